@@ -1,0 +1,14 @@
+"""How many attention heads a lag curve takes: the least number of rays whose cone holds it (Eq. 49).
+
+>>> import conic
+>>> cover = conic.solve([0.7, -0.5])
+>>> cover.h_min, cover.h_modes, cover.verify()
+(2, 3, True)
+"""
+
+from conic._certificate import verify
+from conic._cover import Cover
+from conic._solve import solve
+from conic._verify import Verification
+
+__all__ = ["Cover", "Verification", "solve", "verify"]

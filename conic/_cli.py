@@ -1,0 +1,78 @@
+"""The `conic-hmin` command."""
+
+import argparse
+import json
+from collections.abc import Sequence
+
+from conic import _report
+from conic._certificate import verify
+from conic._solve import solve
+from conic._table_formats import FORMATS
+from conic._tables import paper_tables
+from spectral import InputError
+from spectral._command import Parser, add_spectrum_arguments, run, spectrum_argument
+from spectral._files import figure_path, output_path, save_figure
+
+_EXAMPLES = """\
+  conic-hmin --zeta 0.7 -0.5
+  conic-hmin --zeta 0.3 -1/2 --first-lag 1 --max-lag 8 --certificate proof.json --plot cone.png
+  conic-hmin --verify proof.json
+  conic-hmin --table --format latex
+
+exit status: 0 for an answer, 1 for a certificate that fails, 2 for bad input"""
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = Parser("conic-hmin", "How many attention heads does a spectrum need? With a proof.", _EXAMPLES)
+    task = parser.add_mutually_exclusive_group(required=True)
+    add_spectrum_arguments(task)
+    task.add_argument("--table", action="store_true", help="compute Tables 1 and 3 of the paper")
+    task.add_argument("--verify", metavar="FILE", help="check a certificate in exact arithmetic")
+    parser.add_argument("--first-lag", metavar="0|1", help="1 leaves lag 0 to the skip connection (default: 0)")
+    parser.add_argument("--max-lag", metavar="K", help="the last lag (default: all lags)")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    parser.add_argument("--certificate", metavar="FILE", help="write the proof of both bounds")
+    parser.add_argument("--plot", metavar="FILE", help="draw the cone and the attention (.png, .pdf or .svg)")
+    parser.add_argument("--format", choices=FORMATS, help="the format of --table (default: text)")
+    return run(parser, _dispatch, argv)
+
+
+def _dispatch(args: argparse.Namespace) -> int:
+    if args.format and not args.table:
+        raise InputError("--format goes with --table; use --json here")
+    if not args.table and args.verify is None:
+        return _solve(args)
+    for flag in ("first_lag", "max_lag", "certificate", "plot"):
+        if getattr(args, flag) is not None:
+            raise InputError(f"--{flag.replace('_', '-')} goes with --zeta or --process")
+    return _table(args) if args.table else _verify(args)
+
+
+def _solve(args: argparse.Namespace) -> int:
+    certificate = None if args.certificate is None else output_path(args.certificate)
+    plot = None if args.plot is None else figure_path(args.plot)
+    if certificate and plot and certificate.resolve() == plot.resolve():
+        raise InputError(f"--certificate and --plot both name {args.plot!r}")
+    first_lag = 0 if args.first_lag is None else args.first_lag
+    cover = solve(spectrum_argument(args), first_lag=first_lag, max_lag=args.max_lag)
+    if certificate:
+        cover.save_certificate(certificate)
+    if plot:
+        from conic._plot import cover_figure
+
+        save_figure(cover_figure(cover), plot)
+    print(json.dumps(_report.cover_json(cover)) if args.json else _report.cover_text(cover))
+    return 0
+
+
+def _table(args: argparse.Namespace) -> int:
+    if args.json and args.format not in (None, "json"):
+        raise InputError(f"--json contradicts --format {args.format}")
+    print(FORMATS["json" if args.json else args.format or "text"](paper_tables()))
+    return 0
+
+
+def _verify(args: argparse.Namespace) -> int:
+    result = verify(args.verify)
+    print(json.dumps(_report.verification_json(result)) if args.json else _report.verification_text(result))
+    return 0 if result else 1

@@ -1,0 +1,38 @@
+"""The set of lags that attention must supply."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from spectral import InputError
+from spectral._numbers import MAX_LAG, read_integer
+
+
+@dataclass(frozen=True)
+class Lags:
+    """The lags from `first` to `last`, or all from `first` on if `last` is None."""
+
+    first: int
+    last: int | None
+
+    @classmethod
+    def read(cls, first_lag: object, max_lag: object) -> Self:
+        first = read_integer(first_lag, "first lag", 0, 1)
+        last = None if max_lag is None else read_integer(max_lag, "max lag", 0, MAX_LAG)
+        if last is not None and last < first:
+            raise InputError(f"max lag {last} is below the first lag {first}, which leaves no lags")
+        return cls(first, last)
+
+    def head(self, count: int) -> range:
+        """The first `count` lags, or all of them if there are fewer."""
+        stop = self.first + count
+        return range(self.first, stop if self.last is None else min(stop, self.last + 1))
+
+    def __contains__(self, lag: int) -> bool:
+        return self.first <= lag and (self.last is None or lag <= self.last)
+
+    def __str__(self) -> str:
+        return f"all lags k >= {self.first}" if self.last is None else f"lags {self.first}..{self.last}"
+
+
+PAPER_WINDOW = Lags(1, 8)
+"""The paper's models see nine tokens after BOS, and their skip connection carries lag 0."""

@@ -1,0 +1,117 @@
+"""Rays and attention that reach H_min: the constructions of docs/theory.md."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import sympy as sp
+from sympy.polys.matrices import DomainMatrix
+
+from conic._problem import Problem, Vector, rational_matrix
+
+_PERIOD = 2
+
+
+@dataclass(frozen=True)
+class Heads:
+    """Rays B and attention A_k >= 0 with A_k B = p_k, as sparse rational matrices."""
+
+    rays: DomainMatrix
+    """B, of shape (heads, coordinates)."""
+    attention: DomainMatrix
+    """A_k for the first m lags, of shape (m, heads)."""
+    transfer: DomainMatrix | None
+    """M with B C^m = M B, so that A_(k+m) = A_k M. None where `attention` lists the whole window."""
+
+    def attention_after(self, steps: int) -> DomainMatrix:
+        """A_k for the lag that lies `steps` after the first."""
+        periods, row = divmod(steps, self.attention.shape[0])
+        start = self.attention[row, :]
+        return start * self.transfer**periods if periods and self.transfer is not None else start
+
+
+def build_heads(problem: Problem, pointed: bool) -> Heads:
+    """`rank` heads if the cone is pointed and one more if not, in the coordinates of `problem.modes`."""
+    if not pointed:
+        return _spanning(problem)
+    if problem.rank == len(problem.modes) and not problem.negative_dominates:
+        return _simplicial(problem, _rays_for_all_lags(problem))
+    if problem.independent:
+        points = [problem.point(lag) for lag in problem.lags.head(problem.rank)]
+        return Heads(rational_matrix(points, len(problem.modes)), DomainMatrix.eye(problem.rank, sp.QQ), None)
+    return _simplicial(problem, _rays_for_window(problem))
+
+
+def _rays_for_all_lags(problem: Problem) -> list[Vector]:
+    """The first mode is rho itself. Two modes get the tightest cone around all k >= 0."""
+    if len(problem.modes) == 2:
+        ratio = min(problem.modes[1] / problem.radius, Fraction(0))
+        return [(Fraction(1), Fraction(1)), (Fraction(1), ratio)]
+    return _tilted(problem, 0, _odd_lag_deficits(problem)) if problem.modes else []
+
+
+def _rays_for_window(problem: Problem) -> list[Vector]:
+    """A negative mode outlasts the largest positive one, a, so the cone must open wider with the last lag."""
+    anchor, last = problem.anchor, problem.lags.last
+    assert anchor is not None
+    assert last is not None
+    ratios = [zeta / problem.modes[anchor] for zeta in problem.modes]
+    if len(ratios) == 2:
+        return [tuple(ratio**lag for ratio in ratios) for lag in (last - 1, last)]
+    last_odd = last - 1 + last % 2
+    deficits = [max(-ratio, -(ratio**last_odd), Fraction(0)) for ratio in ratios]
+    return _tilted(problem, anchor, [_round_up(deficit) for deficit in deficits])
+
+
+def _odd_lag_deficits(problem: Problem) -> list[Fraction]:
+    """c_j = max(0, -zeta_j) / rho: how far below 0 mode j goes, relative to rho^k."""
+    return [-zeta / problem.radius if zeta < 0 else Fraction(0) for zeta in problem.modes]
+
+
+def _tilted(problem: Problem, anchor: int, deficits: Sequence[Fraction]) -> list[Vector]:
+    """e_anchor - c, and the other axes. An axis is as long as a deficit above 1, which keeps M short."""
+    return [
+        tuple(x - c for x, c in zip(problem.unit(j), deficits, strict=True))
+        if j == anchor
+        else tuple(x and max(x, deficit) for x in problem.unit(j))
+        for j, deficit in enumerate(deficits)
+    ]
+
+
+def _simplicial(problem: Problem, rays: list[Vector]) -> Heads:
+    """Independent rays fix the attention: A_k = p_k B^-1 and M = B C^2 B^-1."""
+    size = len(problem.modes)
+    basis = rational_matrix(rays, size)
+    inverse = basis.inv() if size else basis
+    points = rational_matrix([problem.point(problem.lags.first + i) for i in range(_PERIOD)], size)
+    step = rational_matrix(_diagonal(problem.point(_PERIOD)), size)
+    return Heads(basis, points * inverse, basis * step * inverse)
+
+
+def _spanning(problem: Problem) -> Heads:
+    """Every axis, and the ray -c, which attends to odd lags with weight rho^k."""
+    size, radius = len(problem.modes), problem.radius
+    deficits = _odd_lag_deficits(problem)
+    rays = [*map(problem.unit, range(size)), tuple(-c for c in deficits)]
+    attention = []
+    for lag in range(problem.lags.first, problem.lags.first + _PERIOD):
+        odd = radius**lag * (lag % 2)
+        attention.append((*(x + c * odd for x, c in zip(problem.point(lag), deficits, strict=True)), odd))
+    squares = problem.point(_PERIOD)
+    transfer = _diagonal((*squares, radius**2))
+    transfer[-1] = (*(c * (radius**2 - x) for c, x in zip(deficits, squares, strict=True)), radius**2)
+    return Heads(rational_matrix(rays, size), rational_matrix(attention, size + 1), rational_matrix(transfer, size + 1))
+
+
+def _round_up(value: Fraction) -> Fraction:
+    """`value` rounded up to about three significant digits."""
+    if not value:
+        return value
+    unit = Fraction(10) ** (math.floor(math.log10(value.numerator) - math.log10(value.denominator)) - 2)
+    return math.ceil(value / unit) * unit
+
+
+def _diagonal(entries: Vector) -> list[Vector]:
+    zero = Fraction(0)
+    return [tuple(x if i == j else zero for j in range(len(entries))) for i, x in enumerate(entries)]

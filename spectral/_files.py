@@ -1,0 +1,57 @@
+"""Writing files so that a failure never damages what was there."""
+
+import io
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from spectral._errors import InputError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+FIGURE_FORMATS = ("png", "pdf", "svg")
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Replace `path` by `data` in one step, once all of it is on the disk."""
+    try:
+        if path.exists() and not path.is_file():  # A pipe or a device is written to, never replaced.
+            path.write_bytes(data)
+            return
+        target = path.resolve()
+        partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
+        try:
+            with partial.open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write {str(path)!r}: {error.strerror}") from None
+
+
+def output_path(text: str) -> Path:
+    """A path that a result can be written to, checked before the work starts."""
+    path = Path(text).expanduser()
+    if path.is_dir():
+        raise InputError(f"cannot write {text!r}: it is a folder, not a file name")
+    if not path.parent.is_dir():
+        raise InputError(f"cannot write {text!r}: there is no folder {str(path.parent)!r}")
+    return path
+
+
+def figure_path(text: str) -> Path:
+    """An `output_path` whose ending names a figure format."""
+    path = output_path(text)
+    if path.suffix[1:].lower() not in FIGURE_FORMATS:
+        raise InputError(f"cannot draw {text!r}: the name must end in .{', .'.join(FIGURE_FORMATS)}")
+    return path
+
+
+def save_figure(figure: "Figure", path: Path) -> None:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format=path.suffix[1:].lower(), dpi=150)
+    write_atomically(path, buffer.getvalue())

@@ -1,0 +1,200 @@
+"""A hidden Markov model, and everything that is derived exactly from its matrices."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import sympy as sp
+from sympy.polys.matrices import DomainMatrix
+
+from spectral._algebra import over_field, recurrence, spectral_projectors, tidy, to_sympy
+from spectral._errors import InputError, impossible_word, quoted
+from spectral._lag_curve import LagCurve, read_lag
+from spectral._numeric import NumericProcess
+from spectral._tokens import read_token, read_word
+from spectral._validation import read_matrices
+
+Normalisation = Literal["bayes", "rows"]
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Process:
+    """An edge-emitting hidden Markov model with rational or symbolic entries, started from pi.
+
+    `matrices[x][i, j]` is the probability of emitting token x and moving to state j, from state i.
+    Distributions are rows of shape (1, states). Symbolic results hold for generic values of the symbols.
+
+    >>> even = Process([[["1/2", 0], [0, 0]], [[0, "1/2"], [1, 0]]])
+    >>> even.stationary, even.belief([0, 1])
+    (Matrix([[2/3, 1/3]]), Matrix([[0, 1]]))
+    """
+
+    matrices: tuple[sp.ImmutableMatrix, ...]
+    """T^(x) for each token x, of shape (states, states)."""
+    name: str = field(compare=False)
+    notes: tuple[str, ...] = field(compare=False)
+    """What was assumed in reading the input, such as a float that was snapped."""
+
+    def __init__(self, matrices: Any, *, name: str = "process", notes: Iterable[str] = ()) -> None:
+        collected = list(notes)
+        object.__setattr__(self, "matrices", read_matrices(matrices, collected))
+        object.__setattr__(self, "name", name)
+        object.__setattr__(self, "notes", tuple(dict.fromkeys(collected)))
+
+    def __repr__(self) -> str:
+        return f"<Process {self.name}: {self.token_count} tokens, {self.state_count} states>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"matrices": self.matrices, "name": self.name, "notes": self.notes}
+
+    @property
+    def token_count(self) -> int:
+        return len(self.matrices)
+
+    @property
+    def state_count(self) -> int:
+        return int(self.matrices[0].rows)
+
+    @cached_property
+    def free_symbols(self) -> frozenset[sp.Symbol]:
+        return frozenset().union(*(matrix.free_symbols for matrix in self.matrices))
+
+    @cached_property
+    def transition(self) -> sp.ImmutableMatrix:
+        """T = sum_x T^(x) (Eq. 37)."""
+        return to_sympy(self._transition).expand()
+
+    @cached_property
+    def stationary(self) -> sp.ImmutableMatrix:
+        """pi, the distribution with pi T = pi."""
+        return to_sympy(self._stationary)
+
+    def eigenvalues(self) -> dict[sp.Expr, int]:
+        """The eigenvalues of T with their multiplicities, 1 first."""
+        return {value: int(sp.cancel(projector.trace())) for value, projector in self._projectors.items()}
+
+    def projectors(self) -> dict[sp.Expr, sp.ImmutableMatrix]:
+        """P_lambda for each eigenvalue lambda, so that T = sum lambda P_lambda (Appendix I.1)."""
+        return dict(self._projectors)
+
+    def transition_power(self, lag: int | sp.Expr) -> sp.ImmutableMatrix:
+        """T^k. For a symbolic k it is sum lambda^k P_lambda, with 0^0 = 1."""
+        lag = read_lag(lag)
+        if isinstance(lag, int):
+            return to_sympy(self._transition**lag)
+        terms = [value**lag * projector for value, projector in self._projectors.items()]
+        return sum(terms[1:], terms[0])
+
+    def conditional(self, token: int, *, normalise: Normalisation = "bayes") -> sp.ImmutableMatrix:
+        """T^{|x} = T^(x) / (pi T^(x) 1), so that pi T^{|x} is the Bayes belief after x alone (Eq. 3).
+
+        `normalise="rows"` divides each row of T^(x) by its own sum instead, as some earlier code does.
+        """
+        return to_sympy(self._conditional(read_token(token, self.token_count), normalise))
+
+    def displacement(self, token: int, *, normalise: Normalisation = "bayes") -> sp.ImmutableMatrix:
+        """g(x) = pi T^{|x} - pi, of shape (1, states). For Mess3 this is pi T^{|x} P_zeta (Eq. 5)."""
+        return to_sympy(self._displacement(read_token(token, self.token_count), normalise))
+
+    def belief(self, word: Iterable[int]) -> sp.ImmutableMatrix:
+        """The Bayes belief pi T^(x_1) ... T^(x_d), normalised (Eqs. 1 and 2).
+
+        Raises `ImpossibleWordError` if the word has probability 0.
+        """
+        tokens = read_word(word, self.token_count)
+        weights = self._stationary
+        for position, token in enumerate(tokens):
+            weights = weights * self._matrices[token]
+            if weights.is_zero_matrix:
+                raise impossible_word(tokens[: position + 1])
+        return to_sympy(weights / _total(weights))
+
+    def constrained_belief(self, word: Iterable[int], *, normalise: Normalisation = "bayes") -> sp.ImmutableMatrix:
+        """pi + sum_s (pi T^{|x_s} T^(d-s) - pi) (Eq. 3). It sums to 1 but can leave the simplex.
+
+        Each token counts as separate evidence, so the word need not be possible, only each of its tokens.
+        """
+        correction = self._stationary - self._stationary
+        for token in read_word(word, self.token_count):
+            correction = correction * self._transition + self._displacement(token, normalise)
+        return to_sympy(self._stationary + correction)
+
+    def update(self, word: Iterable[int], *, normalise: Normalisation = "bayes") -> sp.ImmutableMatrix:
+        """What attention must add to pi: sum_s sum_zeta zeta^(d-s) pi T^{|x_s} P_zeta (Eqs. 4 and 5)."""
+        total = sp.zeros(1, self.state_count)
+        for lag, token in enumerate(reversed(read_word(word, self.token_count))):
+            evidence = self.stationary * self.conditional(token, normalise=normalise)
+            for value, projector in self._projectors.items():
+                if value != 1:
+                    total += value**lag * evidence * projector
+        return tidy(total)
+
+    def lag_update(self, lag: int | sp.Expr) -> sp.ImmutableMatrix:
+        """G_k, of shape (tokens, states): row x is g(x) T^k (Eq. 40), or 0 if x never occurs."""
+        return tidy(self._displacements("bayes").to_Matrix() * self.transition_power(lag))
+
+    def lag_curve(self) -> LagCurve:
+        """The curve of G_k in the basis G_0, G_1, ... (Eq. 43)."""
+        updates = [self._displacements("bayes")]
+        while len(updates) < self.state_count:  # The rows sum to 0, so at most states - 1 are independent.
+            updates.append(updates[-1] * self._transition)
+        return LagCurve.from_recurrence(recurrence([update.to_Matrix() for update in updates]))
+
+    def numeric(self, *, normalise: Normalisation = "bayes") -> NumericProcess:
+        """The same process in float64 arrays, with beliefs for many words at once."""
+        if self.free_symbols:
+            names = ", ".join(sorted(map(str, self.free_symbols)))
+            raise InputError(f"{self.name} is symbolic; give a value for {names}")
+        return NumericProcess(
+            matrices=np.array([matrix.tolist() for matrix in self.matrices], dtype=float),
+            stationary=np.array(self.stationary, dtype=float)[0],
+            displacements=np.array(self._displacements(normalise).to_Matrix(), dtype=float),
+        )
+
+    @cached_property
+    def _matrices(self) -> Sequence[DomainMatrix]:
+        return over_field(*self.matrices)
+
+    @cached_property
+    def _transition(self) -> DomainMatrix:
+        return sum(self._matrices[1:], self._matrices[0])
+
+    @cached_property
+    def _stationary(self) -> DomainMatrix:
+        weights = (self._transition - self._transition**0).transpose().nullspace()
+        return weights / _total(weights)
+
+    @cached_property
+    def _projectors(self) -> dict[sp.Expr, sp.ImmutableMatrix]:
+        return spectral_projectors(self.transition)
+
+    def _occurs(self, token: int) -> bool:
+        return not (self._stationary * self._matrices[token]).is_zero_matrix
+
+    def _conditional(self, token: int, normalise: Normalisation) -> DomainMatrix:
+        if normalise not in ("bayes", "rows"):
+            raise InputError(f"normalise must be 'bayes' or 'rows', not {quoted(normalise)}")
+        if not self._occurs(token):
+            raise impossible_word([token])
+        matrix = self._matrices[token]
+        if normalise == "bayes":
+            return matrix / _total(self._stationary * matrix)
+        rows = [matrix[state, :] for state in range(self.state_count)]
+        for state, row in enumerate(rows):
+            if row.is_zero_matrix:
+                raise InputError(f"rows cannot be normalised: state {state} never emits token {token}")
+        return DomainMatrix.vstack(*(row / _total(row) for row in rows))
+
+    def _displacement(self, token: int, normalise: Normalisation) -> DomainMatrix:
+        return self._stationary * self._conditional(token, normalise) - self._stationary
+
+    def _displacements(self, normalise: Normalisation) -> DomainMatrix:
+        zero = self._stationary - self._stationary
+        rows = [self._displacement(x, normalise) if self._occurs(x) else zero for x in range(self.token_count)]
+        return DomainMatrix.vstack(*rows)
+
+
+def _total(row: DomainMatrix) -> Any:
+    return sum(row.to_list_flat(), row.domain.zero)

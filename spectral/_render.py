@@ -1,0 +1,104 @@
+"""A derivation as text, as a LaTeX document or as JSON."""
+
+import json
+from typing import Any
+
+import sympy as sp
+
+from spectral._derivation import Derivation, Line, Step
+
+PAPER = "When Is an Attention Head a Computational Unit? Shared Circuits Despite Orthogonal Representations"
+_SOURCE = "Equation numbers refer to"
+_FORMAT_VERSION = 1
+_WIDE_ROW = 70
+
+
+def as_text(derivation: Derivation) -> str:
+    blocks = []
+    for heading, steps in _sections(derivation):
+        blocks.append(f"{heading}\n{'=' * len(heading)}")
+        blocks += ["\n".join([step.title, *map(_text_line, step.lines)]) for step in steps]
+    return "\n\n".join([*blocks, f'{_SOURCE} "{PAPER}".'])
+
+
+def as_latex(derivation: Derivation) -> str:
+    parts = [
+        r"\documentclass{article}",
+        r"\usepackage{amsmath,graphicx}",
+        r"\usepackage[margin=2cm]{geometry}",
+        r"\newsavebox{\formulabox}",
+        r"% Displays a formula, shrunk if it is wider than the page.",
+        r"\newcommand{\formula}[1]{\sbox{\formulabox}{$\displaystyle #1$}\[\ifdim\wd\formulabox>\linewidth",
+        r"  \resizebox{\linewidth}{!}{\usebox{\formulabox}}\else\usebox{\formulabox}\fi\]}",
+        r"\renewcommand{\arraystretch}{1.4}",
+        r"\begin{document}",
+        rf"\noindent {_SOURCE} \emph{{{PAPER}}}.",
+    ]
+    for heading, steps in _sections(derivation):
+        parts.append(rf"\section*{{\texttt{{\detokenize{{{heading}}}}}}}")
+        for step in steps:
+            parts.append(rf"\subsection*{{{step.title}}}")
+            parts += [rf"\formula{{{line.latex} = {_latex_value(line.value)}}}" for line in step.lines]
+    return "\n".join([*parts, r"\end{document}"])
+
+
+def as_json(derivation: Derivation) -> str:
+    """Expressions are strings that `sympy.sympify` reads; a vector is a list, and a matrix a list of rows."""
+    factors = [
+        {"name": factor.name, "word": factor.word} | {step.key: _json_step(step) for step in factor.steps}
+        for factor in derivation.factors
+    ]
+    return json.dumps(
+        {
+            "format_version": _FORMAT_VERSION,
+            "normalise": derivation.normalise,
+            "factors": factors,
+            derivation.lag_curve.key: _json_step(derivation.lag_curve),
+        },
+        indent=1,
+    )
+
+
+FORMATS = {"text": as_text, "latex": as_latex, "json": as_json}
+
+
+def _sections(derivation: Derivation) -> list[tuple[str, list[Step]]]:
+    if len(derivation.factors) == 1:
+        return [(factor.name, [*factor.steps, derivation.lag_curve]) for factor in derivation.factors]
+    sections = [(f"Factor {n}: {f.name}", f.steps) for n, f in enumerate(derivation.factors, start=1)]
+    return [*sections, ("All factors", [derivation.lag_curve])]
+
+
+def _is_wide_row(value: Any) -> bool:
+    return bool(value.is_Matrix and value.rows == 1 and len(str(list(value))) > _WIDE_ROW)
+
+
+def _text_line(line: Line) -> str:
+    lead, value = f"  {line.text} = ", line.value
+    if not value.is_Matrix:
+        body = str(value)
+    elif _is_wide_row(value):
+        body = "[" + ",\n ".join(map(str, value)) + "]"
+    elif value.rows == 1:
+        body = str(list(value))
+    else:
+        body = value.table(sp.StrPrinter())
+    return lead + body.replace("\n", "\n" + " " * len(lead))
+
+
+def _latex_value(value: Any) -> str:
+    if _is_wide_row(value):
+        return rf"{sp.latex(value.T)}^{{\top}}"
+    return r"[\,]" if value.is_Matrix and not value.cols else str(sp.latex(value))
+
+
+def _json_step(step: Step) -> Any:
+    values = [_json_value(line.value) for line in step.lines]
+    return values if isinstance(step.result, list) else values[0]
+
+
+def _json_value(value: Any) -> Any:
+    if not value.is_Matrix:
+        return str(value)
+    rows = [[str(entry) for entry in value.row(i)] for i in range(value.rows)]
+    return rows[0] if value.rows == 1 else rows
