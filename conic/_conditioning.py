@@ -7,8 +7,10 @@ import sympy as sp
 from numpy.typing import NDArray
 from sympy.polys.matrices import DomainMatrix
 
+from conic._problem import sparse_inverse
+
 FLOAT_RESOLUTION = 1e12
-_MAX_EXACT_WORK = 2 * 10**7
+_MAX_EXACT_WORK = 5 * 10**6
 
 
 def condition_number(rays: DomainMatrix) -> sp.Float | None:
@@ -30,7 +32,7 @@ def condition_number(rays: DomainMatrix) -> sp.Float | None:
     bits = max(int(x.numerator).bit_length() + int(x.denominator).bit_length() for x in entries)
     if len(entries) > 2 * heads and heads**3 * bits > _MAX_EXACT_WORK:
         return None
-    dual = rays.inv().transpose() if heads == width else (rays * rays.transpose()).to_dense().inv() * rays
+    dual = sparse_inverse(rays).transpose() if heads == width else sparse_inverse(rays * rays.transpose()) * rays
     dual_scaled, log_dual = scaled_rows(dual)
     logs = log_dual + log_scales + np.log10(lengths)
     largest = np.linalg.norm(dual_scaled * 10 ** (logs - logs.max())[:, None], ord=2)

@@ -8,8 +8,8 @@ from spectral import InputError
 
 MAX_POINT_DIGITS = 200_000
 # Each limit on work is about half a minute on the machine of docs/benchmarks.md.
-_MAX_STEPPING_WORK = 1e11
-_MAX_LISTING_WORK = 2e11
+_MAX_STEPPING_WORK = 2e11
+_MAX_LISTING_WORK = 3e11
 
 
 def require_within_reach(problem: Problem) -> None:
@@ -33,7 +33,7 @@ def _share_of_work_limit(problem: Problem, last: int, digits: float) -> float:
     if is_pointed(problem) and not problem.independent:
         # The verifier steps through the window in integers, over a common denominator.
         common = math.log10(math.lcm(*(zeta.denominator for zeta in problem.modes))) + 1
-        return modes * last**2 * common * (1 + common / 4) / _MAX_STEPPING_WORK
+        return modes * last**2 * (common * (1 + common / 4) + 4 * digits**2) / _MAX_STEPPING_WORK
     # The certificate lists the points, or weights that cancel them; a product of fractions is quadratic.
     lags = len(problem.lags.head(modes + 1))
     return modes * lags * (digits * lags + 1000) ** 2 / _MAX_LISTING_WORK

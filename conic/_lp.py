@@ -40,6 +40,9 @@ def lp_witness(problem: Problem) -> Witness | None:
         if separates(problem, exact_w):
             return Pointed()
 
+    if problem.independent:
+        return None  # Independent points never cancel, so the margin was too small for floats.
+
     # Dual: weights that cancel. Limit directions cost nothing, since floats hold them exactly.
     y = cp.Variable(len(rows), nonneg=True)
     _solve(cp.Problem(cp.Minimize(cp.sum(y[: len(lags)])), [rows.T @ y == 0, cp.sum(y) == 1]))

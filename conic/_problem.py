@@ -76,3 +76,10 @@ def rational_matrix(rows: Sequence[Vector], width: int) -> DomainMatrix:
     """The rows as a sparse matrix for sympy's exact linear algebra."""
     entries = {(i, j): sp.QQ(x.numerator, x.denominator) for i, row in enumerate(rows) for j, x in enumerate(row) if x}
     return DomainMatrix.from_dok(entries, (len(rows), width), sp.QQ)
+
+
+def sparse_inverse(matrix: DomainMatrix) -> DomainMatrix:
+    """The inverse by sparse elimination. `DomainMatrix.inv` clears denominators, which swells long entries."""
+    size = matrix.shape[0]
+    reduced, _ = matrix.hstack(DomainMatrix.eye(size, sp.QQ)).to_sdm().rref()
+    return DomainMatrix.from_rep(reduced)[:, size:]

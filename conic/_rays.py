@@ -8,7 +8,7 @@ from fractions import Fraction
 import sympy as sp
 from sympy.polys.matrices import DomainMatrix
 
-from conic._problem import Problem, Vector, rational_matrix
+from conic._problem import Problem, Vector, rational_matrix, sparse_inverse
 
 _PERIOD = 2
 
@@ -83,7 +83,7 @@ def _simplicial(problem: Problem, rays: list[Vector]) -> Heads:
     """Independent rays fix the attention: A_k = p_k B^-1 and M = B C^2 B^-1."""
     size = len(problem.modes)
     basis = rational_matrix(rays, size)
-    inverse = basis.inv() if size else basis
+    inverse = sparse_inverse(basis)
     points = rational_matrix([problem.point(problem.lags.first + i) for i in range(_PERIOD)], size)
     step = rational_matrix(_diagonal(problem.point(_PERIOD)), size)
     return Heads(basis, points * inverse, basis * step * inverse)

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Iterable
+from decimal import Context
 from typing import Any
 
 import sympy as sp
@@ -77,7 +78,7 @@ def _number_text(value: sp.Rational) -> str:
     """Exact where that is short, and else six digits after a tilde."""
     if max(abs(value.numerator), value.denominator) < _EXACT_BELOW:
         return short_text(value)
-    return f"~{sp.Float(value, 6)!s}"
+    return f"~{Context(prec=6).divide(value.numerator, value.denominator):g}"
 
 
 def _claim(result: Verification) -> str:

@@ -46,7 +46,8 @@ def separates(problem: Problem, w: Vector) -> bool:
 def cancelling_weights(vectors: list[Vector]) -> Vector | None:
     """Weights y > 0 with sum y_i v_i = 0, if the vectors have exactly one linear relation and it is such."""
     columns = rational_matrix(vectors, len(vectors[0])).transpose()
-    relations = columns.nullspace(divide_last=True).to_list()
+    reduced, pivots = columns.to_dense().rref(method="GJ_dense")
+    relations = reduced.nullspace_from_rref(pivots).to_list()
     if len(relations) != 1 or any(y <= 0 for y in relations[0]) or not all(map(any, vectors)):
         return None
     return tuple(Fraction(int(y.numerator), int(y.denominator)) for y in relations[0])

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import sympy as sp
@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from spectral._errors import InputError, quoted
 from spectral._lag_curve import LagCurve
-from spectral._numeric import NumericProcess
+from spectral._numeric import Floats, NumericProcess
 from spectral._process import Normalisation, Process
 from spectral._tokens import read_token, read_token_array, read_word
 
@@ -125,12 +125,12 @@ class FactoredProcess:
         """The joint process in float64 arrays. For one factor's beliefs use its own `numeric` on `split`."""
         self._require_joint(self.token_count * self.state_count**2, _MAX_FLOAT_ENTRIES)
         parts = [factor.numeric() for factor in self.factors]
-        stationary: Any = reduce(np.kron, [part.stationary for part in parts])
+        stationary = _float_kronecker([part.stationary for part in parts])
         matrices, displacements = [], []
         for token in range(self.token_count):
             pairs = list(zip(parts, self.subtokens(token), strict=True))
-            matrices.append(reduce(np.kron, [part.matrices[z] for part, z in pairs]))
-            posterior = reduce(np.kron, [part.stationary + part.displacements[z] for part, z in pairs])
+            matrices.append(_float_kronecker([part.matrices[z] for part, z in pairs]))
+            posterior = _float_kronecker([part.stationary + part.displacements[z] for part, z in pairs])
             displacements.append((posterior - stationary) * (stationary @ matrices[-1]).any())
         return NumericProcess(np.array(matrices), stationary, np.array(displacements))
 
@@ -169,3 +169,7 @@ class FactoredProcess:
 
 def _kronecker(matrices: Iterable[sp.ImmutableMatrix]) -> sp.ImmutableMatrix:
     return sp.ImmutableMatrix(sp.kronecker_product(*matrices))
+
+
+def _float_kronecker(arrays: list[Floats]) -> Floats:
+    return reduce(lambda left, right: np.asarray(np.kron(left, right)), arrays)

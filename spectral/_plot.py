@@ -20,8 +20,10 @@ def belief_geometry(factors: Sequence[Process], normalise: Normalisation) -> Fig
     """A row for each three-state factor. A word has the colour of its Bayes belief in both panels."""
     if len(factors) > _MAX_FACTORS:
         raise InputError(f"{len(factors)} factors is past the limit of {_MAX_FACTORS} in one plot")
-    figure = Figure(figsize=(10, 4.8 * len(factors)), layout="constrained")
-    for factor, row in zip(factors, figure.subfigures(len(factors), squeeze=False)[:, 0], strict=True):
+    figure = Figure(figsize=(10, 0.6 + 5 * len(factors)), layout="constrained")
+    figure.suptitle(f"Beliefs after every possible word of up to {_LENGTH} tokens")
+    rows = figure.subplots(len(factors), 2, sharex="row", sharey="row", squeeze=False)
+    for factor, (left, right) in zip(factors, rows, strict=True):
         numeric = factor.numeric(normalise=normalise)
         words = _possible_words(numeric)
         bayes = numeric.beliefs(words).reshape(-1, 3)
@@ -29,11 +31,9 @@ def belief_geometry(factors: Sequence[Process], normalise: Normalisation) -> Fig
         _, distinct = np.unique(np.hstack([bayes, constrained]).round(9), axis=0, return_index=True)
         bayes, constrained = bayes[distinct], constrained[distinct]
 
-        left, right = row.subplots(1, 2, sharex=True, sharey=True)
         outside = ", partly outside the simplex" if constrained.min() < -1e-9 else ""
-        _draw(left, bayes, bayes, "Bayes belief (Eq. 2)")
+        _draw(left, bayes, bayes, f"{factor.name}\nBayes belief (Eq. 2)")
         _draw(right, constrained, bayes, f"Constrained belief (Eq. 3){outside}")
-        row.suptitle(f"{factor.name}: every possible word of up to {_LENGTH} tokens")
     return figure
 
 
@@ -50,8 +50,11 @@ def _draw(axes: Axes, points: Floats, colours: Floats, title: str) -> None:
     size = np.clip(8000 / len(points), 1.5, 40)
     x, y = (points @ _CORNERS).T
     axes.scatter(x, y, c=colours.clip(0, 1), s=size, linewidths=0, rasterized=True)
+    backing = {"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 1}
     for state, (corner, shift) in enumerate(zip(_CORNERS, (-12, -12, 6), strict=True)):
-        axes.annotate(f"state {state}", corner, xytext=(0, shift), textcoords="offset points", ha="center")
+        axes.annotate(
+            f"state {state}", corner, xytext=(0, shift), textcoords="offset points", ha="center", bbox=backing
+        )
     axes.set_title(title, pad=14)
     axes.set_aspect("equal")
     axes.set_axis_off()

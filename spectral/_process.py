@@ -133,7 +133,11 @@ class Process:
 
     def lag_update(self, lag: int | sp.Expr) -> sp.ImmutableMatrix:
         """G_k, of shape (tokens, states): row x is g(x) T^k (Eq. 40), or 0 if x never occurs."""
-        return tidy(self._displacements("bayes").to_Matrix() * self.transition_power(lag))
+        lag, start = read_lag(lag), self._displacements("bayes")
+        if isinstance(lag, int):
+            return to_sympy(start * self._transition**lag)
+        terms = [value**lag * tidy(start.to_Matrix() * projector) for value, projector in self._projectors.items()]
+        return sum(terms[1:], terms[0])
 
     def lag_curve(self) -> LagCurve:
         """The curve of G_k in the basis G_0, G_1, ... (Eq. 43)."""

@@ -1,0 +1,33 @@
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=50, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def command(capsys):
+    """Run a command's `main` in this process, and return its status and output."""
+
+    def run(main, *words):
+        status = main([str(word) for word in words])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=status, out=out, err=err)
+
+    return run
+
+
+@pytest.fixture
+def refusal(command):
+    """Run a command that must refuse its input, and return its one line of explanation."""
+
+    def run(main, *words):
+        result = command(main, *words)
+        assert (result.status, result.out, result.err.count("\n")) == (2, "", 1), result
+        return result.err
+
+    return run
