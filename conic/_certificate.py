@@ -15,6 +15,7 @@ from conic._rays import Heads
 from conic._verify import FORMAT, FORMAT_VERSION, CertificateError, Verification, check
 from conic._witness import Line, Witness
 from spectral import InputError
+from spectral._files import user_path
 from spectral._numbers import exact_text
 
 
@@ -32,7 +33,7 @@ def verify(certificate: Mapping[str, Any] | str | os.PathLike[str]) -> Verificat
     """
     name = "the document" if isinstance(certificate, Mapping) else repr(str(certificate))
     try:
-        return check(dict(certificate) if isinstance(certificate, Mapping) else _load(Path(certificate)))
+        return check(dict(certificate) if isinstance(certificate, Mapping) else _load(user_path(certificate)))
     except CertificateError as error:
         raise InputError(f"cannot verify {name}: {error}") from None
 
@@ -79,7 +80,7 @@ def _modulus(problem: Problem) -> int:
 
 def _load(path: Path) -> Any:
     try:
-        return json.loads(path.expanduser().read_bytes(), object_pairs_hook=_unique_keys)
+        return json.loads(path.read_bytes(), object_pairs_hook=_unique_keys)
     except OSError as error:
         raise CertificateError(error.strerror) from None
     except (ValueError, RecursionError) as error:

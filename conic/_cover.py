@@ -5,7 +5,6 @@ import json
 import os
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Literal
 
 import sympy as sp
@@ -15,7 +14,7 @@ from conic._lags import Lags
 from conic._rays import Heads
 from conic._verify import Verification
 from spectral import InputError, LagCurve
-from spectral._files import write_atomically
+from spectral._files import user_path, write_atomically
 from spectral._numbers import MAX_LAG, read_integer
 
 
@@ -77,7 +76,7 @@ class Cover:
         return copy.deepcopy(self._certificate)
 
     def save_certificate(self, path: str | os.PathLike[str]) -> None:
-        write_atomically(Path(path), f"{json.dumps(self._certificate, indent=1)}\n".encode())
+        write_atomically(user_path(path), f"{json.dumps(self._certificate, indent=1)}\n".encode())
 
     def verify(self) -> bool:
         """Whether the certificate proves both bounds, checked afresh."""

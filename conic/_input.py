@@ -7,6 +7,7 @@ from typing import Any
 
 from spectral import FactoredProcess, InputError, LagCurve, Process
 from spectral._numbers import read_number, short_text, split_numbers
+from spectral._process import require_numbers
 
 MAX_EIGENVALUES = 256
 
@@ -51,6 +52,7 @@ def _items(source: object) -> list[Any]:
 def _curve_of(factors: Iterable[Process], notes: list[str]) -> LagCurve:
     curves = []
     for n, factor in enumerate(factors, start=1):
+        require_numbers(factor)
         notes += factor.notes
         curves.append(factor.lag_curve())
         if not curves[-1].start.cols:

@@ -28,7 +28,7 @@ def reason(problem: Problem, pointed: bool) -> str:
                 "so even and odd lags tend to opposite directions"
             )
         else:
-            cause = "no eigenvalue is positive, so a positive mixture of them is zero"
+            cause = "no eigenvalue is positive, so a non-negative mixture of the points is zero"
         return f"{span} not pointed: {cause}. It holds a line, which takes one ray more than the dimension."
     if anchor is None:
         cause = "the nonzero points are linearly independent"
@@ -50,8 +50,8 @@ def lag_notes(eigenvalues: tuple[Fraction, ...], lags: Lags, h_min: int) -> list
 
 
 def tie_notes(eigenvalues: tuple[Fraction, ...], lags: Lags, h_min: int) -> list[str]:
-    """Both answers, where distinct moduli are so close that they may have been meant as equal."""
-    moduli = sorted(set(map(abs, eigenvalues)))
+    """Both answers, where distinct moduli are so close that they may have been meant as equal, or as 0."""
+    moduli = sorted({Fraction(0), *map(abs, eigenvalues)})
     close = [(a, b) for a, b in itertools.pairwise(moduli) if b - a <= _NEAR_TIE]
     if not close:
         return []
@@ -70,7 +70,7 @@ def range_notes(eigenvalues: tuple[Fraction, ...]) -> list[str]:
     return [f"Mess3 reaches only eigenvalues in [-1/2, 1), so not {_listing(outside)}. The count still holds."]
 
 
-def conditioning_notes(problem: Problem, condition: sp.Float | None) -> list[str]:
+def conditioning_notes(problem: Problem, condition: sp.Float | None, rays_are_points: bool) -> list[str]:
     """A warning for rays that are worse than any that serve all lags, whose bound is rank + 1."""
     if condition is not None and condition <= problem.rank + 1:
         return []
@@ -78,8 +78,8 @@ def conditioning_notes(problem: Problem, condition: sp.Float | None) -> list[str
         size = f"above {FLOAT_RESOLUTION:.0e}"
     else:
         size = f"{float(condition):.3g}" if condition < 1e300 else str(sp.Float(condition, 3))
-    if problem.independent:
-        cause = "they are the lag points themselves, one head a lag"
+    if rays_are_points:
+        cause = "they are the lag points themselves, one head a lag, and a wider cone may be better conditioned"
     else:
         cause = "the last lags point almost opposite ways, so the heads' writes must nearly cancel"
     return [f"The rays have condition number {size}: {cause}."]

@@ -56,8 +56,9 @@ def _draw_cone(axes: Axes, cover: Cover, problem: Problem, lags: range) -> None:
     rays = {h: ray for h, ray in rays.items() if any(ray)}
     directions, _ = scaled_rows(rational_matrix(list(rays.values()), 2))
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-    if len(shown) == 2:
-        _shade(axes, directions, 3 * reach)
+    # With no positive mode, the shadow of a pointed cone of more dimensions may cover the whole plane.
+    if len(problem.modes) == 2 or (len(shown) == 2 and (problem.anchor is not None or not cover.pointed)):
+        _shade(axes, directions, points[0], 3 * reach)
     for head, direction in zip(rays, directions, strict=True):
         colour = _colour(head, cover.h_min)
         arrow = {"arrowstyle": "-|>", "color": colour, "linewidth": 2, "shrinkA": 0}
@@ -84,13 +85,14 @@ def _draw_cone(axes: Axes, cover: Cover, problem: Problem, lags: range) -> None:
         axes.legend(loc="upper left", fontsize=8)
 
 
-def _shade(axes: Axes, directions: Floats, radius: float) -> None:
-    """Fill all but the widest gap between the rays, or everything if no gap reaches a half turn."""
+def _shade(axes: Axes, directions: Floats, inside: Floats, radius: float) -> None:
+    """Fill the cone of the rays: all but a gap of a half turn or more that does not hold the point `inside`."""
     angles = np.sort(np.arctan2(directions[:, 1], directions[:, 0]))
     gaps = np.diff(angles, append=angles[0] + 2 * np.pi)
-    gap = gaps.max() if gaps.max() > np.pi - 1e-9 else 0.0
-    start = angles[gaps.argmax()] + gap
-    arc = np.linspace(start, start + 2 * np.pi - gap, 90)
+    offsets = (np.arctan2(inside[1], inside[0]) - angles) % (2 * np.pi)
+    empty = (gaps > np.pi - 1e-9) & ~((offsets > 1e-9) & (offsets < gaps - 1e-9))
+    start, gap = angles[empty.argmax()], gaps[empty.argmax()] * empty.any()
+    arc = np.linspace(start + gap, start + 2 * np.pi, 90)
     axes.fill([0, *radius * np.cos(arc)], [0, *radius * np.sin(arc)], color="#dce9f5", linewidth=0, zorder=0)
 
 

@@ -8,6 +8,7 @@ from fractions import Fraction
 import sympy as sp
 from sympy.polys.matrices import DomainMatrix
 
+from conic._conditioning import condition_number
 from conic._problem import Problem, Vector, rational_matrix, sparse_inverse
 
 _PERIOD = 2
@@ -37,10 +38,15 @@ def build_heads(problem: Problem, pointed: bool) -> Heads:
         return _spanning(problem)
     if problem.rank == len(problem.modes) and not problem.negative_dominates:
         return _simplicial(problem, _rays_for_all_lags(problem))
+    candidates = []
+    if problem.rank == len(problem.modes) and problem.anchor is not None:
+        candidates.append(_simplicial(problem, _rays_for_window(problem)))
     if problem.independent:
-        points = [problem.point(lag) for lag in problem.lags.head(problem.rank)]
-        return Heads(rational_matrix(points, len(problem.modes)), DomainMatrix.eye(problem.rank, sp.QQ), None)
-    return _simplicial(problem, _rays_for_window(problem))
+        points = rational_matrix([problem.point(lag) for lag in problem.lags.head(problem.rank)], len(problem.modes))
+        candidates.append(Heads(points, DomainMatrix.eye(problem.rank, sp.QQ), None))
+    if len(candidates) == 1:
+        return candidates[0]
+    return min(candidates, key=lambda heads: condition_number(heads.rays) or sp.oo)
 
 
 def _rays_for_all_lags(problem: Problem) -> list[Vector]:

@@ -48,7 +48,7 @@ def solve(spectrum: object, *, first_lag: int = 0, max_lag: int | None = None) -
     h_min = certified.h_min
     notes += _notes.lag_notes(eigenvalues, lags, h_min)
     notes += _notes.tie_notes(eigenvalues, lags, h_min)
-    notes += _notes.conditioning_notes(problem, condition)
+    notes += _notes.conditioning_notes(problem, condition, rays_are_points=heads.transfer is None)
     notes += _notes.range_notes(eigenvalues)
     return Cover(
         h_min=h_min,

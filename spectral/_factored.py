@@ -92,6 +92,12 @@ class FactoredProcess:
         return tuple(self.matrix(token) for token in range(self.token_count))
 
     @property
+    def transition(self) -> sp.ImmutableMatrix:
+        """T, the Kronecker product of the factors' transition matrices."""
+        self._require_joint(self.state_count**2, _MAX_EXACT_ENTRIES)
+        return _kronecker(factor.transition for factor in self.factors)
+
+    @property
     def stationary(self) -> sp.ImmutableMatrix:
         """The product of the factors' stationary distributions."""
         return self.belief([])

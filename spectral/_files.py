@@ -13,6 +13,11 @@ if TYPE_CHECKING:
 FIGURE_FORMATS = ("png", "pdf", "svg")
 
 
+def user_path(name: str | os.PathLike[str]) -> Path:
+    """A path with a leading ~ expanded, where that names a user."""
+    return Path(os.path.expanduser(name))
+
+
 def write_atomically(path: Path, data: bytes) -> None:
     """Replace `path` by `data` in one step, once all of it is on the disk."""
     try:
@@ -20,7 +25,7 @@ def write_atomically(path: Path, data: bytes) -> None:
             path.write_bytes(data)
             return
         target = path.resolve()
-        partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
+        partial = target.with_name(f".{target.name[:100]}.{os.getpid()}.partial")
         try:
             with partial.open("wb") as file:
                 file.write(data)
@@ -35,10 +40,10 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 def output_path(text: str) -> Path:
     """A path that a result can be written to, checked before the work starts."""
-    path = Path(text).expanduser()
-    if path.is_dir():
+    path = user_path(text)
+    if os.path.isdir(path):
         raise InputError(f"cannot write {text!r}: it is a folder, not a file name")
-    if not path.parent.is_dir():
+    if not os.path.isdir(path.parent):
         raise InputError(f"cannot write {text!r}: there is no folder {str(path.parent)!r}")
     return path
 

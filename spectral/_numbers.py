@@ -158,7 +158,8 @@ def _snap(value: float | np.floating, notes: list[str]) -> Fraction:
 
 
 def _refuse_decimal_comma(text: str) -> None:
-    if match := _DECIMAL_COMMA.search(text):
+    match = _DECIMAL_COMMA.search(text)
+    if match and not re.fullmatch(r"[^\s;]*\.[^\s;]*", text):  # In "0.7,0,1" every comma must be a separator.
         raise InputError(
             f"{quoted(match[0])} looks like a decimal comma; write {quoted(match[0].replace(',', '.'))}, "
             "or put a space between two numbers"

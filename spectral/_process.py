@@ -148,9 +148,7 @@ class Process:
 
     def numeric(self, *, normalise: Normalisation = "bayes") -> NumericProcess:
         """The same process in float64 arrays, with beliefs for many words at once."""
-        if self.free_symbols:
-            names = ", ".join(sorted(map(str, self.free_symbols)))
-            raise InputError(f"{self.name} is symbolic; give a value for {names}")
+        require_numbers(self)
         return NumericProcess(
             matrices=np.array([matrix.tolist() for matrix in self.matrices], dtype=float),
             stationary=np.array(self.stationary, dtype=float)[0],
@@ -198,6 +196,12 @@ class Process:
         zero = self._stationary - self._stationary
         rows = [self._displacement(x, normalise) if self._occurs(x) else zero for x in range(self.token_count)]
         return DomainMatrix.vstack(*rows)
+
+
+def require_numbers(process: Process) -> None:
+    if process.free_symbols:
+        names = ", ".join(sorted(map(str, process.free_symbols)))
+        raise InputError(f"{process.name} is symbolic; give a value for {names}")
 
 
 def _total(row: DomainMatrix) -> Any:

@@ -155,6 +155,17 @@ def test_the_drawn_cone_holds_the_drawn_points(zeta):
     assert cone.contains_points([(1e-9, 1), (1e-9, -1)]).all() == (zeta == [0.3, -0.5])  # Only this holds a line.
 
 
+@pytest.mark.parametrize("max_lag", [31, 32, 999])
+def test_a_cone_of_nearly_a_half_plane_is_shaded_on_the_side_of_its_points(max_lag):
+    cone = cover_figure(conic.solve([0.1, -0.5], max_lag=max_lag)).axes[0].patches[0].get_path()
+    assert cone.contains_points([(1, 1), (-1, 1)]).tolist() == [True, False]
+
+
+def test_odd_paths_get_one_line(refusal, tmp_path):
+    assert "cannot verify" in refusal(main, "--verify", "~no-such-user/proof.json")
+    assert "cannot write" in refusal(main, "--zeta", 0.7, "--certificate", tmp_path / ("x" * 300))
+
+
 def test_heavy_libraries_load_only_when_needed():
     script = """
 import sys

@@ -145,6 +145,11 @@ def test_a_solver_that_returns_noise_changes_no_answer(monkeypatch, zeta, h_min,
     assert conic.solve(zeta).h_min == h_min
 
 
+def test_as_many_lags_as_modes_get_the_better_rays():
+    assert conic.solve([0.5, 0.5001, 0.5002, -0.6], max_lag=3).condition_number < 5
+    assert conic.solve([1e-12, -0.5, -0.3], max_lag=2).condition_number < 100
+
+
 def test_two_modes_get_the_cone_that_people_draw():
     assert conic.solve([0.7, 0.4]).rays == sp.Matrix([[1, 1], [1, 0]])
     assert conic.solve([0.7, -0.5]).rays == sp.Matrix([[1, 1], [1, sp.Rational(-5, 7)]])
@@ -162,6 +167,7 @@ def test_notes_give_both_answers():
     assert "H_min is 2 on lags 0..9, but 3 on all lags k >= 0." in conic.solve([0.3, -0.5], max_lag=9).notes
     assert any("3 as given, and 2 if" in note for note in conic.solve(["0.5", "-0.500000000001"]).notes)
     assert any("2 as given, and 1 if" in note for note in conic.solve(["1/3", "0.333333333333"]).notes)
+    assert any("2 as given, and 1 if" in note for note in conic.solve([0.3 - 0.1 - 0.2]).notes)
     assert any("Mess3 reaches only" in note for note in conic.solve([-0.9]).notes)
     assert conic.solve([0.7, -0.5]).notes == ()
 

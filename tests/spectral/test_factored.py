@@ -39,7 +39,7 @@ def test_product_beliefs_stay_products(parts, order, data):
     word = data.draw(st.lists(st.integers(0, process.token_count - 1), max_size=4))
     joint = Process(process.matrices)  # Knows nothing of the factors.
     assert joint.belief(word) == process.belief(word) == sp.kronecker_product(*process.factor_beliefs(word))
-    assert joint.stationary == process.stationary
+    assert (joint.stationary, joint.transition) == (process.stationary, process.transition)
     for field in ("matrices", "stationary", "displacements"):
         np.testing.assert_allclose(getattr(process.numeric(), field), getattr(joint.numeric(), field), atol=1e-15)
 

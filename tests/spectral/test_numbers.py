@@ -25,7 +25,8 @@ def test_every_spelling_of_a_number_is_exact(half):
 @pytest.mark.parametrize(
     ("text", "items"),
     [("0,0.7", ["0", "0.7"]), ("0.7,0", ["0.7", "0"]), ("1/2,1/3", ["1/2", "1/3"]), ("0,-1", ["0", "-1"]),
-     ("0, 1", ["0", "1"]), ("5e-1,1", ["5e-1", "1"]), ("(0.7,)", ["0.7"]), ("0.7;\u00a00.1", ["0.7", "0.1"])],
+     ("0, 1", ["0", "1"]), ("0.7,0,0", ["0.7", "0", "0"]),
+     ("5e-1,1", ["5e-1", "1"]), ("(0.7,)", ["0.7"]), ("0.7;\u00a00.1", ["0.7", "0.1"])],
 )  # fmt: skip
 def test_commas_that_cannot_be_decimal_separate(text, items):
     assert split_numbers(text) == items
