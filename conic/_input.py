@@ -14,7 +14,7 @@ MAX_EIGENVALUES = 256
 
 def read_spectrum(source: object, notes: list[str]) -> tuple[Fraction, ...]:
     """One eigenvalue for each coordinate of the lag curve. What was assumed is added to `notes`."""
-    items = _items(source)
+    items = read_items(source)
     if any(isinstance(item, Process) for item in items):
         if not all(isinstance(item, Process) for item in items):
             raise InputError("give either eigenvalues or processes, not a mixture")
@@ -32,7 +32,8 @@ def read_spectrum(source: object, notes: list[str]) -> tuple[Fraction, ...]:
     return eigenvalues
 
 
-def _items(source: object) -> list[Any]:
+def read_items(source: object) -> list[Any]:
+    """The eigenvalues or processes in a list, a string or a factored process, or the one that `source` is."""
     if isinstance(source, FactoredProcess):
         return list(source.factors)
     if isinstance(source, str):

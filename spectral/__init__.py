@@ -14,6 +14,7 @@ from spectral._factored import FactoredProcess
 from spectral._families import mess3
 from spectral._lag_curve import LagCurve
 from spectral._numeric import NumericProcess
+from spectral._predictors import PredictorLosses, predictor_losses
 from spectral._process import Process
 
 __all__ = [
@@ -22,6 +23,8 @@ __all__ = [
     "InputError",
     "LagCurve",
     "NumericProcess",
+    "PredictorLosses",
     "Process",
     "mess3",
+    "predictor_losses",
 ]

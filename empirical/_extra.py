@@ -1,0 +1,16 @@
+"""Saying which extra to install, instead of failing on an import."""
+
+import importlib.util
+
+from spectral import InputError
+
+_MODULES = {"empirical": ("torch", "safetensors", "filelock")}
+
+
+def require_extra(extra: str) -> None:
+    for module in _MODULES[extra]:
+        if importlib.util.find_spec(module) is None:
+            raise InputError(
+                f"{module} is not installed; install the extra conic-heads[{extra}] "
+                f"(in a clone: pip install '.[{extra}]')"
+            )

@@ -1,0 +1,180 @@
+"""A run folder: what was asked and predicted, the checkpoints, and the finished models."""
+
+import contextlib
+import json
+import platform
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from importlib import metadata
+from pathlib import Path
+from typing import Any, Self
+
+import filelock
+
+from empirical._execution import Execution, Group
+from empirical._settings import Configuration, Member
+from empirical._storage import FORMAT_VERSION, require_format, unpack
+from empirical._training import State
+from spectral import InputError
+from spectral._command import version
+from spectral._files import write_atomically
+
+_OUTPUTS = ("models", "checkpoints", "result.json", "loss.png")
+
+
+class RunFolder:
+    """The layout is in docs/formats.md. Every write is atomic, and only the holder of the lock writes."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._index = path / "run.json"
+        self._record: dict[str, Any] = {
+            "format": "conic-heads run",
+            "format_version": FORMAT_VERSION,
+            "configurations": [],
+            "predictions": [],
+            "versions": [],
+            "groups": [],
+        }
+        self.configurations: dict[str, Configuration] = {}
+        self._groups: list[Group] = []
+        if self._index.exists():
+            self._read()
+
+    @classmethod
+    @contextlib.contextmanager
+    def locked(cls, path: Path) -> Iterator[Self]:
+        """The folder, made if need be, for this process alone. The system frees the lock when the process dies."""
+        lock = filelock.FileLock(path / ".lock", timeout=0)
+        try:
+            taken = [name for name in _OUTPUTS if (path / name).exists()]
+            if taken and not (path / "run.json").exists():
+                raise InputError(f"{str(path)!r} holds {taken[0]!r} but no run.json; choose another folder")
+            path.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except filelock.Timeout:
+            raise InputError(f"another process is using {str(path)!r}; wait for it, or choose another folder") from None
+        except OSError as error:
+            raise InputError(f"cannot use {str(path)!r} as a run folder: {error.strerror}") from None
+        try:
+            for leftover in [*path.glob(".*.partial"), *path.glob("*/.*.safetensors.*.partial")]:
+                leftover.unlink()
+            yield cls(path)
+        finally:
+            lock.release()
+
+    def adopt(self, configurations: Sequence[Configuration]) -> list[Configuration]:
+        """The configurations as this folder holds them. Other settings are refused; a stored recipe is kept."""
+        if not self.configurations:
+            self.configurations = {c.name: c for c in configurations}
+        if set(self.configurations) != {c.name for c in configurations}:
+            raise InputError(f"{str(self.path)!r} holds another study or run; choose another folder")
+        for new in configurations:
+            old = self.configurations[new.name]
+            before, now = asdict(old.settings), asdict(new.settings)
+            changes = [f"{key} {before[key]}, not {now[key]}" for key in now if before[key] != now[key]]
+            if old.process != new.process:
+                changes.insert(0, f"the process {old.title} in the {old.process.token_order} token order")
+            if changes:
+                raise InputError(
+                    f"{str(self.path)!r} holds a run with other settings ({'; '.join(changes)}); choose another folder"
+                )
+        return [self.configurations[c.name] for c in configurations]
+
+    def unfinished_groups(self, wanted: Sequence[Member]) -> list[Group]:
+        """The stored groups that have work left on a wanted model."""
+        missing = {member.name for member in wanted if not self.model_path(member).exists()}
+        return [
+            group
+            for group in self._groups
+            if any(member.name in missing for member in group.members)
+            and (self._checkpoint_path(group).exists() or all(member.name in missing for member in group.members))
+        ]
+
+    def begin(self, predictions: Sequence[dict[str, Any]], groups: Sequence[Group]) -> None:
+        """Record the predictions and the groups, before any of them trains."""
+        names = {member.name for group in groups for member in group.members}
+        self._groups = [g for g in self._groups if names.isdisjoint(m.name for m in g.members)] + list(groups)
+        self._record["configurations"] = [c.record() for c in self.configurations.values()]
+        self._record["groups"] = [
+            {"members": [[m.configuration.name, m.heads, m.seed] for m in g.members], **asdict(g.execution)}
+            for g in self._groups
+        ]
+        for key, entries in (("predictions", predictions), ("versions", [_versions()] if groups else [])):
+            self._record[key] += [entry for entry in entries if entry not in self._record[key]]
+        self.write(self._index, f"{json.dumps(self._record, indent=1)}\n".encode())
+
+    def model_path(self, member: Member) -> Path:
+        return self.path / "models" / f"{member.name}.safetensors"
+
+    def finished(self) -> list[Member]:
+        """Every model that has been trained to the end, in order."""
+        matches = (re.fullmatch(r"(.+)-h(\d+)-s(\d+)", p.stem) for p in self.path.glob("models/*.safetensors"))
+        found = sorted((m[1], int(m[2]), int(m[3])) for m in matches if m and m[1] in self.configurations)
+        return [Member(self.configurations[name], heads, seed) for name, heads, seed in found]
+
+    def model_record(self, member: Member) -> dict[str, Any]:
+        with _advice():
+            return unpack("model", self.model_path(member))[1]
+
+    def resume(self, group: Group) -> State | None:
+        """The group's last checkpoint, if it has one."""
+        path = self._checkpoint_path(group)
+        if not path.exists():
+            return None
+        with _advice():
+            tensors, record = unpack("checkpoint", path)
+        return (tensors, record) if record["members"] == [member.name for member in group.members] else None
+
+    def save_checkpoint(self, group: Group, data: bytes) -> None:
+        self.write(self._checkpoint_path(group), data)
+
+    def save_model(self, group: Group, name: str, data: bytes) -> None:
+        """Store a finished model, and drop the group's checkpoint with the last of them."""
+        self.write(self.model_path(next(member for member in group.members if member.name == name)), data)
+        if all(self.model_path(member).exists() for member in group.members):
+            self._checkpoint_path(group).unlink(missing_ok=True)
+
+    def write(self, path: Path, data: bytes) -> None:
+        with contextlib.suppress(OSError):  # The write then fails, and says why.
+            path.parent.mkdir(exist_ok=True)
+        try:
+            write_atomically(path, data)
+        except InputError as error:
+            raise InputError(f"{error}; what was saved is kept, and the same command resumes") from None
+
+    def _checkpoint_path(self, group: Group) -> Path:
+        return self.path / "checkpoints" / f"{group.members[0].name}.safetensors"
+
+    def _read(self) -> None:
+        try:
+            self._record = json.loads(self._index.read_bytes())
+            require_format(self._record, "run", self._index)
+            self.configurations = {r["name"]: Configuration.from_record(r) for r in self._record["configurations"]}
+            self._groups = [
+                Group(
+                    tuple(Member(self.configurations[name], heads, seed) for name, heads, seed in r["members"]),
+                    Execution(r["device"], r["threads"], r["mlp_precision"]),
+                )
+                for r in self._record["groups"]
+            ]
+        except InputError:
+            raise
+        except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+            raise InputError(
+                f"{str(self._index)!r} is corrupt ({error!r}); restore it, or choose another folder"
+            ) from None
+
+
+@contextlib.contextmanager
+def _advice() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{error}; delete that file to train its models again, and keep the others") from None
+
+
+def _versions() -> dict[str, str]:
+    libraries = {name: metadata.version(name) for name in ("torch", "numpy", "sympy", "safetensors")}
+    return {"conic-heads": version(), "python": platform.python_version(), **libraries}

@@ -1,0 +1,88 @@
+"""One fused Adam step for a whole ensemble, replayed from a captured graph on a GPU."""
+
+import torch
+from torch import Tensor
+from torch.optim.adam import adam
+
+from empirical._batches import Batch
+from empirical._ensemble import Ensemble
+from empirical._settings import Recipe
+
+
+class Optimiser:
+    """Adam acts on each entry alone, so no model's update depends on another's."""
+
+    def __init__(self, ensemble: Ensemble, recipe: Recipe, frozen: tuple[str, ...]) -> None:
+        self._ensemble, self._recipe = ensemble, recipe
+        self._trained = {name: weight for name, weight in ensemble.weights.items() if name not in frozen}
+        self._first = [torch.zeros_like(weight) for weight in self._trained.values()]
+        self._second = [torch.zeros_like(weight) for weight in self._trained.values()]
+        self._device = self._first[0].device
+        self._counts = [torch.zeros((), device=self._device) for _ in self._trained]
+        self._rate, self._nudge = torch.zeros((), device=self._device), torch.zeros((), device=self._device)
+        self._graph: tuple[torch.cuda.CUDAGraph, Batch] | None = None
+
+    def state(self) -> dict[str, Tensor]:
+        """The live tensors that a resumed run must get back: weights, moments and step counts."""
+        state = {f"weight.{name}": weight.detach() for name, weight in self._ensemble.weights.items()}
+        for kind, tensors in (("first", self._first), ("second", self._second), ("count", self._counts)):
+            state |= {f"{kind}.{name}": tensor for name, tensor in zip(self._trained, tensors, strict=True)}
+        return state
+
+    def restore(self, saved: dict[str, Tensor]) -> None:
+        for name, tensor in self.state().items():
+            tensor.copy_(saved[name])
+
+    def step(self, index: int, batch: Batch) -> None:
+        self._rate.fill_(self._recipe.learning_rate_at(index))
+        self._nudge.fill_(self._recipe.nudge_at(index))
+        if self._device.type != "cuda":
+            self._update(batch)
+            return
+        with torch.cuda.device(self._device):
+            self._graph = self._graph or self._capture(batch)
+            graph, buffers = self._graph
+            for buffer, tensor in zip(buffers, batch, strict=True):
+                buffer.copy_(tensor)
+            graph.replay()
+
+    def _update(self, batch: Batch) -> None:
+        weights = list(self._trained.values())
+        gradients = torch.autograd.grad(self._ensemble.losses(batch, self._nudge).sum(), weights)
+        with torch.no_grad():
+            adam(
+                weights,
+                [gradient.contiguous() for gradient in gradients],
+                self._first,
+                self._second,
+                [],
+                self._counts,
+                fused=True,
+                capturable=self._device.type == "cuda",
+                amsgrad=False,
+                beta1=0.9,
+                beta2=self._recipe.beta2,
+                lr=self._rate,
+                weight_decay=0,
+                eps=1e-8,
+                maximize=False,
+            )
+
+    def _capture(self, batch: Batch) -> tuple[torch.cuda.CUDAGraph, Batch]:
+        """Record a step with TF32 products. Capture needs real steps first, so those are undone."""
+        buffers = Batch(*(tensor.clone() for tensor in batch))
+        before = {name: tensor.clone() for name, tensor in self.state().items()}
+        graph, stream, precision = torch.cuda.CUDAGraph(), torch.cuda.Stream(), torch.get_float32_matmul_precision()
+        torch.set_float32_matmul_precision("high")
+        try:
+            stream.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(stream):
+                for _ in range(3):
+                    self._update(buffers)
+            torch.cuda.current_stream().wait_stream(stream)
+            with torch.cuda.graph(graph, stream=stream):
+                self._update(buffers)
+        finally:
+            torch.set_float32_matmul_precision(precision)
+        self.restore(before)
+        return graph, buffers

@@ -1,0 +1,163 @@
+"""Training one group. It touches no file: checkpoints and finished models leave as messages."""
+
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from empirical._batches import Batch, make_batches
+from empirical._ensemble import Ensemble
+from empirical._evaluation import Divergence, kl_to_bayes
+from empirical._execution import Group
+from empirical._model import Architecture, Transformer
+from empirical._optimiser import Optimiser
+from empirical._sampling import Sampler
+from empirical._settings import Member
+from empirical._storage import pack
+from spectral import InputError
+
+CHECKPOINT_SECONDS = 4.0
+_PROGRESS_SECONDS = 0.5
+_CURVE_SHARES = (0, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.25, 0.5, 0.75, 1)
+_CURVE_SEQUENCES = 256
+_CHUNK_ENTRIES = {"cpu": 2**20, "cuda": 2**28}
+_NOT_IN_SNAPSHOTS = ("ln2_", "W_in", "b_in", "W_out", "b_out", "ln_final_", "W_U", "b_U")
+
+State = tuple[dict[str, Tensor], dict[str, Any]]
+
+
+class Advanced(NamedTuple):
+    step: int
+
+
+class Checkpoint(NamedTuple):
+    data: bytes
+
+
+class Finished(NamedTuple):
+    name: str
+    data: bytes
+
+
+Message = Advanced | Checkpoint | Finished
+
+
+def initial_model(member: Member) -> Transformer:
+    settings = member.configuration.settings
+    architecture = Architecture(
+        vocabulary=member.configuration.process.token_count + 1,
+        context=settings.context,
+        width=settings.width,
+        heads=member.heads,
+        head_width=settings.width // member.heads,
+        mlp_width=0 if settings.attention_only else 4 * settings.width,
+        lag_only=settings.lag_only,
+    )
+    return Transformer.initial(architecture, member.seed, settings.init, settings.one_hot)
+
+
+class Trainer:
+    """A group's models, optimiser and data. The data depend on the step alone, so that is all the random state."""
+
+    def __init__(self, group: Group, resumed: State | None = None) -> None:
+        self.group, self.step = group, 0
+        self._settings, self._recipe = group.members[0].configuration.settings, group.members[0].configuration.recipe
+        self._device = torch.device(group.execution.device)
+        models = [initial_model(member) for member in group.members]
+        self.ensemble = Ensemble(models, self._device, getattr(torch, group.execution.mlp_precision))
+        self._optimiser = Optimiser(self.ensemble, self._recipe, ("W_E",) if self._settings.one_hot else ())
+        processes = [member.configuration.process for member in group.members]
+        self._sampler = Sampler(processes, self._settings.context, self._device)
+        widest = max(models[0].architecture.vocabulary, *(f.token_count * f.state_count for f in processes[0].factors))
+        entries = len(models) * self._recipe.batch * self._settings.context * (widest + self._settings.context)
+        self._chunk = max(1, min(100, _CHUNK_ENTRIES[self._device.type] // entries))
+        self._batches: dict[int, Batch] = {}
+        self._curves: list[list[dict[str, Any]]] = [[] for _ in models]
+        self._snapshots: dict[str, Tensor] = {}
+        if resumed:
+            tensors, record = resumed
+            self._optimiser.restore(tensors)
+            self.step, self._curves = record["step"], record["curves"]
+            self._snapshots = {name: tensor for name, tensor in tensors.items() if name.startswith("model")}
+
+    def advance(self) -> None:
+        """Take one step."""
+        if self.step not in self._batches:
+            first, size = self.step - self.step % self._chunk, self._recipe.batch
+            seeds = [member.seed for member in self.group.members]
+            sequences = self._sampler.sample(seeds, first * size, self._chunk * size)
+            self._batches = dict(enumerate(make_batches(sequences, size, self._recipe.exact_targets), start=first))
+        self._optimiser.step(self.step, self._batches[self.step])
+        self.step += 1
+
+    def run(self) -> Iterator[Message]:
+        """Train to the end."""
+        marks = {round(share * self._recipe.steps) for share in _CURVE_SHARES}
+        saved = reported = time.monotonic()
+        yield Advanced(self.step)
+        if not self.step:
+            self._record_curves()
+        while self.step < self._recipe.steps:
+            self.advance()
+            if self.step in marks:
+                self._record_curves()
+            now, done = time.monotonic(), self.step == self._recipe.steps
+            if now - saved > CHECKPOINT_SECONDS or done:
+                saved = now
+                yield Checkpoint(self._checkpoint())
+            if now - reported > _PROGRESS_SECONDS or done:
+                reported = now
+                yield Advanced(self.step)
+        for index, member in enumerate(self.group.members):
+            yield Finished(member.name, self._model_file(index))
+
+    def _record_curves(self) -> None:
+        for index, member in enumerate(self.group.members):
+            model = self.ensemble.model(index)
+            divergence = kl_to_bayes(model, member.configuration.process, _CURVE_SEQUENCES)
+            self._curves[index].append({"step": self.step} | _kl_record(divergence))
+            for name, weight in model.weights.items():
+                if not name.startswith(_NOT_IN_SNAPSHOTS):
+                    self._snapshots[f"model{index}.step.{self.step}.{name}"] = weight.detach().half().cpu()
+
+    def _checkpoint(self) -> bytes:
+        record = {"members": [member.name for member in self.group.members], "step": self.step, "curves": self._curves}
+        return pack("checkpoint", self._optimiser.state() | self._snapshots, record)
+
+    def _model_file(self, index: int) -> bytes:
+        member, model, prefix = self.group.members[index], self.ensemble.model(index), f"model{index}."
+        snapshots = {name.removeprefix(prefix): t for name, t in self._snapshots.items() if name.startswith(prefix)}
+        record = {
+            "architecture": asdict(model.architecture),
+            "configuration": member.configuration.record(),
+            "seed": member.seed,
+            "execution": asdict(self.group.execution),
+            **_kl_record(kl_to_bayes(model, member.configuration.process)),
+            "curve": self._curves[index],
+        }
+        return pack("model", dict(model.weights.items()) | snapshots, record)
+
+
+def train(group: Group, resumed: State | None) -> Iterator[Message]:
+    """`Trainer.run` on the group's number of threads."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(group.execution.threads)
+    try:
+        yield from Trainer(group, resumed).run()
+    except torch.OutOfMemoryError:
+        raise InputError(
+            f"{group.execution.device} ran out of memory; free it, or lower the width or context"
+        ) from None
+    finally:
+        torch.set_num_threads(threads)
+
+
+def _kl_record(divergence: Divergence) -> dict[str, Any]:
+    """A model that diverged has None for its losses, since JSON has no NaN."""
+    if not all(map(math.isfinite, [divergence.total, *divergence.factors])):
+        return {"kl": None, "factor_kl": None}
+    return {"kl": divergence.total, "factor_kl": divergence.factors}

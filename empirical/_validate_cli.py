@@ -1,0 +1,75 @@
+"""The `empirical-validate` command."""
+
+import argparse
+import json
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import Any
+
+from empirical._extra import require_extra
+from empirical._progress import ProgressLine
+from empirical._request import read_factors
+from empirical._settings import PRESETS, Settings
+from spectral._command import Parser, add_spectrum_arguments, run, spectrum_argument
+
+_EXAMPLES = """\
+  empirical-validate --zeta 0.7 -0.5
+  empirical-validate --zeta 0.7 -0.5 --expect 1
+  empirical-validate --zeta -0.5 -0.5 --attention-only --lag-only --heads 1 2 3 --seeds 3 --out runs/theory
+
+After an interruption the same command resumes. A refuted prediction is an answer, and exits 0."""
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = Parser(
+        "empirical-validate", "Train transformers, and say whether the predicted head count held.", _EXAMPLES
+    )
+    add_spectrum_arguments(parser.add_mutually_exclusive_group(required=True))
+    parser.add_argument("--q", help="the fidelity of the Mess3 factors of --zeta (default: 0.6)")
+    parser.add_argument("--heads", nargs="+", action="extend", metavar="H", help="default: 1 to H_min + 2")
+    parser.add_argument("--seeds", default="5", metavar="N", help="models for each head count (default: 5)")
+    parser.add_argument("--expect", metavar="H", help="test this head count instead of H_min")
+    parser.add_argument("--preset", choices=PRESETS, help="fast (default), or the paper's Appendix L")
+    parser.add_argument("--steps", metavar="N", help="default: the preset's")
+    parser.add_argument("--attention-only", action="store_true", help="leave out the MLP")
+    parser.add_argument("--lag-only", action="store_true", help="queries and keys see positions alone")
+    parser.add_argument("--one-hot", action="store_true", help="freeze the token embedding at the identity")
+    parser.add_argument("--init", choices=("small", "default"), help="small (the paper's), or TransformerLens's")
+    parser.add_argument("--width", metavar="D", help="the residual stream's width (default: 120)")
+    parser.add_argument("--context", metavar="N", help="input positions, BOS included (default: 10)")
+    parser.add_argument("--device", metavar="D", help="cpu, cuda or cuda:N (default: cuda if there is one)")
+    parser.add_argument("--out", metavar="DIR", help="the run folder (default: under runs/, named by the settings)")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    return run(parser, _validate, argv)
+
+
+def _validate(args: argparse.Namespace) -> int:
+    process = read_factors(spectrum_argument(args), args.q)
+    given = {field.name: getattr(args, field.name) for field in fields(Settings)}
+    settings = Settings(**{name: value for name, value in given.items() if value is not None})
+    heads: Any = args.heads and re.split(r"[\s,]+", " ".join(args.heads).strip("[](), "))
+    require_extra("empirical")
+    from empirical._summary import validation_json, validation_text
+    from empirical._validate import validate
+
+    try:
+        validation = validate(
+            process,
+            settings,
+            heads=heads,
+            seeds=args.seeds,
+            expect=args.expect,
+            out=args.out,
+            device=args.device,
+            progress=ProgressLine(),
+        )
+    except KeyboardInterrupt:
+        print("\nInterrupted. The same command resumes.", file=sys.stderr)
+        raise
+    if args.json:
+        print(json.dumps(validation_json(validation)))
+    else:
+        print(f"{validation_text(validation)}\nThe models, result.json and loss.png are in {validation.folder}")
+    return 0

@@ -1,0 +1,146 @@
+"""Whether the trained losses level off at the predicted head count."""
+
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from empirical._prediction import Prediction
+from empirical._settings import Settings
+
+Verdict = Literal["confirmed", "refuted", "unresolved"]
+
+_CONVERGED_KL = 1e-4
+
+
+@dataclass(frozen=True)
+class Run:
+    """One trained model. Its losses are None if it diverged."""
+
+    heads: int
+    seed: int
+    kl: float | None
+    factor_kl: list[float] | None
+    path: Path
+    stalled: bool = False
+
+
+@dataclass(frozen=True)
+class HeadCount:
+    """The seeds of one head count. `best` and `median` leave out those that diverged."""
+
+    heads: int
+    best: float | None
+    median: float | None
+    seeds: int
+    stalled: list[int]
+    diverged: list[int]
+
+
+@dataclass(frozen=True)
+class Validation:
+    """The outcome of a sweep over head counts and seeds. KLs are in nats a token, to the exact predictor."""
+
+    name: str
+    process: str
+    settings: Settings
+    prediction: Prediction
+    h_plateau: int | None
+    """The fewest heads whose best seed is level with the best of all; None if every model diverged."""
+    verdict: Verdict
+    reason: str
+    head_counts: list[HeadCount]
+    runs: list[Run]
+    folder: Path
+
+    @property
+    def h_predicted(self) -> int:
+        return self.prediction.heads
+
+
+def plateau_factor(settings: Settings) -> float:
+    """How far above the best KL still counts as level. The theory's own models sit on a floor, so less does."""
+    return 1.05 if settings.attention_only and settings.lag_only else 2
+
+
+def flag_stalls(runs: Sequence[Run], settings: Settings) -> list[Run]:
+    """Mark the models that are far worse than one with no more heads, which they could have matched."""
+    factor = plateau_factor(settings) if settings.attention_only else 5  # With an MLP, healthy seeds differ by 2x.
+    losses = [(run.heads, run.kl) for run in runs if run.kl is not None]
+    return [
+        replace(run, stalled=any(heads <= run.heads and factor * kl + 1e-8 < (run.kl or 0) for heads, kl in losses))
+        for run in runs
+    ]
+
+
+def tabulate(runs: Sequence[Run]) -> list[HeadCount]:
+    rows = []
+    for heads in sorted({run.heads for run in runs}):
+        seeds = [run for run in runs if run.heads == heads]
+        losses = [run.kl for run in seeds if run.kl is not None]
+        rows.append(
+            HeadCount(
+                heads=heads,
+                best=min(losses, default=None),
+                median=statistics.median(losses) if losses else None,
+                seeds=len(seeds),
+                stalled=[run.seed for run in seeds if run.stalled],
+                diverged=[run.seed for run in seeds if run.kl is None],
+            )
+        )
+    return rows
+
+
+def judge(best: dict[int, float], prediction: Prediction, factor: float) -> tuple[int | None, Verdict, str]:
+    """The plateau, the verdict and its reason, from each head count's best KL. The rule is in docs/training.md."""
+    if not best:
+        return None, "unresolved", "Every model diverged."
+    lowest, predicted, linear = min(best.values()), prediction.heads, prediction.losses.best_linear_kl
+    plateau = min(heads for heads, kl in best.items() if kl <= max(factor * lowest, lowest))
+    levels = f"The loss levels off at {_heads(plateau)}"
+
+    def outcome(verdict: Verdict, reason: str) -> tuple[int, Verdict, str]:
+        return plateau, verdict, f"{reason}."
+
+    if lowest > max(_CONVERGED_KL, 2 * linear):
+        return outcome(
+            "unresolved",
+            f"Training did not converge: the best KL, {lowest:.1e}, is above both {_CONVERGED_KL:.0e} and twice "
+            f"the best linear predictor's {linear:.1e}",
+        )
+    if prediction.losses.predicts_badly:
+        return outcome(
+            "unresolved",
+            f"The theory predicts this process badly: the best linear predictor keeps {linear:.1e} of the "
+            f"{prediction.losses.context_free_kl:.1e} nats that ignoring the context costs",
+        )
+    if not predicted:
+        return outcome("unresolved", "The prediction is 0 heads, which no model with attention can test")
+    if plateau > predicted and predicted in best:
+        return outcome(
+            "refuted",
+            f"{levels}, not {predicted}: the best KL with {predicted} is {best[predicted]:.1e}, "
+            f"against {best[plateau]:.1e} with {plateau}",
+        )
+    missing = [heads for heads in (predicted - 1, predicted, predicted + 1) if heads and heads not in best]
+    if plateau == predicted and not missing:
+        below = f"{best[plateau - 1]:.1e} with {plateau - 1}, " if plateau > 1 else ""
+        return outcome(
+            "confirmed",
+            f"{levels}, as predicted: the best KL is {below}{best[plateau]:.1e} with {plateau}, and no lower than "
+            f"{lowest:.1e} with more",
+        )
+    if prediction.h_min <= plateau < predicted:
+        return outcome("refuted", f"{levels}, below the {predicted} expected, and H_min is {prediction.h_min}")
+    if plateau < predicted:
+        return outcome(
+            "unresolved",
+            f"{levels}, below the {predicted} predicted, and there is no trade-off curve to say whether this run "
+            "could see what the missing heads cost",
+        )
+    return outcome("unresolved", f"{levels}, but head counts are missing: train {' and '.join(map(str, missing))} too")
+
+
+def _heads(count: int) -> str:
+    return f"{count} head{'s' * (count != 1)}"

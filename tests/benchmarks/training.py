@@ -1,0 +1,145 @@
+"""Training speed beside TransformerLens 4, on one thread each. Run: python tests/benchmarks/training.py
+
+Needs `pip install "transformer-lens>=4" psutil`. With --gpu it trains the paper's 240 models under `paper` instead.
+"""
+
+import argparse
+import statistics
+import subprocess
+import tempfile
+import time
+from dataclasses import replace
+
+import torch
+from measure import machine, script
+
+from empirical._execution import Group, choose_execution
+from empirical._request import read_factors
+from empirical._sampling import held_out
+from empirical._settings import Configuration, Member, Settings
+from empirical._training import Trainer
+from empirical._validate import validate_all
+
+TABLE_1 = [("0.7", "0.4"), ("0.7", "0.7"), ("0.5", "-0.5"), ("0.7", "-0.5"), ("-0.5", "-0.5")]
+TABLE_2_KL = 3.0e-4  # For (0.7, -0.5) with two heads.
+PROCESS = read_factors(TABLE_1[3])
+EXECUTION = replace(choose_execution("cpu"), threads=1)
+
+
+def trainer(preset, models):
+    configuration = Configuration.of("model", PROCESS, Settings(preset=preset))
+    return Trainer(Group(tuple(Member(configuration, 2, seed) for seed in range(models)), EXECUTION))
+
+
+def transformer_lens_step():
+    """A step on a batch sampled beforehand, so that sampling costs TransformerLens nothing."""
+    from transformer_lens.config import TransformerBridgeConfig
+    from transformer_lens.model_bridge import TransformerBridge
+
+    sizes = {"n_layers": 1, "d_model": 120, "n_heads": 2, "d_head": 60, "d_mlp": 480, "n_ctx": 10, "d_vocab": 10}
+    config = TransformerBridgeConfig(**sizes, act_fn="relu", normalization_type="LN")
+    model = TransformerBridge.boot_native(config, device="cpu")
+    optimiser, data = torch.optim.Adam(model.parameters(), 5e-4), held_out(PROCESS, 10, 128)
+
+    def step():
+        optimiser.zero_grad()
+        torch.nn.functional.cross_entropy(model(data.tokens).flatten(0, 1), data.following.flatten()).backward()
+        optimiser.step()
+
+    return step
+
+
+def mlp_products():
+    dtype = getattr(torch, EXECUTION.mlp_precision)
+    narrow, wide, weight = (torch.randn(shape, dtype=dtype) for shape in [(1280, 120), (1280, 480), (120, 480)])
+    return lambda: [(narrow @ weight, wide @ weight.T, narrow.T @ wide) for _ in range(2)]
+
+
+def milliseconds(steps, rounds=7, repeats=25):
+    """The median time of each step. They take turns, so that a slow spell of the machine falls on all alike."""
+    times = {name: [] for name in steps}
+    for _ in range(rounds + 1):
+        for name, step in steps.items():
+            start = time.perf_counter()
+            for _ in range(repeats):
+                step()
+            times[name].append((time.perf_counter() - start) / repeats * 1e3)
+    return {name: statistics.median(values[1:]) for name, values in times.items()}
+
+
+def converge(models, reference_step):
+    """Seconds a model for a whole `fast` training, its KL, and TransformerLens's seconds a step meanwhile."""
+    from empirical._evaluation import kl_to_bayes
+
+    fast, spent, reference = trainer("fast", models), 0.0, []
+    while fast.step < fast.group.members[0].configuration.recipe.steps:
+        start = time.perf_counter()
+        for _ in range(100):
+            fast.advance()
+        spent += time.perf_counter() - start
+        reference.append(milliseconds({"": reference_step}, 1, 4)[""] / 1e3)
+    return spent / models, kl_to_bayes(fast.ensemble.model(0), PROCESS).total, statistics.mean(reference)
+
+
+def whole_run(*words):
+    """The seconds and the peak MiB of the command, summed over its processes."""
+    import psutil
+
+    with tempfile.TemporaryDirectory() as folder:
+        command = [script("empirical-validate"), "--zeta", *TABLE_1[3], "--device", "cpu", "--out", folder, *words]
+        start, peak = time.perf_counter(), 0
+        process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        while process.poll() is None:
+            try:
+                peak = max(peak, sum(p.memory_info().rss for p in [process, *process.children()]))
+            except psutil.Error:
+                continue
+            time.sleep(0.2)
+        assert process.returncode == 0
+        return time.perf_counter() - start, peak / 2**20
+
+
+def on_cpu(whole_runs):
+    torch.set_num_threads(1)
+    print(f"{machine()}, {torch.backends.cpu.get_cpu_capability()}, MLP in {EXECUTION.mlp_precision}\n")
+    reference = transformer_lens_step()
+    steps = {"TransformerLens": reference, "The MLP's six products alone": mlp_products()}
+    ours = {f"Ours, {count} at once": count for count in (1, 5)}
+    times = milliseconds(steps | {name: trainer("paper", count).advance for name, count in ours.items()})
+    print("| A `paper` step | ms a model | TransformerLens's rate |\n|---|---:|---:|")
+    for name, value in times.items():
+        value /= ours.get(name, 1)
+        print(f"| {name} | {value:.1f} | {times['TransformerLens'] / value:.2f}x |")
+
+    print("\n| A `fast` model | Seconds a model | Sooner than 100,000 such steps | KL | Below Table 2 |")
+    print("|---|---:|---:|---:|---:|")
+    for count in (1, 5):
+        seconds, kl, step = converge(count, reference)
+        print(f"| {count} at once | {seconds:.1f} | {1e5 * step / seconds:.0f}x | {kl:.1e} | {TABLE_2_KL / kl:.0f}x |")
+
+    if whole_runs:
+        print("\n| The whole command | Seconds | Peak MiB |\n|---|---:|---:|")
+        for name, words in [
+            ("The default run: 20 models", []),
+            *((f"{4 * seeds} models of 20 steps", ["--seeds", str(seeds), "--steps", "20"]) for seeds in (5, 10)),
+        ]:
+            print("| {} | {:.0f} | {:.0f} |".format(name, *whole_run(*words)), flush=True)
+
+
+def on_gpu():
+    settings = Settings(preset="paper")
+    configurations = [Configuration.of(f"row{n}", read_factors(zeta), settings) for n, zeta in enumerate(TABLE_1)]
+    with tempfile.TemporaryDirectory() as folder:
+        start = time.perf_counter()
+        validations = validate_all(configurations, range(1, 7), 8, None, folder, "cuda", None)
+    print(f"{torch.cuda.get_device_name()}: 240 models in {time.perf_counter() - start:.0f} s")
+    for validation in validations:
+        print(validation.process, validation.verdict, [f"{row.best:.1e}" for row in validation.head_counts])
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--gpu", action="store_true")
+    parser.add_argument("--steps-only", action="store_true", help="leave out the runs of the whole command")
+    arguments = parser.parse_args()
+    on_gpu() if arguments.gpu else on_cpu(not arguments.steps_only)
