@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from empirical._sampling import Sequences
 
@@ -15,14 +14,14 @@ class Batch(NamedTuple):
     inputs: Tensor
     """(models, sequences * context, vocabulary + context): 1 at the token and at the position."""
     rows: Tensor
-    """(models, rows): the positions at which the loss is taken, as indices into `inputs`."""
+    """(models * rows,): the positions at which the loss is taken, as indices into the first two axes of `inputs`."""
     targets: Tensor
     """(models, rows, vocabulary): the target mass of all positions that a row stands for. It sums to 1."""
 
 
 def make_batches(sequences: Sequences, size: int, exact_targets: bool) -> list[Batch]:
     """Cut sequences of shape (models, steps * size, ...) into batches whose loss is the mean cross-entropy."""
-    models, _, context, alphabet = sequences.predictions.shape
+    (models, _, context), alphabet = sequences.tokens.shape, sequences.alphabet
     device = sequences.tokens.device
 
     def by_step(tensor: Tensor) -> Tensor:
@@ -46,8 +45,13 @@ def make_batches(sequences: Sequences, size: int, exact_targets: bool) -> list[B
     slots = slots.flatten(2)
     index = torch.arange(size * context, device=device).expand_as(slots)
     rows = slots.new_zeros(steps, models, count).scatter_reduce_(-1, slots, index, "amax")
+    rows = (rows + size * context * torch.arange(models, device=device)[:, None]).flatten(1)
 
-    mass = sequences.predictions if exact_targets else F.one_hot(sequences.following, alphabet)
-    mass = by_step(mass.float()).flatten(2, 3) / (size * context)
-    targets = mass.new_zeros(steps, models, count, alphabet).scatter_add_(2, slots[..., None].expand_as(mass), mass)
-    return list(map(Batch, inputs.flatten(2, 3), rows, F.pad(targets, (0, 1))))
+    targets = inputs.new_zeros(steps, models, count, alphabet + 1)
+    if exact_targets:
+        mass = by_step(sequences.predictions.float()).flatten(2, 3)
+        targets[..., :-1].scatter_add_(2, slots[..., None].expand_as(mass), mass)
+    else:
+        cells = slots * (alphabet + 1) + by_step(sequences.following).flatten(2)
+        targets.flatten(2).scatter_add_(2, cells, inputs.new_ones(()).expand_as(cells))
+    return list(map(Batch, inputs.flatten(2, 3), rows, targets / (size * context)))

@@ -48,7 +48,7 @@ class Optimiser:
 
     def _update(self, batch: Batch) -> None:
         weights = list(self._trained.values())
-        gradients = torch.autograd.grad(self._ensemble.losses(batch, self._nudge).sum(), weights)
+        gradients = torch.autograd.grad(self._ensemble.loss(batch, self._nudge), weights)
         with torch.no_grad():
             adam(
                 weights,

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache, reduce
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
-from spectral import FactoredProcess
+from spectral import FactoredProcess, NumericProcess, Process
 
 HELD_OUT_SEQUENCES = 10_240
 _HELD_OUT_SEED = -1  # Training seeds are never negative.
@@ -20,8 +22,17 @@ class Sequences:
     """(..., context): BOS, then the joint tokens."""
     following: Tensor
     """(..., context): the token that was sampled after each position."""
-    predictions: Tensor
-    """(..., context, joint tokens): the exact distribution of that token."""
+    marginals: list[Tensor]
+    """Each factor's exact prediction, of shape (..., context, subtokens), from the most significant subtoken down."""
+
+    @property
+    def alphabet(self) -> int:
+        return math.prod(marginal.shape[-1] for marginal in self.marginals)
+
+    @cached_property
+    def predictions(self) -> Tensor:
+        """(..., context, joint tokens): the exact distribution of the following token."""
+        return reduce(lambda high, low: (high[..., None] * low[..., None, :]).flatten(-2), self.marginals)
 
 
 class Sampler:
@@ -32,45 +43,25 @@ class Sampler:
     """
 
     def __init__(self, processes: Sequence[FactoredProcess], context: int, device: torch.device) -> None:
-        self._context, self._device = context, device
-        numeric = {factor: factor.numeric() for factor in {f for process in processes for f in process.factors}}
+        self._context, self._device, self._bos = context, device, processes[0].token_count
         self._factors = []
         for column in zip(*(process.factors for process in processes), strict=True):
-            arrays = [[getattr(numeric[f], name) for f in column] for name in ("stationary", "emission", "matrices")]
+            arrays = [[getattr(_numeric(f), name) for f in column] for name in ("stationary", "emission", "matrices")]
             self._factors.append([torch.from_numpy(np.stack(array)).to(device) for array in arrays])
-        # The joint token of each combination of subtokens, and its inverse, in the process's token order.
-        sizes = [factor.token_count for factor in processes[0].factors]
-        self._joint = torch.from_numpy(processes[0].join(np.indices(sizes)).ravel()).to(device)
-        self._combination = self._joint.argsort()
+        if processes[0].token_order == "paper":
+            self._factors.reverse()
 
     def sample(self, seeds: Sequence[int], first: int, count: int) -> Sequences:
         """Sequences `first` to `first + count - 1` of each seed's stream, with shape (models, count, ...)."""
-        shape = (count, len(self._factors), self._context)
-        noise = _uniform(torch.tensor(seeds, device=self._device), first * math.prod(shape[1:]), math.prod(shape))
-        noise = noise.view(len(seeds), *shape)
-        combination, predictions = self._sample_factor(0, noise[:, :, 0])
-        for n in range(1, len(self._factors)):
-            subtokens, marginals = self._sample_factor(n, noise[:, :, n])
-            combination = combination * marginals.shape[-1] + subtokens
-            predictions = (predictions[..., None] * marginals[..., None, :]).flatten(-2)
-        following = self._joint[combination]
-        bos = torch.full_like(following[..., :1], len(self._joint))
-        return Sequences(torch.cat([bos, following[..., :-1]], -1), following, predictions[..., self._combination])
-
-    def _sample_factor(self, n: int, noise: Tensor) -> tuple[Tensor, Tensor]:
-        stationary, emission, matrices = self._factors[n]
-        models, tokens, states, _ = matrices.shape
-        by_source = matrices.transpose(1, 2).reshape(models, states, tokens * states)
-        belief = stationary[:, None].expand(-1, noise.shape[1], -1)
-        subtokens, predictions = [], []
-        for position in range(self._context):
-            predictions.append(belief @ emission)
-            cumulative = predictions[-1].cumsum(-1)
-            subtokens.append((cumulative <= noise[:, :, position, None] * cumulative[..., -1:]).sum(-1))
-            chosen = subtokens[-1][..., None, None].expand(-1, -1, 1, states)
-            belief = (belief @ by_source).unflatten(-1, (tokens, states)).gather(2, chosen)[:, :, 0]
-            belief = belief / belief.sum(-1, keepdim=True)
-        return torch.stack(subtokens, -1), torch.stack(predictions, -2)
+        draws = len(self._factors) * self._context
+        counters = torch.arange(first * draws, (first + count) * draws, device=self._device).view(count, draws).T
+        noise = _uniform(torch.tensor(seeds, device=self._device), counters.contiguous())
+        following, marginals = noise.new_zeros((), dtype=torch.int64), []
+        for factor, factor_noise in zip(self._factors, noise.split(self._context, 1), strict=True):
+            subtokens, marginal = _sample_factor(*factor, noise=factor_noise)
+            following = following * marginal.shape[-1] + subtokens
+            marginals.append(marginal)
+        return Sequences(F.pad(following[..., :-1], (1, 0), value=self._bos), following, marginals)
 
 
 def held_out(
@@ -78,13 +69,37 @@ def held_out(
 ) -> Sequences:
     """Sequences from a stream that no model trains on, of shape (count, ...). Every model gets the same."""
     sequences = Sampler([process], context, device or torch.device("cpu")).sample([_HELD_OUT_SEED], first, count)
-    return Sequences(sequences.tokens[0], sequences.following[0], sequences.predictions[0])
+    return Sequences(sequences.tokens[0], sequences.following[0], [marginal[0] for marginal in sequences.marginals])
 
 
-def _uniform(seeds: Tensor, first: int, count: int) -> Tensor:
-    """Outputs `first` onwards of a SplitMix64 stream for each seed, as float64 in [0, 1)."""
-    counters = torch.arange(first, first + count, device=seeds.device)
-    bits = _mix(_mix(seeds + 1)[:, None] + counters * _signed(0x9E3779B97F4A7C15))
+@lru_cache(maxsize=64)
+def _numeric(factor: Process) -> NumericProcess:
+    return factor.numeric()
+
+
+def _sample_factor(*arrays: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+    """Eq. 1, position by position. The sequences run along the last axis, where elementwise work is fastest."""
+    stationary, emission, matrices = arrays
+    models, tokens, states, _ = matrices.shape
+    by_target = matrices.mT.reshape(models, tokens * states, states)
+    cumulative = emission.cumsum(-1).mT
+    belief = stationary[..., None].expand(-1, -1, noise.shape[-1])
+    subtokens, predictions = [], []
+    for uniform in noise.split(1, 1):
+        predictions.append(emission.mT @ belief)
+        subtokens.append((cumulative[:, :-1] @ belief <= uniform).sum(1))
+        chosen = subtokens[-1][:, None, None].expand(-1, 1, states, -1)
+        belief = (by_target @ belief).unflatten(1, (tokens, states)).gather(1, chosen)[:, 0]
+        belief = belief / belief.sum(1, keepdim=True)
+    return torch.stack(subtokens, -1), torch.stack(predictions, 1).permute(0, 3, 1, 2)
+
+
+def _uniform(seeds: Tensor, counters: Tensor) -> Tensor:
+    """A matrix of outputs of a SplitMix64 stream for each seed, as float64 in [0, 1 - 2^-40].
+
+    The gap below 1 is wider than the rounding of a sum of probabilities, so no impossible token is drawn.
+    """
+    bits = _mix(_mix(seeds + 1)[:, None, None] + counters * _signed(0x9E3779B97F4A7C15))
     return _shift(bits, 24).double() / 2**40
 
 

@@ -67,6 +67,8 @@ class Trainer:
         self.group, self.step = group, 0
         self._settings, self._recipe = group.members[0].configuration.settings, group.members[0].configuration.recipe
         self._device = torch.device(group.execution.device)
+        # Freeing one large block makes glibc keep smaller ones, instead of faulting their pages in at every step.
+        torch.empty(2**25 - 2**16, dtype=torch.uint8)
         models = [initial_model(member) for member in group.members]
         self.ensemble = Ensemble(models, self._device, getattr(torch, group.execution.mlp_precision))
         self._optimiser = Optimiser(self.ensemble, self._recipe, ("W_E",) if self._settings.one_hot else ())
