@@ -95,7 +95,9 @@ class Ensemble:
         self, terms: Tensor, basis: Tensor, norm: str, layer: str, rows: float = math.inf
     ) -> tuple[Tensor, Tensor]:
         """Two factors of LayerNorm(terms @ basis) @ W + b. The first ends in a column of ones, for the biases."""
-        gain, shift, weight, bias = (self.weights[name] for name in (f"{norm}_w", f"{norm}_b", f"W_{layer}", f"b_{layer}"))
+        gain, shift, weight, bias = (
+            self.weights[name] for name in (f"{norm}_w", f"{norm}_b", f"W_{layer}", f"b_{layer}")
+        )
         _, size, width = basis.shape
         if size / width + size / rows < 1:  # Projecting the basis once is cheaper than projecting every row.
             centred = basis - basis.mean(-1, keepdim=True)
@@ -103,7 +105,10 @@ class Ensemble:
             left, right = terms * (variance + EPSILON).rsqrt(), torch.bmm(torch.cat([centred * gain, shift], 1), weight)
             right = right + F.pad(bias, (0, 0, size, 0))
         else:
-            left, right = torch.addcmul(shift, _standardise(torch.bmm(terms, basis)), gain), torch.cat([weight, bias], 1)
+            left, right = (
+                torch.addcmul(shift, _standardise(torch.bmm(terms, basis)), gain),
+                torch.cat([weight, bias], 1),
+            )
         return F.pad(left, (0, 1), value=1), right
 
 
@@ -136,4 +141,6 @@ def _split_heads(merged: dict[str, Tensor], a: Architecture) -> dict[str, Tensor
     for kind, matrix, bias in zip("QKV", merged["W_QKV"].chunk(3, 1), merged["b_QKV"].chunk(3, 1), strict=True):
         w[f"W_{kind}"] = matrix[:, :used].unflatten(1, (a.heads, a.head_width)).transpose(0, 1)
         w[f"b_{kind}"] = bias[:, :used]
-    return {name: w[name].reshape(shape).clone(memory_format=torch.contiguous_format) for name, shape in a.shapes().items()}
+    return {
+        name: w[name].reshape(shape).clone(memory_format=torch.contiguous_format) for name, shape in a.shapes().items()
+    }
