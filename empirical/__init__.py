@@ -7,24 +7,50 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from empirical import measure
+    from empirical._analysis import Analysis, analyze
+    from empirical._compile import compile_cover
+    from empirical._loading import load_model
     from empirical._model import Transformer
+    from empirical._report import write_report
     from empirical._settings import Settings
-    from empirical._storage import load_model
-    from empirical._validate import validate
+    from empirical._transformer_lens import to_transformer_lens
+    from empirical._validate import run_study, validate
     from empirical._verdict import Validation
 
-__all__ = ["Settings", "Transformer", "Validation", "load_model", "validate"]
+__all__ = [
+    "Analysis",
+    "Settings",
+    "Transformer",
+    "Validation",
+    "analyze",
+    "compile_cover",
+    "load_model",
+    "measure",
+    "run_study",
+    "to_transformer_lens",
+    "validate",
+    "write_report",
+]
 
 _MODULES = {
+    "Analysis": "_analysis",
     "Settings": "_settings",
     "Transformer": "_model",
     "Validation": "_verdict",
-    "load_model": "_storage",
+    "analyze": "_analysis",
+    "compile_cover": "_compile",
+    "load_model": "_loading",
+    "run_study": "_validate",
+    "to_transformer_lens": "_transformer_lens",
     "validate": "_validate",
+    "write_report": "_report",
 }
 
 
 def __getattr__(name: str) -> Any:
+    if name == "measure":
+        return importlib.import_module("empirical.measure")
     if name not in _MODULES:
         raise AttributeError(f"module 'empirical' has no attribute {name!r}")
     return getattr(importlib.import_module(f"empirical.{_MODULES[name]}"), name)

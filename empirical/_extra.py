@@ -4,7 +4,7 @@ import importlib.util
 
 from spectral import InputError
 
-_MODULES = {"empirical": ("torch", "safetensors", "filelock")}
+_MODULES = {"empirical": ("torch", "safetensors", "filelock", "jinja2")}
 
 
 def require_extra(extra: str) -> None:

@@ -16,6 +16,7 @@ from empirical._execution import Execution, Group
 from empirical._settings import Configuration, Member
 from empirical._storage import FORMAT_VERSION, require_format, unpack
 from empirical._training import State
+from empirical._verdict import Run
 from spectral import InputError
 from spectral._command import version
 from spectral._files import write_atomically
@@ -105,6 +106,10 @@ class RunFolder:
             self._record[key] += [entry for entry in entries if entry not in self._record[key]]
         self.write(self._index, f"{json.dumps(self._record, indent=1)}\n".encode())
 
+    def h_min(self, name: str) -> int:
+        """The H_min that was recorded for a configuration."""
+        return next(int(p["h_min"]) for p in self._record["predictions"] if p["configuration"] == name)
+
     def model_path(self, member: Member) -> Path:
         return self.path / "models" / f"{member.name}.safetensors"
 
@@ -114,9 +119,11 @@ class RunFolder:
         found = sorted((m[1], int(m[2]), int(m[3])) for m in matches if m and m[1] in self.configurations)
         return [Member(self.configurations[name], heads, seed) for name, heads, seed in found]
 
-    def model_record(self, member: Member) -> dict[str, Any]:
+    def run(self, member: Member) -> Run:
+        """A finished model's result, once its file has passed the checksum."""
         with _advice():
-            return unpack("model", self.model_path(member))[1]
+            _, record = unpack("model", self.model_path(member))
+        return Run(member.heads, member.seed, record["kl"], record["factor_kl"], self.model_path(member))
 
     def resume(self, group: Group) -> State | None:
         """The group's last checkpoint, if it has one."""

@@ -83,23 +83,28 @@ class Transformer(nn.Module):
         """(batch, position, width)"""
         return self.weights["W_E"][tokens] + self.weights["W_pos"][: tokens.shape[1]]
 
-    def pattern(self, resid_pre: Tensor) -> Tensor:
-        """A^(h)_(d,s), of shape (batch, head, destination, source)."""
-        length = resid_pre.shape[1]
-        seen = self.weights["W_pos"][None, :length] if self.architecture.lag_only else resid_pre
+    def pattern(self, tokens: Tensor, positions: Tensor | None = None) -> Tensor:
+        """A^(h)_(d,s), of shape (batch, head, destination, source). `positions` replaces 0, 1, 2, ... for QK."""
+        length = tokens.shape[1]
+        seen = self.weights["W_pos"][None, :length] if positions is None else self.weights["W_pos"][positions]
+        if not self.architecture.lag_only:
+            seen = seen + self.weights["W_E"][tokens]
         scores = self._project(seen, "Q") @ self._project(seen, "K").mT / math.sqrt(self.architecture.head_width)
         future = torch.ones(length, length, dtype=torch.bool, device=scores.device).triu(1)
-        return scores.masked_fill(future, -math.inf).softmax(-1).expand(len(resid_pre), -1, -1, -1)
+        return scores.masked_fill(future, -math.inf).softmax(-1).expand(len(tokens), -1, -1, -1)
 
-    def values(self, resid_pre: Tensor) -> Tensor:
+    def values(self, tokens: Tensor) -> Tensor:
         """v^(h)_s before W_O, of shape (batch, head, source, head width)."""
-        return self._project(resid_pre, "V")
+        return self._project(self.resid_pre(tokens), "V")
 
     def resid_mid(self, tokens: Tensor, pattern: Tensor | None = None) -> Tensor:
         """The residual stream after attention (Eq. 25), with the model's own pattern unless one is given."""
-        resid_pre = self.resid_pre(tokens)
-        mixed = (self.pattern(resid_pre) if pattern is None else pattern) @ self.values(resid_pre)
-        return resid_pre + torch.einsum("bhdk,hkw->bdw", mixed, self.weights["W_O"]) + self.weights["b_O"]
+        mixed = (self.pattern(tokens) if pattern is None else pattern) @ self.values(tokens)
+        return self.resid_pre(tokens) + self.write(mixed) + self.weights["b_O"]
+
+    def write(self, mixed: Tensor) -> Tensor:
+        """What all heads add to the stream, for mixed values of shape (batch, head, destination, head width)."""
+        return torch.einsum("bhdk,hkw->bdw", mixed, self.weights["W_O"])
 
     def resid_post(self, resid_mid: Tensor) -> Tensor:
         """The residual stream after the MLP."""

@@ -1,7 +1,6 @@
 """Models and checkpoints as safetensors files with a format version and a checksum."""
 
 import json
-import os
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +13,6 @@ from torch import Tensor
 from empirical._model import Architecture, Transformer
 from empirical._settings import Configuration
 from spectral import InputError
-from spectral._files import user_path
 
 FORMAT_VERSION = 1
 METADATA_KEY = "conic-heads"
@@ -47,7 +45,9 @@ def unpack(kind: str, path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
 
 def require_format(record: Any, kind: str, path: Path) -> None:
     if not isinstance(record, dict) or record.get("format") != f"conic-heads {kind}":
-        raise InputError(f"{str(path)!r} is not a conic-heads {kind}")
+        unfinished = isinstance(record, dict) and record.get("format") == "conic-heads checkpoint"
+        advice = "; it is a run in progress, whose models folder fills when it finishes" if unfinished else ""
+        raise InputError(f"{str(path)!r} is not a conic-heads {kind}{advice}")
     if record.get("format_version") != FORMAT_VERSION:
         raise InputError(f"{str(path)!r} has format version {record.get('format_version')}: upgrade conic-heads")
 
@@ -74,11 +74,6 @@ class TrainedModel:
     @property
     def configuration(self) -> Configuration:
         return Configuration.from_record(self.record["configuration"])
-
-
-def load_model(path: str | os.PathLike[str]) -> Transformer:
-    """A trained model from the `models` folder of a run."""
-    return TrainedModel.read(user_path(path)).model
 
 
 def _checksum(tensors: dict[str, Tensor], text: str) -> str:

@@ -60,7 +60,7 @@ def validation_text(validation: Validation) -> str:
 
 
 def save_summary(folder: RunFolder, validations: Sequence[Validation]) -> None:
-    from empirical._plots import loss_against_heads
+    from empirical._report.sweep_figures import loss_against_heads
 
     header = {"format": "conic-heads result", "format_version": FORMAT_VERSION}
     document = header | {"configurations": [validation_json(validation) for validation in validations]}

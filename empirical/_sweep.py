@@ -27,7 +27,7 @@ def complete(
     # Everything stored is read first, so that a corrupt file stops the run before it costs anything.
     for member in members:
         if folder.model_path(member).exists():
-            folder.model_record(member)
+            folder.run(member)
     steps = {group: state[1]["step"] if (state := folder.resume(group)) else 0 for group in groups}
     folder.begin(predictions, groups)
     if not groups:

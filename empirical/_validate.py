@@ -8,9 +8,10 @@ from empirical._folder import RunFolder
 from empirical._prediction import Prediction
 from empirical._request import MAX_SEEDS, default_folder, read_factors, read_heads
 from empirical._settings import MAX_WIDTH, Configuration, Member, Settings
+from empirical._studies import PAPER_SEEDS, STUDIES, study_configurations
 from empirical._summary import save_summary
 from empirical._sweep import Progress, complete
-from empirical._verdict import Run, Validation, flag_stalls, judge, plateau_factor, tabulate
+from empirical._verdict import Validation, flag_stalls, judge, plateau_factor, tabulate
 from spectral._files import user_path
 from spectral._numbers import read_integer
 
@@ -36,6 +37,26 @@ def validate(
     configuration = Configuration.of("model", read_factors(process, q), settings or Settings())
     (validation,) = validate_all([configuration], heads, seeds, expect, out, device, progress)
     return validation
+
+
+def run_study(
+    name: str,
+    settings: Settings | None = None,
+    *,
+    q: object = None,
+    heads: Iterable[int] | None = None,
+    seeds: int = PAPER_SEEDS,
+    out: str | os.PathLike[str] | None = None,
+    device: str | None = None,
+    progress: Progress | None = None,
+) -> list[Validation]:
+    """`validate` for each configuration of one of the paper's experiments, in one folder.
+
+    The studies are "paper" (Figures 7 and 8, Appendix H), "init" (Table 2, Figure 12) and "one-hot" (Figure 9).
+    """
+    configurations = study_configurations(name, settings or Settings(), q)
+    heads = STUDIES[name].heads if heads is None else heads
+    return validate_all(configurations, heads, seeds, None, out, device, progress)
 
 
 def validate_all(
@@ -67,11 +88,8 @@ def validate_all(
 
 def assess(folder: RunFolder, members: Sequence[Member], prediction: Prediction) -> Validation:
     """The verdict on finished models of one configuration."""
-    configuration, runs = members[0].configuration, []
-    for member in members:
-        record = folder.model_record(member)
-        runs.append(Run(member.heads, member.seed, record["kl"], record["factor_kl"], folder.model_path(member)))
-    runs = flag_stalls(runs, configuration.settings)
+    configuration = members[0].configuration
+    runs = flag_stalls([folder.run(member) for member in members], configuration.settings)
     rows = tabulate(runs)
     best = {row.heads: row.best for row in rows if row.best is not None}
     plateau, verdict, reason = judge(best, prediction, plateau_factor(configuration.settings))

@@ -12,12 +12,15 @@ from empirical._extra import require_extra
 from empirical._progress import ProgressLine
 from empirical._request import read_factors
 from empirical._settings import PRESETS, Settings
+from empirical._studies import STUDIES
+from spectral import InputError
 from spectral._command import Parser, add_spectrum_arguments, run, spectrum_argument
 
 _EXAMPLES = """\
   empirical-validate --zeta 0.7 -0.5
   empirical-validate --zeta 0.7 -0.5 --expect 1
   empirical-validate --zeta -0.5 -0.5 --attention-only --lag-only --heads 1 2 3 --seeds 3 --out runs/theory
+  empirical-validate --study init --seeds 3
 
 After an interruption the same command resumes. A refuted prediction is an answer, and exits 0."""
 
@@ -26,10 +29,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = Parser(
         "empirical-validate", "Train transformers, and say whether the predicted head count held.", _EXAMPLES
     )
-    add_spectrum_arguments(parser.add_mutually_exclusive_group(required=True))
+    task = parser.add_mutually_exclusive_group(required=True)
+    add_spectrum_arguments(task)
+    task.add_argument("--study", choices=STUDIES, help="one of the paper's experiments")
     parser.add_argument("--q", help="the fidelity of the Mess3 factors of --zeta (default: 0.6)")
     parser.add_argument("--heads", nargs="+", action="extend", metavar="H", help="default: 1 to H_min + 2")
-    parser.add_argument("--seeds", default="5", metavar="N", help="models for each head count (default: 5)")
+    parser.add_argument("--seeds", metavar="N", help="models for each head count (default: 5, and 8 in a study)")
     parser.add_argument("--expect", metavar="H", help="test this head count instead of H_min")
     parser.add_argument("--preset", choices=PRESETS, help="fast (default), or the paper's Appendix L")
     parser.add_argument("--steps", metavar="N", help="default: the preset's")
@@ -46,30 +51,34 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _validate(args: argparse.Namespace) -> int:
-    process = read_factors(spectrum_argument(args), args.q)
+    if args.study and args.expect is not None:
+        raise InputError("--expect goes with --zeta or --process")
+    process = None if args.study else read_factors(spectrum_argument(args), args.q)
     given = {field.name: getattr(args, field.name) for field in fields(Settings)}
     settings = Settings(**{name: value for name, value in given.items() if value is not None})
-    heads: Any = args.heads and re.split(r"[\s,]+", " ".join(args.heads).strip("[](), "))
+    options: dict[str, Any] = {"out": args.out, "device": args.device, "progress": ProgressLine()}
+    if args.heads:
+        options["heads"] = re.split(r"[\s,]+", " ".join(args.heads).strip("[](), "))
+    if args.seeds is not None:
+        options["seeds"] = args.seeds
     require_extra("empirical")
+    from empirical._report import write_report
     from empirical._summary import validation_json, validation_text
-    from empirical._validate import validate
+    from empirical._validate import run_study, validate
 
     try:
-        validation = validate(
-            process,
-            settings,
-            heads=heads,
-            seeds=args.seeds,
-            expect=args.expect,
-            out=args.out,
-            device=args.device,
-            progress=ProgressLine(),
-        )
+        if args.study:
+            validations = run_study(args.study, settings, q=args.q, **options)
+        else:
+            validations = [validate(process, settings, expect=args.expect, **options)]
+        if not args.json:
+            print(*map(validation_text, validations), sep="\n\n", flush=True)
+        print("Measuring the models for the report", file=sys.stderr, flush=True)
+        page = write_report(validations, validations[0].folder)
     except KeyboardInterrupt:
         print("\nInterrupted. The same command resumes.", file=sys.stderr)
         raise
-    if args.json:
-        print(json.dumps(validation_json(validation)))
-    else:
-        print(f"{validation_text(validation)}\nThe models, result.json and loss.png are in {validation.folder}")
+    records = [validation_json(validation) for validation in validations]
+    answer = {"study": args.study, "preset": settings.preset, "configurations": records} if args.study else records[0]
+    print(json.dumps(answer | {"report": str(page)}) if args.json else f"\nThe report is {page}, beside the models.")
     return 0

@@ -11,7 +11,7 @@ from empirical._settings import Settings
 
 Verdict = Literal["confirmed", "refuted", "unresolved"]
 
-_CONVERGED_KL = 1e-4
+CONVERGED_KL = 1e-4
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,10 @@ class Validation:
         return self.prediction.heads
 
 
+def converged(kl: float, best_linear_kl: float) -> bool:
+    return kl <= max(CONVERGED_KL, 2 * best_linear_kl)
+
+
 def plateau_factor(settings: Settings) -> float:
     """How far above the best KL still counts as level. The theory's own models sit on a floor, so less does."""
     return 1.05 if settings.attention_only and settings.lag_only else 2
@@ -92,6 +96,13 @@ def tabulate(runs: Sequence[Run]) -> list[HeadCount]:
     return rows
 
 
+def featured_runs(runs: Sequence[Run], heads: int) -> list[Run]:
+    """The seeds of the head count nearest `heads` that did not diverge, best first."""
+    finite = [run for run in runs if run.kl is not None]
+    chosen = min({run.heads for run in finite}, key=lambda count: (abs(count - heads), -count), default=0)
+    return sorted((run for run in finite if run.heads == chosen), key=lambda run: run.kl or 0)
+
+
 def judge(best: dict[int, float], prediction: Prediction, factor: float) -> tuple[int | None, Verdict, str]:
     """The plateau, the verdict and its reason, from each head count's best KL. The rule is in docs/training.md."""
     if not best:
@@ -103,10 +114,10 @@ def judge(best: dict[int, float], prediction: Prediction, factor: float) -> tupl
     def outcome(verdict: Verdict, reason: str) -> tuple[int, Verdict, str]:
         return plateau, verdict, f"{reason}."
 
-    if lowest > max(_CONVERGED_KL, 2 * linear):
+    if not converged(lowest, linear):
         return outcome(
             "unresolved",
-            f"Training did not converge: the best KL, {lowest:.1e}, is above both {_CONVERGED_KL:.0e} and twice "
+            f"Training did not converge: the best KL, {lowest:.1e}, is above both {CONVERGED_KL:.0e} and twice "
             f"the best linear predictor's {linear:.1e}",
         )
     if prediction.losses.predicts_badly:

@@ -38,6 +38,13 @@ def write_atomically(path: Path, data: bytes) -> None:
         raise InputError(f"cannot write {str(path)!r}: {error.strerror}") from None
 
 
+def make_folder(path: Path) -> None:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the folder {str(path)!r}: {error.strerror}") from None
+
+
 def output_path(text: str) -> Path:
     """A path that a result can be written to, checked before the work starts."""
     path = user_path(text)

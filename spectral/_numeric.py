@@ -40,6 +40,13 @@ class NumericProcess:
         """The probability of each next token in each state, of shape (states, tokens)."""
         return self.matrices.sum(axis=2).T
 
+    def lag_updates(self, lags: int) -> Floats:
+        """G_k = g T^k for k below `lags` (Eq. 40), of shape (lags, tokens, states)."""
+        updates, transition = [self.displacements], self.transition
+        while len(updates) < lags:
+            updates.append(updates[-1] @ transition)
+        return np.array(updates[:lags])
+
     def beliefs(self, tokens: ArrayLike) -> Floats:
         """The Bayes belief after each prefix (Eq. 1). Raises `ImpossibleWordError` at probability 0."""
         words, beliefs = self._start(tokens)

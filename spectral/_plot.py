@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import hsv_to_rgb
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
@@ -11,7 +12,6 @@ from spectral._errors import InputError
 from spectral._numeric import Floats, NumericProcess
 from spectral._process import Normalisation, Process
 
-_CORNERS = np.array([[0.0, 0.0], [1.0, 0.0], [0.5, np.sqrt(3) / 2]])
 _LENGTH = 8
 _MAX_FACTORS = 12
 
@@ -45,16 +45,24 @@ def _possible_words(process: NumericProcess) -> NDArray[np.int64]:
     return words
 
 
-def _draw(axes: Axes, points: Floats, colours: Floats, title: str) -> None:
-    axes.fill(*_CORNERS.T, facecolor="none", edgecolor="0.4", linewidth=0.8)
-    size = np.clip(8000 / len(points), 1.5, 40)
-    x, y = (points @ _CORNERS).T
-    axes.scatter(x, y, c=colours.clip(0, 1), s=size, linewidths=0, rasterized=True)
-    backing = {"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 1}
-    for state, (corner, shift) in enumerate(zip(_CORNERS, (-12, -12, 6), strict=True)):
-        axes.annotate(
-            f"state {state}", corner, xytext=(0, shift), textcoords="offset points", ha="center", bbox=backing
-        )
-    axes.set_title(title, pad=14)
+def draw_beliefs(axes: Axes, points: Floats, colours: Floats) -> Floats:
+    """Beliefs in a regular polygon with a corner a state, coloured by other beliefs. Returns the corners."""
+    states = points.shape[1]
+    angles = 2 * np.pi * (np.arange(states) - 0.5) / states - np.pi / 2
+    corners = np.column_stack([np.cos(angles), np.sin(angles)])
+    palette = hsv_to_rgb([(state / states, 1, 1) for state in range(states)])
+    axes.fill(*corners.T, facecolor="none", edgecolor="0.4", linewidth=0.8)
+    x, y = (points @ corners).T
+    size = np.clip(5000 / len(points), 1.5, 40)
+    axes.scatter(x, y, c=(colours @ palette).clip(0, 1), s=size, linewidths=0, rasterized=True)
     axes.set_aspect("equal")
     axes.set_axis_off()
+    return corners
+
+
+def _draw(axes: Axes, points: Floats, colours: Floats, title: str) -> None:
+    backing = {"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 1}
+    for state, corner in enumerate(draw_beliefs(axes, points, colours)):
+        shift = (0, 6 if corner[1] > 1e-9 else -12)
+        axes.annotate(f"state {state}", corner, xytext=shift, textcoords="offset points", ha="center", bbox=backing)
+    axes.set_title(title, pad=14, parse_math=False)

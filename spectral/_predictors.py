@@ -62,11 +62,7 @@ def predictor_losses(process: Process | FactoredProcess, context: int = 10) -> P
 
 def lag_effects(process: NumericProcess, lags: int) -> Floats:
     """G_k read out: how token x at lag k shifts the next token's distribution. Shape (lags, tokens, tokens)."""
-    effects, update = [], process.displacements
-    for _ in range(lags):
-        effects.append(update @ process.emission)
-        update = update @ process.transition
-    return np.array(effects)
+    return process.lag_updates(lags) @ process.emission
 
 
 def lag_moments(process: NumericProcess, context: int) -> tuple[Floats, Floats]:

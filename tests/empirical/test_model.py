@@ -126,5 +126,5 @@ def test_the_model_options():
     assert torch.equal(model.weights["W_E"], torch.eye(10, 120))
     assert model.weights["W_Q"].shape == (7, 120, 17)
     assert "W_in" not in model.weights
-    pattern = model.pattern(model.resid_pre(torch.tensor([[9, 0, 1], [9, 5, 5]])))
+    pattern = model.pattern(torch.tensor([[9, 0, 1], [9, 5, 5]]))
     assert torch.equal(pattern[0], pattern[1])

@@ -7,6 +7,7 @@ import time
 
 import pytest
 import torch
+from matplotlib.figure import Figure
 
 import empirical
 from empirical import _training
@@ -14,6 +15,13 @@ from empirical._folder import RunFolder
 from empirical._validate_cli import main
 
 SMALL = ["--zeta", "0.7", "-0.5", "--width", "12", "--context", "4", "--device", "cpu"]
+
+
+@pytest.fixture(autouse=True)
+def no_figures(monkeypatch):
+    """The report has tests of its own, and takes longer than these runs."""
+    monkeypatch.setattr("empirical._report.write_report", lambda results, folder: folder / "report.html")
+    monkeypatch.setattr("empirical._report.sweep_figures.loss_against_heads", lambda _: Figure())
 
 
 @pytest.fixture
@@ -37,8 +45,7 @@ def test_ten_steps_are_unresolved(command, tmp_path):
     assert [(run["heads"], run["seed"]) for run in answer["runs"]] == [(h, s) for h in (1, 2, 3, 4) for s in (0, 1)]
     assert "100%" in result.err
     assert "\r" not in result.err
-    assert (tmp_path / "loss.png").read_bytes().startswith(b"\x89PNG")
-    assert json.loads((tmp_path / "result.json").read_text())["configurations"] == [answer]
+    assert json.loads((tmp_path / "result.json").read_text())["configurations"][0].items() <= answer.items()
     assert empirical.load_model(answer["runs"][-1]["path"]).architecture.heads == 4
 
 
@@ -47,7 +54,7 @@ def test_the_theorys_own_model_confirms_two_heads_and_refutes_one(command, tmp_p
     words += ["--steps", 600, "--context", 6]
     assert "Verdict: confirmed" in command(main, *words, "--out", tmp_path).out
     again = command(main, *words, "--out", tmp_path, "--expect", 1)
-    assert (again.status, again.err) == (0, "")  # Nothing was trained.
+    assert (again.status, "Training" in again.err) == (0, False)
     assert "Verdict: refuted" in again.out
     assert [p["h_predicted"] for p in json.loads((tmp_path / "run.json").read_text())["predictions"]] == [2, 1]
 
@@ -57,7 +64,7 @@ def test_one_head_finds_the_odd_lags(tmp_path):
     validation = empirical.validate([-0.45, -0.45], settings, q=0.75, heads=[1], seeds=3, out=tmp_path)
     for run in validation.runs:
         model = empirical.load_model(run.path)
-        by_lag = model.pattern(model.resid_pre(torch.zeros(1, 10, dtype=int)))[0, 0, -1].flip(0)
+        by_lag = model.pattern(torch.zeros(1, 10, dtype=int))[0, 0, -1].flip(0)
         assert by_lag[1] > 10 * by_lag[2]
         assert run.kl < 3e-3  # On the even lags it is 6.6e-3.
 
@@ -73,8 +80,8 @@ def test_more_seeds_and_heads_reuse_finished_models(command, tiny, tmp_path):
 def test_the_default_folder_is_the_same_however_the_request_is_spelt(command, tiny, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     command(main, *tiny[:-2])
-    assert command(main, "--process", "mess3(0.1)", "mess3(1/2, 0.6)", *tiny[3:-2]).err == ""
-    assert command(main, *tiny[:-2], "--q", 0.7).err != ""
+    assert "Training" not in command(main, "--process", "mess3(0.1)", "mess3(1/2, 0.6)", *tiny[3:-2]).err
+    assert "Training" in command(main, *tiny[:-2], "--q", 0.7).err
 
 
 def launch(cores, *words):

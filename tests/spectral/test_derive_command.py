@@ -71,4 +71,4 @@ def test_the_plot_is_written(command, refusal, tmp_path):
 def test_the_plot_shows_only_possible_words():
     bayes, _ = belief_geometry([mess3("1/2", 1)], "bayes").axes
     points = np.unique(bayes.collections[0].get_offsets().round(3), axis=0)
-    assert points.tolist() == [[0, 0], [0.5, 0.289], [0.5, 0.866], [1, 0]]  # The prior and the three corners.
+    assert points.tolist() == [[-0.866, -0.5], [0, 0], [0, 1], [0.866, -0.5]]  # The prior and the three corners.

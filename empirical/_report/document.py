@@ -1,0 +1,106 @@
+"""The parts of a report, and how they are written."""
+
+import base64
+import csv
+import io
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from matplotlib.figure import Figure
+
+from empirical._storage import FORMAT_VERSION
+from spectral._command import version
+from spectral._files import make_folder, save_figure, write_atomically
+from spectral._render import PAPER
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    """The name of its CSV file."""
+    caption: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+    on_page: bool = True
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str
+    """The name of its PDF file."""
+    caption: str
+    figure: Figure
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    parts: list[str | Table | Picture]
+    warnings: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    findings: list[str]
+    sections: list[Section]
+    numbers: dict[str, Any]
+    warnings: Sequence[str] = field(default=())
+
+
+def write_document(document: Document, folder: Path) -> Path:
+    for path in (folder, folder / "figures", folder / "tables"):
+        make_folder(path)
+    images = {}
+    for part in (part for section in document.sections for part in section.parts):
+        if isinstance(part, Picture):
+            images[part.name] = _data_url(part.figure)
+            part.figure.set_layout_engine("none")  # The first drawing has laid it out.
+            save_figure(part.figure, folder / "figures" / f"{part.name}.pdf")
+        elif isinstance(part, Table):
+            write_atomically(folder / "tables" / f"{part.name}.csv", _csv(part))
+    numbers = {"format": "conic-heads measurements", "format_version": FORMAT_VERSION} | document.numbers
+    write_atomically(folder / "measurements.json", f"{json.dumps(numbers, allow_nan=False)}\n".encode())
+
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    environment.filters["number"] = number
+    template = environment.from_string(resources.files(__package__).joinpath("page.html").read_text("utf-8"))
+    page = template.render(document=document, images=images, paper=PAPER, version=version())
+    write_atomically(folder / "report.html", page.encode())
+    return folder / "report.html"
+
+
+def number(value: object) -> str:
+    """A cell for reading: three decimals, or three digits where that would hide the value."""
+    if _undefined(value):
+        return "n/a"
+    if not isinstance(value, float):
+        return str(value)
+    return f"{value:.3f}" if value == 0 or 0.01 <= abs(value) < 1000 else f"{value:.2e}"
+
+
+def _undefined(value: object) -> bool:
+    return value is None or (isinstance(value, float) and not math.isfinite(value))
+
+
+def _data_url(figure: Figure) -> str:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=110)
+    return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+
+
+def _csv(table: Table) -> bytes:
+    def cell(value: object) -> object:
+        if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
+            return f"'{value}"  # A spreadsheet would run it as a formula.
+        return "" if _undefined(value) else value
+
+    buffer = io.StringIO()
+    csv.writer(buffer).writerows([cell(value) for value in row] for row in [table.header, *table.rows])
+    return buffer.getvalue().encode()
