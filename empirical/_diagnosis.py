@@ -20,6 +20,7 @@ from spectral._numeric import Floats
 _SEQUENCES = 256
 _GAIN = 3  # An explanation must lower the KL by this factor.
 _MAX_TRIED_HEADS = 12
+_RANGES = [(-0.5, 0.99), (0.34, 0.99)]  # Of zeta and q.
 
 
 def diagnose(model: Transformer, process: FactoredProcess, kl: float) -> list[str]:
@@ -86,9 +87,10 @@ def _nearest_mess3(model: Transformer, process: FactoredProcess) -> tuple[float,
 
     found = []
     for subwords, target in zip(process.split(tokens[:, 1:].numpy()), predicted, strict=True):
-        fit = minimize(
-            mismatch, [0.25, 0.65], (subwords, target.numpy()), "Nelder-Mead", bounds=[(-0.5, 0.99), (0.34, 0.99)]
-        )
+        data = (subwords, target.numpy())
+        # The mismatch is flat in q at zeta = 0, so start once on each side.
+        fits = [minimize(mismatch, [zeta, 0.65], data, "Nelder-Mead", bounds=_RANGES) for zeta in (-0.3, 0.5)]
+        fit = min(fits, key=lambda result: result.fun)
         found.append(mess3(zeta=f"{fit.x[0]:.2f}", q=f"{fit.x[1]:.2f}"))
     names = " ".join(f'"{factor.name}"' for factor in found)
     kl = kl_to_bayes(model, FactoredProcess(found, process.token_order), _SEQUENCES).total
