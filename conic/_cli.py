@@ -17,6 +17,7 @@ _EXAMPLES = """\
   conic-hmin --zeta 0.7 -0.5
   conic-hmin --zeta 0.3 -1/2 --first-lag 1 --max-lag 8 --certificate proof.json --plot cone.png
   conic-hmin --verify proof.json
+  conic-hmin --process "noisy_cycle(n=3)" my_process.json --target predictive
   conic-hmin --table --format latex
 
 exit status: 0 for an answer, 1 for a certificate that fails, 2 for bad input"""
@@ -30,6 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     task.add_argument("--verify", metavar="FILE", help="check a certificate in exact arithmetic")
     parser.add_argument("--first-lag", metavar="0|1", help="1 leaves lag 0 to the skip connection (default: 0)")
     parser.add_argument("--max-lag", metavar="K", help="the last lag (default: all lags)")
+    parser.add_argument("--target", choices=("belief", "predictive"), help="predictive drops what no future word sees")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument("--certificate", metavar="FILE", help="write the proof of both bounds")
     parser.add_argument("--plot", metavar="FILE", help="draw the cone and the attention (.png, .pdf or .svg)")
@@ -42,7 +44,7 @@ def _dispatch(args: argparse.Namespace) -> int:
         raise InputError("--format goes with --table; use --json here")
     if not args.table and args.verify is None:
         return _solve(args)
-    for flag in ("first_lag", "max_lag", "certificate", "plot"):
+    for flag in ("first_lag", "max_lag", "target", "certificate", "plot"):
         if getattr(args, flag) is not None:
             raise InputError(f"--{flag.replace('_', '-')} goes with --zeta or --process")
     return _table(args) if args.table else _verify(args)
@@ -54,7 +56,13 @@ def _solve(args: argparse.Namespace) -> int:
     if certificate and plot and certificate.resolve() == plot.resolve():
         raise InputError(f"--certificate and --plot both name {args.plot!r}")
     first_lag = 0 if args.first_lag is None else args.first_lag
-    cover = solve(spectrum_argument(args), first_lag=first_lag, max_lag=args.max_lag)
+    cover = solve(
+        spectrum_argument(args),
+        first_lag=first_lag,
+        max_lag=args.max_lag,
+        target=args.target or "belief",
+        certify=True if certificate else None,
+    )
     if certificate:
         cover.save_certificate(certificate)
     if plot:

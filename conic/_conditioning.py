@@ -7,20 +7,22 @@ import sympy as sp
 from numpy.typing import NDArray
 from sympy.polys.matrices import DomainMatrix
 
-from conic._problem import sparse_inverse
+from conic._heads import sparse_inverse
 
 FLOAT_RESOLUTION = 1e12
 _MAX_EXACT_WORK = 5 * 10**6
 
 
 def condition_number(rays: DomainMatrix) -> sp.Float | None:
-    """The ratio of the extreme singular values, with each ray scaled to length 1.
+    """The ratio of the extreme singular values, with each ray scaled to length 1 and no column repeated.
 
     None means above `FLOAT_RESOLUTION`, for rays too many and too long to invert exactly in a few seconds.
     """
-    heads, width = rays.shape
-    if not heads:
+    if not rays.shape[0]:
         return sp.Float(1)
+    distinct = {tuple(column): j for j, column in enumerate(rays.transpose().to_list()) if any(column)}
+    rays = rays.extract(range(rays.shape[0]), sorted(distinct.values()))
+    heads, width = rays.shape
     scaled, log_scales = scaled_rows(rays)
     lengths = np.linalg.norm(scaled, axis=1)
     singular = np.linalg.svd(scaled / lengths[:, None], compute_uv=False)
@@ -30,7 +32,7 @@ def condition_number(rays: DomainMatrix) -> sp.Float | None:
     # The smallest singular value is 1 over the largest of the pseudo-inverse, which floats do resolve.
     entries = rays.to_dok().values()
     bits = max(int(x.numerator).bit_length() + int(x.denominator).bit_length() for x in entries)
-    if len(entries) > 2 * heads and heads**3 * bits > _MAX_EXACT_WORK:
+    if heads > width or (len(entries) > 2 * heads and heads**3 * bits > _MAX_EXACT_WORK):
         return None
     dual = sparse_inverse(rays).transpose() if heads == width else sparse_inverse(rays * rays.transpose()) * rays
     dual_scaled, log_dual = scaled_rows(dual)

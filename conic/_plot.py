@@ -1,6 +1,8 @@
 """The lag points inside their cone, and each head's attention by lag."""
 
 import textwrap
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,9 +13,10 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from conic._conditioning import scaled_rows
-from conic._cover import Cover
+from conic._cover import Cover, built_proof
+from conic._heads import fraction, rational_matrix
 from conic._lags import Lags
-from conic._problem import Problem, rational_matrix
+from conic._real.problem import Problem
 
 Floats = NDArray[np.float64]
 
@@ -22,20 +25,49 @@ _LEGEND = 10
 
 
 def cover_figure(cover: Cover) -> Figure:
-    """The cone and the lag profiles. Past two modes, a third panel shows the modes that the plane hides."""
-    problem = Problem.of(cover.certified.zeta, Lags(cover.first_lag, cover.max_lag))
-    lags = problem.lags.head(_LAGS)
-    panels = 3 if len(problem.modes) > 2 else 2
-    figure = Figure(figsize=(5.2 * panels, 5.6), layout="constrained")
-    heading = f"$H_{{\\min}}$ = {cover.h_min} on {problem.lags}".replace(">=", "\u2265")
-    figure.suptitle(f"{heading}\n{textwrap.fill(cover.reason, 55 * panels)}", fontsize=11)
-    if cover.h_min:
-        axes = figure.subplots(1, panels)
-        _draw_cone(axes[0], cover, problem, lags)
-        if panels == 3:
-            _draw_modes(axes[1], problem, lags)
-        _draw_attention(axes[-1], cover, lags)
+    """The cone and the lag profiles. Where a plane cannot show the count, a panel shows the modes."""
+    eigenvalues, window = cover.curve.eigenvalues, Lags(cover.first_lag, cover.max_lag)
+    lags, proof = window.head(_LAGS), built_proof(cover)
+    panels: list[Callable[[Axes], None]] = []
+    has_rays = bool(cover.h_min and proof and proof.heads)
+    if eigenvalues is None:
+        panels.append(partial(_draw_spectrum, cover=cover))
+        if has_rays and cover.curve.start.cols == 2:
+            panels.append(partial(_draw_cone, cover=cover, lags=lags, columns={0: "coordinate 1", 1: "coordinate 2"}))
+    elif has_rays:
+        problem = Problem.of(map(fraction, eigenvalues), window)
+        shown = [problem.modes[j] for j in _deciding_modes(problem)]
+        columns = {eigenvalues.index(zeta): f"$({float(zeta):.6g})^k$" for zeta in shown}
+        # With no positive mode, the shadow of a pointed cone of more dimensions may cover the whole plane.
+        faithful = len(problem.modes) <= 2 or problem.anchor is not None or not cover.pointed
+        panels.append(
+            partial(_draw_cone, cover=cover, lags=lags, columns=columns, modes=len(problem.modes), shade=faithful)
+        )
+        if len(problem.modes) > 2:
+            panels.append(partial(_draw_modes, problem=problem, lags=lags))
+    if has_rays:
+        panels.append(partial(_draw_attention, cover=cover, lags=lags))
+
+    figure = Figure(figsize=(5.2 * max(len(panels), 1.3), 5.6), layout="constrained")
+    heading = f"$H_{{\\min}}$ = {cover.h_min} on {window}".replace(">=", "\u2265")
+    figure.suptitle(f"{heading}\n{textwrap.fill(cover.reason, 55 * max(len(panels), 1))}", fontsize=11)
+    for index, draw in enumerate(panels, start=1):
+        draw(figure.add_subplot(1, len(panels), index))
     return figure
+
+
+def _draw_spectrum(axes: Axes, cover: Cover) -> None:
+    for counted, marker, colour, label in ((True, "o", "black", "counts"), (False, "x", "0.55", "does not count")):
+        values = np.array([mode.value for mode in cover.modes if bool(mode.multiplicity) == counted])
+        if len(values):
+            axes.plot(np.tile(values.real, 2), [*values.imag, *-values.imag], marker, color=colour, label=label)
+    radius = max((abs(mode.value) for mode in cover.modes if mode.multiplicity), default=0)
+    circle = radius * np.exp(1j * np.linspace(0, 2 * np.pi, 200))
+    axes.plot(circle.real, circle.imag, "--", color="C0", linewidth=1, label="largest modulus")
+    axes.plot(radius, 0, "s", color="C2", markerfacecolor="none", markersize=12, label="a pointed cone has a mode here")
+    axes.set(aspect="equal", xlabel="real part", ylabel="imaginary part", title="The modes")
+    axes.axhline(0, color="0.8", linewidth=0.6, zorder=1)
+    axes.legend(fontsize=8)
 
 
 def _deciding_modes(problem: Problem) -> list[int]:
@@ -45,19 +77,19 @@ def _deciding_modes(problem: Problem) -> list[int]:
     return list(dict.fromkeys(order))[:2]
 
 
-def _draw_cone(axes: Axes, cover: Cover, problem: Problem, lags: range) -> None:
-    shown = _deciding_modes(problem)
-    padding = [0] * (2 - len(shown))
-    points = np.array([[float(problem.modes[j]) ** k for j in shown] + padding for k in lags])
+def _draw_cone(
+    axes: Axes, cover: Cover, lags: range, columns: dict[int, str], modes: int = 2, shade: bool = True
+) -> None:
+    """The points and the rays in one or two of the curve's coordinates, given with their names."""
+    shown, padding = list(columns), [0] * (2 - len(columns))
+    points = np.array([[*cover.curve.point(k)[0, shown], *padding] for k in lags], dtype=float)
     reach = 1.25 * (np.abs(points).max() or 1)
 
-    columns = [cover.certified.zeta.index(problem.modes[j]) for j in shown]
-    rays: dict[int, Any] = {h: (*cover.rays[h, columns], *padding) for h in range(cover.h_min)}
+    rays: dict[int, Any] = {h: (*cover.rays[h, shown], *padding) for h in range(cover.h_min)}
     rays = {h: ray for h, ray in rays.items() if any(ray)}
     directions, _ = scaled_rows(rational_matrix(list(rays.values()), 2))
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-    # With no positive mode, the shadow of a pointed cone of more dimensions may cover the whole plane.
-    if len(problem.modes) == 2 or (len(shown) == 2 and (problem.anchor is not None or not cover.pointed)):
+    if shade and not padding:
         _shade(axes, directions, points[0], 3 * reach)
     for head, direction in zip(rays, directions, strict=True):
         colour = _colour(head, cover.h_min)
@@ -70,10 +102,10 @@ def _draw_cone(axes: Axes, cover: Cover, problem: Problem, lags: range) -> None:
     for lag, point in zip(lags, points, strict=True):
         if np.abs(point).max() > reach / 7 and lag < lags[0] + 6:
             axes.annotate(f"$p_{{{lag}}}$", point, xytext=(6, -3), textcoords="offset points", zorder=5)
-    names = [f"$({float(problem.modes[j]):.6g})^k$" for j in shown]
-    title = "The lag points inside the cone of the rays"
-    if len(problem.modes) > 2:
-        title = f"The cone, projected on 2 of the {len(problem.modes)} modes"
+    names = list(columns.values())
+    title = (
+        f"The cone, projected on 2 of the {modes} modes" if modes > 2 else "The lag points inside the cone of the rays"
+    )
     axes.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal", xlabel=names[0], title=title)
     if padding:
         axes.set_yticks([])

@@ -2,14 +2,16 @@
 
 import textwrap
 from collections.abc import Iterable
+from dataclasses import asdict
 from decimal import Context
 from typing import Any
 
 import sympy as sp
 
-from conic._cover import Cover
+from conic._cover import Cover, built_proof
 from conic._lags import Lags
 from conic._verify import Verification
+from spectral import FactoredProcess, InputError, PredictorLosses, predictor_losses
 from spectral._numbers import exact_text, short_text
 from spectral._terminal import text_table
 
@@ -20,35 +22,51 @@ _EXACT_BELOW = 10**7
 
 
 def cover_json(cover: Cover) -> dict[str, Any]:
-    certificate = cover.certificate()
-    lags = Lags(cover.first_lag, cover.max_lag).head(_JSON_LAGS)
-    return {
-        "zeta": certificate["claim"]["zeta"],
+    question, proof, losses = cover._question, built_proof(cover), _losses(cover)
+    answer: dict[str, Any] = {
         "h_min": cover.h_min,
         "h_modes": cover.h_modes,
         "rank": cover.rank,
         "pointed": cover.pointed,
         "first_lag": cover.first_lag,
         "max_lag": cover.max_lag,
+        "target": question.target,
         "decided_by": cover.decided_by,
-        "certified": {"lower": cover.certified.lower, "upper": cover.certified.upper},
+        "certified": {bound: bool(proof and getattr(proof.verification, bound)) for bound in ("lower", "upper")},
         "reason": cover.reason,
-        "notes": list(cover.notes),
-        "rays": certificate["upper"]["rays"],
-        "attention": [[exact_text(weight) for weight in cover.attention_at(lag)] for lag in lags],
+        "notes": [*cover.notes, *_loss_notes(losses)],
     }
+    if question.zeta is not None:
+        answer = question.claim() | answer
+    else:
+        modes = [{"real": m.value.real, "imaginary": m.value.imag, "multiplicity": m.multiplicity} for m in cover.modes]
+        predictors = None if isinstance(losses, str) else asdict(losses) | {"predicts_badly": losses.predicts_badly}
+        answer |= {"process": [factor.name for factor in question.factors], "modes": modes, "predictors": predictors}
+    if proof and proof.heads:
+        lags = Lags(cover.first_lag, cover.max_lag).head(_JSON_LAGS)
+        answer["rays"] = proof.certificate["upper"]["rays"]
+        answer["attention"] = [[exact_text(weight) for weight in cover.attention_at(lag)] for lag in lags]
+    return answer
 
 
 def cover_text(cover: Cover) -> str:
+    question, proof, losses = cover._question, built_proof(cover), _losses(cover)
     decider = "the linear program" if cover.decided_by == "lp" else "exact arithmetic"
-    per_mode = cover.h_modes if cover.h_modes is not None else "undefined (it needs all lags k >= 0 and no 0)"
+    bounds = [bound for bound in ("lower", "upper") if proof and getattr(proof.verification, bound)]
+    certified = f" {' and '.join(bounds).capitalize()} bound certified in exact arithmetic." if bounds else ""
+    per_mode = "undefined (it needs all lags k >= 0 and real, simple modes other than 0)"
     blocks = [
-        f"{_claim(cover.certified)}\nPer-mode count: {per_mode}",
+        f"H_min = {cover.h_min} for {question.subject} on {Lags(cover.first_lag, cover.max_lag)}\n"
+        f"Per-mode count: {per_mode if cover.h_modes is None else cover.h_modes}",
         _paragraph(cover.reason),
-        f"Decided by {decider}. Lower and upper bound certified in exact arithmetic.",
-        *(_paragraph(f"Note: {note}") for note in cover.notes),
+        f"Decided by {decider}.{certified}",
     ]
-    if cover.h_min:
+    if question.factors:
+        blocks.append(_modes_text(cover))
+    if not isinstance(losses, str):
+        blocks.append(_losses_text(losses))
+    blocks += [_paragraph(f"Note: {note}") for note in (*cover.notes, *_loss_notes(losses))]
+    if cover.h_min and proof and proof.heads:
         blocks += _head_tables(cover)
     return "\n\n".join(blocks)
 
@@ -56,7 +74,7 @@ def cover_text(cover: Cover) -> str:
 def verification_json(result: Verification) -> dict[str, Any]:
     return {
         "valid": bool(result),
-        "zeta": [exact_text(zeta) for zeta in result.zeta],
+        "subject": result.subject,
         "h_min": result.h_min,
         "first_lag": result.first_lag,
         "max_lag": result.max_lag,
@@ -66,12 +84,57 @@ def verification_json(result: Verification) -> dict[str, Any]:
 
 
 def verification_text(result: Verification) -> str:
-    lines = [f"{'Verified' if result else 'NOT verified'}: {_claim(result)}"]
+    claim = f"H_min = {result.h_min} for {result.subject} on {Lags(result.first_lag, result.max_lag)}"
+    lines = [f"{'Verified' if result else 'NOT verified'}: {claim}"]
     if result.lower:
         lines.append(f"  The lower bound holds: H_min >= {result.h_min}.")
     if result.upper:
         lines.append(f"  The upper bound holds: H_min <= {result.h_min}.")
     return "\n".join([*lines, *(f"  Failed {failure}." for failure in result.failures)])
+
+
+def _losses(cover: Cover) -> PredictorLosses | str:
+    """The predictors' losses, or why there are none: nothing to say for eigenvalues alone."""
+    try:
+        return predictor_losses(FactoredProcess(cover._question.factors)) if cover._question.factors else ""
+    except InputError as error:
+        return f"How well the theory predicts is not computed: {error}."
+
+
+def _loss_notes(losses: PredictorLosses | str) -> list[str]:
+    if isinstance(losses, str):
+        return [losses] if losses else []
+    badly = (
+        "The theory predicts this process badly: the best linear predictor removes less than half of the KL of "
+        "ignoring the context. H_min then says little about what a transformer needs."
+    )
+    return [badly] if losses.predicts_badly else []
+
+
+def _losses_text(losses: PredictorLosses) -> str:
+    rows = [
+        ["ignoring the context", f"{losses.context_free_kl:.3e}", ""],
+        ["constrained belief (Eq. 3)", f"{losses.constrained_kl:.3e}", f"{losses.constrained_clipped:.1%}"],
+        ["best linear", f"{losses.best_linear_kl:.3e}", f"{losses.best_linear_clipped:.1%}"],
+    ]
+    title = f"KL to Bayes in nats a token, over {'all' if losses.enumerated else 'sampled'} contexts of 0 to 9 tokens"
+    return f"{title}\n{text_table(['predictor', 'KL', 'clipped'], rows, left=1)}"
+
+
+def _modes_text(cover: Cover) -> str:
+    def listed(counted: bool) -> str:
+        names = [
+            f"{m.value.real:.6g}"
+            + f"+-{m.value.imag:.6g}j" * bool(m.value.imag)
+            + f" (Jordan block of {m.multiplicity})" * (m.multiplicity > 1)
+            for m in cover.modes
+            if bool(m.multiplicity) == counted
+        ]
+        more = f" and {len(names) - _TEXT_COLUMNS} more" * (len(names) > _TEXT_COLUMNS)
+        return ", ".join(names[:_TEXT_COLUMNS]) + more or "none"
+
+    silent = "no token excites" if cover._question.target == "belief" else "no token excites or no prediction sees"
+    return f"{_paragraph(f'Modes that count: {listed(True)}')}\n{_paragraph(f'Modes that {silent}: {listed(False)}')}"
 
 
 def _number_text(value: sp.Rational) -> str:
@@ -81,28 +144,22 @@ def _number_text(value: sp.Rational) -> str:
     return f"~{Context(prec=6).divide(value.numerator, value.denominator):g}"
 
 
-def _claim(result: Verification) -> str:
-    zeta = ", ".join(map(short_text, result.zeta))
-    return f"H_min = {result.h_min} for zeta = ({zeta}) on {Lags(result.first_lag, result.max_lag)}"
-
-
 def _head_tables(cover: Cover) -> list[str]:
-    heads = range(min(cover.h_min, _TEXT_COLUMNS))
-    zeta = cover.certified.zeta
-    rays = text_table(
-        ["head", *(f"zeta={short_text(z)}" for z in zeta[:_TEXT_COLUMNS])],
-        ([str(h + 1), *_cells(cover.rays[h, :])] for h in heads),
-    )
+    heads, question = range(min(cover.h_min, _TEXT_COLUMNS)), cover._question
+    if question.zeta is not None:
+        title = "what each head writes into each factor"
+        columns = [name for z in question.zeta for name in ([f"Re {z}", f"Im {z}"] if z.imaginary else [f"zeta={z}"])]
+    else:
+        title = "what each head writes, in the basis of each factor's first lag updates G_k"
+        columns = [f"factor {n} G_{k}" for n, part in enumerate(question.parts, 1) for k in range(part.start.cols)]
+    rays = text_table(["head", *columns[:_TEXT_COLUMNS]], ([str(h + 1), *_cells(cover.rays[h, :])] for h in heads))
+    lags = Lags(cover.first_lag, cover.max_lag).head(_TEXT_LAGS)
     attention = text_table(
-        ["lag", *(f"head {h + 1}" for h in heads)],
-        ([str(k), *_cells(cover.attention_at(k))] for k in Lags(cover.first_lag, cover.max_lag).head(_TEXT_LAGS)),
+        ["lag", *(f"head {h + 1}" for h in heads)], ([str(k), *_cells(cover.attention_at(k))] for k in lags)
     )
-    blocks = [
-        f"Rays: what each head writes into each factor\n{rays}",
-        f"Attention: each head's weight at the first lags\n{attention}",
-    ]
-    if max(cover.h_min, len(zeta)) > _TEXT_COLUMNS:
-        blocks.append(f"Only the first {_TEXT_COLUMNS} heads and eigenvalues are shown; --json gives all.")
+    blocks = [f"Rays: {title}\n{rays}", f"Attention: each head's weight at the first lags\n{attention}"]
+    if max(cover.h_min, len(columns)) > _TEXT_COLUMNS:
+        blocks.append(f"Only the first {_TEXT_COLUMNS} heads and columns are shown; --json gives all.")
     return blocks
 
 

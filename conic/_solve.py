@@ -1,74 +1,127 @@
-"""H_min from start to finish: read, decide, build the heads, and have the verifier confirm them."""
+"""H_min from start to finish: read, decide, have the verifier confirm it, and say what would change it."""
 
-from dataclasses import replace
+from fractions import Fraction
 
-from conic import _notes
-from conic._certificate import build_certificate, verify
-from conic._conditioning import condition_number
+from conic._conditioning import FLOAT_RESOLUTION
 from conic._cover import Cover
-from conic._input import read_spectrum
-from conic._lags import Lags
-from conic._limits import require_within_reach
-from conic._lp import lp_witness
-from conic._problem import Problem, Vector, rational_matrix
-from conic._rays import Heads, build_heads
-from conic._witness import Pointed, exact_witness
-from spectral import LagCurve
+from conic._heads import fraction
+from conic._lags import PAPER_WINDOW, Lags
+from conic._question import Question, read_question
+from conic._real import RealSolution
+from conic._real.notes import listing
+from conic._solution import Solution
+from spectral import InputError
+from spectral._process import Target
+
+_CHEAP_RANK = 8
 
 
-def solve(spectrum: object, *, first_lag: int = 0, max_lag: int | None = None) -> Cover:
+def solve(
+    spectrum: object,
+    *,
+    first_lag: int = 0,
+    max_lag: int | None = None,
+    target: Target = "belief",
+    certify: bool | None = None,
+) -> Cover:
     """H_min = min {H : every p_k lies in cone(b_1, ..., b_H)} (Eq. 49), with rays and a verified proof.
 
-    `spectrum` is a list of real eigenvalues of modulus at most 1, one or more processes, or a lag curve.
-    Strings and rationals are exact, and floats are snapped to a short rational within a few ulp.
-    The lags run from `first_lag` (0 or 1) to `max_lag`, or without end if that is None.
-    Bad input raises `spectral.InputError`.
+    `spectrum` is a list of eigenvalues of modulus at most 1 (a complex one implies its conjugate), one or more
+    processes, or a lag curve. Strings and rationals are exact, and floats are snapped to a short rational within a
+    few ulp. The lags run from `first_lag` (0 or 1) to `max_lag`, or without end if that is None. The target
+    "predictive" leaves out what changes no future word's probability.
 
-    >>> solve([0.3, -0.5]).h_min, solve([0.3, -0.5], first_lag=1, max_lag=8).h_min
-    (3, 2)
+    `certify` says whether to build and verify the proof now. By default that is done unless a process has more than
+    8 modes. Bad input raises `spectral.InputError`.
+
+    >>> solve([0.3, -0.5]).h_min, solve([0.3, -0.5], first_lag=1, max_lag=8).h_min, solve(["0.3+0.4j"]).h_min
+    (3, 2, 3)
     """
     notes: list[str] = []
     lags = Lags.read(first_lag, max_lag)
-    eigenvalues = read_spectrum(spectrum, notes)
-    problem = Problem.of(eigenvalues, lags)
-    require_within_reach(problem)
-
-    proposal = lp_witness(problem)
-    witness = proposal or exact_witness(problem)
-    pointed = isinstance(witness, Pointed)
-    heads = build_heads(problem, pointed)
-    condition = condition_number(heads.rays)
-    heads = _with_columns(heads, problem, eigenvalues)
-
-    certificate = build_certificate(eigenvalues, problem, witness, heads)
-    certified = verify(certificate)
-    if not certified:
-        raise RuntimeError(f"a bug in conic-heads: its own proof failed ({'; '.join(certified.failures)})")
-
-    h_min = certified.h_min
-    notes += _notes.lag_notes(eigenvalues, lags, h_min)
-    notes += _notes.tie_notes(eigenvalues, lags, h_min)
-    notes += _notes.conditioning_notes(problem, condition, rays_are_points=heads.transfer is None)
-    notes += _notes.range_notes(eigenvalues)
-    return Cover(
-        h_min=h_min,
-        h_modes=problem.per_mode_count(),
-        rank=problem.rank,
+    question = read_question(spectrum, target, notes)
+    solution = _solution(question, lags)
+    notes += [*_lag_notes(solution), *solution.notes(), *_target_notes(question, solution), *_range_notes(question)]
+    cover = Cover(
+        h_min=solution.h_min,
+        h_modes=solution.per_mode_count(),
+        rank=solution.rank,
         first_lag=lags.first,
         max_lag=lags.last,
-        decided_by="lp" if proposal else "exact",
-        notes=tuple(dict.fromkeys(notes)),
-        reason=_notes.reason(problem, pointed),
-        curve=LagCurve.from_eigenvalues(eigenvalues),
-        condition_number=condition,
-        certified=certified,
-        _heads=heads,
-        _certificate=certificate,
+        decided_by=solution.decided_by,
+        notes=(),
+        reason=solution.reason,
+        _question=question,
+        _solution=solution,
     )
+    if certify or (certify is None and (question.zeta is not None or isinstance(solution, RealSolution))):
+        notes += _proof_notes(cover)
+    elif certify is None and max(solution.rank, *(part.start.cols for part in question.parts)) <= _CHEAP_RANK:
+        try:
+            notes += _proof_notes(cover)
+        except InputError as error:
+            notes.append(f"The count is exact, but neither bound has a certificate. That is {error}.")
+    else:
+        notes.append("The count is exact, but neither bound has a certificate yet: one is built only on request.")
+    object.__setattr__(cover, "notes", tuple(dict.fromkeys(notes)))  # Some of them come from the cover's own proof.
+    return cover
 
 
-def _with_columns(heads: Heads, problem: Problem, eigenvalues: Vector) -> Heads:
-    """The rays with a column for each eigenvalue as given: repeats share a mode, and a dropped 0 has none."""
-    index = {zeta: j for j, zeta in enumerate(problem.modes)}
-    selection = rational_matrix([problem.unit(index.get(zeta, -1)) for zeta in eigenvalues], len(index))
-    return replace(heads, rays=heads.rays * selection.transpose())
+def _solution(question: Question, lags: Lags) -> Solution:
+    eigenvalues = question.curve.eigenvalues
+    if eigenvalues is not None:
+        return RealSolution(tuple(map(fraction, eigenvalues)), lags)
+    from conic._general import GeneralSolution  # It needs python-flint, which the paper's case does without.
+
+    return GeneralSolution(question, lags)
+
+
+def _lag_notes(solution: Solution) -> list[str]:
+    """The count on the paper's window if all lags were asked for, and the reverse, where they differ."""
+    lags = solution.lags
+    other = PAPER_WINDOW if lags.last is None else Lags(lags.first, None)
+    if (count := solution.count_on(other)) == solution.h_min:
+        return []
+    remark = ", which attention supplies in the paper's models" if lags.last is None else ""
+    return [f"H_min is {solution.h_min} on {lags}, but {count} on {other}{remark}."]
+
+
+def _target_notes(question: Question, solution: Solution) -> list[str]:
+    if not question.factors:
+        return []
+    other = read_question(question.factors, "predictive" if question.target == "belief" else "belief", [])
+    if other.parts == question.parts or (count := _solution(other, solution.lags).h_min) == solution.h_min:
+        return []
+    return [
+        f"H_min is {solution.h_min} for the target {question.target}, but {count} for the target {other.target}: "
+        "part of the belief update changes no future word's probability."
+    ]
+
+
+def _range_notes(question: Question) -> list[str]:
+    zeta = dict.fromkeys(question.zeta or ())
+    outside = [str(z) for z in zeta if z.imaginary or not Fraction(-1, 2) <= z.real < 1]
+    if not outside:
+        return []
+    return [f"Mess3 reaches only real eigenvalues in [-1/2, 1), so not {listing(outside)}. The count still holds."]
+
+
+def _proof_notes(cover: Cover) -> list[str]:
+    """Each bound without a certificate, and rays that are worse than any for real eigenvalues over all lags."""
+    proof = cover._proof
+    notes = [
+        f"The count is exact, but its {bound} bound has no certificate: {why}." for bound, why in proof.missing.items()
+    ]
+    if proof.heads is None or ((condition := cover.condition_number) is not None and condition <= cover.rank + 1):
+        return notes
+    if condition is None:
+        size = f"above {FLOAT_RESOLUTION:.0e}"
+    else:
+        size = f"{float(condition):.3g}" if condition < 1e300 else str(condition.evalf(3))
+    if proof.heads.transfer is None:
+        cause = ": they are the lag points themselves, one head a lag, and a wider cone may be better conditioned"
+    elif isinstance(cover._solution, RealSolution):
+        cause = ": the last lags point almost opposite ways, so the heads' writes must nearly cancel"
+    else:
+        cause = ", and were not chosen to make it small"
+    return [*notes, f"The rays have condition number {size}{cause}."]

@@ -113,7 +113,7 @@ def analyze(
     the positions that are used, for a model that was not trained on all of its own.
     """
     path = None if isinstance(model, Transformer) else user_path(model)
-    network, trained, notes = (model, None, []) if path is None else load(path, heads, activation)
+    network, trained, notes, assumed = (model, None, [], {"process"}) if path is None else load(path, heads, activation)
     assert isinstance(network, Transformer)
     own = trained and trained.configuration
     if process is not None:
@@ -129,7 +129,13 @@ def analyze(
     elif positions > MAX_CONTEXT:
         raise InputError(f"{positions} positions is past the limit of {MAX_CONTEXT}; choose fewer with --context")
 
-    analysis = _measure(path.name if path else "model", network, process_of(network, factored), notes)
+    analysis = _measure(
+        path.name if path else "model",
+        network,
+        process_of(network, factored),
+        notes,
+        assumed | ({"process"} if not own or own.process != factored else set()),
+    )
     if path and own:
         dynamics = measure.training_dynamics([path]) if own.process == factored else None
         return replace(analysis, settings=own.settings, dynamics=dynamics)
@@ -170,7 +176,7 @@ def plain(value: Any) -> Any:
     return value
 
 
-def _measure(name: str, model: Transformer, process: FactoredProcess, notes: list[str]) -> Analysis:
+def _measure(name: str, model: Transformer, process: FactoredProcess, notes: list[str], assumed: set[str]) -> Analysis:
     model = Transformer(
         model.architecture, {key: weight.detach().float().cpu() for key, weight in model.weights.items()}
     )
@@ -185,7 +191,7 @@ def _measure(name: str, model: Transformer, process: FactoredProcess, notes: lis
         settings=None,
         kl=kl,
         factor_kl=factor_kl,
-        warnings=diagnose(model, process, kl),
+        warnings=diagnose(model, process, kl, assumed),
         notes=notes,
         attention=attention,
         control=measure.effective_attention(Transformer.initial(model.architecture, 0, "small", False), process),

@@ -1,6 +1,7 @@
 """The `empirical-analyze` command."""
 
 import argparse
+import hashlib
 import json
 import os
 import sys
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING
 from empirical._extra import require_extra
 from empirical._request import read_factors
 from spectral import InputError
-from spectral._command import Parser, add_spectrum_arguments, run, spectrum_argument
+from spectral._command import Parser, add_spectrum_arguments, print_notes, run, spectrum_argument
 from spectral._files import user_path
 from spectral._terminal import text_table
 
@@ -35,7 +36,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--heads", metavar="H", help="needed for TransformerLens 4; in a run folder, picks the model")
     parser.add_argument("--activation", metavar="NAME", help="relu (default), gelu, gelu_new or silu")
     parser.add_argument("--context", metavar="N", help="use only the first N positions, BOS included")
-    parser.add_argument("--out", metavar="DIR", help="the report's folder (default: runs/analysis-NAME)")
+    parser.add_argument("--out", metavar="DIR", help="the report's folder (default: under runs/)")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     return run(parser, _analyze, argv)
 
@@ -45,18 +46,25 @@ def _analyze(args: argparse.Namespace) -> int:
     if args.q is not None and not stated:
         raise InputError("--q goes with --zeta")
     process = read_factors(spectrum_argument(args), args.q) if stated else None
+    path = user_path(args.checkpoint)
+    place = hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:8]  # Many checkpoints are called model.pt.
+    out = Path("runs", f"analysis-{path.resolve().stem}-{place}") if args.out is None else user_path(args.out)
+    if os.path.exists(out / "run.json"):
+        raise InputError(f"{str(out)!r} is a run folder with a report of its own; choose another --out")
+    if os.path.exists(out / "report.html") and not os.path.exists(out / "measurements.json"):
+        raise InputError(f"{str(out)!r} holds a report.html that is not ours; choose another --out")
     require_extra("empirical")
+    print_notes(process)
     from empirical._analysis import analyze, analyze_folder
     from empirical._report import write_report
 
-    path = user_path(args.checkpoint)
     options = {key: getattr(args, key) for key in ("token_order", "heads", "activation", "context")}
     analyses = (
         analyze_folder(path, process=process, **options) if os.path.isdir(path) else [analyze(path, process, **options)]
     )
     for warning in (warning for analysis in analyses for warning in analysis.warnings):
         print(f"Warning: {warning}", file=sys.stderr, flush=True)
-    page = write_report(analyses, Path("runs", f"analysis-{path.resolve().stem}") if args.out is None else args.out)
+    page = write_report(analyses, out)
     if args.json:
         records = [analysis.to_json() for analysis in analyses]
         print(json.dumps((records[0] if len(records) == 1 else {"configurations": records}) | {"report": str(page)}))
@@ -76,4 +84,9 @@ def _text(analysis: "Analysis") -> str:
     paragraphs = [*analysis.notes, finding(analysis).replace("\u00b2", "^2")]
     if analysis.warnings and not sys.stdout.isatty():  # In a terminal, standard error has just shown them.
         paragraphs = [f"Warning: {warning}" for warning in analysis.warnings] + paragraphs
-    return "\n\n".join([*(textwrap.fill(text, 100, break_on_hyphens=False) for text in paragraphs), table])
+    return "\n\n".join(
+        [
+            *(textwrap.fill(text, 100, break_on_hyphens=False) for text in paragraphs),
+            f"{table}\nAt lag 0, add skip to alpha to compare it with the theory.",
+        ]
+    )

@@ -1,6 +1,6 @@
 """Whether a model predicts the process that it is said to, and if not, the likely reason."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -23,12 +23,18 @@ _MAX_TRIED_HEADS = 12
 _RANGES = [(-0.5, 0.99), (0.34, 0.99)]  # Of zeta and q.
 
 
-def diagnose(model: Transformer, process: FactoredProcess, kl: float) -> list[str]:
-    """No warning, or one that names the change of assumption under which the model predicts far better."""
+def diagnose(model: Transformer, process: FactoredProcess, kl: float, assumed: Collection[str]) -> list[str]:
+    """No warning, or one that names the change of assumption under which the model predicts far better.
+
+    `assumed` holds what the file did not record, out of "process", "activation", "heads" and "LayerNorm".
+    """
     stated = kl_to_bayes(model, process, _SEQUENCES).total
-    candidates = [(kl_to_bayes(m, p, _SEQUENCES).total, cause) for m, p, cause in _alternatives(model, process, kl)]
+    candidates = [
+        (kl_to_bayes(m, p, _SEQUENCES).total, cause) for m, p, cause in _alternatives(model, process, kl, assumed)
+    ]
     best, cause = min(candidates, default=(np.inf, ""))
-    if _GAIN * best > stated and kl > CONVERGED_KL and all(factor.token_count == 3 for factor in process.factors):
+    ternary = "process" in assumed and all(factor.token_count == 3 for factor in process.factors)
+    if _GAIN * best > stated and kl > CONVERGED_KL and ternary:
         best, cause = _nearest_mess3(model, process)
     lead = f"The model predicts the stated process badly (KL {kl:.1e}), so the measurements below may mean little."
     if _GAIN * best <= stated and stated > CONVERGED_KL / 10:
@@ -36,9 +42,10 @@ def diagnose(model: Transformer, process: FactoredProcess, kl: float) -> list[st
     linear = predictor_losses(process, model.architecture.context).best_linear_kl
     if converged(kl, linear):
         return []
+    guesses = {"LayerNorm": "a model trained without LayerNorm", "process": "another process or zeta"}
+    causes = [*(guess for key, guess in guesses.items() if key in assumed), "too little training"]
     return [
-        f"{lead} The best linear predictor has {linear:.1e}. No other token order or activation helps, so the likely "
-        "cause is another process or zeta, too little training or too few heads."
+        f"{lead} The best linear predictor has {linear:.1e}. The likely cause is {', '.join(causes)} or too few heads."
     ]
 
 
@@ -49,24 +56,25 @@ def shortened(model: Transformer, context: int) -> Transformer:
 
 
 def _alternatives(
-    model: Transformer, process: FactoredProcess, kl: float
+    model: Transformer, process: FactoredProcess, kl: float, assumed: Collection[str]
 ) -> Iterator[tuple[Transformer, FactoredProcess, str]]:
     a, paper_context = model.architecture, Settings().context
     other_order = FactoredProcess(process.factors, "simplexity" if process.token_order == "paper" else "paper")
     order_cause = f"the token order (try --token-order {other_order.token_order})"
-    if len(process.factors) > 1:
+    reorder = len(process.factors) > 1 and "process" in assumed
+    if reorder:
         yield model, other_order, order_cause
-    for name in ACTIVATIONS if a.mlp_width else ():
+    for name in ACTIVATIONS if a.mlp_width and "activation" in assumed else ():
         if name != a.activation:
             changed = Transformer(replace(a, activation=name), dict(model.weights))
             yield changed, process, f"the activation (try --activation {name})"
-            if kl > CONVERGED_KL and len(process.factors) > 1:
+            if kl > CONVERGED_KL and reorder:
                 yield changed, other_order, f"{order_cause} with the activation (try --activation {name})"
     if kl > CONVERGED_KL:
-        for heads in range(1, _MAX_TRIED_HEADS + 1):
+        for heads in range(1, _MAX_TRIED_HEADS + 1) if "heads" in assumed else ():
             if heads != a.heads and a.heads * a.head_width % heads == 0:
                 yield with_heads(model, heads), process, f"the number of heads (try --heads {heads})"
-        if a.context > paper_context:
+        if a.context > paper_context and "process" in assumed:
             yield shortened(model, paper_context), process, f"untrained late positions (try --context {paper_context})"
 
 

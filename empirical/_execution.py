@@ -16,6 +16,7 @@ from spectral._errors import quoted
 _MAX_WORKERS = 8  # Each loads its own torch.
 _CPU_GROUP = 5  # Fewer pay more for dispatch, and more fall out of the cache.
 _CPU_GROUP_BYTES = 2**28
+_SAMPLING_BYTES = 2**30
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ def choose_execution(device: str | None) -> Execution:
 
 
 def make_groups(members: Sequence[Member], execution: Execution) -> list[Group]:
-    """On a GPU, all models of one shape that fit in half its memory. On a CPU, a few seeds of one head count."""
+    """On a GPU, all models of one shape that fit in half its free memory. On a CPU, a few seeds of one head count."""
     on_cpu = execution.device == "cpu"
     alike = defaultdict(list)
     for member in members:
@@ -66,7 +67,7 @@ def make_groups(members: Sequence[Member], execution: Execution) -> list[Group]:
         sizes = tuple((factor.token_count, factor.state_count) for factor in c.process.factors)
         alike[c.settings, c.recipe, sizes, c.process.token_order, member.heads * on_cpu].append(member)
 
-    memory = _CPU_GROUP_BYTES if on_cpu else torch.cuda.get_device_properties(execution.device).total_memory // 2
+    memory = _CPU_GROUP_BYTES if on_cpu else torch.cuda.mem_get_info(execution.device)[0] // 2 - _SAMPLING_BYTES
     most = min(_CPU_GROUP, len(members) // worker_count(execution)) if on_cpu else len(members)
     groups = []
     for kind in alike.values():

@@ -13,7 +13,7 @@ from typing import Any, Self
 import filelock
 
 from empirical._execution import Execution, Group
-from empirical._settings import Configuration, Member
+from empirical._settings import Configuration, Member, identities
 from empirical._storage import FORMAT_VERSION, require_format, unpack
 from empirical._training import State
 from empirical._verdict import Run
@@ -21,7 +21,8 @@ from spectral import InputError
 from spectral._command import version
 from spectral._files import write_atomically
 
-_OUTPUTS = ("models", "checkpoints", "result.json", "loss.png")
+_OUTPUTS = ("models", "checkpoints", "result.json", "loss.png", "report.html", "measurements.json", "figures", "tables")
+_WRITTEN = (".run.json", ".result.json", "models/.*.safetensors", "checkpoints/.*.safetensors")
 
 
 class RunFolder:
@@ -59,7 +60,7 @@ class RunFolder:
         except OSError as error:
             raise InputError(f"cannot use {str(path)!r} as a run folder: {error.strerror}") from None
         try:
-            for leftover in [*path.glob(".*.partial"), *path.glob("*/.*.safetensors.*.partial")]:
+            for leftover in [p for name in _WRITTEN for p in path.glob(f"{name}.[0-9]*.partial")]:
                 leftover.unlink()
             yield cls(path)
         finally:
@@ -120,9 +121,12 @@ class RunFolder:
         return [Member(self.configurations[name], heads, seed) for name, heads, seed in found]
 
     def run(self, member: Member) -> Run:
-        """A finished model's result, once its file has passed the checksum."""
+        """A finished model's result, once its file has proved whole and this folder's own."""
         with _advice():
             _, record = unpack("model", self.model_path(member))
+            stated = (record["configuration"], record["architecture"]["heads"], record["seed"])
+            if stated != (member.configuration.record(), member.heads, member.seed):
+                raise InputError(f"{str(self.model_path(member))!r} is from another run, or was renamed")
         return Run(member.heads, member.seed, record["kl"], record["factor_kl"], self.model_path(member))
 
     def resume(self, group: Group) -> State | None:
@@ -132,7 +136,7 @@ class RunFolder:
             return None
         with _advice():
             tensors, record = unpack("checkpoint", path)
-        return (tensors, record) if record["members"] == [member.name for member in group.members] else None
+        return (tensors, record) if record["members"] == identities(group.members) else None
 
     def save_checkpoint(self, group: Group, data: bytes) -> None:
         self.write(self._checkpoint_path(group), data)

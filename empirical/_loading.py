@@ -29,6 +29,8 @@ class Loaded(NamedTuple):
     trained: TrainedModel | None
     """The whole file, if it is one of ours."""
     notes: list[str]
+    assumed: set[str]
+    """What the file does not record, or the caller overrode."""
 
 
 def load_model(path: str | os.PathLike[str], *, heads: int | None = None, activation: str | None = None) -> Transformer:
@@ -48,9 +50,8 @@ def load(path: Path, heads: int | None, activation: str | None) -> Loaded:
     try:
         document = _read(path)
         if document is not None:
-            return Loaded(
-                from_transformer_lens(_state_dict(document, notes), heads, activation or "relu", notes), None, notes
-            )
+            model, assumed = from_transformer_lens(_state_dict(document, notes), heads, activation or "relu", notes)
+            return Loaded(model, None, notes, assumed)
     except InputError as error:
         raise InputError(f"cannot load {str(path)!r}: {error}") from None
     trained = TrainedModel.read(path)
@@ -58,7 +59,9 @@ def load(path: Path, heads: int | None, activation: str | None) -> Loaded:
     if heads not in (None, architecture.heads):
         raise InputError(f"cannot load {str(path)!r}: it has {architecture.heads} heads, not {heads}")
     architecture = replace(architecture, activation=activation or architecture.activation)
-    return Loaded(Transformer(architecture, dict(trained.model.weights)), trained, notes)
+    return Loaded(
+        Transformer(architecture, dict(trained.model.weights)), trained, notes, {"activation"} if activation else set()
+    )
 
 
 def _read(path: Path) -> Any:

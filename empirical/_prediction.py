@@ -20,7 +20,7 @@ class Prediction:
     @classmethod
     def of(cls, configuration: Configuration, expected: int | None) -> Self:
         context = configuration.settings.context
-        h_min = conic.solve(configuration.process, first_lag=1, max_lag=context - 2).h_min
+        h_min = conic.solve(configuration.process, first_lag=1, max_lag=context - 2, certify=False).h_min
         return cls(h_min, context - 2, expected, predictor_losses(configuration.process, context))
 
     @property

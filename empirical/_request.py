@@ -1,13 +1,11 @@
 """What a user asks to train, checked without loading torch."""
 
-import hashlib
-import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from conic._input import read_items
-from empirical._settings import Configuration
+from conic._question import read_items
+from empirical._settings import Configuration, digest_of
 from spectral import FactoredProcess, InputError, Process, mess3
 from spectral._numbers import read_integer
 
@@ -37,9 +35,4 @@ def read_heads(heads: Any, width: int) -> list[int]:
 
 def default_folder(configurations: Sequence[Configuration]) -> Path:
     """A name that the same request always gets, however it is spelt, so that a repeated command resumes."""
-    records = [
-        (r["settings"], r["token_order"], [f["matrices"] for f in r["factors"]])
-        for r in map(Configuration.record, configurations)
-    ]
-    digest = hashlib.sha256(json.dumps(records).encode()).hexdigest()[:8]
-    return Path("runs") / f"{configurations[0].settings.preset}-{digest}"
+    return Path("runs") / f"{configurations[0].settings.preset}-{digest_of(configurations)}"

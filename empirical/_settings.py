@@ -1,6 +1,10 @@
 """What is trained, and by which recipe."""
 
+import hashlib
+import json
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
+from functools import cache
 from typing import Any, Literal, NamedTuple, Self
 
 import sympy as sp
@@ -133,6 +137,19 @@ class Member(NamedTuple):
     @property
     def name(self) -> str:
         return f"{self.configuration.name}-h{self.heads}-s{self.seed}"
+
+
+def identities(members: Iterable[Member]) -> list[str]:
+    """Each member's name with a digest of its configuration: file names alone repeat from run to run."""
+    digest = cache(lambda configuration: digest_of([configuration]))
+    return [f"{member.name}-{digest(member.configuration)}" for member in members]
+
+
+def digest_of(configurations: Iterable[Configuration]) -> str:
+    """The same for the same processes and settings, however they were spelt."""
+    records = map(Configuration.record, configurations)
+    keys = [(r["settings"], r["token_order"], [factor["matrices"] for factor in r["factors"]]) for r in records]
+    return hashlib.sha256(json.dumps(keys).encode()).hexdigest()[:8]
 
 
 def _rational(text: str) -> sp.Rational:

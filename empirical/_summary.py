@@ -33,7 +33,10 @@ def validation_json(validation: Validation) -> dict[str, Any]:
 
 def describe(settings: Settings) -> str:
     """The preset, and whatever differs from the paper's model."""
-    usual, parts = asdict(Settings(preset=settings.preset)), [f"preset {settings.preset}", f"{settings.steps:,} steps"]
+    usual, parts = (
+        asdict(Settings(preset=settings.preset)),
+        [f"preset {settings.preset}", f"{settings.steps:,} step{'s' * (settings.steps != 1)}"],
+    )
     for key, value in asdict(settings).items():
         if key != "steps" and value != usual[key]:
             parts.append(key.replace("_", "-") if value is True else f"{key} {value}")

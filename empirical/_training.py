@@ -16,7 +16,7 @@ from empirical._execution import Group
 from empirical._model import Architecture, Transformer
 from empirical._optimiser import Optimiser
 from empirical._sampling import Sampler
-from empirical._settings import Member
+from empirical._settings import Member, identities
 from empirical._storage import pack
 from spectral import InputError
 
@@ -24,7 +24,7 @@ CHECKPOINT_SECONDS = 4.0
 _PROGRESS_SECONDS = 0.5
 _CURVE_SHARES = (0, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.25, 0.5, 0.75, 1)
 _CURVE_SEQUENCES = 256
-_CHUNK_ENTRIES = {"cpu": 2**20, "cuda": 2**28}
+_CHUNK_ENTRIES = {"cpu": 2**20, "cuda": 2**26}  # Sampling peaks at about 16 bytes an entry.
 _NOT_IN_SNAPSHOTS = ("ln2_", "W_in", "b_in", "W_out", "b_out", "ln_final_", "W_U", "b_U")
 
 State = tuple[dict[str, Tensor], dict[str, Any]]
@@ -90,6 +90,7 @@ class Trainer:
         """Take one step."""
         if self.step not in self._batches:
             first, size = self.step - self.step % self._chunk, self._recipe.batch
+            self._batches = {}
             seeds = [member.seed for member in self.group.members]
             sequences = self._sampler.sample(seeds, first * size, self._chunk * size)
             self._batches = dict(enumerate(make_batches(sequences, size, self._recipe.exact_targets), start=first))
@@ -109,8 +110,10 @@ class Trainer:
                 self._record_curves()
             now, done = time.monotonic(), self.step == self._recipe.steps
             if now - saved > CHECKPOINT_SECONDS or done:
-                saved = now
                 yield Checkpoint(self._checkpoint())
+                # A large ensemble on a slow disk saves less often, so that saving takes a fifth of the time at most.
+                took = time.monotonic() - now
+                saved = now + took + max(0, 4 * took - CHECKPOINT_SECONDS)
             if now - reported > _PROGRESS_SECONDS or done:
                 reported = now
                 yield Advanced(self.step)
@@ -127,7 +130,7 @@ class Trainer:
                     self._snapshots[f"model{index}.step.{self.step}.{name}"] = weight.detach().half().cpu()
 
     def _checkpoint(self) -> bytes:
-        record = {"members": [member.name for member in self.group.members], "step": self.step, "curves": self._curves}
+        record = {"members": identities(self.group.members), "step": self.step, "curves": self._curves}
         return pack("checkpoint", self._optimiser.state() | self._snapshots, record)
 
     def _model_file(self, index: int) -> bytes:
@@ -152,7 +155,7 @@ def train(group: Group, resumed: State | None) -> Iterator[Message]:
         yield from Trainer(group, resumed).run()
     except torch.OutOfMemoryError:
         raise InputError(
-            f"{group.execution.device} ran out of memory; free it, or lower the width or context"
+            f"{group.execution.device} ran out of memory; free the card, or train fewer models in a new folder"
         ) from None
     finally:
         torch.set_num_threads(threads)

@@ -38,8 +38,8 @@ def is_transformer_lens(keys: Mapping[str, Any]) -> bool:
 
 def from_transformer_lens(
     state: Mapping[str, Any], heads: int | None, activation: str, notes: list[str]
-) -> Transformer:
-    """The model of a state dict. Every missing, extra or misshapen weight is named."""
+) -> tuple[Transformer, set[str]]:
+    """The model of a state dict, and what the file leaves to be assumed. Every faulty weight is named."""
     layers = {match[1] for key in state if (match := re.match(r"blocks\.(\d+)\.", key))}
     if len(layers) > 1:
         raise InputError(f"it has {len(layers)} layers, and the theory and the measurements are for one")
@@ -71,7 +71,9 @@ def from_transformer_lens(
     ]
     if wrong:
         raise InputError("; ".join(wrong))
-    return Transformer(architecture, weights | (_from_bridge(stored, architecture) if bridge else stored))
+    unknown = {"process": True, "activation": True, "heads": bridge, "LayerNorm": "ln1_w" not in keys}
+    model = Transformer(architecture, weights | (_from_bridge(stored, architecture) if bridge else stored))
+    return model, {key for key, applies in unknown.items() if applies}
 
 
 def to_transformer_lens(model: Transformer, version: int = 4) -> tuple[dict[str, Any], dict[str, Tensor]]:

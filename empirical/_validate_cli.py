@@ -14,7 +14,7 @@ from empirical._request import read_factors
 from empirical._settings import PRESETS, Settings
 from empirical._studies import STUDIES
 from spectral import InputError
-from spectral._command import Parser, add_spectrum_arguments, run, spectrum_argument
+from spectral._command import Parser, add_spectrum_arguments, print_notes, run, spectrum_argument
 
 _EXAMPLES = """\
   empirical-validate --zeta 0.7 -0.5
@@ -62,6 +62,8 @@ def _validate(args: argparse.Namespace) -> int:
     if args.seeds is not None:
         options["seeds"] = args.seeds
     require_extra("empirical")
+    print_notes(process)
+    from empirical._folder import RunFolder
     from empirical._report import write_report
     from empirical._summary import validation_json, validation_text
     from empirical._validate import run_study, validate
@@ -74,7 +76,8 @@ def _validate(args: argparse.Namespace) -> int:
         if not args.json:
             print(*map(validation_text, validations), sep="\n\n", flush=True)
         print("Measuring the models for the report", file=sys.stderr, flush=True)
-        page = write_report(validations, validations[0].folder)
+        with RunFolder.locked(validations[0].folder) as folder:
+            page = write_report(validations, folder.path)
     except KeyboardInterrupt:
         print("\nInterrupted. The same command resumes.", file=sys.stderr)
         raise

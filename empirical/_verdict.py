@@ -142,15 +142,17 @@ def judge(best: dict[int, float], prediction: Prediction, factor: float) -> tupl
             f"{levels}, as predicted: the best KL is {below}{best[plateau]:.1e} with {plateau}, and no lower than "
             f"{lowest:.1e} with more",
         )
-    if prediction.h_min <= plateau < predicted:
+    if prediction.h_min <= plateau < predicted and predicted in best:
         return outcome("refuted", f"{levels}, below the {predicted} expected, and H_min is {prediction.h_min}")
-    if plateau < predicted:
+    if plateau < predicted and predicted in best:
         return outcome(
             "unresolved",
             f"{levels}, below the {predicted} predicted, and there is no trade-off curve to say whether this run "
             "could see what the missing heads cost",
         )
-    return outcome("unresolved", f"{levels}, but head counts are missing: train {' and '.join(map(str, missing))} too")
+    return outcome(
+        "unresolved", f"Head counts are missing around the prediction: train {' and '.join(map(str, missing))} too"
+    )
 
 
 def _heads(count: int) -> str:

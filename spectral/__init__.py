@@ -11,11 +11,13 @@ Orthogonal Representations". Vectors are rows, and exact results are plain sympy
 
 from spectral._errors import ImpossibleWordError, InputError
 from spectral._factored import FactoredProcess
-from spectral._families import mess3
+from spectral._families import coin, even_ones, mess3, no_consecutive_ones, noisy_cycle, rrxor, sns, zero_one_random
 from spectral._lag_curve import LagCurve
+from spectral._loading import load_process
 from spectral._numeric import NumericProcess
 from spectral._predictors import PredictorLosses, predictor_losses
 from spectral._process import Process
+from spectral._words import mixed_state_tree, myopic_entropy
 
 __all__ = [
     "FactoredProcess",
@@ -25,6 +27,16 @@ __all__ = [
     "NumericProcess",
     "PredictorLosses",
     "Process",
+    "coin",
+    "even_ones",
+    "load_process",
     "mess3",
+    "mixed_state_tree",
+    "myopic_entropy",
+    "no_consecutive_ones",
+    "noisy_cycle",
     "predictor_losses",
+    "rrxor",
+    "sns",
+    "zero_one_random",
 ]

@@ -1,9 +1,10 @@
 """Exact linear algebra over the field of a matrix's entries: the rationals, or rational functions."""
 
+import math
+from typing import Any
+
 import sympy as sp
 from sympy.polys.matrices import DomainMatrix
-
-from spectral._errors import InputError
 
 
 def over_field(*matrices: sp.MatrixBase) -> tuple[DomainMatrix, ...]:
@@ -23,32 +24,24 @@ def tidy(matrix: sp.MatrixBase) -> sp.ImmutableMatrix:
     return to_sympy(*over_field(matrix))
 
 
-def spectral_projectors(matrix: sp.MatrixBase) -> dict[sp.Expr, sp.ImmutableMatrix]:
-    """The projector onto each eigenspace along the others: R (L R)^-1 L, from right and left eigenvectors."""
-    (square,) = over_field(matrix)
-    field = square.domain
-    identity = DomainMatrix.eye(square.shape[0], field).to_dense()
-    projectors = {}
-    for coefficients, multiplicity in square.charpoly_factor_list():
-        if len(coefficients) > 2:
-            raise InputError("projectors need eigenvalues that are rational in the entries of T")
-        eigenvalue = -coefficients[1] / coefficients[0]
-        shifted = square - identity * eigenvalue
-        right, left = shifted.nullspace().transpose(), shifted.transpose().nullspace()
-        if left.shape[0] < multiplicity:
-            raise InputError(f"projectors need a diagonalisable T; {field.to_sympy(eigenvalue)} is defective")
-        projectors[sp.expand(field.to_sympy(eigenvalue))] = to_sympy(right * (left * right).inv() * left)
-    return dict(sorted(projectors.items(), key=lambda item: _eigenvalue_order(item[0])))
+def recurrence(terms: list[DomainMatrix], factors: list[tuple[list[Any], int]]) -> list[sp.Expr]:
+    """Coefficients a with v_r = sum_i a_i v_i, for the least r.
+
+    `factors` are the irreducible factors, with their powers, of a polynomial that annihilates the terms. Leaving out
+    those that are not needed keeps the numbers far shorter than elimination on the terms would.
+    """
+    field, x = terms[0].domain, sp.Dummy()
+    polynomials = [sp.Poly.from_list(c, x, domain=field).monic() for c, power in factors for _ in range(power)]
+    least = math.prod(polynomials, start=sp.Poly(1, x, domain=field))
+    for factor in polynomials:
+        shorter = least.exquo(factor)
+        products = [term * c for term, c in zip(terms, reversed(shorter.rep.to_list()), strict=False)]
+        if sum(products[1:], products[0]).is_zero_matrix:
+            least = shorter
+    return [sp.expand(-coefficient) for coefficient in least.all_coeffs()[:0:-1]]
 
 
-def recurrence(vectors: list[sp.MatrixBase]) -> list[sp.Expr]:
-    """Coefficients a with v_r = sum_i a_i v_i, for the first v_r that depends on those before it."""
-    (columns,) = over_field(sp.Matrix.hstack(*(v.reshape(len(v), 1) for v in vectors)))
-    reduced, pivots = columns.rref()
-    rank = len(pivots)
-    return [sp.expand(entry) for entry in reduced.to_Matrix()[:rank, rank]]
-
-
-def _eigenvalue_order(eigenvalue: sp.Expr) -> tuple[int, sp.Expr, sp.Expr]:
-    """Numbers by falling modulus, so that 1 leads; then symbolic values."""
-    return (0, -abs(eigenvalue), -eigenvalue) if eigenvalue.is_number else (1, sp.S.Zero, sp.S.Zero)
+def echelon(matrix: DomainMatrix) -> tuple[DomainMatrix, tuple[int, ...]]:
+    """The reduced rows that are not 0, and their pivots. Over the rationals this method is python-flint's."""
+    reduced, pivots = matrix.rref(method="GJ_dense" if matrix.domain.is_QQ else "auto")
+    return reduced[: len(pivots), :].to_dense(), pivots

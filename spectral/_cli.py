@@ -28,7 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         nargs="+",
         action="extend",
         metavar="P",
-        help='independent factors such as "mess3(p=0.1, q=0.6)"; a value may be a symbol (default: Mess3 in p, q)',
+        help='independent factors such as "rrxor(p1=a, p2=0.5)", or .json or .npy files (default: Mess3 in p and q)',
     )
     parser.add_argument("--format", choices=FORMATS, default="text", help="default: text")
     parser.add_argument("--word", nargs="+", metavar="X", help="the tokens whose beliefs are shown")

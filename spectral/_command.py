@@ -9,6 +9,7 @@ from importlib import metadata
 from typing import NoReturn
 
 from spectral._errors import InputError
+from spectral._factored import FactoredProcess
 from spectral._numbers import split_numbers
 from spectral._process import Process
 from spectral._specs import read_process
@@ -46,7 +47,11 @@ def add_spectrum_arguments(group: "argparse._ActionsContainer") -> None:
         "--zeta", nargs="+", action="extend", metavar="Z", help="one eigenvalue a factor, such as 0.7 or -1/2"
     )
     group.add_argument(
-        "--process", nargs="+", action="extend", metavar="P", help='factors such as "mess3(p=0.1, q=0.6)"'
+        "--process",
+        nargs="+",
+        action="extend",
+        metavar="P",
+        help='factors: names such as "mess3(p=0.1, q=0.6)", or .json or .npy files',
     )
 
 
@@ -57,6 +62,13 @@ def spectrum_argument(args: argparse.Namespace) -> list[str] | list[Process]:
     if not all(text.strip() for text in args.zeta):
         raise InputError("an empty string is not a number")
     return split_numbers(" ".join(text.strip() for text in args.zeta))
+
+
+def print_notes(process: FactoredProcess | None) -> None:
+    """Say on standard error how each factor's floats were read."""
+    for factor in process.factors if process else ():
+        for note in factor.notes:
+            print(f"{factor.name}: {note}", file=sys.stderr)
 
 
 def run(parser: Parser, job: Callable[[argparse.Namespace], int], argv: Sequence[str] | None) -> int:

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from spectral._errors import InputError, quoted
 from spectral._lag_curve import LagCurve
 from spectral._numeric import Floats, NumericProcess
-from spectral._process import Normalisation, Process
+from spectral._process import Normalisation, Process, Target
 from spectral._tokens import read_token, read_token_array, read_word
 
 TokenOrder = Literal["paper", "simplexity"]
@@ -123,9 +123,9 @@ class FactoredProcess:
         """What attention must write into each factor's subspace (Eq. 5)."""
         return tuple(factor.update(subword, normalise=normalise) for factor, subword in self._subwords(word))
 
-    def lag_curve(self) -> LagCurve:
+    def lag_curve(self, target: Target = "belief") -> LagCurve:
         """The direct sum of the factors' curves: (zeta_1^k, ..., zeta_N^k) for Mess3 (Eq. 43)."""
-        return LagCurve.direct_sum(factor.lag_curve() for factor in self.factors)
+        return LagCurve.direct_sum(factor.lag_curve(target) for factor in self.factors)
 
     def numeric(self) -> NumericProcess:
         """The joint process in float64 arrays. For one factor's beliefs use its own `numeric` on `split`."""

@@ -1,10 +1,16 @@
-"""The named processes, each written from its definition."""
+"""The named processes, with their parameters checked."""
+
+from collections.abc import Callable
+from functools import partial
 
 import sympy as sp
 
+from spectral import _definitions
 from spectral._errors import InputError
-from spectral._numbers import read_expression, read_number, short_text
+from spectral._numbers import read_expression, read_integer, read_number, short_text
 from spectral._process import Process
+
+_MAX_CYCLE = 32
 
 
 def mess3(p: object = None, q: object = "3/5", *, zeta: object = None) -> Process:
@@ -29,13 +35,54 @@ def mess3(p: object = None, q: object = "3/5", *, zeta: object = None) -> Proces
     if move.is_nonpositive or (1 - 2 * move).is_negative:
         raise InputError(f"{label} is outside the range of Mess3, {allowed}")
     fidelity = _probability("q", q, notes)
+    return Process(_definitions.mess3(move, fidelity), name=f"mess3({label}, q={_text(fidelity)})", notes=notes)
 
-    transition = sp.Matrix(3, 3, lambda i, j: 1 - 2 * move if i == j else move)
-    matrices = [
-        transition * sp.diag(*(fidelity if state == token else (1 - fidelity) / 2 for state in range(3)))
-        for token in range(3)
-    ]
-    return Process(matrices, name=f"mess3({label}, q={_text(fidelity)})", notes=notes)
+
+def noisy_cycle(n: int = 3, noise: object = "1/5", q: object = "4/5") -> Process:
+    """A cycle of n states, with the eigenvalues (1 - noise) exp(2 pi i j / n) beside 1.
+
+    The chain steps forward or, with probability `noise`, jumps to a uniformly random state. It then emits the new
+    state's own token with probability q, and the others evenly.
+    """
+    size = read_integer(n, "n", 2, _MAX_CYCLE)
+    return _build("noisy_cycle", partial(_definitions.noisy_cycle, size), f"n={size}, ", noise=noise, q=q)
+
+
+def even_ones(p: object = "1/2") -> Process:
+    """The even process: 1s come in runs of even length. Between pairs, p is the chance of a 1."""
+    return _build("even_ones", _definitions.even_ones, p=p)
+
+
+def no_consecutive_ones(p: object = "1/2") -> Process:
+    """The golden mean process: a 0 follows every 1. After a 0, p is the chance of a 1."""
+    return _build("no_consecutive_ones", _definitions.no_consecutive_ones, p=p)
+
+
+def zero_one_random(p: object = "1/2") -> Process:
+    """Blocks of 0, 1 and a random bit. p is the chance that this bit is 1."""
+    return _build("zero_one_random", _definitions.zero_one_random, p=p)
+
+
+def rrxor(p1: object = "1/2", p2: object = "1/2") -> Process:
+    """Blocks of two random bits and their XOR. As in simplexity, p1 and p2 are each bit's chance of a 0."""
+    return _build("rrxor", _definitions.rrxor, p1=p1, p2=p2)
+
+
+def sns(p: object = "1/2", q: object = "1/2") -> Process:
+    """The simple nonunifilar source: the gap between 1s is the sum of two geometric waits, with rates p and q."""
+    return _build("sns", _definitions.sns, p=p, q=q)
+
+
+def coin(p: object = "1/2") -> Process:
+    """Independent bits. As in simplexity, p is the chance of a 0."""
+    return _build("coin", _definitions.coin, p=p)
+
+
+def _build(name: str, define: Callable[..., _definitions.Matrices], lead: str = "", **given: object) -> Process:
+    notes: list[str] = []
+    values = {key: _probability(key, value, notes) for key, value in given.items()}
+    label = ", ".join(f"{key}={_text(value)}" for key, value in values.items())
+    return Process(define(**values), name=f"{name}({lead}{label})", notes=notes)
 
 
 def _parameter(value: object, notes: list[str]) -> sp.Expr:

@@ -3,7 +3,7 @@
 import io
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from spectral._errors import InputError
 
@@ -36,6 +36,14 @@ def write_atomically(path: Path, data: bytes) -> None:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"cannot write {str(path)!r}: {error.strerror}") from None
+
+
+def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """For reading JSON: a repeated key could show a person one value and the program another."""
+    document = dict(pairs)
+    if len(document) < len(pairs):
+        raise ValueError("a key appears twice")
+    return document
 
 
 def make_folder(path: Path) -> None:

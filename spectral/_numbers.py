@@ -17,7 +17,7 @@ MAX_LAG = 10_000
 _MINUS_SIGNS = str.maketrans(dict.fromkeys("\u2212\u2010\u2011\u2012\u2013\u2014\ufe63\uff0d", "-"))
 _DECIMAL = re.compile(r"[+-]?(?=\.?\d)(\d*)\.?(\d*)(?:e([+-]?\d+))?", re.ASCII | re.IGNORECASE)
 _DECIMAL_COMMA = re.compile(r"(?<![\w./+-])[+-]?\d+,\d+(?![\d./])", re.ASCII)
-_COMPLEX = re.compile(r"[\d.e+*-]*[\d.*+-][ij]", re.IGNORECASE)
+_IMAGINARY = re.compile(r"(?:(.*[\d.])(?=[+-]))?([+-]?(?:[\d.][\d./]*(?:e[+-]?\d+)?)?)\*?[ij]", re.IGNORECASE)
 
 
 def split_numbers(text: str) -> list[str]:
@@ -31,6 +31,7 @@ def split_numbers(text: str) -> list[str]:
         body = body[1:-1].strip()
     _refuse_decimal_comma(body)
     body = "/".join(part.strip() for part in body.split("/"))
+    body = re.sub(r" ([+-]) (?=[^\s,;]*[ij]\b)", r"\1", body, flags=re.IGNORECASE)  # As in "0.3 + 0.4j".
     groups = [group.split() for group in re.split("[,;]", body.removesuffix(","))]
     if not all(groups):
         raise InputError(f"{quoted(text)} has an empty entry" if body else "an empty string is not a number")
@@ -59,6 +60,18 @@ def read_number(value: object, notes: list[str]) -> Fraction:
     if max(abs(number.numerator), number.denominator) > 10**MAX_DIGITS:
         raise _too_long(value)
     return number
+
+
+def read_complex(value: object, notes: list[str]) -> tuple[Fraction, Fraction]:
+    """The exact real and imaginary part of a number that `read_number` takes, or of one such as "0.3+0.4j"."""
+    parts: tuple[object, object] = (value, 0)
+    if isinstance(value, complex | np.complexfloating):
+        parts = (value.real, value.imag)
+    elif isinstance(value, sp.Expr) and value.is_number and value.has(sp.I):
+        parts = value.as_real_imag()
+    elif isinstance(value, str) and (match := _IMAGINARY.fullmatch(value.translate(_MINUS_SIGNS).strip("() "))):
+        parts = (match[1] or 0, match[2] + "1" * (match[2] in "+-"))
+    return read_number(parts[0], notes), read_number(parts[1], notes)
 
 
 def read_expression(value: object, notes: list[str]) -> sp.Expr:
@@ -123,8 +136,8 @@ def _parse_decimal(part: str, whole: str) -> Fraction:
     if match is None:
         if part.lstrip("+-").lower() in ("nan", "inf", "infinity"):
             raise InputError(f"{quoted(whole)} is not a finite number")
-        if _COMPLEX.fullmatch(part):
-            raise InputError(f"{quoted(whole)} is complex; only real numbers are taken")
+        if _IMAGINARY.fullmatch(part):
+            raise InputError(f"{quoted(whole)} is complex, where a real number is needed")
         raise InputError(f"{quoted(whole)} is not a number; write it like 0.7, -1/2 or 5e-1")
     if len(part) > 4 * MAX_DIGITS:
         raise _too_long(whole)

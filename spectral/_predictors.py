@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from spectral._errors import InputError
 from spectral._factored import FactoredProcess
 from spectral._numbers import read_integer
 from spectral._numeric import Floats, NumericProcess
@@ -13,7 +14,8 @@ from spectral._process import Process
 
 MAX_CONTEXT = 256
 _FLOOR = 1e-6
-_MAX_ENTRIES = 2**20
+_MAX_ENTRIES = 2**21
+_MAX_FEATURES = 2304
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,10 @@ def predictor_losses(process: Process | FactoredProcess, context: int = 10) -> P
     """
     context = read_integer(context, "context", 2, MAX_CONTEXT)
     factors = process.factors if isinstance(process, FactoredProcess) else (process,)
+    if (tokens := max(factor.token_count for factor in factors)) * (context - 1) > _MAX_FEATURES:
+        raise InputError(
+            f"{tokens} tokens at {context - 1} lags is past the limit of {_MAX_FEATURES:,} inputs of a linear predictor"
+        )
     by_factor = {factor: _factor_losses(factor.numeric(), context) for factor in set(factors)}
     table = np.array([by_factor[factor] for factor in factors], dtype=float)
     totals = [*table[:, :5].sum(axis=0).tolist(), *table[:, 5:7].mean(axis=0).tolist(), bool(table[:, 7].all())]

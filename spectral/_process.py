@@ -9,7 +9,8 @@ import numpy as np
 import sympy as sp
 from sympy.polys.matrices import DomainMatrix
 
-from spectral._algebra import over_field, recurrence, spectral_projectors, tidy, to_sympy
+from spectral._algebra import echelon, over_field, recurrence, tidy, to_sympy
+from spectral._decomposition import Eigenspace, eigenspaces, symbolic_power
 from spectral._errors import InputError, impossible_word, quoted
 from spectral._lag_curve import LagCurve, read_lag
 from spectral._numeric import NumericProcess
@@ -17,6 +18,7 @@ from spectral._tokens import read_token, read_word
 from spectral._validation import read_matrices
 
 Normalisation = Literal["bayes", "rows"]
+Target = Literal["belief", "predictive"]
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -24,6 +26,7 @@ class Process:
     """An edge-emitting hidden Markov model with rational or symbolic entries, started from pi.
 
     `matrices[x][i, j]` is the probability of emitting token x and moving to state j, from state i.
+    Floats are snapped as a whole, and `notes` says how.
     Distributions are rows of shape (1, states). Symbolic results hold for generic values of the symbols.
 
     >>> even = Process([[["1/2", 0], [0, 0]], [[0, "1/2"], [1, 0]]])
@@ -72,20 +75,27 @@ class Process:
         return to_sympy(self._stationary)
 
     def eigenvalues(self) -> dict[sp.Expr, int]:
-        """The eigenvalues of T with their multiplicities, 1 first."""
-        return {value: int(sp.cancel(projector.trace())) for value, projector in self._projectors.items()}
+        """The eigenvalues of T with their multiplicities, 1 first: rationals, square roots, or else `CRootOf`."""
+        return {value: space.multiplicity for value, space in self._eigenspaces.items()}
 
     def projectors(self) -> dict[sp.Expr, sp.ImmutableMatrix]:
-        """P_lambda for each eigenvalue lambda, so that T = sum lambda P_lambda (Appendix I.1)."""
-        return dict(self._projectors)
+        """P_lambda for each eigenvalue lambda, onto its generalised eigenspace (Appendix I.1)."""
+        return {value: space.parts[0] for value, space in self._eigenspaces.items()}
+
+    def nilpotents(self) -> dict[sp.Expr, sp.ImmutableMatrix]:
+        """N_lambda = (T - lambda) P_lambda for each defective eigenvalue. T is the sum of all lambda P and N."""
+        return {value: space.parts[1] for value, space in self._eigenspaces.items() if space.parts[1:]}
 
     def transition_power(self, lag: int | sp.Expr) -> sp.ImmutableMatrix:
-        """T^k. For a symbolic k it is sum lambda^k P_lambda, with 0^0 = 1."""
-        lag = read_lag(lag)
-        if isinstance(lag, int):
-            return to_sympy(self._transition**lag)
-        terms = [value**lag * projector for value, projector in self._projectors.items()]
-        return sum(terms[1:], terms[0])
+        """T^k. For a symbolic k it is sum lambda^k P_lambda, with 0^0 = 1, plus the terms of the nilpotent parts."""
+        return self._propagated(self._transition**0, lag)
+
+    def word_probability(self, word: Iterable[int]) -> sp.Expr:
+        """pi T^(x_1) ... T^(x_d) 1, the denominator of Eq. 2."""
+        weights = self._stationary
+        for token in read_word(word, self.token_count):
+            weights = weights * self._matrices[token]
+        return sp.factor(weights.domain.to_sympy(_total(weights)))
 
     def conditional(self, token: int, *, normalise: Normalisation = "bayes") -> sp.ImmutableMatrix:
         """T^{|x} = T^(x) / (pi T^(x) 1), so that pi T^{|x} is the Bayes belief after x alone (Eq. 3).
@@ -116,35 +126,31 @@ class Process:
 
         Each token counts as separate evidence, so the word need not be possible, only each of its tokens.
         """
-        correction = self._stationary - self._stationary
-        for token in read_word(word, self.token_count):
-            correction = correction * self._transition + self._displacement(token, normalise)
-        return to_sympy(self._stationary + correction)
+        return tidy(self.stationary + self.update(word, normalise=normalise))
 
     def update(self, word: Iterable[int], *, normalise: Normalisation = "bayes") -> sp.ImmutableMatrix:
-        """What attention must add to pi: sum_s sum_zeta zeta^(d-s) pi T^{|x_s} P_zeta (Eqs. 4 and 5)."""
-        total = sp.zeros(1, self.state_count)
-        for lag, token in enumerate(reversed(read_word(word, self.token_count))):
-            evidence = self.stationary * self.conditional(token, normalise=normalise)
-            for value, projector in self._projectors.items():
-                if value != 1:
-                    total += value**lag * evidence * projector
-        return tidy(total)
+        """What attention must add to pi: sum_s g(x_s) T^(d-s), for Mess3 sum_s zeta^(d-s) g(x_s) (Eqs. 4 and 5)."""
+        total = self._stationary - self._stationary
+        for token in read_word(word, self.token_count):
+            total = total * self._transition + self._displacement(token, normalise)
+        return to_sympy(total)
 
     def lag_update(self, lag: int | sp.Expr) -> sp.ImmutableMatrix:
         """G_k, of shape (tokens, states): row x is g(x) T^k (Eq. 40), or 0 if x never occurs."""
-        lag, start = read_lag(lag), self._displacements("bayes")
-        if isinstance(lag, int):
-            return to_sympy(start * self._transition**lag)
-        terms = [value**lag * tidy(start.to_Matrix() * projector) for value, projector in self._projectors.items()]
-        return sum(terms[1:], terms[0])
+        return self._propagated(self._displacements("bayes"), lag)
 
-    def lag_curve(self) -> LagCurve:
-        """The curve of G_k in the basis G_0, G_1, ... (Eq. 43)."""
-        updates = [self._displacements("bayes")]
-        while len(updates) < self.state_count:  # The rows sum to 0, so at most states - 1 are independent.
-            updates.append(updates[-1] * self._transition)
-        return LagCurve.from_recurrence(recurrence([update.to_Matrix() for update in updates]))
+    def lag_curve(self, target: Target = "belief") -> LagCurve:
+        """The curve of G_k in the basis G_0, G_1, ... (Eq. 43).
+
+        With `target="predictive"`, two updates count as the same if they give every future word one probability.
+        """
+        if target not in ("belief", "predictive"):
+            raise InputError(f"the target must be 'belief' or 'predictive', not {quoted(target)}")
+        if target == "belief" or self._observable.shape[1] == self.state_count:
+            return self._belief_curve
+        return LagCurve.from_recurrence(
+            recurrence([update * self._observable for update in self._lag_updates], self._factors)
+        )
 
     def numeric(self, *, normalise: Normalisation = "bayes") -> NumericProcess:
         """The same process in float64 arrays, with beliefs for many words at once."""
@@ -165,12 +171,43 @@ class Process:
 
     @cached_property
     def _stationary(self) -> DomainMatrix:
-        weights = (self._transition - self._transition**0).transpose().nullspace()
+        reduced, pivots = echelon((self._transition - self._transition**0).transpose())
+        weights = reduced.nullspace_from_rref(pivots) if pivots else self._transition
         return weights / _total(weights)
 
     @cached_property
-    def _projectors(self) -> dict[sp.Expr, sp.ImmutableMatrix]:
-        return spectral_projectors(self.transition)
+    def _eigenspaces(self) -> dict[sp.Expr, Eigenspace]:
+        return eigenspaces(self.transition)
+
+    @cached_property
+    def _lag_updates(self) -> list[DomainMatrix]:
+        updates = [self._displacements("bayes")]
+        while len(updates) < self.state_count:
+            updates.append(updates[-1] * self._transition)
+        return updates
+
+    @cached_property
+    def _factors(self) -> list[tuple[list[Any], int]]:
+        return list(self._transition.charpoly_factor_list())
+
+    @cached_property
+    def _belief_curve(self) -> LagCurve:
+        return LagCurve.from_recurrence(recurrence(self._lag_updates, self._factors))
+
+    @cached_property
+    def _observable(self) -> DomainMatrix:
+        """Columns that span T^w 1 over all words w."""
+        span, rank = DomainMatrix.ones((1, self.state_count), self._transition.domain), 0
+        while rank < span.shape[0] < self.state_count:
+            rank = span.shape[0]
+            span, _ = echelon(span.vstack(*(span * matrix.transpose() for matrix in self._matrices)))
+        return span.transpose()
+
+    def _propagated(self, rows: DomainMatrix, lag: int | sp.Expr) -> sp.ImmutableMatrix:
+        lag = read_lag(lag)
+        if isinstance(lag, int):
+            return to_sympy(rows * self._transition**lag)
+        return symbolic_power(self._eigenspaces, lag, rows.to_Matrix())
 
     def _occurs(self, token: int) -> bool:
         return not (self._stationary * self._matrices[token]).is_zero_matrix

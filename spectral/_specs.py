@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 
 import sympy as sp
 
+from spectral import _families
 from spectral._errors import InputError, quoted
-from spectral._families import mess3
+from spectral._loading import SUFFIXES, load_process
 from spectral._numbers import split_numbers
 from spectral._process import Process
 
@@ -20,26 +21,43 @@ class _Family:
     positional: tuple[str, ...]
     keywords: dict[str, str] = field(default_factory=dict)
     """Further names, each with the parameter that it sets."""
+    bare: tuple[str, ...] = ()
+    """The values that the name alone stands for."""
 
 
-_FAMILIES = {"mess3": _Family(mess3, ("p", "q"), {"zeta": "zeta", "x": "p", "a": "q", "alpha": "q"})}
+_FAMILIES = {
+    "mess3": _Family(_families.mess3, ("p", "q"), {"zeta": "zeta", "x": "p", "a": "q", "alpha": "q"}, bare=("p", "q")),
+    "noisy_cycle": _Family(_families.noisy_cycle, ("n", "noise", "q")),
+    "even_ones": _Family(_families.even_ones, ("p",)),
+    "no_consecutive_ones": _Family(_families.no_consecutive_ones, ("p",)),
+    "zero_one_random": _Family(_families.zero_one_random, ("p",)),
+    "rrxor": _Family(_families.rrxor, ("p1", "p2")),
+    "sns": _Family(_families.sns, ("p", "q")),
+    "coin": _Family(_families.coin, ("p",)),
+}
 
 
 def read_process(text: str) -> Process:
-    """The named process. A value is a number or a symbol such as p or q1; a bare name is all symbols.
+    """A file, or a named process. A value is a number or a symbol such as p or q1, and has the default of Python.
 
-    >>> read_process("Mess3(0.1, a=3/5)"), read_process("mess3").name
-    (<Process mess3(p=0.1, q=0.6): 3 tokens, 3 states>, 'mess3(p=p, q=q)')
+    >>> read_process("Mess3(0.1, a=3/5)"), read_process("rrxor").name
+    (<Process mess3(p=0.1, q=0.6): 3 tokens, 3 states>, 'rrxor(p1=0.5, p2=0.5)')
     """
+    if text.strip().lower().endswith(SUFFIXES):
+        return load_process(text.strip())
     match = re.fullmatch(r"(\w+)\s*(?:\((.*)\))?", text.strip(), re.DOTALL)
     if match is None:
-        raise InputError(f'{quoted(text)} is not a process; write it like "mess3(p=0.1, q=0.6)", in quotes')
+        raise InputError(
+            f'{quoted(text)} is not a process; write "mess3(p=0.1, q=0.6)" in quotes, or name a .json or .npy file'
+        )
     name = match[1].lower()
     if name not in _FAMILIES:
         raise InputError(f"unknown process {quoted(match[1])}; the known ones are {', '.join(_FAMILIES)}")
     family = _FAMILIES[name]
     body = (match[2] or "").strip()
-    items = split_numbers("=".join(part.strip() for part in body.split("="))) if body else family.positional
+    if name == "noisy_cycle":  # Its first value is a whole number, so the comma after that is no decimal one.
+        body = re.sub(r"^(n\s*=\s*)?(\d+),", r"\2, ", body)
+    items = split_numbers("=".join(part.strip() for part in body.split("="))) if body else family.bare
     names = {parameter: parameter for parameter in family.positional} | family.keywords
 
     arguments: dict[str, object] = {}

@@ -30,8 +30,8 @@ def finding(analysis: Analysis) -> str:
     raw = np.fmax.reduce(analysis.raw.r2)
     return (
         f"{analysis.name}{trained} has {a.heads} head{'s' * (a.heads > 1)} and a KL of {analysis.kl:.1e} on {process}. "
-        f"By factor, the routed sum of its heads matches the theory with R\u00b2 {_listed(analysis.attention.r2())} "
-        f"(untrained: {_listed(analysis.control.r2())}). With a fitted scale, the best single pattern has "
+        f"By factor, the routed sum of its heads has R\u00b2 {_listed(analysis.attention.r2())} against the "
+        f"theory (untrained: {_listed(analysis.control.r2())}). With a fitted scale, the best single pattern has "
         f"{_listed(np.fmax.reduce(analysis.raw.r2_all_lags))} against the plain decay, and {_listed(raw)} if it may "
         "keep to the even or the odd lags. "
         f"Polysemy is {analysis.coupling.polysemy:.2f} and collaboration {analysis.coupling.collaboration:.2f}."

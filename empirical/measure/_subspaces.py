@@ -78,7 +78,8 @@ def ov_writes(model: Transformer, process: object, subspaces: FactorSubspaces | 
     """Where each head writes (Eqs. 30 to 33). A head that writes nothing has NaN."""
     factored = _data.process_of(model, process)
     bases = (subspaces or factor_subspaces(model, factored)).bases
-    circuits = _data.to_numpy(model.weights["W_V"] @ model.weights["W_O"])
+    folded = model.weights["ln1_w"][:, None] * model.weights["W_V"]  # So that folding LayerNorm changes nothing.
+    circuits = _data.to_numpy((folded - folded.mean(1, keepdim=True)) @ model.weights["W_O"])
     outputs = _data.head_outputs(model, _data.fit_and_test(model, factored)[1]).transpose(0, 1).flatten(1, 2)
 
     def shares(scatters: Floats) -> Floats:

@@ -41,7 +41,9 @@ def test_spellings_of_the_eigenvalues(command, words):
 
 def test_processes_answer_like_their_eigenvalues(command):
     by_process = command(main, "--process", "mess3(p=0.1, q=0.6)", "mess3(zeta=-0.5)", "--json")
-    assert by_process.out == command(main, "--zeta", "0.7", "-0.5", "--json").out
+    by_zeta = json.loads(command(main, "--zeta", "0.7", "-0.5", "--json").out)
+    assert by_zeta.pop("zeta") == ["7/10", "-1/2"]
+    assert by_zeta.items() <= json.loads(by_process.out).items()
 
 
 @pytest.mark.parametrize(
@@ -72,7 +74,7 @@ def test_processes_answer_like_their_eigenvalues(command):
     ],
 )
 def test_bad_input_is_refused_before_any_solving(refusal, monkeypatch, words, cause):
-    monkeypatch.setattr("conic._solve.lp_witness", lambda _: pytest.fail("the solver was reached"))
+    monkeypatch.setattr("conic._real.lp_witness", lambda _: pytest.fail("the solver was reached"))
     assert cause in refusal(main, "--zeta", *words)
 
 

@@ -176,7 +176,7 @@ def test_processes_give_the_cover_of_their_eigenvalues():
     factors = [mess3(zeta="0.7"), mess3("1/2", "0.9")]
     pair = FactoredProcess(factors)
     for source in (factors, pair, pair.lag_curve(), np.array([0.7, -0.5]), "0.7, -0.5", iter([0.7, -0.5])):
-        assert conic.solve(source).certificate() == conic.solve([0.7, -0.5]).certificate()
+        assert conic.solve(source).certificate()["upper"] == conic.solve([0.7, -0.5]).certificate()["upper"]
     assert conic.solve(factors[1]).h_min == 2
 
 

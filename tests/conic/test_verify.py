@@ -98,9 +98,9 @@ def test_signed_attention_is_no_cover():
         ([0.5], 3, {"kind": "cancelling weights", "weights": ["0", "0"]}),
         ([0], 3, {"kind": "cancelling weights", "weights": ["0", "1"]}),
         ([-0.5], 0, {"kind": "cancelling weights", "weights": ["1/2", "1"]}),
-        ([0.5, -0.5], None, {"kind": "dominant negative", "zeta": "-1/2"}),
-        ([0.5], None, {"kind": "dominant negative", "zeta": "-1"}),
-        ([0.3, -0.5], 9, {"kind": "dominant negative", "zeta": "-1/2"}),
+        ([0.5, -0.5], None, {"kind": "dominant eigenvalue"}),
+        ([0], None, {"kind": "dominant eigenvalue"}),
+        ([0.3, -0.5], 9, {"kind": "dominant eigenvalue"}),
     ],
 )
 def test_a_forged_line_adds_no_head(zeta, max_lag, line):
@@ -141,7 +141,9 @@ def test_a_newer_format_and_a_repeated_key_are_refused(tmp_path):
 
 
 def test_the_verifier_imports_only_the_standard_library():
-    nodes = list(ast.walk(ast.parse(Path(_verify.__file__).read_text())))
+    nodes = [
+        node for path in Path(_verify.__file__).parent.glob("*.py") for node in ast.walk(ast.parse(path.read_text()))
+    ]
     modules = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
-    modules |= {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
+    modules |= {node.module for node in nodes if isinstance(node, ast.ImportFrom) and node.level != 1}
     assert {module.partition(".")[0] for module in modules} <= sys.stdlib_module_names

@@ -103,6 +103,8 @@ def test_a_truncated_file_exits_2(refusal, tmp_path, name, length):
 def test_the_process_must_be_given_and_fit_the_vocabulary(refusal, tmp_path):
     assert "--zeta or --process" in refusal(main, TRAINED)
     assert "the process needs 4" in refusal(main, TRAINED, "--zeta", 0.7)
+    (tmp_path / "report.html").write_text("mine")
+    assert "not ours" in refusal(main, TRAINED, "--out", tmp_path)
     assert "not a run folder" in refusal(main, tmp_path)
     with pytest.raises(InputError, match="it has 2 heads, not 3"):
         empirical.load_model(TRAINED, heads=3)
@@ -132,5 +134,5 @@ def test_a_trained_model_gives_its_recorded_logits_kl_and_alpha(command, tmp_pat
 )
 def test_a_wrong_assumption_is_named(zeta, order, options, cause):
     model, process = empirical.load_model(TRAINED, **options), FactoredProcess(read_factors(zeta).factors, order)
-    (warning,) = diagnose(model, process, kl_to_bayes(model, process, 512).total)
+    (warning,) = diagnose(model, process, kl_to_bayes(model, process, 512).total, {"process", "activation"})
     assert cause in warning

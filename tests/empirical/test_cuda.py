@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import pytest
 import torch
 
@@ -19,9 +17,9 @@ def members(preset, seeds):
     return [Member(c, heads, seed) for c in configurations for heads in range(1, 7) for seed in range(seeds)]
 
 
-@pytest.mark.parametrize(("gibibytes", "groups"), [(80, 1), (4, 3)])
+@pytest.mark.parametrize(("gibibytes", "groups"), [(80, 1), (6, 3)])
 def test_the_papers_models_form_one_ensemble_unless_memory_splits_it(monkeypatch, gibibytes, groups):
-    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: SimpleNamespace(total_memory=gibibytes << 30))
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (gibibytes << 30, 80 << 30))
     made = make_groups(members("paper", 8), Execution("cuda:0", 1, "bfloat16"))
     assert [len(group.members) for group in made] == [240 // groups] * groups
 

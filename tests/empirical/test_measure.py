@@ -12,7 +12,7 @@ from empirical._compile import compile_heads
 from empirical._evaluation import kl_to_bayes
 from empirical._request import read_factors
 from empirical._sampling import held_out
-from spectral import FactoredProcess, InputError, mess3, predictor_losses
+from spectral import FactoredProcess, InputError, even_ones, mess3, noisy_cycle, predictor_losses
 
 SPECTRA = [(0.7, 0.4), (0.7, 0.7), (0.5, -0.5), (0.7, -0.5), (-0.5, -0.5), (-0.5, -0.25)]
 LAGS = np.arange(1, 9)
@@ -59,6 +59,16 @@ def test_compiling_follows_the_process_and_refuses_another():
         compile_cover(cover, [0.7, 0.5])
     with pytest.raises(InputError, match="not covered"):
         compile_cover(conic.solve([0.7], max_lag=4))
+
+
+def test_alpha_of_a_rotation_beside_a_smaller_factor():
+    process = FactoredProcess([noisy_cycle(3, noise="0.2"), even_ones()])
+    model = compile_cover(conic.solve(process, first_lag=1, max_lag=8), process)
+    attention = measure.effective_attention(model, process)
+    expected = [0.8**LAGS * np.cos(2 * np.pi * LAGS / 3), (-0.5) ** LAGS]
+    np.testing.assert_allclose(attention.theory[:, 1:], expected, atol=1e-12)
+    np.testing.assert_allclose(attention.alpha[:, 1:], expected, atol=0.01)
+    assert attention.update_error.max() < 1e-3
 
 
 def test_specialised_and_evenly_mixed_heads():

@@ -1,9 +1,11 @@
+import itertools
 import json
 import os
 import signal
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -57,6 +59,13 @@ def test_the_theorys_own_model_confirms_two_heads_and_refutes_one(command, tmp_p
     assert (again.status, "Training" in again.err) == (0, False)
     assert "Verdict: refuted" in again.out
     assert [p["h_predicted"] for p in json.loads((tmp_path / "run.json").read_text())["predictions"]] == [2, 1]
+
+
+def test_any_process_trains_and_rrxor_gets_no_verdict(command, tmp_path):
+    words = ["--process", "rrxor", "coin(0.3)", "--width", 12, "--steps", 100, "--seeds", 1, "--heads", 1]
+    answer = json.loads(command(main, *words, "--out", tmp_path, "--json").out)
+    assert (answer["h_predicted"], answer["verdict"]) == (0, "unresolved")
+    assert "predicts this process badly" in answer["reason"]
 
 
 def test_one_head_finds_the_odd_lags(tmp_path):
@@ -177,6 +186,25 @@ def test_other_settings_and_a_second_process_are_refused(command, refusal, tiny,
     with RunFolder.locked(tmp_path / "run"):
         assert "another process" in refusal(main, *tiny)
     assert files(tmp_path) == before
+
+
+def test_a_model_from_another_run_and_a_folder_of_other_files_are_refused(command, refusal, tiny, tmp_path):
+    command(main, *tiny)
+    command(main, *tiny, "--q", 0.7, "--out", tmp_path / "other")
+    (tmp_path / "other/models/model-h1-s0.safetensors").replace(tmp_path / "run/models/model-h1-s0.safetensors")
+    assert "from another run" in refusal(main, *tiny)
+    (tmp_path / "figures").mkdir()
+    assert "holds 'figures'" in refusal(main, *tiny, "--out", tmp_path)
+
+
+def test_slow_saves_do_not_starve_the_training(tmp_path, monkeypatch):
+    clock, saves = itertools.count(), []
+    monkeypatch.setattr(_training, "time", SimpleNamespace(monotonic=lambda: next(clock) / 10 + 5 * len(saves)))
+    monkeypatch.setattr(RunFolder, "save_checkpoint", lambda *_: saves.append(None))  # Each takes 5 s, a step 0.1 s.
+    empirical.validate(
+        [0.7], empirical.Settings(width=4, context=3, steps=100), heads=[1], seeds=1, out=tmp_path, device="cpu"
+    )
+    assert len(saves) == 2
 
 
 def test_a_diverged_model_is_reported(command, tiny, monkeypatch):

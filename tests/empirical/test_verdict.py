@@ -28,6 +28,8 @@ STEP = {1: 1e-4, 2: 5e-6, 3: 3e-6, 4: 4e-6}
         ({2: 5e-6, 3: 5e-6}, 2, None, 2, "unresolved", "train 1 too"),
         ({1: 1e-4, 2: 5e-6}, 2, None, 2, "unresolved", "train 3 too"),
         ({1: 1e-4, 3: 5e-6}, 2, None, 3, "unresolved", "train 2 too"),
+        ({2: 5e-6}, 2, 4, 2, "unresolved", "train 3 and 4 and 5 too"),
+        ({1: 5e-5}, 2, None, 1, "unresolved", "train 2 and 3 too"),
         ({}, 2, None, None, "unresolved", "diverged"),
     ],
 )

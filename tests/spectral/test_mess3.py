@@ -80,7 +80,10 @@ def test_eq_3_is_pi_plus_eq_5(process, word):
     literal = PI
     for lag, token in enumerate(reversed(word)):
         literal += PI * process.conditional(token) * process.transition**lag - PI
-    assert process.constrained_belief(word) == literal == PI + process.update(word)
+    zeta, projector = list(process.projectors().items())[1]
+    eq_5 = sum((zeta**k * PI * process.conditional(x) * projector for k, x in enumerate(word[::-1])), 0 * PI)
+    assert process.constrained_belief(word) == literal == PI + eq_5
+    assert process.update(word) == eq_5
 
 
 @given(processes, st.lists(st.integers(0, 2), max_size=4))

@@ -44,7 +44,7 @@ def test_a_token_that_never_occurs_has_no_belief_and_no_update():
         ([[["3/2", "-1/2"], [1, 0]]], "state 0 to state 1 has the negative"),
         ([[[1, 0], [0, 1]]], r"\[0\] and \[1\] are separate closed classes"),
         ([[0.5, 0.5], [0.5, 0.5]], "three-dimensional"),
-        ([[[1, 0], [1]]], "not 2 by 2"),
+        ([[[1, 0], [1]]], "ragged: token 0 from state 1"),
         ([], "at least one token"),
         ([sp.eye(65)], "limit of 64"),
     ],

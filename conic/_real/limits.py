@@ -2,8 +2,8 @@
 
 import math
 
-from conic._problem import Problem
-from conic._witness import is_pointed
+from conic._real.problem import Problem
+from conic._real.witness import is_pointed
 from spectral import InputError
 
 MAX_POINT_DIGITS = 200_000

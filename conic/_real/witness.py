@@ -5,7 +5,8 @@ from fractions import Fraction
 
 import sympy as sp
 
-from conic._problem import Problem, Vector, rational_matrix
+from conic._heads import Vector
+from conic._real.problem import Problem
 
 _SETTLING_LAGS = 512
 
@@ -41,16 +42,6 @@ def separates(problem: Problem, w: Vector) -> bool:
         if support[0][1] > 0 and terms[0] > sum(map(abs, terms[1:])):
             return True  # The slowest term is positive and outweighs the rest, so it does at every later lag.
     return lags.stop not in problem.lags
-
-
-def cancelling_weights(vectors: list[Vector]) -> Vector | None:
-    """Weights y > 0 with sum y_i v_i = 0, if the vectors have exactly one linear relation and it is such."""
-    columns = rational_matrix(vectors, len(vectors[0])).transpose()
-    reduced, pivots = columns.to_dense().rref(method="GJ_dense")
-    relations = reduced.nullspace_from_rref(pivots).to_list()
-    if len(relations) != 1 or any(y <= 0 for y in relations[0]) or not all(map(any, vectors)):
-        return None
-    return tuple(Fraction(int(y.numerator), int(y.denominator)) for y in relations[0])
 
 
 def is_pointed(problem: Problem) -> bool:

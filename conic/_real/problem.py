@@ -1,16 +1,12 @@
 """The covering problem for real eigenvalues, reduced to one coordinate for each distinct mode."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Self
 
-import sympy as sp
-from sympy.polys.matrices import DomainMatrix
-
+from conic._heads import Vector
 from conic._lags import Lags
-
-Vector = tuple[Fraction, ...]
 
 
 @dataclass(frozen=True)
@@ -70,16 +66,3 @@ class Problem:
         if self.lags != Lags(0, None) or 0 in self.modes:
             return None
         return sum(2 if -magnitude in self.modes else 1 for magnitude in set(map(abs, self.modes)))
-
-
-def rational_matrix(rows: Sequence[Vector], width: int) -> DomainMatrix:
-    """The rows as a sparse matrix for sympy's exact linear algebra."""
-    entries = {(i, j): sp.QQ(x.numerator, x.denominator) for i, row in enumerate(rows) for j, x in enumerate(row) if x}
-    return DomainMatrix.from_dok(entries, (len(rows), width), sp.QQ)
-
-
-def sparse_inverse(matrix: DomainMatrix) -> DomainMatrix:
-    """The inverse by sparse elimination. `DomainMatrix.inv` clears denominators, which swells long entries."""
-    size = matrix.shape[0]
-    reduced, _ = matrix.hstack(DomainMatrix.eye(size, sp.QQ)).to_sdm().rref()
-    return DomainMatrix.from_rep(reduced)[:, size:]

@@ -1,35 +1,16 @@
 """Rays and attention that reach H_min: the constructions of docs/theory.md."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 
 import sympy as sp
 from sympy.polys.matrices import DomainMatrix
 
 from conic._conditioning import condition_number
-from conic._problem import Problem, Vector, rational_matrix, sparse_inverse
+from conic._heads import Heads, Vector, rational_matrix, round_up, sparse_inverse
+from conic._real.problem import Problem
 
 _PERIOD = 2
-
-
-@dataclass(frozen=True)
-class Heads:
-    """Rays B and attention A_k >= 0 with A_k B = p_k, as sparse rational matrices."""
-
-    rays: DomainMatrix
-    """B, of shape (heads, coordinates)."""
-    attention: DomainMatrix
-    """A_k for the first m lags, of shape (m, heads)."""
-    transfer: DomainMatrix | None
-    """M with B C^m = M B, so that A_(k+m) = A_k M. None where `attention` lists the whole window."""
-
-    def attention_after(self, steps: int) -> DomainMatrix:
-        """A_k for the lag that lies `steps` after the first."""
-        periods, row = divmod(steps, self.attention.shape[0])
-        start = self.attention[row, :]
-        return start * self.transfer**periods if periods and self.transfer is not None else start
 
 
 def build_heads(problem: Problem, pointed: bool) -> Heads:
@@ -67,7 +48,7 @@ def _rays_for_window(problem: Problem) -> list[Vector]:
         return [tuple(ratio**lag for ratio in ratios) for lag in (last - 1, last)]
     last_odd = last - 1 + last % 2
     deficits = [max(-ratio, -(ratio**last_odd), Fraction(0)) for ratio in ratios]
-    return _tilted(problem, anchor, [_round_up(deficit) for deficit in deficits])
+    return _tilted(problem, anchor, [round_up(deficit) for deficit in deficits])
 
 
 def _odd_lag_deficits(problem: Problem) -> list[Fraction]:
@@ -108,14 +89,6 @@ def _spanning(problem: Problem) -> Heads:
     transfer = _diagonal((*squares, radius**2))
     transfer[-1] = (*(c * (radius**2 - x) for c, x in zip(deficits, squares, strict=True)), radius**2)
     return Heads(rational_matrix(rays, size), rational_matrix(attention, size + 1), rational_matrix(transfer, size + 1))
-
-
-def _round_up(value: Fraction) -> Fraction:
-    """`value` rounded up to about three significant digits."""
-    if not value:
-        return value
-    unit = Fraction(10) ** (math.floor(math.log10(value.numerator) - math.log10(value.denominator)) - 2)
-    return math.ceil(value / unit) * unit
 
 
 def _diagonal(entries: Vector) -> list[Vector]:

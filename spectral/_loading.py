@@ -1,0 +1,51 @@
+"""Processes in `.json` and `.npy` files."""
+
+import json
+import os
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spectral._errors import InputError
+from spectral._files import unique_keys, user_path
+from spectral._process import Process
+from spectral._validation import check_shape
+
+SUFFIXES = (".json", ".npy")
+
+
+def load_process(path: str | os.PathLike[str]) -> Process:
+    """The process in a `.npy` array `[token, from, to]`, or in a JSON file `{"matrices": [token][from][to]}`.
+
+    JSON entries are numbers, or strings such as "1/3". Floats are snapped as a whole, as `Process.notes` says.
+    """
+    file = user_path(path)
+    try:
+        if file.suffix.lower() not in SUFFIXES:
+            raise InputError(f"the name must end in {' or '.join(SUFFIXES)}")
+        return Process(_npy(file) if file.suffix.lower() == ".npy" else _json(file), name=file.name)
+    except OSError as error:
+        raise InputError(f"cannot read {str(path)!r}: {error.strerror}") from None
+    except InputError as error:
+        raise InputError(f"{str(path)!r}: {error}") from None
+
+
+def _json(file: Path) -> Any:
+    try:
+        document = json.loads(file.read_bytes(), parse_float=Decimal, object_pairs_hook=unique_keys)
+    except (ValueError, ArithmeticError, RecursionError) as error:
+        raise InputError(f"it is not valid JSON ({error})") from None
+    if isinstance(document, dict) and "matrices" not in document:
+        raise InputError('it has no key "matrices"')
+    return document["matrices"] if isinstance(document, dict) else document
+
+
+def _npy(file: Path) -> np.ndarray:
+    try:
+        array = np.lib.format.open_memmap(file, "r")
+    except (ValueError, EOFError, SyntaxError):
+        raise InputError("it is cut short, or is not a numpy array of numbers") from None
+    check_shape(array.shape)
+    return np.array(array)

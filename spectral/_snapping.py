@@ -1,0 +1,164 @@
+"""Finding the exact process behind an array of floats.
+
+H_min jumps at coincidences, such as a double eigenvalue or equal moduli, and rounding destroys those. Entry by
+entry they cannot be recovered, so the array is fitted as a whole.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from fractions import Fraction
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spectral import _definitions
+from spectral._definitions import Matrices
+from spectral._numbers import short_text
+
+Floats = NDArray[np.float64]
+
+_ULPS = 4
+_SCANNED_DENOMINATORS = 200_000
+_CHANCE = 0.05  # A fit counts only if random numbers would find one as short less often than this.
+_SINGLE = float(np.finfo(np.float32).eps)
+
+
+def snap(array: Floats, eps: float) -> tuple[Matrices, str]:
+    """Exact matrices whose rows sum to 1, and a note that says how they were found. `eps` is the array's precision."""
+    # Doubles that were once singles show it in their row sums, or by fitting in 32 bits.
+    was_single = np.abs(array.sum((0, 2)) - 1).max() > 1e-12 or (array.astype(np.float32) == array).all()
+    eps = max(eps, _SINGLE) if was_single else eps
+    for fit in (_named_family, _one_denominator, _denominator_a_state):
+        if found := fit(array, eps):
+            return found[0], f"The floats were read as a whole: {found[1]}."
+    return _renormalised(array, eps)
+
+
+def _named_family(array: Floats, eps: float) -> tuple[Matrices, str] | None:
+    for name, define, estimates in _families_of_shape(array):
+        if not _close(define(*estimates.values()), array, 2 * eps):
+            continue
+        values = [_short(estimate, eps) for estimate in estimates.values()]
+        exact = [
+            Fraction(f"{x:.{_digits(eps)}g}") if v is None else v
+            for v, x in zip(values, estimates.values(), strict=True)
+        ]
+        if all(0 <= value <= 1 for value in exact) and _close(matrices := define(*exact), array, 2 * eps):
+            label = ", ".join(f"{key}={short_text(value)}" for key, value in zip(estimates, exact, strict=True))
+            caveat = "" if None not in values else ", rounded, so a tie with another factor may have been lost"
+            return matrices, f"{name} with {label}{caveat}"
+    return None
+
+
+def _families_of_shape(a: Floats) -> Iterator[tuple[str, Callable[..., Matrices], dict[str, float]]]:
+    """Each family that the array could be, with its parameters read off."""
+    tokens, states, _ = a.shape
+    transition = a.sum(0)
+    if tokens == states > 1 and transition[:, 0].any():
+        q = float(np.einsum("xix->", a) / a.sum())
+        if states == 3:
+            yield "mess3", _definitions.mess3, {"p": float(transition[~np.eye(3, dtype=bool)].mean()), "q": q}
+        yield "noisy_cycle", partial(_definitions.noisy_cycle, states), {"noise": float(transition.trace()), "q": q}
+    if (tokens, states) == (2, 2):
+        yield "even_ones", _definitions.even_ones, {"p": a[1, 0, 1]}
+        yield "no_consecutive_ones", _definitions.no_consecutive_ones, {"p": a[1, 0, 1]}
+        yield "sns", _definitions.sns, {"p": a[0, 0, 1], "q": a[1, 1, 0]}
+    if (tokens, states) == (2, 3):
+        yield "zero_one_random", _definitions.zero_one_random, {"p": a[1, 2, 0]}
+    if (tokens, states) == (2, 5):
+        yield "rrxor", _definitions.rrxor, {"p1": a[0, 0, 1], "p2": a[0, 1, 4]}
+
+
+def _short(value: float, eps: float) -> Fraction | None:
+    """A small fraction, a short decimal or a third of one (as p = (1 - zeta)/3 is), within rounding of `value`."""
+    tolerance = eps * (2 * abs(value) + 0.25)
+    decimals = [step * 10**k for k in range(_digits(eps)) for step in (1, 3) if 2 * tolerance * step * 10**k < _CHANCE]
+    simple, rare = (Fraction(value).limit_denominator(n) for n in (100, max(1, int(math.sqrt(_CHANCE / tolerance)))))
+    candidates = [simple, *(Fraction(round(value * d), d) for d in decimals), rare]
+    return next((candidate for candidate in candidates if abs(candidate - value) <= tolerance), None)
+
+
+def _one_denominator(array: Floats, eps: float) -> tuple[Matrices, str] | None:
+    denominator = _denominator(array, eps)
+    if denominator is None:
+        return None
+    return _over(array, [denominator] * array.shape[1]), f"fractions with the denominator {denominator:,}"
+
+
+def _denominator_a_state(array: Floats, eps: float) -> tuple[Matrices, str] | None:
+    denominators = []
+    for state in range(array.shape[1]):
+        denominator = _denominator(array[:, state : state + 1], eps)
+        if denominator is None:
+            return None
+        denominators.append(denominator)
+    return _over(array, denominators), f"fractions with one denominator a state, up to {max(denominators):,}"
+
+
+def _denominator(rows: Floats, eps: float) -> int | None:
+    """The least denominator within rounding of every entry, under which each state's entries sum to exactly 1."""
+    values = np.unique(rows[rows > 0])[::-1]
+    larger = [10**k for k in range(6, _digits(eps))]
+    if eps < _SINGLE:
+        larger.append(math.lcm(*(Fraction(x).limit_denominator(10**7).denominator for x in values[:64])))
+    candidates = np.array([*range(1, _SCANNED_DENOMINATORS), *sorted(d for d in larger if d < 1 / eps)], dtype=float)
+    tolerances = _tolerance(values, eps)
+    for value, tolerance in zip(values, tolerances, strict=True):
+        numerators = (value * candidates).round()
+        candidates = candidates[np.abs(value * candidates - numerators) <= tolerance * candidates]
+    for denominator in candidates[:100]:
+        # The row sum fixes one entry, so the largest is no evidence.
+        chance = np.minimum(1, 2 * denominator * tolerances[1:]).prod() * denominator / len(values)
+        if ((rows * denominator).round().sum((0, 2)) == denominator).all() and (chance < _CHANCE or len(values) == 1):
+            return int(denominator)
+    return None
+
+
+def _renormalised(array: Floats, eps: float) -> tuple[Matrices, str]:
+    denominator = 10 ** _digits(eps)
+    scaled = array / array.sum((0, 2), keepdims=True)
+    numerators = np.maximum((scaled * denominator).round(), scaled > 0)
+    for state, total in enumerate(numerators.sum((0, 2))):
+        token, target = np.unravel_index(numerators[:, state].argmax(), numerators[:, state].shape)
+        numerators[token, state, target] += denominator - total
+    matrices = [[[Fraction(int(n), denominator) for n in row] for row in matrix] for matrix in numerators]
+    rank, gap = _sensitivity(scaled, eps)
+    return matrices, (
+        f"Warning: no short fractions fit the floats, so they were rounded to {_digits(eps)} decimals and "
+        f"renormalised. H_min may depend on that: the lag updates have numerical rank {rank}, and the gap between "
+        f"the two leading moduli is {gap:.1e}. Give exact entries to be sure."
+    )
+
+
+def _sensitivity(array: Floats, eps: float) -> tuple[int, float]:
+    transition = array.sum(0)
+    values, vectors = np.linalg.eig(transition.T)
+    one = np.abs(values - 1).argmin()
+    stationary = (vectors[:, one] / (vectors[:, one].sum() or 1)).real
+    joint = stationary @ array
+    displacements = joint - joint.sum(1, keepdims=True) * stationary
+    updates = [(displacements @ np.linalg.matrix_power(transition, k)).ravel() for k in range(len(transition))]
+    others = np.delete(values, one)
+    moduli = [*sorted(np.abs(others[others.imag >= 0]), reverse=True), 0, 0]
+    return int(np.linalg.matrix_rank(np.array(updates), tol=_ULPS * eps)), float(moduli[0] - moduli[1])
+
+
+def _over(array: Floats, denominators: list[int]) -> Matrices:
+    return [
+        [[Fraction(round(x * d), d) for x in row] for row, d in zip(m, denominators, strict=True)]
+        for m in array.tolist()
+    ]
+
+
+def _close(matrices: Matrices, array: Floats, eps: float) -> bool:
+    return bool((np.abs(np.array(matrices, dtype=float) - array) <= _tolerance(array, eps)).all())
+
+
+def _tolerance(values: Floats, eps: float) -> Floats:
+    """A few ulp, and a little more for small entries, which often come from a difference such as 1 - p."""
+    return eps * (_ULPS / 2 * np.abs(values) + 0.5)
+
+
+def _digits(eps: float) -> int:
+    return round(-math.log10(eps) - 0.2)
