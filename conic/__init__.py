@@ -9,6 +9,7 @@
 from conic._certificate import verify
 from conic._cover import Cover
 from conic._solve import solve
+from conic._tradeoff import Tradeoff, tradeoff
 from conic._verify import Verification
 
-__all__ = ["Cover", "Verification", "solve", "verify"]
+__all__ = ["Cover", "Tradeoff", "Verification", "solve", "tradeoff", "verify"]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
-from spectral import FactoredProcess, InputError, LagCurve, Process
+from spectral import FactoredProcess, InputError, LagCurve, Process, mess3
 from spectral._errors import quoted
 from spectral._numbers import exact_text, read_complex, short_text, split_numbers
 from spectral._process import Target, require_numbers
@@ -89,6 +89,17 @@ def read_question(source: object, target: Target, notes: list[str]) -> Question:
     if target != "belief":
         notes.append("Eigenvalues alone do not say which modes affect predictions, so all of them count.")
     return Question(tuple(z.curve for z in zeta), zeta)
+
+
+def read_factors(source: object, q: object = None) -> FactoredProcess:
+    """Processes as they are, and eigenvalues as Mess3 factors with fidelity `q`."""
+    if isinstance(source, FactoredProcess) and q is None:
+        return source
+    items = read_items(source)
+    if q is not None and any(isinstance(item, Process) for item in items):
+        raise InputError("q goes with eigenvalues; a process carries its own")
+    fidelity = {} if q is None else {"q": q}
+    return FactoredProcess(item if isinstance(item, Process) else mess3(zeta=item, **fidelity) for item in items)
 
 
 def read_items(source: object) -> list[Any]:

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from conic._question import read_factors
 from empirical import measure
 from empirical._diagnosis import diagnose, shortened
 from empirical._evaluation import kl_to_bayes
 from empirical._folder import RunFolder
 from empirical._loading import load
 from empirical._model import Architecture, Transformer
-from empirical._request import read_factors
 from empirical._settings import MAX_WIDTH, Settings
 from empirical._verdict import featured_runs
 from empirical.measure._attention import EffectiveAttention, RawAttention

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from conic._question import read_factors
 from empirical._extra import require_extra
-from empirical._request import read_factors
 from spectral import InputError
 from spectral._command import Parser, add_spectrum_arguments, print_notes, run, spectrum_argument
 from spectral._files import user_path

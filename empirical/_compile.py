@@ -7,8 +7,8 @@ import scipy.linalg
 import torch
 
 from conic import Cover
+from conic._question import read_factors
 from empirical._model import EPSILON, Architecture, Transformer
-from empirical._request import read_factors
 from empirical._settings import Settings
 from spectral import FactoredProcess, InputError
 from spectral._numeric import Floats

@@ -4,23 +4,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from conic._question import read_items
 from empirical._settings import Configuration, digest_of
-from spectral import FactoredProcess, InputError, Process, mess3
+from spectral import InputError
 from spectral._numbers import read_integer
 
 MAX_SEEDS = 1000
-
-
-def read_factors(source: object, q: object = None) -> FactoredProcess:
-    """Processes as they are, and eigenvalues as Mess3 factors with fidelity `q`."""
-    if isinstance(source, FactoredProcess) and q is None:
-        return source
-    items = read_items(source)
-    if q is not None and any(isinstance(item, Process) for item in items):
-        raise InputError("q goes with eigenvalues; a process carries its own")
-    fidelity = {} if q is None else {"q": q}
-    return FactoredProcess(item if isinstance(item, Process) else mess3(zeta=item, **fidelity) for item in items)
 
 
 def read_heads(heads: Any, width: int) -> list[int]:

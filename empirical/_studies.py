@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from empirical._request import read_factors
+from conic._question import read_factors
 from empirical._settings import Configuration, Settings
 from spectral import InputError
 from spectral._errors import quoted

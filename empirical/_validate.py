@@ -3,10 +3,11 @@
 import os
 from collections.abc import Iterable, Sequence
 
+from conic._question import read_factors
 from empirical._execution import choose_execution
 from empirical._folder import RunFolder
 from empirical._prediction import Prediction
-from empirical._request import MAX_SEEDS, default_folder, read_factors, read_heads
+from empirical._request import MAX_SEEDS, default_folder, read_heads
 from empirical._settings import MAX_WIDTH, Configuration, Member, Settings
 from empirical._studies import PAPER_SEEDS, STUDIES, study_configurations
 from empirical._summary import save_summary

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
+from conic._question import read_factors
 from empirical._extra import require_extra
 from empirical._progress import ProgressLine
-from empirical._request import read_factors
 from empirical._settings import PRESETS, Settings
 from empirical._studies import STUDIES
 from spectral import InputError

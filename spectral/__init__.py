@@ -15,7 +15,7 @@ from spectral._families import coin, even_ones, mess3, no_consecutive_ones, nois
 from spectral._lag_curve import LagCurve
 from spectral._loading import load_process
 from spectral._numeric import NumericProcess
-from spectral._predictors import PredictorLosses, predictor_losses
+from spectral._predictors import PredictorLosses, predictor_losses, wiener_weights
 from spectral._process import Process
 from spectral._words import mixed_state_tree, myopic_entropy
 
@@ -38,5 +38,6 @@ __all__ = [
     "predictor_losses",
     "rrxor",
     "sns",
+    "wiener_weights",
     "zero_one_random",
 ]

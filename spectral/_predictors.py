@@ -1,6 +1,6 @@
 """How close simple predictors of the next token come to Bayes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,16 +54,33 @@ def predictor_losses(process: Process | FactoredProcess, context: int = 10) -> P
     >>> f"{losses.constrained_kl:.2e} {losses.best_linear_kl:.2e}"
     '1.76e-03 3.90e-04'
     """
-    context = read_integer(context, "context", 2, MAX_CONTEXT)
     factors = process.factors if isinstance(process, FactoredProcess) else (process,)
-    if (tokens := max(factor.token_count for factor in factors)) * (context - 1) > _MAX_FEATURES:
-        raise InputError(
-            f"{tokens} tokens at {context - 1} lags is past the limit of {_MAX_FEATURES:,} inputs of a linear predictor"
-        )
+    context = _read_context(factors, context)
     by_factor = {factor: _factor_losses(factor.numeric(), context) for factor in set(factors)}
     table = np.array([by_factor[factor] for factor in factors], dtype=float)
     totals = [*table[:, :5].sum(axis=0).tolist(), *table[:, 5:7].mean(axis=0).tolist(), bool(table[:, 7].all())]
     return PredictorLosses(*totals)
+
+
+def wiener_weights(process: Process, context: int = 10) -> Floats:
+    """The best linear weight of each lag from 0 to `context - 2`, where Eq. 3 has zeta^k.
+
+    For a process other than Mess3, this is the part of the best linear term that lies along g(z).
+
+    >>> import spectral
+    >>> wiener_weights(spectral.mess3(zeta="0.7"))[:3].round(3).tolist()
+    [0.908, 0.537, 0.318]
+    """
+    numeric = process.numeric()
+    return along_displacement(numeric, wiener_effects(numeric, _read_context([process], context)))
+
+
+def along_displacement(process: NumericProcess, effects: Floats) -> Floats:
+    """Effects of shape (..., tokens, tokens) as multiples of that of g(z), or 0 if it has none."""
+    marginal, own = process.stationary @ process.emission, lag_effects(process, 1)[0]
+    weighted = own * marginal[:, None] / np.where(marginal > 0, marginal, 1)
+    size = (own * weighted).sum()
+    return (effects * weighted).sum((-2, -1)) / (size if size > 1e-24 else np.inf)
 
 
 def lag_effects(process: NumericProcess, lags: int) -> Floats:
@@ -92,6 +109,15 @@ def wiener_effects(process: NumericProcess, context: int) -> Floats:
     tokens = len(process.matrices)
     effects = np.linalg.lstsq(covariance, target, rcond=1e-12)[0].reshape(-1, tokens, tokens)
     return effects - (process.stationary @ process.emission @ effects)[:, None]
+
+
+def _read_context(factors: Sequence[Process], context: int) -> int:
+    context = read_integer(context, "context", 2, MAX_CONTEXT)
+    if (tokens := max(factor.token_count for factor in factors)) * (context - 1) > _MAX_FEATURES:
+        raise InputError(
+            f"{tokens} tokens at {context - 1} lags is past the limit of {_MAX_FEATURES:,} inputs of a linear predictor"
+        )
+    return context
 
 
 def _factor_losses(process: NumericProcess, context: int) -> list[float]:

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from conic._question import read_factors
 from empirical._model import Transformer
-from empirical._request import read_factors
 from empirical._sampling import held_out
 from spectral import FactoredProcess, InputError, NumericProcess
 from spectral._numeric import Floats

@@ -8,8 +8,8 @@ import torch
 from measure import machine
 
 import empirical
+from conic._question import read_factors
 from empirical._execution import Group, choose_execution
-from empirical._request import read_factors
 from empirical._settings import Configuration, Member
 from empirical._training import train
 

@@ -13,8 +13,8 @@ from dataclasses import replace
 import torch
 from measure import machine, script
 
+from conic._question import read_factors
 from empirical._execution import Group, choose_execution
-from empirical._request import read_factors
 from empirical._sampling import held_out
 from empirical._settings import Configuration, Member, Settings
 from empirical._training import Trainer

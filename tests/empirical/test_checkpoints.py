@@ -11,10 +11,10 @@ import safetensors.torch
 import torch
 
 import empirical
+from conic._question import read_factors
 from empirical._analyze_cli import main
 from empirical._diagnosis import diagnose
 from empirical._evaluation import kl_to_bayes
-from empirical._request import read_factors
 from spectral import FactoredProcess, InputError
 
 DATA = Path(__file__).parents[1] / "data" / "transformer_lens"

@@ -2,8 +2,8 @@ import pytest
 import torch
 
 import empirical
+from conic._question import read_factors
 from empirical._execution import Execution, Group, choose_execution, make_groups
-from empirical._request import read_factors
 from empirical._sampling import held_out
 from empirical._settings import Configuration, Member, Settings
 from empirical._training import Trainer

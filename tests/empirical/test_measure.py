@@ -7,10 +7,10 @@ import pytest
 import torch
 
 import conic
+from conic._question import read_factors
 from empirical import Transformer, compile_cover, measure
 from empirical._compile import compile_heads
 from empirical._evaluation import kl_to_bayes
-from empirical._request import read_factors
 from empirical._sampling import held_out
 from spectral import FactoredProcess, InputError, even_ones, mess3, noisy_cycle, predictor_losses
 

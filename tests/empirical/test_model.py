@@ -7,12 +7,12 @@ import pytest
 import torch
 from torch.nn import functional as F
 
+from conic._question import read_factors
 from empirical import Settings, Transformer
 from empirical._batches import make_batches
 from empirical._ensemble import Ensemble, _split_heads
 from empirical._execution import Execution, Group
 from empirical._model import Architecture
-from empirical._request import read_factors
 from empirical._sampling import Sampler
 from empirical._settings import Configuration, Member
 from empirical._training import Trainer, initial_model

@@ -6,9 +6,9 @@ import pytest
 import torch
 from scipy.stats import chisquare
 
+from conic._question import read_factors
 from empirical._evaluation import kl_to_bayes
 from empirical._model import Architecture, Transformer
-from empirical._request import read_factors
 from empirical._sampling import Sampler, held_out
 from spectral import FactoredProcess, Process, mess3, predictor_losses
 

@@ -1,0 +1,102 @@
+"""What a missing head costs: an estimate of the loss for each head budget, without training."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from conic._lags import Lags
+from conic._question import read_factors
+from conic._solve import solve
+from conic._tradeoff.quadratic import Quadratic
+from spectral import FactoredProcess, InputError
+from spectral._numbers import read_number, short_text
+from spectral._numeric import Floats
+from spectral._predictors import along_displacement
+from spectral._process import require_numbers
+
+MAX_LAG = 32
+MAX_WORK = 40_000
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The best use that was found for a number of heads."""
+
+    heads: int
+    excess_kl: float
+    """Nats a token above the best linear predictor's KL."""
+    lower_bound: float
+    """No attention that depends on lag alone has a smaller excess, within the second-order model."""
+    attention: Floats
+    """(lags, heads), each head with a peak of 1."""
+    rays: Floats
+    """(heads, factors): each write as a multiple of the effect of g(z). For Mess3 that is the whole write."""
+    writes: list[Floats]
+    """For each factor, (heads, tokens, tokens): how a unit of attention on a token shifts the next one's chances."""
+
+
+@dataclass(frozen=True)
+class Tradeoff:
+    budgets: list[Budget]
+    """From 0 heads to `h_min`, and on until the excess is below the tolerance."""
+    h_min: int
+    first_lag: int
+    max_lag: int
+    tolerance: float
+
+    @property
+    def h_tolerance(self) -> int:
+        """The fewest heads whose excess is below the tolerance."""
+        return next(budget.heads for budget in self.budgets if budget.excess_kl < self.tolerance)
+
+
+def tradeoff(
+    spectrum: object, *, q: object = None, first_lag: int = 1, max_lag: int = 8, tolerance: object = "1e-7"
+) -> Tradeoff:
+    """The excess KL for each head count, if attention depends on lag alone and the prediction is linear.
+
+    `spectrum` is one or more processes, or the eigenvalues of Mess3 factors with fidelity `q`. The loss is averaged
+    over contexts of 0 to `max_lag + 1` tokens, and taken to second order. With `first_lag` 1, lag 0 is free.
+
+    >>> [f"{budget.excess_kl:.1e}" for budget in tradeoff([0.7, -0.5]).budgets]
+    ['6.1e-03', '5.8e-04', '0.0e+00']
+    """
+    process, lags = read_factors(spectrum, q), Lags.read(first_lag, max_lag)
+    limit = read_number(tolerance, [])
+    if not limit >= 1e-12:
+        raise InputError(
+            f"the tolerance {short_text(limit)} is below 1e-12 nats, which is all that floats resolve here"
+        )
+    if lags.last is None or lags.last > MAX_LAG:
+        raise InputError(f"a trade-off curve is limited to lags up to {MAX_LAG}")
+    _require_within_reach(process, lags.last)
+    h_min = solve(process, first_lag=lags.first, max_lag=lags.last, certify=False).h_min
+
+    from conic._tradeoff.search import best_attention  # Loads scipy.
+
+    factors = [factor.numeric() for factor in process.factors]
+    cost, budgets = Quadratic(factors, lags.first, lags.last), []
+    attention = np.zeros((0, cost.lags))
+    while True:
+        excess, writes = cost.excess(attention)[0], cost.writes(attention)
+        rays = np.stack([along_displacement(f, w) for f, w in zip(factors, writes, strict=True)], 1)
+        bound = _resolved(cost.lower_bound(len(attention)))
+        budgets.append(Budget(len(attention), _resolved(excess), bound, attention.T, rays, writes))
+        if len(attention) >= h_min and excess < limit:
+            return Tradeoff(budgets, h_min, lags.first, lags.last, float(limit))
+        # With a head for each lag, every linear predictor is within reach.
+        attention = np.eye(cost.lags) if len(attention) + 1 == cost.lags else best_attention(cost, attention)
+
+
+def _resolved(nats: float) -> float:
+    return float(nats) if nats > 1e-14 else 0.0
+
+
+def _require_within_reach(process: FactoredProcess, last: int) -> None:
+    for factor in process.factors:
+        require_numbers(factor)
+    if sum((last * factor.token_count) ** 2 for factor in process.factors) > MAX_WORK:
+        raise InputError(
+            f"out of reach for a trade-off curve: the sum over factors of (lags x tokens)^2 is past the limit of "
+            f"{MAX_WORK:,}; reduce the max lag or the factors"
+        )
