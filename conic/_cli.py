@@ -6,9 +6,12 @@ from collections.abc import Sequence
 
 from conic import _report
 from conic._certificate import verify
+from conic._question import read_factors
 from conic._solve import solve
 from conic._table_formats import FORMATS
 from conic._tables import paper_tables
+from conic._tradeoff import tradeoff
+from conic._tradeoff.output import tradeoff_figure, tradeoff_json, tradeoff_text
 from spectral import InputError
 from spectral._command import Parser, add_spectrum_arguments, run, spectrum_argument
 from spectral._files import figure_path, output_path, save_figure
@@ -18,6 +21,7 @@ _EXAMPLES = """\
   conic-hmin --zeta 0.3 -1/2 --first-lag 1 --max-lag 8 --certificate proof.json --plot cone.png
   conic-hmin --verify proof.json
   conic-hmin --process "noisy_cycle(n=3)" my_process.json --target predictive
+  conic-hmin --zeta 0.7 0.6 --tradeoff --tolerance 1e-5
   conic-hmin --table --format latex
 
 exit status: 0 for an answer, 1 for a certificate that fails, 2 for bad input"""
@@ -32,9 +36,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--first-lag", metavar="0|1", help="1 leaves lag 0 to the skip connection (default: 0)")
     parser.add_argument("--max-lag", metavar="K", help="the last lag (default: all lags)")
     parser.add_argument("--target", choices=("belief", "predictive"), help="predictive drops what no future word sees")
+    parser.add_argument("--tradeoff", action="store_true", help="estimate what fewer heads cost (on lags 1..8)")
+    parser.add_argument("--token-attention", action="store_true", help="with it, for heads that also read tokens")
+    parser.add_argument("--tolerance", metavar="NATS", help="with it, the fewest heads whose excess KL is below NATS")
+    parser.add_argument("--q", help="for --tradeoff, the fidelity of the Mess3 factors of --zeta (default: 0.6)")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument("--certificate", metavar="FILE", help="write the proof of both bounds")
-    parser.add_argument("--plot", metavar="FILE", help="draw the cone and the attention (.png, .pdf or .svg)")
+    parser.add_argument("--plot", metavar="FILE", help="draw the cone, or the trade-off (.png, .pdf or .svg)")
     parser.add_argument("--format", choices=FORMATS, help="the format of --table (default: text)")
     return run(parser, _dispatch, argv)
 
@@ -44,8 +52,18 @@ def _dispatch(args: argparse.Namespace) -> int:
         raise InputError("--format goes with --table; use --json here")
     if not args.table and args.verify is None:
         return _solve(args)
-    for flag in ("first_lag", "max_lag", "target", "certificate", "plot"):
-        if getattr(args, flag) is not None:
+    for flag in (
+        "first_lag",
+        "max_lag",
+        "target",
+        "certificate",
+        "plot",
+        "tradeoff",
+        "token_attention",
+        "tolerance",
+        "q",
+    ):
+        if getattr(args, flag) not in (None, False):
             raise InputError(f"--{flag.replace('_', '-')} goes with --zeta or --process")
     return _table(args) if args.table else _verify(args)
 
@@ -55,21 +73,29 @@ def _solve(args: argparse.Namespace) -> int:
     plot = None if args.plot is None else figure_path(args.plot)
     if certificate and plot and certificate.resolve() == plot.resolve():
         raise InputError(f"--certificate and --plot both name {args.plot!r}")
-    first_lag = 0 if args.first_lag is None else args.first_lag
-    cover = solve(
-        spectrum_argument(args),
-        first_lag=first_lag,
-        max_lag=args.max_lag,
-        target=args.target or "belief",
-        certify=True if certificate else None,
-    )
+    spectrum, curve = spectrum_argument(args), None
+    lags = {key: getattr(args, key) for key in ("first_lag", "max_lag") if getattr(args, key) is not None}
+    if args.tradeoff or args.token_attention or args.tolerance is not None:
+        tolerance = {} if args.tolerance is None else {"tolerance": args.tolerance}
+        curve = tradeoff(spectrum, q=args.q, token_attention=args.token_attention, **lags, **tolerance)
+        lags = {"first_lag": curve.first_lag, "max_lag": curve.max_lag}
+        if args.zeta and not read_factors(spectrum[0], args.q).factors[0].lag_curve().start.cols:
+            raise InputError("at q = 1/3 the tokens say nothing about the state, so no head is needed or missed")
+    elif args.q is not None:
+        raise InputError("--q goes with --tradeoff or --tolerance: H_min does not depend on it, unless q = 1/3")
+    cover = solve(spectrum, **lags, target=args.target or "belief", certify=True if certificate else None)
     if certificate:
         cover.save_certificate(certificate)
-    if plot:
+    if plot and curve:
+        save_figure(tradeoff_figure(curve, cover._question.subject), plot)
+    elif plot:
         from conic._plot import cover_figure
 
         save_figure(cover_figure(cover), plot)
-    print(json.dumps(_report.cover_json(cover)) if args.json else _report.cover_text(cover))
+    if args.json:
+        print(json.dumps(_report.cover_json(cover) | (tradeoff_json(curve) if curve else {})))
+    else:
+        print(_report.cover_text(cover, heads=not curve), *([tradeoff_text(curve)] if curve else []), sep="\n\n")
     return 0
 
 

@@ -74,7 +74,7 @@ class Cover:
         """The eigenvalues by falling modulus, each with its `value` and `multiplicity`; 0 if it does not count."""
         from conic._general.modes import modes
 
-        return tuple(modes(self._question))
+        return tuple(modes(self._question, self.first_lag))
 
     @cached_property
     def rays(self) -> sp.ImmutableMatrix:

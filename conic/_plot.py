@@ -64,10 +64,13 @@ def _draw_spectrum(axes: Axes, cover: Cover) -> None:
     radius = max((abs(mode.value) for mode in cover.modes if mode.multiplicity), default=0)
     circle = radius * np.exp(1j * np.linspace(0, 2 * np.pi, 200))
     axes.plot(circle.real, circle.imag, "--", color="C0", linewidth=1, label="largest modulus")
-    axes.plot(radius, 0, "s", color="C2", markerfacecolor="none", markersize=12, label="a pointed cone has a mode here")
+    if cover.max_lag is None:
+        axes.plot(
+            radius, 0, "s", color="C2", markerfacecolor="none", markersize=12, label="a pointed cone has a mode here"
+        )
     axes.set(aspect="equal", xlabel="real part", ylabel="imaginary part", title="The modes")
     axes.axhline(0, color="0.8", linewidth=0.6, zorder=1)
-    axes.legend(fontsize=8)
+    axes.legend(fontsize=8, loc="upper center", bbox_to_anchor=(0.5, -0.13), ncols=2)
 
 
 def _deciding_modes(problem: Problem) -> list[int]:

@@ -49,7 +49,7 @@ def cover_json(cover: Cover) -> dict[str, Any]:
     return answer
 
 
-def cover_text(cover: Cover) -> str:
+def cover_text(cover: Cover, heads: bool = True) -> str:
     question, proof, losses = cover._question, built_proof(cover), _losses(cover)
     decider = "the linear program" if cover.decided_by == "lp" else "exact arithmetic"
     bounds = [bound for bound in ("lower", "upper") if proof and getattr(proof.verification, bound)]
@@ -66,7 +66,7 @@ def cover_text(cover: Cover) -> str:
     if not isinstance(losses, str):
         blocks.append(_losses_text(losses))
     blocks += [_paragraph(f"Note: {note}") for note in (*cover.notes, *_loss_notes(losses))]
-    if cover.h_min and proof and proof.heads:
+    if heads and cover.h_min and proof and proof.heads:
         blocks += _head_tables(cover)
     return "\n\n".join(blocks)
 
@@ -133,8 +133,14 @@ def _modes_text(cover: Cover) -> str:
         more = f" and {len(names) - _TEXT_COLUMNS} more" * (len(names) > _TEXT_COLUMNS)
         return ", ".join(names[:_TEXT_COLUMNS]) + more or "none"
 
-    silent = "no token excites" if cover._question.target == "belief" else "no token excites or no prediction sees"
-    return f"{_paragraph(f'Modes that count: {listed(True)}')}\n{_paragraph(f'Modes that {silent}: {listed(False)}')}"
+    causes = [
+        "no token excites",
+        "no prediction sees" * (cover._question.target != "belief"),
+        "act on lag 0 alone" * cover.first_lag,
+    ]
+    silent = ", or that ".join(filter(None, causes))
+    lines = (f"Eigenvalues that count: {listed(True)}", f"Eigenvalues that {silent}: {listed(False)}")
+    return "\n".join(map(_paragraph, lines))
 
 
 def _number_text(value: sp.Rational) -> str:

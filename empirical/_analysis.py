@@ -72,6 +72,8 @@ class Analysis:
                 "alpha": self.attention.alpha,
                 "alpha_per_head": self.attention.per_head,
                 "alpha_theory": self.attention.theory,
+                "alpha_wiener": self.attention.wiener,
+                "alpha_shape_errors": self.attention.shape_errors(),
                 "skip": self.attention.skip,
                 "alpha_r2": self.attention.r2(),
                 "alpha_r2_relevant_lags": self.attention.r2(self.ablation.last_relevant),

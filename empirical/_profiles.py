@@ -20,6 +20,8 @@ class Profile:
     """(factors,)"""
     raw_r2: Floats
     """(factors,): of the head whose own pattern fits that factor best."""
+    shape_errors: Floats
+    """(factors, 2): against Eq. 3 and against the Wiener weights."""
     polysemy: float
     collaboration: float
     effective_heads: float
@@ -49,6 +51,7 @@ def profiles(validation: Validation) -> list[Profile]:
                 kl=run.kl,
                 alpha_r2=attention.r2(),
                 raw_r2=np.fmax.reduce(raw.r2),
+                shape_errors=attention.shape_errors(),
                 polysemy=coupling.polysemy,
                 collaboration=coupling.collaboration,
                 effective_heads=coupling.mean_effective_heads,

@@ -132,7 +132,7 @@ def judge(best: dict[int, float], prediction: Prediction, factor: float) -> tupl
         return outcome(
             "refuted",
             f"{levels}, not {predicted}: the best KL with {predicted} is {best[predicted]:.1e}, "
-            f"against {best[plateau]:.1e} with {plateau}",
+            f"against {best[plateau]:.1e} with {plateau} and {lowest:.1e} at best",
         )
     missing = [heads for heads in (predicted - 1, predicted, predicted + 1) if heads and heads not in best]
     if plateau == predicted and not missing:
@@ -145,10 +145,19 @@ def judge(best: dict[int, float], prediction: Prediction, factor: float) -> tupl
     if prediction.h_min <= plateau < predicted and predicted in best:
         return outcome("refuted", f"{levels}, below the {predicted} expected, and H_min is {prediction.h_min}")
     if plateau < predicted and predicted in best:
+        below = f"{levels}, below the {predicted} predicted"
+        if not prediction.excess_kl:
+            return outcome(
+                "unresolved", f"{below}, and the trade-off curve is out of reach for this process and context"
+            )
+        cost = prediction.excess(plateau) - prediction.excess(predicted)
+        if cost > lowest:
+            return outcome(
+                "refuted", f"{below}, though that should cost {cost:.1e}, more than the best KL of {lowest:.1e}"
+            )
         return outcome(
             "unresolved",
-            f"{levels}, below the {predicted} predicted, and there is no trade-off curve to say whether this run "
-            "could see what the missing heads cost",
+            f"{below}, but the predicted gap of {cost:.1e} is too small to see beside a KL of {lowest:.1e}",
         )
     return outcome(
         "unresolved", f"Head counts are missing around the prediction: train {' and '.join(map(str, missing))} too"

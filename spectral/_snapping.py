@@ -26,13 +26,24 @@ _SINGLE = float(np.finfo(np.float32).eps)
 
 def snap(array: Floats, eps: float) -> tuple[Matrices, str]:
     """Exact matrices whose rows sum to 1, and a note that says how they were found. `eps` is the array's precision."""
-    # Doubles that were once singles show it in their row sums, or by fitting in 32 bits.
-    was_single = np.abs(array.sum((0, 2)) - 1).max() > 1e-12 or (array.astype(np.float32) == array).all()
-    eps = max(eps, _SINGLE) if was_single else eps
+    eps = _precision(array, eps)
     for fit in (_named_family, _one_denominator, _denominator_a_state):
-        if found := fit(array, eps):
-            return found[0], f"The floats were read as a whole: {found[1]}."
+        # A rare move or token decides what is possible, so a fit that loses one is no fit.
+        if (found := fit(array, eps)) and ((np.array(found[0], dtype=float) > 0) == (array > 0)).all():
+            return found[0], f"The floats were read as a whole, to about {_digits(eps)} digits: {found[1]}."
     return _renormalised(array, eps)
+
+
+def _precision(array: Floats, eps: float) -> float:
+    """The type's own, unless the values show that they were once singles or were printed to fewer digits."""
+    singles, miss = array.astype(np.float32), float(np.abs(array.sum((0, 2)) - 1).max())
+    if (singles == array).all():
+        return max(eps, _SINGLE)
+    if miss <= eps * array[:, 0].size:
+        return eps
+    if printed := next((10.0**-d for d in range(5, 8) if (array.round(d) == array).all()), None):
+        return max(printed, _SINGLE)
+    return _SINGLE if miss > _SINGLE / 1000 else 4 * miss
 
 
 def _named_family(array: Floats, eps: float) -> tuple[Matrices, str] | None:
@@ -46,7 +57,8 @@ def _named_family(array: Floats, eps: float) -> tuple[Matrices, str] | None:
         ]
         if all(0 <= value <= 1 for value in exact) and _close(matrices := define(*exact), array, 2 * eps):
             label = ", ".join(f"{key}={short_text(value)}" for key, value in zip(estimates, exact, strict=True))
-            caveat = "" if None not in values else ", rounded, so a tie with another factor may have been lost"
+            is_short = all(value is not None and value.denominator * eps < 1e-3 for value in values)
+            caveat = "" if is_short else ", rounded, so a tie with another factor may have been lost"
             return matrices, f"{name} with {label}{caveat}"
     return None
 
@@ -74,7 +86,8 @@ def _short(value: float, eps: float) -> Fraction | None:
     """A small fraction, a short decimal or a third of one (as p = (1 - zeta)/3 is), within rounding of `value`."""
     tolerance = eps * (2 * abs(value) + 0.25)
     decimals = [step * 10**k for k in range(_digits(eps)) for step in (1, 3) if 2 * tolerance * step * 10**k < _CHANCE]
-    simple, rare = (Fraction(value).limit_denominator(n) for n in (100, max(1, int(math.sqrt(_CHANCE / tolerance)))))
+    most = max(1, int(math.sqrt(_CHANCE / tolerance)))
+    simple, rare = (Fraction(value).limit_denominator(n) for n in (min(100, most), most))
     candidates = [simple, *(Fraction(round(value * d), d) for d in decimals), rare]
     return next((candidate for candidate in candidates if abs(candidate - value) <= tolerance), None)
 

@@ -18,9 +18,10 @@ class Mode(NamedTuple):
     """The size of its Jordan block in the lag curve, or 0 if it does not count."""
 
 
-def modes(question: Question) -> list[Mode]:
+def modes(question: Question, first_lag: int) -> list[Mode]:
     """By falling modulus: the roots of the minimal polynomial, and then the other eigenvalues of T apart from 1."""
-    counted = irreducible_factors(map(factor_polynomial, question.parts))
+    from_lag_0 = irreducible_factors(map(factor_polynomial, question.parts))
+    counted = [(f, left) for f, count in from_lag_0 if (left := count - first_lag * (f == X))]
     spectra = (to_flint(f.transition.tolist(), f.state_count).charpoly() // (X - 1) for f in set(question.factors))
     silent = [(factor, 0) for factor, _ in irreducible_factors(spectra) if all(factor != f for f, _ in counted)]
     return [*_listed(counted), *_listed(silent)]

@@ -8,7 +8,7 @@ from conic._lags import Lags
 from conic._question import read_factors
 from conic._solve import solve
 from conic._tradeoff.quadratic import Quadratic
-from spectral import FactoredProcess, InputError
+from spectral import FactoredProcess, InputError, predictor_losses
 from spectral._numbers import read_number, short_text
 from spectral._numeric import Floats
 from spectral._predictors import along_displacement
@@ -43,20 +43,30 @@ class Tradeoff:
     first_lag: int
     max_lag: int
     tolerance: float
+    token_excess_kl: list[float] | None = None
+    """If asked for, each budget's excess for attention that also reads the tokens. It can be negative."""
 
     @property
     def h_tolerance(self) -> int:
-        """The fewest heads whose excess is below the tolerance."""
-        return next(budget.heads for budget in self.budgets if budget.excess_kl < self.tolerance)
+        """The fewest heads whose excess is below the tolerance. Attention that may read tokens need not do so."""
+        by_token = self.token_excess_kl or [np.inf] * len(self.budgets)
+        return next(b.heads for b in self.budgets if min(b.excess_kl, by_token[b.heads]) < self.tolerance)
 
 
 def tradeoff(
-    spectrum: object, *, q: object = None, first_lag: int = 1, max_lag: int = 8, tolerance: object = "1e-7"
+    spectrum: object,
+    *,
+    q: object = None,
+    first_lag: int = 1,
+    max_lag: int = 8,
+    tolerance: object = "1e-7",
+    token_attention: bool = False,
 ) -> Tradeoff:
     """The excess KL for each head count, if attention depends on lag alone and the prediction is linear.
 
     `spectrum` is one or more processes, or the eigenvalues of Mess3 factors with fidelity `q`. The loss is averaged
     over contexts of 0 to `max_lag + 1` tokens, and taken to second order. With `first_lag` 1, lag 0 is free.
+    `token_attention` adds the estimate for heads whose scores also read the tokens, which takes seconds a head.
 
     >>> [f"{budget.excess_kl:.1e}" for budget in tradeoff([0.7, -0.5]).budgets]
     ['6.1e-03', '5.8e-04', '0.0e+00']
@@ -70,6 +80,8 @@ def tradeoff(
     if lags.last is None or lags.last > MAX_LAG:
         raise InputError(f"a trade-off curve is limited to lags up to {MAX_LAG}")
     _require_within_reach(process, lags.last)
+    if token_attention and not (lags.first == 1 and lags.last <= 16 >= sum(f.token_count for f in process.factors)):
+        raise InputError("token attention is limited to lags from 1 up to 16, and to 16 subtokens in all")
     h_min = solve(process, first_lag=lags.first, max_lag=lags.last, certify=False).h_min
 
     from conic._tradeoff.search import best_attention  # Loads scipy.
@@ -83,9 +95,18 @@ def tradeoff(
         bound = _resolved(cost.lower_bound(len(attention)))
         budgets.append(Budget(len(attention), _resolved(excess), bound, attention.T, rays, writes))
         if len(attention) >= h_min and excess < limit:
-            return Tradeoff(budgets, h_min, lags.first, lags.last, float(limit))
+            by_token = _token_excess(process, budgets, lags.last + 2) if token_attention else None
+            return Tradeoff(budgets, h_min, lags.first, lags.last, float(limit), by_token)
         # With a head for each lag, every linear predictor is within reach.
         attention = np.eye(cost.lags) if len(attention) + 1 == cost.lags else best_attention(cost, attention)
+
+
+def _token_excess(process: FactoredProcess, budgets: list[Budget], context: int) -> list[float]:
+    from conic._tradeoff.token_attention import TokenAttention
+
+    model, losses = TokenAttention([f.numeric() for f in process.factors], context), predictor_losses(process, context)
+    fitted = [losses.current_token_kl, *(model.kl(budget.attention, budget.writes) for budget in budgets[1:])]
+    return (np.minimum.accumulate(fitted) - losses.best_linear_kl).tolist()
 
 
 def _resolved(nats: float) -> float:

@@ -30,7 +30,10 @@ def effective_attention(analysis: Analysis) -> Figure:
             axes.plot(lags, alpha[1:], ".-", linewidth=0.9, alpha=0.7, label=_head_label(h))
         axes.plot(lags, analysis.control.alpha[n, 1:], ":", color="0.5", label="untrained model")
         axes.plot(lags, attention.alpha[n, 1:], "-", color="black", linewidth=2, label="sum of heads")
-        axes.plot(lags, attention.theory[n, 1:], "o", color="crimson", markerfacecolor="none", ms=9, label="theory")
+        axes.plot(
+            lags, attention.theory[n, 1:], "o", color="crimson", markerfacecolor="none", ms=9, label="theory (Eq. 3)"
+        )
+        axes.plot(lags, attention.wiener[n, 1:], "x", color="teal", ms=7, label="best linear (Wiener)")
         axes.set_title(f"factor {n + 1}: {analysis.process.factors[n].name}", fontsize=10, parse_math=False)
         _finish(axes, "lag", r"effective attention $\alpha$", legend=not n)
     return figure

@@ -68,6 +68,8 @@ def _effective(analysis: Analysis) -> Section:
         "largest error": attention.largest_error(),
         "last relevant lag": analysis.ablation.last_relevant,
         "R2 up to it": attention.r2(analysis.ablation.last_relevant),
+        "shape error, Eq. 3": attention.shape_errors()[:, 0],
+        "shape error, Wiener": attention.shape_errors()[:, 1],
         "untrained R2": analysis.control.r2(),
         "lag 0: skip": attention.skip,
         "lag 0: diagonal": attention.alpha[:, 0],

@@ -21,6 +21,12 @@ def loss_against_heads(validations: Sequence[Validation]) -> Figure:
     for axes, validation in zip(grid, validations, strict=True):
         if best := [(row.heads, row.best) for row in validation.head_counts if row.best]:
             axes.semilogy(*zip(*best, strict=True), "o-", color="C0", label="best seed")
+            if validation.prediction.excess_kl:
+                floor = min(kl for _, kl in best)
+                predicted = [(heads, floor + validation.prediction.excess(heads)) for heads, _ in best]
+                axes.plot(
+                    *zip(*predicted, strict=True), "s--", color="C1", markersize=4, label="best KL + predicted excess"
+                )
         for stalled, marker, colour, label in ((False, ".", "0.5", "each seed"), (True, "x", "C3", "stalled")):
             if points := [(run.heads, run.kl) for run in validation.runs if run.kl and run.stalled == stalled]:
                 axes.plot(*zip(*points, strict=True), marker, color=colour, label=label, zorder=1)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from empirical._model import Transformer
 from empirical.measure import _data
-from spectral import NumericProcess, Process
+from spectral import InputError, NumericProcess, Process, wiener_weights
 from spectral._numeric import Floats
 
 SCORED_LAGS = 6
@@ -35,6 +35,9 @@ class EffectiveAttention:
     update_error: Floats
     """(factors,): the squared error of the whole written vector on lags 1 to 6, relative to that of writing 0."""
 
+    wiener: Floats
+    """(factors, lags): the best linear weights, relative to that of lag 0."""
+
     @property
     def alpha(self) -> Floats:
         """(factors, lags): the sum over heads (Eqs. 6, 7 and 13)."""
@@ -45,6 +48,16 @@ class EffectiveAttention:
         lasts = [SCORED_LAGS] * len(self.theory) if last_lags is None else last_lags
         pairs = [(a[1 : k + 1], t[1 : k + 1]) for a, t, k in zip(self.alpha, self.theory, lasts, strict=True)]
         return np.array([_data.r_squared(*pair) if len(pair[0]) >= 3 else np.nan for pair in pairs])
+
+    def shape_errors(self) -> Floats:
+        """(factors, 2): the distance on lags 1 to 6 from the nearest multiple of Eq. 3's weights, and of Wiener's.
+
+        Each is relative to the length of alpha. The regression sets the scale, so only the shape tells them apart.
+        """
+        alpha = self.alpha[:, None, 1 : SCORED_LAGS + 1]
+        shapes = np.stack([self.theory, self.wiener], 1)[..., 1 : SCORED_LAGS + 1]
+        lengths = (alpha**2).sum(-1) * (shapes**2).sum(-1)
+        return np.sqrt((1 - (alpha * shapes).sum(-1) ** 2 / np.where(lengths > 1e-20, lengths, np.nan)).clip(0))
 
     def largest_error(self) -> Floats:
         """For each factor, on lags 1 to 6."""
@@ -89,7 +102,8 @@ def effective_attention(model: Transformer, process: object) -> EffectiveAttenti
         *(_factor_attention(pattern, *parts) for parts in zip(factored.factors, subtokens, *columns, strict=True)),
         strict=True,
     )
-    return EffectiveAttention(list(per_token), np.stack(per_head, 1), *map(np.array, rest))
+    wiener = np.array([_relative_wiener(factor, test.shape[1]) for factor in factored.factors])
+    return EffectiveAttention(list(per_token), np.stack(per_head, 1), *map(np.array, rest), wiener)
 
 
 @torch.no_grad()
@@ -115,6 +129,14 @@ def raw_attention(model: Transformer, process: object) -> RawAttention:
     names = np.where(np.isfinite(best), np.array(list(_PATTERNS))[scores.argmax(-1)], "none")
     best, plain = (np.where(np.isfinite(r2), r2, np.nan) for r2 in (best, scores[..., 0]))
     return RawAttention(profiles, pattern[:, :, 0], best, names.tolist(), plain)
+
+
+def _relative_wiener(factor: Process, context: int) -> Floats:
+    try:
+        weights = wiener_weights(factor, context)
+    except InputError:  # Too many tokens and lags.
+        return np.full(context - 1, np.nan)
+    return weights / (weights[0] or np.nan)
 
 
 def _factor_attention(

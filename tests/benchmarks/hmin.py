@@ -34,6 +34,8 @@ def main():
     print(f"{machine()}\n\n| Job | Seconds | Ratio | Peak MiB |\n|---|---:|---:|---:|")
     print(f"| `import cvxpy, sympy` | {floor:.2f} | | {floor_memory:.0f} |")
     print(f"| The main job | {job:.2f} | {job / floor:.2f}x the import | {job_memory:.0f} |")
+    seconds, memory = measure([*hmin, "0.7", "-0.5", "--tradeoff"])
+    print(f"| Its trade-off curve | {seconds:.2f} | {seconds / job:.2f}x the main job | {memory:.0f} |")
     for count, digits, signs, lag in JOBS:
         window = [] if lag is None else ["--max-lag", str(lag)]
         seconds, memory = measure([*hmin, *spectrum(count, digits, signs), *window], 1 if lag else 3)

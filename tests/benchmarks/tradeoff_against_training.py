@@ -50,18 +50,33 @@ def trained_drops(folder, h_min):
     return drops
 
 
-def predicted_drop(curve):
-    return curve.budgets[curve.h_min - 1].excess_kl - curve.budgets[curve.h_min].excess_kl
+def drop(excess, h_min):
+    return excess[h_min - 1] - excess[h_min]
 
 
 def main(folder):
-    curves = {name: conic.tradeoff(factors) for name, factors in PROCESSES.items()}
-    assert min(map(predicted_drop, curves.values())) > 3e-5
+    curves = {name: conic.tradeoff(factors, token_attention=True) for name, factors in PROCESSES.items()}
     drops = trained_drops(folder, {name: curve.h_min for name, curve in curves.items()})
-    print(f"| Process | H_min | Predicted | {' | '.join(MODELS)} |\n|---|{'---:|' * 5}")
+    print("| Process | H_min | Estimate | Lag-only | With tokens | Attention-only | Full |")
+    print(f"|---|{'---:|' * 6}")
+    ratios = {"A": [], "A on attention-only": [], "B": []}
     for name, curve in curves.items():
-        cells = [f"{drops[name, kind]:.2e} ({drops[name, kind] / predicted_drop(curve):.2f}x)" for kind in MODELS]
-        print(f"| {name} | {curve.h_min} | {predicted_drop(curve):.2e} | {' | '.join(cells)} |")
+        a, b = (
+            drop([budget.excess_kl for budget in curve.budgets], curve.h_min),
+            drop(curve.token_excess_kl, curve.h_min),
+        )
+        assert a > 3e-5
+        lag_only, attention_only, full = (drops[name, kind] for kind in MODELS)
+        for values, ratio in zip(
+            ratios.values(), (lag_only / a, attention_only / a, attention_only / (b or 1e-30)), strict=True
+        ):
+            values.append(ratio)
+        print(
+            f"| {name} | {curve.h_min} | {a:.2e} | {lag_only:.2e} ({ratios['A'][-1]:.2f}) | {b:.2e} | "
+            f"{attention_only:.2e} ({ratios['A on attention-only'][-1]:.2f}, {ratios['B'][-1]:.2f}) | {full:.2e} |"
+        )
+    for (name, values), factor in zip(ratios.items(), (1.5, 2, 2), strict=True):
+        print(f"{name}: {sum(1 / factor <= ratio <= factor for ratio in values)} of {len(values)} within {factor}x")
 
 
 if __name__ == "__main__":

@@ -39,6 +39,11 @@ def test_each_row_of_the_rule(best, h_min, expected, plateau, verdict, reason):
     assert reason in outcome[2]
 
 
+@pytest.mark.parametrize(("cost", "verdict"), [(4e-6, "refuted"), (2e-6, "unresolved")])
+def test_an_early_plateau_refutes_only_if_the_missing_head_should_have_shown(cost, verdict):
+    assert judge(STEP, Prediction(3, 8, None, LOSSES, (1e-2, 1e-4, cost, 0)), 2)[:2] == (2, verdict)
+
+
 def test_no_verdict_where_the_theory_predicts_badly():
     losses = replace(LOSSES, best_linear_kl=0.6 * LOSSES.context_free_kl)
     assert judge(STEP, Prediction(2, 8, None, losses), 2)[1] == "unresolved"

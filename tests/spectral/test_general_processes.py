@@ -136,6 +136,18 @@ def test_floats_that_nothing_fits_get_a_warning(dtype):
     np.testing.assert_allclose(process.numeric().matrices, array / array.sum((0, 2), keepdims=True), atol=1e-6)
 
 
+def test_a_rare_move_is_never_snapped_away():
+    process = Process(np.array([[[1 - 3e-8, 3e-8], [0, 0]], [[0, 0], [3e-8, 1 - 3e-8]]], dtype=np.float32))
+    assert min(process.transition) > 0
+    assert process.notes[0].startswith("Warning")
+
+
+def test_the_precision_assumed_follows_the_rows_error():
+    assert Process(np.round(_definitions.mess3(1 / 6, 0.6), 6)) == mess3("1/6")
+    nearly = Process(np.array(_definitions.mess3(1 / 6 + 2e-8, 0.6)) * (1 + 5e-12))
+    assert float(nearly.transition[0, 1]) == pytest.approx(1 / 6 + 2e-8, abs=1e-10)
+
+
 def test_json_reads_the_same_however_it_was_saved(tmp_path):
     strings = CASES["jordan_positive"]
     decimals = np.vectorize(lambda text: float(Fraction(text)))(strings)
