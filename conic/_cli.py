@@ -15,6 +15,7 @@ from conic._tradeoff.output import tradeoff_figure, tradeoff_json, tradeoff_text
 from spectral import InputError
 from spectral._command import Parser, add_spectrum_arguments, run, spectrum_argument
 from spectral._files import figure_path, output_path, save_figure
+from spectral._process import Target
 
 _EXAMPLES = """\
   conic-hmin --zeta 0.7 -0.5
@@ -39,7 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--tradeoff", action="store_true", help="estimate what fewer heads cost (on lags 1..8)")
     parser.add_argument("--token-attention", action="store_true", help="with it, for heads that also read tokens")
     parser.add_argument("--tolerance", metavar="NATS", help="with it, the fewest heads whose excess KL is below NATS")
-    parser.add_argument("--q", help="for --tradeoff, the fidelity of the Mess3 factors of --zeta (default: 0.6)")
+    parser.add_argument("--q", help="for a trade-off, the fidelity of the Mess3 factors of --zeta (default: 0.6)")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument("--certificate", metavar="FILE", help="write the proof of both bounds")
     parser.add_argument("--plot", metavar="FILE", help="draw the cone, or the trade-off (.png, .pdf or .svg)")
@@ -74,20 +75,21 @@ def _solve(args: argparse.Namespace) -> int:
     if certificate and plot and certificate.resolve() == plot.resolve():
         raise InputError(f"--certificate and --plot both name {args.plot!r}")
     spectrum, curve = spectrum_argument(args), None
+    target: Target = args.target or "belief"
     lags = {key: getattr(args, key) for key in ("first_lag", "max_lag") if getattr(args, key) is not None}
     if args.tradeoff or args.token_attention or args.tolerance is not None:
         tolerance = {} if args.tolerance is None else {"tolerance": args.tolerance}
-        curve = tradeoff(spectrum, q=args.q, token_attention=args.token_attention, **lags, **tolerance)
+        curve = tradeoff(spectrum, q=args.q, token_attention=args.token_attention, target=target, **lags, **tolerance)
         lags = {"first_lag": curve.first_lag, "max_lag": curve.max_lag}
         if args.zeta and not read_factors(spectrum[0], args.q).factors[0].lag_curve().start.cols:
             raise InputError("at q = 1/3 the tokens say nothing about the state, so no head is needed or missed")
     elif args.q is not None:
         raise InputError("--q goes with --tradeoff or --tolerance: H_min does not depend on it, unless q = 1/3")
-    cover = solve(spectrum, **lags, target=args.target or "belief", certify=True if certificate else None)
+    cover = solve(spectrum, **lags, target=target, certify=True if certificate else None)
     if certificate:
         cover.save_certificate(certificate)
     if plot and curve:
-        save_figure(tradeoff_figure(curve, cover._question.subject), plot)
+        save_figure(tradeoff_figure(curve), plot)
     elif plot:
         from conic._plot import cover_figure
 

@@ -153,11 +153,12 @@ def judge(best: dict[int, float], prediction: Prediction, factor: float) -> tupl
         cost = prediction.excess(plateau) - prediction.excess(predicted)
         if cost > lowest:
             return outcome(
-                "refuted", f"{below}, though that should cost {cost:.1e}, more than the best KL of {lowest:.1e}"
+                "refuted",
+                f"{below}, though a linear model would lose {cost:.1e} by that, more than the best KL of {lowest:.1e}",
             )
         return outcome(
             "unresolved",
-            f"{below}, but the predicted gap of {cost:.1e} is too small to see beside a KL of {lowest:.1e}",
+            f"{below}, but the predicted gap of {cost:.1e} is below the best KL of {lowest:.1e}",
         )
     return outcome(
         "unresolved", f"Head counts are missing around the prediction: train {' and '.join(map(str, missing))} too"

@@ -12,10 +12,11 @@ from spectral import FactoredProcess, InputError, predictor_losses
 from spectral._numbers import read_number, short_text
 from spectral._numeric import Floats
 from spectral._predictors import along_displacement
-from spectral._process import require_numbers
+from spectral._process import Target, require_numbers
 
 MAX_LAG = 32
 MAX_WORK = 40_000
+_CANCELLING_RAY = 20
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,9 @@ class Tradeoff:
     first_lag: int
     max_lag: int
     tolerance: float
+    process: str
+    notes: list[str]
+    """Signs that the estimate is rough for this process."""
     token_excess_kl: list[float] | None = None
     """If asked for, each budget's excess for attention that also reads the tokens. It can be negative."""
 
@@ -61,6 +65,7 @@ def tradeoff(
     max_lag: int = 8,
     tolerance: object = "1e-7",
     token_attention: bool = False,
+    target: Target = "belief",
 ) -> Tradeoff:
     """The excess KL for each head count, if attention depends on lag alone and the prediction is linear.
 
@@ -82,7 +87,7 @@ def tradeoff(
     _require_within_reach(process, lags.last)
     if token_attention and not (lags.first == 1 and lags.last <= 16 >= sum(f.token_count for f in process.factors)):
         raise InputError("token attention is limited to lags from 1 up to 16, and to 16 subtokens in all")
-    h_min = solve(process, first_lag=lags.first, max_lag=lags.last, certify=False).h_min
+    h_min = solve(process, first_lag=lags.first, max_lag=lags.last, target=target, certify=False).h_min
 
     from conic._tradeoff.search import best_attention  # Loads scipy.
 
@@ -95,10 +100,27 @@ def tradeoff(
         bound = _resolved(cost.lower_bound(len(attention)))
         budgets.append(Budget(len(attention), _resolved(excess), bound, attention.T, rays, writes))
         if len(attention) >= h_min and excess < limit:
+            name = " x ".join(factor.name for factor in process.factors)
             by_token = _token_excess(process, budgets, lags.last + 2) if token_attention else None
-            return Tradeoff(budgets, h_min, lags.first, lags.last, float(limit), by_token)
+            return Tradeoff(
+                budgets, h_min, lags.first, lags.last, float(limit), name, _notes(process, budgets, lags), by_token
+            )
         # With a head for each lag, every linear predictor is within reach.
         attention = np.eye(cost.lags) if len(attention) + 1 == cost.lags else best_attention(cost, attention)
+
+
+def _notes(process: FactoredProcess, budgets: list[Budget], lags: Lags) -> list[str]:
+    assert lags.last is not None
+    notes, losses, estimate = [], predictor_losses(process, lags.last + 2), budgets[0].excess_kl
+    counted = (losses.current_token_kl if lags.first else losses.context_free_kl) - losses.best_linear_kl
+    if abs(estimate - counted) > 0.2 * abs(counted) + 1e-6:
+        notes.append(
+            f"The second-order KL is rough for this process: it gives {estimate:.2e} at 0 heads, where the KL itself "
+            f"gives {counted:.2e}."
+        )
+    if max(np.abs(budget.rays).max(initial=0) for budget in budgets) > _CANCELLING_RAY:
+        notes.append("At some budgets the best heads are near copies with large writes that nearly cancel.")
+    return notes
 
 
 def _token_excess(process: FactoredProcess, budgets: list[Budget], context: int) -> list[float]:

@@ -16,7 +16,8 @@ def assumptions(curve: Tradeoff) -> str:
     if curve.token_excess_kl:
         return (
             "These are estimates for a model without an MLP. With tokens, the KL is that of a reduced model of softmax "
-            "attention, fitted from one start on sampled sequences; it can beat the best linear predictor. The other "
+            "attention, fitted from one start on sampled sequences, so it is noisy. It can beat the best linear "
+            "predictor, which makes its excess negative while further heads still help. The other "
             "figures assume attention that depends on lag alone, a linear prediction and a quadratic KL."
         )
     lag_0 = ", lag 0 is free through the skip connection" * curve.first_lag
@@ -37,7 +38,7 @@ def tradeoff_json(curve: Tradeoff) -> dict[str, Any]:
         pairs = zip(rows, curve.token_excess_kl, strict=True)
         rows = [{"heads": row["heads"], "excess_kl": excess, "lag_only": row} for row, excess in pairs]
     summary = {"tolerance": curve.tolerance, "h_tolerance": curve.h_tolerance, "assumptions": assumptions(curve)}
-    return {"tradeoff": rows} | summary
+    return {"tradeoff": rows, "tradeoff_process": curve.process, "tradeoff_notes": curve.notes} | summary
 
 
 def tradeoff_text(curve: Tradeoff) -> str:
@@ -47,22 +48,25 @@ def tradeoff_text(curve: Tradeoff) -> str:
         titles.append("with tokens")
         rows = [[*row, f"{excess:.3e}"] for row, excess in zip(rows, curve.token_excess_kl, strict=True)]
     blocks = [
-        "What fewer heads cost, in nats a token above the best linear predictor's KL\n" + text_table(titles, rows),
+        f"For {curve.process}\nWhat fewer heads cost, in nats a token above the best linear predictor's KL\n"
+        + text_table(titles, rows),
         f"The fewest heads with an excess below {curve.tolerance:g}: {curve.h_tolerance}",
     ]
     if used := curve.budgets[1:]:
         factors, lags = range(min(_SHOWN, used[0].rays.shape[1])), range(curve.first_lag, curve.max_lag + 1)[:_SHOWN]
         header = ["heads", "head", *(f"factor {n + 1}" for n in factors), *(f"lag {k}" for k in lags)]
         heads = [
-            [str(b.heads), str(h + 1), *(f"{x:.3f}" for x in (*b.rays[h, :_SHOWN], *b.attention[:_SHOWN, h]))]
+            [str(b.heads), str(h + 1), *(f"{x:z.3f}" for x in (*b.rays[h, :_SHOWN], *b.attention[:_SHOWN, h]))]
             for b in used
             for h in range(b.heads)
         ]
-        blocks.append(f"The best rays and lag profiles at each budget\n{text_table(header, heads)}")
-    return "\n\n".join([*blocks, textwrap.fill(assumptions(curve), 100)])
+        cut = " (--json has every factor and lag)" * (max(used[0].rays.shape[1], len(used[0].attention)) > _SHOWN)
+        blocks.append(f"The best rays and lag profiles at each budget{cut}\n{text_table(header, heads)}")
+    closing = [*(f"Note: {note}" for note in curve.notes), assumptions(curve)]
+    return "\n\n".join([*blocks, *(textwrap.fill(text, 100) for text in closing)])
 
 
-def tradeoff_figure(curve: Tradeoff, subject: str) -> "Figure":
+def tradeoff_figure(curve: Tradeoff) -> "Figure":
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(6.4, 4.6), layout="constrained")
@@ -76,6 +80,6 @@ def tradeoff_figure(curve: Tradeoff, subject: str) -> "Figure":
     axes.set_yscale("symlog", linthresh=min(curve.tolerance, 1e-7))
     axes.set(xlabel="heads", ylabel="KL above the best linear predictor (nats)", xticks=heads)
     axes.set_ylim(3 * min([0, *(curve.token_excess_kl or [])]), 3 * max(curve.budgets[0].excess_kl, curve.tolerance))
-    axes.set_title(textwrap.fill(subject, 64), fontsize=10, parse_math=False)
+    axes.set_title(textwrap.fill(curve.process, 64), fontsize=10, parse_math=False)
     axes.legend(fontsize=8)
     return figure

@@ -103,7 +103,7 @@ def effective_attention(model: Transformer, process: object) -> EffectiveAttenti
         strict=True,
     )
     wiener = np.array([_relative_wiener(factor, test.shape[1]) for factor in factored.factors])
-    return EffectiveAttention(list(per_token), np.stack(per_head, 1), *map(np.array, rest), wiener)
+    return EffectiveAttention(list(per_token), np.stack(per_head, 1), *map(np.array, [*rest, wiener]))
 
 
 @torch.no_grad()

@@ -93,6 +93,12 @@ def test_any_process_has_a_falling_curve_above_its_bound(name, first_lag):
     assert all(after.excess_kl <= before.excess_kl for before, after in itertools.pairwise(budgets))
 
 
+def test_notes_say_where_the_estimate_is_rough():
+    assert conic.tradeoff([0.7, -0.5]).notes == []
+    assert any("rough" in note for note in conic.tradeoff([-0.5], q=0.9).notes)
+    assert any("cancel" in note for note in conic.tradeoff(spectral.noisy_cycle(4, "0.4", "0.55")).notes)
+
+
 def test_the_gradient_of_the_token_model_matches_finite_differences():
     factors = [mess3(zeta=0.7).numeric(), spectral.even_ones().numeric()]
     sample, random = token_attention._Sample(factors, 4, 20, 0), np.random.default_rng(0)
