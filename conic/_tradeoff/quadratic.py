@@ -88,5 +88,5 @@ def _fit(factor: _Factor, attention: Floats) -> tuple[Floats, Floats]:
     rows, _, size = factor.root.shape
     design = (attention @ factor.root).reshape(rows, len(attention) * size)
     target = np.tensordot(factor.root, factor.best)
-    writes: Floats = np.linalg.lstsq(design, target, rcond=1e-11)[0]
+    writes = np.asarray(np.linalg.lstsq(design, target, rcond=1e-11)[0], dtype=float)
     return writes.reshape(len(attention), size, size), target - design @ writes
