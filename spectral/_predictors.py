@@ -69,7 +69,7 @@ def wiener_weights(process: Process, context: int = 10) -> Floats:
 
     >>> import spectral
     >>> wiener_weights(spectral.mess3(zeta="0.7"))[:3].round(3).tolist()
-    [0.908, 0.537, 0.318]
+    [0.915, 0.548, 0.328]
     """
     numeric = process.numeric()
     return along_displacement(numeric, wiener_effects(numeric, _read_context([process], context)))

@@ -42,7 +42,7 @@ def _precision(array: Floats, eps: float) -> float:
     if miss <= eps * array[:, 0].size:
         return eps
     if printed := next((10.0**-d for d in range(5, 8) if (array.round(d) == array).all()), None):
-        return max(printed, _SINGLE)
+        return 3 * printed  # A parameter is read off a sum of rounded entries.
     return _SINGLE if miss > _SINGLE / 1000 else 4 * miss
 
 
