@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 from conic import _report
 from conic._certificate import verify
-from conic._question import read_factors
 from conic._solve import solve
 from conic._table_formats import FORMATS
 from conic._tables import paper_tables
@@ -16,6 +15,7 @@ from spectral import InputError
 from spectral._command import Parser, add_spectrum_arguments, run, spectrum_argument
 from spectral._files import figure_path, output_path, save_figure
 from spectral._process import Target
+from spectral._spectrum import read_factors
 
 _EXAMPLES = """\
   conic-hmin --zeta 0.7 -0.5

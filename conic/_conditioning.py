@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 import sympy as sp
-from numpy.typing import NDArray
 from sympy.polys.matrices import DomainMatrix
 
 from conic._heads import sparse_inverse
+from spectral._numeric import Floats
 
 FLOAT_RESOLUTION = 1e12
 _MAX_EXACT_WORK = 5 * 10**6
@@ -41,7 +41,7 @@ def condition_number(rays: DomainMatrix) -> sp.Float | None:
     return sp.Float(singular[0] * largest) * sp.Float(10) ** sp.Float(logs.max())
 
 
-def scaled_rows(matrix: DomainMatrix) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def scaled_rows(matrix: DomainMatrix) -> tuple[Floats, Floats]:
     """Each nonzero row in floats with largest modulus 1, and the log10 of what it was divided by."""
     logs, signs = np.full(matrix.shape, -np.inf), np.zeros(matrix.shape)
     for index, x in matrix.to_dok().items():

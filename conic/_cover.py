@@ -1,7 +1,6 @@
 """The answer to a covering problem."""
 
 import copy
-import json
 import os
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -17,7 +16,7 @@ from conic._question import Question
 from conic._solution import Solution
 from conic._verify import Verification
 from spectral import InputError, LagCurve
-from spectral._files import user_path, write_atomically
+from spectral._files import json_bytes, user_path, write_atomically
 from spectral._numbers import MAX_LAG, read_integer
 
 if TYPE_CHECKING:
@@ -103,7 +102,7 @@ class Cover:
         return copy.deepcopy(self._proof.certificate)
 
     def save_certificate(self, path: str | os.PathLike[str]) -> None:
-        write_atomically(user_path(path), f"{json.dumps(self._proof.certificate, indent=1)}\n".encode())
+        write_atomically(user_path(path), json_bytes(self._proof.certificate))
 
     def verify(self) -> bool:
         """Whether the certificate proves both bounds, checked afresh."""

@@ -6,8 +6,11 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any
 
+import numpy as np
 import sympy as sp
 from sympy.polys.matrices import DomainMatrix
+
+from spectral._numeric import Floats
 
 Vector = tuple[Fraction, ...]
 
@@ -70,3 +73,11 @@ def round_up(value: Fraction) -> Fraction:
         return Fraction(0)
     unit = Fraction(10) ** (math.floor(math.log10(value.numerator) - math.log10(value.denominator)) - 2)
     return math.ceil(value / unit) * unit
+
+
+def lag_pattern(weights: Floats) -> Floats:
+    """(destination, source) attention with `weights[k - 1]` on lag k, none on lag 0, and the rest on BOS."""
+    size = len(weights) + 2
+    pattern = np.sum([weight * np.eye(size, k=-lag) for lag, weight in enumerate(weights, start=1)], axis=0)
+    pattern[:, 0] = 1 - pattern[:, 1:].sum(1)
+    return pattern

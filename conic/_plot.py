@@ -10,15 +10,13 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
-from numpy.typing import NDArray
 
 from conic._conditioning import scaled_rows
 from conic._cover import Cover, built_proof
 from conic._heads import fraction, rational_matrix
 from conic._lags import Lags
 from conic._real.problem import Problem
-
-Floats = NDArray[np.float64]
+from spectral._numeric import Floats
 
 _LAGS = 12
 _LEGEND = 10

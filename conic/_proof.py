@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
-from sympy.polys.matrices import DomainMatrix
 
 from conic._certificate import verify
 from conic._heads import Heads, NoProofError
 from conic._question import Question
 from conic._solution import Solution
 from conic._verify import FORMAT, FORMAT_VERSION, Verification
-from spectral._numbers import exact_text
+from spectral._numbers import exact_rows
 
 
 @dataclass(frozen=True)
@@ -47,14 +46,10 @@ def prove(question: Question, solution: Solution) -> Proof:
 
 
 def _upper(heads: Heads) -> dict[str, Any]:
-    upper: dict[str, Any] = {"rays": _texts(heads.rays), "attention": _texts(heads.attention)}
+    upper: dict[str, Any] = {"rays": exact_rows(heads.rays), "attention": exact_rows(heads.attention)}
     if heads.transfer is not None:
-        upper["transfer"] = _texts(heads.transfer)
+        upper["transfer"] = exact_rows(heads.transfer)
     return upper | ({"ellipsoids": heads.ellipsoids} if heads.ellipsoids else {})
-
-
-def _texts(matrix: DomainMatrix) -> list[list[str]]:
-    return [[exact_text(x) if x else "0" for x in row] for row in matrix.to_list()]
 
 
 def _modulus(question: Question, solution: Solution) -> int:

@@ -1,7 +1,5 @@
 """Whatever `solve` is given, read as a lag curve together with the claim that a certificate makes about it."""
 
-import itertools
-from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -9,12 +7,11 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
-from spectral import FactoredProcess, InputError, LagCurve, Process, mess3
-from spectral._errors import quoted
-from spectral._numbers import exact_text, read_complex, short_text, split_numbers
+from spectral import FactoredProcess, InputError, LagCurve, Process
+from spectral._errors import require_choice
+from spectral._numbers import exact_rows, exact_text, read_complex, short_text
 from spectral._process import Target, require_numbers
-
-MAX_EIGENVALUES = 256
+from spectral._spectrum import MAX_EIGENVALUES, read_items
 
 
 class Eigenvalue(NamedTuple):
@@ -54,21 +51,20 @@ class Question:
     def subject(self) -> str:
         if self.zeta is not None:
             return f"zeta = ({', '.join(map(str, self.zeta))})"
-        names = " x ".join(factor.name for factor in self.factors) or "the lag curve"
+        names = FactoredProcess(self.factors).name if self.factors else "the lag curve"
         return names if self.target == "belief" else f"the predictions of {names}"
 
     def claim(self) -> dict[str, Any]:
         if self.zeta is not None:
             return {"zeta": [[*map(exact_text, z)] if z.imaginary else exact_text(z.real) for z in self.zeta]}
         if self.factors:
-            return {"processes": [[*map(_texts, f.matrices)] for f in self.factors], "target": self.target}
-        return {"curve": {"start": [*map(exact_text, self.curve.start)], "step": _texts(self.curve.step)}}
+            return {"processes": [[*map(exact_rows, f.matrices)] for f in self.factors], "target": self.target}
+        return {"curve": {"start": [*map(exact_text, self.curve.start)], "step": exact_rows(self.curve.step)}}
 
 
 def read_question(source: object, target: Target, notes: list[str]) -> Question:
     """What was assumed in reading `source` is added to `notes`."""
-    if target not in ("belief", "predictive"):
-        raise InputError(f"the target must be 'belief' or 'predictive', not {quoted(target)}")
+    require_choice("the target", target, Target)
     if isinstance(source, LagCurve):
         if not all(entry.is_Rational for entry in [*source.start, *source.step]):
             raise InputError("the lag curve is symbolic or irrational; give its symbols rational values")
@@ -91,35 +87,6 @@ def read_question(source: object, target: Target, notes: list[str]) -> Question:
     return Question(tuple(z.curve for z in zeta), zeta)
 
 
-def read_factors(source: object, q: object = None) -> FactoredProcess:
-    """Processes as they are, and eigenvalues as Mess3 factors with fidelity `q`."""
-    if isinstance(source, FactoredProcess) and q is None:
-        return source
-    items = read_items(source)
-    if q is not None and any(isinstance(item, Process) for item in items):
-        raise InputError("q goes with eigenvalues; a process carries its own")
-    fidelity = {} if q is None else {"q": q}
-    return FactoredProcess(item if isinstance(item, Process) else mess3(zeta=item, **fidelity) for item in items)
-
-
-def read_items(source: object) -> list[Any]:
-    """The eigenvalues or processes in a list, a string or a factored process, or the one that `source` is."""
-    if isinstance(source, FactoredProcess):
-        source = source.factors
-    elif isinstance(source, str):
-        source = split_numbers(source)
-    elif isinstance(source, Mapping | bytes):
-        raise InputError(f"give a list of eigenvalues or processes, not a {type(source).__name__}")
-    try:
-        iterator = iter(source)  # type: ignore[call-overload]
-    except TypeError:
-        return [source]
-    items = list(itertools.islice(iterator, MAX_EIGENVALUES + 1))
-    if len(items) > MAX_EIGENVALUES:
-        raise _too_many(len(source) if hasattr(source, "__len__") else "more")
-    return items
-
-
 def _of_processes(factors: tuple[Process, ...], target: Target, notes: list[str]) -> Question:
     for factor in factors:
         require_numbers(factor)
@@ -134,11 +101,3 @@ def _of_processes(factors: tuple[Process, ...], target: Target, notes: list[str]
             about = "its state" if target == "belief" else "later tokens"
             notes.append(f"Single tokens of factor {n}, {factor.name}, say nothing about {about}, so it needs no head.")
     return Question(parts, None, factors, target)
-
-
-def _texts(matrix: sp.ImmutableMatrix) -> list[list[str]]:
-    return [[*map(exact_text, row)] for row in matrix.tolist()]
-
-
-def _too_many(count: object) -> InputError:
-    return InputError(f"the limit is {MAX_EIGENVALUES} eigenvalues, and {count} were given")

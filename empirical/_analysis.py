@@ -8,13 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from conic._question import read_factors
 from empirical import measure
 from empirical._diagnosis import diagnose, shortened
 from empirical._evaluation import kl_to_bayes
 from empirical._folder import RunFolder
 from empirical._loading import load
-from empirical._model import Architecture, Transformer
+from empirical._model import Architecture, Transformer, untrained
 from empirical._settings import MAX_WIDTH, Settings
 from empirical._verdict import featured_runs
 from empirical.measure._attention import EffectiveAttention, RawAttention
@@ -28,7 +27,8 @@ from spectral import FactoredProcess, InputError
 from spectral._factored import TokenOrder
 from spectral._files import user_path
 from spectral._numbers import read_integer
-from spectral._predictors import MAX_CONTEXT
+from spectral._spectrum import read_factors
+from spectral._wiener import MAX_CONTEXT
 
 
 @dataclass(frozen=True)
@@ -162,7 +162,7 @@ def analyze_folder(path: Path, heads: int | None = None, **options: Any) -> list
         featured = featured_runs(runs, heads or folder.h_min(name))
         if not featured or heads not in (None, featured[0].heads):
             wanted = f" with {heads} heads" if heads else ""
-            raise InputError(f"{str(path)!r} holds no finished model{wanted} for {configuration.title}")
+            raise InputError(f"{str(path)!r} holds no finished model{wanted} for {configuration.process.name}")
         analyses.append(analyze_seeds([run.path for run in featured], **options))
     return analyses
 
@@ -196,7 +196,7 @@ def _measure(name: str, model: Transformer, process: FactoredProcess, notes: lis
         warnings=diagnose(model, process, kl, assumed),
         notes=notes,
         attention=attention,
-        control=measure.effective_attention(Transformer.initial(model.architecture, 0, "small", False), process),
+        control=measure.effective_attention(untrained(model.architecture), process),
         raw=measure.raw_attention(model, process),
         coupling=measure.coupling(attention),
         subspaces=subspaces,

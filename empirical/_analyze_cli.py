@@ -10,11 +10,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from conic._question import read_factors
 from empirical._extra import require_extra
 from spectral import InputError
 from spectral._command import Parser, add_spectrum_arguments, print_notes, run, spectrum_argument
 from spectral._files import user_path
+from spectral._spectrum import read_factors
 from spectral._terminal import text_table
 
 if TYPE_CHECKING:

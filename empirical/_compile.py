@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 import scipy.linalg
-import torch
 
 from conic import Cover
-from conic._question import read_factors
-from empirical._model import EPSILON, Architecture, Transformer
+from conic._heads import lag_pattern
+from empirical._model import EPSILON, Architecture, Transformer, as_tensors, blank_weights
 from empirical._settings import Settings
 from spectral import FactoredProcess, InputError
 from spectral._numeric import Floats
+from spectral._spectrum import read_factors
 
 _CARRIER = 20.0  # The length of a position's embedding. It dwarfs the beliefs, so the last LayerNorm is near linear.
 _NEVER = -40.0  # The score that stands for a weight of 0.
@@ -64,28 +64,22 @@ def compile_heads(process: FactoredProcess, rays: Floats, attention: Floats) -> 
 
     size = max(context, states)
     architecture = Architecture(process.token_count + 1, context, 2 * len(features), heads, size, mlp_width=0)
-    w = {name: np.full(shape, float(name.endswith("_w"))) for name, shape in architecture.shapes().items()}
+    w = blank_weights(architecture)
     w["W_E"], w["W_pos"] = embedding @ store, _CARRIER * position @ store
     for h in range(heads):
-        w["W_Q"][h, :, :context] = math.sqrt(size) * read_position @ _scores(attention[:, h] / capacity[h])
+        scores = np.log(np.maximum(lag_pattern(attention[:, h] / capacity[h]), math.exp(_NEVER)))
+        w["W_Q"][h, :, :context] = math.sqrt(size) * read_position @ scores
         w["W_K"][h, :, :context] = read_position
         w["W_V"][h, :, :states], w["b_V"][h, :states] = read_belief, -prior
         w["W_O"][h, :states] = capacity[h] * _write_map(process, rays[h]) @ belief @ store
 
     # The logits are log P(x) to first order around the prior.
-    chances = [np.maximum(factor.stationary @ factor.emission, math.exp(_NEVER)) for factor in factors]
+    chances = [np.maximum(factor.marginal, math.exp(_NEVER)) for factor in factors]
     slopes = np.vstack([(f.emission / p)[:, z] for f, p, z in zip(factors, chances, subtokens, strict=True)])
     w["W_U"][:, :-1] = read_belief @ slopes
     w["b_U"][:-1] = sum(np.log(p)[z] for p, z in zip(chances, subtokens, strict=True)) - prior @ slopes
     w["b_U"][-1] = _NEVER
-    return Transformer(architecture, {name: torch.from_numpy(array).float() for name, array in w.items()})
-
-
-def _scores(weights: Floats) -> Floats:
-    """(destination, source) scores whose softmax puts `weights[k - 1]` on lag k, and the rest on BOS."""
-    pattern = scipy.linalg.toeplitz([0, *weights, 0], np.zeros(len(weights) + 2))
-    pattern[:, 0] = 1 - pattern[:, 1:].sum(1)
-    return np.log(np.maximum(pattern, math.exp(_NEVER)))
+    return Transformer(architecture, as_tensors(w))
 
 
 def _write_map(process: FactoredProcess, ray: Floats) -> Floats:

@@ -14,12 +14,12 @@ import filelock
 
 from empirical._execution import Execution, Group
 from empirical._settings import Configuration, Member, identities
-from empirical._storage import FORMAT_VERSION, require_format, unpack
+from empirical._storage import require_format, unpack
 from empirical._training import State
 from empirical._verdict import Run
 from spectral import InputError
-from spectral._command import version
-from spectral._files import write_atomically
+from spectral._about import stamp, version
+from spectral._files import json_bytes, write_atomically
 
 _OUTPUTS = ("models", "checkpoints", "result.json", "loss.png", "report.html", "measurements.json", "figures", "tables")
 _WRITTEN = (".run.json", ".result.json", "models/.*.safetensors", "checkpoints/.*.safetensors")
@@ -32,8 +32,7 @@ class RunFolder:
         self.path = path
         self._index = path / "run.json"
         self._record: dict[str, Any] = {
-            "format": "conic-heads run",
-            "format_version": FORMAT_VERSION,
+            **stamp("run"),
             "configurations": [],
             "predictions": [],
             "versions": [],
@@ -77,7 +76,7 @@ class RunFolder:
             before, now = asdict(old.settings), asdict(new.settings)
             changes = [f"{key} {before[key]}, not {now[key]}" for key in now if before[key] != now[key]]
             if old.process != new.process:
-                changes.insert(0, f"the process {old.title} in the {old.process.token_order} token order")
+                changes.insert(0, f"the process {old.process.name} in the {old.process.token_order} token order")
             if changes:
                 raise InputError(
                     f"{str(self.path)!r} holds a run with other settings ({'; '.join(changes)}); choose another folder"
@@ -105,7 +104,7 @@ class RunFolder:
         ]
         for key, entries in (("predictions", predictions), ("versions", [_versions()] if groups else [])):
             self._record[key] += [entry for entry in entries if entry not in self._record[key]]
-        self.write(self._index, f"{json.dumps(self._record, indent=1)}\n".encode())
+        self.write(self._index, json_bytes(self._record))
 
     def h_min(self, name: str) -> int:
         """The H_min that was recorded for a configuration."""

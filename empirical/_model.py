@@ -4,12 +4,14 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+
+from empirical._settings import Init
+from spectral._numeric import Floats
 
 EPSILON = 1e-5
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
@@ -57,23 +59,6 @@ class Transformer(nn.Module):
         super().__init__()
         self.architecture = architecture
         self.weights = nn.ParameterDict({name: nn.Parameter(weights[name]) for name in architecture.shapes()})
-
-    @classmethod
-    def initial(cls, architecture: Architecture, seed: int, init: Literal["small", "default"], one_hot: bool) -> Self:
-        """Matrices from U(-0.02, 0.02) or N(0, 0.8^2 / width), gains at 1 and biases at 0 (Appendix G)."""
-        random = np.random.default_rng(seed)
-        weights = {}
-        for name, shape in architecture.shapes().items():
-            if not name.startswith("W_"):
-                values = np.full(shape, float(name.endswith("_w")))
-            elif init == "small":
-                values = random.uniform(-0.02, 0.02, shape)
-            else:
-                values = random.normal(0, 0.8 / math.sqrt(architecture.width), shape)
-            weights[name] = torch.from_numpy(values).float()
-        if one_hot:
-            weights["W_E"] = torch.eye(architecture.vocabulary, architecture.width)
-        return cls(architecture, weights)
 
     def forward(self, tokens: Tensor) -> Tensor:
         """Logits, of shape (batch, position, vocabulary)."""
@@ -123,3 +108,24 @@ class Transformer(nn.Module):
 
     def _norm(self, resid: Tensor, name: str) -> Tensor:
         return F.layer_norm(resid, resid.shape[-1:], self.weights[f"{name}_w"], self.weights[f"{name}_b"], EPSILON)
+
+
+def untrained(architecture: Architecture, seed: int = 0, init: Init = "small", one_hot: bool = False) -> Transformer:
+    """Matrices from U(-0.02, 0.02) or N(0, 0.8^2 / width) (Appendix G)."""
+    random, weights = np.random.default_rng(seed), blank_weights(architecture)
+    spread = 0.8 / math.sqrt(architecture.width)
+    for name, shape in architecture.shapes().items():
+        if name.startswith("W_"):
+            weights[name] = random.uniform(-0.02, 0.02, shape) if init == "small" else random.normal(0, spread, shape)
+    if one_hot:
+        weights["W_E"] = np.eye(architecture.vocabulary, architecture.width)
+    return Transformer(architecture, as_tensors(weights))
+
+
+def blank_weights(architecture: Architecture) -> dict[str, Floats]:
+    """LayerNorm's gains at 1, and all else at 0."""
+    return {name: np.full(shape, float(name.endswith("_w"))) for name, shape in architecture.shapes().items()}
+
+
+def as_tensors(weights: Mapping[str, Floats]) -> dict[str, Tensor]:
+    return {name: torch.from_numpy(array).float() for name, array in weights.items()}

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, reduce
+from functools import cached_property, reduce
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from spectral import FactoredProcess, NumericProcess, Process
+from spectral import FactoredProcess
 
 HELD_OUT_SEQUENCES = 10_240
 _HELD_OUT_SEED = -1  # Training seeds are never negative.
@@ -46,7 +46,7 @@ class Sampler:
         self._context, self._device, self._bos = context, device, processes[0].token_count
         self._factors = []
         for column in zip(*(process.factors for process in processes), strict=True):
-            arrays = [[getattr(_numeric(f), name) for f in column] for name in ("stationary", "emission", "matrices")]
+            arrays = [[getattr(f.numeric(), name) for f in column] for name in ("stationary", "emission", "matrices")]
             self._factors.append([torch.from_numpy(np.stack(array)).to(device) for array in arrays])
         if processes[0].token_order == "paper":
             self._factors.reverse()
@@ -70,11 +70,6 @@ def held_out(
     """Sequences from a stream that no model trains on, of shape (count, ...). Every model gets the same."""
     sequences = Sampler([process], context, device or torch.device("cpu")).sample([_HELD_OUT_SEED], first, count)
     return Sequences(sequences.tokens[0], sequences.following[0], [marginal[0] for marginal in sequences.marginals])
-
-
-@lru_cache(maxsize=64)
-def _numeric(factor: Process) -> NumericProcess:
-    return factor.numeric()
 
 
 def _sample_factor(*arrays: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:

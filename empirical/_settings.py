@@ -10,11 +10,14 @@ from typing import Any, Literal, NamedTuple, Self
 import sympy as sp
 
 from spectral import FactoredProcess, InputError, Process
-from spectral._errors import quoted
+from spectral._errors import require_choice
 from spectral._factored import MAX_JOINT_TOKENS
-from spectral._numbers import exact_text, read_integer
-from spectral._predictors import MAX_CONTEXT
+from spectral._numbers import exact_rows, read_integer
 from spectral._process import require_numbers
+from spectral._wiener import MAX_CONTEXT
+
+Preset = Literal["fast", "paper"]
+Init = Literal["small", "default"]
 
 MAX_WIDTH = 2048
 MAX_STEPS = 10**8
@@ -55,7 +58,7 @@ PRESETS = {
 class Settings:
     """The model and its training. The defaults are the paper's model (Appendix L) under the `fast` preset."""
 
-    preset: Literal["fast", "paper"] = "fast"
+    preset: Preset = "fast"
     steps: int | None = None
     """None for the preset's own number."""
     attention_only: bool = False
@@ -63,15 +66,14 @@ class Settings:
     """Queries and keys see positions alone, as the theory assumes."""
     one_hot: bool = False
     """The token embedding is frozen at the identity (Appendix D)."""
-    init: Literal["small", "default"] = "small"
+    init: Init = "small"
     width: int = 120
     context: int = 10
     """Input positions, BOS included. Attention must supply lags 1 to `context - 2`."""
 
     def __post_init__(self) -> None:
-        for name, choices in (("preset", tuple(PRESETS)), ("init", ("small", "default"))):
-            if getattr(self, name) not in choices:
-                raise InputError(f"{name} must be {' or '.join(choices)}, not {quoted(getattr(self, name))}")
+        require_choice("preset", self.preset, Preset)
+        require_choice("init", self.init, Init)
         object.__setattr__(self, "width", read_integer(self.width, "width", 2, MAX_WIDTH))
         object.__setattr__(self, "context", read_integer(self.context, "context", 3, MAX_CONTEXT))
         if self.steps is not None:
@@ -110,10 +112,7 @@ class Configuration:
 
     def record(self) -> dict[str, Any]:
         """The configuration as JSON, exactly."""
-        factors = [
-            {"name": f.name, "matrices": [[list(map(exact_text, row)) for row in m.tolist()] for m in f.matrices]}
-            for f in self.process.factors
-        ]
+        factors = [{"name": f.name, "matrices": [*map(exact_rows, f.matrices)]} for f in self.process.factors]
         return {
             "name": self.name,
             "factors": factors,
@@ -121,10 +120,6 @@ class Configuration:
             "settings": asdict(self.settings),
             "recipe": asdict(self.recipe),
         }
-
-    @property
-    def title(self) -> str:
-        return " x ".join(factor.name for factor in self.process.factors)
 
 
 class Member(NamedTuple):

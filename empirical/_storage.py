@@ -13,14 +13,14 @@ from torch import Tensor
 from empirical._model import Architecture, Transformer
 from empirical._settings import Configuration
 from spectral import InputError
+from spectral._about import FORMAT_VERSIONS, stamp
 
-FORMAT_VERSION = 1
 METADATA_KEY = "conic-heads"
 
 
 def pack(kind: str, tensors: dict[str, Tensor], record: dict[str, Any]) -> bytes:
     on_cpu = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    text = json.dumps({"format": f"conic-heads {kind}", "format_version": FORMAT_VERSION} | record)
+    text = json.dumps(stamp(kind) | record)
     return safetensors.torch.save(on_cpu, {METADATA_KEY: text, "crc32": _checksum(on_cpu, text)})
 
 
@@ -48,7 +48,7 @@ def require_format(record: Any, kind: str, path: Path) -> None:
         unfinished = isinstance(record, dict) and record.get("format") == "conic-heads checkpoint"
         advice = "; it is a run in progress, whose models folder fills when it finishes" if unfinished else ""
         raise InputError(f"{str(path)!r} is not a conic-heads {kind}{advice}")
-    if record.get("format_version") != FORMAT_VERSION:
+    if record.get("format_version") != FORMAT_VERSIONS[kind]:
         raise InputError(f"{str(path)!r} has format version {record.get('format_version')}: upgrade conic-heads")
 
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from conic._question import read_factors
 from empirical._settings import Configuration, Settings
 from spectral import InputError
 from spectral._errors import quoted
+from spectral._spectrum import read_factors
 
 PAPER_SEEDS = 8
 TABLE_1 = {

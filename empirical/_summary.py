@@ -1,6 +1,5 @@
 """A validation as text, as JSON, and as the files in its run folder."""
 
-import json
 import textwrap
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -8,9 +7,9 @@ from typing import Any
 
 from empirical._folder import RunFolder
 from empirical._settings import Settings
-from empirical._storage import FORMAT_VERSION
 from empirical._verdict import Validation
-from spectral._files import save_figure
+from spectral._about import stamp
+from spectral._files import json_bytes, save_figure
 from spectral._terminal import text_table
 
 
@@ -65,9 +64,8 @@ def validation_text(validation: Validation) -> str:
 def save_summary(folder: RunFolder, validations: Sequence[Validation]) -> None:
     from empirical._report.sweep_figures import loss_against_heads
 
-    header = {"format": "conic-heads result", "format_version": FORMAT_VERSION}
-    document = header | {"configurations": [validation_json(validation) for validation in validations]}
-    folder.write(folder.path / "result.json", f"{json.dumps(document, indent=1)}\n".encode())
+    document = stamp("result") | {"configurations": [validation_json(validation) for validation in validations]}
+    folder.write(folder.path / "result.json", json_bytes(document))
     save_figure(loss_against_heads(validations), folder.path / "loss.png")
 
 

@@ -13,7 +13,7 @@ from empirical._batches import Batch, make_batches
 from empirical._ensemble import Ensemble
 from empirical._evaluation import Divergence, kl_to_bayes
 from empirical._execution import Group
-from empirical._model import Architecture, Transformer
+from empirical._model import Architecture, Transformer, untrained
 from empirical._optimiser import Optimiser
 from empirical._sampling import Sampler
 from empirical._settings import Member, identities
@@ -57,7 +57,7 @@ def initial_model(member: Member) -> Transformer:
         mlp_width=0 if settings.attention_only else 4 * settings.width,
         lag_only=settings.lag_only,
     )
-    return Transformer.initial(architecture, member.seed, settings.init, settings.one_hot)
+    return untrained(architecture, member.seed, settings.init, settings.one_hot)
 
 
 class Trainer:

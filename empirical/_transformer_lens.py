@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from empirical._model import Architecture, Transformer
+from empirical._model import Architecture, Transformer, as_tensors, blank_weights
 from spectral import InputError
 
 _NORMS = {"ln1": "blocks.0.ln1", "ln2": "blocks.0.ln2", "ln_final": "ln_final"}
@@ -62,7 +62,7 @@ def from_transformer_lens(
 
     stored = {name: state[key].detach().float() for name, key in keys.items()}
     architecture = replace(_architecture(stored, keys, bridge, heads), activation=activation)
-    weights = {name: torch.full(shape, float(name.endswith("_w"))) for name, shape in architecture.shapes().items()}
+    weights = as_tensors(blank_weights(architecture))
     expected = _to_bridge(weights) if bridge else weights
     wrong = [
         f"{keys[name]} has shape {tuple(weight.shape)}, not {tuple(expected[name].shape)}"

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Sequence
 
-from conic._question import read_factors
 from empirical._execution import choose_execution
 from empirical._folder import RunFolder
 from empirical._prediction import Prediction
@@ -15,6 +14,7 @@ from empirical._sweep import Progress, complete
 from empirical._verdict import Validation, flag_stalls, judge, plateau_factor, tabulate
 from spectral._files import user_path
 from spectral._numbers import read_integer
+from spectral._spectrum import read_factors
 
 
 def validate(
@@ -96,7 +96,7 @@ def assess(folder: RunFolder, members: Sequence[Member], prediction: Prediction)
     plateau, verdict, reason = judge(best, prediction, plateau_factor(configuration.settings))
     return Validation(
         name=configuration.name,
-        process=configuration.title,
+        process=configuration.process.name,
         settings=configuration.settings,
         prediction=prediction,
         h_plateau=plateau,

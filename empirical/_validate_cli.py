@@ -2,19 +2,19 @@
 
 import argparse
 import json
-import re
 import sys
 from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
-from conic._question import read_factors
 from empirical._extra import require_extra
 from empirical._progress import ProgressLine
 from empirical._settings import PRESETS, Settings
 from empirical._studies import STUDIES
 from spectral import InputError
 from spectral._command import Parser, add_spectrum_arguments, print_notes, run, spectrum_argument
+from spectral._numbers import split_integers
+from spectral._spectrum import read_factors
 
 _EXAMPLES = """\
   empirical-validate --zeta 0.7 -0.5
@@ -58,7 +58,7 @@ def _validate(args: argparse.Namespace) -> int:
     settings = Settings(**{name: value for name, value in given.items() if value is not None})
     options: dict[str, Any] = {"out": args.out, "device": args.device, "progress": ProgressLine()}
     if args.heads:
-        options["heads"] = re.split(r"[\s,]+", " ".join(args.heads).strip("[](), "))
+        options["heads"] = split_integers(args.heads)
     if args.seeds is not None:
         options["seeds"] = args.seeds
     require_extra("empirical")

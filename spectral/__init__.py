@@ -15,8 +15,9 @@ from spectral._families import coin, even_ones, mess3, no_consecutive_ones, nois
 from spectral._lag_curve import LagCurve
 from spectral._loading import load_process
 from spectral._numeric import NumericProcess
-from spectral._predictors import PredictorLosses, predictor_losses, wiener_weights
+from spectral._predictors import PredictorLosses, predictor_losses
 from spectral._process import Process
+from spectral._wiener import wiener_weights
 from spectral._words import mixed_state_tree, myopic_entropy
 
 __all__ = [

@@ -9,7 +9,7 @@ from spectral._derivation import derive
 from spectral._errors import InputError
 from spectral._factored import FactoredProcess
 from spectral._files import figure_path, save_figure
-from spectral._numbers import read_integer
+from spectral._numbers import read_integer, split_integers
 from spectral._render import FORMATS
 from spectral._specs import read_process
 
@@ -60,7 +60,7 @@ def _derive(args: argparse.Namespace) -> int:
 
 
 def _read_word(texts: list[str], token_count: int) -> list[int]:
-    items = " ".join(texts).strip("[]() ").replace(",", " ").split()
+    items = split_integers(texts)
     if len(items) > _MAX_WORD:
         raise InputError(f"a word of {len(items)} tokens is past the limit of {_MAX_WORD} for --word")
     return [read_integer(item, "token", 0, token_count - 1) for item in items]

@@ -5,9 +5,9 @@ import os
 import re
 import sys
 from collections.abc import Callable, Sequence
-from importlib import metadata
 from typing import NoReturn
 
+from spectral._about import version
 from spectral._errors import InputError
 from spectral._factored import FactoredProcess
 from spectral._numbers import split_numbers
@@ -15,13 +15,6 @@ from spectral._process import Process
 from spectral._specs import read_process
 
 _NEGATIVE_NUMBER = re.compile(r"-([\d.,]|inf|nan)", re.IGNORECASE)
-
-
-def version() -> str:
-    try:
-        return metadata.version("conic-heads")
-    except metadata.PackageNotFoundError:
-        return "unknown (not installed)"
 
 
 class Parser(argparse.ArgumentParser):

@@ -1,6 +1,7 @@
 """The exceptions that bad input raises."""
 
 from collections.abc import Sequence
+from typing import Any, get_args
 
 
 class InputError(ValueError):
@@ -16,6 +17,12 @@ def impossible_word(prefix: Sequence[int]) -> ImpossibleWordError:
     *before, token = (int(token) for token in prefix)
     cause = f"cannot follow {before}" if before else "never occurs"
     return ImpossibleWordError(f"the word has probability 0: token {token} {cause}")
+
+
+def require_choice(name: str, value: object, literal: Any) -> None:
+    """Refuse a value that the `Literal` type does not list."""
+    if value not in (choices := get_args(literal)):
+        raise InputError(f"{name} must be {' or '.join(map(repr, choices))}, not {quoted(value)}")
 
 
 def quoted(value: object) -> str:

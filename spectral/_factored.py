@@ -10,7 +10,7 @@ import numpy as np
 import sympy as sp
 from numpy.typing import ArrayLike, NDArray
 
-from spectral._errors import InputError, quoted
+from spectral._errors import InputError, require_choice
 from spectral._lag_curve import LagCurve
 from spectral._numeric import Floats, NumericProcess
 from spectral._process import Normalisation, Process, Target
@@ -43,10 +43,13 @@ class FactoredProcess:
         parts = tuple(factors) if isinstance(factors, Iterable) else ()
         if not parts or not all(isinstance(factor, Process) for factor in parts):
             raise InputError("the factors must be a list of one or more processes")
-        if token_order not in ("paper", "simplexity"):
-            raise InputError(f"the token order must be 'paper' or 'simplexity', not {quoted(token_order)}")
+        require_choice("the token order", token_order, TokenOrder)
         object.__setattr__(self, "factors", parts)
         object.__setattr__(self, "token_order", token_order)
+
+    @property
+    def name(self) -> str:
+        return " x ".join(factor.name for factor in self.factors)
 
     @property
     def token_count(self) -> int:
@@ -171,6 +174,10 @@ class FactoredProcess:
                 f"the joint result has {entries:,} entries, past the limit of {limit:,}; "
                 "use fewer factors, or work factor by factor"
             )
+
+
+def factors_of(process: Process | FactoredProcess) -> tuple[Process, ...]:
+    return process.factors if isinstance(process, FactoredProcess) else (process,)
 
 
 def _kronecker(matrices: Iterable[sp.ImmutableMatrix]) -> sp.ImmutableMatrix:

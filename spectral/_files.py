@@ -1,7 +1,9 @@
-"""Writing files so that a failure never damages what was there."""
+"""Users' files. A failure to write one never damages what was there."""
 
 import io
+import json
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -38,12 +40,18 @@ def write_atomically(path: Path, data: bytes) -> None:
         raise InputError(f"cannot write {str(path)!r}: {error.strerror}") from None
 
 
-def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """For reading JSON: a repeated key could show a person one value and the program another."""
-    document = dict(pairs)
-    if len(document) < len(pairs):
-        raise ValueError("a key appears twice")
-    return document
+def read_json(path: Path, parse_float: Callable[[str], Any] = float) -> Any:
+    """The document, or an `InputError` with the cause alone: the caller says what the file was meant to be."""
+    try:
+        return json.loads(path.read_bytes(), parse_float=parse_float, object_pairs_hook=_unique_keys)
+    except OSError as error:
+        raise InputError(error.strerror) from None
+    except (ValueError, ArithmeticError, RecursionError) as error:
+        raise InputError(f"it is not valid JSON ({error})") from None
+
+
+def json_bytes(document: Any) -> bytes:
+    return f"{json.dumps(document, indent=1, allow_nan=False)}\n".encode()
 
 
 def make_folder(path: Path) -> None:
@@ -75,3 +83,11 @@ def save_figure(figure: "Figure", path: Path) -> None:
     buffer = io.BytesIO()
     figure.savefig(buffer, format=path.suffix[1:].lower(), dpi=150)
     write_atomically(path, buffer.getvalue())
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A repeated key could show a person one value and the program another."""
+    document = dict(pairs)
+    if len(document) < len(pairs):
+        raise ValueError("a key appears twice")
+    return document

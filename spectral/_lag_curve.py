@@ -39,13 +39,6 @@ class LagCurve:
         return cls(sp.ImmutableMatrix.ones(1, len(values)), sp.ImmutableMatrix.diag(*values))
 
     @classmethod
-    def from_recurrence(cls, coefficients: list[sp.Expr]) -> Self:
-        """The curve with p_r = sum_i a_i p_i, whose first r points are the unit vectors."""
-        rank = len(coefficients)
-        step = sp.ImmutableMatrix(rank, rank, lambda i, j: coefficients[j] if i == rank - 1 else int(j == i + 1))
-        return cls(sp.ImmutableMatrix(1, rank, lambda _, j: int(j == 0)), step)
-
-    @classmethod
     def direct_sum(cls, curves: Iterable["LagCurve"]) -> Self:
         """The curve of independent factors: their coordinates side by side (Eq. 42)."""
         parts = [curve for curve in curves if curve.start.cols]
@@ -70,6 +63,13 @@ class LagCurve:
             raise InputError("a symbolic lag needs one mode a factor; give a whole number")
         start, step = over_field(self.start, self.step)
         return to_sympy(start * step**lag)
+
+
+def curve_of_recurrence(coefficients: list[sp.Expr]) -> LagCurve:
+    """The curve with p_r = sum_i a_i p_i, whose first r points are the unit vectors."""
+    rank = len(coefficients)
+    step = sp.ImmutableMatrix(rank, rank, lambda i, j: coefficients[j] if i == rank - 1 else int(j == i + 1))
+    return LagCurve(sp.ImmutableMatrix(1, rank, lambda _, j: int(j == 0)), step)
 
 
 def read_lag(lag: object) -> int | sp.Expr:

@@ -1,6 +1,5 @@
 """Processes in `.json` and `.npy` files."""
 
-import json
 import os
 from decimal import Decimal
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from spectral._errors import InputError
-from spectral._files import unique_keys, user_path
+from spectral._files import read_json, user_path
 from spectral._process import Process
 from spectral._validation import check_shape
 
@@ -29,14 +28,11 @@ def load_process(path: str | os.PathLike[str]) -> Process:
     except OSError as error:
         raise InputError(f"cannot read {str(path)!r}: {error.strerror}") from None
     except InputError as error:
-        raise InputError(f"{str(path)!r}: {error}") from None
+        raise InputError(f"cannot read {str(path)!r}: {error}") from None
 
 
 def _json(file: Path) -> Any:
-    try:
-        document = json.loads(file.read_bytes(), parse_float=Decimal, object_pairs_hook=unique_keys)
-    except (ValueError, ArithmeticError, RecursionError) as error:
-        raise InputError(f"it is not valid JSON ({error})") from None
+    document = read_json(file, Decimal)
     if isinstance(document, dict) and "matrices" not in document:
         raise InputError('it has no key "matrices"')
     return document["matrices"] if isinstance(document, dict) else document

@@ -2,12 +2,14 @@
 
 import numbers
 import re
+from collections.abc import Iterable
 from decimal import Context, Decimal
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 import sympy as sp
+from sympy.polys.matrices import DomainMatrix
 
 from spectral._errors import InputError, quoted
 
@@ -36,6 +38,11 @@ def split_numbers(text: str) -> list[str]:
     if not all(groups):
         raise InputError(f"{quoted(text)} has an empty entry" if body else "an empty string is not a number")
     return [item for group in groups for item in group]
+
+
+def split_integers(words: Iterable[str]) -> list[str]:
+    """The items of a list of whole numbers, in which every comma is a separator."""
+    return " ".join(words).strip("[]() ").replace(",", " ").split()
 
 
 def read_number(value: object, notes: list[str]) -> Fraction:
@@ -104,6 +111,12 @@ def exact_text(number: Fraction | sp.Rational) -> str:
     """Text such as "-5/7". `Decimal` prints integers past Python's limit of 4,300 digits."""
     top, bottom = Decimal(int(number.numerator)), Decimal(int(number.denominator))
     return str(top) if bottom == 1 else f"{top}/{bottom}"
+
+
+def exact_rows(matrix: Any) -> list[list[str]]:
+    """A rational matrix of sympy or python-flint, as rows of `exact_text`."""
+    rows = matrix.to_list() if isinstance(matrix, DomainMatrix) else matrix.tolist()
+    return [[exact_text(x) if x else "0" for x in row] for row in rows]
 
 
 def short_text(number: Fraction | sp.Rational) -> str:

@@ -40,6 +40,11 @@ class NumericProcess:
         """The probability of each next token in each state, of shape (states, tokens)."""
         return self.matrices.sum(axis=2).T
 
+    @property
+    def marginal(self) -> Floats:
+        """The probability of each token with no context, of shape (tokens,)."""
+        return self.stationary @ self.emission
+
     def lag_updates(self, lags: int) -> Floats:
         """G_k = g T^k for k below `lags` (Eq. 40), of shape (lags, tokens, states)."""
         updates, transition = [self.displacements], self.transition
@@ -61,7 +66,7 @@ class NumericProcess:
     def constrained_beliefs(self, tokens: ArrayLike) -> Floats:
         """The constrained belief after each prefix (Eq. 3)."""
         words, beliefs = self._start(tokens)
-        for token in np.flatnonzero(self.stationary @ self.emission == 0):
+        for token in np.flatnonzero(self.marginal == 0):
             if (words == token).any():
                 raise impossible_word([int(token)])
         transition = self.transition

@@ -1,21 +1,19 @@
 """How close simple predictors of the next token come to Bayes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from spectral._errors import InputError
-from spectral._factored import FactoredProcess
-from spectral._numbers import read_integer
+from spectral._factored import FactoredProcess, factors_of
 from spectral._numeric import Floats, NumericProcess
 from spectral._process import Process
+from spectral._wiener import lag_effects, read_context, wiener_effects
 
-MAX_CONTEXT = 256
 _FLOOR = 1e-6
 _MAX_ENTRIES = 2**21
-_MAX_FEATURES = 2304
 
 
 @dataclass(frozen=True)
@@ -54,75 +52,18 @@ def predictor_losses(process: Process | FactoredProcess, context: int = 10) -> P
     >>> f"{losses.constrained_kl:.2e} {losses.best_linear_kl:.2e}"
     '1.76e-03 3.90e-04'
     """
-    factors = process.factors if isinstance(process, FactoredProcess) else (process,)
-    context = _read_context(factors, context)
-    by_factor = {factor: _factor_losses(factor.numeric(), context) for factor in set(factors)}
-    table = np.array([by_factor[factor] for factor in factors], dtype=float)
+    factors = factors_of(process)
+    context = read_context(factors, context)
+    table = np.array([_factor_losses(factor, context) for factor in factors], dtype=float)
     totals = [*table[:, :5].sum(axis=0).tolist(), *table[:, 5:7].mean(axis=0).tolist(), bool(table[:, 7].all())]
     return PredictorLosses(*totals)
 
 
-def wiener_weights(process: Process, context: int = 10) -> Floats:
-    """The best linear weight of each lag from 0 to `context - 2`, where Eq. 3 has zeta^k.
-
-    For a process other than Mess3, this is the part of the best linear term that lies along g(z).
-
-    >>> import spectral
-    >>> wiener_weights(spectral.mess3(zeta="0.7"))[:3].round(3).tolist()
-    [0.915, 0.548, 0.328]
-    """
-    numeric = process.numeric()
-    return along_displacement(numeric, wiener_effects(numeric, _read_context([process], context)))
-
-
-def along_displacement(process: NumericProcess, effects: Floats) -> Floats:
-    """Effects of shape (..., tokens, tokens) as multiples of that of g(z), or 0 if it has none."""
-    marginal, own = process.stationary @ process.emission, lag_effects(process, 1)[0]
-    weighted = own * marginal[:, None] / np.where(marginal > 0, marginal, 1)
-    size = (own * weighted).sum()
-    return (effects * weighted).sum((-2, -1)) / (size if size > 1e-24 else np.inf)
-
-
-def lag_effects(process: NumericProcess, lags: int) -> Floats:
-    """G_k read out: how token x at lag k shifts the next token's distribution. Shape (lags, tokens, tokens)."""
-    return process.lag_updates(lags) @ process.emission
-
-
-def lag_moments(process: NumericProcess, context: int) -> tuple[Floats, Floats]:
-    """The covariances of the one-hot tokens at lags 0 to `context - 2`, with each other and with the next token.
-
-    The shapes are (lags * tokens, lags * tokens) and (lags * tokens, tokens). Each is weighted by the share of
-    positions that reach that far back.
-    """
-    lags, marginal = context - 1, process.stationary @ process.emission
-    apart = [np.diag(marginal) - np.outer(marginal, marginal), *(marginal[:, None] * lag_effects(process, lags))]
-    share = (lags - np.arange(lags)) / context
-    blocks = [
-        [share[max(j, k)] * (apart[j - k] if j > k else apart[k - j].T) for k in range(lags)] for j in range(lags)
-    ]
-    return np.block(blocks), np.vstack([share[k] * apart[k + 1] for k in range(lags)])
-
-
-def wiener_effects(process: NumericProcess, context: int) -> Floats:
-    """The least-squares counterpart of `lag_effects`, which counts correlated tokens once."""
-    covariance, target = lag_moments(process, context)
-    tokens = len(process.matrices)
-    effects = np.linalg.lstsq(covariance, target, rcond=1e-12)[0].reshape(-1, tokens, tokens)
-    return effects - (process.stationary @ process.emission @ effects)[:, None]
-
-
-def _read_context(factors: Sequence[Process], context: int) -> int:
-    context = read_integer(context, "context", 2, MAX_CONTEXT)
-    if (tokens := max(factor.token_count for factor in factors)) * (context - 1) > _MAX_FEATURES:
-        raise InputError(
-            f"{tokens} tokens at {context - 1} lags is past the limit of {_MAX_FEATURES:,} inputs of a linear predictor"
-        )
-    return context
-
-
-def _factor_losses(process: NumericProcess, context: int) -> list[float]:
+@lru_cache(maxsize=256)
+def _factor_losses(factor: Process, context: int) -> list[float]:
     """The fields of `PredictorLosses`, in order."""
-    marginal = process.stationary @ process.emission
+    process = factor.numeric()
+    marginal = process.marginal
     constrained = lag_effects(process, context - 1)
     predictors = (constrained[:0], constrained[:1], constrained, wiener_effects(process, context))
     entropy, kl, clipped, enumerated = 0.0, np.zeros(4), np.zeros(4), True

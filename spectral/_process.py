@@ -1,5 +1,6 @@
 """A hidden Markov model, and everything that is derived exactly from its matrices."""
 
+import copy
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,8 +12,8 @@ from sympy.polys.matrices import DomainMatrix
 
 from spectral._algebra import echelon, over_field, recurrence, tidy, to_sympy
 from spectral._decomposition import Eigenspace, eigenspaces, symbolic_power
-from spectral._errors import InputError, impossible_word, quoted
-from spectral._lag_curve import LagCurve, read_lag
+from spectral._errors import InputError, impossible_word, require_choice
+from spectral._lag_curve import LagCurve, curve_of_recurrence, read_lag
 from spectral._numeric import NumericProcess
 from spectral._tokens import read_token, read_word
 from spectral._validation import read_matrices
@@ -144,22 +145,21 @@ class Process:
 
         With `target="predictive"`, two updates count as the same if they give every future word one probability.
         """
-        if target not in ("belief", "predictive"):
-            raise InputError(f"the target must be 'belief' or 'predictive', not {quoted(target)}")
+        require_choice("the target", target, Target)
         if target == "belief" or self._observable.shape[1] == self.state_count:
             return self._belief_curve
-        return LagCurve.from_recurrence(
+        return curve_of_recurrence(
             recurrence([update * self._observable for update in self._lag_updates], self._factors)
         )
 
     def numeric(self, *, normalise: Normalisation = "bayes") -> NumericProcess:
         """The same process in float64 arrays, with beliefs for many words at once."""
-        require_numbers(self)
-        return NumericProcess(
-            matrices=np.array([matrix.tolist() for matrix in self.matrices], dtype=float),
-            stationary=np.array(self.stationary, dtype=float)[0],
-            displacements=np.array(self._displacements(normalise).to_Matrix(), dtype=float),
-        )
+        require_choice("normalise", normalise, Normalisation)
+        return copy.deepcopy(self._bayes_arrays) if normalise == "bayes" else self._arrays(normalise)
+
+    @cached_property
+    def _bayes_arrays(self) -> NumericProcess:
+        return self._arrays("bayes")
 
     @cached_property
     def _matrices(self) -> Sequence[DomainMatrix]:
@@ -192,7 +192,7 @@ class Process:
 
     @cached_property
     def _belief_curve(self) -> LagCurve:
-        return LagCurve.from_recurrence(recurrence(self._lag_updates, self._factors))
+        return curve_of_recurrence(recurrence(self._lag_updates, self._factors))
 
     @cached_property
     def _observable(self) -> DomainMatrix:
@@ -202,6 +202,14 @@ class Process:
             rank = span.shape[0]
             span, _ = echelon(span.vstack(*(span * matrix.transpose() for matrix in self._matrices)))
         return span.transpose()
+
+    def _arrays(self, normalise: Normalisation) -> NumericProcess:
+        require_numbers(self)
+        return NumericProcess(
+            matrices=np.array([matrix.tolist() for matrix in self.matrices], dtype=float),
+            stationary=np.array(self.stationary, dtype=float)[0],
+            displacements=np.array(self._displacements(normalise).to_Matrix(), dtype=float),
+        )
 
     def _propagated(self, rows: DomainMatrix, lag: int | sp.Expr) -> sp.ImmutableMatrix:
         lag = read_lag(lag)
@@ -213,8 +221,7 @@ class Process:
         return not (self._stationary * self._matrices[token]).is_zero_matrix
 
     def _conditional(self, token: int, normalise: Normalisation) -> DomainMatrix:
-        if normalise not in ("bayes", "rows"):
-            raise InputError(f"normalise must be 'bayes' or 'rows', not {quoted(normalise)}")
+        require_choice("normalise", normalise, Normalisation)
         if not self._occurs(token):
             raise impossible_word([token])
         matrix = self._matrices[token]

@@ -6,11 +6,10 @@ from typing import Any
 
 import sympy as sp
 
+from spectral._about import PAPER, stamp
 from spectral._derivation import Derivation, Line, Step
 
-PAPER = "When Is an Attention Head a Computational Unit? Shared Circuits Despite Orthogonal Representations"
 _SOURCE = "Equation numbers refer to"
-_FORMAT_VERSION = 1
 _WIDE_ROW = 70
 
 
@@ -58,7 +57,7 @@ def as_json(derivation: Derivation) -> str:
     ]
     return json.dumps(
         {
-            "format_version": _FORMAT_VERSION,
+            **stamp("derivation"),
             "normalise": derivation.normalise,
             "factors": factors,
             **{step.key: _json_step(step) for step in derivation.lag_curve},

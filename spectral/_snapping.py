@@ -10,13 +10,11 @@ from fractions import Fraction
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from spectral import _definitions
 from spectral._definitions import Matrices
 from spectral._numbers import short_text
-
-Floats = NDArray[np.float64]
+from spectral._numeric import Floats
 
 _ULPS = 4
 _SCANNED_DENOMINATORS = 200_000

@@ -6,7 +6,7 @@ import numpy as np
 import sympy as sp
 
 from spectral._errors import InputError
-from spectral._factored import FactoredProcess
+from spectral._factored import FactoredProcess, factors_of
 from spectral._numbers import read_integer
 from spectral._numeric import Floats, NumericProcess
 from spectral._process import Process
@@ -52,7 +52,7 @@ def myopic_entropy(process: Process | FactoredProcess, length: int) -> Floats:
     [0.6365, 0.4621, 0.4621]
     """
     length = read_integer(length, "length", 1, 10_000)
-    factors = process.factors if isinstance(process, FactoredProcess) else (process,)
+    factors = factors_of(process)
     return np.sum([_myopic_entropy(factor.numeric(), length) for factor in factors], axis=0)
 
 

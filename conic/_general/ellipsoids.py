@@ -15,7 +15,7 @@ from conic._general.radius import Radius, exact, irreducible_factors, roots_of
 from conic._heads import Heads, NoProofError
 from conic._verify.ellipsoid import check_never_negative
 from conic._verify.exact import CertificateError, rows
-from spectral._numbers import exact_text
+from spectral._numbers import exact_rows, exact_text
 
 _PRECISIONS = (16, 32, 64, 128, 256, 512, 1024)
 
@@ -47,13 +47,13 @@ class Ellipsoid:
         basis = self.basis * reading
         dual = (basis * basis.transpose()).solve(basis)
         inside = {
-            name: {"scale": exact_text(scale), "direction": _texts(direction * dual)[0]}
+            name: {"scale": exact_text(scale), "direction": exact_rows(direction * dual)[0]}
             for name, (scale, direction) in (("start", self.start), ("image", self.image))
         }
         return inside | {
             "shifts": [*map(exact_text, self.shifts)],
-            "centre": _texts(self.centre * basis)[0],
-            "shape": _texts(basis.transpose() * self.shape * basis),
+            "centre": exact_rows(self.centre * basis)[0],
+            "shape": exact_rows(basis.transpose() * self.shape * basis),
             "rate": exact_text(self.rate),
         }
 
@@ -161,15 +161,10 @@ def _circling_shape(polynomial: fmpq_poly, modulus: fmpq) -> fmpq_mat:
 def _proved(candidate: Heads) -> bool:
     assert candidate.transfer is not None
     size = candidate.transfer.shape[0]
-    attention, transfer = (rows(_texts(matrix), size) for matrix in (candidate.attention, candidate.transfer))
+    attention, transfer = (rows(exact_rows(matrix), size) for matrix in (candidate.attention, candidate.transfer))
     try:
         for weights, ellipsoid in zip(attention, candidate.ellipsoids, strict=True):
             check_never_negative(weights, transfer, ellipsoid)
     except CertificateError:
         return False
     return True
-
-
-def _texts(matrix: Any) -> list[list[str]]:
-    entries = matrix.tolist() if isinstance(matrix, fmpq_mat) else matrix.to_list()
-    return [[exact_text(x) if x else "0" for x in row] for row in entries]

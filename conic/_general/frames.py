@@ -33,9 +33,13 @@ class Frame:
 
 def companion_frame(polynomial: fmpq_poly, curve: LagCurve, first_lag: int) -> Frame:
     """The frame in which the first points are the unit vectors."""
-    rank, width = polynomial.degree(), curve.start.cols
-    points = orbit(to_flint(curve.point(first_lag).tolist(), width), to_flint(curve.step.tolist(), width), rank)
-    return Frame(coordinates(X**0, rank), companion(polynomial), stack(points))
+    rank = polynomial.degree()
+    return Frame(coordinates(X**0, rank), companion(polynomial), lag_points(curve, first_lag, rank))
+
+
+def lag_points(curve: LagCurve, first_lag: int, count: int) -> fmpq_mat:
+    width = curve.start.cols
+    return stack(orbit(to_flint(curve.point(first_lag).tolist(), width), to_flint(curve.step.tolist(), width), count))
 
 
 def minimal_polynomial(parts: Iterable[LagCurve], first_lag: int) -> fmpq_poly:

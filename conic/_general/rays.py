@@ -7,7 +7,7 @@ import sympy as sp
 from flint import fmpq, fmpq_mat
 from sympy.polys.matrices import DomainMatrix
 
-from conic._general.frames import Frame, identity, orbit, rational, stack, to_domain, to_flint
+from conic._general.frames import Frame, identity, lag_points, orbit, rational, stack, to_domain
 from conic._heads import Heads, fraction, round_up
 from spectral import LagCurve
 
@@ -16,9 +16,7 @@ def one_a_lag(curve: LagCurve, lags: range) -> Heads:
     """Independent points are their own rays."""
     if not lags:
         return Heads(DomainMatrix.zeros((0, curve.start.cols), sp.QQ), DomainMatrix.zeros((1, 0), sp.QQ), None)
-    width = curve.start.cols
-    points = orbit(to_flint(curve.point(lags[0]).tolist(), width), to_flint(curve.step.tolist(), width), len(lags))
-    return Heads(to_domain(stack(points)), DomainMatrix.eye(len(lags), sp.QQ), None)
+    return Heads(to_domain(lag_points(curve, lags[0], len(lags))), DomainMatrix.eye(len(lags), sp.QQ), None)
 
 
 def axes(frame: Frame) -> Heads:

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from conic._lags import Lags
-from conic._question import read_factors
 from conic._solve import solve
 from conic._tradeoff.quadratic import Quadratic
 from spectral import FactoredProcess, InputError, predictor_losses
 from spectral._numbers import read_number, short_text
 from spectral._numeric import Floats
-from spectral._predictors import along_displacement
 from spectral._process import Target, require_numbers
+from spectral._spectrum import read_factors
+from spectral._wiener import along_displacement
 
 MAX_LAG = 32
 MAX_WORK = 40_000
@@ -100,19 +100,16 @@ def tradeoff(
         bound = _resolved(cost.lower_bound(len(attention)))
         budgets.append(Budget(len(attention), _resolved(excess), bound, attention.T, rays, writes))
         if len(attention) >= h_min and excess < limit:
-            name = " x ".join(factor.name for factor in process.factors)
+            notes = _notes(process, budgets, lags.first, lags.last)
             by_token = _token_excess(process, budgets, lags.last + 2) if token_attention else None
-            return Tradeoff(
-                budgets, h_min, lags.first, lags.last, float(limit), name, _notes(process, budgets, lags), by_token
-            )
+            return Tradeoff(budgets, h_min, lags.first, lags.last, float(limit), process.name, notes, by_token)
         # With a head for each lag, every linear predictor is within reach.
         attention = np.eye(cost.lags) if len(attention) + 1 == cost.lags else best_attention(cost, attention)
 
 
-def _notes(process: FactoredProcess, budgets: list[Budget], lags: Lags) -> list[str]:
-    assert lags.last is not None
-    notes, losses, estimate = [], predictor_losses(process, lags.last + 2), budgets[0].excess_kl
-    counted = (losses.current_token_kl if lags.first else losses.context_free_kl) - losses.best_linear_kl
+def _notes(process: FactoredProcess, budgets: list[Budget], first_lag: int, max_lag: int) -> list[str]:
+    notes, losses, estimate = [], predictor_losses(process, max_lag + 2), budgets[0].excess_kl
+    counted = (losses.current_token_kl if first_lag else losses.context_free_kl) - losses.best_linear_kl
     if abs(estimate - counted) > 0.2 * abs(counted) + 1e-6:
         notes.append(
             f"The second-order KL is rough for this process: it gives {estimate:.2e} at 0 heads, where the KL itself "

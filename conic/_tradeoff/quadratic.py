@@ -7,7 +7,7 @@ import numpy as np
 
 from spectral import NumericProcess
 from spectral._numeric import Floats
-from spectral._predictors import lag_moments
+from spectral._wiener import lag_moments
 
 
 class _Factor(NamedTuple):
@@ -65,7 +65,7 @@ class Quadratic:
 
 
 def _whitened(process: NumericProcess, first_lag: int, max_lag: int) -> _Factor:
-    marginal = process.stationary @ process.emission
+    marginal = process.marginal
     variances, axes = np.linalg.eigh(np.diag(marginal) - np.outer(marginal, marginal))
     whiten = axes[:, variances > 1e-13] / np.sqrt(variances[variances > 1e-13])
     whiten -= marginal @ whiten

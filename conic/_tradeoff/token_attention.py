@@ -11,6 +11,7 @@ import numpy as np
 import scipy.linalg
 from scipy.optimize import minimize
 
+from conic._heads import lag_pattern
 from spectral import NumericProcess
 from spectral._numeric import Floats
 
@@ -42,7 +43,7 @@ class TokenAttention:
         self._context = context
         self._fitted = _Sample(factors, context, _FITTED_SEQUENCES, 0)
         self._scored = _Sample(factors, context, _SCORED_SEQUENCES, 1)
-        self._marginal = np.concatenate([f.stationary @ f.emission for f in factors]).clip(1e-9)
+        self._marginal = np.concatenate([f.marginal for f in factors]).clip(1e-9)
         self._own_effect = scipy.linalg.block_diag(*(f.displacements @ f.emission for f in factors))
 
     def kl(self, attention: Floats, writes: Sequence[Floats]) -> float:
@@ -60,18 +61,15 @@ class TokenAttention:
 
         flat = np.concatenate([part.ravel() for part in start]) / steps
         options = {"maxiter": _ITERATIONS, "maxcor": 40, "ftol": 1e-9}
-        return _loss(unpacked(minimize(objective, flat, jac=True, method="L-BFGS-B", options=options).x), self._scored)[
-            0
-        ]
+        fitted = minimize(objective, flat, jac=True, method="L-BFGS-B", options=options).x
+        return _loss(unpacked(fitted), self._scored)[0]
 
     def _start(self, attention: Floats, writes: Sequence[Floats]) -> list[Floats]:
         heads, size = attention.shape[1], len(self._marginal)
         capacity = 1.1 * attention.sum(0) + 1e-9
         scores, values = np.zeros((heads, self._context, self._context)), np.zeros((heads, size, size))
         for h in range(heads):
-            pattern = scipy.linalg.toeplitz([0, *attention[:, h] / capacity[h], 0], np.zeros(self._context))
-            pattern[:, 0] = 1 - pattern[:, 1:].sum(1)
-            scores[h] = np.log(pattern + 0.01)
+            scores[h] = np.log(lag_pattern(attention[:, h] / capacity[h]) + 0.01)
             values[h] = capacity[h] * scipy.linalg.block_diag(*(write[h] for write in writes)) / self._marginal
         skip, offsets = self._own_effect / self._marginal, np.zeros((self._context, size))
         return [scores, np.zeros_like(values), values, skip, offsets, np.log(self._marginal), np.array([0.3])]

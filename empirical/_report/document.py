@@ -14,10 +14,8 @@ from typing import Any
 import jinja2
 from matplotlib.figure import Figure
 
-from empirical._storage import FORMAT_VERSION
-from spectral._command import version
+from spectral._about import PAPER, stamp, version
 from spectral._files import make_folder, save_figure, write_atomically
-from spectral._render import PAPER
 
 
 @dataclass(frozen=True)
@@ -65,7 +63,7 @@ def write_document(document: Document, folder: Path) -> Path:
             save_figure(part.figure, folder / "figures" / f"{part.name}.pdf")
         elif isinstance(part, Table):
             write_atomically(folder / "tables" / f"{part.name}.csv", _csv(part))
-    numbers = {"format": "conic-heads measurements", "format_version": FORMAT_VERSION} | document.numbers
+    numbers = stamp("measurements") | document.numbers
     write_atomically(folder / "measurements.json", f"{json.dumps(numbers, allow_nan=False)}\n".encode())
 
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)

@@ -25,7 +25,7 @@ def model_document(analyses: Sequence[Analysis]) -> Document:
 
 def finding(analysis: Analysis) -> str:
     """The paper's claim, for this model: the routed sum beside the best single pattern."""
-    a, process = analysis.architecture, " x ".join(factor.name for factor in analysis.process.factors)
+    a, process = analysis.architecture, analysis.process.name
     trained = f" ({describe(analysis.settings)})" if analysis.settings else ""
     raw = np.fmax.reduce(analysis.raw.r2)
     return (

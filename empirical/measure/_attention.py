@@ -144,7 +144,7 @@ def _factor_attention(
 ) -> tuple[Floats, Floats, Floats, float, float, float]:
     """One factor's part of each field of `EffectiveAttention`."""
     numeric, lags = factor.numeric(), pattern.shape[-1] - 1
-    chances, updates = numeric.stationary @ numeric.emission, numeric.lag_updates(lags)
+    chances, updates = numeric.marginal, numeric.lag_updates(lags)
     one_hot = torch.nn.functional.one_hot(subtokens, factor.token_count).double()
 
     def mean_by_token(vectors: Tensor) -> Floats:

@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from conic._question import read_factors
 from empirical._model import Transformer
 from empirical._sampling import held_out
 from spectral import FactoredProcess, InputError, NumericProcess
 from spectral._numeric import Floats
+from spectral._spectrum import read_factors
 
 _SEQUENCES = 2048
 _MAX_ENTRIES = 2**25
@@ -72,7 +72,7 @@ def readout(stream: Tensor, target: Tensor) -> Tensor:
 def centred_values(model: Transformer, process: FactoredProcess, tokens: Tensor) -> Tensor:
     """Each value less its mean over tokens at that position, and 0 at BOS: (batch, head, source, head width)."""
     alphabet = torch.arange(process.token_count, device=tokens.device)
-    marginals = [factor.numeric().stationary @ factor.numeric().emission for factor in process.factors]
+    marginals = [factor.numeric().marginal for factor in process.factors]
     chances = np.prod([p[z] for p, z in zip(marginals, process.split(alphabet.cpu().numpy()), strict=True)], axis=0)
     table = model.values(alphabet[:, None].expand(-1, tokens.shape[1]))
     table = table - torch.tensordot(torch.from_numpy(chances).to(table), table, 1)

@@ -8,10 +8,10 @@ import torch
 from measure import machine
 
 import empirical
-from conic._question import read_factors
 from empirical._execution import Group, choose_execution
 from empirical._settings import Configuration, Member
 from empirical._training import train
+from spectral._spectrum import read_factors
 
 
 def timed(function, *arguments):

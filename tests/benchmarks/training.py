@@ -13,12 +13,12 @@ from dataclasses import replace
 import torch
 from measure import machine, script
 
-from conic._question import read_factors
 from empirical._execution import Group, choose_execution
 from empirical._sampling import held_out
 from empirical._settings import Configuration, Member, Settings
 from empirical._training import Trainer
 from empirical._validate import validate_all
+from spectral._spectrum import read_factors
 
 TABLE_1 = [("0.7", "0.4"), ("0.7", "0.7"), ("0.5", "-0.5"), ("0.7", "-0.5"), ("-0.5", "-0.5")]
 TABLE_2_KL = 3.0e-4  # For (0.7, -0.5) with two heads.

@@ -15,7 +15,8 @@ import conic
 import spectral
 from conic._cli import main
 from conic._verify.roots import _reaches_unit_circle, _real_roots_above
-from spectral import InputError, LagCurve, Process
+from spectral import InputError, Process
+from spectral._lag_curve import curve_of_recurrence
 
 CASES = json.loads((Path(__file__).parents[1] / "data" / "processes.json").read_text())
 NAMED = {case["name"]: case["matrices"] for case in CASES}
@@ -36,7 +37,7 @@ def hmms(draw):
 
 
 def curve_of(polynomial):
-    return LagCurve.from_recurrence([-c for c in sp.Poly(polynomial, x).monic().all_coeffs()[:0:-1]])
+    return curve_of_recurrence([-c for c in sp.Poly(polynomial, x).monic().all_coeffs()[:0:-1]])
 
 
 def assert_rebuilds(cover):

@@ -11,11 +11,11 @@ import safetensors.torch
 import torch
 
 import empirical
-from conic._question import read_factors
 from empirical._analyze_cli import main
 from empirical._diagnosis import diagnose
 from empirical._evaluation import kl_to_bayes
 from spectral import FactoredProcess, InputError
+from spectral._spectrum import read_factors
 
 DATA = Path(__file__).parents[1] / "data" / "transformer_lens"
 TRAINED, RECORD = DATA / "trained.pt", json.loads((DATA / "trained.json").read_text())

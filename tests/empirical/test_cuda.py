@@ -2,11 +2,11 @@ import pytest
 import torch
 
 import empirical
-from conic._question import read_factors
 from empirical._execution import Execution, Group, choose_execution, make_groups
 from empirical._sampling import held_out
 from empirical._settings import Configuration, Member, Settings
 from empirical._training import Trainer
+from spectral._spectrum import read_factors
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 

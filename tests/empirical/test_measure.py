@@ -7,12 +7,12 @@ import pytest
 import torch
 
 import conic
-from conic._question import read_factors
 from empirical import Transformer, compile_cover, measure
 from empirical._compile import compile_heads
 from empirical._evaluation import kl_to_bayes
 from empirical._sampling import held_out
 from spectral import FactoredProcess, InputError, even_ones, mess3, noisy_cycle, predictor_losses
+from spectral._spectrum import read_factors
 
 SPECTRA = [(0.7, 0.4), (0.7, 0.7), (0.5, -0.5), (0.7, -0.5), (-0.5, -0.5), (-0.5, -0.25)]
 LAGS = np.arange(1, 9)

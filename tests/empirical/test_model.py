@@ -7,7 +7,6 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from conic._question import read_factors
 from empirical import Settings, Transformer
 from empirical._batches import make_batches
 from empirical._ensemble import Ensemble, _split_heads
@@ -16,6 +15,7 @@ from empirical._model import Architecture
 from empirical._sampling import Sampler
 from empirical._settings import Configuration, Member
 from empirical._training import Trainer, initial_model
+from spectral._spectrum import read_factors
 
 CPU = torch.device("cpu")
 FLOAT32 = Execution("cpu", 1, "float32")

@@ -6,11 +6,11 @@ import pytest
 import torch
 from scipy.stats import chisquare
 
-from conic._question import read_factors
 from empirical._evaluation import kl_to_bayes
-from empirical._model import Architecture, Transformer
+from empirical._model import Architecture, untrained
 from empirical._sampling import Sampler, held_out
 from spectral import FactoredProcess, Process, mess3, predictor_losses
+from spectral._spectrum import read_factors
 
 # Not unifilar, and it never emits two 1s in a row.
 SOURCE = Process([[["1/2", "1/2"], [0, "1/3"]], [[0, 0], ["2/3", 0]]])
@@ -50,7 +50,7 @@ def test_a_stream_depends_on_its_seed_and_index_alone():
 
 def test_the_kl_of_a_uniform_model_is_the_context_free_one_factor_by_factor():
     process = read_factors([0.7, 0.3])
-    model = Transformer.initial(Architecture(10, 10, 4, 1, 4, 0), 0, "small", False)
+    model = untrained(Architecture(10, 10, 4, 1, 4, 0))
     model.weights["W_U"].data.zero_()
     model.weights["b_U"].data[9] = -50
     divergence = kl_to_bayes(model, process)

@@ -27,7 +27,7 @@ def test_the_losses_of_table_1s_processes(zeta, bayes, context_free, constrained
 
 def test_the_wiener_predictor_is_the_least_squares_fit_over_all_words():
     process = Process([[["1/2", "1/8"], ["1/8", "1/8"]], [["1/8", "1/4"], ["1/4", "1/2"]]]).numeric()
-    marginal, rows, targets = process.stationary @ process.emission, [], []
+    marginal, rows, targets = process.marginal, [], []
     for length in range(4):
         for word in itertools.product(range(2), repeat=length):
             predictions = process.predictions(np.array(word, dtype=int))
@@ -43,6 +43,7 @@ def test_the_wiener_predictor_is_the_least_squares_fit_over_all_words():
 def test_sampled_losses_are_close_to_enumerated_ones(monkeypatch):
     exact = predictor_losses(mess3(zeta="0.7"))
     monkeypatch.setattr(_predictors, "_MAX_ENTRIES", 20_000)
+    monkeypatch.setattr(_predictors, "_factor_losses", _predictors._factor_losses.__wrapped__)  # Without the cache.
     sampled = predictor_losses(mess3(zeta="0.7"))
     assert not sampled.enumerated
     assert sampled.best_linear_kl == pytest.approx(exact.best_linear_kl, rel=0.05)

@@ -1,0 +1,21 @@
+"""What this release is: its version, its paper, and the formats that it writes."""
+
+from importlib import metadata
+from typing import Any
+
+PAPER = "When Is an Attention Head a Computational Unit? Shared Circuits Despite Orthogonal Representations"
+
+FORMAT_VERSIONS = {"derivation": 1, "run": 1, "model": 1, "checkpoint": 1, "result": 1, "measurements": 1}
+"""A certificate's version is in `conic._verify`, which imports nothing of ours."""
+
+
+def version() -> str:
+    try:
+        return metadata.version("conic-heads")
+    except metadata.PackageNotFoundError:
+        return "unknown (not installed)"
+
+
+def stamp(kind: str) -> dict[str, Any]:
+    """The keys that open a stored document."""
+    return {"format": f"conic-heads {kind}", "format_version": FORMAT_VERSIONS[kind]}
