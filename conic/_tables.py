@@ -24,7 +24,7 @@ class TableRow:
 
 # What the paper prints: table, configuration, eigenvalues, H_min, H_min(modes). Table 3 gives no eigenvalues,
 # so each of its rows has an example, and its mixed-sign row has one for either mode being the larger.
-_PUBLISHED = (
+PUBLISHED = (
     (1, "distinct positive", "0.7", "0.4", 2, 2),
     (1, "identical positive", "0.7", "0.7", 1, 1),
     (1, "mixed sign, same magnitude", "0.5", "-0.5", 2, 2),
@@ -42,7 +42,7 @@ _PUBLISHED = (
 
 def paper_tables() -> list[TableRow]:
     rows = []
-    for table, configuration, zeta_1, zeta_2, paper_h_min, paper_h_modes in _PUBLISHED:
+    for table, configuration, zeta_1, zeta_2, paper_h_min, paper_h_modes in PUBLISHED:
         cover = solve([zeta_1, zeta_2])
         window = solve([zeta_1, zeta_2], first_lag=PAPER_WINDOW.first, max_lag=PAPER_WINDOW.last)
         rows.append(

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from empirical import measure
-    from empirical._analysis import Analysis, analyze
+    from empirical._analysis import Analysis
+    from empirical._analyze import analyze
     from empirical._compile import compile_cover
     from empirical._loading import load_model
     from empirical._model import Transformer
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from empirical._settings import Settings
     from empirical._transformer_lens import to_transformer_lens
     from empirical._validate import run_study, validate
-    from empirical._verdict import Validation
+    from empirical._validation import Validation
 
 __all__ = [
     "Analysis",
@@ -37,8 +38,8 @@ _MODULES = {
     "Analysis": "_analysis",
     "Settings": "_settings",
     "Transformer": "_model",
-    "Validation": "_verdict",
-    "analyze": "_analysis",
+    "Validation": "_validation",
+    "analyze": "_analyze",
     "compile_cover": "_compile",
     "load_model": "_loading",
     "run_study": "_validate",

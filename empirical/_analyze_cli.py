@@ -55,7 +55,7 @@ def _analyze(args: argparse.Namespace) -> int:
         raise InputError(f"{str(out)!r} holds a report.html that is not ours; choose another --out")
     require_extra("empirical")
     print_notes(process)
-    from empirical._analysis import analyze, analyze_folder
+    from empirical._analyze import analyze, analyze_folder
     from empirical._report import write_report
 
     options = {key: getattr(args, key) for key in ("token_order", "heads", "activation", "context")}

@@ -4,7 +4,8 @@ import importlib.util
 
 from spectral import InputError
 
-_MODULES = {"empirical": ("torch", "safetensors", "filelock", "jinja2")}
+_TRAINING = ("torch", "safetensors", "filelock", "jinja2")
+_MODULES = {"empirical": _TRAINING, "cluster": (*_TRAINING, "distributed")}
 
 
 def require_extra(extra: str) -> None:

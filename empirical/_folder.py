@@ -1,25 +1,22 @@
 """A run folder: what was asked and predicted, the checkpoints, and the finished models."""
 
 import contextlib
-import json
-import platform
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
-from importlib import metadata
 from pathlib import Path
 from typing import Any, Self
 
 import filelock
 
-from empirical._execution import Execution, Group
-from empirical._settings import Configuration, Member, identities
-from empirical._storage import require_format, unpack
-from empirical._training import State
-from empirical._verdict import Run
+from empirical._configuration import Configuration, Member, identities
+from empirical._storage import read_bytes, require_format, unpack
+from empirical._training.execution import Group
+from empirical._training.trainer import Checkpoint
+from empirical._validation import Run
 from spectral import InputError
-from spectral._about import stamp, version
-from spectral._files import json_bytes, write_atomically
+from spectral._about import stamp
+from spectral._files import json_bytes, read_json, write_atomically
 
 _OUTPUTS = ("models", "checkpoints", "result.json", "loss.png", "report.html", "measurements.json", "figures", "tables")
 _WRITTEN = (".run.json", ".result.json", "models/.*.safetensors", "checkpoints/.*.safetensors")
@@ -93,17 +90,17 @@ class RunFolder:
             and (self._checkpoint_path(group).exists() or all(member.name in missing for member in group.members))
         ]
 
-    def begin(self, predictions: Sequence[dict[str, Any]], groups: Sequence[Group]) -> None:
-        """Record the predictions and the groups, before any of them trains."""
+    def add_predictions(self, predictions: Sequence[dict[str, Any]]) -> None:
+        """They are written by the next `begin`."""
+        self._add("predictions", predictions)
+
+    def begin(self, groups: Sequence[Group], versions: dict[str, str]) -> None:
+        """Write run.json, before any of these groups trains with libraries of these versions."""
         names = {member.name for group in groups for member in group.members}
         self._groups = [g for g in self._groups if names.isdisjoint(m.name for m in g.members)] + list(groups)
         self._record["configurations"] = [c.record() for c in self.configurations.values()]
-        self._record["groups"] = [
-            {"members": [[m.configuration.name, m.heads, m.seed] for m in g.members], **asdict(g.execution)}
-            for g in self._groups
-        ]
-        for key, entries in (("predictions", predictions), ("versions", [_versions()] if groups else [])):
-            self._record[key] += [entry for entry in entries if entry not in self._record[key]]
+        self._record["groups"] = [group.record() for group in self._groups]
+        self._add("versions", [versions] if groups else [])
         self.write(self._index, json_bytes(self._record))
 
     def h_min(self, name: str) -> int:
@@ -122,20 +119,20 @@ class RunFolder:
     def run(self, member: Member) -> Run:
         """A finished model's result, once its file has proved whole and this folder's own."""
         with _advice():
-            _, record = unpack("model", self.model_path(member))
+            _, record = unpack("model", read_bytes(self.model_path(member)), self.model_path(member))
             stated = (record["configuration"], record["architecture"]["heads"], record["seed"])
             if stated != (member.configuration.record(), member.heads, member.seed):
                 raise InputError(f"{str(self.model_path(member))!r} is from another run, or was renamed")
         return Run(member.heads, member.seed, record["kl"], record["factor_kl"], self.model_path(member))
 
-    def resume(self, group: Group) -> State | None:
+    def resume(self, group: Group) -> Checkpoint | None:
         """The group's last checkpoint, if it has one."""
         path = self._checkpoint_path(group)
         if not path.exists():
             return None
         with _advice():
-            tensors, record = unpack("checkpoint", path)
-        return (tensors, record) if record["members"] == identities(group.members) else None
+            _, record = unpack("checkpoint", data := read_bytes(path), path)
+        return Checkpoint(record["step"], data) if record["members"] == identities(group.members) else None
 
     def save_checkpoint(self, group: Group, data: bytes) -> None:
         self.write(self._checkpoint_path(group), data)
@@ -157,24 +154,25 @@ class RunFolder:
     def _checkpoint_path(self, group: Group) -> Path:
         return self.path / "checkpoints" / f"{group.members[0].name}.safetensors"
 
+    def _add(self, key: str, entries: Sequence[dict[str, Any]]) -> None:
+        self._record[key] += [entry for entry in entries if entry not in self._record[key]]
+
     def _read(self) -> None:
+        advice = "restore it, or choose another folder"
         try:
-            self._record = json.loads(self._index.read_bytes())
-            require_format(self._record, "run", self._index)
+            self._record = read_json(self._index)
+        except InputError as error:
+            raise InputError(f"cannot read {str(self._index)!r}: {error}; {advice}") from None
+        require_format(self._record, "run", self._index)
+        try:
             self.configurations = {r["name"]: Configuration.from_record(r) for r in self._record["configurations"]}
-            self._groups = [
-                Group(
-                    tuple(Member(self.configurations[name], heads, seed) for name, heads, seed in r["members"]),
-                    Execution(r["device"], r["threads"], r["mlp_precision"]),
-                )
-                for r in self._record["groups"]
-            ]
-        except InputError:
-            raise
-        except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
-            raise InputError(
-                f"{str(self._index)!r} is corrupt ({error!r}); restore it, or choose another folder"
-            ) from None
+            self._groups = [Group.from_record(record, self.configurations) for record in self._record["groups"]]
+            for key in ("predictions", "versions"):
+                self._record[key] = list(self._record[key])
+            for name in self.configurations:
+                self.h_min(name)
+        except (ValueError, LookupError, TypeError, AttributeError, StopIteration) as error:
+            raise InputError(f"{str(self._index)!r} is corrupt ({error!r}); {advice}") from None
 
 
 @contextlib.contextmanager
@@ -183,8 +181,3 @@ def _advice() -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{error}; delete that file to train its models again, and keep the others") from None
-
-
-def _versions() -> dict[str, str]:
-    libraries = {name: metadata.version(name) for name in ("torch", "numpy", "sympy", "safetensors")}
-    return {"conic-heads": version(), "python": platform.python_version(), **libraries}

@@ -6,7 +6,7 @@ import numpy as np
 
 from empirical import measure
 from empirical._storage import TrainedModel
-from empirical._verdict import Validation
+from empirical._validation import Validation
 from spectral._numeric import Floats
 
 

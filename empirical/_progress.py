@@ -1,32 +1,45 @@
-"""Progress on standard error: one line that is rewritten in a terminal, and a line now and then in a log."""
+"""Progress on standard error: a bar in a terminal, and a line now and then in a log."""
 
+import contextlib
+import math
 import sys
 import time
-from datetime import timedelta
+from collections.abc import Callable, Iterator
+
+from rich import progress
+from rich.console import Console
 
 _LOG_SECONDS = 10
 
 
-class ProgressLine:
-    def __init__(self) -> None:
-        self._start: tuple[float, int] | None = None
-        self._shown = (0.0, -1)
+@contextlib.contextmanager
+def progress_display() -> Iterator[Callable[[int, int], None]]:
+    """A function to call with the steps done and the steps in all."""
+    columns = (
+        progress.TextColumn("Training: {task.percentage:.0f}% of {task.total:,} steps"),
+        progress.TimeElapsedColumn(),
+        progress.TextColumn("elapsed"),
+        progress.TimeRemainingColumn(),
+        progress.TextColumn("left"),
+    )
+    live, console, logged = sys.stderr.isatty(), Console(stderr=True), (-math.inf, -1)
+    bar = progress.Progress(
+        *columns, *[progress.BarColumn()] * live, console=console, redirect_stdout=False, speed_estimate_period=600
+    )
 
-    def __call__(self, done: int, total: int) -> None:
-        now, live = time.monotonic(), sys.stderr.isatty()
-        self._start = self._start or (now, done)
-        if done == self._shown[1] or not (live or done == total or now - self._shown[0] >= _LOG_SECONDS):
-            return
-        self._shown = (now, done)
-        elapsed, advanced = now - self._start[0], done - self._start[1]
-        line = f"Training: {100 * done // total}% of {total:,} steps, {_clock(elapsed)} elapsed"
-        if done == total:
-            line += "; evaluating"
-        elif advanced:
-            line += f", about {_clock(elapsed * (total - done) / advanced)} left"
-        ending = "\r" if live and done < total else "\n"
-        print(f"{line:<79}" if live else line, end=ending, file=sys.stderr, flush=True)
+    def update(done: int, total: int) -> None:
+        nonlocal logged
+        if not bar.tasks:
+            bar.add_task("", total=total, completed=done)
+            if live:
+                bar.start()
+        bar.update(bar.task_ids[0], completed=done)
+        if not live and done != logged[1] and (done == total or time.monotonic() - logged[0] >= _LOG_SECONDS):
+            logged = (time.monotonic(), done)
+            console.print(bar)
 
-
-def _clock(seconds: float) -> timedelta:
-    return timedelta(seconds=round(seconds))
+    try:
+        yield update
+    finally:
+        if bar.live.is_started:
+            bar.stop()

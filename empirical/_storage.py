@@ -10,8 +10,8 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
+from empirical._configuration import Configuration
 from empirical._model import Architecture, Transformer
-from empirical._settings import Configuration
 from spectral import InputError
 from spectral._about import FORMAT_VERSIONS, stamp
 
@@ -24,32 +24,37 @@ def pack(kind: str, tensors: dict[str, Tensor], record: dict[str, Any]) -> bytes
     return safetensors.torch.save(on_cpu, {METADATA_KEY: text, "crc32": _checksum(on_cpu, text)})
 
 
-def unpack(kind: str, path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
-    """The tensors and the record of a file that `pack` made, or an `InputError` that says what is wrong."""
+def read_bytes(path: Path) -> bytes:
     try:
-        with safetensors.safe_open(path, "pt") as file:
-            metadata, names = file.metadata() or {}, file.keys()
-            tensors = {name: file.get_tensor(name).clone() for name in names}
+        return path.read_bytes()
     except OSError as error:
-        raise InputError(f"cannot read {str(path)!r}: {error.strerror or 'there is no such file'}") from None
-    except safetensors.SafetensorError:
-        raise InputError(f"{str(path)!r} is corrupt: it is cut short or is not a safetensors file") from None
+        raise InputError(f"cannot read {str(path)!r}: {error.strerror}") from None
+
+
+def unpack(kind: str, data: bytes, name: object) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    """The tensors and the record that `pack` was given, or an `InputError` that says what is wrong with `name`."""
+    try:
+        tensors = safetensors.torch.load(data)
+    except (safetensors.SafetensorError, KeyError):  # The second is for a type that torch lacks.
+        raise InputError(f"{str(name)!r} is corrupt: it is cut short or is not a safetensors file") from None
+    # safetensors gives the metadata of files only. The header is JSON, after its length in 8 bytes.
+    metadata = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")]).get("__metadata__") or {}
     if METADATA_KEY not in metadata:
-        raise InputError(f"{str(path)!r} is not a conic-heads {kind}")
+        raise InputError(f"{str(name)!r} is not a conic-heads {kind}")
     if metadata.get("crc32") != _checksum(tensors, metadata[METADATA_KEY]):
-        raise InputError(f"{str(path)!r} is corrupt: its checksum does not match")
+        raise InputError(f"{str(name)!r} is corrupt: its checksum does not match")
     record = json.loads(metadata[METADATA_KEY])
-    require_format(record, kind, path)
+    require_format(record, kind, name)
     return tensors, record
 
 
-def require_format(record: Any, kind: str, path: Path) -> None:
+def require_format(record: Any, kind: str, name: object) -> None:
     if not isinstance(record, dict) or record.get("format") != f"conic-heads {kind}":
         unfinished = isinstance(record, dict) and record.get("format") == "conic-heads checkpoint"
         advice = "; it is a run in progress, whose models folder fills when it finishes" if unfinished else ""
-        raise InputError(f"{str(path)!r} is not a conic-heads {kind}{advice}")
+        raise InputError(f"{str(name)!r} is not a conic-heads {kind}{advice}")
     if record.get("format_version") != FORMAT_VERSIONS[kind]:
-        raise InputError(f"{str(path)!r} has format version {record.get('format_version')}: upgrade conic-heads")
+        raise InputError(f"{str(name)!r} has format version {record.get('format_version')}: upgrade conic-heads")
 
 
 @dataclass(frozen=True)
@@ -63,7 +68,7 @@ class TrainedModel:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        tensors, record = unpack("model", path)
+        tensors, record = unpack("model", read_bytes(path), path)
         snapshots: dict[int, dict[str, Tensor]] = {point["step"]: {} for point in record["curve"]}
         for name, tensor in tensors.items():
             if name.startswith("step."):

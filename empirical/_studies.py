@@ -4,19 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from empirical._settings import Configuration, Settings
+from conic._tables import PUBLISHED
+from empirical._configuration import Configuration
+from empirical._settings import Settings
 from spectral import InputError
 from spectral._errors import quoted
 from spectral._spectrum import read_factors
 
 PAPER_SEEDS = 8
-TABLE_1 = {
-    "distinct-positive": ("0.7", "0.4"),
-    "identical-positive": ("0.7", "0.7"),
-    "same-magnitude": ("0.5", "-0.5"),
-    "distinct-magnitude": ("0.7", "-0.5"),
-    "identical-negative": ("-0.5", "-0.5"),
-}
+_NAMES = ("distinct-positive", "identical-positive", "same-magnitude", "distinct-magnitude", "identical-negative")
+TABLE_1 = dict(zip(_NAMES, [(first, second) for table, _, first, second, *_ in PUBLISHED if table == 1], strict=True))
 
 
 @dataclass(frozen=True)

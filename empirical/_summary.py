@@ -1,15 +1,12 @@
-"""A validation as text, as JSON, and as the files in its run folder."""
+"""A validation as text for a person and as JSON for a program."""
 
 import textwrap
-from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from empirical._folder import RunFolder
+from empirical._prediction import prediction_json
 from empirical._settings import Settings
-from empirical._verdict import Validation
-from spectral._about import stamp
-from spectral._files import json_bytes, save_figure
+from empirical._validation import Validation
 from spectral._terminal import text_table
 
 
@@ -23,7 +20,7 @@ def validation_json(validation: Validation) -> dict[str, Any]:
         "h_plateau": validation.h_plateau,
         "verdict": validation.verdict,
         "reason": validation.reason,
-        "prediction": validation.prediction.record(),
+        "prediction": prediction_json(validation.prediction),
         "head_counts": [asdict(row) for row in validation.head_counts],
         "runs": [asdict(run) | {"path": str(run.path), "diverged": run.kl is None} for run in validation.runs],
         "folder": str(validation.folder),
@@ -59,14 +56,6 @@ def validation_text(validation: Validation) -> str:
             f"KL to Bayes in nats a token. The best linear predictor has {prediction.losses.best_linear_kl:.2e}.",
         ]
     )
-
-
-def save_summary(folder: RunFolder, validations: Sequence[Validation]) -> None:
-    from empirical._report.sweep_figures import loss_against_heads
-
-    document = stamp("result") | {"configurations": [validation_json(validation) for validation in validations]}
-    folder.write(folder.path / "result.json", json_bytes(document))
-    save_figure(loss_against_heads(validations), folder.path / "loss.png")
 
 
 def _kl(value: float | None) -> str:

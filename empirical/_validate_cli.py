@@ -8,7 +8,7 @@ from dataclasses import fields
 from typing import Any
 
 from empirical._extra import require_extra
-from empirical._progress import ProgressLine
+from empirical._progress import progress_display
 from empirical._settings import PRESETS, Settings
 from empirical._studies import STUDIES
 from spectral import InputError
@@ -21,6 +21,7 @@ _EXAMPLES = """\
   empirical-validate --zeta 0.7 -0.5 --expect 1
   empirical-validate --zeta -0.5 -0.5 --attention-only --lag-only --heads 1 2 3 --seeds 3 --out runs/theory
   empirical-validate --study init --seeds 3
+  empirical-validate --study paper --scheduler tcp://127.0.0.1:8786
 
 After an interruption the same command resumes. A refuted prediction is an answer, and exits 0."""
 
@@ -45,6 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--width", metavar="D", help="the residual stream's width (default: 120)")
     parser.add_argument("--context", metavar="N", help="input positions, BOS included (default: 10)")
     parser.add_argument("--device", metavar="D", help="cpu, cuda or cuda:N (default: cuda if there is one)")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="train on this Dask cluster, such as tcp://HOST:8786")
     parser.add_argument("--out", metavar="DIR", help="the run folder (default: under runs/, named by the settings)")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     return run(parser, _validate, argv)
@@ -56,12 +58,12 @@ def _validate(args: argparse.Namespace) -> int:
     process = None if args.study else read_factors(spectrum_argument(args), args.q)
     given = {field.name: getattr(args, field.name) for field in fields(Settings)}
     settings = Settings(**{name: value for name, value in given.items() if value is not None})
-    options: dict[str, Any] = {"out": args.out, "device": args.device, "progress": ProgressLine()}
+    options: dict[str, Any] = {"out": args.out, "device": args.device, "client": args.scheduler}
     if args.heads:
         options["heads"] = split_integers(args.heads)
     if args.seeds is not None:
         options["seeds"] = args.seeds
-    require_extra("empirical")
+    require_extra("empirical" if args.scheduler is None else "cluster")
     print_notes(process)
     from empirical._folder import RunFolder
     from empirical._report import write_report
@@ -69,10 +71,11 @@ def _validate(args: argparse.Namespace) -> int:
     from empirical._validate import run_study, validate
 
     try:
-        if args.study:
-            validations = run_study(args.study, settings, q=args.q, **options)
-        else:
-            validations = [validate(process, settings, expect=args.expect, **options)]
+        with progress_display() as progress:
+            if args.study:
+                validations = run_study(args.study, settings, q=args.q, progress=progress, **options)
+            else:
+                validations = [validate(process, settings, expect=args.expect, progress=progress, **options)]
         if not args.json:
             print(*map(validation_text, validations), sep="\n\n", flush=True)
         print("Measuring the models for the report", file=sys.stderr, flush=True)

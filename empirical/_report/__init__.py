@@ -8,7 +8,7 @@ from empirical._analysis import Analysis
 from empirical._report.document import write_document
 from empirical._report.model_sections import model_document
 from empirical._report.sweep_sections import sweep_document
-from empirical._verdict import Validation
+from empirical._validation import Validation
 from spectral import InputError
 from spectral._files import user_path
 

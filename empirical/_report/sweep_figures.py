@@ -12,7 +12,7 @@ from scipy import stats
 from empirical._profiles import Profile, by_heads
 from empirical._report.model_figures import panels
 from empirical._summary import describe
-from empirical._verdict import Validation
+from empirical._validation import Validation
 
 
 def loss_against_heads(validations: Sequence[Validation]) -> Figure:

@@ -8,9 +8,10 @@ import torch
 from measure import machine
 
 import empirical
-from empirical._execution import Group, choose_execution
-from empirical._settings import Configuration, Member
-from empirical._training import train
+from empirical._configuration import Configuration, Member
+from empirical._training.execution import Group, choose_execution
+from empirical._training.pool import CHECKPOINT_SECONDS
+from empirical._training.trainer import train
 from spectral._spectrum import read_factors
 
 
@@ -23,7 +24,7 @@ def main():
     torch.set_num_threads(1)
     member = Member(Configuration.of("model", read_factors([0.7, -0.5]), empirical.Settings()), 2, 0)
     analyze, write_report = empirical.analyze, empirical.write_report  # Loaded before the clock starts.
-    messages, training = timed(list, train(Group((member,), choose_execution("cpu")), None))
+    messages, training = timed(list, train(Group((member,), choose_execution("cpu")), None, CHECKPOINT_SECONDS))
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.safetensors")
         path.write_bytes(messages[-1].data)

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import conic
 from empirical import Settings
-from empirical._progress import ProgressLine
-from empirical._settings import Configuration
+from empirical._configuration import Configuration
+from empirical._progress import progress_display
 from empirical._validate import validate_all
 from spectral import FactoredProcess, mess3, noisy_cycle
 
@@ -43,7 +43,8 @@ def trained_drops(folder, h_min):
             names = [name for name in PROCESSES if h_min[name] == heads]
             chosen = [Configuration.of(f"c{n}", FactoredProcess(PROCESSES[x]), settings) for n, x in enumerate(names)]
             out = Path(folder, f"{kind}-{heads}")
-            validations = validate_all(chosen, [heads - 1, heads], 3, None, out, None, ProgressLine())
+            with progress_display() as progress:
+                validations = validate_all(chosen, [heads - 1, heads], 3, None, out, None, None, progress)
             for name, validation in zip(names, validations, strict=True):
                 fewer, enough = validation.head_counts
                 drops[name, kind] = fewer.best - enough.best

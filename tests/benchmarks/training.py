@@ -13,10 +13,11 @@ from dataclasses import replace
 import torch
 from measure import machine, script
 
-from empirical._execution import Group, choose_execution
+from empirical._configuration import Configuration, Member
 from empirical._sampling import held_out
-from empirical._settings import Configuration, Member, Settings
-from empirical._training import Trainer
+from empirical._settings import Settings
+from empirical._training.execution import Group, choose_execution
+from empirical._training.trainer import Trainer
 from empirical._validate import validate_all
 from spectral._spectrum import read_factors
 
@@ -131,7 +132,7 @@ def on_gpu():
     configurations = [Configuration.of(f"row{n}", read_factors(zeta), settings) for n, zeta in enumerate(TABLE_1)]
     with tempfile.TemporaryDirectory() as folder:
         start = time.perf_counter()
-        validations = validate_all(configurations, range(1, 7), 8, None, folder, "cuda", None)
+        validations = validate_all(configurations, range(1, 7), 8, None, folder, "cuda", None, None)
     print(f"{torch.cuda.get_device_name()}: 240 models in {time.perf_counter() - start:.0f} s")
     for validation in validations:
         print(validation.process, validation.verdict, [f"{row.best:.1e}" for row in validation.head_counts])

@@ -2,10 +2,11 @@ import pytest
 import torch
 
 import empirical
-from empirical._execution import Execution, Group, choose_execution, make_groups
+from empirical._configuration import Configuration, Member
 from empirical._sampling import held_out
-from empirical._settings import Configuration, Member, Settings
-from empirical._training import Trainer
+from empirical._settings import Settings
+from empirical._training.execution import Execution, Group, choose_execution, make_groups
+from empirical._training.trainer import Trainer
 from spectral._spectrum import read_factors
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
@@ -18,9 +19,8 @@ def members(preset, seeds):
 
 
 @pytest.mark.parametrize(("gibibytes", "groups"), [(80, 1), (6, 3)])
-def test_the_papers_models_form_one_ensemble_unless_memory_splits_it(monkeypatch, gibibytes, groups):
-    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (gibibytes << 30, 80 << 30))
-    made = make_groups(members("paper", 8), Execution("cuda:0", 1, "bfloat16"))
+def test_the_papers_models_form_one_ensemble_unless_memory_splits_it(gibibytes, groups):
+    made = make_groups(members("paper", 8), Execution("cuda:0", 1, "bfloat16"), gibibytes << 30, 1)
     assert [len(group.members) for group in made] == [240 // groups] * groups
 
 

@@ -8,13 +8,13 @@ import torch
 from torch.nn import functional as F
 
 from empirical import Settings, Transformer
-from empirical._batches import make_batches
-from empirical._ensemble import Ensemble, _split_heads
-from empirical._execution import Execution, Group
+from empirical._configuration import Configuration, Member
 from empirical._model import Architecture
 from empirical._sampling import Sampler
-from empirical._settings import Configuration, Member
-from empirical._training import Trainer, initial_model
+from empirical._training.batches import make_batches
+from empirical._training.ensemble import Ensemble, _split_heads
+from empirical._training.execution import Execution, Group
+from empirical._training.trainer import Trainer, initial_model
 from spectral._spectrum import read_factors
 
 CPU = torch.device("cpu")

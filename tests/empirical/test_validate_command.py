@@ -12,8 +12,8 @@ import torch
 from matplotlib.figure import Figure
 
 import empirical
-from empirical import _training
 from empirical._folder import RunFolder
+from empirical._training import pool, trainer
 from empirical._validate_cli import main
 
 SMALL = ["--zeta", "0.7", "-0.5", "--width", "12", "--context", "4", "--device", "cpu"]
@@ -97,8 +97,9 @@ def launch(cores, *words):
     """The command as a process of its own, with a checkpoint every 20 ms of training in that process."""
     script = f"""
 import sys
-from empirical import _execution, _training, _validate_cli
-_execution.available_cores, _training.CHECKPOINT_SECONDS = lambda: {cores}, 0.02
+from empirical import _validate_cli
+from empirical._training import execution, pool
+execution.available_cores, pool.CHECKPOINT_SECONDS = lambda: {cores}, 0.02
 sys.exit(_validate_cli.main())
 """
     return subprocess.Popen([sys.executable, "-c", script, *map(str, words)], stderr=subprocess.PIPE)
@@ -113,7 +114,7 @@ def test_a_killed_run_resumes_to_the_bits_of_an_unbroken_one_in_workers(command,
     assert victim.returncode == -signal.SIGKILL
     assert not list(tmp_path.glob("killed/models/*"))
     resumed = command(main, *words, tmp_path / "killed")
-    monkeypatch.setattr("empirical._execution.available_cores", lambda: 2)
+    monkeypatch.setattr("empirical._training.execution.available_cores", lambda: 2)
     whole = command(main, *words, tmp_path / "whole")
     assert len({str([run["kl"] for run in json.loads(result.out)["runs"]]) for result in (resumed, whole)}) == 1
 
@@ -128,8 +129,8 @@ def test_workers_end_with_their_parent(tmp_path):
 @pytest.fixture
 def interrupted(tmp_path, monkeypatch):
     """A run that Ctrl-C stopped after one step, and the call that resumes it."""
-    monkeypatch.setattr(_training, "CHECKPOINT_SECONDS", -1)
-    monkeypatch.setattr(_training, "_PROGRESS_SECONDS", -1)
+    monkeypatch.setattr(pool, "CHECKPOINT_SECONDS", -1)
+    monkeypatch.setattr(trainer, "_PROGRESS_SECONDS", -1)
 
     def run(out=tmp_path / "run", **options):
         settings = empirical.Settings(width=12, context=4, steps=10)
@@ -143,7 +144,7 @@ def interrupted(tmp_path, monkeypatch):
 def test_a_resumed_run_keeps_its_step_grouping_and_precision(interrupted, tmp_path, monkeypatch):
     assert json.loads((tmp_path / "run" / "run.json").read_text())["predictions"][0]["h_predicted"] == 2
     whole = interrupted(tmp_path / "whole")
-    monkeypatch.setattr("empirical._execution._CPU_GROUP", 1)
+    monkeypatch.setattr("empirical._training.execution._CPU_GROUP", 1)
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"amx_bf16": True}, raising=False)
     seen = []
     resumed = interrupted(progress=lambda done, total: seen.append(done))
@@ -199,7 +200,7 @@ def test_a_model_from_another_run_and_a_folder_of_other_files_are_refused(comman
 
 def test_slow_saves_do_not_starve_the_training(tmp_path, monkeypatch):
     clock, saves = itertools.count(), []
-    monkeypatch.setattr(_training, "time", SimpleNamespace(monotonic=lambda: next(clock) / 10 + 5 * len(saves)))
+    monkeypatch.setattr(trainer, "time", SimpleNamespace(monotonic=lambda: next(clock) / 10 + 5 * len(saves)))
     monkeypatch.setattr(RunFolder, "save_checkpoint", lambda *_: saves.append(None))  # Each takes 5 s, a step 0.1 s.
     empirical.validate(
         [0.7], empirical.Settings(width=4, context=3, steps=100), heads=[1], seeds=1, out=tmp_path, device="cpu"
@@ -213,8 +214,8 @@ def test_a_diverged_model_is_reported(command, tiny, monkeypatch):
         model.weights["W_U"].data *= torch.nan if member.seed else 1
         return model
 
-    healthy = _training.initial_model
-    monkeypatch.setattr(_training, "initial_model", poisoned)
+    healthy = trainer.initial_model
+    monkeypatch.setattr(trainer, "initial_model", poisoned)
     answer = json.loads(command(main, *tiny, "--seeds", 2, "--json").out, parse_constant=pytest.fail)
     assert [run["kl"] is None for run in answer["runs"]] == [False, True]
     assert answer["head_counts"][0]["diverged"] == [1]

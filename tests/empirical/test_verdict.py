@@ -5,7 +5,8 @@ import pytest
 
 from empirical import Settings
 from empirical._prediction import Prediction
-from empirical._verdict import Run, flag_stalls, judge, plateau_factor, tabulate
+from empirical._validation import Run, flag_stalls, tabulate
+from empirical._verdict import judge, plateau_factor
 from spectral import mess3, predictor_losses
 
 LOSSES = predictor_losses(mess3(zeta="0.7"))  # The best linear predictor has 3.9e-4.

@@ -2,32 +2,29 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from empirical._batches import Batch, make_batches
-from empirical._ensemble import Ensemble
+from empirical._configuration import Member, identities
 from empirical._evaluation import Divergence, kl_to_bayes
-from empirical._execution import Group
 from empirical._model import Architecture, Transformer, untrained
-from empirical._optimiser import Optimiser
 from empirical._sampling import Sampler
-from empirical._settings import Member, identities
-from empirical._storage import pack
+from empirical._storage import pack, unpack
+from empirical._training.batches import Batch, make_batches
+from empirical._training.ensemble import Ensemble
+from empirical._training.execution import Group
+from empirical._training.optimiser import Optimiser
 from spectral import InputError
 
-CHECKPOINT_SECONDS = 4.0
 _PROGRESS_SECONDS = 0.5
 _CURVE_SHARES = (0, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.25, 0.5, 0.75, 1)
 _CURVE_SEQUENCES = 256
 _CHUNK_ENTRIES = {"cpu": 2**20, "cuda": 2**26}  # Sampling peaks at about 16 bytes an entry.
 _NOT_IN_SNAPSHOTS = ("ln2_", "W_in", "b_in", "W_out", "b_out", "ln_final_", "W_U", "b_U")
-
-State = tuple[dict[str, Tensor], dict[str, Any]]
 
 
 class Advanced(NamedTuple):
@@ -35,6 +32,7 @@ class Advanced(NamedTuple):
 
 
 class Checkpoint(NamedTuple):
+    step: int
     data: bytes
 
 
@@ -44,6 +42,7 @@ class Finished(NamedTuple):
 
 
 Message = Advanced | Checkpoint | Finished
+Messages = Generator[tuple[Group, Message], None, None]
 
 
 def initial_model(member: Member) -> Transformer:
@@ -63,7 +62,7 @@ def initial_model(member: Member) -> Transformer:
 class Trainer:
     """A group's models, optimiser and data. The data depend on the step alone, so that is all the random state."""
 
-    def __init__(self, group: Group, resumed: State | None = None) -> None:
+    def __init__(self, group: Group, resumed: Checkpoint | None = None) -> None:
         self.group, self.step = group, 0
         self._settings, self._recipe = group.members[0].configuration.settings, group.members[0].configuration.recipe
         self._device = torch.device(group.execution.device)
@@ -81,7 +80,7 @@ class Trainer:
         self._curves: list[list[dict[str, Any]]] = [[] for _ in models]
         self._snapshots: dict[str, Tensor] = {}
         if resumed:
-            tensors, record = resumed
+            tensors, record = unpack("checkpoint", resumed.data, "the checkpoint")
             self._optimiser.restore(tensors)
             self.step, self._curves = record["step"], record["curves"]
             self._snapshots = {name: tensor for name, tensor in tensors.items() if name.startswith("model")}
@@ -97,7 +96,7 @@ class Trainer:
         self._optimiser.step(self.step, self._batches[self.step])
         self.step += 1
 
-    def run(self) -> Iterator[Message]:
+    def run(self, checkpoint_seconds: float) -> Iterator[Message]:
         """Train to the end."""
         marks = {round(share * self._recipe.steps) for share in _CURVE_SHARES}
         saved = reported = time.monotonic()
@@ -109,11 +108,11 @@ class Trainer:
             if self.step in marks:
                 self._record_curves()
             now, done = time.monotonic(), self.step == self._recipe.steps
-            if now - saved > CHECKPOINT_SECONDS or done:
-                yield Checkpoint(self._checkpoint())
+            if now - saved > checkpoint_seconds or done:
+                yield Checkpoint(self.step, self._checkpoint())
                 # A large ensemble on a slow disk saves less often, so that saving takes a fifth of the time at most.
                 took = time.monotonic() - now
-                saved = now + took + max(0, 4 * took - CHECKPOINT_SECONDS)
+                saved = now + took + max(0, 4 * took - checkpoint_seconds)
             if now - reported > _PROGRESS_SECONDS or done:
                 reported = now
                 yield Advanced(self.step)
@@ -147,12 +146,12 @@ class Trainer:
         return pack("model", dict(model.weights.items()) | snapshots, record)
 
 
-def train(group: Group, resumed: State | None) -> Iterator[Message]:
+def train(group: Group, resumed: Checkpoint | None, checkpoint_seconds: float) -> Generator[Message, None, None]:
     """`Trainer.run` on the group's number of threads."""
     threads = torch.get_num_threads()
     torch.set_num_threads(group.execution.threads)
     try:
-        yield from Trainer(group, resumed).run()
+        yield from Trainer(group, resumed).run(checkpoint_seconds)
     except torch.OutOfMemoryError:
         raise InputError(
             f"{group.execution.device} ran out of memory; free the card, or train fewer models in a new folder"

@@ -11,22 +11,23 @@ import queue
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Sequence
 
-from empirical._execution import Group, worker_count
-from empirical._training import Message, State, train
+from empirical._training.execution import Group, worker_count
+from empirical._training.trainer import Checkpoint, Message, Messages, train
 from spectral import InputError
 
-Resume = Callable[[Group], State | None]
-Messages = Generator[tuple[Group, Message], None, None]
+CHECKPOINT_SECONDS = 4.0
+
+Resume = Callable[[Group], Checkpoint | None]
 
 
-def train_locally(groups: Sequence[Group], resume: Resume) -> Messages:
+def train_in_pool(groups: Sequence[Group], resume: Resume) -> Messages:
     """The messages of all groups as they come. Closing the generator stops the workers."""
     count = min(len(groups), *(worker_count(group.execution) for group in groups))
     if count == 1 and groups[0].execution.device == "cpu":  # A GPU has a worker, so that it never waits for the disk.
         for group in groups:
-            yield from ((group, message) for message in train(group, resume(group)))
+            yield from ((group, message) for message in train(group, resume(group), CHECKPOINT_SECONDS))
         return
 
     waiting: queue.SimpleQueue[Group | None] = queue.SimpleQueue()
@@ -56,7 +57,7 @@ def train_locally(groups: Sequence[Group], resume: Resume) -> Messages:
 def _start() -> subprocess.Popen[bytes]:
     """A worker in a session of its own, so that Ctrl-C reaches only the parent."""
     return subprocess.Popen(
-        [sys.executable, "-m", "empirical._workers"],
+        [sys.executable, "-m", "empirical._training.pool"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)), "PYTHONSAFEPATH": "1"},
@@ -75,7 +76,7 @@ def _drive(
     try:
         with worker.stdin, worker.stdout:
             for group in iter(waiting.get, None):
-                pickle.dump((group, resume(group)), worker.stdin)
+                pickle.dump((group, resume(group), CHECKPOINT_SECONDS), worker.stdin)
                 worker.stdin.flush()
                 while (message := pickle.load(worker.stdout)) is not None:
                     arrived.put(message if isinstance(message, Exception) else (group, message))

@@ -12,8 +12,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from empirical._batches import Batch
 from empirical._model import EPSILON, Architecture, Transformer
+from empirical._training.batches import Batch
 
 _PER_HEAD = ("W_Q", "W_K", "W_V", "b_Q", "b_K", "b_V", "W_O")
 

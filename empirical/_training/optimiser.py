@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
-from empirical._batches import Batch
-from empirical._ensemble import Ensemble
 from empirical._settings import Recipe
+from empirical._training.batches import Batch
+from empirical._training.ensemble import Ensemble
 
 
 class Optimiser:

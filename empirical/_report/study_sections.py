@@ -1,0 +1,65 @@
+"""The comparisons that the paper's studies make, beside its published figures."""
+
+import numpy as np
+
+from empirical._profiles import Profile
+from empirical._report import sweep_figures as figures
+from empirical._report.document import Picture, Section, Table
+
+# Table 2 as published: the mean KL with small and with default initialisation.
+_TABLE_2 = {
+    ("identical-positive", 1): (0.00039, 0.00045),
+    ("distinct-positive", 2): (0.00018, 0.00034),
+    ("distinct-magnitude", 2): (0.00030, 0.00040),
+    ("distinct-magnitude", 3): (0.00029, 0.00049),
+    ("same-magnitude", 2): (0.00028, 0.00091),
+    ("identical-negative", 2): (0.00016, 0.00106),
+}
+
+Measured = dict[str, dict[int, list[Profile]]]
+"""The profiles by configuration and head count."""
+
+
+def study_sections(measured: Measured) -> list[Section]:
+    """Each comparison whose configurations are among those measured."""
+    return [*_table_2(measured), *_appendix_h(measured), *_one_hot(measured)]
+
+
+def _table_2(measured: Measured) -> list[Section]:
+    rows = []
+    for (name, heads), published in _TABLE_2.items():
+        losses = [[p.kl for p in measured.get(f"{name}-{init}", {}).get(heads, [])] for init in ("small", "default")]
+        if all(losses):
+            summaries = [x for kls in losses for x in (np.mean(kls), np.std(kls, ddof=1) if kls[1:] else None)]
+            rows.append([name, heads, *summaries, np.mean(losses[1]) / np.mean(losses[0]), *published])
+    header = ["configuration", "heads", "small", "std", "default", "std", "ratio", "paper: small", "paper: default"]
+    caption = "The mean KL over seeds for each initialisation, beside Table 2, which is for the preset paper."
+    return [Section("Small against default initialisation", [Table("init", caption, header, rows)])] if rows else []
+
+
+def _appendix_h(measured: Measured) -> list[Section]:
+    groups = measured.get("distinct-magnitude", {})
+    if not {2, 3} <= set(groups):
+        return []
+    rows = [[heads, *_means(groups[heads], "kl", "raw_r2", "alpha_r2")] for heads in (2, 3)]
+    header = ["heads", "KL", "raw R2, 0.7", "raw R2, -0.5", "alpha R2, 0.7", "alpha R2, -0.5"]
+    caption = "The conic minimum and the per-mode count for (0.7, -0.5), averaged over seeds (Appendix H)."
+    return [Section("Two heads against three", [Table("two-against-three", caption, header, rows)])]
+
+
+def _one_hot(measured: Measured) -> list[Section]:
+    groups = {kind: measured.get(f"same-magnitude-{kind}", {}).get(2, []) for kind in ("learned", "one-hot")}
+    if not all(groups.values()):
+        return []
+    rows = [[kind, *_means(models, "kl", "skip", "diagonal")] for kind, models in groups.items()]
+    header = ["embedding", "KL", "skip, 0.5", "skip, -0.5", "diagonal, 0.5", "diagonal, -0.5"]
+    caption = "Attention by lag with two heads (Figure 9). Head A is the one with more weight on lag 0."
+    parts: list[str | Table | Picture] = [
+        Picture("one-hot", caption, figures.attention_by_lag(groups)),
+        Table("one-hot", "The shares of lag 0 in each factor, averaged over seeds (Eq. 28).", header, rows),
+    ]
+    return [Section("Learned against one-hot embeddings", parts)]
+
+
+def _means(models: list[Profile], *fields: str) -> list[float]:
+    return np.hstack([np.mean([getattr(p, field) for p in models], axis=0) for field in fields]).tolist()

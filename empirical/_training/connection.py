@@ -1,0 +1,120 @@
+"""Talking to a Dask scheduler, with each failure as one clear line."""
+
+import asyncio
+import contextlib
+import re
+import warnings
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+from distributed import Client, Security, rpc
+from distributed.versions import VersionMismatchWarning
+
+from spectral import InputError
+from spectral._errors import quoted
+
+_CONNECT_SECONDS = 5
+
+
+class Connection:
+    def __init__(self, client: Client) -> None:
+        self._client, self.address = client, client.scheduler.address
+
+    def workers(self) -> dict[str, int]:
+        """The threads of each worker that is there now, by its address."""
+        with self._guard():
+            return dict(self._client.nthreads())
+
+    def require_same_dask(self) -> None:
+        """Tasks cannot be trusted to travel between two versions of Python or of Dask."""
+        with self._guard():
+            found = self._client.get_versions()
+        peers = {"the scheduler": found["scheduler"]} | {f"the worker {a}": v for a, v in found["workers"].items()}
+        ours = _dask_versions(found["client"])
+        for peer, report in peers.items():
+            for name, theirs in _dask_versions(report).items():
+                if theirs != ours[name]:
+                    raise mismatch(peer, name, theirs, ours[name])
+
+    def submit(self, worker: str, task: str, *arguments: Any) -> Future[Any]:
+        """Run a function of `tasks` on one worker. The future is done once the result has arrived here."""
+
+        def conic_heads(task: str, *arguments: Any) -> Any:  # Sent by value, so the scheduler imports nothing of ours.
+            from empirical._training import tasks
+
+            return getattr(tasks, task)(*arguments)
+
+        with self._guard(), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")  # It is a checkpoint.
+            return self._client.get_executor(workers=[worker], pure=False).submit(conic_heads, task, *arguments)
+
+    def cancel(self, task: Future[Any]) -> None:
+        if self._client.status == "running":
+            task.cancel()
+
+    @contextlib.contextmanager
+    def _guard(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # A client that has closed itself fails with almost any exception.
+            if self._client.status == "running" and not isinstance(error, OSError):
+                raise
+            raise InputError(
+                f"lost the scheduler at {self.address}; what was saved is kept, and the same command resumes"
+            ) from None
+
+
+@contextlib.contextmanager
+def connect(client: Client | str) -> Iterator[Connection]:
+    """A caller's own client stays open. One that is made here from an address is closed."""
+    if isinstance(client, str):
+        with _new_client(client.strip()) as own:
+            yield Connection(own)
+    elif not isinstance(client, Client):
+        raise InputError(f"client must be a distributed.Client or a scheduler's address, not {type(client).__name__}")
+    elif client.asynchronous or client.status != "running":
+        raise InputError(f"the Dask client is {'asynchronous' if client.asynchronous else client.status}")
+    else:
+        yield Connection(client)
+
+
+def mismatch(peer: str, name: str, theirs: str, ours: str) -> InputError:
+    return InputError(f"{peer} has {name} {theirs}, but this client has {ours}; install the same version on both")
+
+
+def _new_client(address: str) -> Client:
+    address = address.removesuffix("/")
+    if address.lower().startswith(("http://", "https://")):
+        raise InputError(f"{quoted(address)} is a web page; give the scheduler's own address, such as tcp://HOST:8786")
+    if not re.fullmatch(r"(\w+://)?[^\s/]+:[0-9]{1,5}", address) or int(address.rpartition(":")[2]) > 65535:
+        raise InputError(f"{quoted(address)} is not a scheduler's address; write it like tcp://HOST:8786")
+    try:
+        with ThreadPoolExecutor(1) as thread:  # A notebook's own thread already runs an event loop.
+            kind = thread.submit(asyncio.run, _kind_of_server(address)).result()
+        if kind == "Scheduler":
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", VersionMismatchWarning)  # `require_same_dask` judges that.
+                return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        reason = f"it is a {kind.lower()}"
+    except TimeoutError:
+        reason = f"no answer in {_CONNECT_SECONDS} seconds"
+    except Exception as error:  # What is not a scheduler fails Dask's handshake with almost any exception.
+        cause = error.__cause__ or error
+        reason = str(cause).rpartition(">: ")[2] or type(cause).__name__
+    raise InputError(f"cannot reach a Dask scheduler at {quoted(address)} ({reason})")
+
+
+async def _kind_of_server(address: str) -> str:
+    """A `Client` would wait for ever on a port that accepts the connection and says nothing."""
+    security = Security().get_connection_args("client")
+    async with (
+        asyncio.timeout(1.1 * _CONNECT_SECONDS),
+        rpc(address, timeout=_CONNECT_SECONDS, connection_args=security) as server,
+    ):
+        return str((await server.identity())["type"])
+
+
+def _dask_versions(report: dict[str, Any]) -> dict[str, str]:
+    packages = report["packages"]
+    return {"Python": ".".join(packages["python"].split(".")[:2])} | {n: packages[n] for n in ("dask", "distributed")}

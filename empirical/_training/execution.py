@@ -1,0 +1,127 @@
+"""The fixed rule for where models train, in what precision, and which of them train together."""
+
+import math
+import os
+import platform
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from importlib import metadata
+from typing import Any, NamedTuple
+
+import torch
+
+from empirical._configuration import Configuration, Member
+from spectral import InputError
+from spectral._about import version
+from spectral._errors import quoted
+
+_MAX_WORKERS = 8  # Each loads its own torch.
+_CPU_GROUP = 5  # Fewer pay more for dispatch, and more fall out of the cache.
+_CPU_GROUP_BYTES = 2**28
+_SAMPLING_BYTES = 2**30
+_CHECKPOINT_BYTES = 2**30  # A checkpoint travels as one message.
+
+
+@dataclass(frozen=True)
+class Execution:
+    device: str
+    threads: int
+    mlp_precision: str
+    """The type of the MLP's matrix products. Weights, the optimiser and evaluation are always float32 or better."""
+
+    @property
+    def kind(self) -> str:
+        return self.device.partition(":")[0]
+
+
+class Group(NamedTuple):
+    """Models that train as one ensemble."""
+
+    members: tuple[Member, ...]
+    execution: Execution
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any], configurations: Mapping[str, Configuration]) -> "Group":
+        members = tuple(Member(configurations[name], heads, seed) for name, heads, seed in record["members"])
+        return cls(members, Execution(record["device"], record["threads"], record["mlp_precision"]))
+
+    def record(self) -> dict[str, Any]:
+        return {"members": [[m.configuration.name, m.heads, m.seed] for m in self.members], **asdict(self.execution)}
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def worker_count(execution: Execution) -> int:
+    return max(1, available_cores() // execution.threads) if execution.device == "cpu" else 1
+
+
+def library_versions() -> dict[str, str]:
+    libraries = {name: metadata.version(name) for name in ("torch", "numpy", "sympy", "safetensors")}
+    return {"conic-heads": version(), "python": platform.python_version(), **libraries}
+
+
+def read_device(device: str) -> str:
+    name = device.strip().lower()
+    if not re.fullmatch(r"cpu|cuda(:[0-9]{1,4})?", name):
+        raise InputError(f"the device {quoted(name)} is not cpu, cuda or cuda:N")
+    return name
+
+
+def choose_execution(device: str | None) -> Execution:
+    """CUDA where there is one, unless `device` says otherwise; bfloat16 where the hardware has units for it."""
+    name = read_device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+    if name == "cpu":
+        features: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
+        fast = features.get("avx512_bf16") or features.get("amx_bf16")
+        return Execution(name, math.ceil(available_cores() / _MAX_WORKERS), "bfloat16" if fast else "float32")
+    index = int(name.partition(":")[2] or 0)
+    if index >= torch.cuda.device_count():
+        raise InputError(f"the device {name} is not available: torch finds {torch.cuda.device_count()} CUDA devices")
+    return Execution(f"cuda:{index}", 1, "bfloat16" if torch.cuda.get_device_capability(index) >= (8, 0) else "float32")
+
+
+def make_groups(members: Sequence[Member], execution: Execution, memory: float, workers: int) -> list[Group]:
+    """Groups for one of `workers` workers, which has `memory` bytes. None holds more than a worker's share.
+
+    On a GPU a group is all models of one shape that fit in half the memory. On a CPU it is a few seeds of one head
+    count.
+    """
+    on_cpu = execution.device == "cpu"
+    alike = defaultdict(list)
+    for member in members:
+        c = member.configuration
+        sizes = tuple((factor.token_count, factor.state_count) for factor in c.process.factors)
+        alike[c.settings, c.recipe, sizes, c.process.token_order, member.heads * on_cpu].append(member)
+
+    budget = min(_CPU_GROUP_BYTES, memory / 4) if on_cpu else memory / 2 - _SAMPLING_BYTES
+    share = min(_CPU_GROUP, len(members) // workers) if on_cpu else math.ceil(len(members) / workers)
+    groups = []
+    for kind in alike.values():
+        fitting = min(budget / max(map(_training_bytes, kind)), _CHECKPOINT_BYTES / (20 * _weight_count(kind[0])))
+        parts = math.ceil(len(kind) / max(1, min(share, int(fitting))))
+        groups += [Group(tuple(kind[part::parts]), execution) for part in range(parts)]
+    return groups
+
+
+def can_continue(group: Group, execution: Execution, memory: float) -> bool:
+    """Whether a worker can take over a half-trained group. One that was sized for a GPU needs a GPU that holds it."""
+    return group.execution.kind == "cpu" or (
+        execution.kind == "cuda" and sum(map(_training_bytes, group.members)) <= memory
+    )
+
+
+def _weight_count(member: Member) -> int:
+    c = member.configuration
+    return 12 * c.settings.width**2 + 2 * (c.process.token_count + c.settings.context + 2) * c.settings.width
+
+
+def _training_bytes(member: Member) -> int:
+    """A generous estimate for one model: weights with their gradients and moments, and one step's activations."""
+    c = member.configuration
+    width, context, inputs = c.settings.width, c.settings.context, c.process.token_count + c.settings.context + 2
+    position = 24 * width + 12 * inputs + 4 * member.heads * (min(inputs, width) + context)
+    return 4 * (6 * _weight_count(member) + c.recipe.batch * context * position)

@@ -1,0 +1,284 @@
+"""Real Dask processes on loopback, and a cluster inside this process wherever a worker has to be faked."""
+
+import contextlib
+import copy
+import itertools
+import json
+import socket
+import subprocess
+import sys
+import threading
+import time
+
+import pytest
+from distributed import Client, get_worker
+from matplotlib.figure import Figure
+
+import empirical
+from empirical._folder import RunFolder
+from empirical._training import cluster, connection, tasks
+from empirical._training.execution import Execution
+from empirical._training.trainer import Advanced
+from empirical._validate_cli import main
+from spectral import InputError
+
+LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+TINY = empirical.Settings(width=12, context=4, steps=6)
+GIB = 2**30
+
+
+@pytest.fixture(autouse=True)
+def quick(monkeypatch):
+    monkeypatch.setattr("empirical._report.write_report", lambda results, folder: folder / "report.html")
+    monkeypatch.setattr("empirical._report.sweep_figures.loss_against_heads", lambda _: Figure())
+    monkeypatch.setattr(cluster, "_POLL_SECONDS", 0.05)
+
+
+@contextlib.contextmanager
+def dask(folder, *words):
+    folder.mkdir()
+    with subprocess.Popen([sys.executable, "-m", "dask", *map(str, words), *LOOPBACK], cwd=folder) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+@contextlib.contextmanager
+def real_scheduler(tmp_path):
+    file = tmp_path / "scheduler.json"
+    with (
+        dask(tmp_path / "scheduler", "scheduler", "--port", 0, "--scheduler-file", file) as process,
+        Client(scheduler_file=str(file), timeout=60, set_as_default=False) as client,
+    ):
+        yield process, client
+
+
+@contextlib.contextmanager
+def in_process(workers):
+    options = {"processes": False, "protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with Client(n_workers=workers, threads_per_worker=1, scheduler_port=0, set_as_default=False, **options) as client:
+        yield client
+
+
+def sweep(out, settings=TINY, **options):
+    return empirical.validate([0.7, -0.5], settings, out=out, **{"heads": [1, 2], "seeds": 2} | options)
+
+
+def losses(validation):
+    return [run.kl for run in validation.runs]
+
+
+def test_two_real_workers_match_a_local_run_also_when_one_is_killed(command, tmp_path, monkeypatch, caplog):
+    settings = empirical.Settings(width=24, context=6, steps=200)
+    words = ["--zeta", 0.7, -0.5, "--width", 24, "--context", 6, "--steps", 200, "--heads", 1, 2, "--seeds", 2]
+    with contextlib.ExitStack() as stack:
+        _, client = stack.enter_context(real_scheduler(tmp_path))
+        address = client.scheduler.address
+        victim, _ = (stack.enter_context(dask(tmp_path / name, "worker", address, "--no-nanny")) for name in "ab")
+        local = losses(sweep(tmp_path / "local", settings, device="cpu"))
+        client.wait_for_workers(2, timeout=60)
+
+        result = command(main, *words, "--scheduler", address, "--device", "cpu", "--out", tmp_path / "run", "--json")
+        assert [run["kl"] for run in json.loads(result.out)["runs"]] == pytest.approx(local, rel=0.2)
+
+        def kill_part_way(done, total):
+            seen.append(done)
+            if len(list(tmp_path.glob("killed/checkpoints/*.safetensors"))) == 2 and victim.poll() is None:
+                assert not list(tmp_path.glob("killed/models/*"))
+                victim.kill()
+                victim.wait()
+
+        seen = []
+        monkeypatch.setattr(cluster, "TASK_SECONDS", 0.1)
+        survived = sweep(tmp_path / "killed", settings, client=client, device="cpu", progress=kill_part_way)
+        assert losses(survived) == pytest.approx(local, rel=0.2)
+        assert "Lost the worker" in caplog.text
+        assert seen == sorted(seen)  # The lost group went on from its checkpoint.
+        assert client.status == "running"
+    assert not [path for name in "ab" for path in (tmp_path / name).iterdir()]
+
+
+def test_a_run_moves_between_a_cluster_and_this_machine_and_nothing_is_trained_twice(tmp_path, monkeypatch):
+    def stop_at(steps):
+        def progress(done, total):
+            if done >= steps:
+                raise KeyboardInterrupt
+
+        return progress
+
+    monkeypatch.setattr(cluster, "TASK_SECONDS", -1)  # One step a task.
+    whole, run, seen = sweep(tmp_path / "whole", device="cpu"), tmp_path / "run", []
+    with in_process(1) as client:
+        with pytest.raises(KeyboardInterrupt):
+            sweep(run, client=client, device="cpu", progress=stop_at(2 * 6 + 2 * 2))
+        finished = {path: path.stat().st_mtime_ns for path in run.glob("models/*")}
+        assert len(finished) == 2
+        with pytest.raises(KeyboardInterrupt):
+            sweep(run, client=client, device="cpu", progress=stop_at(2 * 4))
+    resumed = sweep(run, device="cpu", progress=lambda *steps: seen.append(steps))
+    assert seen[0] == (2 * 4, 2 * 6)
+    assert losses(resumed) == losses(whole)
+    assert {path: path.stat().st_mtime_ns for path in finished} == finished
+
+
+def test_a_study_waits_for_its_first_worker(tmp_path, caplog):
+    def join_once_awaited():
+        while "Waiting for a worker" not in caplog.text and client.status == "running":
+            time.sleep(0.01)
+        client.cluster.scale(1)
+
+    with in_process(0) as client:
+        threading.Thread(target=join_once_awaited, daemon=True).start()
+        study = empirical.run_study("one-hot", TINY, heads=[1], seeds=1, out=tmp_path, client=client)
+    assert [(v.settings.one_hot, len(v.runs)) for v in study] == [(False, 1), (True, 1)]
+
+
+def placements(tmp_path, monkeypatch, hardware, device=None):
+    """The device and size of each group of the paper's 240 models, on workers that pretend to have this hardware."""
+    real, placed = tasks.survey, []
+
+    def survey():
+        found, mine = real(), hardware[get_worker().name]
+        cards = {
+            uuid: {"device": f"cuda:{i}", "mlp_precision": "bfloat16", "memory": memory}
+            for i, (uuid, memory) in enumerate(mine.get("cards", {}).items())
+        }
+        return found | {"cards": cards, "cpu": found["cpu"] | {"memory": mine.get("memory", 16 * GIB)}}
+
+    def train_for(seconds, description, step, checkpoint):
+        group = json.loads(description)
+        placed.append((get_worker().name, group["device"], len(group["members"])))
+        time.sleep(0.01 if group["device"] == "cpu" else 0.5)
+        return [Advanced(0)]
+
+    monkeypatch.setattr(tasks, "survey", survey)
+    monkeypatch.setattr(tasks, "train_for", train_for)
+    monkeypatch.setattr("empirical._validate._assess", lambda *_: None)
+    monkeypatch.setattr("empirical._validate._save_summary", lambda *_: None)
+    with in_process(len(hardware)) as client:
+        empirical.run_study("paper", empirical.Settings(preset="paper"), out=tmp_path, client=client, device=device)
+    assert sum(size for *_, size in placed) == 240
+    return placed
+
+
+def test_workers_that_see_the_same_cards_each_take_their_own(tmp_path, monkeypatch):
+    placed = placements(tmp_path, monkeypatch, [{"cards": {"x": 80 * GIB, "y": 80 * GIB}}] * 3)
+    cards = {worker: device for worker, device, _ in placed}
+    assert sorted(cards.values()) == ["cuda:0", "cuda:1"]
+    assert len({(worker, device) for worker, device, _ in placed}) == 2
+
+
+def test_each_group_is_sized_to_its_worker(tmp_path, monkeypatch):
+    hardware = [{"cards": {"x": 80 * GIB}}, {"cards": {"y": 3 * GIB}}, {}]
+    placed = placements(tmp_path, monkeypatch, hardware, "cuda")
+    largest = {worker: max(size for w, _, size in placed if w == worker) for worker, *_ in placed}
+    assert set(largest) == {0, 1}
+    assert largest[0] > 40
+    assert 15 < largest[1] <= 25  # Half a GiB is left for models of 21 MB.
+
+
+def test_a_cpu_worker_with_little_memory_takes_fewer_seeds(tmp_path, monkeypatch):
+    placed = placements(tmp_path, monkeypatch, [{"memory": GIB // 4}, {"cards": {"x": 80 * GIB}}], "cpu")
+    small, large = (max(size for w, _, size in placed if w == worker) for worker in (0, 1))
+    assert small == 3 < large <= 5  # A quarter of its memory holds three models of 21 MB.
+    assert {device for _, device, _ in placed} == {"cpu"}
+
+
+def test_models_half_trained_on_a_gpu_are_not_forced_onto_a_cpu(tmp_path, monkeypatch):
+    def interrupt(done, total):
+        if done:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(cluster, "TASK_SECONDS", -1)
+    with in_process(1) as client:
+        with pytest.raises(KeyboardInterrupt):
+            sweep(tmp_path, heads=[1], client=client, device="cpu", progress=interrupt)
+        folder = RunFolder(tmp_path)
+        folder.begin([group._replace(execution=Execution("cuda:3", 1, "bfloat16")) for group in folder._groups], {})
+        with pytest.raises(InputError, match="half trained on cuda"):
+            sweep(tmp_path, heads=[1], device="cpu")
+        monkeypatch.setattr(cluster._log, "warning", lambda text, *values: pytest.fail(text % values))
+        with pytest.raises(pytest.fail.Exception, match="Waiting for a worker with a GPU"):
+            sweep(tmp_path, heads=[1], client=client, device="cpu")
+
+
+def test_a_group_that_keeps_killing_its_workers_stops_the_run(tmp_path, monkeypatch):
+    def workers(self):  # Each worker vanishes as soon as it has been given models.
+        return {address: 1 for address in real(self) if address not in doomed}
+
+    def submit(self, worker, task, *arguments):
+        if task == "survey":
+            return real_submit(self, worker, task)
+        doomed.add(worker)
+        return cluster.futures.Future()
+
+    real, real_submit, doomed = connection.Connection.workers, connection.Connection.submit, set()
+    monkeypatch.setattr(connection.Connection, "workers", workers)
+    monkeypatch.setattr(connection.Connection, "submit", submit)
+    with in_process(3) as client, pytest.raises(InputError, match="3 workers in a row were lost"):
+        sweep(tmp_path, heads=[1], seeds=1, client=client)
+
+
+def test_a_lost_scheduler_is_named(tmp_path, monkeypatch):
+    with real_scheduler(tmp_path) as (scheduler, client):
+        monkeypatch.setattr(connection, "_CONNECT_SECONDS", 1)
+        monkeypatch.setattr(cluster._log, "warning", lambda *_: scheduler.kill())
+        address = client.scheduler.address
+        client.close()
+        with pytest.raises(InputError, match=f"lost the scheduler at {address}"):
+            sweep(tmp_path / "run", client=address)
+
+
+def test_a_worker_that_differs_is_refused_before_it_trains(tmp_path, monkeypatch):
+    def missing():
+        raise ModuleNotFoundError(name="torch")
+
+    def other(peer, name):
+        def get_versions():
+            found = copy.deepcopy(real_versions())
+            (found[peer] if peer == "scheduler" else next(iter(found[peer].values())))["packages"][name] = "3.1.4"
+            return found
+
+        return client, "get_versions", get_versions
+
+    survey = tasks.survey
+    with in_process(1) as client:
+        real_versions = client.get_versions
+        for patch, cause in [
+            ((tasks, "survey", lambda: survey() | {"versions": {"conic-heads": "0.0.1"}}), "has conic-heads 0.0.1"),
+            ((tasks, "survey", lambda: survey() | {"source": "abc"}), r"worker tcp://\S+ has .*source abc"),
+            ((tasks, "survey", missing), r"cannot import torch; install conic-heads\[cluster\]"),
+            ((tasks, "survey", lambda: survey() | {"cards": {}}), "no worker of .* has a CUDA device"),
+            (other("scheduler", "distributed"), "the scheduler has distributed 3.1.4"),
+            (other("workers", "python"), r"the worker \S+ has Python 3.1,"),
+        ]:
+            with monkeypatch.context() as patched:
+                patched.setattr(*patch)
+                with pytest.raises(InputError, match=cause):
+                    sweep(tmp_path, client=client, device="cuda")
+        with pytest.raises(InputError, match="it is a worker"):
+            sweep(tmp_path, client=next(iter(client.nthreads())))
+        with pytest.raises(InputError, match="a card of its own"):
+            sweep(tmp_path, client=client, device="cuda:1")
+    for bad, cause in ((client, "is closed"), (8786, "not int")):
+        with pytest.raises(InputError, match=cause):
+            sweep(tmp_path, client=bad)
+    assert [path.name for path in tmp_path.iterdir()] in ([], [".lock"])
+
+
+def test_an_unreachable_scheduler_is_refused_before_a_folder_is_made(refusal, tmp_path, monkeypatch):
+    monkeypatch.setattr(connection, "_CONNECT_SECONDS", 0.3)
+    with socket.socket() as refusing, socket.create_server(("127.0.0.1", 0)) as silent:
+        refusing.bind(("127.0.0.1", 0))
+        ports = [server.getsockname()[1] for server in (refusing, silent)]
+        cases = [(f"{scheme}127.0.0.1:{p}", "cannot reach") for scheme, p in itertools.product(("", "tcp://"), ports)]
+        cases += [("", "write it like"), ("127.0.0.1", "write it like"), ("127.0.0.1:99999", "write it like")]
+        for address, cause in [*cases, (f"http://127.0.0.1:{ports[0]}/status", "web page")]:
+            assert cause in refusal(main, "--zeta", 0.7, "--scheduler", address, "--out", tmp_path / "run")
+    assert not list(tmp_path.iterdir())
+
+
+def test_without_dask_the_extra_is_named(refusal, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    assert "conic-heads[cluster]" in refusal(main, "--zeta", 0.7, "--scheduler", "127.0.0.1:1")
