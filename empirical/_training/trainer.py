@@ -1,6 +1,8 @@
 """Training one group. It touches no file: checkpoints and finished models leave as messages."""
 
+import ctypes
 import math
+import platform
 import time
 from collections.abc import Generator, Iterator
 from dataclasses import asdict
@@ -24,6 +26,7 @@ _PROGRESS_SECONDS = 0.5
 _CURVE_SHARES = (0, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.25, 0.5, 0.75, 1)
 _CURVE_SEQUENCES = 256
 _CHUNK_ENTRIES = {"cpu": 2**20, "cuda": 2**26}  # Sampling peaks at about 16 bytes an entry.
+_MALLOC_OPTIONS = {-1: 2**26, -3: 2**25}  # M_TRIM_THRESHOLD and M_MMAP_THRESHOLD, as high as glibc itself goes.
 _NOT_IN_SNAPSHOTS = ("ln2_", "W_in", "b_in", "W_out", "b_out", "ln_final_", "W_U", "b_U")
 
 
@@ -66,8 +69,7 @@ class Trainer:
         self.group, self.step = group, 0
         self._settings, self._recipe = group.members[0].configuration.settings, group.members[0].configuration.recipe
         self._device = torch.device(group.execution.device)
-        # Freeing one large block makes glibc keep smaller ones, instead of faulting their pages in at every step.
-        torch.empty(2**25 - 2**16, dtype=torch.uint8)
+        _keep_freed_memory()
         models = [initial_model(member) for member in group.members]
         self.ensemble = Ensemble(models, self._device, getattr(torch, group.execution.mlp_precision))
         self._optimiser = Optimiser(self.ensemble, self._recipe, ("W_E",) if self._settings.one_hot else ())
@@ -158,6 +160,13 @@ def train(group: Group, resumed: Checkpoint | None, checkpoint_seconds: float) -
         ) from None
     finally:
         torch.set_num_threads(threads)
+
+
+def _keep_freed_memory() -> None:
+    """By default, and more so under Dask's settings, glibc hands back each step's memory and faults it in again."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, size in _MALLOC_OPTIONS.items():
+            ctypes.CDLL(None).mallopt(option, size)
 
 
 def _kl_record(divergence: Divergence) -> dict[str, Any]:
