@@ -10,7 +10,7 @@ from typing import Any, Self
 import filelock
 
 from empirical._configuration import Configuration, Member, identities
-from empirical._storage import read_bytes, require_format, unpack
+from empirical._storage import LaterFormatError, read_bytes, require_format, unpack
 from empirical._training.execution import Group
 from empirical._training.trainer import Checkpoint
 from empirical._validation import Run
@@ -179,5 +179,7 @@ class RunFolder:
 def _advice() -> Iterator[None]:
     try:
         yield
+    except LaterFormatError:
+        raise
     except InputError as error:
         raise InputError(f"{error}; delete that file to train its models again, and keep the others") from None

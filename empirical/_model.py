@@ -55,6 +55,9 @@ class Transformer(nn.Module):
     TransformerLens names, such as `weights["W_Q"]` of shape (heads, width, head width).
     """
 
+    architecture: Architecture
+    weights: nn.ParameterDict
+
     def __init__(self, architecture: Architecture, weights: Mapping[str, Tensor]) -> None:
         super().__init__()
         self.architecture = architecture

@@ -18,6 +18,10 @@ from spectral._about import FORMAT_VERSIONS, stamp
 METADATA_KEY = "conic-heads"
 
 
+class LaterFormatError(InputError):
+    """A file that is sound, but from a later release."""
+
+
 def pack(kind: str, tensors: dict[str, Tensor], record: dict[str, Any]) -> bytes:
     on_cpu = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     text = json.dumps(stamp(kind) | record)
@@ -54,7 +58,7 @@ def require_format(record: Any, kind: str, name: object) -> None:
         advice = "; it is a run in progress, whose models folder fills when it finishes" if unfinished else ""
         raise InputError(f"{str(name)!r} is not a conic-heads {kind}{advice}")
     if record.get("format_version") != FORMAT_VERSIONS[kind]:
-        raise InputError(f"{str(name)!r} has format version {record.get('format_version')}: upgrade conic-heads")
+        raise LaterFormatError(f"{str(name)!r} has format version {record.get('format_version')}: upgrade conic-heads")
 
 
 @dataclass(frozen=True)

@@ -76,10 +76,10 @@ def interventions(analysis: Analysis) -> Figure:
     bars = shuffles.bar(["tokens", "positions", "within lag"], [qk.tokens, qk.positions, qk.within_lag], color="0.45")
     shuffles.bar_label(bars, fmt="%.1e")
     shuffles.set(xlabel="what is shuffled", ylabel="rise in loss (nats)", ymargin=0.12)
+    ablation.set_ylim(ABLATION_FLOOR / 200, 3 * max(analysis.ablation.rise.max(), ABLATION_FLOOR))
     for n, rise in enumerate(analysis.ablation.rise):
         shown = np.maximum(rise, ABLATION_FLOOR / 100)
         ablation.semilogy(range(1, len(rise) + 1), shown, "o-", color=f"C{n + 4}", label=f"factor {n + 1}")
-    ablation.set_ylim(ABLATION_FLOOR / 200, 3 * max(analysis.ablation.rise.max(), ABLATION_FLOOR))
     ablation.axhline(ABLATION_FLOOR, color="0.3", linestyle=":", label="floor")
     ablation.set(xlabel="shortest lag removed", ylabel="rise in loss (nats)")
     ablation.locator_params(axis="x", integer=True, min_n_ticks=1)

@@ -24,9 +24,8 @@ def main():
     with Client(n_workers=os.cpu_count(), threads_per_worker=1, **loopback) as client:
         seconds, losses = timed(device="cpu", client=client)
     gap = max(abs(ours / theirs - 1) for ours, theirs in zip(losses, expected, strict=True))
-    print(
-        f"{machine()}\n\n| {len(losses)} models | Seconds | Ratio | Largest relative gap in KL |\n|---|---:|---:|---:|"
-    )
+    print(f"{machine()}\n")
+    print(f"| {len(losses)} models | Seconds | Ratio | Largest relative gap in KL |\n|---|---:|---:|---:|")
     print(f"| Local | {local:.0f} | 1.00 | |\n| Dask on loopback | {seconds:.0f} | {seconds / local:.2f} | {gap:.1g} |")
 
 

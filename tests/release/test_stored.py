@@ -1,0 +1,78 @@
+"""Files that each release wrote must open, whole, in this one. Never change or remove those in tests/data/stored."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+
+import conic
+import empirical
+import spectral
+from conic._verify import FORMAT_VERSION
+from empirical._storage import pack, unpack
+from empirical._validate_cli import main
+from spectral._about import FORMAT_VERSIONS
+
+STORED = Path(__file__).parents[1] / "data" / "stored"
+RELEASES = sorted(STORED.iterdir())
+CERTIFICATES = sorted(STORED.glob("*/certificates/*.json"))
+PROCESS = [spectral.mess3(zeta="0.7"), spectral.even_ones()]
+SETTINGS = empirical.Settings(width=4, context=4, steps=20)
+
+
+@pytest.mark.parametrize("path", CERTIFICATES, ids=lambda path: f"{path.parents[1].name}-{path.stem}")
+def test_a_stored_certificate_proves_its_count_and_no_other(path):
+    assert conic.verify(path)
+    for change in (-1, 1):
+        certificate = json.loads(path.read_bytes())
+        certificate["claim"]["h_min"] += change
+        assert not conic.verify(certificate)
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+def test_a_stored_run_is_found_resumed_and_measured(release, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("empirical.measure._data._SEQUENCES", 64)
+    expected, seen = json.loads((release / "expected.json").read_bytes()), []
+    shutil.copytree(release / "run", Path("runs", expected["folder"]))
+    validation = empirical.validate(
+        PROCESS, SETTINGS, heads=[1, 2], seeds=1, device="cpu", progress=lambda *steps: seen.append(steps)
+    )
+    assert 0 < seen[0][0] < seen[0][1] == 20  # One model was finished, and the other half trained.
+    assert [run.kl for run in validation.runs] == pytest.approx(expected["kl"], rel=1e-3)
+    for run, logits in zip(validation.runs, expected["logits"], strict=True):
+        ours = empirical.load_model(run.path)(torch.tensor(expected["tokens"]))
+        torch.testing.assert_close(ours, torch.tensor(logits), atol=1e-3, rtol=0)
+
+    analysis = empirical.analyze(release / "run" / "models" / "model-h1-s0.safetensors")
+    assert (analysis.process.factors, analysis.settings) == (tuple(PROCESS), SETTINGS)
+    assert analysis.kl == pytest.approx(expected["kl"][0], rel=1e-4)
+    assert analysis.dynamics.steps[-1] == 20
+
+
+def test_every_format_that_is_read_back_has_a_sample_of_each_version():
+    documents = [json.loads(path.read_bytes()) for path in [*CERTIFICATES, *STORED.glob("*/run/run.json")]]
+    for kind in ("model", "checkpoint"):
+        documents += [unpack(kind, path.read_bytes(), path)[1] for path in STORED.glob(f"*/run/{kind}s/*")]
+    latest = {"certificate": FORMAT_VERSION} | {kind: FORMAT_VERSIONS[kind] for kind in ("run", "model", "checkpoint")}
+    wanted = {(f"conic-heads {kind}", version + 1) for kind, count in latest.items() for version in range(count)}
+    assert {(document["format"], document["format_version"]) for document in documents} == wanted
+
+
+@pytest.mark.parametrize("kind", ["run", "model", "checkpoint"])
+def test_a_file_from_a_later_release_is_refused_and_kept(kind, refusal, tmp_path):
+    run = shutil.copytree(RELEASES[0] / "run", tmp_path / "run")
+    path = run / "run.json" if kind == "run" else next(run.glob(f"{kind}s/*"))
+    if kind == "run":
+        later = json.dumps(json.loads(path.read_bytes()) | {"format_version": 99}).encode()
+    else:
+        tensors, record = unpack(kind, path.read_bytes(), path)
+        later = pack(kind, tensors, record | {"format_version": 99})
+    path.write_bytes(later)
+    words = ["--process", "mess3(zeta=0.7)", "even_ones", "--width", 4, "--context", 4, "--steps", 20, "--seeds", 1]
+    message = refusal(main, *words, "--out", run)
+    assert "format version 99: upgrade conic-heads" in message
+    assert "delete" not in message
+    assert path.read_bytes() == later
