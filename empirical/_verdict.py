@@ -45,10 +45,13 @@ def judge(best: dict[int, float], prediction: Prediction, factor: float) -> tupl
     if not predicted:
         return outcome("unresolved", "The prediction is 0 heads, which no model with attention can test")
     if plateau > predicted and predicted in best:
+        fewer = best.get(predicted - 1, 0)
+        share = (fewer - best[predicted]) / (fewer - lowest) if fewer > best[predicted] else 0
+        gain = f". Of the fall from {fewer:.1e} with {predicted - 1}, head {predicted} brings {share:.1%}"
         return outcome(
             "refuted",
             f"{levels}, not {predicted}: the best KL with {predicted} is {best[predicted]:.1e}, "
-            f"against {best[plateau]:.1e} with {plateau} and {lowest:.1e} at best",
+            f"against {best[plateau]:.1e} with {plateau} and {lowest:.1e} at best{gain if share else ''}",
         )
     missing = [heads for heads in (predicted - 1, predicted, predicted + 1) if heads and heads not in best]
     if plateau == predicted and not missing:

@@ -80,8 +80,11 @@ def figure_path(text: str) -> Path:
 
 
 def save_figure(figure: "Figure", path: Path) -> None:
+    from matplotlib import rc_context
+
     buffer = io.BytesIO()
-    figure.savefig(buffer, format=path.suffix[1:].lower(), dpi=150)
+    with rc_context({"pdf.fonttype": 42}):  # Many publishers refuse the default, Type 3.
+        figure.savefig(buffer, format=path.suffix[1:].lower(), dpi=150)
     write_atomically(path, buffer.getvalue())
 
 

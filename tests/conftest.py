@@ -1,7 +1,11 @@
+import os
 from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+# The arrays are small and the tests run side by side, so more threads only spin. numpy has not been loaded yet.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=30, suppress_health_check=list(HealthCheck)

@@ -116,7 +116,10 @@ def _notes(process: FactoredProcess, budgets: list[Budget], first_lag: int, max_
             f"gives {counted:.2e}."
         )
     if max(np.abs(budget.rays).max(initial=0) for budget in budgets) > _CANCELLING_RAY:
-        notes.append("At some budgets the best heads are near copies with large writes that nearly cancel.")
+        notes.append(
+            "At some budgets the best heads are near copies with large writes that nearly cancel. The search converges "
+            "slowly there, so trust only the first digit of such an excess."
+        )
     return notes
 
 

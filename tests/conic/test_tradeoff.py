@@ -27,6 +27,7 @@ def closed_form(zeta, q, lags):
 def closed_form_excess(zeta, q, attention):
     """With the best writes, and lag 0 free."""
     total, profiles = 0, np.vstack([np.eye(1, len(attention) + 1), np.pad(attention.T, ((0, 0), (1, 0)))])
+    profiles = np.linalg.qr(profiles.T)[0].T  # Near copies would otherwise ruin the normal equations.
     for covariance, best in (closed_form(z, q, len(attention)) for z in zeta):
         fitted = np.linalg.lstsq(profiles @ covariance @ profiles.T, profiles @ covariance @ best)[0] @ profiles
         total += (fitted - best) @ covariance @ (fitted - best)

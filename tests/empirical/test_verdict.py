@@ -22,6 +22,7 @@ STEP = {1: 1e-4, 2: 5e-6, 3: 3e-6, 4: 4e-6}
         ({1: 7.9e-4, 2: 7.9e-4}, 1, None, 1, "unresolved", "did not converge"),
         (STEP, 2, 1, 2, "refuted", "not 1"),
         (STEP, 1, None, 2, "refuted", "not 1"),
+        ({1: 1.01e-4, 2: 2.1e-5, 3: 1e-6}, 2, None, 3, "refuted", "head 2 brings 80.0%"),
         (STEP, 2, 3, 2, "refuted", "below the 3 expected"),
         (STEP, 3, None, 2, "unresolved", "trade-off curve"),
         (STEP, 3, 4, 2, "unresolved", "trade-off curve"),
