@@ -58,6 +58,7 @@ def cover_text(cover: Cover, heads: bool = True) -> str:
     blocks = [
         f"H_min = {cover.h_min} for {question.subject} on {Lags(cover.first_lag, cover.max_lag)}\n"
         f"Per-mode count: {per_mode if cover.h_modes is None else cover.h_modes}",
+        *(_paragraph(note) for note in cover.notes if note.startswith("Warning")),
         _paragraph(cover.reason),
         f"Decided by {decider}.{certified}",
     ]
@@ -65,7 +66,8 @@ def cover_text(cover: Cover, heads: bool = True) -> str:
         blocks.append(_modes_text(cover))
     if not isinstance(losses, str):
         blocks.append(_losses_text(losses))
-    blocks += [_paragraph(f"Note: {note}") for note in (*cover.notes, *_loss_notes(losses))]
+    notes = [note for note in (*cover.notes, *_loss_notes(losses)) if not note.startswith("Warning")]
+    blocks += [_paragraph(f"Note: {note}") for note in notes]
     if heads and cover.h_min and proof and proof.heads:
         blocks += _head_tables(cover)
     return "\n\n".join(blocks)

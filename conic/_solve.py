@@ -2,6 +2,8 @@
 
 from fractions import Fraction
 
+import sympy as sp
+
 from conic._conditioning import FLOAT_RESOLUTION
 from conic._cover import Cover
 from conic._heads import fraction
@@ -11,9 +13,13 @@ from conic._real import RealSolution
 from conic._real.notes import listing
 from conic._solution import Solution
 from spectral import InputError
+from spectral._float_modes import float_modes
+from spectral._lag_curve import curve_of_recurrence
 from spectral._process import Target
 
 _CHEAP_RANK = 8
+_ROUNDING = 3e-6  # What single precision leaves of a direction that is not there.
+_MAX_RECOUNTED_RANK = 32
 
 
 def solve(
@@ -26,10 +32,10 @@ def solve(
 ) -> Cover:
     """H_min = min {H : every p_k lies in cone(b_1, ..., b_H)} (Eq. 49), with rays and a verified proof.
 
-    `spectrum` is a list of eigenvalues of modulus at most 1 (a complex one implies its conjugate), one or more
-    processes, or a lag curve. Strings and rationals are exact, and floats are snapped to a short rational within a
-    few ulp. The lags run from `first_lag` (0 or 1) to `max_lag`, or without end if that is None. The target
-    "predictive" leaves out what changes no future word's probability.
+    `spectrum` is a list of eigenvalues of modulus at most 1 (a complex one implies its conjugate), a lag curve, or
+    one or more processes, each as an object, an array, a name or a file. Strings and rationals are exact, and
+    floats are snapped to a short rational within a few ulp. The lags run from `first_lag` (0 or 1) to `max_lag`, or
+    without end if that is None. The target "predictive" leaves out what changes no future word's probability.
 
     `certify` says whether to build and verify the proof now. By default that is done unless a process has more than
     8 modes. Bad input raises `spectral.InputError`.
@@ -41,6 +47,7 @@ def solve(
     lags = Lags.read(first_lag, max_lag)
     question = read_question(spectrum, target, notes)
     solution = _solution(question, lags)
+    notes += _rounding_notes(question, solution)
     notes += [*_lag_notes(solution), *solution.notes(), *_target_notes(question, solution), *_range_notes(question)]
     cover = Cover(
         h_min=solution.h_min,
@@ -98,12 +105,36 @@ def _target_notes(question: Question, solution: Solution) -> list[str]:
     ]
 
 
+def _rounding_notes(question: Question, solution: Solution) -> list[str]:
+    """The count without the modes that rounded entries could have made, where that differs."""
+    factors = [factor.numeric() for factor in dict.fromkeys(question.factors)]
+    modes = float_modes(factors, _ROUNDING, question.target == "predictive")
+    # From lag 1 on, a mode at 0 does not count.
+    rank = len(solution.lags.head(len(modes) - (solution.lags.first and any(abs(modes) < 5e-6))))
+    if not factors or rank >= solution.rank:
+        return []
+    lead = f"Warning: the lag points span {solution.rank} dimensions, but only {rank} to about 5 digits."
+    advice = "If the entries were rounded from floats, the smaller space is likely what you meant; give exact entries."
+    if len(modes) > _MAX_RECOUNTED_RANK:
+        return [f"{lead} {advice}"]
+    x = sp.Dummy()
+    roots = [sp.Rational(f"{mode.real:.5f}") + sp.I * sp.Rational(f"{mode.imag:.5f}") for mode in modes]
+    polynomial = sp.prod([sp.Poly(x - root, x) for root in roots], sp.Poly(1, x))
+    curve = curve_of_recurrence([-c for c in polynomial.all_coeffs()[:0:-1]])
+    if (count := _solution(Question((curve,)), solution.lags).h_min) == solution.h_min:
+        return []
+    return [f"{lead} H_min is {solution.h_min} for the entries as read, and {count} in that space. {advice}"]
+
+
 def _range_notes(question: Question) -> list[str]:
     zeta = dict.fromkeys(question.zeta or ())
     outside = [str(z) for z in zeta if z.imaginary or not Fraction(-1, 2) <= z.real < 1]
     if not outside:
         return []
-    return [f"Mess3 reaches only real eigenvalues in [-1/2, 1), so not {listing(outside)}. The count still holds."]
+    notes = [f"Mess3 reaches only real eigenvalues in [-1/2, 1), so not {listing(outside)}. The count still holds."]
+    if (1, 0) in zeta:
+        notes.append("If these are all the eigenvalues of a transition matrix, leave out the 1: no head supplies it.")
+    return notes
 
 
 def _proof_notes(cover: Cover) -> list[str]:

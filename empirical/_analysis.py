@@ -16,7 +16,7 @@ from empirical.measure._subspaces import FactorSubspaces, OVWrites
 from spectral import FactoredProcess
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Analysis:
     """The results of `empirical.measure` for one model. Read `warnings` first."""
 
@@ -40,6 +40,9 @@ class Analysis:
     ablation: LagAblation
     geometry: list[Geometry]
     dynamics: TrainingDynamics | None
+
+    def __repr__(self) -> str:
+        return f"<Analysis of {self.name} on {self.process.name}: KL {self.kl:.1e}, {len(self.warnings)} warnings>"
 
     def to_json(self) -> dict[str, Any]:
         """The numbers as lists, with None where one is undefined. docs/measurements.md lists the keys."""

@@ -50,7 +50,8 @@ def analyze(
     elif own and q is None:
         factored = own.process
     else:
-        raise InputError("give the process that the model was trained on, with --zeta or --process")
+        advice = "with --zeta or --process" if path else "or give its file from a run folder"
+        raise InputError(f"give the process that the model was trained on, {advice}")
     factored = FactoredProcess(factored.factors, token_order or factored.token_order)
     positions = network.architecture.context
     if context is not None:
@@ -110,7 +111,7 @@ def _measure(name: str, model: Transformer, process: FactoredProcess, notes: lis
         kl=kl,
         factor_kl=factor_kl,
         warnings=diagnose(model, process, kl, assumed),
-        notes=notes,
+        notes=[*notes, *(f"{factor.name}: {note}" for factor in process.factors for note in factor.notes)],
         attention=attention,
         control=measure.effective_attention(untrained(model.architecture), process),
         raw=measure.raw_attention(model, process),

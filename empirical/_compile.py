@@ -23,14 +23,16 @@ def compile_cover(cover: Cover, process: object = None, *, context: int = 10) ->
 
     Coordinate i of the factors' beliefs, side by side, is `resid_mid[..., 2 * i]`. The skip connection carries
     lag 0, the cover's heads carry lags 1 to `context - 2`, and BOS takes the attention that is left over.
-    `process` must have the cover's lag curve; by default it is Mess3 factors with q = 0.6.
+    `process` must have the cover's lag curve; by default it is the cover's own, or Mess3 factors with q = 0.6.
 
     >>> import conic, torch
     >>> model = compile_cover(conic.solve([0.7, -0.5], first_lag=1, max_lag=8))
     >>> [round(x, 3) for x in model.resid_mid(torch.tensor([[9, 0, 0]]))[0, -1, :6:2].tolist()]
     [0.787, 0.107, 0.107]
     """
-    factored = read_factors(cover.curve.eigenvalues if process is None else process)
+    if process is None and not (process := cover._question.factors or cover.curve.eigenvalues):
+        raise InputError("no Mess3 factors have this cover's lag curve; give the process")
+    factored = read_factors(process)
     if factored.lag_curve() != cover.curve:
         raise InputError("the cover was not solved for this process: their lag curves differ")
     if not cover.h_min:

@@ -67,7 +67,9 @@ def load(path: Path, heads: int | None, activation: str | None) -> Loaded:
 def _read(path: Path) -> Any:
     """What a foreign file holds, or None for one of ours. No code in the file is run."""
     if not os.path.isfile(path):
-        raise InputError("there is no such file")
+        raise InputError(
+            "it is a folder; a run keeps its files in models/" if path.is_dir() else "there is no such file"
+        )
     try:
         if path.suffix.lower() != ".safetensors":
             document = torch.load(path, map_location="cpu", weights_only=True)

@@ -37,15 +37,16 @@ class Architecture:
     """Whether queries and keys see positions alone."""
     activation: str = "relu"
 
-    def shapes(self) -> dict[str, tuple[int, ...]]:
-        """The name and shape of every weight."""
-        d, h, k, m = self.width, self.heads, self.head_width, self.mlp_width
-        shapes: dict[str, tuple[int, ...]] = {"W_E": (self.vocabulary, d), "W_pos": (self.context, d)}
-        shapes |= {"ln1_w": (d,), "ln1_b": (d,), "W_Q": (h, d, k), "W_K": (h, d, k), "W_V": (h, d, k)}
-        shapes |= {"b_Q": (h, k), "b_K": (h, k), "b_V": (h, k), "W_O": (h, k, d), "b_O": (d,)}
-        if m:
-            shapes |= {"ln2_w": (d,), "ln2_b": (d,), "W_in": (d, m), "b_in": (m,), "W_out": (m, d), "b_out": (d,)}
-        return shapes | {"ln_final_w": (d,), "ln_final_b": (d,), "W_U": (d, self.vocabulary), "b_U": (self.vocabulary,)}
+
+def weight_shapes(a: Architecture) -> dict[str, tuple[int, ...]]:
+    """The name and shape of every weight."""
+    d, h, k, m = a.width, a.heads, a.head_width, a.mlp_width
+    shapes: dict[str, tuple[int, ...]] = {"W_E": (a.vocabulary, d), "W_pos": (a.context, d)}
+    shapes |= {"ln1_w": (d,), "ln1_b": (d,), "W_Q": (h, d, k), "W_K": (h, d, k), "W_V": (h, d, k)}
+    shapes |= {"b_Q": (h, k), "b_K": (h, k), "b_V": (h, k), "W_O": (h, k, d), "b_O": (d,)}
+    if m:
+        shapes |= {"ln2_w": (d,), "ln2_b": (d,), "W_in": (d, m), "b_in": (m,), "W_out": (m, d), "b_out": (d,)}
+    return shapes | {"ln_final_w": (d,), "ln_final_b": (d,), "W_U": (d, a.vocabulary), "b_U": (a.vocabulary,)}
 
 
 class Transformer(nn.Module):
@@ -61,7 +62,7 @@ class Transformer(nn.Module):
     def __init__(self, architecture: Architecture, weights: Mapping[str, Tensor]) -> None:
         super().__init__()
         self.architecture = architecture
-        self.weights = nn.ParameterDict({name: nn.Parameter(weights[name]) for name in architecture.shapes()})
+        self.weights = nn.ParameterDict({name: nn.Parameter(weights[name]) for name in weight_shapes(architecture)})
 
     def forward(self, tokens: Tensor) -> Tensor:
         """Logits, of shape (batch, position, vocabulary)."""
@@ -88,11 +89,7 @@ class Transformer(nn.Module):
     def resid_mid(self, tokens: Tensor, pattern: Tensor | None = None) -> Tensor:
         """The residual stream after attention (Eq. 25), with the model's own pattern unless one is given."""
         mixed = (self.pattern(tokens) if pattern is None else pattern) @ self.values(tokens)
-        return self.resid_pre(tokens) + self.write(mixed) + self.weights["b_O"]
-
-    def write(self, mixed: Tensor) -> Tensor:
-        """What all heads add to the stream, for mixed values of shape (batch, head, destination, head width)."""
-        return torch.einsum("bhdk,hkw->bdw", mixed, self.weights["W_O"])
+        return self.resid_pre(tokens) + written(self, mixed) + self.weights["b_O"]
 
     def resid_post(self, resid_mid: Tensor) -> Tensor:
         """The residual stream after the MLP."""
@@ -113,11 +110,16 @@ class Transformer(nn.Module):
         return F.layer_norm(resid, resid.shape[-1:], self.weights[f"{name}_w"], self.weights[f"{name}_b"], EPSILON)
 
 
+def written(model: Transformer, mixed: Tensor) -> Tensor:
+    """What all heads add to the stream, for mixed values of shape (batch, head, destination, head width)."""
+    return torch.einsum("bhdk,hkw->bdw", mixed, model.weights["W_O"])
+
+
 def untrained(architecture: Architecture, seed: int = 0, init: Init = "small", one_hot: bool = False) -> Transformer:
     """Matrices from U(-0.02, 0.02) or N(0, 0.8^2 / width) (Appendix G)."""
     random, weights = np.random.default_rng(seed), blank_weights(architecture)
     spread = 0.8 / math.sqrt(architecture.width)
-    for name, shape in architecture.shapes().items():
+    for name, shape in weight_shapes(architecture).items():
         if name.startswith("W_"):
             weights[name] = random.uniform(-0.02, 0.02, shape) if init == "small" else random.normal(0, spread, shape)
     if one_hot:
@@ -127,7 +129,7 @@ def untrained(architecture: Architecture, seed: int = 0, init: Init = "small", o
 
 def blank_weights(architecture: Architecture) -> dict[str, Floats]:
     """LayerNorm's gains at 1, and all else at 0."""
-    return {name: np.full(shape, float(name.endswith("_w"))) for name, shape in architecture.shapes().items()}
+    return {name: np.full(shape, float(name.endswith("_w"))) for name, shape in weight_shapes(architecture).items()}
 
 
 def as_tensors(weights: Mapping[str, Floats]) -> dict[str, Tensor]:

@@ -18,10 +18,8 @@ class Prediction:
     losses: PredictorLosses
     excess_kl: tuple[float, ...] = ()
     """The trade-off curve from 0 heads on, or nothing where it is out of reach."""
-
-    def excess(self, heads: int) -> float:
-        """The predicted KL above the best linear predictor's. The curve ends where that is negligible."""
-        return self.excess_kl[min(heads, len(self.excess_kl) - 1)]
+    warnings: tuple[str, ...] = ()
+    """How H_min may depend on the rounding of the process's entries."""
 
     @property
     def heads(self) -> int:
@@ -30,14 +28,20 @@ class Prediction:
 
 def predict(configuration: Configuration, expected: int | None) -> Prediction:
     process, context = configuration.process, configuration.settings.context
-    h_min = conic.solve(process, first_lag=1, max_lag=context - 2, certify=False).h_min
+    cover = conic.solve(process, first_lag=1, max_lag=context - 2, certify=False)
     try:
         curve = tuple(budget.excess_kl for budget in conic.tradeoff(process, max_lag=context - 2).budgets)
     except InputError:
         curve = ()
-    return Prediction(h_min, context - 2, expected, predictor_losses(process, context), curve)
+    warnings = tuple(note.replace("Warning: ", "") for note in cover.notes if "Warning: " in note)
+    return Prediction(cover.h_min, context - 2, expected, predictor_losses(process, context), curve, warnings)
+
+
+def predicted_excess(prediction: Prediction, heads: int) -> float:
+    """The predicted KL above the best linear predictor's. The curve ends where that is negligible."""
+    return prediction.excess_kl[min(heads, len(prediction.excess_kl) - 1)]
 
 
 def prediction_json(prediction: Prediction) -> dict[str, Any]:
-    curve = {"excess_kl": list(prediction.excess_kl)}
-    return {"h_predicted": prediction.heads, "first_lag": 1} | asdict(prediction) | curve
+    lists = {"excess_kl": list(prediction.excess_kl), "warnings": list(prediction.warnings)}
+    return {"h_predicted": prediction.heads, "first_lag": 1} | asdict(prediction) | lists

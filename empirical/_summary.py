@@ -51,6 +51,7 @@ def validation_text(validation: Validation) -> str:
     return "\n\n".join(
         [
             f"{validation.process}\n{describe(validation.settings)}\nPrediction: {claim}",
+            *(textwrap.fill(f"Warning: {warning}", 100, break_on_hyphens=False) for warning in prediction.warnings),
             textwrap.fill(f"Verdict: {validation.verdict}. {validation.reason}", 100, break_on_hyphens=False),
             text_table(["heads", "best KL", "median KL", "seeds", "stalled", "diverged"], rows),
             f"KL to Bayes in nats a token. The best linear predictor has {prediction.losses.best_linear_kl:.2e}.",

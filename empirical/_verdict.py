@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from empirical._prediction import Prediction
+from empirical._prediction import Prediction, predicted_excess
 from empirical._settings import Settings
 
 Verdict = Literal["confirmed", "refuted", "unresolved"]
@@ -69,7 +69,7 @@ def judge(best: dict[int, float], prediction: Prediction, factor: float) -> tupl
             return outcome(
                 "unresolved", f"{below}, and the trade-off curve is out of reach for this process and context"
             )
-        cost = prediction.excess(plateau) - prediction.excess(predicted)
+        cost = predicted_excess(prediction, plateau) - predicted_excess(prediction, predicted)
         if cost > lowest:
             return outcome(
                 "refuted",

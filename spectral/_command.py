@@ -8,11 +8,11 @@ from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from spectral._about import version
-from spectral._errors import InputError
+from spectral._errors import InputError, quoted
 from spectral._factored import FactoredProcess
 from spectral._numbers import split_numbers
 from spectral._process import Process
-from spectral._specs import read_process
+from spectral._specs import names_a_process, read_process
 
 _NEGATIVE_NUMBER = re.compile(r"-([\d.,]|inf|nan)", re.IGNORECASE)
 
@@ -54,6 +54,8 @@ def spectrum_argument(args: argparse.Namespace) -> list[str] | list[Process]:
         return [read_process(text) for text in args.process]
     if not all(text.strip() for text in args.zeta):
         raise InputError("an empty string is not a number")
+    if named := [text for text in args.zeta if names_a_process(text)]:
+        raise InputError(f"{quoted(named[0])} is a process, not an eigenvalue; give it to --process")
     return split_numbers(" ".join(text.strip() for text in args.zeta))
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import sympy as sp
 from numpy.typing import ArrayLike, NDArray
 
-from spectral._errors import InputError, require_choice
+from spectral._errors import InputError, quoted, require_choice
 from spectral._lag_curve import LagCurve
 from spectral._numeric import Floats, NumericProcess
 from spectral._process import Normalisation, Process, Target
@@ -177,6 +177,8 @@ class FactoredProcess:
 
 
 def factors_of(process: Process | FactoredProcess) -> tuple[Process, ...]:
+    if not isinstance(process, Process | FactoredProcess):
+        raise InputError(f"give a Process or a FactoredProcess, not {quoted(process)}")
     return process.factors if isinstance(process, FactoredProcess) else (process,)
 
 

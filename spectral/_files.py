@@ -17,6 +17,8 @@ FIGURE_FORMATS = ("png", "pdf", "svg")
 
 def user_path(name: str | os.PathLike[str]) -> Path:
     """A path with a leading ~ expanded, where that names a user."""
+    if not isinstance(name, str | os.PathLike):
+        raise InputError(f"a path is needed here, not a {type(name).__name__}")
     return Path(os.path.expanduser(name))
 
 

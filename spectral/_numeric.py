@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from spectral._errors import InputError, impossible_word
+from spectral._numbers import MAX_LAG, read_integer
 from spectral._tokens import read_token_array
 
 Floats = NDArray[np.float64]
@@ -45,12 +46,13 @@ class NumericProcess:
         """The probability of each token with no context, of shape (tokens,)."""
         return self.stationary @ self.emission
 
-    def lag_updates(self, lags: int) -> Floats:
-        """G_k = g T^k for k below `lags` (Eq. 40), of shape (lags, tokens, states)."""
+    def lag_updates(self, count: int) -> Floats:
+        """G_k = g T^k for k below `count` (Eq. 40), of shape (count, tokens, states)."""
+        count = read_integer(count, "count", 0, MAX_LAG)
         updates, transition = [self.displacements], self.transition
-        while len(updates) < lags:
+        while len(updates) < count:
             updates.append(updates[-1] @ transition)
-        return np.array(updates[:lags])
+        return np.array(updates[:count])
 
     def beliefs(self, tokens: ArrayLike) -> Floats:
         """The Bayes belief after each prefix (Eq. 1). Raises `ImpossibleWordError` at probability 0."""

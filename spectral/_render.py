@@ -11,6 +11,7 @@ from spectral._derivation import Derivation, Line, Step
 
 _SOURCE = "Equation numbers refer to"
 _WIDE_ROW = 70
+_TOO_LONG = 10**20
 
 
 def as_text(derivation: Derivation) -> str:
@@ -42,9 +43,10 @@ def as_latex(derivation: Derivation) -> str:
         ]
         for step in steps:
             parts.append(rf"\subsection*{{{step.title}}}")
-            parts += [
-                rf"\formula{{{line.latex} = {_latex_value(line.value.xreplace(line.names))}}}" for line in step.lines
-            ]
+            for line in step.lines:
+                value, exact = _shown(line)
+                relation = "=" if exact else r"\approx"
+                parts.append(rf"\formula{{{line.latex} {relation} {_latex_value(value)}}}")
     return "\n".join([*parts, r"\end{document}"])
 
 
@@ -85,12 +87,34 @@ def _escaped(text: str) -> str:
     )
 
 
+def _shown(line: Line) -> tuple[Any, bool]:
+    """The value and whether it is exact. Numbers too long for a page, as floats give, are rounded to 6 digits."""
+    roots = line.value.atoms(sp.CRootOf)
+    numbers = line.value.atoms(sp.Rational).union(*(root.expr.atoms(sp.Rational) for root in roots))
+    if all(max(abs(number.p), number.q) < _TOO_LONG for number in numbers):
+        return line.value.xreplace(line.names), True
+    value = line.value.xreplace({root: root.eval_approx(50) for root in roots})
+    value = value.xreplace({power: power.evalf(50) for power in value.atoms(sp.Pow) if power.is_number})
+    return _rounded(value) if not value.is_Matrix else value.applyfunc(_rounded), False
+
+
+def _rounded(expression: sp.Expr) -> sp.Expr:
+    if expression.is_number:
+        return expression.evalf(40, chop=True).evalf(6)
+    if expression.is_Add or expression.is_Mul:
+        constant, rest = expression.as_independent(*expression.free_symbols, as_Add=expression.is_Add)
+        lead = [] if constant is expression.identity else [_rounded(constant)]
+        return expression.func(*lead, *map(_rounded, expression.make_args(rest)))
+    return _rounded(expression.base) ** expression.exp if expression.is_Pow else expression
+
+
 def _is_wide_row(value: Any) -> bool:
     return bool(value.is_Matrix and value.rows == 1 and len(str(list(value))) > _WIDE_ROW)
 
 
 def _text_line(line: Line) -> str:
-    lead, value = f"  {line.text} = ", line.value.xreplace(line.names)
+    value, exact = _shown(line)
+    lead = f"  {line.text} {'=' if exact else '~'} "
     if not value.is_Matrix:
         body = str(value)
     elif _is_wide_row(value):

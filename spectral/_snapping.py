@@ -5,7 +5,7 @@ entry they cannot be recovered, so the array is fitted as a whole.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
 from functools import partial
 
@@ -15,21 +15,31 @@ from spectral import _definitions
 from spectral._definitions import Matrices
 from spectral._numbers import short_text
 from spectral._numeric import Floats
+from spectral._rounding import round_transition, sensitivity, share_among_tokens
+
+Fit = tuple[Matrices, str]
 
 _ULPS = 4
+_MAX_DECIMALS = 13  # Short of a double's, so that two factors with one T get the same.
 _SCANNED_DENOMINATORS = 200_000
 _CHANCE = 0.05  # A fit counts only if random numbers would find one as short less often than this.
 _SINGLE = float(np.finfo(np.float32).eps)
 
 
-def snap(array: Floats, eps: float) -> tuple[Matrices, str]:
+def snap(array: Floats, eps: float) -> Fit:
     """Exact matrices whose rows sum to 1, and a note that says how they were found. `eps` is the array's precision."""
     eps = _precision(array, eps)
-    for fit in (_named_family, _one_denominator, _denominator_a_state):
+    if found := _first_fit((_named_family, _one_denominator, _denominator_a_state), array, eps):
+        return found[0], f"The floats were read as a whole, to about {_digits(eps)} digits: {found[1]}."
+    return _renormalised(array, eps)
+
+
+def _first_fit(fits: Iterable[Callable[[Floats, float], Fit | None]], array: Floats, eps: float) -> Fit | None:
+    for fit in fits:
         # A rare move or token decides what is possible, so a fit that loses one is no fit.
         if (found := fit(array, eps)) and ((np.array(found[0], dtype=float) > 0) == (array > 0)).all():
-            return found[0], f"The floats were read as a whole, to about {_digits(eps)} digits: {found[1]}."
-    return _renormalised(array, eps)
+            return found
+    return None
 
 
 def _precision(array: Floats, eps: float) -> float:
@@ -44,7 +54,7 @@ def _precision(array: Floats, eps: float) -> float:
     return _SINGLE if miss > _SINGLE / 1000 else 4 * miss
 
 
-def _named_family(array: Floats, eps: float) -> tuple[Matrices, str] | None:
+def _named_family(array: Floats, eps: float) -> Fit | None:
     for name, define, estimates in _families_of_shape(array):
         if not _close(define(*estimates.values()), array, 2 * eps):
             continue
@@ -90,14 +100,14 @@ def _short(value: float, eps: float) -> Fraction | None:
     return next((candidate for candidate in candidates if abs(candidate - value) <= tolerance), None)
 
 
-def _one_denominator(array: Floats, eps: float) -> tuple[Matrices, str] | None:
+def _one_denominator(array: Floats, eps: float) -> Fit | None:
     denominator = _denominator(array, eps)
     if denominator is None:
         return None
     return _over(array, [denominator] * array.shape[1]), f"fractions with the denominator {denominator:,}"
 
 
-def _denominator_a_state(array: Floats, eps: float) -> tuple[Matrices, str] | None:
+def _denominator_a_state(array: Floats, eps: float) -> Fit | None:
     denominators = []
     for state in range(array.shape[1]):
         denominator = _denominator(array[:, state : state + 1], eps)
@@ -126,33 +136,19 @@ def _denominator(rows: Floats, eps: float) -> int | None:
     return None
 
 
-def _renormalised(array: Floats, eps: float) -> tuple[Matrices, str]:
-    denominator = 10 ** _digits(eps)
+def _renormalised(array: Floats, eps: float) -> Fit:
+    digits = min(_digits(eps), _MAX_DECIMALS)
     scaled = array / array.sum((0, 2), keepdims=True)
-    numerators = np.maximum((scaled * denominator).round(), scaled > 0)
-    for state, total in enumerate(numerators.sum((0, 2))):
-        token, target = np.unravel_index(numerators[:, state].argmax(), numerators[:, state].shape)
-        numerators[token, state, target] += denominator - total
-    matrices = [[[Fraction(int(n), denominator) for n in row] for row in matrix] for matrix in numerators]
-    rank, gap = _sensitivity(scaled, eps)
-    return matrices, (
-        f"Warning: no short fractions fit the floats, so they were rounded to {_digits(eps)} decimals and "
-        f"renormalised. H_min may depend on that: the lag updates have numerical rank {rank}, and the gap between "
-        f"the two leading moduli is {gap:.1e}. Give exact entries to be sure."
+    if found := _first_fit((_one_denominator, _denominator_a_state), scaled.sum(0, keepdims=True), 2 * eps):
+        transition, kept = found[0][0], f" T itself was kept exact, as {found[1]}."
+    else:
+        transition, kept = round_transition(scaled.sum(0), eps, digits), ""
+    rank, gap = sensitivity(scaled, eps)
+    return share_among_tokens(transition, scaled, eps, digits), (
+        f"Warning: no short fractions fit the floats, so they were rounded to {digits} decimals and "
+        f"renormalised.{kept} H_min may depend on that: the lag updates have numerical rank {rank}, and the gap "
+        f"between the two leading moduli is {gap:.1e}. Give exact entries to be sure."
     )
-
-
-def _sensitivity(array: Floats, eps: float) -> tuple[int, float]:
-    transition = array.sum(0)
-    values, vectors = np.linalg.eig(transition.T)
-    one = np.abs(values - 1).argmin()
-    stationary = (vectors[:, one] / (vectors[:, one].sum() or 1)).real
-    joint = stationary @ array
-    displacements = joint - joint.sum(1, keepdims=True) * stationary
-    updates = [(displacements @ np.linalg.matrix_power(transition, k)).ravel() for k in range(len(transition))]
-    others = np.delete(values, one)
-    moduli = [*sorted(np.abs(others[others.imag >= 0]), reverse=True), 0, 0]
-    return int(np.linalg.matrix_rank(np.array(updates), tol=_ULPS * eps)), float(moduli[0] - moduli[1])
 
 
 def _over(array: Floats, denominators: list[int]) -> Matrices:

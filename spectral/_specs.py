@@ -37,6 +37,11 @@ _FAMILIES = {
 }
 
 
+def names_a_process(text: str) -> bool:
+    clean = text.strip().lower()
+    return clean.endswith(SUFFIXES) or clean.partition("(")[0].strip() in _FAMILIES
+
+
 def read_process(text: str) -> Process:
     """A file, or a named process. A value is a number or a symbol such as p or q1, and has the default of Python.
 

@@ -1,14 +1,17 @@
 """The argument that most functions of `conic` and `empirical` share: eigenvalues, or processes."""
 
 import itertools
+import os
 from collections.abc import Mapping
 from typing import Any
 
 from spectral._errors import InputError
 from spectral._factored import FactoredProcess
 from spectral._families import mess3
+from spectral._loading import load_process
 from spectral._numbers import split_numbers
 from spectral._process import Process
+from spectral._specs import names_a_process, read_process
 
 MAX_EIGENVALUES = 256
 
@@ -28,6 +31,8 @@ def read_items(source: object) -> list[Any]:
     """The eigenvalues or processes in a list, a string or a factored process, or the one that `source` is."""
     if isinstance(source, FactoredProcess):
         source = source.factors
+    elif isinstance(single := _as_process(source), Process):
+        return [single]
     elif isinstance(source, str):
         source = split_numbers(source)
     elif isinstance(source, Mapping | bytes):
@@ -40,4 +45,21 @@ def read_items(source: object) -> list[Any]:
     if len(items) > MAX_EIGENVALUES:
         count = len(source) if hasattr(source, "__len__") else "more"
         raise InputError(f"the limit is {MAX_EIGENVALUES} eigenvalues, and {count} were given")
-    return items
+    if items and _depth(items[0]) == 1:
+        raise InputError("a matrix is neither eigenvalues nor a process, which needs one matrix for each token")
+    return [_as_process(item) for item in items]
+
+
+def _as_process(item: Any) -> Any:
+    """A process if the item is a name, a file or an array [token, from, to], and else the item."""
+    if isinstance(item, os.PathLike):
+        return load_process(item)
+    if isinstance(item, str):
+        return read_process(item) if names_a_process(item) else item
+    return Process(item) if _depth(item) == 3 else item
+
+
+def _depth(item: Any) -> int:
+    if hasattr(item, "shape"):
+        return len(item.shape)
+    return 1 + _depth(item[0]) if isinstance(item, list | tuple) and item else 0

@@ -39,7 +39,8 @@ class Verification:
 
 def check(certificate: Any) -> Verification:
     """Check both bounds. Raises `CertificateError` if the document does not even state a claim."""
-    require(isinstance(certificate, dict) and certificate.get("format") == FORMAT, "it is not a certificate")
+    stated = isinstance(certificate, dict) and certificate.get("format")
+    require(stated == FORMAT, f"it is not a certificate, whose 'format' is '{FORMAT}'")
     version = integer(certificate, "format_version", 1, math.inf)
     require(version == FORMAT_VERSION, f"format version {version} needs a newer conic-heads")
     claim = read_claim(field(certificate, "claim"))

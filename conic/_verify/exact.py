@@ -1,5 +1,6 @@
 """Reading exact numbers from JSON, and multiplying rows by matrices."""
 
+import math
 import re
 from decimal import Decimal
 from fractions import Fraction
@@ -41,7 +42,8 @@ def field(document: Any, key: str) -> Any:
 
 def integer(document: Any, key: str, low: int, high: float) -> int:
     value = field(document, key)
-    require(type(value) is int and low <= value <= high, f"'{key}' is not an integer from {low} to {high}")
+    allowed = f"from {low} to {high}" if high < math.inf else f"of {low} or more"
+    require(type(value) is int and low <= value <= high, f"'{key}' is not an integer {allowed}")
     return int(value)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from empirical._analysis import Analysis
 from empirical._report import model_figures as figures
 from empirical._report.document import Document, Picture, Section, Table, number
+from empirical._settings import PRESETS
 from empirical._summary import describe
 
 
@@ -45,7 +46,7 @@ def model_sections(analysis: Analysis, prefix: str) -> list[Section]:
         seeds = len(analysis.dynamics.energy)
         caption = (
             f"Each factor's loss, and each head's share of the final write energy (Figures 3 and 11). Mean and range "
-            f"over {seeds} seed{'s' * (seeds > 1)}, with heads aligned by their final shares."
+            f"over {seeds} seed{'s' * (seeds > 1)}, with heads lettered and aligned by their final shares."
         )
         sections.append(
             Section("Training dynamics", [Picture("dynamics", caption, figures.dynamics(analysis.dynamics))])
@@ -109,9 +110,12 @@ def _raw(analysis: Analysis) -> Section:
     columns: dict[str, Iterable[object]] = {"share on odd lags": odd / np.maximum(odd + even, 1e-30)}
     for n, patterns in enumerate(zip(*raw.best_pattern, strict=True)):
         columns |= {f"R2, factor {n + 1}": raw.r2[:, n], f"best lags, factor {n + 1}": patterns}
+    nudged = analysis.settings and PRESETS[analysis.settings.preset].nudge
+    nudge = "This preset nudges head h towards lag h early in training, which favours some divisions of the work."
     return Section(
         "The heads' own patterns",
         [
+            *([nudge] if nudged else []),
             Picture(
                 "raw-attention",
                 "Attention by lag (Figure 4), and on BOS by position (Eq. 27).",

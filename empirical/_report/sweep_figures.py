@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy import stats
 
+from empirical._prediction import predicted_excess
 from empirical._profiles import Profile, by_heads
 from empirical._report.model_figures import panels
 from empirical._summary import describe
@@ -23,7 +24,7 @@ def loss_against_heads(validations: Sequence[Validation]) -> Figure:
             axes.semilogy(*zip(*best, strict=True), "o-", color="C0", label="best seed")
             if validation.prediction.excess_kl:
                 floor = min(kl for _, kl in best)
-                predicted = [(heads, floor + validation.prediction.excess(heads)) for heads, _ in best]
+                predicted = [(heads, floor + predicted_excess(validation.prediction, heads)) for heads, _ in best]
                 axes.plot(
                     *zip(*predicted, strict=True), "s--", color="C1", markersize=4, label="best KL + predicted excess"
                 )
@@ -52,13 +53,14 @@ def sharing(validations: Sequence[Validation], profiles: Sequence[list[Profile]]
     """Figures 7c and 8: the mean over seeds, with its 95% confidence interval."""
     figure, (grid,) = panels(1, 3, 4.2, 4)
     fields = {"polysemy": "polysemy", "collaboration": "collaboration", "effective_heads": "effective heads"}
+    most = max((profile.heads for models in profiles for profile in models), default=1)
     for axes, (field, label) in zip(grid, fields.items(), strict=True):
         for validation, models in zip(validations, profiles, strict=True):
             values = {heads: [getattr(p, field) for p in seeds] for heads, seeds in by_heads(models).items()}
             errors = [stats.sem(v) * stats.t.ppf(0.975, len(v) - 1) if len(v) > 1 else 0 for v in values.values()]
             means = [np.mean(v) for v in values.values()]
             axes.errorbar(list(values), means, errors, fmt="o-", markersize=4, linewidth=1, label=validation.name)
-        axes.set(xlabel="heads", ylabel=label, ylim=(0, None if field == "effective_heads" else 1.05))
+        axes.set(xlabel="heads", ylabel=label, ylim=(0, 1.05 * (most if field == "effective_heads" else 1)))
         axes.locator_params(axis="x", integer=True, min_n_ticks=1)
     if len(validations) > 1:
         figure.legend(*grid[0].get_legend_handles_labels(), loc="outside lower center", ncols=5, fontsize=8)

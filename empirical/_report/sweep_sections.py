@@ -39,11 +39,14 @@ def sweep_document(validations: Sequence[Validation]) -> Document:
         "models": [plain(asdict(profile)) for group in models for profile in group],
         "analyses": [analysis.to_json() for analysis in analyses],
     }
+    warnings = [warning for validation in validations for warning in validation.prediction.warnings]
     if several:
         confirmed = sum(validation.verdict == "confirmed" for validation in validations)
-        return Document(f"{confirmed} of {len(validations)} predictions confirmed", findings, sections, numbers)
-    title = f"The prediction H = {validations[0].h_predicted} is {validations[0].verdict}"
-    return Document(title, findings + [finding(a) for a in analyses if not a.warnings], sections, numbers)
+        title = f"{confirmed} of {len(validations)} predictions confirmed"
+    else:
+        title = f"The prediction H = {validations[0].h_predicted} is {validations[0].verdict}"
+        findings += [finding(analysis) for analysis in analyses if not analysis.warnings]
+    return Document(title, findings, sections, numbers, warnings)
 
 
 def _verdicts(validations: Sequence[Validation]) -> Section:

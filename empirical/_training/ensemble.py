@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from empirical._model import EPSILON, Architecture, Transformer
+from empirical._model import EPSILON, Architecture, Transformer, weight_shapes
 from empirical._training.batches import Batch
 
 _PER_HEAD = ("W_Q", "W_K", "W_V", "b_Q", "b_K", "b_V", "W_O")
@@ -142,5 +142,6 @@ def _split_heads(merged: dict[str, Tensor], a: Architecture) -> dict[str, Tensor
         w[f"W_{kind}"] = matrix[:, :used].unflatten(1, (a.heads, a.head_width)).transpose(0, 1)
         w[f"b_{kind}"] = bias[:, :used]
     return {
-        name: w[name].reshape(shape).clone(memory_format=torch.contiguous_format) for name, shape in a.shapes().items()
+        name: w[name].reshape(shape).clone(memory_format=torch.contiguous_format)
+        for name, shape in weight_shapes(a).items()
     }

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from empirical._evaluation import divergence
-from empirical._model import Transformer
+from empirical._model import Transformer, written
 from empirical._sampling import held_out
 from empirical.measure import _data
 from spectral import FactoredProcess
@@ -75,7 +75,7 @@ def lag_ablation(model: Transformer, process: object) -> LagAblation:
     pattern, values = model.pattern(tokens), _data.centred_values(model, factored, tokens)
     stream = model.resid_mid(tokens, pattern)
     lags = np.arange(1, min(tokens.shape[1] - 2, _MAX_ABLATED_LAG) + 1)
-    ablated = np.stack([losses(stream - model.write(pattern.tril(-lag) @ values)) for lag in lags.tolist()], 1)
+    ablated = np.stack([losses(stream - written(model, pattern.tril(-lag) @ values)) for lag in lags.tolist()], 1)
     rise = (ablated - losses(stream)[:, None])[1:]
     return LagAblation(rise, [int(lags[row >= ABLATION_FLOOR].max(initial=0)) for row in rise])
 

@@ -75,3 +75,18 @@ def test_a_warning_comes_first_and_a_users_text_stays_text(tmp_path):
 
     write_document(Document("", [], [Section("", [Table("t", "", ["a", "b"], [["=1+1", -0.5]])])], {}), tmp_path)
     assert (tmp_path / "tables" / "t.csv").read_text().splitlines()[1] == "'=1+1,-0.5"
+
+
+def test_a_doubt_about_rounding_reaches_the_result_and_the_page(tmp_path):
+    random = np.random.default_rng(0)
+    transition = random.dirichlet(np.ones(2), 3) @ random.dirichlet(np.ones(3), 2)
+    array = np.einsum("ij,jx->xij", transition, random.dirichlet(np.ones(2), 3))
+    validation = empirical.validate(array, TINY, heads=[1], seeds=1, out=tmp_path)
+    assert "in that space" in (tmp_path / "result.json").read_text()
+    assert any("in that space" in warning for warning in sweep_document([validation]).warnings)
+
+
+def test_a_cover_of_a_process_compiles_without_naming_it_again():
+    process = mess3(zeta=0.7, q=0.9)
+    model = empirical.compile_cover(conic.solve(process), context=4)
+    assert measure.effective_attention(model, process).alpha[0, 1] == pytest.approx(0.7, abs=0.01)
