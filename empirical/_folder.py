@@ -12,7 +12,7 @@ import filelock
 from empirical._configuration import Configuration, Member, identities
 from empirical._storage import LaterFormatError, read_bytes, require_format, unpack
 from empirical._training.execution import Group
-from empirical._training.trainer import Checkpoint
+from empirical._training.messages import Checkpoint
 from empirical._validation import Run
 from spectral import InputError
 from spectral._about import stamp
@@ -91,16 +91,19 @@ class RunFolder:
         ]
 
     def add_predictions(self, predictions: Sequence[dict[str, Any]]) -> None:
-        """They are written by the next `begin`."""
+        """They are written by the next `begin` or `save`."""
         self._add("predictions", predictions)
 
     def begin(self, groups: Sequence[Group], versions: dict[str, str]) -> None:
         """Write run.json, before any of these groups trains with libraries of these versions."""
         names = {member.name for group in groups for member in group.members}
         self._groups = [g for g in self._groups if names.isdisjoint(m.name for m in g.members)] + list(groups)
+        self._add("versions", [versions])
+        self.save()
+
+    def save(self) -> None:
         self._record["configurations"] = [c.record() for c in self.configurations.values()]
         self._record["groups"] = [group.record() for group in self._groups]
-        self._add("versions", [versions] if groups else [])
         self.write(self._index, json_bytes(self._record))
 
     def h_min(self, name: str) -> int:
@@ -133,6 +136,12 @@ class RunFolder:
         with _advice():
             _, record = unpack("checkpoint", data := read_bytes(path), path)
         return Checkpoint(record["step"], data) if record["members"] == identities(group.members) else None
+
+    def begun_elsewhere(self, group: Group) -> InputError:
+        return InputError(
+            f"{str(self.path)!r} has models half trained on {group.execution.kind}; finish them there, "
+            "or delete its checkpoints folder to start those again"
+        )
 
     def save_checkpoint(self, group: Group, data: bytes) -> None:
         self.write(self._checkpoint_path(group), data)

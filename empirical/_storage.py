@@ -57,8 +57,10 @@ def require_format(record: Any, kind: str, name: object) -> None:
         unfinished = isinstance(record, dict) and record.get("format") == "conic-heads checkpoint"
         advice = "; it is a run in progress, whose models folder fills when it finishes" if unfinished else ""
         raise InputError(f"{str(name)!r} is not a conic-heads {kind}{advice}")
-    if record.get("format_version") != FORMAT_VERSIONS[kind]:
-        raise LaterFormatError(f"{str(name)!r} has format version {record.get('format_version')}: upgrade conic-heads")
+    if type(version := record.get("format_version")) is not int or version < 1:
+        raise InputError(f"{str(name)!r} is corrupt: its format version is {version!r}")
+    if version > FORMAT_VERSIONS[kind]:
+        raise LaterFormatError(f"{str(name)!r} has format version {version}: upgrade conic-heads")
 
 
 @dataclass(frozen=True)

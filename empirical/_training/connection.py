@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 import re
 import warnings
 from collections.abc import Iterator
@@ -9,22 +10,29 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from distributed import Client, Security, rpc
+from distributed.utils import silence_logging_cmgr
 from distributed.versions import VersionMismatchWarning
 
 from spectral import InputError
 from spectral._errors import quoted
 
 _CONNECT_SECONDS = 5
+_SILENCE_SECONDS = 60
 
 
 class Connection:
     def __init__(self, client: Client) -> None:
         self._client, self.address = client, client.scheduler.address
+        self._lost = False
 
-    def workers(self) -> dict[str, int]:
-        """The threads of each worker that is there now, by its address."""
+    def workers(self) -> dict[str, tuple[int, bool]]:
+        """For the address of each worker that is there now, its threads and whether it takes tasks."""
+
+        def listing(dask_scheduler: Any) -> dict[str, tuple[int, bool]]:
+            return {address: (w.nthreads, w.status.name == "running") for address, w in dask_scheduler.workers.items()}
+
         with self._guard():
-            return dict(self._client.nthreads())
+            return dict(self._client.run_on_scheduler(listing, callback_timeout=_SILENCE_SECONDS))
 
     def require_same_dask(self) -> None:
         """Tasks cannot be trusted to travel between two versions of Python or of Dask."""
@@ -50,7 +58,7 @@ class Connection:
             return self._client.get_executor(workers=[worker], pure=False).submit(conic_heads, task, *arguments)
 
     def cancel(self, task: Future[Any]) -> None:
-        if self._client.status == "running":
+        if self._client.status == "running" and not self._lost:
             task.cancel()
 
     @contextlib.contextmanager
@@ -60,6 +68,7 @@ class Connection:
         except Exception as error:  # A client that has closed itself fails with almost any exception.
             if self._client.status == "running" and not isinstance(error, OSError):
                 raise
+            self._lost = True
             raise InputError(
                 f"lost the scheduler at {self.address}; what was saved is kept, and the same command resumes"
             ) from None
@@ -69,7 +78,7 @@ class Connection:
 def connect(client: Client | str) -> Iterator[Connection]:
     """A caller's own client stays open. One that is made here from an address is closed."""
     if isinstance(client, str):
-        with _new_client(client.strip()) as own:
+        with silence_logging_cmgr(logging.CRITICAL), _new_client(client.strip()) as own:  # Dask logs tracebacks.
             yield Connection(own)
     elif not isinstance(client, Client):
         raise InputError(f"client must be a distributed.Client or a scheduler's address, not {type(client).__name__}")
@@ -80,7 +89,9 @@ def connect(client: Client | str) -> Iterator[Connection]:
 
 
 def mismatch(peer: str, name: str, theirs: str, ours: str) -> InputError:
-    return InputError(f"{peer} has {name} {theirs}, but this client has {ours}; install the same version on both")
+    return InputError(
+        f"{peer} has {name} {theirs}, but this client has {ours}; install the same on both, and restart it"
+    )
 
 
 def _new_client(address: str) -> Client:

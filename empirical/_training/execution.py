@@ -6,7 +6,7 @@ import platform
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from importlib import metadata
 from typing import Any, NamedTuple
 
@@ -34,6 +34,15 @@ class Execution:
     @property
     def kind(self) -> str:
         return self.device.partition(":")[0]
+
+
+@dataclass(frozen=True)
+class Hardware:
+    """What one worker has, with memory in bytes."""
+
+    execution: Execution
+    card_memory: float
+    host_memory: float = math.inf
 
 
 class Group(NamedTuple):
@@ -84,34 +93,46 @@ def choose_execution(device: str | None) -> Execution:
     return Execution(f"cuda:{index}", 1, "bfloat16" if torch.cuda.get_device_capability(index) >= (8, 0) else "float32")
 
 
-def make_groups(members: Sequence[Member], execution: Execution, memory: float, workers: int) -> list[Group]:
-    """Groups for one of `workers` workers, which has `memory` bytes. None holds more than a worker's share.
+def free_card_memory(execution: Execution) -> int:
+    """In bytes, and 0 for a CPU."""
+    if execution.kind == "cpu":
+        return 0
+    torch.cuda.empty_cache()
+    return torch.cuda.mem_get_info(execution.device)[0]
+
+
+def make_groups(members: Sequence[Member], hardware: Hardware, workers: int) -> list[Group]:
+    """Groups for one of `workers` workers. None holds more than a worker's share.
 
     On a GPU a group is all models of one shape that fit in half the memory. On a CPU it is a few seeds of one head
     count.
     """
-    on_cpu = execution.device == "cpu"
+    execution, on_cpu = hardware.execution, hardware.execution.kind == "cpu"
     alike = defaultdict(list)
     for member in members:
         c = member.configuration
         sizes = tuple((factor.token_count, factor.state_count) for factor in c.process.factors)
         alike[c.settings, c.recipe, sizes, c.process.token_order, member.heads * on_cpu].append(member)
 
-    budget = min(_CPU_GROUP_BYTES, memory / 4) if on_cpu else memory / 2 - _SAMPLING_BYTES
+    budget = min(_CPU_GROUP_BYTES, hardware.host_memory / 4) if on_cpu else hardware.card_memory / 2 - _SAMPLING_BYTES
+    checkpoint = min(_CHECKPOINT_BYTES, hardware.host_memory / 16)  # The host holds several copies of it.
     share = min(_CPU_GROUP, len(members) // workers) if on_cpu else math.ceil(len(members) / workers)
     groups = []
     for kind in alike.values():
-        fitting = min(budget / max(map(_training_bytes, kind)), _CHECKPOINT_BYTES / (20 * _weight_count(kind[0])))
+        fitting = min(budget / max(map(_training_bytes, kind)), checkpoint / (20 * _weight_count(kind[0])))
         parts = math.ceil(len(kind) / max(1, min(share, int(fitting))))
         groups += [Group(tuple(kind[part::parts]), execution) for part in range(parts)]
     return groups
 
 
-def can_continue(group: Group, execution: Execution, memory: float) -> bool:
-    """Whether a worker can take over a half-trained group. One that was sized for a GPU needs a GPU that holds it."""
-    return group.execution.kind == "cpu" or (
-        execution.kind == "cuda" and sum(map(_training_bytes, group.members)) <= memory
-    )
+def fits(group: Group, hardware: Hardware) -> bool:
+    """Whether a worker's hardware of the group's kind can take it over."""
+    return group.execution.kind == "cpu" or sum(map(_training_bytes, group.members)) <= hardware.card_memory
+
+
+def continued(group: Group, device: str, threads: int) -> Group:
+    """A stored group on another device of its kind. It keeps its precision, and its threads if there are as many."""
+    return Group(group.members, replace(group.execution, device=device, threads=min(threads, group.execution.threads)))
 
 
 def _weight_count(member: Member) -> int:

@@ -14,7 +14,8 @@ import threading
 from collections.abc import Callable, Sequence
 
 from empirical._training.execution import Group, worker_count
-from empirical._training.trainer import Checkpoint, Message, Messages, train
+from empirical._training.messages import Checkpoint, Message, Messages
+from empirical._training.trainer import train
 from spectral import InputError
 
 CHECKPOINT_SECONDS = 4.0

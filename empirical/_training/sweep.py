@@ -8,7 +8,7 @@ from empirical._configuration import Member
 from empirical._extra import require_extra
 from empirical._folder import RunFolder
 from empirical._training.local import ThisMachine
-from empirical._training.trainer import Advanced, Checkpoint, Messages
+from empirical._training.messages import Advanced, Checkpoint, Messages
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -59,7 +59,7 @@ def complete(
             steps |= {member.name: checkpoint.step for member in group.members if member.name in steps}
     folder.add_predictions(predictions)
     if not missing:
-        folder.begin([], {})
+        folder.save()
         return
 
     total = sum(member.configuration.recipe.steps for member in missing)

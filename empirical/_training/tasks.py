@@ -1,47 +1,89 @@
-"""What runs on a Dask worker. Arguments are plain text and bytes, and no file is touched."""
+"""What runs on a Dask worker. Arguments are plain text and bytes, and nothing of the run is on its disk."""
 
 import contextlib
 import hashlib
 import json
 import math
 import os
+import tempfile
 import threading
+from dataclasses import asdict, dataclass, replace
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
+import filelock
 import torch
 from distributed import get_worker
 
 from empirical._configuration import Configuration
-from empirical._training.execution import Group, choose_execution, library_versions
-from empirical._training.trainer import Advanced, Checkpoint, Message, train
+from empirical._training.execution import Group, choose_execution, free_card_memory, library_versions
+from empirical._training.messages import Advanced, Checkpoint, Message
+from empirical._training.trainer import train
+from spectral._about import version
 
 _ONE_ENSEMBLE = threading.Lock()  # A killed client's last task may still be running on another thread.
+_claims: dict[str, tuple[int, filelock.BaseFileLock]] = {}
+
+
+@dataclass(frozen=True)
+class Survey:
+    versions: dict[str, str]
+    host_cores: int
+    host_memory: float
+    """The worker's limit, in bytes."""
+    cpu_precision: str
+    sees_cards: bool
+    card: str | None = None
+    """The device that this worker holds, if it found one free."""
+    card_precision: str = ""
+    card_memory: float = 0
 
 
 @cache
-def source_digest() -> str:
-    """Tells apart two checkouts that carry one version number."""
+def release() -> str:
+    """The version, with a digest that tells apart two checkouts of it."""
     root = Path(__file__).parents[2]
     files = sorted(path for package in ("spectral", "empirical") for path in (root / package).rglob("*.py"))
-    return hashlib.sha256("".join(path.read_text("utf-8") for path in files).encode()).hexdigest()[:8]
+    digest = hashlib.sha256("".join(path.read_text("utf-8") for path in files).encode()).hexdigest()
+    return f"{version()} (source {digest[:8]})"
 
 
-def survey() -> dict[str, Any]:
-    """This worker's software, and each of its devices by a name that is unique across the cluster."""
+def survey(use_card: bool) -> tuple[str, dict[str, Any]]:
+    """`release` and the fields of `Survey`, in plain types that a client of another release can still read."""
+    worker, cards = get_worker(), card_names() if use_card else []
+    found = Survey(
+        versions=library_versions(),
+        host_cores=os.cpu_count() or 1,
+        host_memory=worker.memory_manager.memory_limit or math.inf,
+        cpu_precision=choose_execution("cpu").mlp_precision,
+        sees_cards=bool(cards),
+    )
+    if (index := _claim(worker.address, cards)) is not None:
+        with _ONE_ENSEMBLE:
+            card = choose_execution(f"cuda:{index}")
+            found = replace(
+                found, card=card.device, card_precision=card.mlp_precision, card_memory=free_card_memory(card)
+            )
+    return release(), asdict(found)
 
-    def device(name: str, memory: float) -> dict[str, Any]:
-        return {"device": name, "mlp_precision": choose_execution(name).mlp_precision, "memory": memory}
 
-    cards = map(torch.cuda.get_device_properties, range(torch.cuda.device_count() if torch.cuda.is_available() else 0))
-    return {
-        "source": source_digest(),
-        "versions": library_versions(),
-        "cores": os.cpu_count() or 1,
-        "cpu": device("cpu", get_worker().memory_manager.memory_limit or math.inf),
-        "cards": {str(card.uuid): device(f"cuda:{i}", card.total_memory) for i, card in enumerate(cards)},
-    }
+def card_names() -> list[str]:
+    """The UUID of each visible card, which unlike its index is the same for every process."""
+    count = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    return [str(torch.cuda.get_device_properties(index).uuid) for index in range(count)]
+
+
+def _claim(worker: str, cards: list[str]) -> int | None:
+    """The first card that no other worker holds. The lock lasts as long as the process, across runs and clients."""
+    for index, name in enumerate(cards):
+        if worker not in _claims:
+            path = Path(tempfile.gettempdir(), f"conic-heads-{Path.home().name}-{name}.lock")
+            lock = filelock.FileLock(path, timeout=0, thread_local=False)
+            with contextlib.suppress(filelock.Timeout):
+                lock.acquire()
+                _claims[worker] = index, lock
+    return _claims[worker][0] if cards and worker in _claims else None
 
 
 def describe_group(group: Group) -> str:

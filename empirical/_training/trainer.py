@@ -6,7 +6,7 @@ import platform
 import time
 from collections.abc import Generator, Iterator
 from dataclasses import asdict
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -19,6 +19,7 @@ from empirical._storage import pack, unpack
 from empirical._training.batches import Batch, make_batches
 from empirical._training.ensemble import Ensemble
 from empirical._training.execution import Group
+from empirical._training.messages import Advanced, Checkpoint, Finished, Message
 from empirical._training.optimiser import Optimiser
 from spectral import InputError
 
@@ -28,24 +29,6 @@ _CURVE_SEQUENCES = 256
 _CHUNK_ENTRIES = {"cpu": 2**20, "cuda": 2**26}  # Sampling peaks at about 16 bytes an entry.
 _MALLOC_OPTIONS = {-1: 2**26, -3: 2**25}  # M_TRIM_THRESHOLD and M_MMAP_THRESHOLD, as high as glibc itself goes.
 _NOT_IN_SNAPSHOTS = ("ln2_", "W_in", "b_in", "W_out", "b_out", "ln_final_", "W_U", "b_U")
-
-
-class Advanced(NamedTuple):
-    step: int
-
-
-class Checkpoint(NamedTuple):
-    step: int
-    data: bytes
-
-
-class Finished(NamedTuple):
-    name: str
-    data: bytes
-
-
-Message = Advanced | Checkpoint | Finished
-Messages = Generator[tuple[Group, Message], None, None]
 
 
 def initial_model(member: Member) -> Transformer:

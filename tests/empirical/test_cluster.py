@@ -11,14 +11,14 @@ import threading
 import time
 
 import pytest
-from distributed import Client, get_worker
+from distributed import Client, Status, get_worker
 from matplotlib.figure import Figure
 
 import empirical
 from empirical._folder import RunFolder
 from empirical._training import cluster, connection, tasks
 from empirical._training.execution import Execution
-from empirical._training.trainer import Advanced
+from empirical._training.messages import Advanced
 from empirical._validate_cli import main
 from spectral import InputError
 
@@ -124,7 +124,7 @@ def test_a_run_moves_between_a_cluster_and_this_machine_and_nothing_is_trained_t
 
 def test_a_study_waits_for_its_first_worker(tmp_path, caplog):
     def join_once_awaited():
-        while "Waiting for a worker" not in caplog.text and client.status == "running":
+        while "Waiting for a running worker" not in caplog.text and client.status == "running":
             time.sleep(0.01)
         client.cluster.scale(1)
 
@@ -134,17 +134,17 @@ def test_a_study_waits_for_its_first_worker(tmp_path, caplog):
     assert [(v.settings.one_hot, len(v.runs)) for v in study] == [(False, 1), (True, 1)]
 
 
-def placements(tmp_path, monkeypatch, hardware, device=None):
-    """The device and size of each group of the paper's 240 models, on workers that pretend to have this hardware."""
-    real, placed = tasks.survey, []
+@pytest.fixture
+def pretend(tmp_path, monkeypatch):
+    """Gives workers made-up cards and memory, and returns where each group of the paper's 240 models then goes."""
+    hardware, placed, real_survey, real_choice = [], [], tasks.survey, tasks.choose_execution
 
-    def survey():
-        found, mine = real(), hardware[get_worker().name]
-        cards = {
-            uuid: {"device": f"cuda:{i}", "mlp_precision": "bfloat16", "memory": memory}
-            for i, (uuid, memory) in enumerate(mine.get("cards", {}).items())
-        }
-        return found | {"cards": cards, "cpu": found["cpu"] | {"memory": mine.get("memory", 16 * GIB)}}
+    def mine():
+        return hardware[get_worker().name]
+
+    def survey(use_card):
+        release, found = real_survey(use_card)
+        return release, found | {"host_memory": mine().get("memory", 16 * GIB)}
 
     def train_for(seconds, description, step, checkpoint):
         group = json.loads(description)
@@ -152,64 +152,112 @@ def placements(tmp_path, monkeypatch, hardware, device=None):
         time.sleep(0.01 if group["device"] == "cpu" else 0.5)
         return [Advanced(0)]
 
-    monkeypatch.setattr(tasks, "survey", survey)
-    monkeypatch.setattr(tasks, "train_for", train_for)
+    def place(client, workers, device=None):
+        hardware[:], placed[:] = workers, []
+        settings = empirical.Settings(preset="paper")
+        empirical.run_study("paper", settings, out=tmp_path / "run", client=client, device=device)
+        assert sum(size for *_, size in placed) == 240
+        return list(placed)
+
+    fakes = {
+        "survey": survey,
+        "train_for": train_for,
+        "_claims": {},
+        "card_names": lambda: list(mine().get("cards", {})),
+        "choose_execution": lambda name: real_choice(name) if name == "cpu" else Execution(name, 1, "bfloat16"),
+        "free_card_memory": lambda card: list(mine()["cards"].values())[int(card.device[-1])],
+    }
+    for name, fake in fakes.items():
+        monkeypatch.setattr(tasks, name, fake)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     monkeypatch.setattr("empirical._validate._assess", lambda *_: None)
     monkeypatch.setattr("empirical._validate._save_summary", lambda *_: None)
-    with in_process(len(hardware)) as client:
-        empirical.run_study("paper", empirical.Settings(preset="paper"), out=tmp_path, client=client, device=device)
-    assert sum(size for *_, size in placed) == 240
-    return placed
+    return place
 
 
-def test_workers_that_see_the_same_cards_each_take_their_own(tmp_path, monkeypatch):
-    placed = placements(tmp_path, monkeypatch, [{"cards": {"x": 80 * GIB, "y": 80 * GIB}}] * 3)
-    cards = {worker: device for worker, device, _ in placed}
-    assert sorted(cards.values()) == ["cuda:0", "cuda:1"]
-    assert len({(worker, device) for worker, device, _ in placed}) == 2
+def largest(placed):
+    return {worker: max(size for w, _, size in placed if w == worker) for worker, *_ in placed}
 
 
-def test_each_group_is_sized_to_its_worker(tmp_path, monkeypatch):
-    hardware = [{"cards": {"x": 80 * GIB}}, {"cards": {"y": 3 * GIB}}, {}]
-    placed = placements(tmp_path, monkeypatch, hardware, "cuda")
-    largest = {worker: max(size for w, _, size in placed if w == worker) for worker, *_ in placed}
-    assert set(largest) == {0, 1}
-    assert largest[0] > 40
-    assert 15 < largest[1] <= 25  # Half a GiB is left for models of 21 MB.
+def test_workers_that_see_the_same_cards_each_take_their_own_and_keep_it(pretend):
+    with in_process(3) as client:
+        first, second = (pretend(client, [{"cards": {"x": 80 * GIB, "y": 80 * GIB}}] * 3) for _ in range(2))
+    held = {(worker, device) for worker, device, _ in first + second}
+    assert sorted(device for _, device in held) == ["cuda:0", "cuda:1"]
+    assert len(dict(held)) == 2
 
 
-def test_a_cpu_worker_with_little_memory_takes_fewer_seeds(tmp_path, monkeypatch):
-    placed = placements(tmp_path, monkeypatch, [{"memory": GIB // 4}, {"cards": {"x": 80 * GIB}}], "cpu")
-    small, large = (max(size for w, _, size in placed if w == worker) for worker in (0, 1))
-    assert small == 3 < large <= 5  # A quarter of its memory holds three models of 21 MB.
+def test_each_group_is_sized_to_its_workers_card_and_memory(pretend):
+    hardware = [{"cards": {"x": 80 * GIB}}, {"cards": {"y": 3 * GIB}}, {"cards": {"z": 80 * GIB}, "memory": GIB}, {}]
+    with in_process(4) as client:
+        sizes = largest(pretend(client, hardware, "cuda"))
+    assert set(sizes) == {0, 1, 2}
+    assert sizes[0] > 30
+    assert 12 < sizes[1] <= 25  # Half a GiB is left for models of 21 MB.
+    assert 10 < sizes[2] <= 18  # 64 MiB are left for checkpoints of 3.6 MB a model.
+
+
+def test_a_cpu_worker_with_little_memory_takes_fewer_seeds(pretend):
+    with in_process(2) as client:
+        placed = pretend(client, [{"memory": GIB // 4}, {"cards": {"x": 80 * GIB}}], "cpu")
+    assert largest(placed)[0] == 3 < largest(placed)[1] <= 5  # A quarter of its memory holds three models of 21 MB.
     assert {device for _, device, _ in placed} == {"cpu"}
 
 
-def test_models_half_trained_on_a_gpu_are_not_forced_onto_a_cpu(tmp_path, monkeypatch):
-    def interrupt(done, total):
-        if done:
-            raise KeyboardInterrupt
+def interrupt(done, total):
+    if done:
+        raise KeyboardInterrupt
 
+
+def test_a_group_keeps_its_precision_on_another_worker(tmp_path, monkeypatch):
+    monkeypatch.setattr(cluster, "TASK_SECONDS", -1)
+    with in_process(1) as client:
+        whole = sweep(tmp_path / "whole", heads=[1], client=client, device="cpu")
+        with pytest.raises(KeyboardInterrupt):
+            sweep(tmp_path / "run", heads=[1], client=client, device="cpu", progress=interrupt)
+        other = {"float32": "bfloat16", "bfloat16": "float32"}[tasks.choose_execution("cpu").mlp_precision]
+        monkeypatch.setattr(tasks, "choose_execution", lambda name: Execution(name, 1, other))
+        assert losses(sweep(tmp_path / "run", heads=[1], client=client, device="cpu")) == losses(whole)
+
+
+def test_a_worker_that_dask_pauses_hands_its_models_on(tmp_path, monkeypatch, caplog):
+    def pause_one(done, total):
+        if done and not paused:
+            paused.append(client.cluster.workers[0])
+            paused[0].memory_manager.memory_pause_fraction = False  # Or its own monitor would wake it.
+            client.loop.add_callback(setattr, paused[0], "status", Status.paused)
+
+    paused = []
+    monkeypatch.setattr(cluster, "TASK_SECONDS", -1)
+    monkeypatch.setattr("empirical._training.workers._PAUSE_SECONDS", 0.1)
+    with in_process(2) as client:
+        assert None not in losses(sweep(tmp_path, client=client, device="cpu", progress=pause_one))
+    assert "higher --memory-limit" in caplog.text
+
+
+def test_models_half_trained_on_a_gpu_are_not_forced_onto_a_cpu(tmp_path, monkeypatch):
     monkeypatch.setattr(cluster, "TASK_SECONDS", -1)
     with in_process(1) as client:
         with pytest.raises(KeyboardInterrupt):
             sweep(tmp_path, heads=[1], client=client, device="cpu", progress=interrupt)
         folder = RunFolder(tmp_path)
         folder.begin([group._replace(execution=Execution("cuda:3", 1, "bfloat16")) for group in folder._groups], {})
-        with pytest.raises(InputError, match="half trained on cuda"):
-            sweep(tmp_path, heads=[1], device="cpu")
-        monkeypatch.setattr(cluster._log, "warning", lambda text, *values: pytest.fail(text % values))
-        with pytest.raises(pytest.fail.Exception, match="Waiting for a worker with a GPU"):
-            sweep(tmp_path, heads=[1], client=client, device="cpu")
+        for site in (None, client):
+            with pytest.raises(InputError, match="half trained on cuda"):
+                sweep(tmp_path, heads=[1], client=site, device="cpu")
+        monkeypatch.setattr(tasks, "card_names", list)
+        monkeypatch.setattr(cluster.log, "warning", lambda text, *values: pytest.fail(text % values))
+        with pytest.raises(pytest.fail.Exception, match="Waiting for a worker with a free GPU"):
+            sweep(tmp_path, heads=[1], client=client)
 
 
 def test_a_group_that_keeps_killing_its_workers_stops_the_run(tmp_path, monkeypatch):
     def workers(self):  # Each worker vanishes as soon as it has been given models.
-        return {address: 1 for address in real(self) if address not in doomed}
+        return {address: (1, True) for address in real(self) if address not in doomed}
 
     def submit(self, worker, task, *arguments):
         if task == "survey":
-            return real_submit(self, worker, task)
+            return real_submit(self, worker, task, *arguments)
         doomed.add(worker)
         return cluster.futures.Future()
 
@@ -223,7 +271,7 @@ def test_a_group_that_keeps_killing_its_workers_stops_the_run(tmp_path, monkeypa
 def test_a_lost_scheduler_is_named(tmp_path, monkeypatch):
     with real_scheduler(tmp_path) as (scheduler, client):
         monkeypatch.setattr(connection, "_CONNECT_SECONDS", 1)
-        monkeypatch.setattr(cluster._log, "warning", lambda *_: scheduler.kill())
+        monkeypatch.setattr(cluster.log, "warning", lambda *_: scheduler.kill())
         address = client.scheduler.address
         client.close()
         with pytest.raises(InputError, match=f"lost the scheduler at {address}"):
@@ -231,7 +279,7 @@ def test_a_lost_scheduler_is_named(tmp_path, monkeypatch):
 
 
 def test_a_worker_that_differs_is_refused_before_it_trains(tmp_path, monkeypatch):
-    def missing():
+    def missing(use_card):
         raise ModuleNotFoundError(name="torch")
 
     def other(peer, name):
@@ -242,14 +290,13 @@ def test_a_worker_that_differs_is_refused_before_it_trains(tmp_path, monkeypatch
 
         return client, "get_versions", get_versions
 
-    survey = tasks.survey
     with in_process(1) as client:
         real_versions = client.get_versions
         for patch, cause in [
-            ((tasks, "survey", lambda: survey() | {"versions": {"conic-heads": "0.0.1"}}), "has conic-heads 0.0.1"),
-            ((tasks, "survey", lambda: survey() | {"source": "abc"}), r"worker tcp://\S+ has .*source abc"),
+            ((tasks, "survey", lambda _: ("0.0.1", None)), r"worker tcp://\S+ has conic-heads 0.0.1"),
+            ((tasks, "survey", lambda _: (f"{tasks.version()} (source abc)", None)), "source abc"),
             ((tasks, "survey", missing), r"cannot import torch; install conic-heads\[cluster\]"),
-            ((tasks, "survey", lambda: survey() | {"cards": {}}), "no worker of .* has a CUDA device"),
+            ((tasks, "card_names", list), "no worker of .* has a CUDA device"),
             (other("scheduler", "distributed"), "the scheduler has distributed 3.1.4"),
             (other("workers", "python"), r"the worker \S+ has Python 3.1,"),
         ]:

@@ -5,7 +5,7 @@ import empirical
 from empirical._configuration import Configuration, Member
 from empirical._sampling import held_out
 from empirical._settings import Settings
-from empirical._training.execution import Execution, Group, choose_execution, make_groups
+from empirical._training.execution import Execution, Group, Hardware, choose_execution, make_groups
 from empirical._training.trainer import Trainer
 from spectral._spectrum import read_factors
 
@@ -20,7 +20,7 @@ def members(preset, seeds):
 
 @pytest.mark.parametrize(("gibibytes", "groups"), [(80, 1), (6, 3)])
 def test_the_papers_models_form_one_ensemble_unless_memory_splits_it(gibibytes, groups):
-    made = make_groups(members("paper", 8), Execution("cuda:0", 1, "bfloat16"), gibibytes << 30, 1)
+    made = make_groups(members("paper", 8), Hardware(Execution("cuda:0", 1, "bfloat16"), gibibytes << 30), 1)
     assert [len(group.members) for group in made] == [240 // groups] * groups
 
 
