@@ -101,7 +101,7 @@ class Process:
     def conditional(self, token: int, *, normalise: Normalisation = "bayes") -> sp.ImmutableMatrix:
         """T^{|x} = T^(x) / (pi T^(x) 1), so that pi T^{|x} is the Bayes belief after x alone (Eq. 3).
 
-        `normalise="rows"` divides each row of T^(x) by its own sum instead, as some earlier code does.
+        `normalise="rows"` divides each row of T^(x) by its own sum instead.
         """
         return to_sympy(self._conditional(read_token(token, self.token_count), normalise))
 
