@@ -46,9 +46,9 @@ def cover_figure(cover: Cover) -> Figure:
     if has_rays:
         panels.append(partial(_draw_attention, cover=cover, lags=lags))
 
-    figure = Figure(figsize=(5.2 * max(len(panels), 1.3), 5.6), layout="constrained")
+    figure = Figure(figsize=(4.2 * max(len(panels), 1.4), 4.9), layout="constrained")
     heading = f"$H_{{\\min}}$ = {cover.h_min} on {window}".replace(">=", "\u2265")
-    figure.suptitle(f"{heading}\n{textwrap.fill(cover.reason, 55 * max(len(panels), 1))}", fontsize=11)
+    figure.suptitle(f"{heading}\n{textwrap.fill(cover.reason, 50 * max(len(panels), 1))}", fontsize=10.5)
     for index, draw in enumerate(panels, start=1):
         draw(figure.add_subplot(1, len(panels), index))
     return figure
@@ -68,7 +68,7 @@ def _draw_spectrum(axes: Axes, cover: Cover) -> None:
         )
     axes.set(aspect="equal", xlabel="real part", ylabel="imaginary part", title="The modes")
     axes.axhline(0, color="0.8", linewidth=0.6, zorder=1)
-    axes.legend(fontsize=8, loc="upper center", bbox_to_anchor=(0.5, -0.13), ncols=2)
+    axes.figure.legend(handles=axes.get_legend_handles_labels()[0], fontsize=8, loc="outside lower left", ncols=4)
 
 
 def _deciding_modes(problem: Problem) -> list[int]:
@@ -102,11 +102,9 @@ def _draw_cone(
     axes.scatter(points[:, 0], points[:, 1], color="black", s=18, zorder=4, label="lag points $p_k$")
     for lag, point in zip(lags, points, strict=True):
         if np.abs(point).max() > reach / 7 and lag < lags[0] + 6:
-            axes.annotate(f"$p_{{{lag}}}$", point, xytext=(6, -3), textcoords="offset points", zorder=5)
+            axes.annotate(f"$p_{{{lag}}}$", point, xytext=(0, 7), textcoords="offset points", ha="center", zorder=5)
     names = list(columns.values())
-    title = (
-        f"The cone, projected on 2 of the {modes} modes" if modes > 2 else "The lag points inside the cone of the rays"
-    )
+    title = f"The cone, on 2 of {modes} modes" if modes > 2 else "The lag points in the cone"
     axes.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal", xlabel=names[0], title=title)
     if padding:
         axes.set_yticks([])
@@ -134,7 +132,7 @@ def _draw_modes(axes: Axes, problem: Problem, lags: range) -> None:
         ratio = float(zeta / problem.radius)
         colour = "black" if j == 0 else colormaps["viridis"](0.15 + 0.75 * j / len(problem.modes))
         axes.plot(lags, [ratio**k for k in lags], ".-", color=colour, label=f"$\\zeta$ = {float(zeta):.6g}")
-    title = f"{len(problem.modes)} distinct modes span {problem.rank} dimensions"
+    title = f"{len(problem.modes)} modes span {problem.rank} dimensions"
     _label_lag_axes(axes, title, r"$\zeta^k / \rho^k$ ($\rho$: the largest modulus)", len(problem.modes))
 
 
@@ -144,7 +142,7 @@ def _draw_attention(axes: Axes, cover: Cover, lags: range) -> None:
         peak = max(weights) or 1
         profile = [float(weight / peak) for weight in weights]
         axes.plot(lags, profile, "o-", markersize=4, color=_colour(head, cover.h_min), label=f"head {head + 1}")
-    _label_lag_axes(axes, "Each head's attention is never negative", "$A_h(k)$, relative to its peak", cover.h_min)
+    _label_lag_axes(axes, "Attention is never negative", "$A_h(k)$, relative to its peak", cover.h_min)
 
 
 def _label_lag_axes(axes: Axes, title: str, quantity: str, lines: int) -> None:
