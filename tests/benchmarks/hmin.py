@@ -3,6 +3,7 @@
 import random
 import sys
 
+import numpy as np
 from measure import machine, measure, script
 
 
@@ -29,8 +30,9 @@ JOBS = [
 
 def main():
     hmin = [script("conic-hmin"), "--json", "--zeta"]
-    floor, floor_memory = measure([sys.executable, "-c", "import cvxpy, sympy"], 7)
-    job, job_memory = measure([*hmin, "0.7", "-0.5"], 7)
+    pair = [sys.executable, "-c", "import cvxpy, sympy"], [*hmin, "0.7", "-0.5"]
+    rounds = [[measure(command, 1) for command in pair] for _ in range(7)]  # In turns, as the machine's speed drifts.
+    (floor, floor_memory), (job, job_memory) = np.median(rounds, axis=0)
     print(f"{machine()}\n\n| Job | Seconds | Ratio | Peak MiB |\n|---|---:|---:|---:|")
     print(f"| `import cvxpy, sympy` | {floor:.2f} | | {floor_memory:.0f} |")
     print(f"| The main job | {job:.2f} | {job / floor:.2f}x the import | {job_memory:.0f} |")

@@ -142,5 +142,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--gpu", action="store_true")
     parser.add_argument("--steps-only", action="store_true", help="leave out the runs of the whole command")
+    parser.add_argument("--float32", action="store_true", help="time only the steps, as on a CPU without bfloat16")
     arguments = parser.parse_args()
-    on_gpu() if arguments.gpu else on_cpu(not arguments.steps_only)
+    if arguments.float32:
+        EXECUTION = replace(EXECUTION, mlp_precision="float32")
+    on_gpu() if arguments.gpu else on_cpu(not (arguments.steps_only or arguments.float32))
