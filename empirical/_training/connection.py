@@ -5,13 +5,13 @@ import contextlib
 import logging
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from distributed import Client, Security, rpc
 from distributed.utils import silence_logging_cmgr
-from distributed.versions import VersionMismatchWarning
+from distributed.versions import VersionMismatchWarning, get_versions
 
 from spectral import InputError
 from spectral._errors import quoted
@@ -28,22 +28,23 @@ class Connection:
     def workers(self) -> dict[str, tuple[int, bool]]:
         """For the address of each worker that is there now, its threads and whether it takes tasks."""
 
-        def listing(dask_scheduler: Any) -> dict[str, tuple[int, bool]]:
-            return {address: (w.nthreads, w.status.name == "running") for address, w in dask_scheduler.workers.items()}
-
-        with self._guard():
-            return dict(self._client.run_on_scheduler(listing, callback_timeout=_SILENCE_SECONDS))
+        running = self._ask(self._client.scheduler.ncores_running)
+        return {address: (n, address in running) for address, n in self._ask(self._client.scheduler.ncores).items()}
 
     def require_same_dask(self) -> None:
-        """Tasks cannot be trusted to travel between two versions of Python or of Dask."""
+        """Tasks cannot be trusted to travel between two versions of Python or of Dask.
+
+        `Client.get_versions` would ask every worker, and wait for one that is frozen.
+        """
+
+        def worker_versions(dask_scheduler: Any) -> dict[str, Any]:
+            return {address: worker.versions for address, worker in dask_scheduler.workers.items()}
+
+        _require_same_dask("the scheduler", self._ask(self._client.scheduler.versions))  # Before it is sent code.
         with self._guard():
-            found = self._client.get_versions()
-        peers = {"the scheduler": found["scheduler"]} | {f"the worker {a}": v for a, v in found["workers"].items()}
-        ours = _dask_versions(found["client"])
-        for peer, report in peers.items():
-            for name, theirs in _dask_versions(report).items():
-                if theirs != ours[name]:
-                    raise mismatch(peer, name, theirs, ours[name])
+            reports = self._client.run_on_scheduler(worker_versions, callback_timeout=_SILENCE_SECONDS)
+        for address, report in reports.items():
+            _require_same_dask(f"the worker {address}", report)
 
     def submit(self, worker: str, task: str, *arguments: Any) -> Future[Any]:
         """Run a function of `tasks` on one worker. The future is done once the result has arrived here."""
@@ -60,6 +61,10 @@ class Connection:
     def cancel(self, task: Future[Any]) -> None:
         if self._client.status == "running" and not self._lost:
             task.cancel()
+
+    def _ask(self, question: Callable[[], Any]) -> Any:
+        with self._guard():
+            return self._client.sync(question, callback_timeout=_SILENCE_SECONDS)
 
     @contextlib.contextmanager
     def _guard(self) -> Iterator[None]:
@@ -124,6 +129,13 @@ async def _kind_of_server(address: str) -> str:
         rpc(address, timeout=_CONNECT_SECONDS, connection_args=security) as server,
     ):
         return str((await server.identity())["type"])
+
+
+def _require_same_dask(peer: str, report: dict[str, Any]) -> None:
+    ours = _dask_versions(get_versions())
+    for name, theirs in _dask_versions(report).items():
+        if theirs != ours[name]:
+            raise mismatch(peer, name, theirs, ours[name])
 
 
 def _dask_versions(report: dict[str, Any]) -> dict[str, str]:

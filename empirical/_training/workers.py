@@ -41,6 +41,7 @@ class Roster:
         self._connection, self._device = connection, device
         self._workers: dict[str, Worker] = {}
         self._paused_since: dict[str, float] = {}
+        self._stuck: set[str] = set()
 
     @property
     def workers(self) -> list[Worker]:
@@ -56,8 +57,9 @@ class Roster:
                 survey = self._connection.submit(address, "survey", self._device != "cpu")
                 self._workers[address] = Worker(address, present[address][0], survey)
         stuck = {address for address, since in self._paused_since.items() if now - since > _PAUSE_SECONDS}
-        for address in stuck & self._workers.keys():
+        for address in stuck - self._stuck:
             log.warning("Dask has paused the worker %s, which needs a higher --memory-limit.", address)
+        self._stuck = stuck
         return [worker for worker in self.workers if worker.address in stuck or worker.address not in present]
 
     def drop(self, worker: Worker) -> None:

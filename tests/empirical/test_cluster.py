@@ -1,9 +1,9 @@
 """Real Dask processes on loopback, and a cluster inside this process wherever a worker has to be faked."""
 
 import contextlib
-import copy
 import itertools
 import json
+import signal
 import socket
 import subprocess
 import sys
@@ -97,6 +97,20 @@ def test_two_real_workers_match_a_local_run_also_when_one_is_killed(command, tmp
         assert seen == sorted(seen)  # The lost group went on from its checkpoint.
         assert client.status == "running"
     assert not [path for name in "ab" for path in (tmp_path / name).iterdir()]
+
+
+def test_a_frozen_worker_does_not_hold_up_the_others(tmp_path):
+    with contextlib.ExitStack() as stack:
+        _, client = stack.enter_context(real_scheduler(tmp_path))
+        address = client.scheduler.address
+        frozen, _ = (stack.enter_context(dask(tmp_path / name, "worker", address, "--no-nanny")) for name in "ab")
+        client.wait_for_workers(2, timeout=60)
+        frozen.send_signal(signal.SIGSTOP)
+        rescue = threading.Timer(120, frozen.kill)  # So that a client that waits for it fails instead of hanging.
+        rescue.start()
+        stack.callback(rescue.cancel)
+        assert None not in losses(sweep(tmp_path / "run", client=client, device="cpu"))
+        assert not rescue.finished.is_set()
 
 
 def test_a_run_moves_between_a_cluster_and_this_machine_and_nothing_is_trained_twice(tmp_path, monkeypatch):
@@ -235,6 +249,18 @@ def test_a_worker_that_dask_pauses_hands_its_models_on(tmp_path, monkeypatch, ca
     assert "higher --memory-limit" in caplog.text
 
 
+def test_a_worker_that_was_paused_before_the_run_is_named(tmp_path, monkeypatch):
+    def stop_at_the_hint(text, *values):
+        if "Waiting" not in text:
+            pytest.fail(text % values)
+
+    monkeypatch.setattr("empirical._training.workers._PAUSE_SECONDS", 0.1)
+    monkeypatch.setattr(cluster.log, "warning", stop_at_the_hint)
+    monkeypatch.setattr(connection.Connection, "workers", lambda _: {"tcp://127.0.0.1:1": (1, False)})
+    with in_process(0) as client, pytest.raises(pytest.fail.Exception, match="higher --memory-limit"):
+        sweep(tmp_path, client=client)
+
+
 def test_models_half_trained_on_a_gpu_are_not_forced_onto_a_cpu(tmp_path, monkeypatch):
     monkeypatch.setattr(cluster, "TASK_SECONDS", -1)
     with in_process(1) as client:
@@ -282,23 +308,19 @@ def test_a_worker_that_differs_is_refused_before_it_trains(tmp_path, monkeypatch
     def missing(use_card):
         raise ModuleNotFoundError(name="torch")
 
-    def other(peer, name):
-        def get_versions():
-            found = copy.deepcopy(real_versions())
-            (found[peer] if peer == "scheduler" else next(iter(found[peer].values())))["packages"][name] = "3.1.4"
-            return found
-
-        return client, "get_versions", get_versions
+    def other(name):
+        return {"packages": client.get_versions()["client"]["packages"] | {name: "3.1.4"}}
 
     with in_process(1) as client:
-        real_versions = client.get_versions
+        scheduler, reports = client.cluster.scheduler, (other("distributed"), other("python"))
+        handlers = scheduler.handlers | {"versions": lambda: reports[0]}
         for patch, cause in [
             ((tasks, "survey", lambda _: ("0.0.1", None)), r"worker tcp://\S+ has conic-heads 0.0.1"),
             ((tasks, "survey", lambda _: (f"{tasks.version()} (source abc)", None)), "source abc"),
             ((tasks, "survey", missing), r"cannot import torch; install conic-heads\[cluster\]"),
             ((tasks, "card_names", list), "no worker of .* has a CUDA device"),
-            (other("scheduler", "distributed"), "the scheduler has distributed 3.1.4"),
-            (other("workers", "python"), r"the worker \S+ has Python 3.1,"),
+            ((scheduler, "handlers", handlers), "the scheduler has distributed 3.1.4"),
+            ((*scheduler.workers.values(), "versions", reports[1]), r"the worker \S+ has Python 3.1,"),
         ]:
             with monkeypatch.context() as patched:
                 patched.setattr(*patch)
