@@ -107,12 +107,15 @@ def _new_client(address: str) -> Client:
         raise InputError(f"{quoted(address)} is not a scheduler's address; write it like tcp://HOST:8786")
     try:
         with ThreadPoolExecutor(1) as thread:  # A notebook's own thread already runs an event loop.
-            kind = thread.submit(asyncio.run, _kind_of_server(address)).result()
+            kind, versions = thread.submit(asyncio.run, _probe(address)).result()
         if kind == "Scheduler":
+            _require_same_dask("the scheduler", versions)  # A `Client` may not even start with another version's.
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", VersionMismatchWarning)  # `require_same_dask` judges that.
                 return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         reason = f"it is a {kind.lower()}"
+    except InputError:
+        raise
     except TimeoutError:
         reason = f"no answer in {_CONNECT_SECONDS} seconds"
     except Exception as error:  # What is not a scheduler fails Dask's handshake with almost any exception.
@@ -121,14 +124,14 @@ def _new_client(address: str) -> Client:
     raise InputError(f"cannot reach a Dask scheduler at {quoted(address)} ({reason})")
 
 
-async def _kind_of_server(address: str) -> str:
-    """A `Client` would wait for ever on a port that accepts the connection and says nothing."""
+async def _probe(address: str) -> tuple[str, dict[str, Any]]:
+    """The server's kind and versions. A `Client` would wait for ever on a port that accepts and says nothing."""
     security = Security().get_connection_args("client")
     async with (
         asyncio.timeout(1.1 * _CONNECT_SECONDS),
         rpc(address, timeout=_CONNECT_SECONDS, connection_args=security) as server,
     ):
-        return str((await server.identity())["type"])
+        return str((await server.identity())["type"]), await server.versions()
 
 
 def _require_same_dask(peer: str, report: dict[str, Any]) -> None:

@@ -326,6 +326,10 @@ def test_a_worker_that_differs_is_refused_before_it_trains(tmp_path, monkeypatch
                 patched.setattr(*patch)
                 with pytest.raises(InputError, match=cause):
                     sweep(tmp_path, client=client, device="cuda")
+        with monkeypatch.context() as patched:  # An old `identity` takes no argument, and new clients pass one.
+            patched.setattr(scheduler, "handlers", handlers | {"identity": lambda: {"type": "Scheduler"}})
+            with pytest.raises(InputError, match=r"^the scheduler has distributed 3\.1\.4"):
+                sweep(tmp_path, client=scheduler.address)
         with pytest.raises(InputError, match="it is a worker"):
             sweep(tmp_path, client=next(iter(client.nthreads())))
         with pytest.raises(InputError, match="a card of its own"):
