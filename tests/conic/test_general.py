@@ -69,7 +69,7 @@ def test_recorded_cases_from_json_and_from_float32(case, tmp_path):
         assert_rebuilds(cover)
 
 
-@settings(max_examples=70)
+@settings(max_examples=100)
 @given(st.lists(hmms(), min_size=1, max_size=2), st.integers(0, 1), st.sampled_from(["belief", "predictive"]))
 def test_every_certificate_verifies(arrays, first_lag, target):
     cover = conic.solve([Process(array) for array in arrays], first_lag=first_lag, target=target)

@@ -71,7 +71,7 @@ def test_recorded_cases(case, with_cvxpy):
     assert_rebuilds(cover, case["zeta"])
 
 
-@settings(max_examples=120)
+@settings(max_examples=200)
 @given(spectra, first_lags, max_lags)
 def test_solve_agrees_with_the_closed_forms(zeta, first_lag, max_lag):
     cover = conic.solve(zeta, first_lag=first_lag, max_lag=max_lag)
@@ -86,7 +86,7 @@ def test_a_window_agrees_with_brute_force(zeta, first_lag, max_lag):
     assert conic.solve(zeta, first_lag=first_lag, max_lag=max_lag).h_min == expected
 
 
-@settings(max_examples=120)
+@settings(max_examples=200)
 @given(st.lists(tenths, min_size=1, max_size=6).filter(any), first_lags, max_lags)
 def test_the_lp_decides_well_separated_cases(zeta, first_lag, max_lag):
     assert conic.solve(zeta, first_lag=first_lag, max_lag=max_lag).decided_by == "lp"

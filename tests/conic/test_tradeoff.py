@@ -34,7 +34,7 @@ def closed_form_excess(zeta, q, attention):
     return total
 
 
-@settings(max_examples=10)
+@settings(max_examples=15)
 @given(st.lists(zetas, min_size=1, max_size=3), fidelities)
 def test_the_curve_falls_to_0_at_h_min_and_stays_above_its_bound(zeta, q):
     curve = conic.tradeoff(zeta, q=q)

@@ -31,7 +31,7 @@ def places(node):
             yield from places(node[key])
 
 
-@settings(max_examples=80)
+@settings(max_examples=150)
 @given(st.lists(tenths, min_size=1, max_size=3), first_lags, max_lags, st.data())
 def test_a_proof_of_one_problem_proves_nothing_false_about_another(zeta, first_lag, max_lag, data):
     document = certificate(zeta, first_lag, max_lag)
@@ -47,7 +47,7 @@ def test_a_proof_of_one_problem_proves_nothing_false_about_another(zeta, first_l
             assert not result.upper or truth <= h_min
 
 
-@settings(max_examples=80)
+@settings(max_examples=150)
 @given(st.lists(tenths, min_size=1, max_size=3), first_lags, max_lags, st.sampled_from([-1, 1]), st.data())
 def test_no_damage_makes_a_false_claim_pass_or_crashes_the_verifier(zeta, first_lag, max_lag, error, data):
     document = certificate(zeta, first_lag, max_lag)
