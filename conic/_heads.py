@@ -77,7 +77,8 @@ def round_up(value: Fraction) -> Fraction:
 
 def lag_pattern(weights: Floats) -> Floats:
     """(destination, source) attention with `weights[k - 1]` on lag k, none on lag 0, and the rest on BOS."""
-    size = len(weights) + 2
-    pattern = np.sum([weight * np.eye(size, k=-lag) for lag, weight in enumerate(weights, start=1)], axis=0)
+    from scipy.linalg import toeplitz
+
+    pattern = toeplitz([0, *weights, 0], np.zeros(len(weights) + 2))
     pattern[:, 0] = 1 - pattern[:, 1:].sum(1)
     return pattern

@@ -107,11 +107,13 @@ def _target_notes(question: Question, solution: Solution) -> list[str]:
 
 def _rounding_notes(question: Question, solution: Solution) -> list[str]:
     """The count without the modes that rounded entries could have made, where that differs."""
+    if not question.factors:
+        return []
     factors = [factor.numeric() for factor in dict.fromkeys(question.factors)]
     modes = float_modes(factors, _ROUNDING, question.target == "predictive")
     # From lag 1 on, a mode at 0 does not count.
     rank = len(solution.lags.head(len(modes) - (solution.lags.first and any(abs(modes) < 5e-6))))
-    if not factors or rank >= solution.rank:
+    if rank >= solution.rank:
         return []
     lead = f"Warning: the lag points span {solution.rank} dimensions, but only {rank} to about 5 digits."
     advice = "If the entries were rounded from floats, the smaller space is likely what you meant; give exact entries."

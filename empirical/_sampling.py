@@ -46,7 +46,8 @@ class Sampler:
         self._context, self._device, self._bos = context, device, processes[0].token_count
         self._factors = []
         for column in zip(*(process.factors for process in processes), strict=True):
-            arrays = [[getattr(f.numeric(), name) for f in column] for name in ("stationary", "emission", "matrices")]
+            numeric = [factor.numeric() for factor in column]
+            arrays = [[getattr(f, name) for f in numeric] for name in ("stationary", "emission", "matrices")]
             self._factors.append([torch.from_numpy(np.stack(array)).to(device) for array in arrays])
         if processes[0].token_order == "paper":
             self._factors.reverse()

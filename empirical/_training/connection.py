@@ -27,7 +27,6 @@ class Connection:
 
     def workers(self) -> dict[str, tuple[int, bool]]:
         """For the address of each worker that is there now, its threads and whether it takes tasks."""
-
         running = self._ask(self._client.scheduler.ncores_running)
         return {address: (n, address in running) for address, n in self._ask(self._client.scheduler.ncores).items()}
 

@@ -135,14 +135,18 @@ def continued(group: Group, device: str, threads: int) -> Group:
     return Group(group.members, replace(group.execution, device=device, threads=min(threads, group.execution.threads)))
 
 
+def _input_count(c: Configuration) -> int:
+    return c.process.token_count + c.settings.context + 2
+
+
 def _weight_count(member: Member) -> int:
     c = member.configuration
-    return 12 * c.settings.width**2 + 2 * (c.process.token_count + c.settings.context + 2) * c.settings.width
+    return 12 * c.settings.width**2 + 2 * _input_count(c) * c.settings.width
 
 
 def _training_bytes(member: Member) -> int:
     """A generous estimate for one model: weights with their gradients and moments, and one step's activations."""
     c = member.configuration
-    width, context, inputs = c.settings.width, c.settings.context, c.process.token_count + c.settings.context + 2
+    width, context, inputs = c.settings.width, c.settings.context, _input_count(c)
     position = 24 * width + 12 * inputs + 4 * member.heads * (min(inputs, width) + context)
     return 4 * (6 * _weight_count(member) + c.recipe.batch * context * position)

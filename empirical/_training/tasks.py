@@ -18,7 +18,7 @@ from distributed import get_worker
 
 from empirical._configuration import Configuration
 from empirical._training.execution import Group, choose_execution, free_card_memory, library_versions
-from empirical._training.messages import Advanced, Checkpoint, Message
+from empirical._training.messages import Advanced, Checkpoint, Finished, Message
 from empirical._training.trainer import train
 from spectral._about import version
 
@@ -101,7 +101,7 @@ def train_for(seconds: float, description: str, step: int, checkpoint: bytes) ->
         for message in messages:
             if isinstance(message, Checkpoint) and message.step < last:
                 return [message, Advanced(message.step)]
-            if not isinstance(message, Advanced | Checkpoint):
+            if isinstance(message, Finished):
                 results.append(message)
     return [*results, Advanced(last)]
 

@@ -16,14 +16,15 @@ from measure import machine, script
 from empirical._configuration import Configuration, Member
 from empirical._sampling import held_out
 from empirical._settings import Settings
+from empirical._studies import TABLE_1
 from empirical._training.execution import Group, choose_execution
 from empirical._training.trainer import Trainer
 from empirical._validate import validate_all
 from spectral._spectrum import read_factors
 
-TABLE_1 = [("0.7", "0.4"), ("0.7", "0.7"), ("0.5", "-0.5"), ("0.7", "-0.5"), ("-0.5", "-0.5")]
+ZETA = TABLE_1["distinct-magnitude"]
 TABLE_2_KL = 3.0e-4  # For (0.7, -0.5) with two heads.
-PROCESS = read_factors(TABLE_1[3])
+PROCESS = read_factors(ZETA)
 EXECUTION = replace(choose_execution("cpu"), threads=1)
 
 
@@ -87,7 +88,7 @@ def whole_run(*words):
     import psutil
 
     with tempfile.TemporaryDirectory() as folder:
-        command = [script("empirical-validate"), "--zeta", *TABLE_1[3], "--device", "cpu", "--out", folder, *words]
+        command = [script("empirical-validate"), "--zeta", *ZETA, "--device", "cpu", "--out", folder, *words]
         start, peak = time.perf_counter(), 0
         process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         while process.poll() is None:
@@ -129,7 +130,7 @@ def on_cpu(whole_runs):
 
 def on_gpu():
     settings = Settings(preset="paper")
-    configurations = [Configuration.of(f"row{n}", read_factors(zeta), settings) for n, zeta in enumerate(TABLE_1)]
+    configurations = [Configuration.of(name, read_factors(zeta), settings) for name, zeta in TABLE_1.items()]
     with tempfile.TemporaryDirectory() as folder:
         start = time.perf_counter()
         validations = validate_all(configurations, range(1, 7), 8, None, folder, "cuda", None, None)
