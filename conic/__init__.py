@@ -6,10 +6,10 @@
 (2, 3, True)
 """
 
-from conic._certificate import verify
-from conic._cover import Cover
-from conic._solve import solve
-from conic._tradeoff import Tradeoff, tradeoff
+from conic._certificate.checking import verify
+from conic._cover.cover import Cover
+from conic._cover.solve import solve
+from conic._tradeoff.curve import Tradeoff, tradeoff
 from conic._verify import Verification
 
 __all__ = ["Cover", "Tradeoff", "Verification", "solve", "tradeoff", "verify"]

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from empirical import measure
-    from empirical._analysis import Analysis
-    from empirical._analyze import analyze
-    from empirical._compile import compile_cover
-    from empirical._loading import load_model
-    from empirical._model import Transformer
-    from empirical._report import write_report
-    from empirical._settings import Settings
-    from empirical._transformer_lens import to_transformer_lens
-    from empirical._validate import run_study, validate
-    from empirical._validation import Validation
+    from empirical._analysis.pipeline import analyze
+    from empirical._analysis.results import Analysis
+    from empirical._checkpoints.lens_layouts import to_transformer_lens
+    from empirical._checkpoints.opening import load_model
+    from empirical._configuration.settings import Settings
+    from empirical._experiment.outcome import Validation
+    from empirical._experiment.procedure import run_study, validate
+    from empirical._model.compiler import compile_cover
+    from empirical._model.transformer import Transformer
+    from empirical._report.writing import write_report
 
 __all__ = [
     "Analysis",
@@ -35,17 +35,17 @@ __all__ = [
 ]
 
 _MODULES = {
-    "Analysis": "_analysis",
-    "Settings": "_settings",
-    "Transformer": "_model",
-    "Validation": "_validation",
-    "analyze": "_analyze",
-    "compile_cover": "_compile",
-    "load_model": "_loading",
-    "run_study": "_validate",
-    "to_transformer_lens": "_transformer_lens",
-    "validate": "_validate",
-    "write_report": "_report",
+    "Analysis": "_analysis.results",
+    "Settings": "_configuration.settings",
+    "Transformer": "_model.transformer",
+    "Validation": "_experiment.outcome",
+    "analyze": "_analysis.pipeline",
+    "compile_cover": "_model.compiler",
+    "load_model": "_checkpoints.opening",
+    "run_study": "_experiment.procedure",
+    "to_transformer_lens": "_checkpoints.lens_layouts",
+    "validate": "_experiment.procedure",
+    "write_report": "_report.writing",
 }
 
 

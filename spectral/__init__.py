@@ -9,16 +9,26 @@ Orthogonal Representations". Vectors are rows, and exact results are plain sympy
 [1, 1 - 3*p]
 """
 
-from spectral._errors import ImpossibleWordError, InputError
-from spectral._factored import FactoredProcess
-from spectral._families import coin, even_ones, mess3, no_consecutive_ones, noisy_cycle, rrxor, sns, zero_one_random
-from spectral._lag_curve import LagCurve
-from spectral._loading import load_process
-from spectral._numeric import NumericProcess
-from spectral._predictors import PredictorLosses, predictor_losses
-from spectral._process import Process
-from spectral._wiener import wiener_weights
-from spectral._words import mixed_state_tree, myopic_entropy
+from spectral._input.process_files import load_process
+from spectral._input.spectrum import ProcessLike, SpectrumLike
+from spectral._numeric.arrays import NumericProcess
+from spectral._prediction.losses import PredictorLosses, predictor_losses
+from spectral._prediction.wiener import wiener_weights
+from spectral._process.factored import FactoredProcess
+from spectral._process.families import (
+    coin,
+    even_ones,
+    mess3,
+    no_consecutive_ones,
+    noisy_cycle,
+    rrxor,
+    sns,
+    zero_one_random,
+)
+from spectral._process.lag_curve import LagCurve
+from spectral._process.process import Process
+from spectral._process.words import mixed_state_tree, myopic_entropy
+from spectral._support.errors import ImpossibleWordError, InputError
 
 __all__ = [
     "FactoredProcess",
@@ -28,6 +38,8 @@ __all__ = [
     "NumericProcess",
     "PredictorLosses",
     "Process",
+    "ProcessLike",
+    "SpectrumLike",
     "coin",
     "even_ones",
     "load_process",

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from spectral import NumericProcess
-from spectral._numeric import Floats
-from spectral._wiener import lag_moments
+from spectral._prediction import lag_moments
+from spectral._support import Floats
 
 
 class _Factor(NamedTuple):

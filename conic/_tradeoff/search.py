@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import linprog, minimize
 
 from conic._tradeoff.quadratic import Quadratic
-from spectral._numeric import Floats
+from spectral._support import Floats
 
 _RANDOM_STARTS = 4
 _SOLVED = 1e-14  # In nats: rounding hides anything smaller.

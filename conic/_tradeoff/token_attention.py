@@ -11,9 +11,9 @@ import numpy as np
 import scipy.linalg
 from scipy.optimize import minimize
 
-from conic._heads import lag_pattern
+from conic._problem.heads import lag_pattern
 from spectral import NumericProcess
-from spectral._numeric import Floats
+from spectral._support import Floats
 
 _FITTED_SEQUENCES = 768
 _SCORED_SEQUENCES = 8192

@@ -14,8 +14,7 @@ from typing import Any
 import jinja2
 from matplotlib.figure import Figure
 
-from spectral._about import PAPER, stamp, version
-from spectral._files import make_folder, save_figure, write_atomically
+from spectral._support import PAPER, make_folder, save_figure, stamp, version, write_atomically
 
 
 @dataclass(frozen=True)

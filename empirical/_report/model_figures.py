@@ -7,11 +7,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from empirical._analysis import Analysis
+from empirical._analysis.results import Analysis
 from empirical.measure._dynamics import TrainingDynamics
 from empirical.measure._geometry import Geometry
 from empirical.measure._interventions import ABLATION_FLOOR
-from spectral._plot import draw_beliefs
+from spectral._figures import draw_beliefs
 
 _MAX_PANELS = 6  # Heads beyond this many get no geometry panel and no legend entry.
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from empirical._analysis import Analysis
+from empirical._analysis.results import Analysis
+from empirical._configuration.settings import PRESETS
+from empirical._experiment.summary import describe
 from empirical._report import model_figures as figures
 from empirical._report.document import Document, Picture, Section, Table, number
-from empirical._settings import PRESETS
-from empirical._summary import describe
 
 
 def model_document(analyses: Sequence[Analysis]) -> Document:

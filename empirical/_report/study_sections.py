@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from empirical._profiles import Profile
+from empirical._analysis.profiles import Profile
 from empirical._report import sweep_figures as figures
 from empirical._report.document import Picture, Section, Table
 

@@ -1,50 +1,25 @@
 """The figures of a sweep over head counts."""
 
-import math
-import textwrap
 from collections.abc import Sequence
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy import stats
 
-from empirical._prediction import predicted_excess
-from empirical._profiles import Profile, by_heads
+from empirical._analysis.profiles import Profile, by_heads
+from empirical._experiment.loss_figure import label_sweep, sweep_panels
+from empirical._experiment.outcome import Validation
 from empirical._report.model_figures import panels
-from empirical._summary import describe
-from empirical._validation import Validation
-
-
-def loss_against_heads(validations: Sequence[Validation]) -> Figure:
-    """Figure 7a."""
-    figure, grid = _grid(validations)
-    for axes, validation in zip(grid, validations, strict=True):
-        if best := [(row.heads, row.best) for row in validation.head_counts if row.best]:
-            axes.semilogy(*zip(*best, strict=True), "o-", color="C0", label="best seed")
-            if validation.prediction.excess_kl:
-                floor = min(kl for _, kl in best)
-                predicted = [(heads, floor + predicted_excess(validation.prediction, heads)) for heads, _ in best]
-                axes.plot(
-                    *zip(*predicted, strict=True), "s--", color="C1", markersize=4, label="best KL + predicted excess"
-                )
-        for stalled, marker, colour, label in ((False, ".", "0.5", "each seed"), (True, "x", "C3", "stalled")):
-            if points := [(run.heads, run.kl) for run in validation.runs if run.kl and run.stalled == stalled]:
-                axes.plot(*zip(*points, strict=True), marker, color=colour, label=label, zorder=1)
-        if (linear := validation.prediction.losses.best_linear_kl) > 1e-12:
-            axes.axhline(linear, color="0.3", linestyle=":", label="best linear predictor")
-        _label(axes, validation, "KL to Bayes (nats a token)")
-    return figure
 
 
 def legibility(validations: Sequence[Validation], profiles: Sequence[list[Profile]]) -> Figure:
     """Figure 7b: each model's worst factor, for the routed sum and for the best single pattern."""
-    figure, grid = _grid(validations)
+    figure, grid = sweep_panels(validations)
     for axes, validation, models in zip(grid, validations, profiles, strict=True):
         for shift, field, label in ((-0.1, "alpha_r2", "routed sum"), (0.1, "raw_r2", "best single pattern")):
             scores = [np.maximum(np.fmin.reduce(getattr(p, field)), 0) for p in models]
             axes.plot([p.heads + shift for p in models], scores, "o", markersize=4, alpha=0.7, label=label)
-        _label(axes, validation, "$R^2$ of the worst factor (at least 0)")
+        label_sweep(axes, validation, "$R^2$ of the worst factor (at least 0)")
         axes.set_ylim(-0.05, 1.05)
     return figure
 
@@ -78,18 +53,3 @@ def attention_by_lag(groups: dict[str, list[Profile]]) -> Figure:
         axes.set(title=f"head {chr(ord('A') + head)}", xlabel="lag", ylabel="mean attention")
         axes.legend(fontsize=8)
     return figure
-
-
-def _grid(validations: Sequence[Validation]) -> tuple[Figure, list[Axes]]:
-    columns = min(3 if len(validations) % 2 else 2, len(validations))
-    rows = math.ceil(len(validations) / columns)
-    figure = Figure(figsize=(max(6.4, 4.6 * columns), 4 * rows), layout="constrained")
-    return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(len(validations))]
-
-
-def _label(axes: Axes, validation: Validation, quantity: str) -> None:
-    axes.axvline(validation.h_predicted, color="C2", linestyle="--", label=f"prediction: {validation.h_predicted}")
-    title = f"{validation.process}\n{describe(validation.settings)}: {validation.verdict}"
-    axes.set_title("\n".join(textwrap.fill(line, 58) for line in title.splitlines()), fontsize=9, parse_math=False)
-    axes.set(xlabel="heads", ylabel=quantity, xticks=[row.heads for row in validation.head_counts])
-    axes.legend(fontsize=8)

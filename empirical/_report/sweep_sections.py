@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 
-from empirical._analysis import Analysis, plain
-from empirical._analyze import analyze_seeds
-from empirical._profiles import Profile, by_heads, profiles
+from empirical._analysis.pipeline import analyze_seeds
+from empirical._analysis.profiles import Profile, by_heads, profiles
+from empirical._analysis.results import Analysis, plain
+from empirical._experiment.loss_figure import loss_against_heads
+from empirical._experiment.outcome import Validation, featured_runs
+from empirical._experiment.summary import describe, validation_json
 from empirical._report import sweep_figures as figures
 from empirical._report.document import Document, Picture, Section, Table
 from empirical._report.model_sections import finding, model_sections
 from empirical._report.study_sections import study_sections
-from empirical._summary import describe, validation_json
-from empirical._validation import Validation, featured_runs
 
 # The configurations of the study "paper" that its section 3 walks through.
 _WALKED_THROUGH = ("distinct-positive", "same-magnitude")
@@ -60,7 +61,7 @@ def _verdicts(validations: Sequence[Validation]) -> Section:
     return Section(
         "Loss against heads",
         [
-            Picture("loss", caption, figures.loss_against_heads(validations)),
+            Picture("loss", caption, loss_against_heads(validations)),
             Table("head-counts", "The seeds of each head count.", header, rows, on_page=len(validations) == 1),
         ],
     )

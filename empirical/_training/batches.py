@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from empirical._sampling import Sequences
+from empirical._data.sampling import Sequences
 
 
 class Batch(NamedTuple):

@@ -12,15 +12,16 @@ from concurrent import futures
 
 from distributed import KilledWorker
 
-from empirical._configuration import Member
-from empirical._folder import RunFolder
+from empirical._configuration.configuration import Member
+from empirical._runs.folder import RunFolder
+from empirical._runs.groups import Checkpoint, Group
 from empirical._training import tasks
 from empirical._training.connection import Connection
-from empirical._training.execution import Group, continued, fits, make_groups, read_device
-from empirical._training.messages import Advanced, Checkpoint, Message, Messages
+from empirical._training.execution import continued, fits, make_groups, read_device
+from empirical._training.messages import Advanced, Message, Messages
 from empirical._training.workers import Roster, Worker, log
 from spectral import InputError
-from spectral._about import version
+from spectral._support import version
 
 TASK_SECONDS = 10.0
 _BYTES_A_SECOND = 2**22  # A task runs a second longer for each this much checkpoint, so that sending it stays cheap.

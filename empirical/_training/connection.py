@@ -14,7 +14,7 @@ from distributed.utils import silence_logging_cmgr
 from distributed.versions import VersionMismatchWarning, get_versions
 
 from spectral import InputError
-from spectral._errors import quoted
+from spectral._support import quoted
 
 _CONNECT_SECONDS = 5
 _SILENCE_SECONDS = 60

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from empirical._model import EPSILON, Architecture, Transformer, weight_shapes
+from empirical._model.transformer import EPSILON, Architecture, Transformer, weight_shapes
 from empirical._training.batches import Batch
 
 _PER_HEAD = ("W_Q", "W_K", "W_V", "b_Q", "b_K", "b_V", "W_O")

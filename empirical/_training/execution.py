@@ -5,17 +5,16 @@ import os
 import platform
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from importlib import metadata
-from typing import Any, NamedTuple
 
 import torch
 
-from empirical._configuration import Configuration, Member
+from empirical._configuration.configuration import Configuration, Member
+from empirical._runs.groups import Execution, Group
 from spectral import InputError
-from spectral._about import version
-from spectral._errors import quoted
+from spectral._support import quoted, version
 
 _MAX_WORKERS = 8  # Each loads its own torch.
 _CPU_GROUP = 5  # Fewer pay more for dispatch, and more fall out of the cache.
@@ -25,39 +24,12 @@ _CHECKPOINT_BYTES = 2**30  # A checkpoint travels as one message.
 
 
 @dataclass(frozen=True)
-class Execution:
-    device: str
-    threads: int
-    mlp_precision: str
-    """The type of the MLP's matrix products. Weights, the optimiser and evaluation are always float32 or better."""
-
-    @property
-    def kind(self) -> str:
-        return self.device.partition(":")[0]
-
-
-@dataclass(frozen=True)
 class Hardware:
     """What one worker has, with memory in bytes."""
 
     execution: Execution
     card_memory: float
     host_memory: float = math.inf
-
-
-class Group(NamedTuple):
-    """Models that train as one ensemble."""
-
-    members: tuple[Member, ...]
-    execution: Execution
-
-    @classmethod
-    def from_record(cls, record: dict[str, Any], configurations: Mapping[str, Configuration]) -> "Group":
-        members = tuple(Member(configurations[name], heads, seed) for name, heads, seed in record["members"])
-        return cls(members, Execution(record["device"], record["threads"], record["mlp_precision"]))
-
-    def record(self) -> dict[str, Any]:
-        return {"members": [[m.configuration.name, m.heads, m.seed] for m in self.members], **asdict(self.execution)}
 
 
 def available_cores() -> int:

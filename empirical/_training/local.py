@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from empirical._configuration import Member
-from empirical._folder import RunFolder
+from empirical._configuration.configuration import Member
+from empirical._runs.folder import RunFolder
 from empirical._training import execution as rules
 from empirical._training.messages import Messages
 from empirical._training.pool import train_in_pool

@@ -3,16 +3,11 @@
 from collections.abc import Generator
 from typing import NamedTuple
 
-from empirical._training.execution import Group
+from empirical._runs.groups import Checkpoint, Group
 
 
 class Advanced(NamedTuple):
     step: int
-
-
-class Checkpoint(NamedTuple):
-    step: int
-    data: bytes
 
 
 class Finished(NamedTuple):

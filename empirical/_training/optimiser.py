@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
-from empirical._settings import Recipe
+from empirical._configuration.settings import Recipe
 from empirical._training.batches import Batch
 from empirical._training.ensemble import Ensemble
 

@@ -13,8 +13,9 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 
-from empirical._training.execution import Group, worker_count
-from empirical._training.messages import Checkpoint, Message, Messages
+from empirical._runs.groups import Checkpoint, Group
+from empirical._training.execution import worker_count
+from empirical._training.messages import Message, Messages
 from empirical._training.trainer import train
 from spectral import InputError
 

@@ -4,11 +4,12 @@ import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
-from empirical._configuration import Member
-from empirical._extra import require_extra
-from empirical._folder import RunFolder
+from empirical._configuration.configuration import Member
+from empirical._configuration.extras import require_extra
+from empirical._runs.folder import RunFolder
+from empirical._runs.groups import Checkpoint
 from empirical._training.local import ThisMachine
-from empirical._training.messages import Advanced, Checkpoint, Messages
+from empirical._training.messages import Advanced, Messages
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -16,11 +16,12 @@ import filelock
 import torch
 from distributed import get_worker
 
-from empirical._configuration import Configuration
-from empirical._training.execution import Group, choose_execution, free_card_memory, library_versions
-from empirical._training.messages import Advanced, Checkpoint, Finished, Message
+from empirical._configuration.configuration import Configuration
+from empirical._runs.groups import Checkpoint, Group
+from empirical._training.execution import choose_execution, free_card_memory, library_versions
+from empirical._training.messages import Advanced, Finished, Message
 from empirical._training.trainer import train
-from spectral._about import version
+from spectral._support import version
 
 _ONE_ENSEMBLE = threading.Lock()  # A killed client's last task may still be running on another thread.
 _claims: dict[str, tuple[int, filelock.BaseFileLock]] = {}

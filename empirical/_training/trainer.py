@@ -11,15 +11,15 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from empirical._configuration import Member, identities
-from empirical._evaluation import Divergence, kl_to_bayes
-from empirical._model import Architecture, Transformer, untrained
-from empirical._sampling import Sampler
-from empirical._storage import pack, unpack
+from empirical._configuration.configuration import Member, identities
+from empirical._data.divergence import Divergence, kl_to_bayes
+from empirical._data.sampling import Sampler
+from empirical._model.transformer import Architecture, Transformer, untrained
+from empirical._runs.groups import Checkpoint, Group
+from empirical._runs.model_files import pack, unpack
 from empirical._training.batches import Batch, make_batches
 from empirical._training.ensemble import Ensemble
-from empirical._training.execution import Group
-from empirical._training.messages import Advanced, Checkpoint, Finished, Message
+from empirical._training.messages import Advanced, Finished, Message
 from empirical._training.optimiser import Optimiser
 from spectral import InputError
 

@@ -6,9 +6,10 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
 
+from empirical._runs.groups import Execution, Group
 from empirical._training import tasks
 from empirical._training.connection import Connection, mismatch
-from empirical._training.execution import Execution, Group, Hardware
+from empirical._training.execution import Hardware
 
 _PAUSE_SECONDS = 15
 

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from empirical._model import Transformer
+from empirical._model.transformer import Transformer
 from empirical.measure import _data
 from spectral import InputError, NumericProcess, Process, wiener_weights
-from spectral._numeric import Floats
+from spectral._support import Floats
 
 SCORED_LAGS = 6
 _PATTERNS = {"all": (0, 1), "even": (0,), "odd": (1,)}

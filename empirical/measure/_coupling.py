@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import entr
 
 from empirical.measure._attention import EffectiveAttention
-from spectral._numeric import Floats
+from spectral._support import Floats
 
 
 @dataclass(frozen=True)

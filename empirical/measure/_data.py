@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from empirical._model import Transformer
-from empirical._sampling import held_out
+from empirical._data.sampling import held_out
+from empirical._model.transformer import Transformer
 from spectral import FactoredProcess, InputError, NumericProcess
-from spectral._numeric import Floats
-from spectral._spectrum import read_factors
+from spectral._input import read_factors
+from spectral._support import Floats
 
 _SEQUENCES = 2048
 _MAX_ENTRIES = 2**25

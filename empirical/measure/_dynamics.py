@@ -8,13 +8,12 @@ import numpy as np
 import torch
 from scipy.optimize import linear_sum_assignment
 
-from empirical._model import Transformer
-from empirical._storage import TrainedModel
+from empirical._model.transformer import Transformer
+from empirical._runs.model_files import TrainedModel
 from empirical.measure import _data
 from empirical.measure._subspaces import factor_subspaces
 from spectral import InputError
-from spectral._files import user_path
-from spectral._numeric import Floats
+from spectral._support import Floats, user_path
 
 _SEQUENCES = 128
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from empirical._model import Transformer
+from empirical._model.transformer import Transformer
 from empirical.measure import _data
 from spectral import NumericProcess
-from spectral._numeric import Floats
+from spectral._support import Floats
 
 _KEPT_SEQUENCES = 300
 

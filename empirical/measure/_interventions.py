@@ -7,12 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from empirical._evaluation import divergence
-from empirical._model import Transformer, written
-from empirical._sampling import held_out
+from empirical._data.divergence import divergence
+from empirical._data.sampling import held_out
+from empirical._model.transformer import Transformer, written
 from empirical.measure import _data
 from spectral import FactoredProcess
-from spectral._numeric import Floats
+from spectral._support import Floats
 
 ABLATION_FLOOR = 1e-5
 _MAX_ABLATED_LAG = 16

@@ -7,9 +7,9 @@ import numpy as np
 import scipy.linalg
 import torch
 
-from empirical._model import Transformer
+from empirical._model.transformer import Transformer
 from empirical.measure import _data
-from spectral._numeric import Floats
+from spectral._support import Floats
 
 _FIXED_REALISATIONS = 8
 

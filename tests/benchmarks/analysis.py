@@ -8,11 +8,12 @@ import torch
 from measure import machine
 
 import empirical
-from empirical._configuration import Configuration, Member
-from empirical._training.execution import Group, choose_execution
+from empirical._configuration.configuration import Configuration, Member
+from empirical._runs.groups import Group
+from empirical._training.execution import choose_execution
 from empirical._training.pool import CHECKPOINT_SECONDS
 from empirical._training.trainer import train
-from spectral._spectrum import read_factors
+from spectral._input.spectrum import read_factors
 
 
 def timed(function, *arguments):

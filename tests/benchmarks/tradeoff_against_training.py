@@ -9,9 +9,9 @@ from pathlib import Path
 
 import conic
 from empirical import Settings
-from empirical._configuration import Configuration
-from empirical._progress import progress_display
-from empirical._validate import validate_all
+from empirical._command.progress import progress_display
+from empirical._configuration.configuration import Configuration
+from empirical._experiment.procedure import validate_all
 from spectral import FactoredProcess, mess3, noisy_cycle
 
 SPECTRA = [

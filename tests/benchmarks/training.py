@@ -13,14 +13,15 @@ from dataclasses import replace
 import torch
 from measure import machine, script
 
-from empirical._configuration import Configuration, Member
-from empirical._sampling import held_out
-from empirical._settings import Settings
-from empirical._studies import TABLE_1
-from empirical._training.execution import Group, choose_execution
+from empirical._configuration.configuration import Configuration, Member
+from empirical._configuration.settings import Settings
+from empirical._data.sampling import held_out
+from empirical._experiment.procedure import validate_all
+from empirical._experiment.studies import TABLE_1
+from empirical._runs.groups import Group
+from empirical._training.execution import choose_execution
 from empirical._training.trainer import Trainer
-from empirical._validate import validate_all
-from spectral._spectrum import read_factors
+from spectral._input.spectrum import read_factors
 
 ZETA = TABLE_1["distinct-magnitude"]
 TABLE_2_KL = 3.0e-4  # For (0.7, -0.5) with two heads.
@@ -71,7 +72,7 @@ def milliseconds(steps, rounds=7, repeats=25):
 
 def converge(models, reference_step):
     """Seconds a model for a whole `fast` training, its KL, and TransformerLens's seconds a step meanwhile."""
-    from empirical._evaluation import kl_to_bayes
+    from empirical._data.divergence import kl_to_bayes
 
     fast, spent, reference = trainer("fast", models), 0.0, []
     while fast.step < fast.group.members[0].configuration.recipe.steps:

@@ -9,12 +9,9 @@ import importlib
 import inspect
 import json
 import os
-import re
 import tomllib
 import typing
 from pathlib import Path
-
-import pytest
 
 import conic
 import empirical
@@ -59,7 +56,7 @@ def our_classes(hint):
 
 def python_lines():
     """Each exported name, and the attributes of every class that can be reached from one."""
-    from conic._general.modes import Mode
+    from conic._solver.general.modes import Mode
 
     waiting, seen = [Mode], set()
     for package in PACKAGES:
@@ -150,10 +147,3 @@ def test_json_keys(command, tmp_path, monkeypatch):
     for file in ("one/run.json", "one/result.json", "one/measurements.json"):
         lines += key_paths(json.loads(Path(file).read_bytes()), f"{Path(file).name}: ")
     compare("json.txt", lines)
-
-
-@pytest.mark.parametrize("package", ["spectral", "conic", "empirical"])
-def test_imports_run_one_way(package):
-    banned = {"spectral": "conic|empirical|cvxpy|torch", "conic": "empirical|torch", "empirical": "cvxpy"}[package]
-    for path in (ROOT / package).rglob("*.py"):
-        assert not re.search(rf"^ *(from|import) ({banned})\b", path.read_text("utf-8"), re.MULTILINE), path

@@ -11,9 +11,9 @@ import conic
 import empirical
 import spectral
 from conic._verify import FORMAT_VERSION
-from empirical._storage import pack, unpack
-from empirical._validate_cli import main
-from spectral._about import FORMAT_VERSIONS
+from empirical._command.validate import main
+from empirical._runs.model_files import pack, unpack
+from spectral._support.about import FORMAT_VERSIONS
 
 STORED = Path(__file__).parents[1] / "data" / "stored"
 RELEASES = sorted(STORED.iterdir())

@@ -1,0 +1,1 @@
+"""Writing the proof of a count, and handing certificates to the verifier."""

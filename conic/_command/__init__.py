@@ -1,0 +1,1 @@
+"""The `conic-hmin` command."""

@@ -1,0 +1,1 @@
+"""`solve`, and the `Cover` that it returns."""

@@ -1,0 +1,157 @@
+"""The lag points inside their cone, and each head's attention by lag."""
+
+import textwrap
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from conic._cover.cover import Cover, built_proof
+from conic._problem.conditioning import scaled_rows
+from conic._problem.heads import fraction, rational_matrix
+from conic._problem.lags import Lags
+from conic._solver.real.problem import Problem
+from spectral._support import Floats
+
+_LAGS = 12
+_LEGEND = 10
+
+
+def cover_figure(cover: Cover) -> Figure:
+    """The cone and the lag profiles. Where a plane cannot show the count, a panel shows the modes."""
+    eigenvalues, window = cover.curve.eigenvalues, Lags(cover.first_lag, cover.max_lag)
+    lags, proof = window.head(_LAGS), built_proof(cover)
+    panels: list[Callable[[Axes], None]] = []
+    has_rays = bool(cover.h_min and proof and proof.heads)
+    if eigenvalues is None:
+        panels.append(partial(_draw_spectrum, cover=cover))
+        if has_rays and cover.curve.start.cols == 2:
+            panels.append(partial(_draw_cone, cover=cover, lags=lags, columns={0: "coordinate 1", 1: "coordinate 2"}))
+    elif has_rays:
+        problem = Problem.of(map(fraction, eigenvalues), window)
+        shown = [problem.modes[j] for j in _deciding_modes(problem)]
+        columns = {eigenvalues.index(zeta): f"$({float(zeta):.6g})^k$" for zeta in shown}
+        # With no positive mode, the shadow of a pointed cone of more dimensions may cover the whole plane.
+        faithful = len(problem.modes) <= 2 or problem.anchor is not None or not cover.pointed
+        panels.append(
+            partial(_draw_cone, cover=cover, lags=lags, columns=columns, modes=len(problem.modes), shade=faithful)
+        )
+        if len(problem.modes) > 2:
+            panels.append(partial(_draw_modes, problem=problem, lags=lags))
+    if has_rays:
+        panels.append(partial(_draw_attention, cover=cover, lags=lags))
+
+    figure = Figure(figsize=(4.2 * max(len(panels), 1.4), 4.9), layout="constrained")
+    heading = f"$H_{{\\min}}$ = {cover.h_min} on {window}".replace(">=", "\u2265")
+    figure.suptitle(f"{heading}\n{textwrap.fill(cover.reason, 50 * max(len(panels), 1))}", fontsize=10.5)
+    for index, draw in enumerate(panels, start=1):
+        draw(figure.add_subplot(1, len(panels), index))
+    return figure
+
+
+def _draw_spectrum(axes: Axes, cover: Cover) -> None:
+    for counted, marker, colour, label in ((True, "o", "black", "counts"), (False, "x", "0.55", "does not count")):
+        values = np.array([mode.value for mode in cover.modes if bool(mode.multiplicity) == counted])
+        if len(values):
+            axes.plot(np.tile(values.real, 2), [*values.imag, *-values.imag], marker, color=colour, label=label)
+    radius = max((abs(mode.value) for mode in cover.modes if mode.multiplicity), default=0)
+    circle = radius * np.exp(1j * np.linspace(0, 2 * np.pi, 200))
+    axes.plot(circle.real, circle.imag, "--", color="C0", linewidth=1, label="largest modulus")
+    if cover.max_lag is None:
+        axes.plot(
+            radius, 0, "s", color="C2", markerfacecolor="none", markersize=12, label="a pointed cone has a mode here"
+        )
+    axes.set(aspect="equal", xlabel="real part", ylabel="imaginary part", title="The modes")
+    axes.axhline(0, color="0.8", linewidth=0.6, zorder=1)
+    axes.figure.legend(handles=axes.get_legend_handles_labels()[0], fontsize=8, loc="outside lower left", ncols=4)
+
+
+def _deciding_modes(problem: Problem) -> list[int]:
+    """The plane that shows whether the cone is pointed: the largest positive and negative eigenvalue."""
+    negative = next((j for j, zeta in enumerate(problem.modes) if zeta < 0), None)
+    order = [j for j in (problem.anchor, negative, *range(len(problem.modes))) if j is not None]
+    return list(dict.fromkeys(order))[:2]
+
+
+def _draw_cone(
+    axes: Axes, cover: Cover, lags: range, columns: dict[int, str], modes: int = 2, shade: bool = True
+) -> None:
+    """The points and the rays in one or two of the curve's coordinates, given with their names."""
+    shown, padding = list(columns), [0] * (2 - len(columns))
+    points = np.array([[*cover.curve.point(k)[0, shown], *padding] for k in lags], dtype=float)
+    reach = 1.25 * (np.abs(points).max() or 1)
+
+    rays: dict[int, Any] = {h: (*cover.rays[h, shown], *padding) for h in range(cover.h_min)}
+    rays = {h: ray for h, ray in rays.items() if any(ray)}
+    directions, _ = scaled_rows(rational_matrix(list(rays.values()), 2))
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    if shade and not padding:
+        _shade(axes, directions, points[0], 3 * reach)
+    for head, direction in zip(rays, directions, strict=True):
+        colour = _colour(head, cover.h_min)
+        arrow = {"arrowstyle": "-|>", "color": colour, "linewidth": 2, "shrinkA": 0}
+        axes.annotate("", 0.95 * reach * direction, (0, 0), arrowprops=arrow)
+        axes.plot([], [], color=colour, linewidth=2, label=f"ray of head {head + 1}")
+
+    axes.plot(*points.T, ":", color="0.5", linewidth=0.8)
+    axes.scatter(points[:, 0], points[:, 1], color="black", s=18, zorder=4, label="lag points $p_k$")
+    for lag, point in zip(lags, points, strict=True):
+        if np.abs(point).max() > reach / 7 and lag < lags[0] + 6:
+            axes.annotate(f"$p_{{{lag}}}$", point, xytext=(0, 7), textcoords="offset points", ha="center", zorder=5)
+    names = list(columns.values())
+    title = f"The cone, on 2 of {modes} modes" if modes > 2 else "The lag points in the cone"
+    axes.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal", xlabel=names[0], title=title)
+    if padding:
+        axes.set_yticks([])
+    else:
+        axes.set_ylabel(names[1])
+    axes.axhline(0, color="0.8", linewidth=0.6, zorder=1)
+    axes.axvline(0, color="0.8", linewidth=0.6, zorder=1)
+    if len(rays) <= _LEGEND:
+        axes.legend(loc="upper left", fontsize=8)
+
+
+def _shade(axes: Axes, directions: Floats, inside: Floats, radius: float) -> None:
+    """Fill the cone of the rays: all but a gap of a half turn or more that does not hold the point `inside`."""
+    angles = np.sort(np.arctan2(directions[:, 1], directions[:, 0]))
+    gaps = np.diff(angles, append=angles[0] + 2 * np.pi)
+    offsets = (np.arctan2(inside[1], inside[0]) - angles) % (2 * np.pi)
+    empty = (gaps > np.pi - 1e-9) & ~((offsets > 1e-9) & (offsets < gaps - 1e-9))
+    start, gap = angles[empty.argmax()], gaps[empty.argmax()] * empty.any()
+    arc = np.linspace(start + gap, start + 2 * np.pi, 90)
+    axes.fill([0, *radius * np.cos(arc)], [0, *radius * np.sin(arc)], color="#dce9f5", linewidth=0, zorder=0)
+
+
+def _draw_modes(axes: Axes, problem: Problem, lags: range) -> None:
+    for j, zeta in reversed(list(enumerate(problem.modes))):
+        ratio = float(zeta / problem.radius)
+        colour = "black" if j == 0 else colormaps["viridis"](0.15 + 0.75 * j / len(problem.modes))
+        axes.plot(lags, [ratio**k for k in lags], ".-", color=colour, label=f"$\\zeta$ = {float(zeta):.6g}")
+    title = f"{len(problem.modes)} modes span {problem.rank} dimensions"
+    _label_lag_axes(axes, title, r"$\zeta^k / \rho^k$ ($\rho$: the largest modulus)", len(problem.modes))
+
+
+def _draw_attention(axes: Axes, cover: Cover, lags: range) -> None:
+    by_head = zip(*(cover.attention_at(lag) for lag in lags), strict=True)
+    for head, weights in enumerate(by_head):
+        peak = max(weights) or 1
+        profile = [float(weight / peak) for weight in weights]
+        axes.plot(lags, profile, "o-", markersize=4, color=_colour(head, cover.h_min), label=f"head {head + 1}")
+    _label_lag_axes(axes, "Attention is never negative", "$A_h(k)$, relative to its peak", cover.h_min)
+
+
+def _label_lag_axes(axes: Axes, title: str, quantity: str, lines: int) -> None:
+    axes.set(title=title, xlabel="lag $k$", ylabel=quantity)
+    axes.axhline(0, color="0.8", linewidth=0.6, zorder=1)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    if lines <= _LEGEND:
+        axes.legend(fontsize=8)
+
+
+def _colour(head: int, heads: int) -> tuple[float, ...]:
+    return tuple(colormaps["tab10"](head) if heads <= 10 else colormaps["turbo"](head / heads))

@@ -1,0 +1,103 @@
+"""Whatever `solve` is given, read as a lag curve together with the claim that a certificate makes about it."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import sympy as sp
+
+from spectral import FactoredProcess, InputError, LagCurve, Process
+from spectral._input import MAX_EIGENVALUES, read_items
+from spectral._numbers import exact_rows, exact_text, read_complex, short_text
+from spectral._process import Target, require_numbers
+from spectral._support import note_about, require_choice
+
+
+class Eigenvalue(NamedTuple):
+    real: Fraction
+    imaginary: Fraction
+
+    @property
+    def squared_modulus(self) -> Fraction:
+        return self.real**2 + self.imaginary**2
+
+    @property
+    def curve(self) -> LagCurve:
+        """Its powers: one coordinate, or the real and the imaginary part."""
+        a, b = self
+        if not b:
+            return LagCurve.from_eigenvalues([sp.Rational(a)])
+        return LagCurve(sp.ImmutableMatrix([[1, 0]]), sp.ImmutableMatrix([[a, b], [-b, a]]))
+
+    def __str__(self) -> str:
+        a, b = self
+        return f"{short_text(a)}{'+-'[b < 0]}{short_text(abs(b))}j" if b else short_text(a)
+
+
+@dataclass(frozen=True)
+class Question:
+    parts: tuple[LagCurve, ...]
+    """The curve of each factor."""
+    zeta: tuple[Eigenvalue, ...] | None = None
+    factors: tuple[Process, ...] = ()
+    target: Target = "belief"
+
+    @cached_property
+    def curve(self) -> LagCurve:
+        return LagCurve.direct_sum(self.parts)
+
+    @property
+    def subject(self) -> str:
+        if self.zeta is not None:
+            return f"zeta = ({', '.join(map(str, self.zeta))})"
+        names = FactoredProcess(self.factors).name if self.factors else "the lag curve"
+        return names if self.target == "belief" else f"the predictions of {names}"
+
+    def claim(self) -> dict[str, Any]:
+        if self.zeta is not None:
+            return {"zeta": [[*map(exact_text, z)] if z.imaginary else exact_text(z.real) for z in self.zeta]}
+        if self.factors:
+            return {"processes": [[*map(exact_rows, f.matrices)] for f in self.factors], "target": self.target}
+        return {"curve": {"start": [*map(exact_text, self.curve.start)], "step": exact_rows(self.curve.step)}}
+
+
+def read_question(source: object, target: Target, notes: list[str]) -> Question:
+    """What was assumed in reading `source` is added to `notes`."""
+    require_choice("the target", target, Target)
+    if isinstance(source, LagCurve):
+        if not all(entry.is_Rational for entry in [*source.start, *source.step]):
+            raise InputError("the lag curve is symbolic or irrational; give its symbols rational values")
+        if not source.eigenvalues:
+            return Question((source,))
+        source = source.eigenvalues
+    items = read_items(source)
+    if not items:
+        raise InputError("no eigenvalues were given")
+    if all(isinstance(item, Process) for item in items):
+        return _of_processes(tuple(items), target, notes)
+    if any(isinstance(item, Process) for item in items):
+        raise InputError("give either eigenvalues or processes, not a mixture")
+    zeta = tuple(Eigenvalue(*read_complex(item, notes)) for item in items)
+    for z in zeta:
+        if z.squared_modulus > 1:
+            raise InputError(f"the eigenvalue {z} has a modulus above 1, which no stochastic matrix has")
+    if target != "belief":
+        notes.append("Eigenvalues alone do not say which modes affect predictions, so all of them count.")
+    return Question(tuple(z.curve for z in zeta), zeta)
+
+
+def _of_processes(factors: tuple[Process, ...], target: Target, notes: list[str]) -> Question:
+    for factor in factors:
+        require_numbers(factor)
+        if not all(entry.is_Rational for matrix in factor.matrices for entry in matrix):
+            raise InputError(f"{factor.name} has irrational entries; H_min is solved for rational ones")
+    if (modes := sum(factor.state_count - 1 for factor in set(factors))) > 2 * MAX_EIGENVALUES:
+        raise InputError(f"the factors have {modes} eigenvalues besides 1, past the limit of {2 * MAX_EIGENVALUES}")
+    parts = tuple(factor.lag_curve(target) for factor in factors)
+    for n, (factor, part) in enumerate(zip(factors, parts, strict=True), start=1):
+        notes += [note_about(factor.name, note) for note in factor.notes]
+        if not part.start.cols:
+            about = "its state" if target == "belief" else "later tokens"
+            notes.append(f"Single tokens of factor {n}, {factor.name}, say nothing about {about}, so it needs no head.")
+    return Question(parts, None, factors, target)

@@ -1,0 +1,1 @@
+"""Deciding H_min, and building the rays that reach it."""

@@ -1,0 +1,1 @@
+"""Any lag curve, through its minimal polynomial. This folder needs python-flint."""

@@ -1,0 +1,49 @@
+"""H_min for one real eigenvalue a coordinate: the paper's case (Eq. 43)."""
+
+from dataclasses import replace
+from typing import Any
+
+from conic._problem.heads import Heads, Vector, rational_matrix
+from conic._problem.lags import Lags
+from conic._solver.count import Count
+from conic._solver.real import notes
+from conic._solver.real.limits import require_within_reach
+from conic._solver.real.lp import lp_witness
+from conic._solver.real.problem import Problem
+from conic._solver.real.rays import build_heads
+from conic._solver.real.witness import Line, exact_count, exact_witness
+from spectral._numbers import exact_text
+
+
+class RealCount(Count):
+    def __init__(self, eigenvalues: Vector, lags: Lags) -> None:
+        self.lags, self._eigenvalues, self._problem = lags, eigenvalues, Problem.of(eigenvalues, lags)
+        require_within_reach(self._problem)
+        proposal = lp_witness(self._problem)
+        self._witness = proposal or exact_witness(self._problem)
+        self.rank, self.pointed = self._problem.rank, not isinstance(self._witness, Line)
+        self.decided_by = "lp" if proposal else "exact"
+
+    def cause(self) -> str:
+        return notes.cause(self._problem, self.pointed)
+
+    def count_on(self, lags: Lags) -> int:
+        return exact_count(Problem.of(self._eigenvalues, lags))
+
+    def per_mode_count(self) -> int | None:
+        return self._problem.per_mode_count()
+
+    def notes(self) -> list[str]:
+        return notes.tie_notes(self._eigenvalues, self.lags, self.h_min)
+
+    def heads(self) -> Heads:
+        """Repeated eigenvalues share a mode, and a 0 that was dropped has a column of zeros."""
+        heads, index = build_heads(self._problem, self.pointed), {z: j for j, z in enumerate(self._problem.modes)}
+        selection = rational_matrix([self._problem.unit(index.get(z, -1)) for z in self._eigenvalues], len(index))
+        return replace(heads, rays=heads.rays * selection.transpose())
+
+    def line(self) -> dict[str, Any]:
+        assert isinstance(self._witness, Line)
+        if self.lags.last is None:
+            return {"kind": "dominant eigenvalue"}
+        return {"kind": "cancelling weights", "weights": [exact_text(y) for y in self._witness.weights]}

@@ -1,0 +1,68 @@
+"""Exact evidence for whether the closed cone of the lag points is pointed (Gordan's alternative)."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+import sympy as sp
+
+from conic._problem.heads import Vector
+from conic._solver.real.problem import Problem
+
+_SETTLING_LAGS = 512
+
+
+@dataclass(frozen=True)
+class Pointed:
+    """The closed cone holds no line, so H_min is the rank."""
+
+
+@dataclass(frozen=True)
+class Line:
+    """The closed cone holds a line, so H_min is the rank plus one."""
+
+    weights: Vector
+    """On a window, y >= 0 with sum y_k p_k = 0, from the first lag on. Over all lags it is not used."""
+
+
+Witness = Pointed | Line
+
+
+def separates(problem: Problem, w: Vector) -> bool:
+    """Whether w . p > 0 is proved for every nonzero lag point and every limit direction."""
+    if any(sum(a * b for a, b in zip(w, d, strict=True)) <= 0 for d in problem.limit_directions()):
+        return False
+    support = [(weight, zeta) for weight, zeta in zip(w, problem.modes, strict=True) if weight]
+    if not support:
+        return False
+    lags = problem.lags.head(_SETTLING_LAGS)
+    for lag in lags:
+        terms = [weight * zeta**lag for weight, zeta in support]
+        if sum(terms) <= 0:
+            return lag > 0 and not problem.radius  # With 0 as the only mode, later points are all zero.
+        if support[0][1] > 0 and terms[0] > sum(map(abs, terms[1:])):
+            return True  # The slowest term is positive and outweighs the rest, so it does at every later lag.
+    return lags.stop not in problem.lags
+
+
+def is_pointed(problem: Problem) -> bool:
+    """The exact criterion for real eigenvalues, proved in docs/theory.md."""
+    if not problem.negative_dominates or problem.independent:
+        return True
+    return problem.lags.last is not None and problem.anchor is not None
+
+
+def exact_witness(problem: Problem) -> Witness:
+    """The witness from signs alone, for where the linear program cannot find one."""
+    if is_pointed(problem):
+        return Pointed()
+    if problem.lags.last is None:
+        return Line(())
+    # No mode is positive, so prod (x - zeta) has no negative coefficient, and it vanishes on every mode.
+    x = sp.Dummy()
+    product = sp.prod(sp.Poly([zeta.denominator, -zeta.numerator], x) for zeta in problem.modes)
+    return Line(tuple(Fraction(int(y)) for y in reversed(product.all_coeffs())))
+
+
+def exact_count(problem: Problem) -> int:
+    """H_min by the exact criterion, without rays: for the comparisons that the notes make."""
+    return problem.rank + (not is_pointed(problem))

@@ -1,0 +1,1 @@
+"""Opening a model, ours or anyone's."""

@@ -1,0 +1,1 @@
+"""The `empirical-validate` and `empirical-analyze` commands."""

@@ -1,0 +1,90 @@
+"""The `empirical-validate` command."""
+
+import argparse
+import json
+import sys
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import Any
+
+from empirical._command.progress import progress_display
+from empirical._configuration.extras import require_extra
+from empirical._configuration.settings import PRESETS, Settings
+from empirical._experiment.studies import STUDIES
+from spectral import InputError
+from spectral._input import add_spectrum_arguments, print_notes, read_factors, spectrum_argument
+from spectral._numbers import split_integers
+from spectral._support import Parser, run
+
+_EXAMPLES = """\
+  empirical-validate --zeta 0.7 -0.5
+  empirical-validate --zeta 0.7 -0.5 --expect 1
+  empirical-validate --zeta -0.5 -0.5 --attention-only --lag-only --heads 1 2 3 --seeds 3 --out runs/theory
+  empirical-validate --study init --seeds 3
+  empirical-validate --study paper --scheduler tcp://127.0.0.1:8786
+
+After an interruption the same command resumes. A refuted prediction is an answer, and exits 0."""
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = Parser(
+        "empirical-validate", "Train transformers, and say whether the predicted head count held.", _EXAMPLES
+    )
+    task = parser.add_mutually_exclusive_group(required=True)
+    add_spectrum_arguments(task)
+    task.add_argument("--study", choices=STUDIES, help="one of the paper's experiments")
+    parser.add_argument("--q", help="the fidelity of the Mess3 factors of --zeta (default: 0.6)")
+    parser.add_argument("--heads", nargs="+", action="extend", metavar="H", help="default: 1 to H_min + 2")
+    parser.add_argument("--seeds", metavar="N", help="models for each head count (default: 5, and 8 in a study)")
+    parser.add_argument("--expect", metavar="H", help="test this head count instead of H_min")
+    parser.add_argument("--preset", choices=PRESETS, help="fast (default), or the paper's Appendix L")
+    parser.add_argument("--steps", metavar="N", help="default: the preset's")
+    parser.add_argument("--attention-only", action="store_true", help="leave out the MLP")
+    parser.add_argument("--lag-only", action="store_true", help="queries and keys see positions alone")
+    parser.add_argument("--one-hot", action="store_true", help="freeze the token embedding at the identity")
+    parser.add_argument("--init", choices=("small", "default"), help="small (the paper's), or TransformerLens's")
+    parser.add_argument("--width", metavar="D", help="the residual stream's width (default: 120)")
+    parser.add_argument("--context", metavar="N", help="input positions, BOS included (default: 10)")
+    parser.add_argument("--device", metavar="D", help="cpu, cuda or cuda:N (default: cuda if there is one)")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="train on this Dask cluster, such as tcp://HOST:8786")
+    parser.add_argument("--out", metavar="DIR", help="the run folder (default: under runs/, named by the settings)")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    return run(parser, _validate, argv)
+
+
+def _validate(args: argparse.Namespace) -> int:
+    if args.study and args.expect is not None:
+        raise InputError("--expect goes with --zeta or --process")
+    process = None if args.study else read_factors(spectrum_argument(args), args.q)
+    given = {field.name: getattr(args, field.name) for field in fields(Settings)}
+    settings = Settings(**{name: value for name, value in given.items() if value is not None})
+    options: dict[str, Any] = {"out": args.out, "device": args.device, "client": args.scheduler}
+    if args.heads:
+        options["heads"] = split_integers(args.heads)
+    if args.seeds is not None:
+        options["seeds"] = args.seeds
+    require_extra("empirical" if args.scheduler is None else "cluster")
+    print_notes(process)
+    from empirical._experiment.procedure import run_study, validate
+    from empirical._experiment.summary import validation_json, validation_text
+    from empirical._report.writing import write_report
+    from empirical._runs.folder import RunFolder
+
+    try:
+        with progress_display() as progress:
+            if args.study:
+                validations = run_study(args.study, settings, q=args.q, progress=progress, **options)
+            else:
+                validations = [validate(process, settings, expect=args.expect, progress=progress, **options)]
+        if not args.json:
+            print(*map(validation_text, validations), sep="\n\n", flush=True)
+        print("Measuring the models for the report", file=sys.stderr, flush=True)
+        with RunFolder.locked(validations[0].folder) as folder:
+            page = write_report(validations, folder.path)
+    except KeyboardInterrupt:
+        print("\nInterrupted. The same command resumes.", file=sys.stderr)
+        raise
+    records = [validation_json(validation) for validation in validations]
+    answer = {"study": args.study, "preset": settings.preset, "configurations": records} if args.study else records[0]
+    print(json.dumps(answer | {"report": str(page)}) if args.json else f"\nThe report is {page}, beside the models.")
+    return 0

@@ -1,0 +1,1 @@
+"""What is to be trained, and which extra that needs. Nothing here loads torch."""

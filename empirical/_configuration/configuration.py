@@ -1,0 +1,87 @@
+"""A process with its settings, and one model of such a configuration."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, replace
+from functools import cache
+from typing import Any, NamedTuple, Self
+
+import sympy as sp
+
+from empirical._configuration.settings import PRESETS, Recipe, Settings
+from spectral import FactoredProcess, InputError, Process
+from spectral._numbers import exact_rows
+from spectral._process import MAX_JOINT_TOKENS, require_numbers
+
+
+@dataclass(frozen=True)
+class Configuration:
+    """A process and the settings to train on it. `name` is unique within a run folder."""
+
+    name: str
+    process: FactoredProcess
+    settings: Settings
+    recipe: Recipe
+
+    @classmethod
+    def of(cls, name: str, process: FactoredProcess, settings: Settings) -> Self:
+        for factor in process.factors:
+            require_numbers(factor)
+        if process.token_count > MAX_JOINT_TOKENS:
+            raise InputError(f"{process.token_count:,} joint tokens is past the limit of {MAX_JOINT_TOKENS:,}")
+        if settings.one_hot and settings.width <= process.token_count:
+            raise InputError(f"one-hot embeddings of {process.token_count + 1} tokens need at least that width")
+        preset = PRESETS[settings.preset]
+        steps = settings.steps or preset.steps
+        return cls(name, process, replace(settings, steps=steps), replace(preset, steps=steps))
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> Self:
+        factors = [
+            Process([[list(map(_rational, row)) for row in matrix] for matrix in f["matrices"]], name=f["name"])
+            for f in record["factors"]
+        ]
+        process = FactoredProcess(factors, record["token_order"])
+        return cls(record["name"], process, Settings(**record["settings"]), Recipe(**record["recipe"]))
+
+    def record(self) -> dict[str, Any]:
+        """The configuration as JSON, exactly."""
+        factors = [{"name": f.name, "matrices": [*map(exact_rows, f.matrices)]} for f in self.process.factors]
+        return {
+            "name": self.name,
+            "factors": factors,
+            "token_order": self.process.token_order,
+            "settings": asdict(self.settings),
+            "recipe": asdict(self.recipe),
+        }
+
+
+class Member(NamedTuple):
+    """One model to train."""
+
+    configuration: Configuration
+    heads: int
+    seed: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.configuration.name}-h{self.heads}-s{self.seed}"
+
+
+def identities(members: Iterable[Member]) -> list[str]:
+    """Each member's name with a digest of its configuration: file names alone repeat from run to run."""
+    digest = cache(lambda configuration: digest_of([configuration]))
+    return [f"{member.name}-{digest(member.configuration)}" for member in members]
+
+
+def digest_of(configurations: Iterable[Configuration]) -> str:
+    """The same for the same processes and settings, however they were spelt."""
+    records = map(Configuration.record, configurations)
+    keys = [(r["settings"], r["token_order"], [factor["matrices"] for factor in r["factors"]]) for r in records]
+    return hashlib.sha256(json.dumps(keys).encode()).hexdigest()[:8]
+
+
+def _rational(text: str) -> sp.Rational:
+    """A stored entry, which as a product of parameters may be longer than a typed number."""
+    return sp.Rational(*map(int, text.split("/")))

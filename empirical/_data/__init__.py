@@ -1,0 +1,1 @@
+"""Sequences with their exact predictions, and a model's distance from those."""

@@ -1,0 +1,47 @@
+"""A model's KL to the exact predictor, on held-out sequences."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from empirical._data.sampling import HELD_OUT_SEQUENCES, Sequences, held_out
+from empirical._model.transformer import Transformer
+from spectral import FactoredProcess
+
+_CHUNK_ENTRIES = 2**21
+
+
+class Divergence(NamedTuple):
+    """Nats a token, averaged over every position from BOS on."""
+
+    total: float
+    factors: list[float]
+    """The KL of each factor's marginal."""
+
+
+@torch.no_grad()
+def kl_to_bayes(model: Transformer, process: FactoredProcess, count: int = HELD_OUT_SEQUENCES) -> Divergence:
+    """KL(Bayes || model) on the first `count` held-out sequences, in pieces whose activations stay small."""
+    a, sums = model.architecture, []
+    size = max(1, _CHUNK_ENTRIES // (a.context * max(a.vocabulary, a.mlp_width, a.width, a.heads * a.context)))
+    for first in range(0, count, size):
+        sequences = held_out(process, a.context, min(size, count - first), first, model.weights["W_E"].device)
+        sums.append(divergence(model(sequences.tokens), sequences, process) * len(sequences.tokens))
+    total, *factors = (torch.stack(sums).sum(0) / count).tolist()
+    return Divergence(total, factors)
+
+
+def divergence(logits: Tensor, sequences: Sequences, process: FactoredProcess) -> Tensor:
+    """The mean KL in total, then of each factor. Mass on BOS counts in the total only."""
+    bayes, log_model = sequences.predictions, logits.double().log_softmax(-1)[..., :-1]
+    pairs = zip(marginals(bayes, process), marginals(log_model.softmax(-1), process), strict=True)
+    terms = [torch.xlogy(bayes, bayes) - bayes * log_model]
+    terms += [torch.xlogy(exact, exact) - torch.xlogy(exact, ours.clamp(min=1e-300)) for exact, ours in pairs]
+    return torch.stack([term.sum(-1).mean() for term in terms])
+
+
+def marginals(joint: Tensor, process: FactoredProcess) -> list[Tensor]:
+    """Each factor's distribution of subtokens, from distributions of joint tokens along the last axis."""
+    subtokens = torch.from_numpy(process.split(range(process.token_count))).to(joint.device)
+    return [joint @ torch.nn.functional.one_hot(tokens).to(joint) for tokens in subtokens]

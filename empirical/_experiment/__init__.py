@@ -1,0 +1,1 @@
+"""A prediction put to the test: predict, train and judge."""

@@ -1,0 +1,1 @@
+"""Our transformer, and the interface through which any model is measured."""

@@ -1,0 +1,28 @@
+"""Writing the report of analyses or of sweeps."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from empirical._analysis.results import Analysis
+from empirical._experiment.outcome import Validation
+from empirical._report.document import write_document
+from empirical._report.model_sections import model_document
+from empirical._report.sweep_sections import sweep_document
+from spectral import InputError
+from spectral._support import user_path
+
+
+def write_report(
+    results: Analysis | Validation | Sequence[Analysis] | Sequence[Validation], folder: str | os.PathLike[str]
+) -> Path:
+    """Write `report.html`, `measurements.json`, `figures/` and `tables/` into a folder, and return the page's path.
+
+    For validations this first measures every trained model, and the best at the predicted head count in full.
+    """
+    items = list(results) if isinstance(results, Sequence) else [results]
+    analyses = [item for item in items if isinstance(item, Analysis)]
+    validations = [item for item in items if isinstance(item, Validation)]
+    if not items or len(items) not in (len(analyses), len(validations)):
+        raise InputError("a report is of one or more analyses, or of one or more validations")
+    return write_document(model_document(analyses) if analyses else sweep_document(validations), user_path(folder))

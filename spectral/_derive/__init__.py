@@ -1,0 +1,1 @@
+"""The `spectral-derive` command: its steps, and their text, LaTeX and JSON."""

@@ -1,0 +1,66 @@
+"""The `spectral-derive` command."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from spectral._derive.formats import FORMATS
+from spectral._derive.steps import derive
+from spectral._input.process_names import read_process
+from spectral._numbers.reading import read_integer, split_integers
+from spectral._process.factored import FactoredProcess
+from spectral._support.command import Parser, run
+from spectral._support.errors import InputError
+from spectral._support.files import figure_path, save_figure
+
+_DEFAULT_PLOT = "mess3(zeta=0.7, q=0.6)"
+_MAX_WORD = 12
+_EXAMPLES = """\
+  spectral-derive
+  spectral-derive --format latex > mess3.tex
+  spectral-derive --process "mess3(p=0.1, q=0.6)" "mess3(zeta=-0.5)" --plot beliefs.png"""
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = Parser("spectral-derive", "Derive a process's projectors and belief updates exactly.", _EXAMPLES)
+    parser.add_argument(
+        "--process",
+        nargs="+",
+        action="extend",
+        metavar="P",
+        help='independent factors such as "rrxor(p1=a, p2=0.5)", or .json or .npy files (default: Mess3 in p and q)',
+    )
+    parser.add_argument("--format", choices=FORMATS, default="text", help="default: text")
+    parser.add_argument("--word", nargs="+", metavar="X", help="the tokens whose beliefs are shown")
+    parser.add_argument(
+        "--normalise",
+        choices=("bayes", "rows"),
+        default="bayes",
+        help="how a token's matrix is conditioned: by its probability (default), or row by row",
+    )
+    parser.add_argument(
+        "--plot", metavar="FILE", help=f"draw both belief geometries (without --process: {_DEFAULT_PLOT})"
+    )
+    return run(parser, _derive, argv)
+
+
+def _derive(args: argparse.Namespace) -> int:
+    plot = None if args.plot is None else figure_path(args.plot)
+    process = FactoredProcess(map(read_process, args.process or ["mess3"]))
+    word = None if args.word is None else _read_word(args.word, process.token_count)
+    output = FORMATS[args.format](derive(process, word, args.normalise))
+    if plot:
+        from spectral._figures.beliefs import belief_geometry
+
+        factors = process.factors if args.process else [read_process(_DEFAULT_PLOT)]
+        save_figure(belief_geometry(factors, args.normalise), plot)
+        print(f"Drew {', '.join(factor.name for factor in factors)} in {plot}", file=sys.stderr)
+    print(output)
+    return 0
+
+
+def _read_word(texts: list[str], token_count: int) -> list[int]:
+    items = split_integers(texts)
+    if len(items) > _MAX_WORD:
+        raise InputError(f"a word of {len(items)} tokens is past the limit of {_MAX_WORD} for --word")
+    return [read_integer(item, "token", 0, token_count - 1) for item in items]

@@ -1,0 +1,152 @@
+"""A derivation as text, as a LaTeX document or as JSON."""
+
+import json
+import re
+from typing import Any
+
+import sympy as sp
+
+from spectral._derive.steps import Derivation, Line, Step
+from spectral._support.about import PAPER, stamp
+from spectral._support.notes import Note
+
+_SOURCE = "Equation numbers refer to"
+_WIDE_ROW = 70
+_TOO_LONG = 10**20
+
+
+def as_text(derivation: Derivation) -> str:
+    blocks = []
+    for heading, notes, steps in _sections(derivation):
+        blocks += [f"{heading}\n{'=' * len(heading)}", *notes]
+        blocks += ["\n".join([step.title, *map(_text_line, step.lines)]) for step in steps]
+    return "\n\n".join([*blocks, f'{_SOURCE} "{PAPER}".'])
+
+
+def as_latex(derivation: Derivation) -> str:
+    parts = [
+        r"\documentclass{article}",
+        r"\usepackage{amsmath,graphicx}",
+        r"\usepackage[margin=2cm]{geometry}",
+        r"\newsavebox{\formulabox}",
+        r"% Displays a formula, shrunk if it is wider than the page.",
+        r"\newcommand{\formula}[1]{\sbox{\formulabox}{$\displaystyle #1$}\[\ifdim\wd\formulabox>\linewidth",
+        r"  \resizebox{\linewidth}{!}{\usebox{\formulabox}}\else\usebox{\formulabox}\fi\]}",
+        r"\renewcommand{\arraystretch}{1.4}",
+        r"\raggedright",
+        r"\begin{document}",
+        rf"\noindent {_SOURCE} \emph{{{PAPER}}}.",
+    ]
+    for heading, notes, steps in _sections(derivation):
+        parts += [
+            rf"\section*{{\texttt{{{_escaped(heading)}}}}}",
+            *(rf"\texttt{{{_escaped(note)}}}\par" for note in notes),
+        ]
+        for step in steps:
+            parts.append(rf"\subsection*{{{step.title}}}")
+            for line in step.lines:
+                value, exact = _shown(line)
+                relation = "=" if exact else r"\approx"
+                parts.append(rf"\formula{{{line.latex} {relation} {_latex_value(value)}}}")
+    return "\n".join([*parts, r"\end{document}"])
+
+
+def as_json(derivation: Derivation) -> str:
+    """Expressions are strings that `sympy.sympify` reads; a vector is a list, and a matrix a list of rows."""
+    factors = [
+        {"name": factor.name, "word": factor.word, "notes": factor.notes}
+        | {step.key: _json_step(step) for step in factor.steps}
+        for factor in derivation.factors
+    ]
+    return json.dumps(
+        {
+            **stamp("derivation"),
+            "normalise": derivation.normalise,
+            "factors": factors,
+            **{step.key: _json_step(step) for step in derivation.lag_curve},
+        },
+        indent=1,
+    )
+
+
+FORMATS = {"text": as_text, "latex": as_latex, "json": as_json}
+
+
+def _sections(derivation: Derivation) -> list[tuple[str, list[str], list[Step]]]:
+    """Each heading with its notes, and its steps that have something to show."""
+    sections = [(f.name, _labelled(f.notes), [step for step in f.steps if step.lines]) for f in derivation.factors]
+    if len(sections) == 1:
+        return [(name, notes, steps + derivation.lag_curve) for name, notes, steps in sections]
+    numbered = [(f"Factor {n}: {name}", notes, steps) for n, (name, notes, steps) in enumerate(sections, start=1)]
+    return [*numbered, ("All factors", [], derivation.lag_curve)]
+
+
+def _labelled(notes: list[str]) -> list[str]:
+    return [Note(note).labelled for note in notes]
+
+
+def _escaped(text: str) -> str:
+    """Any text for a typewriter font, which has every ASCII character. Others appear as their Python escapes."""
+    return re.sub(
+        r"[\\{}$&#^_%~]", lambda match: rf"\symbol{{{ord(match[0])}}}", text.encode("unicode_escape").decode()
+    )
+
+
+def _shown(line: Line) -> tuple[Any, bool]:
+    """The value and whether it is exact. Numbers too long for a page, as floats give, are rounded to 6 digits."""
+    roots = line.value.atoms(sp.CRootOf)
+    numbers = line.value.atoms(sp.Rational).union(*(root.expr.atoms(sp.Rational) for root in roots))
+    if all(max(abs(number.p), number.q) < _TOO_LONG for number in numbers):
+        return line.value.xreplace(line.names), True
+    value = line.value.xreplace({root: root.eval_approx(50) for root in roots})
+    value = value.xreplace({power: power.evalf(50) for power in value.atoms(sp.Pow) if power.is_number})
+    return _rounded(value) if not value.is_Matrix else value.applyfunc(_rounded), False
+
+
+def _rounded(expression: sp.Expr) -> sp.Expr:
+    if expression.is_number:
+        return expression.evalf(40, chop=True).evalf(6)
+    if expression.is_Add or expression.is_Mul:
+        constant, rest = expression.as_independent(*expression.free_symbols, as_Add=expression.is_Add)
+        lead = [] if constant is expression.identity else [_rounded(constant)]
+        return expression.func(*lead, *map(_rounded, expression.make_args(rest)))
+    return _rounded(expression.base) ** expression.exp if expression.is_Pow else expression
+
+
+def _is_wide_row(value: Any) -> bool:
+    return bool(value.is_Matrix and value.rows == 1 and len(str(list(value))) > _WIDE_ROW)
+
+
+def _text_line(line: Line) -> str:
+    value, exact = _shown(line)
+    lead = f"  {line.text} {'=' if exact else '~'} "
+    if not value.is_Matrix:
+        body = str(value)
+    elif _is_wide_row(value):
+        body = "[" + ",\n ".join(map(str, value)) + "]"
+    elif value.rows == 1:
+        body = str(list(value))
+    else:
+        body = value.table(sp.StrPrinter())
+    return lead + body.replace("\n", "\n" + " " * len(lead))
+
+
+def _latex_value(value: Any) -> str:
+    if _is_wide_row(value):
+        return rf"{sp.latex(value.T)}^{{\top}}"
+    return r"[\,]" if value.is_Matrix and not value.cols else str(sp.latex(value))
+
+
+def _json_step(step: Step) -> Any:
+    values = [_json_value(line.value) for line in step.lines]
+    if any(line.key for line in step.lines):
+        return {line.key: value for line, value in zip(step.lines, values, strict=True)}
+    return values if isinstance(step.result, list) else values[0]
+
+
+def _json_value(value: Any) -> Any:
+    if not value.is_Matrix:
+        return str(value)
+    # Putting terms in order evaluates them, which for roots without radicals takes seconds.
+    rows = [[sp.sstr(entry, order="none") for entry in value.row(i)] for i in range(value.rows)]
+    return rows[0] if value.rows == 1 else rows

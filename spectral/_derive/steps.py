@@ -1,0 +1,177 @@
+"""The derivation of a process's belief updates, as data that any format can render."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field
+
+import sympy as sp
+
+from spectral._algebra.eigenspaces import MAX_STATES
+from spectral._input.process_names import LAG
+from spectral._prediction.losses import predictor_losses
+from spectral._process.factored import FactoredProcess
+from spectral._process.process import Normalisation, Process
+from spectral._process.words import mixed_state_tree, myopic_entropy
+from spectral._support.errors import InputError
+
+
+@dataclass(frozen=True)
+class Line:
+    """One result, with its name in plain text and in LaTeX."""
+
+    text: str
+    latex: str
+    value: sp.Expr | sp.ImmutableMatrix
+    names: dict[sp.Expr, sp.Symbol] = field(default_factory=dict)
+    """Parts of the value that text and LaTeX show by name."""
+    key: str | None = None
+    """Its name in JSON, where the step is an object instead of a list."""
+
+
+@dataclass(frozen=True)
+class Step:
+    key: str
+    """The step's name in JSON."""
+    title: str
+    result: Line | list[Line]
+
+    @property
+    def lines(self) -> list[Line]:
+        return self.result if isinstance(self.result, list) else [self.result]
+
+
+@dataclass(frozen=True)
+class FactorDerivation:
+    name: str
+    word: list[int]
+    steps: list[Step]
+    notes: list[str]
+    """How the input was read, and which steps are left out because they are past a limit."""
+
+
+@dataclass(frozen=True)
+class Derivation:
+    factors: list[FactorDerivation]
+    lag_curve: list[Step]
+    normalise: Normalisation
+
+
+def derive(process: FactoredProcess, word: Sequence[int] | None, normalise: Normalisation) -> Derivation:
+    """Every step for every factor. `word` is in joint tokens; None picks a possible word of two."""
+    factors = []
+    for n, factor in enumerate(process.factors):
+        if factor.state_count > MAX_STATES:
+            raise InputError(
+                f"{factor.name} has {factor.state_count} states, past the limit of {MAX_STATES} for a derivation; "
+                "conic-hmin takes it"
+            )
+        subword = _example_word(factor) if word is None else [process.subtokens(x)[n] for x in word]
+        notes: list[str] = list(factor.notes)
+        steps = [*_definition(factor), *_within_limits(_spectrum, factor, notes), *_updates(factor, subword, normalise)]
+        steps += [*_within_limits(_tree, factor, notes), *_within_limits(_losses, factor, notes)]
+        factors.append(FactorDerivation(factor.name, subword, steps, notes))
+    return Derivation(factors, _lag_curve(process), normalise)
+
+
+def _within_limits(steps: Callable[[Process], list[Step]], process: Process, notes: list[str]) -> list[Step]:
+    try:
+        return steps(process)
+    except InputError as error:
+        notes.append(f"Left out: {error}.")
+        return []
+
+
+def _example_word(process: Process) -> list[int]:
+    tokens = range(process.token_count)
+    first = next(x for x in tokens if process.word_probability([x]) != 0)
+    return next([first, x] for x in sorted(tokens, key=first.__eq__) if process.word_probability([first, x]) != 0)
+
+
+def _definition(process: Process) -> list[Step]:
+    matrices = [Line(f"T^({z})", f"T^{{({z})}}", matrix) for z, matrix in enumerate(process.matrices)]
+    return [
+        Step("matrices", "Labelled transition matrices (for Mess3, Eqs. 34 to 36)", matrices),
+        Step("transition", "Transition matrix, their sum (Eq. 37)", Line("T", "T", process.transition)),
+        Step("stationary", "Stationary distribution", Line("pi", r"\pi", process.stationary)),
+    ]
+
+
+def _spectrum(process: Process) -> list[Step]:
+    eigenvalues, projectors, nilpotents = process.eigenvalues(), process.projectors(), process.nilpotents()
+    # A root without radicals is long, so once it has been shown it goes by its name.
+    names = {value: sp.Symbol(f"lambda_{i}") for i, value in enumerate(eigenvalues) if value.has(sp.CRootOf)}
+    values, parts, defects = [], [], []
+    for i, (value, count) in enumerate(eigenvalues.items()):
+        latex = rf"\text{{multiplicity {count}:}}\quad\lambda_{{{i}}}"
+        values.append(Line(f"lambda_{i} (multiplicity {count})", latex, value))
+        parts.append(Line(f"P_lambda_{i}", rf"P_{{\lambda_{{{i}}}}}", projectors[value], names))
+        if nilpotents:
+            part = nilpotents.get(value, 0 * projectors[value])
+            defects.append(Line(f"N_lambda_{i}", rf"N_{{\lambda_{{{i}}}}}", part, names))
+    return [
+        Step("eigenvalues", "Eigenvalues of T", values),
+        Step("projectors", "Spectral projectors (Appendix I.1)", parts),
+        Step("nilpotents", "Nilpotent parts, since T is defective", defects),
+        Step(
+            "transition_power",
+            "Powers of T, from the projectors",
+            Line("T^k", "T^k", process.transition_power(LAG), names),
+        ),
+    ]
+
+
+def _updates(process: Process, word: list[int], normalise: Normalisation) -> list[Step]:
+    rule = "Bayes" if normalise == "bayes" else "normalised rows"
+    displacements = [
+        Line(f"g({z})", rf"g({z}) = \pi T^{{|{z}}} - \pi", process.displacement(z, normalise=normalise))
+        if process.word_probability([z]) != 0
+        else Line(f"g({z}), which never occurs,", rf"\text{{never occurs:}}\quad g({z})", 0 * process.stationary)
+        for z in range(process.token_count)
+    ]
+    update = Line("Delta r", r"\Delta r", process.update(word, normalise=normalise))
+    constrained = Line("r = pi + Delta r", r"r = \pi + \Delta r", process.constrained_belief(word, normalise=normalise))
+    return [
+        Step("displacements", f"Displacements (Eq. 5), conditioning by {rule}", displacements),
+        Step("word_probability", f"Probability of the word {word}", Line("Pr", r"\Pr", process.word_probability(word))),
+        Step("belief", f"Bayes belief after the word {word} (Eq. 2)", Line("eta", r"\eta", process.belief(word))),
+        Step("update", f"Update that attention must write for the word {word} (Eqs. 4 and 5)", update),
+        Step("constrained_belief", f"Constrained belief after the word {word} (Eq. 3)", constrained),
+    ]
+
+
+def _tree(process: Process) -> list[Step]:
+    if process.free_symbols:
+        return []
+    tree = mixed_state_tree(process, 2 if process.token_count <= 4 else 1)
+    lines = [Line(f"eta{list(w)}", rf"\eta_{{{list(w)}}}", state.belief, key=str(list(w))) for w, state in tree.items()]
+    return [Step("mixed_states", "The first levels of the mixed-state tree", lines)]
+
+
+def _losses(process: Process) -> list[Step]:
+    if process.free_symbols:
+        return []
+    losses = predictor_losses(process)
+    lines = [
+        Line(name, rf"\text{{{name}}}", sp.Float(value, 6), key=key)
+        for key, value in asdict(losses).items()
+        if isinstance(value, float) and (name := key.replace("_", " ").replace("kl", "KL"))
+    ]
+    method = "every word" if losses.enumerated else "sampled words"
+    steps = [Step("predictors", f"Losses in nats, and shares clipped, over {method} of 0 to 9 tokens", lines)]
+    if losses.enumerated:
+        entropy = sp.ImmutableMatrix([[sp.Float(h, 6) for h in myopic_entropy(process, 10)]])
+        steps.append(Step("myopic_entropy", "Myopic entropy after 0 to 9 tokens, in nats", Line("h", "h", entropy)))
+    return steps
+
+
+def _lag_curve(process: FactoredProcess) -> list[Step]:
+    curve = process.lag_curve()
+    if curve.eigenvalues is not None:
+        return [Step("lag_curve", "Lag curve (Eq. 43)", Line("p_k", r"\mathbf{p}_k", curve.point(LAG)))]
+    return [
+        Step(
+            "lag_curve_start",
+            "Lag curve, in the basis of the first lag updates",
+            Line("p_0", r"\mathbf{p}_0", curve.start),
+        ),
+        Step("lag_curve_step", "Its step from one lag to the next", Line("C", "C", curve.step)),
+    ]

@@ -1,0 +1,5 @@
+"""Drawing beliefs. Importing this folder loads matplotlib."""
+
+from spectral._figures.beliefs import draw_beliefs
+
+__all__ = ["draw_beliefs"]

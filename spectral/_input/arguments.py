@@ -1,0 +1,43 @@
+"""The flags --zeta and --process, which several commands share."""
+
+import argparse
+import sys
+
+from spectral._input.process_names import names_a_process, read_process
+from spectral._numbers.reading import split_numbers
+from spectral._process.factored import FactoredProcess
+from spectral._process.process import Process
+from spectral._support.errors import InputError, quoted
+from spectral._support.notes import note_about
+
+
+def add_spectrum_arguments(group: "argparse._ActionsContainer") -> None:
+    """Add --zeta and --process, which `spectrum_argument` reads."""
+    group.add_argument(
+        "--zeta", nargs="+", action="extend", metavar="Z", help="one eigenvalue a factor, such as 0.7 or -1/2"
+    )
+    group.add_argument(
+        "--process",
+        nargs="+",
+        action="extend",
+        metavar="P",
+        help='factors: names such as "mess3(p=0.1, q=0.6)", or .json or .npy files',
+    )
+
+
+def spectrum_argument(args: argparse.Namespace) -> list[str] | list[Process]:
+    """The eigenvalues as text, one an item, or the processes."""
+    if args.process:
+        return [read_process(text) for text in args.process]
+    if not all(text.strip() for text in args.zeta):
+        raise InputError("an empty string is not a number")
+    if named := [text for text in args.zeta if names_a_process(text)]:
+        raise InputError(f"{quoted(named[0])} is a process, not an eigenvalue; give it to --process")
+    return split_numbers(" ".join(text.strip() for text in args.zeta))
+
+
+def print_notes(process: FactoredProcess | None) -> None:
+    """Say on standard error how each factor's floats were read."""
+    for factor in process.factors if process else ():
+        for note in factor.notes:
+            print(note_about(factor.name, note).labelled, file=sys.stderr)

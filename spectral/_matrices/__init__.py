@@ -1,0 +1,1 @@
+"""From an array that someone gives to exact, checked matrices."""

@@ -1,0 +1,173 @@
+"""Finding the exact process behind an array of floats.
+
+H_min jumps at coincidences, such as a double eigenvalue or equal moduli, and rounding destroys those. Entry by
+entry they cannot be recovered, so the array is fitted as a whole.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from fractions import Fraction
+from functools import partial
+
+import numpy as np
+
+from spectral._matrices import definitions
+from spectral._matrices.definitions import Matrices
+from spectral._matrices.rounding import round_transition, sensitivity, share_among_tokens
+from spectral._numbers.writing import short_text
+from spectral._support.floats import Floats
+from spectral._support.notes import Note
+
+Fit = tuple[Matrices, str]
+
+_ULPS = 4
+_MAX_DECIMALS = 13  # Short of a double's, so that two factors with one T get the same.
+_SCANNED_DENOMINATORS = 200_000
+_CHANCE = 0.05  # A fit counts only if random numbers would find one as short less often than this.
+_SINGLE = float(np.finfo(np.float32).eps)
+
+
+def snap(array: Floats, eps: float) -> Fit:
+    """Exact matrices whose rows sum to 1, and a note that says how they were found. `eps` is the array's precision."""
+    eps = _precision(array, eps)
+    if found := _first_fit((_named_family, _one_denominator, _denominator_a_state), array, eps):
+        return found[0], f"The floats were read as a whole, to about {_digits(eps)} digits: {found[1]}."
+    return _renormalised(array, eps)
+
+
+def _first_fit(fits: Iterable[Callable[[Floats, float], Fit | None]], array: Floats, eps: float) -> Fit | None:
+    for fit in fits:
+        # A rare move or token decides what is possible, so a fit that loses one is no fit.
+        if (found := fit(array, eps)) and ((np.array(found[0], dtype=float) > 0) == (array > 0)).all():
+            return found
+    return None
+
+
+def _precision(array: Floats, eps: float) -> float:
+    """The type's own, unless the values show that they were once singles or were printed to fewer digits."""
+    singles, miss = array.astype(np.float32), float(np.abs(array.sum((0, 2)) - 1).max())
+    if (singles == array).all():
+        return max(eps, _SINGLE)
+    if miss <= eps * array[:, 0].size:
+        return eps
+    if printed := next((10.0**-d for d in range(5, 8) if (array.round(d) == array).all()), None):
+        return 3 * printed  # A parameter is read off a sum of rounded entries.
+    return _SINGLE if miss > _SINGLE / 1000 else 4 * miss
+
+
+def _named_family(array: Floats, eps: float) -> Fit | None:
+    for name, define, estimates in _families_of_shape(array):
+        if not _close(define(*estimates.values()), array, 2 * eps):
+            continue
+        values = [_short(estimate, eps) for estimate in estimates.values()]
+        exact = [
+            Fraction(f"{x:.{_digits(eps)}g}") if v is None else v
+            for v, x in zip(values, estimates.values(), strict=True)
+        ]
+        if all(0 <= value <= 1 for value in exact) and _close(matrices := define(*exact), array, 2 * eps):
+            label = ", ".join(f"{key}={short_text(value)}" for key, value in zip(estimates, exact, strict=True))
+            is_short = all(value is not None and value.denominator * eps < 1e-3 for value in values)
+            caveat = "" if is_short else ", rounded, so a tie with another factor may have been lost"
+            return matrices, f"{name} with {label}{caveat}"
+    return None
+
+
+def _families_of_shape(a: Floats) -> Iterator[tuple[str, Callable[..., Matrices], dict[str, float]]]:
+    """Each family that the array could be, with its parameters read off."""
+    tokens, states, _ = a.shape
+    transition = a.sum(0)
+    if tokens == states > 1 and transition[:, 0].any():
+        q = float(np.einsum("xix->", a) / a.sum())
+        if states == 3:
+            yield "mess3", definitions.mess3, {"p": float(transition[~np.eye(3, dtype=bool)].mean()), "q": q}
+        yield "noisy_cycle", partial(definitions.noisy_cycle, states), {"noise": float(transition.trace()), "q": q}
+    if (tokens, states) == (2, 2):
+        yield "even_ones", definitions.even_ones, {"p": a[1, 0, 1]}
+        yield "no_consecutive_ones", definitions.no_consecutive_ones, {"p": a[1, 0, 1]}
+        yield "sns", definitions.sns, {"p": a[0, 0, 1], "q": a[1, 1, 0]}
+    if (tokens, states) == (2, 3):
+        yield "zero_one_random", definitions.zero_one_random, {"p": a[1, 2, 0]}
+    if (tokens, states) == (2, 5):
+        yield "rrxor", definitions.rrxor, {"p1": a[0, 0, 1], "p2": a[0, 1, 4]}
+
+
+def _short(value: float, eps: float) -> Fraction | None:
+    """A small fraction, a short decimal or a third of one (as p = (1 - zeta)/3 is), within rounding of `value`."""
+    tolerance = eps * (2 * abs(value) + 0.25)
+    decimals = [step * 10**k for k in range(_digits(eps)) for step in (1, 3) if 2 * tolerance * step * 10**k < _CHANCE]
+    most = max(1, int(math.sqrt(_CHANCE / tolerance)))
+    simple, rare = (Fraction(value).limit_denominator(n) for n in (min(100, most), most))
+    candidates = [simple, *(Fraction(round(value * d), d) for d in decimals), rare]
+    return next((candidate for candidate in candidates if abs(candidate - value) <= tolerance), None)
+
+
+def _one_denominator(array: Floats, eps: float) -> Fit | None:
+    denominator = _denominator(array, eps)
+    if denominator is None:
+        return None
+    return _over(array, [denominator] * array.shape[1]), f"fractions with the denominator {denominator:,}"
+
+
+def _denominator_a_state(array: Floats, eps: float) -> Fit | None:
+    denominators = []
+    for state in range(array.shape[1]):
+        denominator = _denominator(array[:, state : state + 1], eps)
+        if denominator is None:
+            return None
+        denominators.append(denominator)
+    return _over(array, denominators), f"fractions with one denominator a state, up to {max(denominators):,}"
+
+
+def _denominator(rows: Floats, eps: float) -> int | None:
+    """The least denominator within rounding of every entry, under which each state's entries sum to exactly 1."""
+    values = np.unique(rows[rows > 0])[::-1]
+    larger = [10**k for k in range(6, _digits(eps))]
+    if eps < _SINGLE:
+        larger.append(math.lcm(*(Fraction(x).limit_denominator(10**7).denominator for x in values[:64])))
+    candidates = np.array([*range(1, _SCANNED_DENOMINATORS), *sorted(d for d in larger if d < 1 / eps)], dtype=float)
+    tolerances = _tolerance(values, eps)
+    for value, tolerance in zip(values, tolerances, strict=True):
+        numerators = (value * candidates).round()
+        candidates = candidates[np.abs(value * candidates - numerators) <= tolerance * candidates]
+    for denominator in candidates[:100]:
+        # The row sum fixes one entry, so the largest is no evidence.
+        chance = np.minimum(1, 2 * denominator * tolerances[1:]).prod() * denominator / len(values)
+        if ((rows * denominator).round().sum((0, 2)) == denominator).all() and (chance < _CHANCE or len(values) == 1):
+            return int(denominator)
+    return None
+
+
+def _renormalised(array: Floats, eps: float) -> Fit:
+    digits = min(_digits(eps), _MAX_DECIMALS)
+    scaled = array / array.sum((0, 2), keepdims=True)
+    if found := _first_fit((_one_denominator, _denominator_a_state), scaled.sum(0, keepdims=True), 2 * eps):
+        transition, kept = found[0][0], f" T itself was kept exact, as {found[1]}."
+    else:
+        transition, kept = round_transition(scaled.sum(0), eps, digits), ""
+    rank, gap = sensitivity(scaled, eps)
+    return share_among_tokens(transition, scaled, eps, digits), Note(
+        f"No short fractions fit the floats, so they were rounded to {digits} decimals and "
+        f"renormalised.{kept} H_min may depend on that: the lag updates have numerical rank {rank}, and the gap "
+        f"between the two leading moduli is {gap:.1e}. Give exact entries to be sure.",
+        "warning",
+    )
+
+
+def _over(array: Floats, denominators: list[int]) -> Matrices:
+    return [
+        [[Fraction(round(x * d), d) for x in row] for row, d in zip(m, denominators, strict=True)]
+        for m in array.tolist()
+    ]
+
+
+def _close(matrices: Matrices, array: Floats, eps: float) -> bool:
+    return bool((np.abs(np.array(matrices, dtype=float) - array) <= _tolerance(array, eps)).all())
+
+
+def _tolerance(values: Floats, eps: float) -> Floats:
+    """A few ulp, and a little more for small entries, which often come from a difference such as 1 - p."""
+    return eps * (_ULPS / 2 * np.abs(values) + 0.5)
+
+
+def _digits(eps: float) -> int:
+    return round(-math.log10(eps) - 0.2)

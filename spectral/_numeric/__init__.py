@@ -1,0 +1,5 @@
+"""A process in floating point: beliefs for many words at once, and its modes."""
+
+from spectral._numeric.modes import float_modes
+
+__all__ = ["float_modes"]

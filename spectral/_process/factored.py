@@ -1,0 +1,191 @@
+"""Independent factors that are observed through one joint token."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Literal
+
+import numpy as np
+import sympy as sp
+from numpy.typing import ArrayLike, NDArray
+
+from spectral._numbers.tokens import read_token, read_token_array, read_word
+from spectral._numeric.arrays import NumericProcess
+from spectral._process.lag_curve import LagCurve
+from spectral._process.process import Normalisation, Process, Target
+from spectral._support.errors import InputError, quoted, require_choice
+from spectral._support.floats import Floats
+
+TokenOrder = Literal["paper", "simplexity"]
+
+MAX_JOINT_TOKENS = 4096
+_MAX_EXACT_ENTRIES = 10**6
+_MAX_FLOAT_ENTRIES = 10**8
+
+
+@dataclass(frozen=True, init=False)
+class FactoredProcess:
+    """Independent factors whose subtokens make up one token (Eq. 38).
+
+    For two Mess3 factors the token is z1 + 3 z2 in the "paper" order and 3 z1 + z2 in the "simplexity" order.
+    Joint states are ordered as the Kronecker product orders them, 3 s1 + s2, under both.
+
+    >>> import spectral
+    >>> pair = FactoredProcess([spectral.mess3(zeta="0.7"), spectral.mess3(zeta="-0.5")])
+    >>> pair.subtokens(5), pair.token([2, 1]), pair.lag_curve().point(1)
+    ((2, 1), 5, Matrix([[7/10, -1/2]]))
+    """
+
+    factors: tuple[Process, ...]
+    token_order: TokenOrder
+
+    def __init__(self, factors: Iterable[Process], token_order: TokenOrder = "paper") -> None:
+        parts = tuple(factors) if isinstance(factors, Iterable) else ()
+        if not parts or not all(isinstance(factor, Process) for factor in parts):
+            raise InputError("the factors must be a list of one or more processes")
+        require_choice("the token order", token_order, TokenOrder)
+        object.__setattr__(self, "factors", parts)
+        object.__setattr__(self, "token_order", token_order)
+
+    @property
+    def name(self) -> str:
+        return " x ".join(factor.name for factor in self.factors)
+
+    @property
+    def token_count(self) -> int:
+        return math.prod(factor.token_count for factor in self.factors)
+
+    @property
+    def state_count(self) -> int:
+        return math.prod(factor.state_count for factor in self.factors)
+
+    def subtokens(self, token: int) -> tuple[int, ...]:
+        """Each factor's subtoken of a joint token."""
+        token = read_token(token, self.token_count)
+        return tuple(token // place % factor.token_count for factor, place in self._places())
+
+    def token(self, subtokens: Sequence[int]) -> int:
+        """The joint token of one subtoken a factor."""
+        self._require_one_each(len(subtokens))
+        pairs = zip(subtokens, self._places(), strict=True)
+        return sum(read_token(z, factor.token_count) * place for z, (factor, place) in pairs)
+
+    def split(self, tokens: ArrayLike) -> NDArray[np.int64]:
+        """`subtokens` for an array: shape (...) gives shape (factors, ...)."""
+        self._require_int64()
+        array = read_token_array(tokens, self.token_count)
+        return np.stack([array // place % factor.token_count for factor, place in self._places()])
+
+    def join(self, subtokens: Sequence[ArrayLike] | NDArray[np.integer]) -> NDArray[np.int64]:
+        """`token` for arrays: shape (factors, ...) gives shape (...)."""
+        self._require_int64()
+        self._require_one_each(len(subtokens))
+        pairs = zip(subtokens, self._places(), strict=True)
+        return np.sum([read_token_array(z, f.token_count) * place for z, (f, place) in pairs], axis=0)
+
+    def matrix(self, token: int) -> sp.ImmutableMatrix:
+        """T^(x), the Kronecker product of the factors' matrices (Eq. 38)."""
+        self._require_joint(self.state_count**2, _MAX_EXACT_ENTRIES)
+        return _kronecker(f.matrices[z] for f, z in zip(self.factors, self.subtokens(token), strict=True))
+
+    @property
+    def matrices(self) -> tuple[sp.ImmutableMatrix, ...]:
+        """T^(x) for every joint token (Eq. 38)."""
+        self._require_joint(self.token_count * self.state_count**2, _MAX_EXACT_ENTRIES)
+        return tuple(self.matrix(token) for token in range(self.token_count))
+
+    @property
+    def transition(self) -> sp.ImmutableMatrix:
+        """T, the Kronecker product of the factors' transition matrices."""
+        self._require_joint(self.state_count**2, _MAX_EXACT_ENTRIES)
+        return _kronecker(factor.transition for factor in self.factors)
+
+    @property
+    def stationary(self) -> sp.ImmutableMatrix:
+        """The product of the factors' stationary distributions."""
+        return self.belief([])
+
+    def belief(self, word: Iterable[int]) -> sp.ImmutableMatrix:
+        """The joint Bayes belief, which is the product of `factor_beliefs` (section 2.1)."""
+        self._require_joint(self.state_count, _MAX_EXACT_ENTRIES)
+        return _kronecker(self.factor_beliefs(word))
+
+    def factor_beliefs(self, word: Iterable[int]) -> tuple[sp.ImmutableMatrix, ...]:
+        """Each factor's Bayes belief after a word of joint tokens (Eq. 2)."""
+        return tuple(factor.belief(subword) for factor, subword in self._subwords(word))
+
+    def factor_constrained_beliefs(
+        self, word: Iterable[int], *, normalise: Normalisation = "bayes"
+    ) -> tuple[sp.ImmutableMatrix, ...]:
+        """Each factor's constrained belief after a word of joint tokens (Eq. 8)."""
+        return tuple(f.constrained_belief(subword, normalise=normalise) for f, subword in self._subwords(word))
+
+    def factor_updates(
+        self, word: Iterable[int], *, normalise: Normalisation = "bayes"
+    ) -> tuple[sp.ImmutableMatrix, ...]:
+        """What attention must write into each factor's subspace (Eq. 5)."""
+        return tuple(factor.update(subword, normalise=normalise) for factor, subword in self._subwords(word))
+
+    def lag_curve(self, target: Target = "belief") -> LagCurve:
+        """The direct sum of the factors' curves: (zeta_1^k, ..., zeta_N^k) for Mess3 (Eq. 43)."""
+        return LagCurve.direct_sum(factor.lag_curve(target) for factor in self.factors)
+
+    def numeric(self) -> NumericProcess:
+        """The joint process in float64 arrays. For one factor's beliefs use its own `numeric` on `split`."""
+        self._require_joint(self.token_count * self.state_count**2, _MAX_FLOAT_ENTRIES)
+        parts = [factor.numeric() for factor in self.factors]
+        stationary = _float_kronecker([part.stationary for part in parts])
+        matrices, displacements = [], []
+        for token in range(self.token_count):
+            pairs = list(zip(parts, self.subtokens(token), strict=True))
+            matrices.append(_float_kronecker([part.matrices[z] for part, z in pairs]))
+            posterior = _float_kronecker([part.stationary + part.displacements[z] for part, z in pairs])
+            displacements.append((posterior - stationary) * (stationary @ matrices[-1]).any())
+        return NumericProcess(np.array(matrices), stationary, np.array(displacements))
+
+    def _places(self) -> list[tuple[Process, int]]:
+        """Each factor with the place value of its subtoken."""
+        sizes = [factor.token_count for factor in self.factors]
+        return [
+            (factor, math.prod(sizes[:n] if self.token_order == "paper" else sizes[n + 1 :]))
+            for n, factor in enumerate(self.factors)
+        ]
+
+    def _subwords(self, word: Iterable[int]) -> list[tuple[Process, list[int]]]:
+        columns = [self.subtokens(token) for token in read_word(word, self.token_count)]
+        return [(factor, [column[n] for column in columns]) for n, factor in enumerate(self.factors)]
+
+    def _require_one_each(self, count: int) -> None:
+        if count != len(self.factors):
+            raise InputError(f"{count} subtokens were given for {len(self.factors)} factors")
+
+    def _require_int64(self) -> None:
+        if self.token_count > np.iinfo(np.int64).max:
+            raise InputError("the joint tokens do not fit in 64 bits; use `token` and `subtokens`")
+
+    def _require_joint(self, entries: int, limit: int) -> None:
+        if self.token_count > MAX_JOINT_TOKENS:
+            raise InputError(
+                f"{self.token_count:,} joint tokens is past the limit of {MAX_JOINT_TOKENS:,}; "
+                "use fewer factors, or work factor by factor"
+            )
+        if entries > limit:
+            raise InputError(
+                f"the joint result has {entries:,} entries, past the limit of {limit:,}; "
+                "use fewer factors, or work factor by factor"
+            )
+
+
+def factors_of(process: Process | FactoredProcess) -> tuple[Process, ...]:
+    if not isinstance(process, Process | FactoredProcess):
+        raise InputError(f"give a Process or a FactoredProcess, not {quoted(process)}")
+    return process.factors if isinstance(process, FactoredProcess) else (process,)
+
+
+def _kronecker(matrices: Iterable[sp.ImmutableMatrix]) -> sp.ImmutableMatrix:
+    return sp.ImmutableMatrix(sp.kronecker_product(*matrices))
+
+
+def _float_kronecker(arrays: list[Floats]) -> Floats:
+    return reduce(lambda left, right: np.asarray(np.kron(left, right)), arrays)

@@ -1,0 +1,43 @@
+"""What all three packages share: errors, notes, files, terminal output and the frame of a command."""
+
+from spectral._support.about import FORMAT_VERSIONS, PAPER, stamp, version
+from spectral._support.command import Parser, run
+from spectral._support.errors import quoted, require_choice
+from spectral._support.files import (
+    figure_path,
+    json_bytes,
+    make_folder,
+    output_path,
+    read_json,
+    save_figure,
+    user_path,
+    write_atomically,
+)
+from spectral._support.floats import Floats
+from spectral._support.notes import Note, distinct_notes, note_about, warnings_among
+from spectral._support.terminal import text_table
+
+__all__ = [
+    "FORMAT_VERSIONS",
+    "PAPER",
+    "Floats",
+    "Note",
+    "Parser",
+    "distinct_notes",
+    "figure_path",
+    "json_bytes",
+    "make_folder",
+    "note_about",
+    "output_path",
+    "quoted",
+    "read_json",
+    "require_choice",
+    "run",
+    "save_figure",
+    "stamp",
+    "text_table",
+    "user_path",
+    "version",
+    "warnings_among",
+    "write_atomically",
+]

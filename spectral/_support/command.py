@@ -1,0 +1,48 @@
+"""What every command shares: argument parsing, one-line errors and exit statuses."""
+
+import argparse
+import os
+import re
+import sys
+from collections.abc import Callable, Sequence
+from typing import NoReturn
+
+from spectral._support.about import version
+from spectral._support.errors import InputError
+
+_NEGATIVE_NUMBER = re.compile(r"-([\d.,]|inf|nan)", re.IGNORECASE)
+
+
+class Parser(argparse.ArgumentParser):
+    """A parser that reports bad usage as an `InputError` and takes no abbreviated flags."""
+
+    def __init__(self, prog: str, description: str, examples: str) -> None:
+        super().__init__(
+            prog,
+            description=description,
+            epilog=f"examples:\n{examples}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+        self.add_argument("--version", action="version", version=f"conic-heads {version()}")
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message} (see {self.prog} --help)")
+
+
+def run(parser: Parser, job: Callable[[argparse.Namespace], int], argv: Sequence[str] | None) -> int:
+    """Parse the arguments and run `job`. Bad input gives one line on standard error and status 2."""
+    # argparse takes -1/2 and -5e-1 for flags. A leading space makes them values, and the readers strip it.
+    words = [f" {w}" if _NEGATIVE_NUMBER.match(w) else w for w in (sys.argv[1:] if argv is None else argv)]
+    try:
+        status = job(parser.parse_args(words))
+        sys.stdout.flush()
+    except InputError as error:
+        print(f"{parser.prog}: error: {' '.join(str(error).split())}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    return status

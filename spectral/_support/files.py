@@ -1,0 +1,98 @@
+"""Users' files. A failure to write one never damages what was there."""
+
+import io
+import json
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from spectral._support.errors import InputError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+FIGURE_FORMATS = ("png", "pdf", "svg")
+
+
+def user_path(name: str | os.PathLike[str]) -> Path:
+    """A path with a leading ~ expanded, where that names a user."""
+    if not isinstance(name, str | os.PathLike):
+        raise InputError(f"a path is needed here, not a {type(name).__name__}")
+    return Path(os.path.expanduser(name))
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Replace `path` by `data` in one step, once all of it is on the disk."""
+    try:
+        if path.exists() and not path.is_file():  # A pipe or a device is written to, never replaced.
+            path.write_bytes(data)
+            return
+        target = path.resolve()
+        partial = target.with_name(f".{target.name[:100]}.{os.getpid()}.partial")
+        try:
+            with partial.open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write {str(path)!r}: {error.strerror}") from None
+
+
+def read_json(path: Path, parse_float: Callable[[str], Any] = float) -> Any:
+    """The document, or an `InputError` with the cause alone: the caller says what the file was meant to be."""
+    try:
+        return json.loads(path.read_bytes(), parse_float=parse_float, object_pairs_hook=_unique_keys)
+    except OSError as error:
+        raise InputError(error.strerror) from None
+    except (ValueError, ArithmeticError, RecursionError) as error:
+        raise InputError(f"it is not valid JSON ({error})") from None
+
+
+def json_bytes(document: Any) -> bytes:
+    return f"{json.dumps(document, indent=1, allow_nan=False)}\n".encode()
+
+
+def make_folder(path: Path) -> None:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the folder {str(path)!r}: {error.strerror}") from None
+
+
+def output_path(text: str) -> Path:
+    """A path that a result can be written to, checked before the work starts."""
+    path = user_path(text)
+    if os.path.isdir(path):
+        raise InputError(f"cannot write {text!r}: it is a folder, not a file name")
+    if not os.path.isdir(path.parent):
+        raise InputError(f"cannot write {text!r}: there is no folder {str(path.parent)!r}")
+    return path
+
+
+def figure_path(text: str) -> Path:
+    """An `output_path` whose ending names a figure format."""
+    path = output_path(text)
+    if path.suffix[1:].lower() not in FIGURE_FORMATS:
+        raise InputError(f"cannot draw {text!r}: the name must end in .{', .'.join(FIGURE_FORMATS)}")
+    return path
+
+
+def save_figure(figure: "Figure", path: Path) -> None:
+    from matplotlib import rc_context
+
+    buffer = io.BytesIO()
+    with rc_context({"pdf.fonttype": 42}):  # Many publishers refuse the default, Type 3.
+        figure.savefig(buffer, format=path.suffix[1:].lower(), dpi=150)
+    write_atomically(path, buffer.getvalue())
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A repeated key could show a person one value and the program another."""
+    document = dict(pairs)
+    if len(document) < len(pairs):
+        raise ValueError("a key appears twice")
+    return document

@@ -1,0 +1,138 @@
+"""Files saved by real TransformerLens, made by record_transformer_lens.py and one training run."""
+
+import argparse
+import json
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+
+import empirical
+from empirical._analysis.diagnosis import diagnose
+from empirical._command.analyze import main
+from empirical._data.divergence import kl_to_bayes
+from spectral import FactoredProcess, InputError
+from spectral._input.spectrum import read_factors
+
+DATA = Path(__file__).parents[2] / "data" / "transformer_lens"
+TRAINED, RECORD = DATA / "trained.pt", json.loads((DATA / "trained.json").read_text())
+PLAIN = torch.load(DATA / "v3-plain.pt")
+STATE = PLAIN["state_dict"]
+
+
+def saved(tmp_path, document):
+    torch.save(document, tmp_path / "model.pt")
+    return tmp_path / "model.pt"
+
+
+@pytest.mark.parametrize("path", sorted(DATA.glob("v*.pt")), ids=lambda path: path.stem)
+def test_real_files_load_with_their_logits_and_export_as_they_were(path):
+    recorded, gelu = torch.load(path), "gelu" in path.name
+    model = empirical.load_model(path, heads=2 if gelu else 3, activation="gelu" if gelu else None)
+    torch.testing.assert_close(model(recorded["tokens"]), recorded["logits"])
+    _, exported = empirical.to_transformer_lens(model, int(path.name[1]))
+    weights = {key: weight for key, weight in recorded["state_dict"].items() if not key.endswith("mask")}
+    torch.testing.assert_close({key: exported[key] for key in weights}, weights, rtol=0, atol=0)
+    assert "folded" in path.name or set(exported) == set(recorded["state_dict"])
+
+
+@pytest.mark.parametrize("path", ["v3-gelu.pt", "v3-attention-only.pt"])
+def test_an_export_has_the_same_logits_in_live_transformer_lens(path):
+    pytest.importorskip("transformer_lens", reason="needs transformer-lens")
+    recorder = runpy.run_path(str(Path(__file__).with_name("record_transformer_lens.py")))
+
+    model = empirical.load_model(DATA / path, activation="gelu")
+    config, state = empirical.to_transformer_lens(model, recorder["MAJOR"])
+    peer = recorder["build"](**config)
+    peer.load_state_dict(state)
+    torch.testing.assert_close(peer(PLAIN["tokens"]), model(PLAIN["tokens"]))
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        {"epoch": 3, "model_state_dict": STATE, "optimizer_state_dict": {"state": {0: {"step": torch.ones(())}}}},
+        {"run": {"weights": {f"module._orig_mod.{key}": weight for key, weight in STATE.items()}}},
+        {"state_dict": STATE, "ema": {key: 2 * weight for key, weight in STATE.items()}},
+        {key: weight.double() if weight.is_floating_point() else weight for key, weight in STATE.items()},
+    ],
+)
+def test_wrapped_state_dicts_read_the_same(tmp_path, document):
+    torch.testing.assert_close(empirical.load_model(saved(tmp_path, document))(PLAIN["tokens"]), PLAIN["logits"])
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_safetensors_in_half_precision(tmp_path, dtype):
+    safetensors.torch.save_file({key: weight.to(dtype) for key, weight in STATE.items()}, tmp_path / "m.safetensors")
+    logits = empirical.load_model(tmp_path / "m.safetensors")(PLAIN["tokens"])
+    torch.testing.assert_close(logits, PLAIN["logits"], atol=0.2, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("document", "cause"),
+    [
+        ({k: w for k, w in STATE.items() if k != "blocks.0.ln1.b"}, "missing blocks.0.ln1.b"),
+        ({k: w for k, w in STATE.items() if ".mlp." not in k}, "missing blocks.0.mlp.W_in"),
+        (STATE | {"blocks.0.mlp.W_gate": torch.ones(2)}, "unexpected blocks.0.mlp.W_gate"),
+        (STATE | {"unembed.W_U": STATE["unembed.W_U"].T}, "unembed.W_U has shape (10, 24), not (24, 10)"),
+        (STATE | {"embed.W_E": torch.ones(3)}, "embed.W_E has shape (3,)"),
+        (STATE | {"unembed.b_U": torch.full((10,), torch.nan)}, "not finite floating-point weights: unembed.b_U"),
+        (STATE | {"blocks.1.attn.W_Q": torch.ones(1)}, "2 layers"),
+        ({"a": STATE, "b": STATE}, "several state dicts (a, b)"),
+        ({"model": STATE, "args": argparse.Namespace()}, "argparse.Namespace"),
+        (torch.load(DATA / "v4-plain.pt"), "--heads"),
+        ({"loss": torch.ones(3)}, "no TransformerLens state dict"),
+        (torch.ones(3), "no TransformerLens state dict"),
+    ],
+)
+def test_what_is_wrong_with_a_file_is_named(refusal, tmp_path, document, cause):
+    assert cause in refusal(main, saved(tmp_path, document), "--zeta", 0.7, -0.5)
+
+
+@pytest.mark.parametrize("name", ["cut.pt", "cut.safetensors"])
+@pytest.mark.parametrize("length", [0, 5, 2000, -40])
+def test_a_truncated_file_exits_2(refusal, tmp_path, name, length):
+    data = TRAINED.read_bytes() if name.endswith(".pt") else safetensors.torch.save(STATE)
+    (tmp_path / name).write_bytes(data[:length])
+    assert "cut short" in refusal(main, tmp_path / name, "--zeta", 0.7, -0.5)
+
+
+def test_the_process_must_be_given_and_fit_the_vocabulary(refusal, tmp_path):
+    assert "--zeta or --process" in refusal(main, TRAINED)
+    assert "the process needs 4" in refusal(main, TRAINED, "--zeta", 0.7)
+    (tmp_path / "report.html").write_text("mine")
+    assert "not ours" in refusal(main, TRAINED, "--out", tmp_path)
+    assert "not a run folder" in refusal(main, tmp_path)
+    with pytest.raises(InputError, match="it has 2 heads, not 3"):
+        empirical.load_model(TRAINED, heads=3)
+
+
+def test_a_trained_model_gives_its_recorded_logits_kl_and_alpha(command, tmp_path):
+    logits = empirical.load_model(TRAINED)(torch.tensor([RECORD["tokens"]]))[0, -1]
+    np.testing.assert_allclose(logits.detach(), RECORD["last_logits"], atol=1e-4)
+    result = command(main, TRAINED, "--zeta", 0.7, -0.5, "--token-order", "simplexity", "--out", tmp_path, "--json")
+    answer = json.loads(result.out, parse_constant=pytest.fail)
+    assert (answer["heads"], answer["warnings"], result.err) == (2, [], "")
+    assert answer["kl"] == pytest.approx(RECORD["kl"], rel=0.2)
+    np.testing.assert_allclose(np.array(answer["alpha"])[:, 1:7], RECORD["alpha_lags_1_to_6"], atol=0.04)
+    np.testing.assert_allclose(np.array(answer["alpha"])[:, 0] + answer["skip"], 1, atol=0.02)
+    assert min(answer["alpha_r2"]) > 0.9 > 0.5 > max(answer["control"]["alpha_r2"])
+    assert answer["subspace_overlap"] < 0.01 < answer["collaboration"] < answer["polysemy"]
+    assert json.loads((tmp_path / "measurements.json").read_text())["alpha"] == answer["alpha"]
+
+
+@pytest.mark.parametrize(
+    ("zeta", "order", "options", "cause"),
+    [
+        ([0.7, -0.5], "paper", {}, "--token-order simplexity"),
+        ([0.7, -0.5], "simplexity", {"activation": "gelu"}, "--activation relu"),
+        ([0.4, -0.5], "simplexity", {}, '"mess3(zeta=0.7, q=0.6)" "mess3(zeta=-0.5, q=0.6)"'),
+    ],
+)
+def test_a_wrong_assumption_is_named(zeta, order, options, cause):
+    model, process = empirical.load_model(TRAINED, **options), FactoredProcess(read_factors(zeta).factors, order)
+    (warning,) = diagnose(model, process, kl_to_bayes(model, process, 512).total, {"process", "activation"})
+    assert cause in warning

@@ -1,0 +1,241 @@
+import itertools
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from types import SimpleNamespace
+
+import pytest
+import torch
+from matplotlib.figure import Figure
+
+import empirical
+from empirical._command.validate import main
+from empirical._runs.folder import RunFolder
+from empirical._training import pool, trainer
+
+SMALL = ["--zeta", "0.7", "-0.5", "--width", "12", "--context", "4", "--device", "cpu"]
+
+
+@pytest.fixture(autouse=True)
+def no_figures(monkeypatch):
+    """The report has tests of its own, and takes longer than these runs."""
+    monkeypatch.setattr("empirical._report.writing.write_report", lambda results, folder: folder / "report.html")
+    monkeypatch.setattr("empirical._experiment.loss_figure.loss_against_heads", lambda _: Figure())
+
+
+@pytest.fixture
+def tiny(tmp_path):
+    return [*SMALL, "--steps", "10", "--heads", "1", "--seeds", "1", "--out", tmp_path / "run"]
+
+
+def files(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.name != ".lock"}
+
+
+def interrupt(done, total):
+    if done:
+        raise KeyboardInterrupt
+
+
+def test_ten_steps_are_unresolved(command, tmp_path):
+    result = command(main, *SMALL, "--steps", 10, "--seeds", 2, "--out", tmp_path, "--json")
+    answer = json.loads(result.out)
+    assert (result.status, answer["h_predicted"], answer["verdict"], answer["preset"]) == (0, 2, "unresolved", "fast")
+    assert [(run["heads"], run["seed"]) for run in answer["runs"]] == [(h, s) for h in (1, 2, 3, 4) for s in (0, 1)]
+    assert "100%" in result.err
+    assert "\r" not in result.err
+    assert json.loads((tmp_path / "result.json").read_text())["configurations"][0].items() <= answer.items()
+    assert empirical.load_model(answer["runs"][-1]["path"]).architecture.heads == 4
+
+
+def test_the_theorys_own_model_confirms_two_heads_and_refutes_one(command, tmp_path):
+    words = ["--zeta", 0.5, -0.5, "--attention-only", "--lag-only", "--width", 24, "--heads", "1,2,3", "--seeds", 1]
+    words += ["--steps", 600, "--context", 6]
+    assert "Verdict: confirmed" in command(main, *words, "--out", tmp_path).out
+    again = command(main, *words, "--out", tmp_path, "--expect", 1)
+    assert (again.status, "Training" in again.err) == (0, False)
+    assert "Verdict: refuted" in again.out
+    assert [p["h_predicted"] for p in json.loads((tmp_path / "run.json").read_text())["predictions"]] == [2, 1]
+
+
+def test_any_process_trains_and_rrxor_gets_no_verdict(command, tmp_path):
+    words = ["--process", "rrxor", "coin(0.3)", "--width", 12, "--steps", 100, "--seeds", 1, "--heads", 1]
+    answer = json.loads(command(main, *words, "--out", tmp_path, "--json").out)
+    assert (answer["h_predicted"], answer["verdict"]) == (0, "unresolved")
+    assert "predicts this process badly" in answer["reason"]
+
+
+def test_one_head_finds_the_odd_lags(tmp_path):
+    settings = empirical.Settings(attention_only=True, lag_only=True, width=48, steps=600)
+    validation = empirical.validate([-0.45, -0.45], settings, q=0.75, heads=[1], seeds=3, out=tmp_path)
+    for run in validation.runs:
+        model = empirical.load_model(run.path)
+        by_lag = model.pattern(torch.zeros(1, 10, dtype=int))[0, 0, -1].flip(0)
+        assert by_lag[1] > 10 * by_lag[2]
+        assert run.kl < 3e-3  # On the even lags it is 6.6e-3.
+
+
+def test_more_seeds_and_heads_reuse_finished_models(command, tiny, tmp_path):
+    command(main, *tiny)
+    first = tmp_path / "run" / "models" / "model-h1-s0.safetensors"
+    written = first.stat().st_mtime_ns
+    assert "of 30 steps" in command(main, *tiny, "--seeds", 2, "--heads", 2).err
+    assert first.stat().st_mtime_ns == written
+
+
+def test_the_default_folder_is_the_same_however_the_request_is_spelt(command, tiny, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    command(main, *tiny[:-2])
+    assert "Training" not in command(main, "--process", "mess3(0.1)", "mess3(1/2, 0.6)", *tiny[3:-2]).err
+    assert "Training" in command(main, *tiny[:-2], "--q", 0.7).err
+
+
+def launch(cores, *words):
+    """The command as a process of its own, with a checkpoint every 20 ms of training in that process."""
+    script = f"""
+import sys
+from empirical._command import validate as _validate_cli
+from empirical._training import execution, pool
+execution.available_cores, pool.CHECKPOINT_SECONDS = lambda: {cores}, 0.02
+sys.exit(_validate_cli.main())
+"""
+    return subprocess.Popen([sys.executable, "-c", script, *map(str, words)], stderr=subprocess.PIPE)
+
+
+def test_a_killed_run_resumes_to_the_bits_of_an_unbroken_one_in_workers(command, tmp_path, monkeypatch):
+    words = [*SMALL, "--steps", 300, "--heads", 1, 2, "--seeds", 1, "--json", "--out"]
+    with launch(1, *words, tmp_path / "killed") as victim:
+        while victim.poll() is None and not list(tmp_path.glob("killed/checkpoints/*.safetensors")):
+            time.sleep(0.005)
+        victim.kill()
+    assert victim.returncode == -signal.SIGKILL
+    assert not list(tmp_path.glob("killed/models/*"))
+    resumed = command(main, *words, tmp_path / "killed")
+    monkeypatch.setattr("empirical._training.execution.available_cores", lambda: 2)
+    whole = command(main, *words, tmp_path / "whole")
+    assert len({str([run["kl"] for run in json.loads(result.out)["runs"]]) for result in (resumed, whole)}) == 1
+
+
+def test_workers_end_with_their_parent(tmp_path):
+    with launch(2, *SMALL, "--steps", 10**6, "--heads", 1, 2, "--seeds", 1, "--out", tmp_path) as victim:
+        assert b"Training" in victim.stderr.readline()
+        victim.kill()
+        assert b"Traceback" not in victim.communicate(timeout=120)[1]  # The workers hold this pipe open too.
+
+
+@pytest.fixture
+def interrupted(tmp_path, monkeypatch):
+    """A run that Ctrl-C stopped after one step, and the call that resumes it."""
+    monkeypatch.setattr(pool, "CHECKPOINT_SECONDS", -1)
+    monkeypatch.setattr(trainer, "_PROGRESS_SECONDS", -1)
+
+    def run(out=tmp_path / "run", **options):
+        settings = empirical.Settings(width=12, context=4, steps=10)
+        return empirical.validate([0.7, -0.5], settings, heads=[1], out=out, device="cpu", **{"seeds": 2} | options)
+
+    with pytest.raises(KeyboardInterrupt):
+        run(progress=interrupt)
+    return run
+
+
+def test_a_resumed_run_keeps_its_step_grouping_and_precision(interrupted, tmp_path, monkeypatch):
+    assert json.loads((tmp_path / "run" / "run.json").read_text())["predictions"][0]["h_predicted"] == 2
+    whole = interrupted(tmp_path / "whole")
+    monkeypatch.setattr("empirical._training.execution._CPU_GROUP", 1)
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"amx_bf16": True}, raising=False)
+    seen = []
+    resumed = interrupted(progress=lambda done, total: seen.append(done))
+    assert seen[0] == 2
+    assert [run.kl for run in resumed.runs] == [run.kl for run in whole.runs]
+    assert not list(tmp_path.glob("run/checkpoints/*"))
+
+
+@pytest.mark.parametrize("damage", [lambda data: data[:-9], lambda data: data[:-1] + bytes([data[-1] ^ 1])])
+def test_a_corrupt_checkpoint_is_named_and_nothing_is_touched(interrupted, refusal, tiny, tmp_path, damage):
+    (checkpoint,) = tmp_path.glob("run/checkpoints/*")
+    checkpoint.write_bytes(damage(checkpoint.read_bytes()))
+    before = files(tmp_path)
+    assert f"{checkpoint.name}' is corrupt" in refusal(main, *tiny)
+    assert files(tmp_path) == before
+    checkpoint.unlink()
+    assert len(interrupted().runs) == 2
+
+
+def test_a_full_disk_loses_nothing(interrupted, command, tiny, tmp_path, monkeypatch):
+    before, allowed = files(tmp_path), [None]  # Room for run.json alone.
+
+    def fsync(_):
+        if not allowed:
+            raise OSError(28, "No space left on device")
+        allowed.pop()
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    result = command(main, *tiny)
+    assert result.status == 2
+    assert "No space left on device" in result.err
+    assert files(tmp_path) == before
+
+
+def test_other_settings_and_a_second_process_are_refused(command, refusal, tiny, tmp_path):
+    command(main, *tiny)
+    before = files(tmp_path)
+    assert "steps 10, not 20" in refusal(main, *tiny, "--steps", 20)
+    assert "the process mess3(zeta=0.7, q=0.6)" in refusal(main, *tiny, "--q", 0.7)
+    with RunFolder.locked(tmp_path / "run"):
+        assert "another process" in refusal(main, *tiny)
+    assert files(tmp_path) == before
+
+
+def test_a_model_from_another_run_and_a_folder_of_other_files_are_refused(command, refusal, tiny, tmp_path):
+    command(main, *tiny)
+    command(main, *tiny, "--q", 0.7, "--out", tmp_path / "other")
+    (tmp_path / "other/models/model-h1-s0.safetensors").replace(tmp_path / "run/models/model-h1-s0.safetensors")
+    assert "from another run" in refusal(main, *tiny)
+    (tmp_path / "figures").mkdir()
+    assert "holds 'figures'" in refusal(main, *tiny, "--out", tmp_path)
+
+
+def test_slow_saves_do_not_starve_the_training(tmp_path, monkeypatch):
+    clock, saves = itertools.count(), []
+    monkeypatch.setattr(trainer, "time", SimpleNamespace(monotonic=lambda: next(clock) / 10 + 5 * len(saves)))
+    monkeypatch.setattr(RunFolder, "save_checkpoint", lambda *_: saves.append(None))  # Each takes 5 s, a step 0.1 s.
+    empirical.validate(
+        [0.7], empirical.Settings(width=4, context=3, steps=100), heads=[1], seeds=1, out=tmp_path, device="cpu"
+    )
+    assert len(saves) == 2
+
+
+def test_a_diverged_model_is_reported(command, tiny, monkeypatch):
+    def poisoned(member):
+        model = healthy(member)
+        model.weights["W_U"].data *= torch.nan if member.seed else 1
+        return model
+
+    healthy = trainer.initial_model
+    monkeypatch.setattr(trainer, "initial_model", poisoned)
+    answer = json.loads(command(main, *tiny, "--seeds", 2, "--json").out, parse_constant=pytest.fail)
+    assert [run["kl"] is None for run in answer["runs"]] == [False, True]
+    assert answer["head_counts"][0]["diverged"] == [1]
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [(["--zeta", -0.9], "range of Mess3"), (["--zeta", "0,7"], "decimal comma"), (["--q", 2], "not a probability"),
+     (["--heads", 0], "below 1"), (["--heads", 13], "do not fit"), (["--seeds", 0], "seeds"),
+     (["--steps", -1], "negative"), (["--context", 2], "below 3"), (["--width", 9, "--one-hot"], "one-hot"),
+     (["--zeta", *[0.5] * 6], "4,096"), (["--device", "cuda:99"], "not available"),
+     (["--device", "tpu"], "not cpu")],
+)  # fmt: skip
+def test_bad_input_is_refused_before_a_folder_is_made(refusal, tiny, tmp_path, words, cause):
+    assert cause in refusal(main, *tiny, *words)
+    assert not list(tmp_path.iterdir())
+
+
+def test_without_torch_the_extra_is_named():
+    script = "import sys; sys.modules['torch'] = None; import empirical._command.validate as c; sys.exit(c.main())"
+    result = subprocess.run([sys.executable, "-c", script, "--zeta", "0.7"], capture_output=True, text=True)
+    assert (result.returncode, result.stderr.count("\n")) == (2, 1)
+    assert "conic-heads[empirical]" in result.stderr

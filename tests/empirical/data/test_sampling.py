@@ -1,0 +1,58 @@
+import itertools
+from functools import reduce
+
+import numpy as np
+import pytest
+import torch
+from scipy.stats import chisquare
+
+from empirical._data.divergence import kl_to_bayes
+from empirical._data.sampling import Sampler, held_out
+from empirical._model.transformer import Architecture, untrained
+from spectral import FactoredProcess, Process, mess3, predictor_losses
+from spectral._input.spectrum import read_factors
+
+# Not unifilar, and it never emits two 1s in a row.
+SOURCE = Process([[["1/2", "1/2"], [0, "1/3"]], [[0, 0], ["2/3", 0]]])
+
+
+@pytest.mark.parametrize("order", ["paper", "simplexity"])
+def test_word_frequencies_and_targets_are_exact(order):
+    process = FactoredProcess([mess3(zeta="-0.5", q="0.8"), SOURCE], order)
+    joint, data = process.numeric(), held_out(process, 4, 100_000)
+    counts = np.bincount(data.following[:, :3].numpy() @ [36, 6, 1], minlength=216)
+    words = itertools.product(range(6), repeat=3)
+    exact = np.array([reduce(np.matmul, joint.matrices[list(word)], joint.stationary).sum() for word in words])
+    assert not counts[exact == 0].any()
+    assert chisquare(counts[exact > 0], 100_000 * exact[exact > 0]).pvalue > 1e-3
+    assert (data.tokens[:, 0] == 6).all()
+    np.testing.assert_allclose(data.predictions[:99], joint.predictions(data.tokens[:99, 1:].numpy()), atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("zeta", "entropy"),
+    [((0.7, 0.4), 2.177051777), ((0.7, 0.7), 2.164957646), ((0.5, -0.5), 2.183226676), ((0.7, -0.5), 2.173818336),
+     ((-0.5, -0.5), 2.182679026)],
+)  # fmt: skip
+def test_the_sampled_targets_have_the_bayes_cross_entropy(zeta, entropy):
+    predictions = held_out(read_factors(zeta), 10, 10_240).predictions
+    by_sequence = -torch.xlogy(predictions, predictions).sum(-1).mean(-1)
+    assert abs(by_sequence.mean() - entropy) < 4 * by_sequence.std() / 10_240**0.5
+
+
+def test_a_stream_depends_on_its_seed_and_index_alone():
+    ours, other, cpu = read_factors([0.7, -0.5]), read_factors([0.1, 0.2]), torch.device("cpu")
+    alone = Sampler([ours], 10, cpu).sample([3], 40, 10).following[0]
+    together = Sampler([other, ours, ours], 10, cpu).sample([3, 3, 4], 0, 50).following[:, 40:]
+    assert torch.equal(together[1], alone)
+    assert not torch.equal(together[2], alone)
+
+
+def test_the_kl_of_a_uniform_model_is_the_context_free_one_factor_by_factor():
+    process = read_factors([0.7, 0.3])
+    model = untrained(Architecture(10, 10, 4, 1, 4, 0))
+    model.weights["W_U"].data.zero_()
+    model.weights["b_U"].data[9] = -50
+    divergence = kl_to_bayes(model, process)
+    assert divergence.factors == pytest.approx([predictor_losses(f).context_free_kl for f in process.factors], rel=0.02)
+    assert divergence.total == pytest.approx(sum(divergence.factors))

@@ -1,0 +1,138 @@
+"""The measurements on models whose answer is known, because they were compiled from a cover."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+import torch
+
+import conic
+from empirical import Transformer, compile_cover, measure
+from empirical._data.divergence import kl_to_bayes
+from empirical._data.sampling import held_out
+from empirical._model.compiler import compile_heads
+from spectral import FactoredProcess, InputError, even_ones, mess3, noisy_cycle, predictor_losses
+from spectral._input.spectrum import read_factors
+
+SPECTRA = [(0.7, 0.4), (0.7, 0.7), (0.5, -0.5), (0.7, -0.5), (-0.5, -0.5), (-0.5, -0.25)]
+LAGS = np.arange(1, 9)
+
+
+@cache
+def compiled(*zeta):
+    return compile_cover(conic.solve(zeta, first_lag=1, max_lag=8))
+
+
+def specialised():
+    return compile_heads(read_factors([0.7, 0.4]), np.eye(2), np.array([0.7, 0.4]) ** LAGS[:, None])
+
+
+@pytest.mark.parametrize("zeta", [*SPECTRA, (0.3, -0.5), (0.85, 0.5, -0.5), (-0.5,)])
+def test_a_compiled_model_has_the_theorys_alpha(zeta):
+    model, process = compiled(*zeta), read_factors(zeta)
+    assert model.architecture.heads == conic.solve(zeta, first_lag=1, max_lag=8).h_min
+    tokens = held_out(process, 10, 50).tokens
+    subwords = process.split(tokens[:, 1:].numpy())
+    beliefs = np.dstack([f.numeric().constrained_beliefs(z) for f, z in zip(process.factors, subwords, strict=True)])
+    np.testing.assert_allclose(model.resid_mid(tokens).detach()[..., : 6 * len(zeta) : 2], beliefs, atol=1e-4)
+
+    attention = measure.effective_attention(model, zeta)
+    np.testing.assert_allclose(attention.theory[:, 1:], np.array(zeta)[:, None] ** LAGS, atol=1e-12)
+    np.testing.assert_allclose(attention.alpha[:, 1:], attention.theory[:, 1:], atol=0.01)
+    np.testing.assert_allclose(attention.alpha[:, 0] + attention.skip, 1, atol=0.01)
+    assert attention.r2().min() > 0.999
+    assert attention.update_error.max() < 1e-3
+
+
+def test_a_compiled_model_predicts_about_as_well_as_eq_3():
+    process = read_factors([0.5, -0.5])
+    assert kl_to_bayes(compiled(0.5, -0.5), process, 2048).total < 2 * predictor_losses(process).constrained_kl
+
+
+def test_compiling_follows_the_process_and_refuses_another():
+    process = FactoredProcess([mess3(zeta=0.7, q=0.9), mess3(0.2, "1/3"), mess3(zeta=-0.5)], "simplexity")
+    cover = conic.solve(process)
+    attention = measure.effective_attention(compile_cover(cover, process, context=6), process)
+    np.testing.assert_allclose(attention.alpha[[0, 2], 1], [0.7, -0.5], atol=0.01)
+    assert np.isnan(attention.alpha[1]).all()
+    with pytest.raises(InputError, match="lag curves differ"):
+        compile_cover(cover, [0.7, 0.5])
+    with pytest.raises(InputError, match="not covered"):
+        compile_cover(conic.solve([0.7], max_lag=4))
+
+
+def test_alpha_of_a_rotation_beside_a_smaller_factor():
+    process = FactoredProcess([noisy_cycle(3, noise="0.2"), even_ones()])
+    model = compile_cover(conic.solve(process, first_lag=1, max_lag=8), process)
+    attention = measure.effective_attention(model, process)
+    expected = [0.8**LAGS * np.cos(2 * np.pi * LAGS / 3), (-0.5) ** LAGS]
+    np.testing.assert_allclose(attention.theory[:, 1:], expected, atol=1e-12)
+    np.testing.assert_allclose(attention.alpha[:, 1:], expected, atol=0.01)
+    assert attention.update_error.max() < 1e-3
+
+
+def test_specialised_and_evenly_mixed_heads():
+    apart = measure.coupling(measure.effective_attention(specialised(), [0.7, 0.4]))
+    assert max(apart.polysemy, apart.collaboration) < 0.01
+    np.testing.assert_allclose(np.diag(apart.matrix), [np.mean(z ** (2 * LAGS)) for z in (0.7, 0.4)], rtol=0.01)
+
+    thirds = compile_heads(read_factors([0.7, 0.7]), np.ones((3, 2)), np.tile(0.7 ** LAGS[:, None] / 3, 3))
+    mixed = measure.coupling(measure.effective_attention(thirds, [0.7, 0.7]))
+    assert (mixed.polysemy, mixed.collaboration, mixed.mean_effective_heads) == pytest.approx((1, 1, 3), abs=0.01)
+
+
+def test_a_dead_head_counts_for_nothing():
+    model = compile_heads(read_factors([0.7]), np.array([[1.0], [0]]), np.tile(0.7 ** LAGS[:, None], 2))
+    result = measure.coupling(measure.effective_attention(model, [0.7]))
+    assert (result.polysemy, result.collaboration, result.mean_effective_heads) == pytest.approx((0, 0, 1))
+
+
+def test_permuting_heads_and_changing_an_ov_basis_leave_the_totals():
+    model = compiled(-0.5, -0.25)
+    w = {name: weight.detach().clone() for name, weight in model.weights.items()}
+    w |= {name: w[name][[2, 0, 1]] for name in ("W_Q", "W_K", "W_V", "W_O", "b_Q", "b_K", "b_V")}
+    change = torch.eye(10) + 0.2 * torch.randn(10, 10, generator=torch.Generator().manual_seed(0))
+    w["W_V"][0], w["b_V"][0], w["W_O"][0] = w["W_V"][0] @ change, w["b_V"][0] @ change, change.inverse() @ w["W_O"][0]
+    before, after = (measure.effective_attention(m, [-0.5, -0.25]) for m in (model, Transformer(model.architecture, w)))
+    np.testing.assert_allclose(after.per_head, before.per_head[[2, 0, 1]], atol=1e-4)
+    first, second = measure.coupling(before), measure.coupling(after)
+    assert (first.polysemy, first.collaboration) == pytest.approx((second.polysemy, second.collaboration), abs=1e-4)
+
+
+def test_r2_has_no_fitted_scale_and_needs_three_lags():
+    weak = compile_heads(read_factors([0.7]), np.ones((1, 1)), 0.5 * 0.7 ** LAGS[:, None])
+    attention = measure.effective_attention(weak, [0.7])
+    assert np.corrcoef(attention.alpha[0, 1:], attention.theory[0, 1:])[0, 1] > 0.999
+    assert attention.r2()[0] < 0.9
+    assert np.isnan(attention.r2([2])).all()
+
+
+def test_odd_and_even_heads_write_with_opposite_signs_into_the_negative_factor():
+    model, zeta = compiled(0.5, -0.5), [0.5, -0.5]
+    raw, subspaces = measure.raw_attention(model, zeta), measure.factor_subspaces(model, zeta)
+    assert raw.best_pattern == [["even", "even"], ["odd", "odd"]]
+    assert raw.r2.min() > 0.999 > 0.9 > raw.r2_all_lags.max()
+    np.testing.assert_allclose(raw.bos[:, -1] + raw.profiles.sum(1), 1, atol=1e-5)
+    assert [basis.shape[1] for basis in subspaces.bases] == [2, 2]
+    assert subspaces.overlap < 1e-6 < 0.999 < subspaces.explained_together
+    np.testing.assert_allclose(measure.ov_writes(model, zeta).cosines[:, 0, 1], [1, -1], atol=1e-4)
+
+
+def test_specialised_heads_write_into_one_subspace_each():
+    writes = measure.ov_writes(specialised(), [0.7, 0.4])
+    np.testing.assert_allclose(writes.realised, np.eye(2, 3), atol=1e-4)
+    np.testing.assert_allclose(writes.from_weights, np.eye(2, 3) * [2 / 3, 2 / 3, 0] + [0, 0, 1 / 3], atol=1e-4)
+    first, second, both = (result.r2 for result in measure.belief_geometry(specialised(), [0.7, 0.4]))
+    assert min(first[0], second[1], *both) > 0.999 > 0.9 > max(first[1], second[0])
+
+
+def test_only_shuffled_positions_hurt_attention_that_depends_on_lag():
+    result = measure.qk_interventions(compiled(0.5, -0.5), [0.5, -0.5])
+    assert max(abs(result.tokens), abs(result.within_lag)) < 1e-7 < 1e-3 < result.positions
+
+
+def test_the_ablation_finds_the_last_lag_that_a_model_uses():
+    attention = np.array([0.7, 0.4]) ** LAGS[:, None] * (LAGS[:, None] <= [2, 1])
+    ablation = measure.lag_ablation(compile_heads(read_factors([0.7, 0.4]), np.eye(2), attention), [0.7, 0.4])
+    assert ablation.last_relevant == [2, 1]
+    np.testing.assert_allclose(ablation.rise[:, 2:], 0, atol=1e-9)

@@ -1,0 +1,130 @@
+"""The readable model against real TransformerLens, and the fast ensemble against the readable model."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import torch
+from torch.nn import functional as F
+
+from empirical import Settings, Transformer
+from empirical._configuration.configuration import Configuration, Member
+from empirical._data.sampling import Sampler
+from empirical._model.transformer import Architecture
+from empirical._runs.groups import Execution, Group
+from empirical._training.batches import make_batches
+from empirical._training.ensemble import Ensemble, _split_heads
+from empirical._training.trainer import Trainer, initial_model
+from spectral._input.spectrum import read_factors
+
+CPU = torch.device("cpu")
+FLOAT32 = Execution("cpu", 1, "float32")
+
+
+def member(heads, seed=0, zeta=(0.7, -0.5), **settings):
+    return Member(Configuration.of("model", read_factors(zeta), Settings(**settings)), heads, seed)
+
+
+def test_logits_and_gradients_match_transformer_lens():
+    recorded = torch.load(Path(__file__).parents[2] / "data" / "transformer_lens" / "v3-plain.pt")
+
+    def renamed(tensors):
+        return {"_".join(key.split(".")[-2 if "ln" in key else -1 :]): value for key, value in tensors.items()}
+
+    model = Transformer(Architecture(10, 10, 24, 3, 8, 96), renamed(recorded["state_dict"]))
+    logits = model(recorded["tokens"])
+    torch.testing.assert_close(logits, recorded["logits"])
+    F.cross_entropy(logits.flatten(0, 1), recorded["following"].flatten()).backward()
+    torch.testing.assert_close({name: w.grad for name, w in model.weights.items()}, renamed(recorded["gradients"]))
+
+
+@pytest.mark.parametrize("exact_targets", [True, False])
+@pytest.mark.parametrize(
+    ("heads", "settings"),
+    [
+        ((2, 1), {}),
+        ((2, 7), {"lag_only": True}),
+        ((3, 5), {"width": 16}),
+        ((1, 3), {"width": 16, "lag_only": True, "attention_only": True, "context": 3}),
+        ((2, 3), {"width": 48, "zeta": (0.7, 0.4, -0.5), "context": 6}),
+    ],
+)
+def test_the_ensemble_has_each_models_own_loss_and_gradient(heads, settings, exact_targets):
+    members = [member(count, seed, init="default", **settings) for seed, count in enumerate(heads)]
+    models, generator = [initial_model(m) for m in members], torch.Generator().manual_seed(0)
+    for weight in (weight for model in models for weight in model.parameters()):
+        weight.data += 0.1 * torch.randn(weight.shape, generator=generator)
+    configuration = members[0].configuration
+    data = Sampler([configuration.process] * 2, configuration.settings.context, CPU).sample([0, 1], 0, 32)
+    ensemble = Ensemble(models, CPU, torch.float32)
+    loss = ensemble.loss(make_batches(data, 32, exact_targets)[0], torch.zeros(()))
+    loss.backward()
+
+    for index, model in enumerate(models):
+        targets = F.pad(data.predictions[index].float(), (0, 1)) if exact_targets else data.following[index]
+        alone = F.cross_entropy(model(data.tokens[index]).flatten(0, 1), targets.flatten(0, 1))
+        alone.backward()
+        loss = loss - alone
+        gradients = _split_heads({name: w.grad[index] for name, w in ensemble.weights.items()}, model.architecture)
+        torch.testing.assert_close(gradients, {name: w.grad for name, w in model.weights.items()})
+        torch.testing.assert_close(ensemble.model(index).state_dict(), model.state_dict(), rtol=0, atol=0)
+    assert abs(loss) < 1e-5
+
+
+@pytest.mark.parametrize("preset", ["fast", "paper"])
+def test_a_member_steps_as_it_would_alone(preset):
+    ours = member(2, 3, preset=preset)
+    alone = Trainer(Group((ours,), FLOAT32))
+    together = Trainer(Group((member(7, 1, zeta=(0.5, 0.1), preset=preset), ours), FLOAT32))
+    alone.advance()
+    together.advance()
+    tokens = torch.tensor([[9, 0, 4, 8, 2, 1, 1, 7, 3, 5]])
+    assert not torch.allclose(alone.ensemble.model(0)(tokens), initial_model(ours)(tokens), atol=1e-3)
+    torch.testing.assert_close(together.ensemble.model(1)(tokens), alone.ensemble.model(0)(tokens))
+
+
+def test_the_paper_preset_is_plain_adam_on_sampled_tokens():
+    ours = member(2, 5, preset="paper", width=24)
+    trainer, model = Trainer(Group((ours,), FLOAT32)), initial_model(ours)
+    optimiser, sampler = torch.optim.Adam(model.parameters(), 5e-4), Sampler([ours.configuration.process], 10, CPU)
+    for step in range(5):
+        data = sampler.sample([5], 128 * step, 128)
+        optimiser.zero_grad()
+        F.cross_entropy(model(data.tokens[0]).flatten(0, 1), data.following[0].flatten()).backward()
+        optimiser.step()
+        trainer.advance()
+    torch.testing.assert_close(trainer.ensemble.model(0)(data.tokens[0]), model(data.tokens[0]), atol=1e-4, rtol=0)
+
+
+def test_bfloat16_products_stay_close_to_float32():
+    tokens, logits = torch.tensor([[9, 0, 4, 8]]), []
+    for precision in ("float32", "bfloat16"):
+        trainer = Trainer(Group((member(2, width=24),), replace(FLOAT32, mlp_precision=precision)))
+        for _ in range(10):
+            trainer.advance()
+        logits.append(trainer.ensemble.model(0)(tokens))
+    assert 0 < (logits[0] - logits[1]).abs().max() < 1e-2
+
+
+def test_a_diverged_member_leaves_the_others_untouched():
+    trainers = [Trainer(Group((member(2, 0, width=24), member(2, 1, width=24)), FLOAT32)) for _ in range(2)]
+    trainers[1].ensemble.weights["W_E"].data[0] = torch.nan
+    for trainer in trainers * 3:
+        trainer.advance()
+    assert trainers[1].ensemble.model(0).weights["W_U"].isnan().all()
+    torch.testing.assert_close(*(trainer.ensemble.model(1).state_dict() for trainer in trainers), rtol=0, atol=0)
+
+
+def test_the_model_options():
+    small, default = (initial_model(member(2, init=init)).weights for init in ("small", "default"))
+    assert 0.0199 < small["W_in"].abs().max() <= 0.02
+    assert default["W_in"].std().item() == pytest.approx(0.8 / 120**0.5, rel=0.02)
+
+    trainer = Trainer(Group((member(7, one_hot=True, lag_only=True, attention_only=True),), FLOAT32))
+    trainer.advance()
+    model = trainer.ensemble.model(0)
+    assert torch.equal(model.weights["W_E"], torch.eye(10, 120))
+    assert model.weights["W_Q"].shape == (7, 120, 17)
+    assert "W_in" not in model.weights
+    pattern = model.pattern(torch.tensor([[9, 0, 1], [9, 5, 5]]))
+    assert torch.equal(pattern[0], pattern[1])

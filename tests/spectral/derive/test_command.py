@@ -1,0 +1,74 @@
+import json
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+import sympy as sp
+
+from spectral import mess3
+from spectral._derive.command import main
+from spectral._figures.beliefs import belief_geometry
+
+
+def test_the_text_derives_mess3_in_symbols(command):
+    result = command(main)
+    assert result.status == 0
+    assert "(multiplicity 2) = 1 - 3*p" in result.out
+    assert "g(0) = [(3*q - 1)/3, -(3*q - 1)/6, -(3*q - 1)/6]" in result.out
+
+
+def test_sympy_reads_the_json_back(command):
+    document = json.loads(command(main, "--format", "json", "--word", "0,2").out)
+    (factor,) = document["factors"]
+    p, q, k = sp.symbols("p q k")
+    process = mess3(p, q)
+    assert sp.sympify(factor["eigenvalues"]) == [1, 1 - 3 * p]
+    assert sp.sympify(document["lag_curve"]) == [(1 - 3 * p) ** k]
+    assert sp.Matrix(sp.sympify(factor["transition_power"])).subs(k, 2).expand() == (process.transition**2).expand()
+    assert sp.simplify(sp.Matrix([sp.sympify(factor["belief"])]) - process.belief([0, 2])).is_zero_matrix
+
+
+@pytest.mark.parametrize(
+    "spec",
+    ["mess3(p=0.1, q=0.6)", "mess3(0.1,0.6)", "Mess3 ( x = 1/10 , a = .6 )", "mess3(zeta=0.7)", "mess3(q=3/5,p=1e-1)"],
+)
+def test_spellings_of_a_process(command, spec):
+    (factor,) = json.loads(command(main, "--process", spec, "--format", "json").out)["factors"]
+    assert factor["matrices"][0][0] == ["12/25", "1/50", "1/50"]
+
+
+@pytest.mark.parametrize(
+    ("spec", "cause"),
+    [("mess4(0.1)", "known ones are"), ("mess3(r=1)", "no parameter 'r'"), ("mess3(0.1, p=0.2)", "twice"),
+     ("mess3(0.1, 0.2, 0.3)", "too many"), ("mess3(p=0,1)", "decimal comma"), ("mess3(p=0.1", "not a process"),
+     ("mess3(p=exit())", "not a number"), ("mess3(p=k)", "is the lag"), ("mess3(p=0.7)", "range")],
+)  # fmt: skip
+def test_a_bad_process_is_named(refusal, spec, cause):
+    assert cause in refusal(main, "--process", spec)
+
+
+def test_an_impossible_word_is_refused_but_never_chosen(command, refusal):
+    assert command(main, "--process", "mess3(1/2, 1)", "mess3(1/3, 1/3)", "mess3(0.1, 0)").status == 0
+    assert "cannot follow" in refusal(main, "--process", "mess3(1/2, 1)", "--word", 0, 0)
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+@pytest.mark.parametrize("words", [[], ["--process", "mess3(zeta=-1/2)", "mess3(p=p1, q=1/3)", "--word", 0, 4, 8]])
+def test_the_latex_compiles(command, tmp_path, words):
+    (tmp_path / "out.tex").write_text(command(main, "--format", "latex", *words).out)
+    run = subprocess.run(["pdflatex", "-halt-on-error", "out.tex"], cwd=tmp_path, capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout
+    assert "Overfull" not in run.stdout
+
+
+def test_the_plot_is_written(command, refusal, tmp_path):
+    assert command(main, "--plot", tmp_path / "beliefs.png").status == 0
+    assert (tmp_path / "beliefs.png").read_bytes().startswith(b"\x89PNG")
+    assert "give a value for p" in refusal(main, "--process", "mess3(p=p)", "--plot", tmp_path / "x.png")
+
+
+def test_the_plot_shows_only_possible_words():
+    bayes, _ = belief_geometry([mess3("1/2", 1)], "bayes").axes
+    points = np.unique(bayes.collections[0].get_offsets().round(3), axis=0)
+    assert points.tolist() == [[-0.866, -0.5], [0, 0], [0, 1], [0.866, -0.5]]  # The prior and the three corners.

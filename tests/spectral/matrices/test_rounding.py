@@ -1,0 +1,80 @@
+"""Arrays that no short fractions fit. Their emissions are random, and T has a structure that sets H_min."""
+
+import json
+
+import numpy as np
+import pytest
+
+import conic
+import spectral
+from conic._command.hmin import main
+from spectral._derive import command as _cli
+from spectral._numeric.modes import float_modes
+
+PRECISIONS = pytest.mark.parametrize("dtype", [np.float32, np.float64])
+
+
+def emitted(transition, seed, dtype=np.float64):
+    emission = np.random.default_rng(seed).dirichlet(np.ones(3), len(transition))
+    return np.einsum("ij,jx->xij", transition, emission).astype(dtype)
+
+
+def structured(random):
+    """Transition matrices, each with the distinct eigenvalues that it has besides 1."""
+    stay, (a, b, c), rows = random.random(), random.dirichlet(np.ones(3)), random.dirichlet(np.ones(4), 2)
+    ring = [a, b / 2, c / 2, c / 2, b / 2]
+    yield -0.2 * np.eye(4) + 0.3, [-0.2]
+    yield stay * np.eye(5) + (1 - stay) * random.dirichlet(np.ones(5)), [stay]
+    yield np.array([np.roll(ring, i) for i in range(5)]), np.fft.rfft(ring).real[1:]
+    yield rows[[0, 1, 1, 0]], [0, rows[[0, 1, 1, 0]].trace() - 1]
+
+
+@PRECISIONS
+@pytest.mark.parametrize("seed", range(4))
+def test_repeated_eigenvalues_survive(seed, dtype):
+    for transition, zeta in structured(np.random.default_rng(seed)):
+        array = emitted(transition, seed, dtype)
+        cover = conic.solve(array, certify=False)
+        assert (cover.rank, cover.h_min) == (len(zeta), len(zeta) + (-min(zeta) > max(zeta)))
+        np.testing.assert_allclose(spectral.Process(array).numeric().matrices, array, atol=1e-6)
+
+
+@PRECISIONS
+@pytest.mark.parametrize("seed", range(3))
+def test_where_rounding_adds_modes_both_counts_are_given(seed, dtype, command, tmp_path):
+    random = np.random.default_rng(seed)
+    transition = random.dirichlet(np.ones(2), 4) @ random.dirichlet(np.ones(4), 2)  # Of rank 2.
+    np.save(tmp_path / "low.npy", emitted(transition, seed, dtype))
+    out = " ".join(command(main, "--process", tmp_path / "low.npy", "--first-lag", 1).out.split())
+    assert f"and {1 if transition.trace() > 1 else 2} in that space" in out[: out.index("Decided by")]
+
+
+@PRECISIONS
+def test_a_generic_process_keeps_every_mode_even_those_that_decay_fast(dtype):
+    cover = conic.solve(emitted(np.random.default_rng(0).dirichlet(np.ones(10) * 20, 10), 0, dtype), certify=False)
+    assert cover.rank == 9
+    assert "numerical rank 9" in " ".join(cover.notes)
+    (warning,) = [note for note in cover.notes if note.severity == "warning"]  # None says that modes were added.
+    assert "were rounded" in warning
+
+
+def test_long_numbers_are_rounded_on_the_page_and_exact_in_json(command, tmp_path):
+    transition = np.random.default_rng(0).dirichlet(np.ones(4), 4)
+    array = emitted(transition, 0)
+    array[1:, 0, 0] = [array[1:, 0, 0].sum() - 1.2345e-9, 1.2345e-9]
+    np.save(path := tmp_path / "generic.npy", array)
+    text, latex, exact = (command(_cli.main, "--process", path, "--format", f).out for f in ("text", "latex", "json"))
+    stationary = np.linalg.matrix_power(transition, 500)[0]
+    assert json.loads(text.partition("pi ~ ")[2].splitlines()[0]) == pytest.approx(stationary, rel=1e-5)
+    assert "1.234" in text.partition("T^(2)")[2].splitlines()[0]
+    assert r"\pi \approx" in latex
+    assert max(map(len, latex.splitlines())) < 5000
+    assert "/" in json.loads(exact)["factors"][0]["stationary"][0]
+
+
+@pytest.mark.parametrize("target", ["belief", "predictive"])
+def test_floats_find_the_exact_rank_of_the_named_processes(target):
+    for name in ("noisy_cycle", "even_ones", "no_consecutive_ones", "zero_one_random", "rrxor", "sns", "coin"):
+        process = getattr(spectral, name)()
+        modes = float_modes([process.numeric()], 1e-9, target == "predictive")
+        assert len(modes) == process.lag_curve(target).start.cols, name
