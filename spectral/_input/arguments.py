@@ -25,6 +25,13 @@ def add_spectrum_arguments(group: "argparse._ActionsContainer") -> None:
     )
 
 
+def add_counts_argument(parser: "argparse._ActionsContainer") -> None:
+    """Add --counts, which `spectrum_argument` reads too. It goes with --process, so keep it out of exclusive groups."""
+    parser.add_argument(
+        "--counts", action="store_true", help="the files hold counts, or rows of any scale: divide each row by its sum"
+    )
+
+
 def spectrum_argument(args: argparse.Namespace) -> list[str] | list[Process]:
     """The eigenvalues as text, one an item, or the processes."""
     if args.process:

@@ -1,15 +1,18 @@
 """The checks that make an array `[token, from, to]` a hidden Markov model."""
 
+from collections.abc import Sequence
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import sympy as sp
 
 from spectral._algebra.exact import tidy
 from spectral._matrices.snapping import snap
-from spectral._numbers.reading import read_expression
+from spectral._numbers.reading import NumberLike, read_expression
 from spectral._support.errors import InputError, quoted
+
+MatricesLike: TypeAlias = np.ndarray | Sequence[np.ndarray | sp.MatrixBase | Sequence[Sequence[NumberLike]]]
 
 MAX_STATES = 64
 MAX_ENTRIES = 200_000

@@ -1,7 +1,16 @@
 """Hidden Markov models, alone or as independent factors, and what is derived from them exactly."""
 
 from spectral._process.factored import MAX_JOINT_TOKENS, TokenOrder
+from spectral._process.fits import free_parameters, why_inexact
 from spectral._process.lag_curve import curve_of_recurrence
 from spectral._process.process import Target, require_numbers
 
-__all__ = ["MAX_JOINT_TOKENS", "Target", "TokenOrder", "curve_of_recurrence", "require_numbers"]
+__all__ = [
+    "MAX_JOINT_TOKENS",
+    "Target",
+    "TokenOrder",
+    "curve_of_recurrence",
+    "free_parameters",
+    "require_numbers",
+    "why_inexact",
+]

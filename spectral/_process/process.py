@@ -12,11 +12,11 @@ from sympy.polys.matrices import DomainMatrix
 
 from spectral._algebra.eigenspaces import Eigenspace, eigenspaces, symbolic_power
 from spectral._algebra.exact import echelon, over_field, recurrence, tidy, to_sympy
-from spectral._matrices.checks import read_matrices
+from spectral._matrices.checks import MatricesLike, read_matrices
 from spectral._numbers.tokens import read_token, read_word
 from spectral._numeric.arrays import NumericProcess
 from spectral._process.lag_curve import LagCurve, curve_of_recurrence, read_lag
-from spectral._support.errors import InputError, impossible_word, require_choice
+from spectral._support.errors import ImpossibleWordError, InputError, impossible_word, require_choice
 from spectral._support.notes import Note, distinct_notes
 
 Normalisation = Literal["bayes", "rows"]
@@ -27,13 +27,24 @@ Target = Literal["belief", "predictive"]
 class Process:
     """An edge-emitting hidden Markov model with rational or symbolic entries, started from pi.
 
-    `matrices[x][i, j]` is the probability of emitting token x and moving to state j, from state i.
-    Floats are snapped as a whole, and `notes` says how.
     Distributions are rows of shape (1, states). Symbolic results hold for generic values of the symbols.
 
-    >>> even = Process([[["1/2", 0], [0, 0]], [[0, "1/2"], [1, 0]]])
-    >>> even.stationary, even.belief([0, 1])
-    (Matrix([[2/3, 1/3]]), Matrix([[0, 1]]))
+    Args:
+        matrices: An array or nested lists of shape (tokens, states, states). Entry [x][i][j] is the probability of
+            emitting token x and moving to state j, from state i. Floats are snapped to fractions as a whole, and
+            `notes` says how.
+        name: What messages and figures call the process.
+        notes: Remarks to keep with it.
+
+    Raises:
+        InputError: If the shape is wrong, an entry is negative, a state's probabilities do not sum to 1, or the
+            stationary distribution is not unique. Also past 64 states or 200,000 entries, and with symbols past 6
+            states or 4 symbols.
+
+    Example:
+        >>> even = Process([[["1/2", 0], [0, 0]], [[0, "1/2"], [1, 0]]])
+        >>> even.stationary, even.belief([0, 1])
+        (Matrix([[2/3, 1/3]]), Matrix([[0, 1]]))
     """
 
     matrices: tuple[sp.ImmutableMatrix, ...]
@@ -42,8 +53,8 @@ class Process:
     notes: tuple[Note, ...] = field(compare=False)
     """What was assumed in reading the input, such as a float that was snapped."""
 
-    def __init__(self, matrices: Any, *, name: str = "process", notes: Iterable[str] = ()) -> None:
-        collected = list(notes)
+    def __init__(self, matrices: MatricesLike, *, name: str = "process", notes: Iterable[str] = ()) -> None:
+        collected: list[str] = list(notes)
         object.__setattr__(self, "matrices", read_matrices(matrices, collected))
         object.__setattr__(self, "name", name)
         object.__setattr__(self, "notes", distinct_notes(collected))
@@ -52,111 +63,304 @@ class Process:
         return f"<Process {self.name}: {self.token_count} tokens, {self.state_count} states>"
 
     def __getstate__(self) -> dict[str, Any]:
+        """Leave the cached results out of a pickle."""
         return {"matrices": self.matrices, "name": self.name, "notes": self.notes}
 
     @property
     def token_count(self) -> int:
+        """The number of tokens."""
         return len(self.matrices)
 
     @property
     def state_count(self) -> int:
+        """The number of hidden states."""
         return int(self.matrices[0].rows)
 
     @cached_property
     def free_symbols(self) -> frozenset[sp.Symbol]:
+        """The symbols in the matrices. It is empty if every entry is a number."""
         return frozenset().union(*(matrix.free_symbols for matrix in self.matrices))
 
     @cached_property
     def transition(self) -> sp.ImmutableMatrix:
-        """T = sum_x T^(x) (Eq. 37)."""
+        """T = sum_x T^(x), of shape (states, states) (Eq. 37)."""
         return to_sympy(self._transition).expand()
 
     @cached_property
     def stationary(self) -> sp.ImmutableMatrix:
-        """pi, the distribution with pi T = pi."""
+        """pi, the distribution with pi T = pi, of shape (1, states)."""
         return to_sympy(self._stationary)
 
     def eigenvalues(self) -> dict[sp.Expr, int]:
-        """The eigenvalues of T with their multiplicities, 1 first: rationals, square roots, or else `CRootOf`."""
+        """Return the eigenvalues of T.
+
+        Returns:
+            Each eigenvalue with its multiplicity, 1 first. They are rationals, square roots, or else `CRootOf`.
+
+        Raises:
+            InputError: Past 16 states, or if an eigenvalue has a degree above 6 (above 2 in symbols).
+
+        Example:
+            >>> from spectral import mess3
+            >>> mess3(zeta="0.7").eigenvalues()
+            {1: 1, 7/10: 2}
+        """
         return {value: space.multiplicity for value, space in self._eigenspaces.items()}
 
     def projectors(self) -> dict[sp.Expr, sp.ImmutableMatrix]:
-        """P_lambda for each eigenvalue lambda, onto its generalised eigenspace (Appendix I.1)."""
+        """Return the spectral projectors of T (Appendix I.1).
+
+        Returns:
+            For each eigenvalue lambda, the projector P_lambda onto its generalised eigenspace, of shape (states,
+            states).
+
+        Raises:
+            InputError: Past 16 states, or if an eigenvalue has a degree above 6 (above 2 in symbols).
+
+        Example:
+            >>> from spectral import even_ones
+            >>> even_ones().projectors()[1].tolist()
+            [[2/3, 1/3], [2/3, 1/3]]
+        """
         return {value: space.parts[0] for value, space in self._eigenspaces.items()}
 
     def nilpotents(self) -> dict[sp.Expr, sp.ImmutableMatrix]:
-        """N_lambda = (T - lambda) P_lambda for each defective eigenvalue. T is the sum of all lambda P and N."""
+        """Return the nilpotent parts of T. T is the sum of all lambda P_lambda and N_lambda.
+
+        Returns:
+            For each defective eigenvalue lambda, N_lambda = (T - lambda) P_lambda, of shape (states, states). It is
+            empty if T is diagonalisable.
+
+        Raises:
+            InputError: Past 16 states, or if an eigenvalue has a degree above 6 (above 2 in symbols).
+
+        Example:
+            >>> Process([[[0, 1, 0], [0, 0, 1], [0, 0, 1]]]).nilpotents()[0].tolist()
+            [[0, 1, -1], [0, 0, 0], [0, 0, 0]]
+        """
         return {value: space.parts[1] for value, space in self._eigenspaces.items() if space.parts[1:]}
 
     def transition_power(self, lag: int | sp.Expr) -> sp.ImmutableMatrix:
-        """T^k. For a symbolic k it is sum lambda^k P_lambda, with 0^0 = 1, plus the terms of the nilpotent parts."""
-        return self._propagated(self._transition**0, lag)
+        """Return T^k.
+
+        For a symbolic k it is sum lambda^k P_lambda, with 0^0 = 1, plus the terms of the nilpotent parts.
+
+        Args:
+            lag: A whole number k from 0 to 10,000, or a sympy symbol.
+
+        Returns:
+            A matrix of shape (states, states).
+
+        Raises:
+            InputError: If the lag is out of range, or is a symbol and T is past the limits of `projectors`.
+
+        Example:
+            >>> from spectral import even_ones
+            >>> even_ones().transition_power(2).tolist()
+            [[3/4, 1/4], [1/2, 1/2]]
+        """
+        return self._propagated(self._identity, lag)
 
     def word_probability(self, word: Iterable[int]) -> sp.Expr:
-        """pi T^(x_1) ... T^(x_d) 1, the denominator of Eq. 2."""
-        weights = self._stationary
-        for token in read_word(word, self.token_count):
-            weights = weights * self._matrices[token]
+        """Return the probability of a word: pi T^(x_1) ... T^(x_d) 1, the denominator of Eq. 2.
+
+        Args:
+            word: The tokens in the order in which they came, each from 0 to `token_count - 1`.
+
+        Returns:
+            The exact probability, which is 0 for an impossible word.
+
+        Raises:
+            InputError: If the word is not a list of this process's tokens.
+
+        Example:
+            >>> from spectral import even_ones
+            >>> even_ones().word_probability([0, 1]), even_ones().word_probability([0, 1, 0])
+            (1/6, 0)
+        """
+        try:
+            weights = self._bayes_update(read_word(word, self.token_count))
+        except ImpossibleWordError:
+            return sp.S.Zero
         return sp.factor(weights.domain.to_sympy(_total(weights)))
 
     def conditional(self, token: int, *, normalise: Normalisation = "bayes") -> sp.ImmutableMatrix:
-        """T^{|x} = T^(x) / (pi T^(x) 1), so that pi T^{|x} is the Bayes belief after x alone (Eq. 3).
+        """Return T^{|x}, the matrix of token x given that x was seen (Eq. 3).
 
-        `normalise="rows"` divides each row of T^(x) by its own sum instead.
+        Args:
+            token: A token from 0 to `token_count - 1`.
+            normalise: "bayes" divides T^(x) by pi T^(x) 1, so that pi T^{|x} is the Bayes belief after x alone. "rows"
+                divides each row of T^(x) by its own sum.
+
+        Returns:
+            A matrix of shape (states, states).
+
+        Raises:
+            ImpossibleWordError: If a token never occurs.
+            InputError: If a token or `normalise` is not valid, or a row to be normalised is 0.
+
+        Example:
+            >>> from spectral import even_ones
+            >>> even_ones().conditional(1).tolist()
+            [[0, 3/4], [3/2, 0]]
         """
         return to_sympy(self._conditional(read_token(token, self.token_count), normalise))
 
     def displacement(self, token: int, *, normalise: Normalisation = "bayes") -> sp.ImmutableMatrix:
-        """g(x) = pi T^{|x} - pi, of shape (1, states). For Mess3 this is pi T^{|x} P_zeta (Eq. 5)."""
+        """Return g(x) = pi T^{|x} - pi, how far one token moves the belief. For Mess3 it is pi T^{|x} P_zeta (Eq. 5).
+
+        Args:
+            token: A token from 0 to `token_count - 1`.
+            normalise: "bayes" or "rows", as in `Process.conditional`.
+
+        Returns:
+            A row of shape (1, states) that sums to 0.
+
+        Raises:
+            ImpossibleWordError: If a token never occurs.
+            InputError: If a token or `normalise` is not valid, or a row to be normalised is 0.
+
+        Example:
+            >>> from spectral import mess3
+            >>> mess3(zeta="0.7").displacement(0)
+            Matrix([[4/15, -2/15, -2/15]])
+        """
         return to_sympy(self._displacement(read_token(token, self.token_count), normalise))
 
     def belief(self, word: Iterable[int]) -> sp.ImmutableMatrix:
-        """The Bayes belief pi T^(x_1) ... T^(x_d), normalised (Eqs. 1 and 2).
+        """Return the Bayes belief after a word: pi T^(x_1) ... T^(x_d), normalised (Eqs. 1 and 2).
 
-        Raises `ImpossibleWordError` if the word has probability 0.
+        Args:
+            word: The tokens in the order in which they came, each from 0 to `token_count - 1`.
+
+        Returns:
+            The distribution of the hidden state, of shape (1, states).
+
+        Raises:
+            ImpossibleWordError: If the word has probability 0.
+            InputError: If the word is not a list of this process's tokens.
+
+        Example:
+            >>> from spectral import mess3
+            >>> mess3(zeta="0.7").belief([0])
+            Matrix([[3/5, 1/5, 1/5]])
         """
-        tokens = read_word(word, self.token_count)
-        weights = self._stationary
-        for position, token in enumerate(tokens):
-            weights = weights * self._matrices[token]
-            if weights.is_zero_matrix:
-                raise impossible_word(tokens[: position + 1])
+        weights = self._bayes_update(read_word(word, self.token_count))
         return to_sympy(weights / _total(weights))
 
     def constrained_belief(self, word: Iterable[int], *, normalise: Normalisation = "bayes") -> sp.ImmutableMatrix:
-        """pi + sum_s (pi T^{|x_s} T^(d-s) - pi) (Eq. 3). It sums to 1 but can leave the simplex.
+        """Return the constrained belief after a word: pi + sum_s (pi T^{|x_s} T^(d-s) - pi) (Eq. 3).
 
         Each token counts as separate evidence, so the word need not be possible, only each of its tokens.
+
+        Args:
+            word: The tokens in the order in which they came, each from 0 to `token_count - 1`.
+            normalise: "bayes" or "rows", as in `Process.conditional`.
+
+        Returns:
+            A row of shape (1, states). It sums to 1 but can leave the simplex.
+
+        Raises:
+            ImpossibleWordError: If a token never occurs.
+            InputError: If a token or `normalise` is not valid, or a row to be normalised is 0.
+
+        Example:
+            >>> from spectral import mess3
+            >>> mess3(zeta="0.7").constrained_belief([0, 1])
+            Matrix([[29/75, 38/75, 8/75]])
         """
         return tidy(self.stationary + self.update(word, normalise=normalise))
 
     def update(self, word: Iterable[int], *, normalise: Normalisation = "bayes") -> sp.ImmutableMatrix:
-        """What attention must add to pi: sum_s g(x_s) T^(d-s), for Mess3 sum_s zeta^(d-s) g(x_s) (Eqs. 4 and 5)."""
-        total = self._stationary - self._stationary
+        """Return what attention must add to pi: sum_s g(x_s) T^(d-s) (Eqs. 4 and 5).
+
+        For Mess3 this is sum_s zeta^(d-s) g(x_s).
+
+        Args:
+            word: The tokens in the order in which they came, each from 0 to `token_count - 1`.
+            normalise: "bayes" or "rows", as in `Process.conditional`.
+
+        Returns:
+            A row of shape (1, states) that sums to 0.
+
+        Raises:
+            ImpossibleWordError: If a token never occurs.
+            InputError: If a token or `normalise` is not valid, or a row to be normalised is 0.
+
+        Example:
+            >>> from spectral import mess3
+            >>> mess3(zeta="0.7").update([0, 1])
+            Matrix([[4/75, 13/75, -17/75]])
+        """
+        total = self._zero_row
         for token in read_word(word, self.token_count):
             total = total * self._transition + self._displacement(token, normalise)
         return to_sympy(total)
 
     def lag_update(self, lag: int | sp.Expr) -> sp.ImmutableMatrix:
-        """G_k, of shape (tokens, states): row x is g(x) T^k (Eq. 40), or 0 if x never occurs."""
+        """Return G_k, what each token adds to the belief k steps later (Eq. 40).
+
+        Args:
+            lag: A whole number k from 0 to 10,000, or a sympy symbol.
+
+        Returns:
+            A matrix of shape (tokens, states). Row x is g(x) T^k, or 0 if x never occurs.
+
+        Raises:
+            InputError: If the lag is out of range, or is a symbol and T is past the limits of `projectors`.
+
+        Example:
+            >>> from spectral import mess3
+            >>> mess3(zeta="0.7").lag_update(1)[0, :]
+            Matrix([[14/75, -7/75, -7/75]])
+        """
         return self._propagated(self._displacements("bayes"), lag)
 
     def lag_curve(self, target: Target = "belief") -> LagCurve:
-        """The curve of G_k in the basis G_0, G_1, ... (Eq. 43).
+        """Return the curve of the lag updates G_k, in the basis G_0, G_1, ... (Eq. 43).
 
-        With `target="predictive"`, two updates count as the same if they give every future word one probability.
+        Args:
+            target: "belief" keeps all of each update. With "predictive", two updates count as the same if they give
+                every future word one probability.
+
+        Returns:
+            The curve, with one coordinate for each independent update.
+
+        Raises:
+            InputError: If the target is neither of these.
+
+        Example:
+            >>> from spectral import mess3
+            >>> mess3(zeta="0.7").lag_curve().eigenvalues
+            (7/10,)
         """
         require_choice("the target", target, Target)
         if target == "belief" or self._observable.shape[1] == self.state_count:
             return self._belief_curve
-        return curve_of_recurrence(
-            recurrence([update * self._observable for update in self._lag_updates], self._factors)
-        )
+        visible_updates = [update * self._observable for update in self._lag_updates]
+        return curve_of_recurrence(recurrence(visible_updates, self._characteristic_factors))
 
     def numeric(self, *, normalise: Normalisation = "bayes") -> NumericProcess:
-        """The same process in float64 arrays, with beliefs for many words at once."""
+        """Return the same process in float64 arrays, with beliefs for many words at once.
+
+        Args:
+            normalise: "bayes" or "rows", as in `Process.conditional`.
+
+        Returns:
+            A new `NumericProcess`, whose arrays the caller may change.
+
+        Raises:
+            InputError: If the process has symbols, `normalise` is not valid, or a row to be normalised is 0.
+
+        Example:
+            >>> from spectral import mess3
+            >>> mess3(zeta="0.7").numeric().matrices.shape
+            (3, 3, 3)
+        """
         require_choice("normalise", normalise, Normalisation)
         return copy.deepcopy(self._bayes_arrays) if normalise == "bayes" else self._arrays(normalise)
+
+    # From here on matrices are DomainMatrix, in which arithmetic is fast and a test for zero is exact.
 
     @cached_property
     def _bayes_arrays(self) -> NumericProcess:
@@ -172,9 +376,19 @@ class Process:
 
     @cached_property
     def _stationary(self) -> DomainMatrix:
-        reduced, pivots = echelon((self._transition - self._transition**0).transpose())
-        weights = reduced.nullspace_from_rref(pivots) if pivots else self._transition
+        if self.state_count == 1:
+            return self._identity
+        reduced, pivots = echelon((self._transition - self._identity).transpose())
+        weights = reduced.nullspace_from_rref(pivots)
         return weights / _total(weights)
+
+    @property
+    def _identity(self) -> DomainMatrix:
+        return self._transition**0
+
+    @property
+    def _zero_row(self) -> DomainMatrix:
+        return DomainMatrix.zeros((1, self.state_count), self._transition.domain).to_dense()
 
     @cached_property
     def _eigenspaces(self) -> dict[sp.Expr, Eigenspace]:
@@ -182,27 +396,44 @@ class Process:
 
     @cached_property
     def _lag_updates(self) -> list[DomainMatrix]:
+        """G_k for k below the number of states. Every later one is a combination of these."""
         updates = [self._displacements("bayes")]
         while len(updates) < self.state_count:
             updates.append(updates[-1] * self._transition)
         return updates
 
     @cached_property
-    def _factors(self) -> list[tuple[list[Any], int]]:
+    def _characteristic_factors(self) -> list[tuple[list[Any], int]]:
+        """The irreducible factors of T's characteristic polynomial, as coefficients, each with its power."""
         return list(self._transition.charpoly_factor_list())
 
     @cached_property
     def _belief_curve(self) -> LagCurve:
-        return curve_of_recurrence(recurrence(self._lag_updates, self._factors))
+        return curve_of_recurrence(recurrence(self._lag_updates, self._characteristic_factors))
 
     @cached_property
     def _observable(self) -> DomainMatrix:
-        """Columns that span T^w 1 over all words w."""
-        span, rank = DomainMatrix.ones((1, self.state_count), self._transition.domain), 0
-        while rank < span.shape[0] < self.state_count:
-            rank = span.shape[0]
-            span, _ = echelon(span.vstack(*(span * matrix.transpose() for matrix in self._matrices)))
+        """Columns that span T^w 1 over all words w: the part of a belief that predictions depend on."""
+        span = DomainMatrix.ones((1, self.state_count), self._transition.domain)
+        previous_rank = 0
+        while previous_rank < span.shape[0] < self.state_count:
+            previous_rank = span.shape[0]
+            one_token_longer = [span * matrix.transpose() for matrix in self._matrices]
+            span, _ = echelon(span.vstack(*one_token_longer))
         return span.transpose()
+
+    def _bayes_update(self, tokens: Sequence[int]) -> DomainMatrix:
+        """Return pi T^(x_1) ... T^(x_d), or raise `ImpossibleWordError` at the token that makes it 0.
+
+        This is the one exact Bayes update (Eq. 1). The row sums to the word's probability. It is not divided by that
+        at each step, since cancelling rational functions is slow.
+        """
+        weights = self._stationary
+        for length, token in enumerate(tokens, start=1):
+            weights = weights * self._matrices[token]
+            if weights.is_zero_matrix:
+                raise impossible_word(tokens[:length])
+        return weights
 
     def _arrays(self, normalise: Normalisation) -> NumericProcess:
         require_numbers(self)
@@ -213,21 +444,22 @@ class Process:
         )
 
     def _propagated(self, rows: DomainMatrix, lag: int | sp.Expr) -> sp.ImmutableMatrix:
+        """Return `rows` T^k, for a whole or a symbolic lag k."""
         lag = read_lag(lag)
         if isinstance(lag, int):
             return to_sympy(rows * self._transition**lag)
         return symbolic_power(self._eigenspaces, lag, rows.to_Matrix())
 
     def _occurs(self, token: int) -> bool:
+        """Return whether the token has a probability above 0."""
         return not (self._stationary * self._matrices[token]).is_zero_matrix
 
     def _conditional(self, token: int, normalise: Normalisation) -> DomainMatrix:
         require_choice("normalise", normalise, Normalisation)
-        if not self._occurs(token):
-            raise impossible_word([token])
+        probability = _total(self._bayes_update([token]))
         matrix = self._matrices[token]
         if normalise == "bayes":
-            return matrix / _total(self._stationary * matrix)
+            return matrix / probability
         rows = [matrix[state, :] for state in range(self.state_count)]
         for state, row in enumerate(rows):
             if row.is_zero_matrix:
@@ -238,16 +470,20 @@ class Process:
         return self._stationary * self._conditional(token, normalise) - self._stationary
 
     def _displacements(self, normalise: Normalisation) -> DomainMatrix:
-        zero = self._stationary - self._stationary
-        rows = [self._displacement(x, normalise) if self._occurs(x) else zero for x in range(self.token_count)]
+        """Return G_0, whose row x is g(x), or 0 if x never occurs."""
+        rows = [
+            self._displacement(x, normalise) if self._occurs(x) else self._zero_row for x in range(self.token_count)
+        ]
         return DomainMatrix.vstack(*rows)
 
 
 def require_numbers(process: Process) -> None:
+    """Raise an `InputError` that names the symbols, if the process has any."""
     if process.free_symbols:
         names = ", ".join(sorted(map(str, process.free_symbols)))
         raise InputError(f"{process.name} is symbolic; give a value for {names}")
 
 
 def _total(row: DomainMatrix) -> Any:
+    """Return the sum of the entries, as an element of their field."""
     return sum(row.to_list_flat(), row.domain.zero)
