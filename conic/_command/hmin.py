@@ -1,20 +1,19 @@
-"""The `conic-hmin` command."""
+"""The `conic-hmin` command: its flags, which of them go together, and the task that each one starts.
+
+A new flag needs a line in `_parser`, and one in `_GOES_WITH` unless every task takes it. A new task is a file beside
+this one, and a line in `_TASKS`.
+"""
 
 import argparse
-import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from conic._certificate.checking import verify
-from conic._cover.solve import solve
-from conic._output.cover_text import cover_json, cover_text, verification_json, verification_text
-from conic._output.tradeoff import tradeoff_figure, tradeoff_json, tradeoff_text
+from conic._command.count import count_heads
+from conic._command.table import print_tables
+from conic._command.verify import verify_certificate
 from conic._paper.formats import FORMATS
-from conic._paper.tables import paper_tables
-from conic._tradeoff.curve import tradeoff
 from spectral import InputError
-from spectral._input import add_spectrum_arguments, read_factors, spectrum_argument
-from spectral._process import Target
-from spectral._support import Parser, figure_path, output_path, run, save_figure
+from spectral._input import add_spectrum_arguments
+from spectral._support import Parser, run
 
 _EXAMPLES = """\
   conic-hmin --zeta 0.7 -0.5
@@ -26,8 +25,42 @@ _EXAMPLES = """\
 
 exit status: 0 for an answer, 1 for a certificate that fails, 2 for bad input"""
 
+_TASKS: dict[str, Callable[[argparse.Namespace], int]] = {
+    "--zeta": count_heads,
+    "--process": count_heads,
+    "--table": print_tables,
+    "--verify": verify_certificate,
+}
+"""The first of these flags that was given picks the task, which returns the exit status."""
+
+_SPECTRUM = ("--zeta", "--process")
+_GOES_WITH: dict[str, tuple[str, ...]] = {
+    "--format": ("--table",),
+    "--first-lag": _SPECTRUM,
+    "--max-lag": _SPECTRUM,
+    "--target": _SPECTRUM,
+    "--certificate": _SPECTRUM,
+    "--plot": _SPECTRUM,
+    "--tradeoff": _SPECTRUM,
+    "--token-attention": _SPECTRUM,
+    "--tolerance": _SPECTRUM,
+    "--q": ("--tradeoff", "--tolerance", "--token-attention"),
+}
+"""Each flag on the left needs at least one of those on its right."""
+
+_HINTS = {
+    "--format": "use --json here",
+    "--q": "H_min does not depend on it, unless q = 1/3",
+}
+"""What to add when a flag is refused."""
+
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run `conic-hmin` on these arguments, or on the command line's, and return the exit status."""
+    return run(_parser(), _dispatch, argv)
+
+
+def _parser() -> Parser:
     parser = Parser("conic-hmin", "How many attention heads does a spectrum need? With a proof.", _EXAMPLES)
     task = parser.add_mutually_exclusive_group(required=True)
     add_spectrum_arguments(task)
@@ -44,70 +77,23 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--certificate", metavar="FILE", help="write the proof of both bounds")
     parser.add_argument("--plot", metavar="FILE", help="draw the cone, or the trade-off (.png, .pdf or .svg)")
     parser.add_argument("--format", choices=FORMATS, help="the format of --table (default: text)")
-    return run(parser, _dispatch, argv)
+    return parser
 
 
 def _dispatch(args: argparse.Namespace) -> int:
-    if args.format and not args.table:
-        raise InputError("--format goes with --table; use --json here")
-    if not args.table and args.verify is None:
-        return _solve(args)
-    for flag in (
-        "first_lag",
-        "max_lag",
-        "target",
-        "certificate",
-        "plot",
-        "tradeoff",
-        "token_attention",
-        "tolerance",
-        "q",
-    ):
-        if getattr(args, flag) not in (None, False):
-            raise InputError(f"--{flag.replace('_', '-')} goes with --zeta or --process")
-    return _table(args) if args.table else _verify(args)
+    _check_combination(args)
+    flag = next(flag for flag in _TASKS if _is_given(args, flag))
+    return _TASKS[flag](args)
 
 
-def _solve(args: argparse.Namespace) -> int:
-    certificate = None if args.certificate is None else output_path(args.certificate)
-    plot = None if args.plot is None else figure_path(args.plot)
-    if certificate and plot and certificate.resolve() == plot.resolve():
-        raise InputError(f"--certificate and --plot both name {args.plot!r}")
-    spectrum, curve = spectrum_argument(args), None
-    target: Target = args.target or "belief"
-    lags = {key: getattr(args, key) for key in ("first_lag", "max_lag") if getattr(args, key) is not None}
-    if args.tradeoff or args.token_attention or args.tolerance is not None:
-        tolerance = {} if args.tolerance is None else {"tolerance": args.tolerance}
-        curve = tradeoff(spectrum, q=args.q, token_attention=args.token_attention, target=target, **lags, **tolerance)
-        lags = {"first_lag": curve.first_lag, "max_lag": curve.max_lag}
-        if args.zeta and not read_factors(spectrum[0], args.q).factors[0].lag_curve().start.cols:
-            raise InputError("at q = 1/3 the tokens say nothing about the state, so no head is needed or missed")
-    elif args.q is not None:
-        raise InputError("--q goes with --tradeoff or --tolerance: H_min does not depend on it, unless q = 1/3")
-    cover = solve(spectrum, **lags, target=target, certify=True if certificate else None)
-    if certificate:
-        cover.save_certificate(certificate)
-    if plot and curve:
-        save_figure(tradeoff_figure(curve), plot)
-    elif plot:
-        from conic._output.cover_figure import cover_figure
-
-        save_figure(cover_figure(cover), plot)
-    if args.json:
-        print(json.dumps(cover_json(cover) | (tradeoff_json(curve) if curve else {})))
-    else:
-        print(cover_text(cover, heads=not curve), *([tradeoff_text(curve)] if curve else []), sep="\n\n")
-    return 0
+def _check_combination(args: argparse.Namespace) -> None:
+    """Refuse a flag that the task would ignore."""
+    for flag, companions in _GOES_WITH.items():
+        if _is_given(args, flag) and not any(_is_given(args, companion) for companion in companions):
+            hint = f"; {_HINTS[flag]}" if flag in _HINTS else ""
+            raise InputError(f"{flag} goes with {' or '.join(companions)}{hint}")
 
 
-def _table(args: argparse.Namespace) -> int:
-    if args.json and args.format not in (None, "json"):
-        raise InputError(f"--json contradicts --format {args.format}")
-    print(FORMATS["json" if args.json else args.format or "text"](paper_tables()))
-    return 0
-
-
-def _verify(args: argparse.Namespace) -> int:
-    result = verify(args.verify)
-    print(json.dumps(verification_json(result)) if args.json else verification_text(result))
-    return 0 if result else 1
+def _is_given(args: argparse.Namespace, flag: str) -> bool:
+    value = getattr(args, flag.removeprefix("--").replace("-", "_"))
+    return value is not None and value is not False

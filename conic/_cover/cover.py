@@ -10,8 +10,6 @@ import sympy as sp
 
 from conic._certificate.checking import verify
 from conic._certificate.proof import Proof, prove
-from conic._problem.conditioning import condition_number
-from conic._problem.heads import Heads
 from conic._problem.question import Question
 from conic._solver.count import Count
 from conic._verify import Verification
@@ -22,24 +20,25 @@ from spectral._support import Note, json_bytes, user_path, write_atomically
 if TYPE_CHECKING:
     from conic._solver.general.modes import Mode
 
-MAX_CERTIFIED_RANK = 16
-"""For processes. Their exact numbers grow with the square of the rank, and the work with its fifth power."""
-
 
 @dataclass(frozen=True, eq=False)
 class Cover:
     """The fewest rays whose cone holds a lag curve (Eq. 49). Made by `solve`.
 
-    The count is exact in any case. For a large process the rays and the certificate are built on first use.
+    Each ray is what one head writes. The count is exact in any case. For a large process the proof, which holds the
+    rays, is built on first use. Whatever needs it raises `spectral.InputError` if it is out of reach, as for a process
+    of more than 16 modes. In the rare cases of docs/theory.md with no certificate for the upper bound, so do `rays`,
+    `condition_number` and `attention_at`.
 
-    >>> import conic
-    >>> cover = conic.solve([0.7, -0.5])
-    >>> cover.rays
-    Matrix([
-    [1,    1],
-    [1, -5/7]])
-    >>> cover.attention_at(lag=3) * cover.rays == cover.curve.point(3)
-    True
+    Examples:
+        >>> import conic
+        >>> cover = conic.solve([0.7, -0.5])
+        >>> cover.h_min, cover.rank, cover.pointed
+        (2, 2, True)
+        >>> cover.rays
+        Matrix([
+        [1,    1],
+        [1, -5/7]])
     """
 
     h_min: int
@@ -49,15 +48,19 @@ class Cover:
     rank: int
     """The dimension of the span of the lag points."""
     first_lag: int
+    """The first lag that is covered: 0 or 1."""
     max_lag: int | None
-    """None for all lags."""
+    """The last lag that is covered, or None for all lags."""
     decided_by: Literal["lp", "exact"]
     """Whether the linear program found the witness, or exact arithmetic did. Either way it is checked exactly."""
     notes: tuple[Note, ...] = field(repr=False)
+    """What was assumed in reading the input, and what would change the count. Each has a `severity`."""
     reason: str = field(repr=False)
     """Why the count holds, in words."""
     _question: Question = field(repr=False)
     _solution: Count = field(repr=False)
+    _early_proof: Proof | None = field(default=None, repr=False)
+    """The proof, if `solve` built it."""
 
     @property
     def pointed(self) -> bool:
@@ -66,6 +69,7 @@ class Cover:
 
     @property
     def curve(self) -> LagCurve:
+        """The lag curve whose points p_k are covered."""
         return self._question.curve
 
     @cached_property
@@ -78,12 +82,12 @@ class Cover:
     @cached_property
     def rays(self) -> sp.ImmutableMatrix:
         """B (Eq. 44): a row for each head and a column for each coordinate of `curve`. Rays are not unique."""
-        return sp.ImmutableMatrix(self._heads.rays.to_Matrix())
+        return sp.ImmutableMatrix(self._proof.require_heads().rays.to_Matrix())
 
-    @cached_property
+    @property
     def condition_number(self) -> sp.Float | None:
-        """Of the rays at unit length, without repeated columns. None: above 1e12, and too costly to compute."""
-        return condition_number(self._heads.rays)
+        """That of the rays at unit length, without repeated columns. None if above 1e12 and too costly to compute."""
+        return self._proof.condition_number
 
     @property
     def certified(self) -> Verification:
@@ -91,39 +95,87 @@ class Cover:
         return self._proof.verification
 
     def attention_at(self, lag: int) -> sp.ImmutableMatrix:
-        """A(k) >= 0, of shape (1, heads), with A(k) B = p_k (Eq. 47)."""
-        lag, lags = read_integer(lag, "lag", 0, MAX_LAG), self._solution.lags
+        """Return each head's attention weight at one lag (Eq. 47).
+
+        Args:
+            lag: A lag from `first_lag` to `max_lag`, and at most 10,000.
+
+        Returns:
+            The exact row A(k) >= 0, of shape (1, heads). Times `rays`, it is the lag point p_k.
+
+        Raises:
+            spectral.InputError: The lag is not covered, or there are no rays.
+
+        Examples:
+            >>> import conic
+            >>> cover = conic.solve([0.7, -0.5])
+            >>> cover.attention_at(1)
+            Matrix([[0, 7/10]])
+            >>> cover.attention_at(3) * cover.rays == cover.curve.point(3)
+            True
+        """
+        lag = read_integer(lag, "lag", 0, MAX_LAG)
+        lags = self._solution.lags
         if lag not in lags:
             raise InputError(f"lag {lag} is not covered: this cover is for {lags}")
-        return sp.ImmutableMatrix(self._heads.attention_after(lag - lags.first).to_Matrix())
+        weights = self._proof.require_heads().attention_after(lag - lags.first)
+        return sp.ImmutableMatrix(weights.to_Matrix())
 
     def certificate(self) -> dict[str, Any]:
-        """The proof, as a JSON document that `conic.verify` checks. A note says if it lacks a bound."""
+        """Return the proof as a JSON document, which `conic.verify` checks.
+
+        Returns:
+            A fresh copy of the document of docs/certificates.md. `certified` says whether it lacks a bound.
+
+        Raises:
+            spectral.InputError: The proof is out of reach.
+
+        Examples:
+            >>> import conic
+            >>> conic.solve([0.7, -0.5]).certificate()["claim"]
+            {'zeta': ['7/10', '-1/2'], 'first_lag': 0, 'max_lag': None, 'h_min': 2}
+        """
         return copy.deepcopy(self._proof.certificate)
 
     def save_certificate(self, path: str | os.PathLike[str]) -> None:
+        """Write the certificate to a JSON file.
+
+        Args:
+            path: The file. One that exists is replaced, and is left as it was if the write fails.
+
+        Raises:
+            spectral.InputError: The proof is out of reach, or the file cannot be written.
+
+        Examples:
+            >>> import conic, tempfile
+            >>> with tempfile.TemporaryDirectory() as folder:
+            ...     conic.solve([0.7, -0.5]).save_certificate(f"{folder}/proof.json")
+            ...     conic.verify(f"{folder}/proof.json").h_min
+            2
+        """
         write_atomically(user_path(path), json_bytes(self._proof.certificate))
 
     def verify(self) -> bool:
-        """Whether the certificate proves both bounds, checked afresh."""
+        """Check the certificate afresh, in exact arithmetic.
+
+        Returns:
+            Whether it proves both bounds.
+
+        Raises:
+            spectral.InputError: The proof is out of reach.
+
+        Examples:
+            >>> import conic
+            >>> conic.solve([0.7, -0.5]).verify()
+            True
+        """
         return bool(verify(self._proof.certificate))
 
     @cached_property
     def _proof(self) -> Proof:
-        largest = max(self.rank, *(part.start.cols for part in self._question.parts))
-        if self._question.curve.eigenvalues is None and self._question.zeta is None and largest > MAX_CERTIFIED_RANK:
-            raise InputError(
-                f"rays and certificates for processes are limited to {MAX_CERTIFIED_RANK} modes, not {largest}"
-            )
-        return prove(self._question, self._solution)
-
-    @property
-    def _heads(self) -> Heads:
-        if self._proof.heads is None:
-            raise InputError(f"there are no rays for this count: {self._proof.missing['upper']}")
-        return self._proof.heads
+        return self._early_proof or prove(self._question, self._solution)
 
 
 def built_proof(cover: Cover) -> Proof | None:
-    """The cover's proof if it has been built."""
-    return vars(cover).get("_proof")
+    """Return the cover's proof if it has been built, by `solve` or on first use. This never builds one."""
+    return cover._early_proof or vars(cover).get("_proof")

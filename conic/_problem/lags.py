@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from spectral import InputError
-from spectral._numbers import MAX_LAG, read_integer
+from spectral._numbers import MAX_LAG, NumberLike, read_integer
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,8 @@ class Lags:
     last: int | None
 
     @classmethod
-    def read(cls, first_lag: object, max_lag: object) -> Self:
+    def read(cls, first_lag: NumberLike, max_lag: NumberLike | None) -> Self:
+        """Return the lags that a user asked for, or raise `InputError`."""
         first = read_integer(first_lag, "first lag", 0, 1)
         last = None if max_lag is None else read_integer(max_lag, "max lag", 0, MAX_LAG)
         if last is not None and last < first:

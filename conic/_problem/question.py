@@ -8,13 +8,15 @@ from typing import Any, NamedTuple
 import sympy as sp
 
 from spectral import FactoredProcess, InputError, LagCurve, Process
-from spectral._input import MAX_EIGENVALUES, read_items
+from spectral._input import MAX_EIGENVALUES, SpectrumLike, read_items
 from spectral._numbers import exact_rows, exact_text, read_complex, short_text
 from spectral._process import Target, require_numbers
 from spectral._support import note_about, require_choice
 
 
 class Eigenvalue(NamedTuple):
+    """An exact eigenvalue. A complex one stands for its conjugate too."""
+
     real: Fraction
     imaginary: Fraction
 
@@ -31,30 +33,44 @@ class Eigenvalue(NamedTuple):
         return LagCurve(sp.ImmutableMatrix([[1, 0]]), sp.ImmutableMatrix([[a, b], [-b, a]]))
 
     def __str__(self) -> str:
-        a, b = self
-        return f"{short_text(a)}{'+-'[b < 0]}{short_text(abs(b))}j" if b else short_text(a)
+        if not self.imaginary:
+            return short_text(self.real)
+        sign = "-" if self.imaginary < 0 else "+"
+        return f"{short_text(self.real)}{sign}{short_text(abs(self.imaginary))}j"
 
 
 @dataclass(frozen=True)
 class Question:
+    """What heads are counted for: typed eigenvalues, processes, or a bare lag curve."""
+
     parts: tuple[LagCurve, ...]
     """The curve of each factor."""
     zeta: tuple[Eigenvalue, ...] | None = None
+    """The eigenvalues, if those were given."""
     factors: tuple[Process, ...] = ()
+    """The processes, if those were given."""
     target: Target = "belief"
 
     @cached_property
     def curve(self) -> LagCurve:
+        """The factors' curves side by side."""
         return LagCurve.direct_sum(self.parts)
 
     @property
+    def has_explicit_eigenvalues(self) -> bool:
+        """Whether each mode has coordinates of its own, which keeps a proof cheap at any rank."""
+        return self.zeta is not None or self.curve.eigenvalues is not None
+
+    @property
     def subject(self) -> str:
+        """What the question is about, as it stands in a sentence."""
         if self.zeta is not None:
             return f"zeta = ({', '.join(map(str, self.zeta))})"
         names = FactoredProcess(self.factors).name if self.factors else "the lag curve"
         return names if self.target == "belief" else f"the predictions of {names}"
 
     def claim(self) -> dict[str, Any]:
+        """Return the part of a certificate's claim that says what it is about."""
         if self.zeta is not None:
             return {"zeta": [[*map(exact_text, z)] if z.imaginary else exact_text(z.real) for z in self.zeta]}
         if self.factors:
@@ -62,8 +78,8 @@ class Question:
         return {"curve": {"start": [*map(exact_text, self.curve.start)], "step": exact_rows(self.curve.step)}}
 
 
-def read_question(source: object, target: Target, notes: list[str]) -> Question:
-    """What was assumed in reading `source` is added to `notes`."""
+def read_question(source: SpectrumLike, target: Target, notes: list[str]) -> Question:
+    """Return the question that `source` asks. What was assumed in reading it is added to `notes`."""
     require_choice("the target", target, Target)
     if isinstance(source, LagCurve):
         if not all(entry.is_Rational for entry in [*source.start, *source.step]):
@@ -78,6 +94,10 @@ def read_question(source: object, target: Target, notes: list[str]) -> Question:
         return _of_processes(tuple(items), target, notes)
     if any(isinstance(item, Process) for item in items):
         raise InputError("give either eigenvalues or processes, not a mixture")
+    return _of_eigenvalues(items, target, notes)
+
+
+def _of_eigenvalues(items: list[Any], target: Target, notes: list[str]) -> Question:
     zeta = tuple(Eigenvalue(*read_complex(item, notes)) for item in items)
     for z in zeta:
         if z.squared_modulus > 1:
@@ -92,7 +112,8 @@ def _of_processes(factors: tuple[Process, ...], target: Target, notes: list[str]
         require_numbers(factor)
         if not all(entry.is_Rational for matrix in factor.matrices for entry in matrix):
             raise InputError(f"{factor.name} has irrational entries; H_min is solved for rational ones")
-    if (modes := sum(factor.state_count - 1 for factor in set(factors))) > 2 * MAX_EIGENVALUES:
+    modes = sum(factor.state_count - 1 for factor in set(factors))
+    if modes > 2 * MAX_EIGENVALUES:
         raise InputError(f"the factors have {modes} eigenvalues besides 1, past the limit of {2 * MAX_EIGENVALUES}")
     parts = tuple(factor.lag_curve(target) for factor in factors)
     for n, (factor, part) in enumerate(zip(factors, parts, strict=True), start=1):

@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 from conic._problem.heads import Heads
 from conic._problem.lags import Lags
+from conic._problem.wording import counted
+from spectral._support import Note
 
 
 class Count(ABC):
@@ -17,14 +19,15 @@ class Count(ABC):
 
     @property
     def h_min(self) -> int:
-        return self.rank + (not self.pointed)
+        """The rank, and one more if the closed cone holds a line: the theorem of docs/theory.md."""
+        return self.rank if self.pointed else self.rank + 1
 
     @property
     def reason(self) -> str:
         """Why H_min is what it is, in a sentence or two."""
         if not self.rank:
             return "Every lag point is zero, so attention has nothing to write."
-        span = f"The lag points span {self.rank} dimension{'s' * (self.rank > 1)} and their closed cone is"
+        span = f"The lag points span {counted(self.rank, 'dimension')} and their closed cone is"
         if self.pointed:
             return f"{span} pointed: {self.cause()}. So one ray a dimension is enough."
         return f"{span} not pointed: {self.cause()}. It holds a line, which takes one ray more than the dimension."
@@ -42,7 +45,7 @@ class Count(ABC):
         """H_min(modes) of Table 1, where it is defined."""
 
     @abstractmethod
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         """What a reader must know about near ties."""
 
     @abstractmethod

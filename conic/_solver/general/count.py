@@ -13,6 +13,7 @@ from conic._solver.general import ellipsoids, modal, rays, window
 from conic._solver.general.frames import companion_frame, minimal_polynomial
 from conic._solver.general.radius import Radius, spectral_radius
 from spectral._numbers import exact_text
+from spectral._support import Note
 
 _SHORT_WINDOW = 64
 
@@ -59,12 +60,15 @@ class GeneralCount(Count):
         pairs = polynomial.gcd(polynomial(fmpq_poly([0, -1]))).degree() // 2
         return int(sum(2 if root.real < 0 else 1 for root, _ in roots) - pairs)
 
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         if self.lags.last is not None or not self._radius.near_tie:
             return []
         return [
-            f"The largest positive eigenvalue and the largest other modulus are within 1e-9 of each other. H_min is "
-            f"{self.h_min} as given; it is {self.rank} if the positive one is no smaller, and else {self.rank + 1}."
+            Note(
+                "The largest positive eigenvalue and the largest other modulus are within 1e-9 of each other. "
+                f"H_min is {self.h_min} as given; it is {self.rank} if the positive one is no smaller, and else "
+                f"{self.rank + 1}."
+            )
         ]
 
     def heads(self) -> Heads:

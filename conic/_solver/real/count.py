@@ -13,15 +13,21 @@ from conic._solver.real.problem import Problem
 from conic._solver.real.rays import build_heads
 from conic._solver.real.witness import Line, exact_count, exact_witness
 from spectral._numbers import exact_text
+from spectral._support import Note
 
 
 class RealCount(Count):
+    """The linear program proposes a witness. If that fails its exact check, the eigenvalues' signs give one."""
+
     def __init__(self, eigenvalues: Vector, lags: Lags) -> None:
-        self.lags, self._eigenvalues, self._problem = lags, eigenvalues, Problem.of(eigenvalues, lags)
+        self.lags = lags
+        self._eigenvalues = eigenvalues
+        self._problem = Problem.of(eigenvalues, lags)
         require_within_reach(self._problem)
         proposal = lp_witness(self._problem)
         self._witness = proposal or exact_witness(self._problem)
-        self.rank, self.pointed = self._problem.rank, not isinstance(self._witness, Line)
+        self.rank = self._problem.rank
+        self.pointed = not isinstance(self._witness, Line)
         self.decided_by = "lp" if proposal else "exact"
 
     def cause(self) -> str:
@@ -33,12 +39,13 @@ class RealCount(Count):
     def per_mode_count(self) -> int | None:
         return self._problem.per_mode_count()
 
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         return notes.tie_notes(self._eigenvalues, self.lags, self.h_min)
 
     def heads(self) -> Heads:
         """Repeated eigenvalues share a mode, and a 0 that was dropped has a column of zeros."""
-        heads, index = build_heads(self._problem, self.pointed), {z: j for j, z in enumerate(self._problem.modes)}
+        heads = build_heads(self._problem, self.pointed)
+        index = {zeta: j for j, zeta in enumerate(self._problem.modes)}
         selection = rational_matrix([self._problem.unit(index.get(z, -1)) for z in self._eigenvalues], len(index))
         return replace(heads, rays=heads.rays * selection.transpose())
 

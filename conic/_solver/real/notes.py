@@ -4,15 +4,17 @@ import itertools
 from fractions import Fraction
 
 from conic._problem.lags import Lags
+from conic._problem.wording import listing
 from conic._solver.real.problem import Problem
 from conic._solver.real.witness import exact_count
 from spectral._numbers import short_text
+from spectral._support import Note
 
 _NEAR_TIE = Fraction(1, 10**9)
-_LISTED = 4
 
 
 def cause(problem: Problem, pointed: bool) -> str:
+    """Return why the cone is pointed, or is not, as a clause."""
     if not pointed and problem.lags.last is None:
         dominant = short_text(problem.modes[0])
         return f"{dominant} alone has the largest modulus, so even and odd lags tend to opposite directions"
@@ -26,7 +28,7 @@ def cause(problem: Problem, pointed: bool) -> str:
     return f"the positive eigenvalue {positive} has the largest modulus"
 
 
-def tie_notes(eigenvalues: tuple[Fraction, ...], lags: Lags, h_min: int) -> list[str]:
+def tie_notes(eigenvalues: tuple[Fraction, ...], lags: Lags, h_min: int) -> list[Note]:
     """Both answers, where distinct moduli are so close that they may have been meant as equal, or as 0."""
     moduli = sorted({Fraction(0), *map(abs, eigenvalues)})
     close = [(a, b) for a, b in itertools.pairwise(moduli) if b - a <= _NEAR_TIE]
@@ -35,11 +37,7 @@ def tie_notes(eigenvalues: tuple[Fraction, ...], lags: Lags, h_min: int) -> list
     merged = {modulus: modulus for modulus in moduli}
     for smaller, larger in close:
         merged[larger] = merged[smaller]
-    count = exact_count(Problem.of((merged[z] if z >= 0 else -merged[-z] for z in eigenvalues), lags))
+    tied = [merged[zeta] if zeta >= 0 else -merged[-zeta] for zeta in eigenvalues]
+    count = exact_count(Problem.of(tied, lags))
     pairs = listing([f"{short_text(a)} and {short_text(b)}" for a, b in close])
-    return [f"The moduli {pairs} are within 1e-9. H_min is {h_min} as given, and {count} if they are equal."]
-
-
-def listing(items: list[str]) -> str:
-    rest = f" and {len(items) - _LISTED} more" if len(items) > _LISTED else ""
-    return ", ".join(items[:_LISTED]) + rest
+    return [Note(f"The moduli {pairs} are within 1e-9. H_min is {h_min} as given, and {count} if they are equal.")]

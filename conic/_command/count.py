@@ -1,0 +1,81 @@
+"""The task of --zeta and --process: count the heads, and on request estimate what fewer of them cost."""
+
+import argparse
+import json
+from pathlib import Path
+from typing import Any
+
+from conic._cover.cover import Cover
+from conic._cover.solve import solve
+from conic._output.cover_json import cover_json
+from conic._output.cover_text import cover_text
+from conic._output.tradeoff import tradeoff_figure, tradeoff_json, tradeoff_text
+from conic._tradeoff.curve import Tradeoff, tradeoff
+from spectral import InputError, Process
+from spectral._input import read_factors, spectrum_argument
+from spectral._support import figure_path, output_path, save_figure
+
+
+def count_heads(args: argparse.Namespace) -> int:
+    """Print H_min, write the files that were asked for, and return the exit status."""
+    certificate, plot = _output_paths(args)
+    spectrum = spectrum_argument(args)
+    options = _given_options(args, "first_lag", "max_lag", "target")
+
+    curve = None
+    if args.tradeoff or args.token_attention or args.tolerance is not None:
+        curve = _estimate_tradeoff(spectrum, args)
+        # A trade-off has default lags of its own, and the count beside it must be for the same ones.
+        options |= {"first_lag": curve.first_lag, "max_lag": curve.max_lag}
+    cover = solve(spectrum, certify=True if certificate else None, **options)
+
+    if certificate:
+        cover.save_certificate(certificate)
+    if plot:
+        _save_plot(cover, curve, plot)
+    print(_as_json(cover, curve) if args.json else _as_text(cover, curve))
+    return 0
+
+
+def _output_paths(args: argparse.Namespace) -> tuple[Path | None, Path | None]:
+    """Return the paths of the certificate and the plot. They are checked first, so that a bad one wastes no work."""
+    certificate = None if args.certificate is None else output_path(args.certificate)
+    plot = None if args.plot is None else figure_path(args.plot)
+    if certificate and plot and certificate.resolve() == plot.resolve():
+        raise InputError(f"--certificate and --plot both name {args.plot!r}")
+    return certificate, plot
+
+
+def _given_options(args: argparse.Namespace, *names: str) -> dict[str, Any]:
+    """Return those of the named flags that were given, so that the library's defaults hold for the rest."""
+    return {name: getattr(args, name) for name in names if getattr(args, name) is not None}
+
+
+def _estimate_tradeoff(spectrum: list[str] | list[Process], args: argparse.Namespace) -> Tradeoff:
+    options = _given_options(args, "first_lag", "max_lag", "target", "q", "tolerance")
+    curve = tradeoff(spectrum, token_attention=args.token_attention, **options)
+    if args.zeta:
+        # The count for eigenvalues assumes informative tokens. All factors share q, so the first speaks for all.
+        first_factor = read_factors(spectrum[0], args.q).factors[0]
+        if first_factor.lag_curve().start.cols == 0:
+            raise InputError("at q = 1/3 the tokens say nothing about the state, so no head is needed or missed")
+    return curve
+
+
+def _save_plot(cover: Cover, curve: Tradeoff | None, path: Path) -> None:
+    from conic._output.cover_figure import cover_figure  # Loads matplotlib.
+
+    save_figure(tradeoff_figure(curve) if curve else cover_figure(cover), path)
+
+
+def _as_json(cover: Cover, curve: Tradeoff | None) -> str:
+    answer = cover_json(cover)
+    if curve:
+        answer |= tradeoff_json(curve)
+    return json.dumps(answer)
+
+
+def _as_text(cover: Cover, curve: Tradeoff | None) -> str:
+    if curve:
+        return f"{cover_text(cover, show_heads=False)}\n\n{tradeoff_text(curve)}"
+    return cover_text(cover)

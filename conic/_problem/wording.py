@@ -1,0 +1,14 @@
+"""Counts and lists, as they stand in a sentence."""
+
+from collections.abc import Sequence
+
+
+def counted(count: int, noun: str) -> str:
+    """Return "1 dimension" or "2 dimensions", for a noun with a regular plural."""
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def listing(items: Sequence[str], shown: int = 4) -> str:
+    """Return the first items with commas between them, and then how many more there are."""
+    text = ", ".join(items[:shown])
+    return f"{text} and {len(items) - shown} more" if len(items) > shown else text
