@@ -1,17 +1,23 @@
 """Checks a certificate in exact arithmetic. It uses the standard library and nothing of the solver.
 
-The claim: the least number of rays whose cone holds every lag point p_k, for first_lag <= k <= max_lag (null: no
-end), is h_min. Vectors are rows, and p_(k+1) = p_k C. `claim` builds p and C, and `upper` and `lower` check a bound
-each. For real eigenvalues that is all; `ellipsoid` and `roots` serve other spectra.
+A certificate claims that `h_min` is the least number of rays whose cone holds every lag point p_k, for
+first_lag <= k <= max_lag (null: no end). Vectors are rows, and p_(k+1) = p_k C. To audit the check, read:
+
+    exact       how numbers are read and multiplied
+    claim       how p and C are built from the claim alone, with `process` for a hidden Markov model
+    upper       why h_min rays are enough
+    lower       why fewer are not, with `relation` for sums of lag points
+
+For real eigenvalues that is all. Other spectra also need `ellipsoid` for the upper bound and `roots` for the lower.
+Every condition of the proof is one call of `require`.
 """
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 from .claim import Claim, read_claim
-from .exact import CertificateError, field, integer, require
+from .exact import CertificateError, Json, field, integer, require
 from .lower import check_lower
 from .upper import check_upper
 
@@ -21,38 +27,84 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True)
 class Verification:
-    """Which bounds on `h_min` a certificate proves. It is true only if both hold."""
+    """What a certificate claims, and which of its two bounds hold. `conic.verify` returns it.
+
+    It is true only if both bounds hold. A bound that does not hold is unproved, and need not be false.
+
+    Attributes:
+        subject: The eigenvalues, processes or curve that the claim is about, in words.
+        first_lag: The first lag that the claim covers, 0 or 1.
+        max_lag: The last lag that it covers, or None for all lags.
+        h_min: The number of heads that the certificate claims.
+        lower: Whether it proves that at least `h_min` heads are needed.
+        upper: Whether it proves that `h_min` heads are enough.
+        failures: One line for each bound that does not hold, with the reason.
+
+    Example:
+        >>> import conic
+        >>> certificate = conic.solve([0.3, -0.5]).certificate()
+        >>> result = conic.verify(certificate)
+        >>> bool(result), result.subject, result.h_min
+        (True, 'zeta = (3/10, -1/2)', 3)
+
+        The same proof shows that four heads are enough, but not that they are needed:
+
+        >>> certificate["claim"]["h_min"] = 4
+        >>> result = conic.verify(certificate)
+        >>> bool(result), result.lower, result.upper
+        (False, False, True)
+        >>> result.failures
+        ('lower bound: a rank of 2 cannot prove 4',)
+    """
 
     subject: str
-    """The eigenvalues or processes that the claim is about."""
     first_lag: int
     max_lag: int | None
     h_min: int
     lower: bool
     upper: bool
     failures: tuple[str, ...]
-    """Why each bound that does not hold fails."""
 
     def __bool__(self) -> bool:
+        """Return whether both bounds hold."""
         return self.lower and self.upper
 
 
-def check(certificate: Any) -> Verification:
-    """Check both bounds. Raises `CertificateError` if the document does not even state a claim."""
-    stated = isinstance(certificate, dict) and certificate.get("format")
-    require(stated == FORMAT, f"it is not a certificate, whose 'format' is '{FORMAT}'")
+def check(certificate: Json) -> Verification:
+    """Check both bounds of a certificate.
+
+    Args:
+        certificate: The parsed JSON of a certificate, as docs/certificates.md describes it.
+
+    Returns:
+        The claim, and which of its bounds hold.
+
+    Raises:
+        CertificateError: The document is no certificate, has a newer format, or states no valid claim.
+    """
+    is_certificate = isinstance(certificate, dict) and certificate.get("format") == FORMAT
+    require(is_certificate, f"it is not a certificate, whose 'format' is '{FORMAT}'")
     version = integer(certificate, "format_version", 1, math.inf)
     require(version == FORMAT_VERSION, f"format version {version} needs a newer conic-heads")
+
     claim = read_claim(field(certificate, "claim"))
-    lower = _failure(check_lower, claim, certificate, "lower")
-    upper = _failure(check_upper, claim, certificate, "upper")
-    failures = tuple(failure for failure in (lower, upper) if failure)
-    return Verification(claim.subject, claim.first, claim.last, claim.h_min, not lower, not upper, failures)
+    lower_failure = _failure(check_lower, claim, certificate, "lower")
+    upper_failure = _failure(check_upper, claim, certificate, "upper")
+    return Verification(
+        subject=claim.subject,
+        first_lag=claim.first_lag,
+        max_lag=claim.max_lag,
+        h_min=claim.h_min,
+        lower=lower_failure is None,
+        upper=upper_failure is None,
+        failures=tuple(failure for failure in (lower_failure, upper_failure) if failure),
+    )
 
 
-def _failure(check_bound: Callable[[Claim, Any], None], claim: Claim, document: Any, name: str) -> str:
+def _failure(check_bound: Callable[[Claim, Json], None], claim: Claim, certificate: Json, name: str) -> str | None:
+    """Return why the bound called `name` fails, or None if it holds."""
     try:
-        check_bound(claim, field(document, name))
+        check_bound(claim, field(certificate, name))
     except CertificateError as error:
         return f"{name} bound: {error}"
-    return ""
+    return None

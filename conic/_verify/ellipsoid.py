@@ -1,46 +1,86 @@
 """Shows that A M^k >= 0 for every k, where M has negative entries.
 
-For a centre c and a shape P >= 0, call a column f good if c f >= sqrt(f' P f), and a row inside if it is t c + z P with
-t >= sqrt(z P z'). By Cauchy-Schwarz, an inside row times a good column is at least 0. So it is enough that A is
-inside, that every unit vector is good, and that M f is good whenever f is.
+For a centre c and a positive semidefinite shape P, call a column f good if c f >= sqrt(f' P f). Call a row inside if it
+is t c + z P with t >= sqrt(z P z'). By Cauchy-Schwarz, an inside row times a good column is at least 0. So it is enough
+that every unit vector is good, that A is inside, and that M f is good whenever f is.
+
+For the last, let R = c'c - P, so that f is good exactly if c f >= 0 and f' R f >= 0. Then c M f >= 0 if c M is inside,
+and (M f)' R (M f) >= 0 if M' R M - rate * R is positive semidefinite for some rate >= 0.
 """
 
 from fractions import Fraction
-from typing import Any
 
-from .exact import Row, field, number, require, row, rows, sparse, times, transposed
-
-
-def check_never_negative(weights: Row, transfer: list[Row], proof: Any) -> None:
-    size, step = len(weights), sparse(transfer)
-    # A sequence that starts at 0 or more stays there if s_(k+1) - a s_k >= 0 for all k, with a >= 0.
-    for shift in row(field(proof, "shifts")):
-        require(shift >= 0 and min(weights) >= 0, "a shift or its attention is negative")
-        weights = [y - shift * x for x, y in zip(weights, times(weights, step, size), strict=True)]
-
-    centre, shape = row(field(proof, "centre"), size), rows(field(proof, "shape"), size, size)
-    require(_semidefinite(shape), "the shape is not positive semidefinite")
-    require(all(c >= 0 and c * c >= shape[i][i] for i, c in enumerate(centre)), "the ellipsoid has a negative point")
-    _require_inside(weights, centre, shape, field(proof, "start"))
-
-    # For a good f, c M f >= 0 since c M is inside. With R = c'c - P, (M f)' R (M f) >= rate * f' R f >= 0.
-    _require_inside(times(centre, step, size), centre, shape, field(proof, "image"))
-    rate = number(field(proof, "rate"))
-    form = [[c * d - p for d, p in zip(centre, vector, strict=True)] for c, vector in zip(centre, shape, strict=True)]
-    moved = [times(vector, step, size) for vector in transposed([times(vector, step, size) for vector in form])]
-    difference = [[x - rate * y for x, y in zip(a, b, strict=True)] for a, b in zip(moved, form, strict=True)]
-    require(rate >= 0 and _semidefinite(difference), "the cone over the ellipsoid is not invariant")
+from .exact import (
+    Json,
+    Matrix,
+    Row,
+    Sparse,
+    field,
+    is_non_negative,
+    number,
+    plus_multiple,
+    require,
+    row,
+    rows,
+    sparse,
+    times,
+    transposed,
+)
 
 
-def _require_inside(vector: Row, centre: Row, shape: list[Row], proof: Any) -> None:
-    t, z = number(field(proof, "scale")), row(field(proof, "direction"), len(centre))
-    offset = times(z, sparse(shape), len(centre))
-    require(vector == [t * c + x for c, x in zip(centre, offset, strict=True)], "a row is not t c + z P")
-    require(t >= 0 and t * t >= sum(x * y for x, y in zip(offset, z, strict=True)), "a row is outside the ellipsoid")
+def check_never_negative(weights: Row, transfer: Matrix, proof: Json) -> None:
+    """Raise `CertificateError` unless the proof shows that `weights` times any power of `transfer` is at least 0."""
+    size = len(weights)
+    step = sparse(transfer)
+    weights = _shifted(weights, step, row(field(proof, "shifts")))
+
+    centre = row(field(proof, "centre"), size)
+    shape = rows(field(proof, "shape"), size, size)
+    require(_is_semidefinite(shape), "the shape is not positive semidefinite")
+    units_are_good = all(c >= 0 and c * c >= shape[i][i] for i, c in enumerate(centre))
+    require(units_are_good, "the ellipsoid has a negative point")
+
+    _check_inside(weights, centre, shape, field(proof, "start"))
+    _check_inside(times(centre, step, size), centre, shape, field(proof, "image"))
+    _check_invariant(step, centre, shape, number(field(proof, "rate")))
 
 
-def _semidefinite(matrix: list[Row]) -> bool:
-    """Symmetric elimination: no pivot is negative, and a pivot of 0 has a row of 0."""
+def _shifted(weights: Row, step: Sparse, shifts: Row) -> Row:
+    """Return A after replacing it by A M - a A for each shift a.
+
+    It is enough to prove the result for the new A: if s_0 >= 0, a >= 0 and every s_(k+1) - a s_k >= 0, every s_k >= 0.
+    """
+    for shift in shifts:
+        require(shift >= 0 and is_non_negative(weights), "a shift or its attention is negative")
+        weights = plus_multiple(times(weights, step, len(weights)), -shift, weights)
+    return weights
+
+
+def _check_inside(vector: Row, centre: Row, shape: Matrix, proof: Json) -> None:
+    """Check that the vector is t c + z P with t >= sqrt(z P z'), for the stated scale t and direction z."""
+    scale = number(field(proof, "scale"))
+    direction = row(field(proof, "direction"), len(centre))
+    offset = times(direction, sparse(shape), len(centre))
+    require(vector == plus_multiple(offset, scale, centre), "a row is not t c + z P")
+    squared_length = sum(x * z for x, z in zip(offset, direction, strict=True))
+    require(scale >= 0 and scale * scale >= squared_length, "a row is outside the ellipsoid")
+
+
+def _check_invariant(step: Sparse, centre: Row, shape: Matrix, rate: Fraction) -> None:
+    """Check that rate >= 0, and that M' R M - rate * R is positive semidefinite, for R = c'c - P."""
+    size = len(centre)
+    form = [[centre[i] * centre[j] - shape[i][j] for j in range(size)] for i in range(size)]
+    half_moved = [times(vector, step, size) for vector in form]  # R M, whose transpose is M' R.
+    moved = [times(vector, step, size) for vector in transposed(half_moved)]
+    difference = [plus_multiple(after, -rate, before) for after, before in zip(moved, form, strict=True)]
+    require(rate >= 0 and _is_semidefinite(difference), "the cone over the ellipsoid is not invariant")
+
+
+def _is_semidefinite(matrix: Matrix) -> bool:
+    """Return whether the matrix is symmetric and positive semidefinite.
+
+    It is, exactly if symmetric elimination meets no negative pivot, and each pivot of 0 has a row of zeros.
+    """
     if matrix != transposed(matrix):
         return False
     remaining = [list(vector) for vector in matrix]
@@ -49,7 +89,7 @@ def _semidefinite(matrix: list[Row]) -> bool:
         if pivot < 0 or (pivot == 0 and any(others)):
             return False
         for vector in remaining:
-            if entry := vector.pop():
-                factor = Fraction(entry) / pivot
-                vector[:] = [x - factor * y for x, y in zip(vector, others, strict=True)]
+            entry = vector.pop()
+            if entry:
+                vector[:] = plus_multiple(vector, -Fraction(entry) / pivot, others)
     return True

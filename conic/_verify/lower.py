@@ -1,67 +1,96 @@
-"""r independent points need r rays. Exactly r rays are then independent, so their closed cone holds no line."""
+"""The lower bound: r independent points need r rays, and one more if their closed cone holds a line.
+
+If r rays cover r independent points, the rays are independent too. The cone of independent rays is closed and holds no
+line. So neither does the closed cone of the points.
+"""
 
 import math
-from typing import Any
 
 from .claim import Claim
-from .exact import Row, field, integer, require, row, times
+from .exact import Json, Matrix, field, integer, is_non_negative, require, residues, row, sparse_residues, times
+from .relation import check_relation
 from .roots import check_radius_fails
 
+_MAX_MODULUS = 2**64
 
-def check_lower(claim: Claim, proof: Any) -> None:
-    rank = integer(proof, "rank", 0, min(claim.lags, len(claim.start)))
-    _check_independent(claim, rank, integer(proof, "modulus", 2, 2**64))
+
+def check_lower(claim: Claim, proof: Json) -> None:
+    """Raise `CertificateError` unless the proof shows that at least `claim.h_min` rays are needed."""
+    rank = integer(proof, "rank", 0, min(claim.lag_count, len(claim.start)))
+    modulus = integer(proof, "modulus", 2, _MAX_MODULUS)
+    _check_independent(_first_points(claim, rank, modulus), modulus)
     if rank >= claim.h_min:
         return
     require(rank + 1 == claim.h_min, f"a rank of {rank} cannot prove {claim.h_min}")
-    line = field(proof, "line")
-    if field(line, "kind") == "cancelling weights":
-        # If y >= 0 and sum y_k p_k = 0, the cone holds -p_k as well as p_k, for any k with y_k > 0.
-        weights = row(field(line, "weights"))
-        require(len(weights) <= claim.lags, "the weights reach past the last lag")
-        require(min(weights, default=0) >= 0, "a cancelling weight is negative")
-        _check_relation(claim, weights)
-        return
-
-    # If the closed cone of all points is pointed, the largest modulus is itself an eigenvalue, and no eigenvalue
-    # of that modulus has a larger Jordan block (Perron-Schaefer).
-    require(claim.lags == math.inf, "the eigenvalues prove nothing on a window")
-    if line["kind"] == "dominant eigenvalue":
-        squares = [(a * a + b * b, a >= 0 and b == 0) for a, b in claim.zeta or []]
-        require(squares and not max(squares)[1], "no eigenvalue has a larger modulus than all those that are positive")
-    else:
-        require(line["kind"] == "root outside", "the line is of an unknown kind")
-        polynomial = row(field(line, "polynomial"), rank + 1)
-        require(polynomial[-1] == 1, "the polynomial is not monic")
-        _check_relation(claim, polynomial)  # The first `rank` points are independent, so it is the minimal one.
-        check_radius_fails(polynomial, line)
+    _check_line(claim, rank, field(proof, "line"))
 
 
-def _check_relation(claim: Claim, weights: Row) -> None:
-    point, total, nontrivial = claim.start, [0] * len(claim.start), False
-    for weight in weights:
-        total = [t + weight * x for t, x in zip(total, point, strict=True)]
-        nontrivial = nontrivial or (weight != 0 and any(point))
-        point = claim.next(point)
-    require(nontrivial and not any(total), "the weights do not cancel nonzero points")
+def _first_points(claim: Claim, count: int, modulus: int) -> Matrix:
+    """Return the first `count` lag points modulo an integer."""
+    step = sparse_residues(claim.step, modulus)
+    point = residues(claim.start, modulus)
+    points = []
+    for _ in range(count):
+        points.append(point)
+        point = [x % modulus for x in times(point, step, len(point))]
+    return points
 
 
-def _check_independent(claim: Claim, rank: int, modulus: int) -> None:
-    """Eliminate on the first `rank` points modulo an integer. Invertible pivots give a minor that is not 0."""
+def _check_independent(points: Matrix, modulus: int) -> None:
+    """Check that elimination finds an invertible pivot for every point.
 
-    def residue(x: Any) -> int:
-        require(math.gcd(x.denominator, modulus) == 1, "the modulus shares a factor with a denominator")
-        return int(x.numerator * pow(x.denominator, -1, modulus) % modulus)
-
-    step = [[(j, residue(x)) for j, x in entries] for entries in claim.step]
-    points = [[residue(x) for x in claim.start]]
-    while len(points) < rank:
-        points.append([x % modulus for x in times(points[-1], step, len(step))])
-    for _ in range(rank):
-        pivot_row = points.pop()
-        column = next((j for j, x in enumerate(pivot_row) if math.gcd(x, modulus) == 1), -1)
-        require(column >= 0, f"the first {rank} points are not shown to be independent")
+    The product of the pivots is a minor. It is not 0 modulo the integer, prime or not, so it is not 0 as a rational.
+    """
+    remaining = list(points)
+    while remaining:
+        pivot_row = remaining.pop()
+        invertible = [column for column, x in enumerate(pivot_row) if math.gcd(x, modulus) == 1]
+        require(len(invertible) > 0, f"the first {len(points)} points are not shown to be independent")
+        column = invertible[0]
         inverse = pow(pivot_row[column], -1, modulus)
-        for point in points:
-            if factor := point[column] * inverse % modulus:
-                point[:] = [(x - factor * y) % modulus for x, y in zip(point, pivot_row, strict=True)]
+        for index, point in enumerate(remaining):
+            factor = point[column] * inverse % modulus
+            if factor:
+                remaining[index] = [(x - factor * y) % modulus for x, y in zip(point, pivot_row, strict=True)]
+
+
+def _check_line(claim: Claim, rank: int, line: Json) -> None:
+    """Check that the closed cone of the points holds a line.
+
+    Two of the three kinds of proof rest on the Perron-Schaefer condition: if the closed cone of all lag points holds
+    no line, the largest modulus is itself an eigenvalue, and no eigenvalue of that modulus has a larger Jordan block.
+    """
+    kind = field(line, "kind")
+    if kind == "cancelling weights":
+        _check_cancelling_weights(claim, line)
+        return
+    require(claim.lag_count == math.inf, "the eigenvalues prove nothing on a window")
+    if kind == "dominant eigenvalue":
+        _check_dominant_eigenvalue(claim)
+    else:
+        require(kind == "root outside", "the line is of an unknown kind")
+        _check_root_outside(claim, rank, line)
+
+
+def _check_cancelling_weights(claim: Claim, line: Json) -> None:
+    """Check that y >= 0 and sum y_k p_k = 0. Then the cone holds -p_k as well as p_k, wherever y_k > 0."""
+    weights = row(field(line, "weights"))
+    require(len(weights) <= claim.lag_count, "the weights reach past the last lag")
+    require(is_non_negative(weights), "a cancelling weight is negative")
+    check_relation(claim, weights)
+
+
+def _check_dominant_eigenvalue(claim: Claim) -> None:
+    """Check that the largest modulus among the eigenvalues is above 0, and is not itself one of them."""
+    largest = max((z.squared_modulus for z in claim.eigenvalues), default=0)
+    positive = [z for z in claim.eigenvalues if z.imaginary == 0 and z.real > 0]
+    largest_positive = max((z.squared_modulus for z in positive), default=0)
+    require(largest > largest_positive, "no eigenvalue has a larger modulus than all those that are positive")
+
+
+def _check_root_outside(claim: Claim, rank: int, line: Json) -> None:
+    """Check that the points' minimal polynomial is the one stated, and that its roots break the condition."""
+    polynomial = row(field(line, "polynomial"), rank + 1)
+    require(polynomial[-1] == 1, "the polynomial is not monic")
+    check_relation(claim, polynomial)  # The first `rank` points are independent, so no lower degree cancels them.
+    check_radius_fails(polynomial, line)
