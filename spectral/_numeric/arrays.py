@@ -1,6 +1,6 @@
 """Beliefs in floating point, for many words at once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,6 +10,8 @@ from spectral._numbers.tokens import read_token_array
 from spectral._support.errors import InputError, impossible_word
 from spectral._support.floats import Floats
 
+_MAX_GATHERED_ENTRIES = 2**16
+
 
 @dataclass(frozen=True, eq=False)
 class NumericProcess:
@@ -18,17 +20,26 @@ class NumericProcess:
     The methods take tokens of shape (..., length) and return shape (..., length + 1, n). Entry d follows the
     first d tokens, so entry 0 is the prior, and the axis lines up with a sequence that starts with BOS.
 
-    >>> import spectral
-    >>> spectral.mess3(zeta="0.7").numeric().beliefs([[0], [2]])[:, 1].round(3).tolist()
-    [[0.6, 0.2, 0.2], [0.2, 0.2, 0.6]]
+    Attributes:
+        matrices: T^(x), of shape (tokens, from, to).
+        stationary: pi, of shape (states,).
+        displacements: g(x), of shape (tokens, states). It is 0 for a token that never occurs in the long run.
+
+    Example:
+        >>> from spectral import mess3
+        >>> mess3(zeta="0.7").numeric().marginal.round(3).tolist()
+        [0.333, 0.333, 0.333]
     """
 
     matrices: Floats
-    """T^(x), of shape (tokens, from, to)."""
     stationary: Floats
-    """pi, of shape (states,)."""
     displacements: Floats
-    """g(x), of shape (tokens, states); 0 for a token that never occurs."""
+    _start: Floats | None = field(default=None, repr=False)
+
+    @property
+    def start(self) -> Floats:
+        """The distribution before the first token, of shape (states,). It is pi unless another was given."""
+        return self.stationary if self._start is None else self._start
 
     @property
     def transition(self) -> Floats:
@@ -42,11 +53,26 @@ class NumericProcess:
 
     @property
     def marginal(self) -> Floats:
-        """The probability of each token with no context, of shape (tokens,)."""
+        """The probability of each token in the long run, with no context, of shape (tokens,)."""
         return self.stationary @ self.emission
 
     def lag_updates(self, count: int) -> Floats:
-        """G_k = g T^k for k below `count` (Eq. 40), of shape (count, tokens, states)."""
+        """Return G_k = g T^k, what each token adds to the belief k steps later (Eq. 40).
+
+        Args:
+            count: How many lags to return, from lag 0. At most 10,000.
+
+        Returns:
+            An array of shape (count, tokens, states).
+
+        Raises:
+            InputError: If `count` is out of range.
+
+        Example:
+            >>> from spectral import mess3
+            >>> mess3(zeta="0.5").numeric().lag_updates(3)[:, 0, 0].round(3).tolist()
+            [0.267, 0.133, 0.067]
+        """
         count = read_integer(count, "count", 0, MAX_LAG)
         updates, transition = [self.displacements], self.transition
         while len(updates) < count:
@@ -54,33 +80,111 @@ class NumericProcess:
         return np.array(updates[:count])
 
     def beliefs(self, tokens: ArrayLike) -> Floats:
-        """The Bayes belief after each prefix (Eq. 1). Raises `ImpossibleWordError` at probability 0."""
-        words, beliefs = self._start(tokens)
+        """Return the Bayes belief after each prefix of each word (Eq. 1).
+
+        Args:
+            tokens: Words, as integers of shape (..., length).
+
+        Returns:
+            An array of shape (..., length + 1, states), which begins with `start`.
+
+        Raises:
+            ImpossibleWordError: If a word has probability 0.
+            InputError: If a token is not one of this process's.
+
+        Example:
+            >>> from spectral import mess3
+            >>> mess3(zeta="0.7").numeric().beliefs([[0], [2]])[:, 1].round(3).tolist()
+            [[0.6, 0.2, 0.2], [0.2, 0.2, 0.6]]
+        """
+        words = self._read_words(tokens)
+        beliefs = _for_each_prefix(self.start, words)
         for d in range(words.shape[-1]):
-            weights = np.einsum("...i,...ij->...j", beliefs[..., d, :], self.matrices[words[..., d]])
-            total = weights.sum(axis=-1, keepdims=True)
-            if not total.all():
-                raise impossible_word(words[total[..., 0] == 0][0, : d + 1])
-            beliefs[..., d + 1, :] = weights / total
+            beliefs[..., d + 1, :], probability = bayes_update(self.matrices, beliefs[..., d, :], words[..., d])
+            if not probability.all():
+                raise impossible_word(words[probability == 0][0, : d + 1])
         return beliefs
 
     def constrained_beliefs(self, tokens: ArrayLike) -> Floats:
-        """The constrained belief after each prefix (Eq. 3)."""
-        words, beliefs = self._start(tokens)
-        for token in np.flatnonzero(self.marginal == 0):
+        """Return the constrained belief after each prefix of each word (Eq. 3).
+
+        Args:
+            tokens: Words, as integers of shape (..., length).
+
+        Returns:
+            An array of shape (..., length + 1, states), which begins with pi.
+
+        Raises:
+            ImpossibleWordError: If a token never occurs in the long run.
+            InputError: If a token is not one of this process's.
+
+        Example:
+            >>> from spectral import mess3
+            >>> mess3(zeta="0.7").numeric().constrained_beliefs([0, 1])[-1].round(3).tolist()
+            [0.387, 0.507, 0.107]
+        """
+        words = self._read_words(tokens)
+        # A token that only the start makes possible is no error. Its displacement is 0, so it moves nothing.
+        for token in np.flatnonzero(~possible_tokens(self)):
             if (words == token).any():
                 raise impossible_word([int(token)])
-        transition = self.transition
+        beliefs, transition = _for_each_prefix(self.stationary, words), self.transition
         for d in range(words.shape[-1]):
             beliefs[..., d + 1, :] = beliefs[..., d, :] @ transition + self.displacements[words[..., d]]
         return beliefs
 
     def predictions(self, tokens: ArrayLike) -> Floats:
-        """The exact distribution of the next token after each prefix."""
+        """Return the exact distribution of the next token after each prefix of each word.
+
+        Args:
+            tokens: Words, as integers of shape (..., length).
+
+        Returns:
+            An array of shape (..., length + 1, tokens).
+
+        Raises:
+            ImpossibleWordError: If a word has probability 0.
+            InputError: If a token is not one of this process's.
+
+        Example:
+            >>> from spectral import no_consecutive_ones
+            >>> no_consecutive_ones().numeric().predictions([0, 1]).round(3).tolist()
+            [[0.667, 0.333], [0.5, 0.5], [1.0, 0.0]]
+        """
         return self.beliefs(tokens) @ self.emission
 
-    def _start(self, tokens: ArrayLike) -> tuple[NDArray[np.int64], Floats]:
+    def _read_words(self, tokens: ArrayLike) -> NDArray[np.int64]:
         words = read_token_array(tokens, len(self.matrices))
         if words.ndim == 0:
             raise InputError("tokens must have shape (..., length), not be a single number")
-        return words, np.tile(self.stationary, (*words.shape[:-1], words.shape[-1] + 1, 1))
+        return words
+
+
+def bayes_update(matrices: Floats, beliefs: Floats, tokens: NDArray[np.int64]) -> tuple[Floats, Floats]:
+    """Return each belief after its token, and the probability that it gave that token (Eq. 1).
+
+    This is the one Bayes update in numpy. `beliefs` has shape (..., states) and `tokens` shape (...). The belief after
+    an impossible token is all 0.
+    """
+    if tokens.size * matrices[0].size <= _MAX_GATHERED_ENTRIES:
+        weights = np.einsum("...i,...ij->...j", beliefs, matrices[tokens])
+    else:  # A copy of its token's matrix for each belief would take too much memory.
+        weights = np.empty(beliefs.shape)
+        for token in np.unique(tokens):
+            chosen = tokens == token
+            weights[chosen] = beliefs[chosen] @ matrices[token]
+    probability = weights.sum(axis=-1)
+    return weights / np.where(probability > 0, probability, 1)[..., None], probability
+
+
+def possible_tokens(process: NumericProcess) -> NDArray[np.bool_]:
+    """Return for each token whether it can occur at any position, early or in the long run."""
+    moves, reached = process.transition > 0, process.start > 0
+    for _ in range(len(moves)):
+        reached = reached | reached @ moves
+    return reached @ (process.emission > 0)
+
+
+def _for_each_prefix(prior: Floats, words: NDArray[np.int64]) -> Floats:
+    """Return a copy of `prior` for each prefix of each word, the empty one included."""
+    return np.tile(prior, (*words.shape[:-1], words.shape[-1] + 1, 1))

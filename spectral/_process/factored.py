@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from spectral._numbers.tokens import read_token, read_token_array, read_word
 from spectral._numeric.arrays import NumericProcess
+from spectral._numeric.sampling import generator, sample_sequences
 from spectral._process.lag_curve import LagCurve
 from spectral._process.process import Normalisation, Process, Target
 from spectral._support.errors import InputError, quoted, require_choice
@@ -143,6 +144,28 @@ class FactoredProcess:
             posterior = _float_kronecker([part.stationary + part.displacements[z] for part, z in pairs])
             displacements.append((posterior - stationary) * (stationary @ matrices[-1]).any())
         return NumericProcess(np.array(matrices), stationary, np.array(displacements))
+
+    def sample(self, count: int, length: int, seed: int = 0) -> NDArray[np.int64]:
+        """Return random sequences of joint tokens. The factors are drawn independently, each from its start.
+
+        Args:
+            count: The number of independent sequences.
+            length: The number of tokens in each.
+            seed: A whole number from 0. The same arguments give the same sequences.
+
+        Returns:
+            An integer array of shape (count, length).
+
+        Raises:
+            InputError: If a factor has symbols, an argument is negative, or past 500 million tokens in all.
+
+        Example:
+            >>> from spectral import coin
+            >>> FactoredProcess([coin(1), coin(0)]).sample(1, 4).tolist()
+            [[2, 2, 2, 2]]
+        """
+        random = generator(seed)
+        return self.join([sample_sequences(factor.numeric(), count, length, random) for factor in self.factors])
 
     def _places(self) -> list[tuple[Process, int]]:
         """Each factor with the place value of its subtoken."""

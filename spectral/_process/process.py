@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 import sympy as sp
+from numpy.typing import NDArray
 from sympy.polys.matrices import DomainMatrix
 
 from spectral._algebra.eigenspaces import Eigenspace, eigenspaces, symbolic_power
@@ -15,6 +16,7 @@ from spectral._algebra.exact import echelon, over_field, recurrence, tidy, to_sy
 from spectral._matrices.checks import MatricesLike, read_matrices
 from spectral._numbers.tokens import read_token, read_word
 from spectral._numeric.arrays import NumericProcess
+from spectral._numeric.sampling import generator, sample_sequences
 from spectral._process.lag_curve import LagCurve, curve_of_recurrence, read_lag
 from spectral._support.errors import ImpossibleWordError, InputError, impossible_word, require_choice
 from spectral._support.notes import Note, distinct_notes
@@ -359,6 +361,28 @@ class Process:
         """
         require_choice("normalise", normalise, Normalisation)
         return copy.deepcopy(self._bayes_arrays) if normalise == "bayes" else self._arrays(normalise)
+
+    def sample(self, count: int, length: int, seed: int = 0) -> NDArray[np.int64]:
+        """Return random sequences of tokens, each drawn from the start.
+
+        Args:
+            count: The number of independent sequences.
+            length: The number of tokens in each.
+            seed: A whole number from 0. The same arguments give the same sequences.
+
+        Returns:
+            An integer array of shape (count, length).
+
+        Raises:
+            InputError: If the process has symbols, an argument is negative, or past 500 million tokens in all.
+
+        Example:
+            >>> from spectral import no_consecutive_ones
+            >>> tokens = no_consecutive_ones().sample(4, 1000)
+            >>> tokens.shape, bool((tokens[:, 1:] & tokens[:, :-1]).any())
+            ((4, 1000), False)
+        """
+        return sample_sequences(self._bayes_arrays, count, length, generator(seed))
 
     # From here on matrices are DomainMatrix, in which arithmetic is fast and a test for zero is exact.
 
