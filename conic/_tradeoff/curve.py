@@ -6,6 +6,8 @@ import numpy as np
 
 from conic._cover.solve import solve
 from conic._problem.lags import Lags
+from conic._tradeoff.pairs import PairStatistics
+from conic._tradeoff.predictor import Predictor
 from conic._tradeoff.quadratic import Quadratic
 from spectral import FactoredProcess, InputError, predictor_losses
 from spectral._input import read_factors
@@ -89,22 +91,22 @@ def tradeoff(
         raise InputError("token attention is limited to lags from 1 up to 16, and to 16 subtokens in all")
     h_min = solve(process, first_lag=lags.first, max_lag=lags.last, target=target, certify=False).h_min
 
-    from conic._tradeoff.search import best_attention  # Loads scipy.
+    from conic._tradeoff.search import Search  # Loads scipy.
 
     factors = [factor.numeric() for factor in process.factors]
-    cost, budgets = Quadratic(factors, lags.first, lags.last), []
-    attention = np.zeros((0, cost.lags))
-    while True:
-        excess, writes = cost.excess(attention)[0], cost.writes(attention)
+    statistics = [PairStatistics.of_process(factor, lags.last) for factor in factors]
+    cost = Quadratic.of(statistics, lags.first)
+    search = Search(cost)
+    budgets: list[Budget] = []
+    while len(budgets) <= h_min or budgets[-1].excess_kl >= limit:
+        (attention,), excess = search.best((len(budgets),))
+        writes = [s.code @ Predictor.fit(s, attention).writes @ s.decode for s in statistics]
         rays = np.stack([along_displacement(f, w) for f, w in zip(factors, writes, strict=True)], 1)
         bound = _resolved(cost.lower_bound(len(attention)))
         budgets.append(Budget(len(attention), _resolved(excess), bound, attention.T, rays, writes))
-        if len(attention) >= h_min and excess < limit:
-            notes = _notes(process, budgets, lags.first, lags.last)
-            by_token = _token_excess(process, budgets, lags.last + 2) if token_attention else None
-            return Tradeoff(budgets, h_min, lags.first, lags.last, float(limit), process.name, notes, by_token)
-        # With a head for each lag, every linear predictor is within reach.
-        attention = np.eye(cost.lags) if len(attention) + 1 == cost.lags else best_attention(cost, attention)
+    notes = _notes(process, budgets, lags.first, lags.last)
+    by_token = _token_excess(process, budgets, lags.last + 2) if token_attention else None
+    return Tradeoff(budgets, h_min, lags.first, lags.last, float(limit), process.name, notes, by_token)
 
 
 def _notes(process: FactoredProcess, budgets: list[Budget], first_lag: int, max_lag: int) -> list[str]:

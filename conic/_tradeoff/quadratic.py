@@ -1,92 +1,175 @@
-"""The second-order cost of attention that depends on lag alone. docs/tradeoff.md derives it."""
+"""The second-order cost of a linear predictor whose weights combine a few lag profiles. docs/tradeoff.md derives it."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from spectral import NumericProcess
-from spectral._prediction import lag_moments
+from conic._tradeoff.pairs import PairStatistics
 from spectral._support import Floats
 
 
-class _Factor(NamedTuple):
-    root: Floats
-    """(rows, lags, features): its Gram matrix is R, the covariance of the whitened tokens at the heads' lags."""
-    best: Floats
-    """(lags, features, features): the Wiener weights."""
-    whiten: Floats
-    """(tokens, features)"""
-    colour: Floats
-    """(features, tokens): from a whitened prediction back to probabilities."""
+def lag_shares(max_lag: int) -> Floats:
+    """Return the share of positions that reach back to each lag from 0, over contexts of 0 to `max_lag + 1` tokens."""
+    return np.arange(max_lag + 1, 0, -1) / (max_lag + 2)
 
 
+def normal_equations(correlations: Floats) -> tuple[Floats, Floats]:
+    """Return R and b: the covariances of the features at all lags from 0, with each other and with the next token's."""
+    share = lag_shares(len(correlations) - 2)
+    lags = range(len(share))
+    blocks = [
+        [share[j] * correlations[j - k] if j > k else share[k] * correlations[k - j].T for k in lags] for j in lags
+    ]
+    covariance = np.block(blocks)
+    target = np.vstack([share[k] * correlations[k + 1] for k in lags])
+
+    # True correlations give R no eigenvalue below this floor. Measured ones can, and a fit would exploit it.
+    floor = share[-1] / 4
+    try:
+        np.linalg.cholesky(covariance - floor * np.eye(len(covariance)))
+    except np.linalg.LinAlgError:
+        values, vectors = np.linalg.eigh(covariance)
+        covariance = (vectors * values.clip(floor)) @ vectors.T
+    return covariance, target
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The best use of some orthonormal lag profiles P. Every array has the factors on its first axis.
+
+    Attributes:
+        excess: The cost in nats.
+        writes: V, of shape (factors, profiles, features, outputs).
+        pull: R (W - W*), of shape (factors, lags, features, outputs): the gradient in the weights W = P V.
+        reach: PᵀR, of shape (factors, profiles * features, lags * features).
+        gram: PᵀRP.
+    """
+
+    excess: float
+    writes: Floats
+    pull: Floats
+    reach: Floats
+    gram: Floats
+
+
+@dataclass(frozen=True)
 class Quadratic:
-    """excess(A) = min over writes V of sum over factors of |root (best - sum_h A_h V_h)|^2 / 2, in nats."""
+    """The excess of weights W over the Wiener weights W*: ½ tr (W - W*)ᵀ R (W - W*) nats, summed over the factors.
 
-    def __init__(self, factors: Sequence[NumericProcess], first_lag: int, max_lag: int) -> None:
-        self.lags = max_lag - first_lag + 1
-        self._factors = [_whitened(factor, first_lag, max_lag) for factor in factors]
+    Attributes:
+        covariance: R, of shape (factors, lags * features, lags * features).
+        best: W*, of shape (factors, lags, features, outputs).
+    """
 
-    def excess(self, attention: Floats) -> tuple[float, Floats]:
-        """For attention of shape (heads, lags): the excess KL under the best writes, and its gradient."""
-        total, gradient = 0.0, np.zeros_like(attention)
-        for factor in self._factors:
-            writes, residual = _fit(factor, attention)
-            total += (residual**2).sum() / 2
-            gradient -= np.tensordot(writes, np.tensordot(factor.root, residual, (0, 0)), ((1, 2), (1, 2)))
-        return total, gradient
+    covariance: Floats
+    best: Floats
 
-    def writes(self, attention: Floats) -> list[Floats]:
-        """For each factor, (heads, tokens, tokens): how a unit of attention on a token shifts the prediction."""
-        return [factor.whiten @ _fit(factor, attention)[0] @ factor.colour for factor in self._factors]
+    @classmethod
+    def of(cls, factors: Sequence[PairStatistics], first_lag: int) -> Self:
+        """Return the cost of the lags from `first_lag` on. The skip connection sets an earlier lag freely."""
+        size = max(factor.code.shape[1] for factor in factors)
+        free = first_lag * size
+        covariances, weights = [], []
+        for factor in factors:
+            covariance, target = normal_equations(_padded(factor.correlations, size))
+            weights.append(np.linalg.solve(covariance, target)[free:].reshape(-1, size, size))
+            # What lag 0 can make up for is no loss, which leaves the Schur complement.
+            made_up = covariance[free:, :free] @ np.linalg.solve(covariance[:free, :free], covariance[:free, free:])
+            covariances.append(covariance[free:, free:] - made_up)
+        return cls(np.array(covariances), np.array(weights))
 
-    def profiles(self) -> Floats:
-        """(lags, lags): lag profiles in the order in which they explain the Wiener weights."""
-        metric, columns = self._common_metric()
-        return np.linalg.solve(metric, np.linalg.svd(metric @ columns)[0]).T
+    @property
+    def lags(self) -> int:
+        """The length of a profile."""
+        return self.best.shape[1]
 
-    def lower_bound(self, heads: int) -> float:
-        """No attention does better, even with negative weights: Eckart-Young, in a metric below every factor's."""
-        if not heads:
-            return self.excess(np.zeros((0, self.lags)))[0]
-        metric, columns = self._common_metric()
-        return float((np.linalg.svd(metric @ columns, compute_uv=False)[heads:] ** 2).sum() / 2)
+    @property
+    def features(self) -> int:
+        """The features of each factor."""
+        return self.best.shape[2]
 
-    def _common_metric(self) -> tuple[Floats, Floats]:
-        """Q on the lags, and each factor's weights times the largest s with R >= s^2 (Q'Q on every feature)."""
-        mean = sum(np.einsum("rja,rka->jk", f.root, f.root) * (f.best**2).sum() for f in self._factors)
-        metric = np.linalg.cholesky(mean + (1e-9 * np.trace(mean) + 1e-30) * np.eye(self.lags)).T
-        columns = [np.zeros((self.lags, self.lags))]
-        for factor in (factor for factor in self._factors if factor.best.size):
-            relative = np.einsum("rja,jk->rka", factor.root, np.linalg.inv(metric)).reshape(len(factor.root), -1)
-            columns.append(np.linalg.svd(relative, compute_uv=False)[-1] * factor.best.reshape(self.lags, -1))
-        return metric, np.hstack(columns)
+    def fit(self, profiles: Floats) -> Fit:
+        """Return the least-squares writes for orthonormal profiles of shape (profiles, lags), and their cost."""
+        factors, lags, features, outputs = self.best.shape
+        count, inputs = len(profiles), lags * features
+        reach = (profiles @ self.covariance.reshape(factors, lags, -1)).reshape(factors, count * features, inputs)
+        gram = profiles @ reach.reshape(factors, count * features, lags, features)
+        gram = gram.reshape(factors, count * features, count * features)
+        writes = np.linalg.solve(gram, reach @ self.best.reshape(factors, inputs, outputs))
+
+        weights = profiles.T @ writes.reshape(factors, count, features * outputs)
+        error = weights.reshape(factors, inputs, outputs) - self.best.reshape(factors, inputs, outputs)
+        pull = self.covariance @ error
+        return Fit(
+            excess=float(np.vdot(error, pull)) / 2,
+            writes=writes.reshape(factors, count, features, outputs),
+            pull=pull.reshape(self.best.shape),
+            reach=reach,
+            gram=gram,
+        )
+
+    def slopes(self, fit: Fit) -> tuple[Floats, Floats]:
+        """Return the gradient and the Gauss-Newton matrix of the excess in the flattened profiles, with V refitted."""
+        factors, lags, features, outputs = self.best.shape
+        count = fit.writes.shape[1]
+        gradient = (fit.writes.reshape(factors, count, -1) @ fit.pull.reshape(factors, lags, -1).mT).sum(axis=0)
+
+        unexplained = self.covariance - fit.reach.mT @ np.linalg.solve(fit.gram, fit.reach)
+        writes = fit.writes.reshape(factors, count * features, outputs)
+        curvature = np.tensordot(
+            (writes @ writes.mT).reshape(factors, count, features, count, features),
+            unexplained.reshape(factors, lags, features, lags, features),
+            axes=((0, 2, 4), (0, 2, 4)),
+        )
+        return gradient.ravel(), curvature.transpose(0, 2, 1, 3).reshape(count * lags, count * lags)
+
+    def decoupled(self) -> "Quadratic":
+        """Return a far cheaper cost that is close to this one: each feature becomes a factor of its own."""
+        best = self.best.transpose(0, 2, 1, 3).reshape(-1, self.lags, self.best.shape[3])
+        fewer_outputs = np.linalg.qr(best.mT, mode="r").mT  # The cost does not change when the outputs are rotated.
+        return Quadratic(self._by_feature.reshape(-1, self.lags, self.lags), fewer_outputs[:, :, None])
+
+    @cached_property
+    def leading_profiles(self) -> Floats:
+        """(lags, lags): profiles of either sign, in the order in which they explain the Wiener weights."""
+        columns = self.best.transpose(1, 0, 2, 3).reshape(self.lags, -1)
+        columns = np.hstack([columns, np.zeros((self.lags, self.lags))])
+        return np.linalg.solve(self._metric, np.linalg.svd(self._metric @ columns, full_matrices=False)[0]).T
+
+    def lower_bound(self, profiles: int) -> float:
+        """Return an excess that no set of so many profiles beats, even with negative weights."""
+        if not profiles:
+            return self.fit(np.zeros((0, self.lags))).excess
+        return float((self._singular_values[profiles:] ** 2).sum() / 2)
+
+    @cached_property
+    def _singular_values(self) -> Floats:
+        """Those of Q [s_1 W*_1, s_2 W*_2, ...], where s_n is the largest number with R_n >= s_n² (QᵀQ ⊗ I)."""
+        inverse = np.kron(np.linalg.inv(self._metric), np.eye(self.features))
+        scales = np.sqrt(np.linalg.eigvalsh(inverse.T @ self.covariance @ inverse)[:, 0].clip(0))
+        columns = (scales[:, None, None, None] * self.best).transpose(1, 0, 2, 3).reshape(self.lags, -1)
+        return np.linalg.svd(self._metric @ columns, compute_uv=False)
+
+    @cached_property
+    def _metric(self) -> Floats:
+        """Q: one metric on the lags for all factors, each of which counts by the size of its weights."""
+        sizes = (self.best**2).sum(axis=(1, 2, 3))
+        mean = np.tensordot(sizes, self._by_feature.sum(axis=1), axes=1)
+        return np.linalg.cholesky(mean + (1e-9 * np.trace(mean) + 1e-30) * np.eye(self.lags)).T
+
+    @property
+    def _by_feature(self) -> Floats:
+        """(factors, features, lags, lags): the covariance of each feature with itself."""
+        blocks = self.covariance.reshape(-1, self.lags, self.features, self.lags, self.features)
+        return np.einsum("njaka->najk", blocks)
 
 
-def _whitened(process: NumericProcess, first_lag: int, max_lag: int) -> _Factor:
-    marginal = process.marginal
-    variances, axes = np.linalg.eigh(np.diag(marginal) - np.outer(marginal, marginal))
-    whiten = axes[:, variances > 1e-13] / np.sqrt(variances[variances > 1e-13])
-    whiten -= marginal @ whiten
-    size, lags = whiten.shape[1], max_lag - first_lag + 1
-    each_lag = np.kron(np.eye(max_lag + 1), whiten)
-    covariance, target = lag_moments(process, max_lag + 2)
-    covariance, target = each_lag.T @ covariance @ each_lag, each_lag.T @ target @ whiten
-    best = np.linalg.lstsq(covariance, target, rcond=1e-12)[0]
-
-    # The skip connection sets lag 0 freely, which leaves the Schur complement as the cost of the other lags.
-    free = first_lag * size
-    shared = covariance[free:, :free] @ np.linalg.solve(covariance[:free, :free], covariance[:free, free:])
-    values, vectors = np.linalg.eigh(covariance[free:, free:] - shared)
-    root = (vectors * np.sqrt(values.clip(0))).T
-    shape = (lags * size, lags, size)
-    return _Factor(root.reshape(shape), best[free:].reshape(lags, size, size), whiten, whiten.T * marginal)
-
-
-def _fit(factor: _Factor, attention: Floats) -> tuple[Floats, Floats]:
-    rows, _, size = factor.root.shape
-    design = (attention @ factor.root).reshape(rows, len(attention) * size)
-    target = np.tensordot(factor.root, factor.best)
-    writes = np.asarray(np.linalg.lstsq(design, target, rcond=1e-11)[0], dtype=float)
-    return writes.reshape(len(attention), size, size), target - design @ writes
+def _padded(correlations: Floats, size: int) -> Floats:
+    """Add features that are correlated with nothing, so that all factors stack into one array."""
+    missing = size - correlations.shape[1]
+    padded = np.pad(correlations, ((0, 0), (0, missing), (0, missing)))
+    padded[0] = np.eye(size)
+    return padded

@@ -1,66 +1,134 @@
-"""The best non-negative lag profiles for a budget of heads. The problem is not convex, so it has several starts."""
+"""The best non-negative lag profiles for a shape. The problem is not convex, so it has several starts."""
 
+import itertools
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import linprog, minimize
 
+from conic._tradeoff.descent import SOLVED, Point, descend
+from conic._tradeoff.heads import most_positive_mixture, non_negative_heads
+from conic._tradeoff.layers import Layers, Shape, counting_layers, spanned_profiles, virtual_count
 from conic._tradeoff.quadratic import Quadratic
 from spectral._support import Floats
 
-_RANDOM_STARTS = 4
-_SOLVED = 1e-14  # In nats: rounding hides anything smaller.
+RESOLUTION = 1e-14
+"""In nats: rounding hides any smaller excess."""
+
+_RANDOM_STARTS = 4  # For each layer.
+_FINALISTS = 3
+_MOST_COUPLED_FEATURES = 12  # With more, the starts are compared on the decoupled cost.
 
 
-def best_attention(cost: Quadratic, fewer: Floats) -> Floats:
-    """Attention with one head more than `fewer`, and never worse than it. Each head's peak is 1."""
-    envelope = np.abs(cost.profiles()[0]) + np.abs(cost.profiles()[min(1, cost.lags - 1)]) / 10
-    envelope = np.maximum(envelope / envelope.max(), 1e-3)
-    best = np.vstack([fewer, np.zeros(cost.lags)])
-    lowest = scale = cost.excess(best)[0]
+class Optimum(NamedTuple):
+    """The best layers that were found for a shape, each head with a peak of 1 or else unused, and their excess."""
 
-    def objective(flat: Floats) -> tuple[float, Floats]:
-        value, gradient = cost.excess(flat.reshape(best.shape) * envelope)
-        return value / scale, (gradient * envelope).ravel() / scale
-
-    for start in _starts(cost, fewer, envelope):
-        if lowest < _SOLVED:
-            break
-        flat, options = _peaked(start / envelope).ravel(), {"maxiter": 200, "ftol": 1e-13, "gtol": 1e-10}
-        found = minimize(objective, flat, jac=True, method="L-BFGS-B", bounds=[(0, None)] * len(flat), options=options)
-        attention = _peaked(found.x.reshape(best.shape) * envelope)
-        if (value := cost.excess(attention)[0]) < lowest * (1 - 1e-9):
-            best, lowest = attention, value
-    return best
+    layers: Layers
+    excess: float
 
 
-def _starts(cost: Quadratic, fewer: Floats, envelope: Floats) -> Iterator[Floats]:
-    """A space of profiles has a non-negative basis if it holds a positive profile, so the first starts add one."""
-    heads, lag = len(fewer) + 1, np.arange(cost.lags)
-    leading = _peaked(cost.profiles()[:heads] / envelope)
-    if (positive := _positive_mixture(leading)) is not None:
-        yield envelope * _lifted(np.delete(leading, np.abs(positive).argmax(), 0), positive @ leading)
-    yield envelope * _lifted(leading[:-1], np.ones(cost.lags))
-    yield envelope * (lag % heads == np.arange(heads)[:, None])
-    for extra in (leading[-1].clip(0), (-leading[-1]).clip(0), lag % 2, 1 - lag % 2):
-        yield np.vstack([fewer, envelope * extra])
-    random = np.random.default_rng(heads)
-    for _ in range(_RANDOM_STARTS):
-        yield envelope * random.random((heads, cost.lags)) ** 3
+class Search:
+    """The optima of one cost. Each builds on those of the shapes that it contains, and so never loses more."""
+
+    def __init__(self, cost: Quadratic) -> None:
+        self._cost = cost
+        self._cheap_cost = cost.decoupled() if cost.features > _MOST_COUPLED_FEATURES else cost
+        self._optima = {(): self._scored([])}
+
+    def best(self, shape: Shape) -> Optimum:
+        """Return the optimum for these heads by layer. Convolution commutes, so the layers' order changes nothing."""
+        key = _canonical(shape)
+        if key not in self._optima:
+            self._optima[key] = self._optimise(key)
+        return Optimum(_arranged(self._optima[key].layers, shape, self._cost.lags), self._optima[key].excess)
+
+    def _optimise(self, shape: Shape) -> Optimum:
+        if virtual_count(shape) >= self._cost.lags:  # With a virtual head for each lag, every predictor is in reach.
+            return Optimum(counting_layers(shape, self._cost.lags), 0.0)
+        inherited = list(self._inherited(shape))
+        best = min(inherited, key=lambda optimum: optimum.excess)
+        if best.excess < RESOLUTION / 100:
+            return best
+        found = self._as_attention(self._lowest_point(shape, inherited))
+        return found if found.excess < best.excess else best
+
+    def _inherited(self, shape: Shape) -> Iterator[Optimum]:
+        """The optima of the shapes that this one contains: with one head unused, or with two layers as one."""
+        for index in {heads: index for index, heads in enumerate(shape)}.values():
+            fewer = self.best((*shape[:index], shape[index] - 1, *shape[index + 1 :]))
+            layers = list(fewer.layers)
+            layers[index] = np.vstack([layers[index], np.zeros(self._cost.lags)])
+            yield Optimum(layers, fewer.excess)
+        for one, other in dict.fromkeys(itertools.combinations(shape, 2)):
+            rest = list(shape)
+            rest.remove(one)
+            rest.remove(other)
+            merged = self.best((one + other, *rest))
+            layers = [merged.layers[0][:one], merged.layers[0][one:], *merged.layers[1:]]
+            yield Optimum(_arranged(layers, shape, self._cost.lags), min(merged.excess, self._scored(layers).excess))
+
+    def _lowest_point(self, shape: Shape, inherited: list[Optimum]) -> Point:
+        """Take a few steps from every start, and follow the most promising to the end."""
+        points = []
+        for start in self._starts(shape, inherited):
+            points.append(descend(self._cheap_cost, start, steps=25, precision=1e-3))
+            if points[-1].fit.excess < SOLVED:
+                break
+        points.sort(key=lambda point: point.fit.excess)
+        points = [descend(self._cheap_cost, point.layers, steps=200, precision=1e-8) for point in points[:_FINALISTS]]
+        best = min(points, key=lambda point: point.fit.excess)
+        return best if self._cheap_cost is self._cost else descend(self._cost, best.layers, steps=10, precision=1e-3)
+
+    def _starts(self, shape: Shape, inherited: list[Optimum]) -> Iterator[Layers]:
+        """Layers to descend from. The first head of each is non-negative."""
+        lags, leading = self._cost.lags, self._cost.leading_profiles
+        lag, heads = np.arange(lags), sum(shape)
+        envelope = np.abs(leading[0]) + np.abs(leading[1]) / 10
+        envelope = np.maximum(envelope / envelope.max(), 1e-3)
+
+        # The best profiles of either sign, behind a non-negative one.
+        basis = np.linalg.qr(leading[:heads].T)[0].T
+        mixture = most_positive_mixture(basis)[0]
+        others = np.linalg.svd(mixture[None])[2][1:] @ basis
+        yield _dealt(np.vstack([(mixture @ basis).clip(0) + 1e-9 * envelope, others]), shape)
+        for first in (envelope, leading[0].clip(0), (-leading[0]).clip(0)):
+            yield _dealt(np.vstack([first + 1e-3 * envelope, leading[: heads - 1]]), shape)
+
+        # A smaller shape's optimum, with any unused head put to work.
+        for optimum in inherited:
+            for extra in (envelope * (lag % 2), envelope * (1 - lag % 2)):
+                yield [np.where(layer.any(axis=1, keepdims=True), layer, extra) for layer in optimum.layers]
+
+        yield _dealt(envelope * (lag % heads == np.arange(heads)[:, None]), shape)
+        random = np.random.default_rng(shape)
+        for _ in range(_RANDOM_STARTS * len(shape)):
+            yield _dealt(envelope * random.random((heads, lags)) ** 3, shape)
+
+    def _as_attention(self, point: Point) -> Optimum:
+        """Non-negative heads that keep the point's excess to five digits, with the least cancellation that does."""
+        attempts = []
+        for slack in 10.0 ** -np.arange(2, 10):
+            attempts.append(self._scored([non_negative_heads(layer, slack) for layer in point.layers]))
+            if attempts[-1].excess <= point.fit.excess * (1 + 1e-5) + 10 * SOLVED:
+                break
+        return min(attempts, key=lambda optimum: optimum.excess)
+
+    def _scored(self, layers: Layers) -> Optimum:
+        return Optimum(layers, self._cost.fit(spanned_profiles(layers, self._cost.lags)).excess)
 
 
-def _positive_mixture(profiles: Floats) -> Floats | None:
-    """Weights under which the profiles add up to a positive one with the largest least entry."""
-    count, lags = profiles.shape
-    constraints = np.column_stack([-profiles.T, np.ones(lags)])
-    found = linprog([0] * count + [-1], constraints, np.zeros(lags), bounds=[(-1, 1)] * count + [(0, None)])
-    return found.x[:-1] if found.success and (found.x[:-1] @ profiles).min() > 1e-9 else None
+def _canonical(shape: Shape) -> Shape:
+    """The layers that have heads, widest first."""
+    return tuple(sorted((heads for heads in shape if heads), reverse=True))
 
 
-def _lifted(profiles: Floats, positive: Floats) -> Floats:
-    return np.vstack([positive, profiles - (profiles / positive).min(1, keepdims=True) * positive]).clip(0)
+def _arranged(layers: Layers, shape: Shape, lags: int) -> Layers:
+    """The layers in the order of `shape`, with an empty one for each 0."""
+    by_size = {heads: iter([layer for layer in layers if len(layer) == heads]) for heads in shape}
+    return [next(by_size[heads]) if heads else np.zeros((0, lags)) for heads in shape]
 
 
-def _peaked(profiles: Floats) -> Floats:
-    peaks = np.abs(profiles).max(1, keepdims=True)
-    return profiles / np.where(peaks > 0, peaks, 1)
+def _dealt(profiles: Floats, shape: Shape) -> Layers:
+    """The profiles shared among the layers in order, with each layer's first made non-negative."""
+    layers = np.split(profiles, np.cumsum(shape)[:-1])
+    return [np.vstack([np.abs(layer[0]), layer[1:]]) for layer in layers]
