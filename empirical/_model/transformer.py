@@ -1,4 +1,4 @@
-"""The paper's transformer (Appendix L): one pre-norm block, laid out as in TransformerLens."""
+"""The paper's transformer (Appendix L), with any number of pre-norm blocks, laid out as in TransformerLens."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from empirical._configuration.settings import Init
+from empirical._model.activations import Activations, Edit, LayerActivations
 from spectral._support import Floats
 
 EPSILON = 1e-5
@@ -24,36 +25,86 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 
 @dataclass(frozen=True)
 class Architecture:
-    """The sizes of a transformer. BOS is the last token id."""
+    """The sizes and options of a transformer."""
 
     vocabulary: int
     context: int
     width: int
     heads: int
+    """The heads of the first layer."""
     head_width: int
     mlp_width: int
     """0 for an attention-only model."""
     lag_only: bool = False
-    """Whether queries and keys see positions alone."""
+    """Whether queries and keys see positions alone, in every layer."""
     activation: str = "relu"
+    later_heads: tuple[int, ...] = ()
+    """The heads of the second layer, the third, and so on."""
+    layer_norm: bool = True
+    """False for a model with no normalisation at all."""
+    epsilon: float = EPSILON
+    """What LayerNorm adds to the variance."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "later_heads", tuple(self.later_heads))  # JSON gives a list, which has no hash.
+
+    @property
+    def heads_by_layer(self) -> tuple[int, ...]:
+        """The heads of each layer."""
+        return (self.heads, *self.later_heads)
+
+    @property
+    def layers(self) -> int:
+        """The number of layers."""
+        return len(self.heads_by_layer)
 
 
-def weight_shapes(a: Architecture) -> dict[str, tuple[int, ...]]:
-    """The name and shape of every weight."""
-    d, h, k, m = a.width, a.heads, a.head_width, a.mlp_width
-    shapes: dict[str, tuple[int, ...]] = {"W_E": (a.vocabulary, d), "W_pos": (a.context, d)}
-    shapes |= {"ln1_w": (d,), "ln1_b": (d,), "W_Q": (h, d, k), "W_K": (h, d, k), "W_V": (h, d, k)}
-    shapes |= {"b_Q": (h, k), "b_K": (h, k), "b_V": (h, k), "W_O": (h, k, d), "b_O": (d,)}
-    if m:
-        shapes |= {"ln2_w": (d,), "ln2_b": (d,), "W_in": (d, m), "b_in": (m,), "W_out": (m, d), "b_out": (d,)}
-    return shapes | {"ln_final_w": (d,), "ln_final_b": (d,), "W_U": (d, a.vocabulary), "b_U": (a.vocabulary,)}
+def weight_name(name: str, layer: int) -> str:
+    """Return the name of a layer's weight: "W_Q" in layer 0, "layer1_W_Q" in layer 1, and so on."""
+    return f"layer{layer}_{name}" if layer else name
+
+
+def layer_shapes(architecture: Architecture, layer: int) -> dict[str, tuple[int, ...]]:
+    """Return the shape of each weight of one layer, under its plain name."""
+    width, head_width, mlp_width = architecture.width, architecture.head_width, architecture.mlp_width
+    heads = architecture.heads_by_layer[layer]
+    shapes: dict[str, tuple[int, ...]] = {"ln1_w": (width,), "ln1_b": (width,)}
+    shapes |= {f"W_{kind}": (heads, width, head_width) for kind in "QKV"}
+    shapes |= {f"b_{kind}": (heads, head_width) for kind in "QKV"}
+    shapes |= {"W_O": (heads, head_width, width), "b_O": (width,)}
+    if mlp_width:
+        shapes |= {"ln2_w": (width,), "ln2_b": (width,)}
+        shapes |= {"W_in": (width, mlp_width), "b_in": (mlp_width,), "W_out": (mlp_width, width), "b_out": (width,)}
+    return shapes
+
+
+def weight_shapes(architecture: Architecture) -> dict[str, tuple[int, ...]]:
+    """Return the name and shape of every weight."""
+    width, vocabulary = architecture.width, architecture.vocabulary
+    shapes: dict[str, tuple[int, ...]] = {"W_E": (vocabulary, width), "W_pos": (architecture.context, width)}
+    for layer in range(architecture.layers):
+        shapes |= {weight_name(name, layer): shape for name, shape in layer_shapes(architecture, layer).items()}
+    return shapes | {"ln_final_w": (width,), "ln_final_b": (width,), "W_U": (width, vocabulary), "b_U": (vocabulary,)}
 
 
 class Transformer(nn.Module):
-    """Embeddings, one attention layer, an optional MLP and an unembedding. Vectors are rows.
+    """Embeddings, layers of attention with an optional MLP, and an unembedding. Vectors are rows.
 
-    Tokens have shape (batch, position) and start with BOS. `weights` holds the parameters under their
-    TransformerLens names, such as `weights["W_Q"]` of shape (heads, width, head width).
+    Tokens are integer tensors of shape (batch, position). Layers count from 0.
+
+    Args:
+        architecture: The sizes, such as another model's `architecture`.
+        weights: The parameters under their TransformerLens names, such as "W_Q" of shape (heads, width, head width).
+            Those of later layers have a prefix, as in "layer1_W_Q".
+
+    Raises:
+        KeyError: If a weight is missing.
+
+    >>> import conic, empirical, torch
+    >>> model = empirical.compile_cover(conic.solve([0.7, -0.5], first_lag=1))
+    >>> copy = Transformer(model.architecture, model.weights)
+    >>> tuple(copy(torch.tensor([[9, 0, 4]])).shape)
+    (1, 3, 10)
     """
 
     architecture: Architecture
@@ -65,62 +116,98 @@ class Transformer(nn.Module):
         self.weights = nn.ParameterDict({name: nn.Parameter(weights[name]) for name in weight_shapes(architecture)})
 
     def forward(self, tokens: Tensor) -> Tensor:
-        """Logits, of shape (batch, position, vocabulary)."""
-        return self.unembed(self.resid_post(self.resid_mid(tokens)))
+        """Return the logits, of shape (batch, position, vocabulary)."""
+        return self.unembed(self.resid_pre(tokens, layer=self.architecture.layers))
 
-    def resid_pre(self, tokens: Tensor) -> Tensor:
-        """(batch, position, width)"""
-        return self.weights["W_E"][tokens] + self.weights["W_pos"][: tokens.shape[1]]
+    def resid_pre(self, tokens: Tensor, *, layer: int = 0) -> Tensor:
+        """Return the stream that enters a layer, of shape (batch, position, width)."""
+        stream = self.weights["W_E"][tokens] + self.weights["W_pos"][: tokens.shape[1]]
+        for earlier in range(layer):
+            stream = self._block(stream, earlier).after_mlp
+        return stream
 
-    def pattern(self, tokens: Tensor, positions: Tensor | None = None) -> Tensor:
-        """A^(h)_(d,s), of shape (batch, head, destination, source). `positions` replaces 0, 1, 2, ... for QK."""
-        length = tokens.shape[1]
-        seen = self.weights["W_pos"][None, :length] if positions is None else self.weights["W_pos"][positions]
-        if not self.architecture.lag_only:
-            seen = seen + self.weights["W_E"][tokens]
-        scores = self._project(seen, "Q") @ self._project(seen, "K").mT / math.sqrt(self.architecture.head_width)
-        future = torch.ones(length, length, dtype=torch.bool, device=scores.device).triu(1)
-        return scores.masked_fill(future, -math.inf).softmax(-1).expand(len(tokens), -1, -1, -1)
+    def pattern(self, tokens: Tensor, positions: Tensor | None = None, *, layer: int = 0) -> Tensor:
+        """Return a layer's attention weights, of shape (batch, head, destination, source).
 
-    def values(self, tokens: Tensor) -> Tensor:
-        """v^(h)_s before W_O, of shape (batch, head, source, head width)."""
-        return self._project(self.resid_pre(tokens), "V")
+        `positions` replaces 0, 1, 2, ... in the position embedding that queries and keys see.
+        """
+        return self._pattern(self.resid_pre(tokens, layer=layer), layer, positions)
 
-    def resid_mid(self, tokens: Tensor, pattern: Tensor | None = None) -> Tensor:
-        """The residual stream after attention (Eq. 25), with the model's own pattern unless one is given."""
-        mixed = (self.pattern(tokens) if pattern is None else pattern) @ self.values(tokens)
-        return self.resid_pre(tokens) + written(self, mixed) + self.weights["b_O"]
+    def values(self, tokens: Tensor, *, layer: int = 0) -> Tensor:
+        """Return a layer's values before W_O, of shape (batch, head, source, head width)."""
+        return self._project(self.resid_pre(tokens, layer=layer), "V", layer)
 
-    def resid_post(self, resid_mid: Tensor) -> Tensor:
-        """The residual stream after the MLP."""
+    def resid_mid(self, tokens: Tensor, pattern: Tensor | None = None, *, layer: int = 0) -> Tensor:
+        """Return the stream after a layer's attention (Eq. 25), with the model's own pattern unless one is given."""
+        return self._attend(self.resid_pre(tokens, layer=layer), layer, pattern)[1]
+
+    def resid_post(self, resid_mid: Tensor, *, layer: int = 0) -> Tensor:
+        """Return the stream after a layer's MLP, from the stream before it."""
         if not self.architecture.mlp_width:
             return resid_mid
-        hidden = self._norm(resid_mid, "ln2") @ self.weights["W_in"] + self.weights["b_in"]
+        hidden = self._norm(resid_mid, "ln2", layer) @ self._weight("W_in", layer) + self._weight("b_in", layer)
         hidden = ACTIVATIONS[self.architecture.activation](hidden)
-        return resid_mid + hidden @ self.weights["W_out"] + self.weights["b_out"]
+        return resid_mid + hidden @ self._weight("W_out", layer) + self._weight("b_out", layer)
 
     def unembed(self, resid_post: Tensor) -> Tensor:
+        """Return the logits, from the stream after the last layer."""
         return self._norm(resid_post, "ln_final") @ self.weights["W_U"] + self.weights["b_U"]
 
-    def _project(self, resid: Tensor, kind: str) -> Tensor:
-        projected = torch.einsum("bsw,hwk->bhsk", self._norm(resid, "ln1"), self.weights[f"W_{kind}"])
-        return projected + self.weights[f"b_{kind}"][:, None]
+    def _block(self, stream: Tensor, layer: int) -> LayerActivations:
+        mixed, before_mlp = self._attend(stream, layer)
+        return LayerActivations(mixed, self._weight("W_O", layer), before_mlp, self.resid_post(before_mlp, layer=layer))
 
-    def _norm(self, resid: Tensor, name: str) -> Tensor:
-        return F.layer_norm(resid, resid.shape[-1:], self.weights[f"{name}_w"], self.weights[f"{name}_b"], EPSILON)
+    def _attend(self, stream: Tensor, layer: int, pattern: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """Return the heads' mixed values, and the stream once they are written into it."""
+        if pattern is None:
+            pattern = self._pattern(stream, layer)
+        mixed = (pattern @ self._project(stream, "V", layer)).transpose(1, 2)
+        written = torch.einsum("bphk,hkw->bpw", mixed, self._weight("W_O", layer))
+        return mixed, stream + written + self._weight("b_O", layer)
+
+    def _pattern(self, stream: Tensor, layer: int, positions: Tensor | None = None) -> Tensor:
+        batch, length, _ = stream.shape
+        in_order = self.weights["W_pos"][None, :length]
+        seen = in_order if self.architecture.lag_only else stream
+        if positions is not None:
+            seen = seen - in_order + self.weights["W_pos"][positions]
+        queries, keys = self._project(seen, "Q", layer), self._project(seen, "K", layer)
+        scores = queries @ keys.mT / math.sqrt(self.architecture.head_width)
+        future = torch.ones(length, length, dtype=torch.bool, device=scores.device).triu(1)
+        return scores.masked_fill(future, -math.inf).softmax(-1).expand(batch, -1, -1, -1)
+
+    def _project(self, stream: Tensor, kind: str, layer: int) -> Tensor:
+        projected = torch.einsum("bsw,hwk->bhsk", self._norm(stream, "ln1", layer), self._weight(f"W_{kind}", layer))
+        return projected + self._weight(f"b_{kind}", layer)[:, None]
+
+    def _norm(self, stream: Tensor, name: str, layer: int = 0) -> Tensor:
+        if not self.architecture.layer_norm:
+            return stream
+        gain, bias = self._weight(f"{name}_w", layer), self._weight(f"{name}_b", layer)
+        return F.layer_norm(stream, stream.shape[-1:], gain, bias, self.architecture.epsilon)
+
+    def _weight(self, name: str, layer: int) -> Tensor:
+        return self.weights[weight_name(name, layer)]
 
 
-def written(model: Transformer, mixed: Tensor) -> Tensor:
-    """What all heads add to the stream, for mixed values of shape (batch, head, destination, head width)."""
-    return torch.einsum("bhdk,hkw->bdw", mixed, model.weights["W_O"])
+def activations(model: Transformer, tokens: Tensor, edit: Edit | None = None) -> Activations:
+    """Run the model, and keep what each layer did."""
+    stream = embedding = model.resid_pre(tokens)
+    layers = []
+    for layer in range(model.architecture.layers):
+        layers.append(model._block(stream, layer))
+        stream = layers[-1].after_mlp
+        if edit and edit.layer == layer:
+            stream = edit.change(stream)
+    return Activations(embedding, layers, model.unembed(stream))
 
 
 def untrained(architecture: Architecture, seed: int = 0, init: Init = "small", one_hot: bool = False) -> Transformer:
-    """Matrices from U(-0.02, 0.02) or N(0, 0.8^2 / width) (Appendix G)."""
+    """Return a model with matrices from U(-0.02, 0.02) or N(0, 0.8^2 / width) (Appendix G)."""
     random, weights = np.random.default_rng(seed), blank_weights(architecture)
     spread = 0.8 / math.sqrt(architecture.width)
     for name, shape in weight_shapes(architecture).items():
-        if name.startswith("W_"):
+        if "W_" in name:
             weights[name] = random.uniform(-0.02, 0.02, shape) if init == "small" else random.normal(0, spread, shape)
     if one_hot:
         weights["W_E"] = np.eye(architecture.vocabulary, architecture.width)
@@ -128,9 +215,10 @@ def untrained(architecture: Architecture, seed: int = 0, init: Init = "small", o
 
 
 def blank_weights(architecture: Architecture) -> dict[str, Floats]:
-    """LayerNorm's gains at 1, and all else at 0."""
+    """Return weights with LayerNorm's gains at 1, and all else at 0."""
     return {name: np.full(shape, float(name.endswith("_w"))) for name, shape in weight_shapes(architecture).items()}
 
 
 def as_tensors(weights: Mapping[str, Floats]) -> dict[str, Tensor]:
+    """Return numpy weights as float32 tensors."""
     return {name: torch.from_numpy(array).float() for name, array in weights.items()}

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from empirical._data.divergence import divergence
 from empirical._data.sampling import held_out
-from empirical._model.transformer import Transformer, written
+from empirical._model.transformer import Transformer
 from empirical.measure import _data
 from spectral import FactoredProcess
 from spectral._support import Floats
@@ -75,7 +75,10 @@ def lag_ablation(model: Transformer, process: object) -> LagAblation:
     pattern, values = model.pattern(tokens), _data.centred_values(model, factored, tokens)
     stream = model.resid_mid(tokens, pattern)
     lags = np.arange(1, min(tokens.shape[1] - 2, _MAX_ABLATED_LAG) + 1)
-    ablated = np.stack([losses(stream - written(model, pattern.tril(-lag) @ values)) for lag in lags.tolist()], 1)
+    removed = (
+        torch.einsum("bhdk,hkw->bdw", pattern.tril(-lag) @ values, model.weights["W_O"]) for lag in lags.tolist()
+    )
+    ablated = np.stack([losses(stream - part) for part in removed], 1)
     rise = (ablated - losses(stream)[:, None])[1:]
     return LagAblation(rise, [int(lags[row >= ABLATION_FLOOR].max(initial=0)) for row in rise])
 
