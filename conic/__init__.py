@@ -6,6 +6,7 @@
 (2, 3, True)
 """
 
+import spectral._startup  # noqa: F401  (first, for a quiet Ctrl-C while the rest loads)
 from conic._certificate.checking import verify
 from conic._cover.cover import Cover
 from conic._cover.solve import solve

@@ -6,6 +6,8 @@ Names load on first use, so that the commands can refuse bad input, or name the 
 import importlib
 from typing import TYPE_CHECKING, Any
 
+import spectral._startup  # noqa: F401  (first, for a quiet Ctrl-C while the rest loads)
+
 if TYPE_CHECKING:
     from empirical import measure
     from empirical._analysis.pipeline import analyze

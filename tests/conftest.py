@@ -13,6 +13,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True)
+def _no_progress_lines(monkeypatch):
+    """What a command prints must not depend on how busy the machine is."""
+    monkeypatch.setattr("spectral._support.waiting.QUIET_SECONDS", float("inf"))
+
+
 @pytest.fixture
 def command(capsys):
     """Run a command's `main` in this process, and return its status and output."""

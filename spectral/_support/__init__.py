@@ -16,6 +16,7 @@ from spectral._support.files import (
 from spectral._support.floats import Floats
 from spectral._support.notes import Note, distinct_notes, note_about, warnings_among
 from spectral._support.terminal import text_table
+from spectral._support.waiting import progress
 
 __all__ = [
     "FORMAT_VERSIONS",
@@ -29,6 +30,7 @@ __all__ = [
     "make_folder",
     "note_about",
     "output_path",
+    "progress",
     "quoted",
     "read_json",
     "require_choice",

@@ -7,8 +7,10 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
+from spectral._startup import INTERRUPTED, end_startup
 from spectral._support.about import version
 from spectral._support.errors import InputError
+from spectral._support.waiting import showing_progress
 
 _NEGATIVE_NUMBER = re.compile(r"-([\d.,]|inf|nan)", re.IGNORECASE)
 
@@ -35,13 +37,15 @@ def run(parser: Parser, job: Callable[[argparse.Namespace], int], argv: Sequence
     # argparse takes -1/2 and -5e-1 for flags. A leading space makes them values, and the readers strip it.
     words = [f" {w}" if _NEGATIVE_NUMBER.match(w) else w for w in (sys.argv[1:] if argv is None else argv)]
     try:
-        status = job(parser.parse_args(words))
+        end_startup()
+        with showing_progress():
+            status = job(parser.parse_args(words))
         sys.stdout.flush()
     except InputError as error:
         print(f"{parser.prog}: error: {' '.join(str(error).split())}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
-        return 130
+        return INTERRUPTED
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
