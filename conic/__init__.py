@@ -10,7 +10,8 @@ import spectral._startup  # noqa: F401  (first, for a quiet Ctrl-C while the res
 from conic._certificate.checking import verify
 from conic._cover.cover import Cover
 from conic._cover.solve import solve
+from conic._depth import Construction, Depth, depth
 from conic._tradeoff.curve import Tradeoff, tradeoff
 from conic._verify import Verification
 
-__all__ = ["Cover", "Tradeoff", "Verification", "solve", "tradeoff", "verify"]
+__all__ = ["Construction", "Cover", "Depth", "Tradeoff", "Verification", "depth", "solve", "tradeoff", "verify"]

@@ -1,0 +1,202 @@
+"""`depth`, and the `Depth` that it returns."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from conic._depth.attention import construct
+from conic._depth.construction import Construction
+from conic._depth.problem import Problem
+from conic._depth.shapes import Shape, ShapeLike, read_layers, read_shape, shape_text, virtual_heads
+from conic._problem.lags import Lags
+from conic._problem.question import read_question
+from conic._problem.wording import counted
+from conic._solver.choice import find_count
+from spectral import InputError, LagCurve
+from spectral._input import SpectrumLike
+from spectral._numbers import NumberLike, read_integer
+from spectral._process import Target
+from spectral._support import Note, distinct_notes
+
+_MAX_CONSTRUCTED_LAG = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Depth:
+    """Bounds on the heads that several layers need to write a lag curve. Made by `depth`.
+
+    Both bounds of each pair are proved. Where they differ, the true number is not known, and lies between them.
+
+    Examples:
+        >>> depth([0.9, 0.45, -0.5], layers=2)
+        Depth(layers=2, at_least=2, at_most=2, heads_by_layer=(1, 1), per_layer_at_least=1, per_layer_at_most=1)
+    """
+
+    layers: int
+    """The number of layers."""
+    at_least: int
+    """No model of so many layers does with fewer heads in all."""
+    at_most: int
+    """So many heads in all are enough."""
+    heads_by_layer: Shape
+    """How those `at_most` heads are shared among the layers. The layers may come in any order."""
+    per_layer_at_least: int
+    """If all layers have as many heads, each needs at least so many."""
+    per_layer_at_most: int
+    """So many heads in each layer are enough."""
+    notes: tuple[Note, ...] = field(repr=False)
+    """What was assumed in reading the input."""
+    _problem: Problem = field(repr=False)
+
+    @property
+    def h_min(self) -> int:
+        """The heads that one layer needs on the same lags."""
+        return self._problem.count.h_min
+
+    @property
+    def max_lag(self) -> int | None:
+        """The last lag, or None for all lags. The first is 1, since the skip connection carries lag 0."""
+        return self._problem.count.lags.last
+
+    @property
+    def curve(self) -> LagCurve:
+        """The lag curve that the heads write."""
+        return self._problem.question.curve
+
+    def suffices(self, shape: ShapeLike) -> bool | None:
+        """Return whether a model of this shape can write the lag curve.
+
+        Args:
+            shape: The heads of each layer, such as (2, 1) or "2,1". It may have any number of layers up to 128.
+
+        Returns:
+            True or False where that is proved, and None where the shape lies between the bounds.
+
+        Raises:
+            spectral.InputError: The shape cannot be read.
+
+        Examples:
+            >>> bounds = depth([0.7, -0.5, -0.3], layers=2)
+            >>> bounds.suffices((2, 1)), bounds.suffices((1, 1))
+            (True, False)
+            >>> print(depth(["0.3+0.4j"], layers=2).suffices("1,1"))
+            None
+        """
+        heads = read_shape(shape)
+        if self._problem.why_too_small(heads):
+            return False
+        return True if self._problem.plan(heads) else None
+
+    def explain(self, shape: ShapeLike) -> str:
+        """Return a sentence that says whether a shape suffices, and why.
+
+        Args:
+            shape: The heads of each layer, as for `suffices`.
+
+        Raises:
+            spectral.InputError: The shape cannot be read.
+
+        Examples:
+            >>> depth([0.9, 0.45, -0.5], layers=2).explain([2])
+            'The shape 2 is too small: it makes 2 virtual heads, and the lag curve needs 3.'
+        """
+        heads = read_shape(shape)
+        subject = f"The shape {shape_text(heads)}"
+        if reason := self._problem.why_too_small(heads):
+            return f"{subject} is too small: {reason}."
+        plan = self._problem.plan(heads)
+        if plan is None:
+            return f"{subject} lies between the bounds: it has enough virtual heads, but no construction is known."
+        if plan.kind == "side by side":
+            return f"{subject} suffices: one layer needs {counted(self.h_min, 'head')}, so no head need read another."
+        paths = counted(virtual_heads(heads), "virtual head")
+        if plan.kind == "delays":
+            return f"{subject} suffices: it makes {paths}, enough to give each lag its own."
+        return f"{subject} suffices: its layers can share the modes, and it makes {paths}."
+
+    def construction(self, shape: ShapeLike | None = None, *, max_lag: NumberLike | None = None) -> Construction:
+        """Return heads that write the lag curve: their attention by lag, their value maps and the read-out.
+
+        Args:
+            shape: A shape that suffices. The default is `heads_by_layer`. Heads that it can spare are left out.
+            max_lag: The last lag to list, at most 1,024. The default is the window's last, or 16 for all lags.
+
+        Returns:
+            The heads in floats. With many modes they nearly cancel, so look at its `error` and `cancellation`.
+
+        Raises:
+            spectral.InputError: The shape is not known to suffice, or the lag is outside the window or the limit.
+
+        Examples:
+            >>> heads = depth([0.9, 0.45, -0.5], layers=3).construction((1, 1, 1))
+            >>> heads.shape, heads.error < 1e-12
+            ((1, 1, 0), True)
+        """
+        heads = self.heads_by_layer if shape is None else read_shape(shape)
+        if not self.suffices(heads):
+            raise InputError(f"there are no heads to build. {self.explain(heads)}")
+        last = read_integer(self.max_lag or 16 if max_lag is None else max_lag, "max lag", 1, _MAX_CONSTRUCTED_LAG)
+        if last not in self._problem.count.lags:
+            raise InputError(f"lag {last} is not covered: these bounds are for {self._problem.count.lags}")
+        return construct(self._problem, self._problem.trimmed(heads), last)
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the object that `conic-hmin --layers L --json` prints under "depth".
+
+        Examples:
+            >>> depth([0.9, 0.45, -0.5], layers=2).to_json()["heads_by_layer"]
+            [1, 1]
+        """
+        return {
+            "layers": self.layers,
+            "at_least": self.at_least,
+            "at_most": self.at_most,
+            "heads_by_layer": list(self.heads_by_layer),
+            "per_layer_at_least": self.per_layer_at_least,
+            "per_layer_at_most": self.per_layer_at_most,
+        }
+
+
+def depth(
+    spectrum: SpectrumLike, layers: NumberLike, *, max_lag: NumberLike | None = None, target: Target = "belief"
+) -> Depth:
+    """Return bounds on the attention heads that a spectrum needs in several layers.
+
+    A head that reads an earlier head's output applies the convolution of their attention. So layers multiply heads.
+
+    Args:
+        spectrum: Eigenvalues, a lag curve or processes, as for `solve`.
+        layers: The number of layers, from 1 to 128.
+        max_lag: The last lag, at most 10,000. None means all lags. The first lag is 1.
+        target: "belief" or "predictive", as for `solve`.
+
+    Returns:
+        Bounds on the heads in all and on the heads of each layer, with the verdict on any shape.
+
+    Raises:
+        spectral.InputError: The input cannot be read, or is past a stated limit.
+
+    Examples:
+        >>> seven = [0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3]
+        >>> [depth(seven, layers).heads_by_layer for layers in (1, 2, 3)]
+        [(7,), (3, 1), (1, 1, 1)]
+    """
+    layer_count, lags = read_layers(layers), Lags.read(1, max_lag)
+    notes: list[str] = []
+    question = read_question(spectrum, target, notes)
+    return find_depth(Problem(question, find_count(question, lags)), layer_count, distinct_notes(notes))
+
+
+def find_depth(problem: Problem, layers: int, notes: tuple[Note, ...] = ()) -> Depth:
+    """Return the bounds for a problem that has been read."""
+    shape = problem.smallest_shape(layers)
+    per_layer_at_least, per_layer_at_most = problem.per_layer_bounds(layers)
+    return Depth(
+        layers=layers,
+        at_least=problem.fewest_possible(layers),
+        at_most=sum(shape),
+        heads_by_layer=shape,
+        per_layer_at_least=per_layer_at_least,
+        per_layer_at_most=per_layer_at_most,
+        notes=notes,
+        _problem=problem,
+    )

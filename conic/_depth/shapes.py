@@ -1,0 +1,75 @@
+"""A shape is the number of heads in each layer."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator
+from typing import TypeAlias
+
+from spectral._numbers import NumberLike, read_integer
+
+MAX_LAYERS = 128
+_MAX_HEADS = 10_000
+
+Shape: TypeAlias = tuple[int, ...]
+ShapeLike: TypeAlias = str | int | Iterable[NumberLike]
+"""Heads layer by layer, such as (2, 1) or "2,1". One number is one layer."""
+
+
+def read_layers(layers: NumberLike) -> int:
+    """Return the number of layers that a user gave, or raise `InputError`."""
+    return read_integer(layers, "the number of layers", 1, MAX_LAYERS)
+
+
+def read_shape(shape: ShapeLike) -> Shape:
+    """Return the shape that a user gave, or raise `InputError`.
+
+    >>> read_shape("2, 1"), read_shape("(2 + 1)"), read_shape([2, 1]), read_shape(3)
+    ((2, 1), (2, 1), (2, 1), (3,))
+    """
+    if isinstance(shape, str):
+        shape = re.split(r"\s*[,;+]\s*|\s+", shape.strip("()[], \t\n"))
+    layers = list(shape) if isinstance(shape, Iterable) else [shape]
+    read_layers(len(layers))
+    return tuple(read_integer(heads, "a layer's number of heads", 0, _MAX_HEADS) for heads in layers)
+
+
+def shape_text(shape: Shape) -> str:
+    """Return text such as "2 + 1"."""
+    return " + ".join(map(str, shape))
+
+
+def virtual_heads(shape: Iterable[int]) -> int:
+    """Return the number of paths that pass at least one head. In each layer a path takes a head or skips them all.
+
+    >>> virtual_heads((7,)), virtual_heads((1, 1, 1))
+    (7, 7)
+    """
+    return math.prod(1 + heads for heads in shape) - 1
+
+
+def with_heads(shape: Shape) -> Shape:
+    """Return the layers that have heads, from the smallest up."""
+    return tuple(sorted(heads for heads in shape if heads))
+
+
+def even_shape(total: int, layers: int) -> Shape:
+    """Return the most even shape of `total` heads. Every other, unless it is a reordering, has fewer virtual heads."""
+    each, extra = divmod(total, layers)
+    return (each + 1,) * extra + (each,) * (layers - extra)
+
+
+def falling_shapes(total: int, layers: int, most: int) -> Iterator[Shape]:
+    """Yield the shapes of `total` heads in which each layer has 1 to `most`, and no more than the layer before.
+
+    >>> list(falling_shapes(5, 3, most=5))
+    [(3, 1, 1), (2, 2, 1)]
+    """
+    if layers == 0:
+        if total == 0:
+            yield ()
+        return
+    for first in range(min(most, total - layers + 1), 0, -1):
+        if first * layers < total:
+            return
+        for rest in falling_shapes(total - first, layers - 1, first):
+            yield (first, *rest)
