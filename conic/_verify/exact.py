@@ -103,6 +103,16 @@ def identity(size: int) -> Matrix:
     return [[int(i == j) for j in range(size)] for i in range(size)]
 
 
+def common_denominator(vector: Row) -> int:
+    """Return the least positive number that makes every entry an integer."""
+    return math.lcm(*{x.denominator for x in vector})
+
+
+def numerators(vector: Row, denominator: int) -> Row:
+    """Return the vector times a common denominator, as integers."""
+    return [x.numerator * (denominator // x.denominator) if x else 0 for x in vector]
+
+
 def residues(vector: Row, modulus: int) -> Row:
     """Return each entry a/b as a times the inverse of b, modulo an integer. This keeps sums and products."""
     invertible = all(math.gcd(x.denominator, modulus) == 1 for x in vector)

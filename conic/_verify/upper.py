@@ -8,7 +8,19 @@ import math
 
 from .claim import Claim
 from .ellipsoid import check_never_negative
-from .exact import Json, Matrix, field, is_non_negative, items, require, rows, sparse, times
+from .exact import (
+    Json,
+    Matrix,
+    common_denominator,
+    field,
+    is_non_negative,
+    items,
+    numerators,
+    require,
+    rows,
+    sparse,
+    times,
+)
 
 
 def check_upper(claim: Claim, proof: Json) -> None:
@@ -71,5 +83,5 @@ def _check_every_lag(attention: Matrix, transfer: Matrix, lag_count: int) -> Non
 
 def _without_denominators(matrix: Matrix) -> Matrix:
     """Return the matrix times the least positive number that makes every entry an integer."""
-    common = math.lcm(*{x.denominator for vector in matrix for x in vector})
-    return [[x.numerator * (common // x.denominator) if x else 0 for x in vector] for vector in matrix]
+    common = common_denominator([x for vector in matrix for x in vector])
+    return [numerators(vector, common) for vector in matrix]
