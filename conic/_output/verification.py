@@ -1,26 +1,16 @@
-"""What the verifier found, as text and as JSON."""
+"""What the verifier found, as text."""
 
+import decimal
 from typing import Any
 
 from conic._problem.lags import Lags
 from conic._verify import Verification
 
-
-def verification_json(result: Verification) -> dict[str, Any]:
-    """Return the object that `conic-hmin --verify --json` prints."""
-    return {
-        "valid": bool(result),
-        "subject": result.subject,
-        "h_min": result.h_min,
-        "first_lag": result.first_lag,
-        "max_lag": result.max_lag,
-        "certified": {"lower": result.lower, "upper": result.upper},
-        "notes": list(result.failures),
-    }
+_MAX_DECIMAL_DIGITS = 30
 
 
 def verification_text(result: Verification) -> str:
-    """Return the verdict on the claim, and then a line for each bound."""
+    """Return the verdict on the claim, a line for each bound, and then the matrices that the claim is about."""
     verdict = "Verified" if result else "NOT verified"
     lags = Lags(result.first_lag, result.max_lag)
     lines = [f"{verdict}: H_min = {result.h_min} for {result.subject} on {lags}"]
@@ -29,4 +19,45 @@ def verification_text(result: Verification) -> str:
     if result.upper:
         lines.append(f"  The upper bound holds: H_min <= {result.h_min}.")
     lines += [f"  Failed {failure}." for failure in result.failures]
-    return "\n".join(lines)
+    return "\n".join(lines + _subject_lines(result.claim))
+
+
+def _subject_lines(claim: dict[str, Any]) -> list[str]:
+    """Return the claim's processes or curve in full. Eigenvalues need no lines, since the verdict lists them."""
+    lines = []
+    processes = claim.get("processes", [])
+    for index, matrices in enumerate(processes, start=1):
+        name = "The process" if len(processes) == 1 else f"Independent factor {index}"
+        lines += ["", f"{name}, exactly. Row i, column j: the probability of the token and a move from state i to j."]
+        lines += _matrix_lines({f"Token {token}": matrix for token, matrix in enumerate(matrices)})
+    if "curve" in claim:
+        lines += ["", "The curve, exactly. Its point at lag k is p_0 C^k."]
+        lines += _matrix_lines({"p_0": [claim["curve"]["start"]], "C": claim["curve"]["step"]})
+    return lines
+
+
+def _matrix_lines(matrices: dict[str, list[list[str]]]) -> list[str]:
+    """Return each matrix under its title, with the columns of all of them aligned."""
+    rows = [row for matrix in matrices.values() for row in matrix]
+    shown = _readable({text for row in rows for text in row})
+    widths = [max(len(shown[text]) for text in column) for column in zip(*rows, strict=True)]
+    lines = []
+    for title, matrix in matrices.items():
+        lines.append(f"  {title}")
+        for row in matrix:
+            cells = [shown[text].ljust(width) for text, width in zip(row, widths, strict=True)]
+            lines.append(f"    {'  '.join(cells)}".rstrip())
+    return lines
+
+
+def _readable(fractions: set[str]) -> dict[str, str]:
+    """Return how to show each fraction: as a decimal if all are short decimals, and else as it is. None is rounded."""
+    context = decimal.Context(prec=_MAX_DECIMAL_DIGITS, traps=[decimal.Inexact])
+    decimals = {}
+    for text in fractions:
+        numerator, _, denominator = text.partition("/")
+        try:
+            decimals[text] = f"{context.divide(decimal.Decimal(numerator), decimal.Decimal(denominator or 1)):g}"
+        except decimal.Inexact:
+            return {text: text for text in fractions}
+    return decimals

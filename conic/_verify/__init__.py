@@ -12,9 +12,11 @@ For real eigenvalues that is all. Other spectra also need `ellipsoid` for the up
 Every condition of the proof is one call of `require`.
 """
 
+import copy
+import dataclasses
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import Any
 
 from .claim import Claim, read_claim
 from .exact import CertificateError, Json, field, integer, require
@@ -25,7 +27,7 @@ FORMAT = "conic-heads certificate"
 FORMAT_VERSION = 1
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Verification:
     """What a certificate claims, and which of its two bounds hold. `conic.verify` returns it.
 
@@ -39,6 +41,8 @@ class Verification:
         lower: Whether it proves that at least `h_min` heads are needed.
         upper: Whether it proves that `h_min` heads are enough.
         failures: One line for each bound that does not hold, with the reason.
+        claim: The claim in full, as docs/certificates.md describes it: the eigenvalues, matrices or curve, the lags
+            and `h_min`. It holds exactly the keys that were read, so any other key of the certificate is not verified.
 
     Example:
         >>> import conic
@@ -46,6 +50,8 @@ class Verification:
         >>> result = conic.verify(certificate)
         >>> bool(result), result.subject, result.h_min
         (True, 'zeta = (3/10, -1/2)', 3)
+        >>> result.claim
+        {'zeta': ['3/10', '-1/2'], 'first_lag': 0, 'max_lag': None, 'h_min': 3}
 
         The same proof shows that four heads are enough, but not that they are needed:
 
@@ -64,10 +70,30 @@ class Verification:
     lower: bool
     upper: bool
     failures: tuple[str, ...]
+    claim: dict[str, Any] = dataclasses.field(default_factory=dict, repr=False, hash=False)
 
     def __bool__(self) -> bool:
         """Return whether both bounds hold."""
         return self.lower and self.upper
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the object that `conic-hmin --verify --json` prints.
+
+        Example:
+            >>> import conic
+            >>> conic.verify(conic.solve([0.7]).certificate()).to_json()["certified"]
+            {'lower': True, 'upper': True}
+        """
+        return {
+            "valid": bool(self),
+            "subject": self.subject,
+            "h_min": self.h_min,
+            "first_lag": self.first_lag,
+            "max_lag": self.max_lag,
+            "certified": {"lower": self.lower, "upper": self.upper},
+            "notes": list(self.failures),
+            "claim": copy.deepcopy(self.claim),
+        }
 
 
 def check(certificate: Json) -> Verification:
@@ -90,6 +116,7 @@ def check(certificate: Json) -> Verification:
     claim = read_claim(field(certificate, "claim"))
     lower_failure = _failure(check_lower, claim, certificate, "lower")
     upper_failure = _failure(check_upper, claim, certificate, "upper")
+    lags_and_count = {"first_lag": claim.first_lag, "max_lag": claim.max_lag, "h_min": claim.h_min}
     return Verification(
         subject=claim.subject,
         first_lag=claim.first_lag,
@@ -98,6 +125,7 @@ def check(certificate: Json) -> Verification:
         lower=lower_failure is None,
         upper=upper_failure is None,
         failures=tuple(failure for failure in (lower_failure, upper_failure) if failure),
+        claim=copy.deepcopy(claim.stated) | lags_and_count,
     )
 
 

@@ -37,6 +37,9 @@ class Claim:
     """The statement that the lag points from `first_lag` to `max_lag` need exactly `h_min` rays."""
 
     subject: str
+    """What the claim is about, in a few words."""
+    stated: dict[str, Json]
+    """The same in full: every part of the certificate that the points are built from, and nothing else."""
     first_lag: int
     max_lag: int | None
     h_min: int
@@ -67,9 +70,10 @@ class _Factor(NamedTuple):
 
 
 class _Subject(NamedTuple):
-    """What a claim is about: in words, as factors, and as eigenvalues where those are at hand."""
+    """What a claim is about: in words, as stated, as factors, and as eigenvalues where those are at hand."""
 
     text: str
+    stated: dict[str, Json]
     factors: list[_Factor]
     eigenvalues: list[Eigenvalue]
 
@@ -82,7 +86,7 @@ def read_claim(stated: Json) -> Claim:
     h_min = integer(stated, "h_min", 0, math.inf)
     origin, step = _side_by_side(subject.factors)
     start = times(origin, step, len(origin)) if first_lag == 1 else origin
-    return Claim(subject.text, first_lag, max_lag, h_min, start, step, subject.eigenvalues)
+    return Claim(subject.text, subject.stated, first_lag, max_lag, h_min, start, step, subject.eigenvalues)
 
 
 def _read_subject(stated: Json) -> _Subject:
@@ -102,7 +106,7 @@ def _read_eigenvalues(stated: Json) -> _Subject:
     require(all(z.squared_modulus <= 1 for z in zeta), "an eigenvalue has a modulus above 1")
     is_short = all(part.denominator <= 10**_MAX_DIGITS for z in zeta for part in z)
     require(is_short, f"an eigenvalue is past the limit of {_MAX_DIGITS} digits")
-    return _Subject(f"zeta = ({', '.join(map(str, zeta))})", [_powers(z) for z in zeta], zeta)
+    return _Subject(f"zeta = ({', '.join(map(str, zeta))})", {"zeta": stated}, [_powers(z) for z in zeta], zeta)
 
 
 def _powers(z: Eigenvalue) -> _Factor:
@@ -117,7 +121,8 @@ def _read_processes(stated: Json, target: Json) -> _Subject:
     require(target in ("belief", "predictive"), "the target is unknown")
     factors = [_companion(process_recurrence(matrices, target)) for matrices in items(stated)]
     sizes = ", ".join(f"{len(matrices[0])} states and {len(matrices)} tokens" for matrices in stated)
-    return _Subject(f"the {target} updates of the listed processes ({sizes})", factors, _plain_eigenvalues(factors))
+    text = f"the {target} updates of the listed processes ({sizes})"
+    return _Subject(text, {"processes": stated, "target": target}, factors, _plain_eigenvalues(factors))
 
 
 def _companion(recurrence: Row) -> _Factor:
@@ -133,7 +138,8 @@ def _read_curve(stated: Json) -> _Subject:
     origin = row(field(stated, "start"))
     size = len(origin)
     factors = [_Factor(origin, rows(field(stated, "step"), size, size))]
-    return _Subject(f"the listed curve of {size} coordinates", factors, _plain_eigenvalues(factors))
+    curve = {"start": stated["start"], "step": stated["step"]}
+    return _Subject(f"the listed curve of {size} coordinates", {"curve": curve}, factors, _plain_eigenvalues(factors))
 
 
 def _plain_eigenvalues(factors: list[_Factor]) -> list[Eigenvalue]:
