@@ -11,7 +11,8 @@ from conic._certificate.checking import verify
 from conic._cover.cover import Cover
 from conic._cover.solve import solve
 from conic._depth import Construction, Depth, depth
-from conic._tradeoff.curve import Tradeoff, tradeoff
+from conic._tradeoff.curve import tradeoff
+from conic._tradeoff.result import Tradeoff
 from conic._verify import Verification
 
 __all__ = ["Construction", "Cover", "Depth", "Tradeoff", "Verification", "depth", "solve", "tradeoff", "verify"]

@@ -1,117 +1,192 @@
-"""What a missing head costs: an estimate of the loss for each head budget, without training."""
+"""What a missing head costs: an estimate of the loss for each head budget or shape, without training."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from conic._cover.solve import solve
 from conic._problem.lags import Lags
+from conic._problem.question import read_question
+from conic._solver.choice import find_count
+from conic._tradeoff.layers import Shape, shapes_with_one_head_fewer, shapes_with_one_more_head, virtual_count
 from conic._tradeoff.pairs import PairStatistics
 from conic._tradeoff.predictor import Predictor
-from conic._tradeoff.quadratic import Quadratic
+from conic._tradeoff.quadratic import RESOLUTION, Quadratic
+from conic._tradeoff.rank_bound import RankBound
+from conic._tradeoff.result import Budget, ShapeBudget, Tradeoff
 from spectral import FactoredProcess, InputError, predictor_losses
-from spectral._input import read_factors
-from spectral._numbers import read_number, short_text
+from spectral._input import ProcessLike, read_factors
+from spectral._numbers import NumberLike, read_integer, read_number, short_text
 from spectral._prediction import along_displacement
 from spectral._process import Target, require_numbers
-from spectral._support import Floats
+from spectral._support import Floats, Note, progress
+
+if TYPE_CHECKING:
+    from conic._tradeoff.search import Optimum
 
 MAX_LAG = 32
-MAX_WORK = 40_000
+MAX_LAYERS = 8
+MAX_WORK = 300_000
+_MAX_TOKEN_LAG = _MAX_SUBTOKENS = 16
 _CANCELLING_RAY = 20
 
 
-@dataclass(frozen=True)
-class Budget:
-    """The best use that was found for a number of heads."""
-
-    heads: int
-    excess_kl: float
-    """Nats a token above the best linear predictor's KL."""
-    lower_bound: float
-    """No attention that depends on lag alone has a smaller excess, within the second-order model."""
-    attention: Floats
-    """(lags, heads), each head with a peak of 1."""
-    rays: Floats
-    """(heads, factors): each write as a multiple of the effect of g(z). For Mess3 that is the whole write."""
-    writes: list[Floats]
-    """For each factor, (heads, tokens, tokens): how a unit of attention on a token shifts the next one's chances."""
-
-
-@dataclass(frozen=True)
-class Tradeoff:
-    budgets: list[Budget]
-    """From 0 heads to `h_min`, and on until the excess is below the tolerance."""
-    h_min: int
-    first_lag: int
-    max_lag: int
-    tolerance: float
-    process: str
-    notes: list[str]
-    """Signs that the estimate is rough for this process."""
-    token_excess_kl: list[float] | None = None
-    """If asked for, each budget's excess for attention that also reads the tokens. It can be negative."""
-
-    @property
-    def h_tolerance(self) -> int:
-        """The fewest heads whose excess is below the tolerance. Attention that may read tokens need not do so."""
-        by_token = self.token_excess_kl or [np.inf] * len(self.budgets)
-        return next(b.heads for b in self.budgets if min(b.excess_kl, by_token[b.heads]) < self.tolerance)
-
-
 def tradeoff(
-    spectrum: object,
+    spectrum: ProcessLike,
     *,
-    q: object = None,
+    q: NumberLike | None = None,
     first_lag: int = 1,
     max_lag: int = 8,
-    tolerance: object = "1e-7",
+    tolerance: NumberLike = "1e-7",
     token_attention: bool = False,
     target: Target = "belief",
+    layers: int | None = None,
 ) -> Tradeoff:
-    """The excess KL for each head count, if attention depends on lag alone and the prediction is linear.
+    """Estimate the loss for each number of heads, without training.
 
-    `spectrum` is one or more processes, or the eigenvalues of Mess3 factors with fidelity `q`. The loss is averaged
-    over contexts of 0 to `max_lag + 1` tokens, and taken to second order. With `first_lag` 1, lag 0 is free.
-    `token_attention` adds the estimate for heads whose scores also read the tokens, which takes seconds a head.
+    The loss is the KL above the best linear predictor's, to second order, if attention depends on lag alone and the
+    prediction is linear in the tokens. It is averaged over contexts of 0 to `max_lag + 1` tokens.
 
-    >>> [f"{budget.excess_kl:.1e}" for budget in tradeoff([0.7, -0.5]).budgets]
-    ['6.1e-03', '5.8e-04', '0.0e+00']
+    Args:
+        spectrum: One or more processes, or the eigenvalues of Mess3 factors.
+        q: The fidelity of those Mess3 factors. The default is 0.6.
+        first_lag: 1 to leave lag 0 to the skip connection, or 0.
+        max_lag: The last lag, at most 32.
+        tolerance: The excess, in nats a token and at least 1e-12, below which a number of heads is enough.
+        token_attention: Whether to add the estimate for one layer of heads whose scores also read the tokens. It takes
+            about a second a head, and is limited to lags from 1 up to 16 and to 16 subtokens in all.
+        target: What `h_min` counts, as for `solve`. The losses do not depend on it.
+        layers: If given, the shapes of up to this many layers are estimated too. At most 8.
+
+    Returns:
+        The loss and the best heads for each budget, and for each shape if `layers` is given.
+
+    Raises:
+        spectral.InputError: The input cannot be read, holds a symbol, or is past a limit.
+
+    Examples:
+        >>> [f"{budget.excess_kl:.1e}" for budget in tradeoff([0.7, -0.5]).budgets]
+        ['6.1e-03', '5.8e-04', '0.0e+00']
+        >>> curve = tradeoff([0.9, 0.45, -0.5], layers=2)
+        >>> curve.h_tolerance, curve.shape_tolerance.heads_by_layer
+        (3, (1, 1))
     """
-    process, lags = read_factors(spectrum, q), Lags.read(first_lag, max_lag)
-    limit = read_number(tolerance, [])
-    if not limit >= 1e-12:
-        raise InputError(
-            f"the tolerance {short_text(limit)} is below 1e-12 nats, which is all that floats resolve here"
+    process = read_factors(spectrum, q)
+    lags = Lags.read(first_lag, max_lag)
+    max_lag = _require_within_reach(process, lags.last)
+    limit = _read_tolerance(tolerance)
+    if layers is not None:
+        layers = read_integer(layers, "layers", 1, MAX_LAYERS)
+        if lags.first == 0:
+            raise InputError("with layers the skip connection serves lag 0, so the first lag is 1")
+    if token_attention:
+        _require_token_attention_within_reach(process, lags.first, max_lag)
+
+    count = find_count(read_question(process, target, []), lags)
+    estimator = _Estimator(process, lags.first, max_lag)
+    budgets = list(estimator.budgets(count.h_min, limit))
+    shapes = list(estimator.shapes(layers, count.rank, count.h_min, limit)) if layers else []
+    return Tradeoff(
+        budgets=budgets,
+        h_min=count.h_min,
+        first_lag=lags.first,
+        max_lag=max_lag,
+        tolerance=limit,
+        process=process.name,
+        notes=_notes(process, budgets, lags.first, max_lag),
+        token_excess_kl=_token_excess(process, budgets, max_lag + 2) if token_attention else None,
+        layers=layers,
+        shapes=shapes,
+    )
+
+
+def excess_by_shape(process: FactoredProcess, shapes: Iterable[Shape], max_lag: int) -> list[float]:
+    """Return the excess of each given shape on lags 1 to `max_lag`, as `tradeoff` does and within its limits."""
+    estimator = _Estimator(process, 1, _require_within_reach(process, max_lag))
+    return [estimator.optimum(tuple(shape)).excess for shape in shapes]
+
+
+class _Estimator:
+    """The search for one process on one window."""
+
+    def __init__(self, process: FactoredProcess, first_lag: int, max_lag: int) -> None:
+        from conic._tradeoff.search import Search  # Loads scipy.
+
+        self._factors = [factor.numeric() for factor in process.factors]
+        self._statistics = [PairStatistics.of_process(factor, max_lag) for factor in self._factors]
+        self._search = Search(Quadratic.of(self._statistics, first_lag))
+        self._bound = RankBound(self._statistics, first_lag)
+
+    def optimum(self, shape: Shape) -> "Optimum":
+        """Return the best layers that the search finds, with an excess of 0 where floats cannot tell it from that."""
+        found = self._search.best(shape)
+        return found._replace(excess=_resolved(found.excess))
+
+    def budgets(self, h_min: int, tolerance: float) -> Iterator[Budget]:
+        """Yield one layer of 0 to `h_min` heads, and go on until the excess is below the tolerance."""
+        heads = 0
+        while True:
+            budget = self._budget(heads)
+            yield budget
+            if heads >= h_min and budget.excess_kl < tolerance:
+                return
+            heads += 1
+
+    def shapes(self, layers: int, rank: int, h_min: int, tolerance: float) -> Iterator[ShapeBudget]:
+        """Yield the shapes by rising heads, leaving out each that holds a smaller one which is enough.
+
+        As with `budgets`, a small excess does not end the list while the exact theory asks for more: `h_min` heads in
+        one layer, and `rank` virtual heads in several.
+        """
+        short: set[Shape] = set()
+        candidates: list[Shape] = [()]
+        while candidates:
+            for shape in candidates:
+                budget = self._shape_budget(shape)
+                yield budget
+                if budget.excess_kl >= tolerance or virtual_count(shape) < (rank if len(shape) > 1 else h_min):
+                    short.add(shape)
+            grown = {larger for shape in candidates for larger in shapes_with_one_more_head(shape, layers)}
+            candidates = [shape for shape in grown if shapes_with_one_head_fewer(shape) <= short]
+            candidates.sort(key=lambda shape: (len(shape), virtual_count(shape), shape))
+
+    def _budget(self, heads: int) -> Budget:
+        (attention,), excess = self.optimum((heads,))
+        writes = [_writes_by_token(statistics, attention) for statistics in self._statistics]
+        rays = [along_displacement(factor, write) for factor, write in zip(self._factors, writes, strict=True)]
+        return Budget(
+            heads=heads,
+            excess_kl=excess,
+            lower_bound=self._lower_bound(heads),
+            attention=attention.T,
+            rays=np.column_stack(rays),
+            writes=writes,
         )
-    if lags.last is None or lags.last > MAX_LAG:
-        raise InputError(f"a trade-off curve is limited to lags up to {MAX_LAG}")
-    _require_within_reach(process, lags.last)
-    if token_attention and not (lags.first == 1 and lags.last <= 16 >= sum(f.token_count for f in process.factors)):
-        raise InputError("token attention is limited to lags from 1 up to 16, and to 16 subtokens in all")
-    h_min = solve(process, first_lag=lags.first, max_lag=lags.last, target=target, certify=False).h_min
 
-    from conic._tradeoff.search import Search  # Loads scipy.
+    def _shape_budget(self, shape: Shape) -> ShapeBudget:
+        layers, excess = self.optimum(shape)
+        return ShapeBudget(shape, excess, self._lower_bound(virtual_count(shape)), [layer.T for layer in layers])
 
-    factors = [factor.numeric() for factor in process.factors]
-    statistics = [PairStatistics.of_process(factor, lags.last) for factor in factors]
-    cost = Quadratic.of(statistics, lags.first)
-    search = Search(cost)
-    budgets: list[Budget] = []
-    while len(budgets) <= h_min or budgets[-1].excess_kl >= limit:
-        (attention,), excess = search.best((len(budgets),))
-        writes = [s.code @ Predictor.fit(s, attention).writes @ s.decode for s in statistics]
-        rays = np.stack([along_displacement(f, w) for f, w in zip(factors, writes, strict=True)], 1)
-        bound = _resolved(cost.lower_bound(len(attention)))
-        budgets.append(Budget(len(attention), _resolved(excess), bound, attention.T, rays, writes))
-    notes = _notes(process, budgets, lags.first, lags.last)
-    by_token = _token_excess(process, budgets, lags.last + 2) if token_attention else None
-    return Tradeoff(budgets, h_min, lags.first, lags.last, float(limit), process.name, notes, by_token)
+    def _lower_bound(self, profiles: int) -> float:
+        return _resolved(self._bound.below(profiles)) if profiles else self.optimum(()).excess
 
 
-def _notes(process: FactoredProcess, budgets: list[Budget], first_lag: int, max_lag: int) -> list[str]:
-    notes, losses, estimate = [], predictor_losses(process, max_lag + 2), budgets[0].excess_kl
-    counted = (losses.current_token_kl if first_lag else losses.context_free_kl) - losses.best_linear_kl
+def _writes_by_token(statistics: PairStatistics, attention: Floats) -> Floats:
+    return statistics.code @ Predictor.fit(statistics, attention).writes @ statistics.decode
+
+
+def _resolved(nats: float) -> float:
+    return float(nats) if nats > RESOLUTION else 0.0
+
+
+def _notes(process: FactoredProcess, budgets: list[Budget], first_lag: int, max_lag: int) -> list[Note]:
+    """Return the signs that the estimate is rough."""
+    with progress("Comparing the estimate with the KL itself"):
+        losses = predictor_losses(process, max_lag + 2)
+    without_heads = losses.current_token_kl if first_lag else losses.context_free_kl
+    counted, estimate = without_heads - losses.best_linear_kl, budgets[0].excess_kl
+
+    notes = []
     if abs(estimate - counted) > 0.2 * abs(counted) + 1e-6:
         notes.append(
             f"The second-order KL is rough for this process: it gives {estimate:.2e} at 0 heads, where the KL itself "
@@ -119,29 +194,50 @@ def _notes(process: FactoredProcess, budgets: list[Budget], first_lag: int, max_
         )
     if max(np.abs(budget.rays).max(initial=0) for budget in budgets) > _CANCELLING_RAY:
         notes.append(
-            "At some budgets the best heads are near copies with large writes that nearly cancel. The search converges "
-            "slowly there, so trust only the first digit of such an excess."
+            "At some budgets the best heads are near copies with large writes that nearly cancel. A trained model may "
+            "not find such heads, and then loses more."
         )
-    return notes
+    return [Note(text) for text in notes]
 
 
 def _token_excess(process: FactoredProcess, budgets: list[Budget], context: int) -> list[float]:
-    from conic._tradeoff.token_attention import TokenAttention
+    """Return each budget's excess if attention also reads the tokens."""
+    from conic._tradeoff.token_attention import TokenAttention  # Loads scipy.
 
-    model, losses = TokenAttention([f.numeric() for f in process.factors], context), predictor_losses(process, context)
+    model = TokenAttention([factor.numeric() for factor in process.factors], context)
+    losses = predictor_losses(process, context)
     fitted = [losses.current_token_kl, *(model.kl(budget.attention, budget.writes) for budget in budgets[1:])]
-    return (np.minimum.accumulate(fitted) - losses.best_linear_kl).tolist()
+    never_rising = np.minimum.accumulate(fitted)  # A larger budget can leave a head unused.
+    return (never_rising - losses.best_linear_kl).tolist()
 
 
-def _resolved(nats: float) -> float:
-    return float(nats) if nats > 1e-14 else 0.0
+def _read_tolerance(tolerance: NumberLike) -> float:
+    limit = read_number(tolerance, [])
+    if not limit >= 1e-12:
+        raise InputError(
+            f"the tolerance {short_text(limit)} is below 1e-12 nats, which is all that floats resolve here"
+        )
+    return float(limit)
 
 
-def _require_within_reach(process: FactoredProcess, last: int) -> None:
+def _require_within_reach(process: FactoredProcess, max_lag: int | None) -> int:
+    """Return the last lag, if the estimate can be made up to it."""
+    if max_lag is None or max_lag > MAX_LAG:
+        raise InputError(f"a trade-off curve is limited to lags up to {MAX_LAG}")
     for factor in process.factors:
         require_numbers(factor)
-    if sum((last * factor.token_count) ** 2 for factor in process.factors) > MAX_WORK:
+    if sum((max_lag * factor.token_count) ** 2 for factor in process.factors) > MAX_WORK:
         raise InputError(
             f"out of reach for a trade-off curve: the sum over factors of (lags x tokens)^2 is past the limit of "
             f"{MAX_WORK:,}; reduce the max lag or the factors"
+        )
+    return max_lag
+
+
+def _require_token_attention_within_reach(process: FactoredProcess, first_lag: int, max_lag: int) -> None:
+    subtokens = sum(factor.token_count for factor in process.factors)
+    if first_lag != 1 or max_lag > _MAX_TOKEN_LAG or subtokens > _MAX_SUBTOKENS:
+        raise InputError(
+            f"token attention is limited to lags from 1 up to {_MAX_TOKEN_LAG}, "
+            f"and to {_MAX_SUBTOKENS} subtokens in all"
         )

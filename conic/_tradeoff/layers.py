@@ -24,6 +24,22 @@ def virtual_count(shape: Shape) -> int:
     return math.prod(1 + heads for heads in shape) - 1
 
 
+def canonical(shape: Shape) -> Shape:
+    """Return the layers that have heads, widest first. Convolution commutes, so this shape has the same loss."""
+    return tuple(sorted((heads for heads in shape if heads), reverse=True))
+
+
+def shapes_with_one_head_fewer(shape: Shape) -> set[Shape]:
+    """Return the canonical shapes that are left when one head is taken away."""
+    return {canonical((*shape[:index], heads - 1, *shape[index + 1 :])) for index, heads in enumerate(shape)}
+
+
+def shapes_with_one_more_head(shape: Shape, layers: int) -> set[Shape]:
+    """Return the canonical shapes of at most so many layers that one more head makes."""
+    padded = (*shape, 0)[:layers]
+    return {canonical((*padded[:index], heads + 1, *padded[index + 1 :])) for index, heads in enumerate(padded)}
+
+
 def virtual_heads(layers: Layers, lags: int) -> Floats:
     """Return the virtual heads' profiles, of shape (virtual heads, lags). Those of one layer are its heads."""
     return _paths(layers, lags)[1:, 1:]

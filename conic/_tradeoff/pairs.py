@@ -47,12 +47,14 @@ class PairStatistics:
         decode: (features, tokens): from predicted features to the shift in the next token's probabilities.
         correlations: (max_lag + 2, features, features): entry k pairs a token with the one k steps after it.
         left_out: The share of the squared correlations that was lost to `MAX_INPUTS`.
+        all_features: How many features there are with none left out: one fewer than the tokens that occur.
     """
 
     code: Floats
     decode: Floats
     correlations: Floats
     left_out: float
+    all_features: int
 
     @classmethod
     def of_process(cls, process: NumericProcess, max_lag: int) -> Self:
@@ -99,7 +101,13 @@ class PairStatistics:
         features = span @ axes
         code = features / root[:, None]
         correlations = np.array([np.eye(axes.shape[1]), *(axes.T @ apart @ axes * bool(kept))])
-        return cls(code - frequencies @ code, features.T * root, correlations, left_out)
+        return cls(
+            code=code - frequencies @ code,
+            decode=features.T * root,
+            correlations=correlations,
+            left_out=left_out,
+            all_features=int((frequencies > 0).sum()) - 1,
+        )
 
     @property
     def max_lag(self) -> int:

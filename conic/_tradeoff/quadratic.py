@@ -1,6 +1,6 @@
 """The second-order cost of a linear predictor whose weights combine a few lag profiles. docs/tradeoff.md derives it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -9,6 +9,9 @@ import numpy as np
 
 from conic._tradeoff.pairs import PairStatistics
 from spectral._support import Floats
+
+RESOLUTION = 1e-14
+"""In nats: rounding hides any smaller excess."""
 
 
 def lag_shares(max_lag: int) -> Floats:
@@ -135,36 +138,27 @@ class Quadratic:
     @cached_property
     def leading_profiles(self) -> Floats:
         """(lags, lags): profiles of either sign, in the order in which they explain the Wiener weights."""
+        metric = common_metric(self.lag_covariances, self.best)
         columns = self.best.transpose(1, 0, 2, 3).reshape(self.lags, -1)
-        columns = np.hstack([columns, np.zeros((self.lags, self.lags))])
-        return np.linalg.solve(self._metric, np.linalg.svd(self._metric @ columns, full_matrices=False)[0]).T
+        columns = np.hstack([columns, np.zeros((self.lags, self.lags))])  # So that there is a profile for each lag.
+        return np.linalg.solve(metric, np.linalg.svd(metric @ columns, full_matrices=False)[0]).T
 
-    def lower_bound(self, profiles: int) -> float:
-        """Return an excess that no set of so many profiles beats, even with negative weights."""
-        if not profiles:
-            return self.fit(np.zeros((0, self.lags))).excess
-        return float((self._singular_values[profiles:] ** 2).sum() / 2)
-
-    @cached_property
-    def _singular_values(self) -> Floats:
-        """Those of Q [s_1 W*_1, s_2 W*_2, ...], where s_n is the largest number with R_n >= s_n² (QᵀQ ⊗ I)."""
-        inverse = np.kron(np.linalg.inv(self._metric), np.eye(self.features))
-        scales = np.sqrt(np.linalg.eigvalsh(inverse.T @ self.covariance @ inverse)[:, 0].clip(0))
-        columns = (scales[:, None, None, None] * self.best).transpose(1, 0, 2, 3).reshape(self.lags, -1)
-        return np.linalg.svd(self._metric @ columns, compute_uv=False)
-
-    @cached_property
-    def _metric(self) -> Floats:
-        """Q: one metric on the lags for all factors, each of which counts by the size of its weights."""
-        sizes = (self.best**2).sum(axis=(1, 2, 3))
-        mean = np.tensordot(sizes, self._by_feature.sum(axis=1), axes=1)
-        return np.linalg.cholesky(mean + (1e-9 * np.trace(mean) + 1e-30) * np.eye(self.lags)).T
+    @property
+    def lag_covariances(self) -> Floats:
+        """(factors, lags, lags): the covariance between lags, summed over the features."""
+        return self._by_feature.sum(axis=1)
 
     @property
     def _by_feature(self) -> Floats:
         """(factors, features, lags, lags): the covariance of each feature with itself."""
         blocks = self.covariance.reshape(-1, self.lags, self.features, self.lags, self.features)
         return np.einsum("njaka->najk", blocks)
+
+
+def common_metric(lag_covariances: Iterable[Floats], weights: Iterable[Floats]) -> Floats:
+    """Return Q, such that QᵀQ is a sum of the factors' covariances. Each counts by the size of its weights."""
+    total = np.sum([(w**2).sum() * covariance for covariance, w in zip(lag_covariances, weights, strict=True)], axis=0)
+    return np.linalg.cholesky(total + (1e-9 * np.trace(total) + 1e-30) * np.eye(len(total))).T
 
 
 def _padded(correlations: Floats, size: int) -> Floats:

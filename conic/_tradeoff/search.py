@@ -8,16 +8,14 @@ import numpy as np
 
 from conic._tradeoff.descent import SOLVED, Point, descend
 from conic._tradeoff.heads import most_positive_mixture, non_negative_heads
-from conic._tradeoff.layers import Layers, Shape, counting_layers, spanned_profiles, virtual_count
-from conic._tradeoff.quadratic import Quadratic
-from spectral._support import Floats
-
-RESOLUTION = 1e-14
-"""In nats: rounding hides any smaller excess."""
+from conic._tradeoff.layers import Layers, Shape, canonical, counting_layers, spanned_profiles, virtual_count
+from conic._tradeoff.quadratic import RESOLUTION, Quadratic
+from spectral._support import Floats, progress
 
 _RANDOM_STARTS = 4  # For each layer.
 _FINALISTS = 3
 _MOST_COUPLED_FEATURES = 12  # With more, the starts are compared on the decoupled cost.
+_WELL_CONDITIONED = 100  # Heads with a larger condition number need large writes that cancel.
 
 
 class Optimum(NamedTuple):
@@ -37,7 +35,7 @@ class Search:
 
     def best(self, shape: Shape) -> Optimum:
         """Return the optimum for these heads by layer. Convolution commutes, so the layers' order changes nothing."""
-        key = _canonical(shape)
+        key = canonical(shape)
         if key not in self._optima:
             self._optima[key] = self._optimise(key)
         return Optimum(_arranged(self._optima[key].layers, shape, self._cost.lags), self._optima[key].excess)
@@ -49,7 +47,8 @@ class Search:
         best = min(inherited, key=lambda optimum: optimum.excess)
         if best.excess < RESOLUTION / 100:
             return best
-        found = self._as_attention(self._lowest_point(shape, inherited))
+        with progress(f"Finding the best heads for the shape {','.join(map(str, shape))}"):
+            found = self._search(shape, inherited)
         return found if found.excess < best.excess else best
 
     def _inherited(self, shape: Shape) -> Iterator[Optimum]:
@@ -67,17 +66,28 @@ class Search:
             layers = [merged.layers[0][:one], merged.layers[0][one:], *merged.layers[1:]]
             yield Optimum(_arranged(layers, shape, self._cost.lags), min(merged.excess, self._scored(layers).excess))
 
-    def _lowest_point(self, shape: Shape, inherited: list[Optimum]) -> Point:
+    def _search(self, shape: Shape, inherited: list[Optimum]) -> Optimum:
         """Take a few steps from every start, and follow the most promising to the end."""
-        points = []
+        points, exact = [], []
         for start in self._starts(shape, inherited):
-            points.append(descend(self._cheap_cost, start, steps=25, precision=1e-3))
-            if points[-1].fit.excess < SOLVED:
-                break
-        points.sort(key=lambda point: point.fit.excess)
-        points = [descend(self._cheap_cost, point.layers, steps=200, precision=1e-8) for point in points[:_FINALISTS]]
-        best = min(points, key=lambda point: point.fit.excess)
-        return best if self._cheap_cost is self._cost else descend(self._cost, best.layers, steps=10, precision=1e-3)
+            point = descend(self._cheap_cost, start, steps=25, precision=1e-3)
+            points.append(point)
+            if point.fit.excess < SOLVED:
+                # With no excess, many sets of heads may be as good. Look for one in which nothing cancels.
+                exact.append(self._as_attention(self._on_true_cost(point)))
+                if exact[-1].excess < RESOLUTION and _condition(exact[-1]) < _WELL_CONDITIONED:
+                    break
+        if exact:
+            return min(exact, key=lambda optimum: (max(optimum.excess, RESOLUTION), _condition(optimum)))
+
+        finalists = sorted(points, key=lambda point: point.fit.excess)[:_FINALISTS]
+        finished = [descend(self._cheap_cost, point.layers, steps=200, precision=1e-8) for point in finalists]
+        return self._as_attention(self._on_true_cost(min(finished, key=lambda point: point.fit.excess)))
+
+    def _on_true_cost(self, point: Point) -> Point:
+        if self._cheap_cost is self._cost:
+            return point
+        return descend(self._cost, point.layers, steps=10, precision=1e-3)
 
     def _starts(self, shape: Shape, inherited: list[Optimum]) -> Iterator[Layers]:
         """Layers to descend from. The first head of each is non-negative."""
@@ -117,9 +127,9 @@ class Search:
         return Optimum(layers, self._cost.fit(spanned_profiles(layers, self._cost.lags)).excess)
 
 
-def _canonical(shape: Shape) -> Shape:
-    """The layers that have heads, widest first."""
-    return tuple(sorted((heads for heads in shape if heads), reverse=True))
+def _condition(optimum: Optimum) -> float:
+    """The largest condition number of a layer's heads."""
+    return max(float(np.linalg.cond(layer)) for layer in optimum.layers)
 
 
 def _arranged(layers: Layers, shape: Shape, lags: int) -> Layers:
