@@ -7,7 +7,7 @@ from typing import Any
 from conic._verify import Verification, check
 from conic._verify.exact import CertificateError
 from spectral import InputError
-from spectral._support import read_json, user_path
+from spectral._support import progress, read_json, user_path
 
 
 def verify(certificate: Mapping[str, Any] | str | os.PathLike[str]) -> Verification:
@@ -35,6 +35,7 @@ def verify(certificate: Mapping[str, Any] | str | os.PathLike[str]) -> Verificat
     name = "the document" if isinstance(certificate, Mapping) else repr(str(certificate))
     try:
         document = dict(certificate) if isinstance(certificate, Mapping) else read_json(user_path(certificate))
-        return check(document)
+        with progress("Verifying the certificate"):
+            return check(document)
     except (CertificateError, InputError) as error:
         raise InputError(f"cannot verify {name}: {error}") from None

@@ -67,12 +67,19 @@ def _check_inside(vector: Row, centre: Row, shape: Matrix, proof: Json) -> None:
 
 
 def _check_invariant(step: Sparse, centre: Row, shape: Matrix, rate: Fraction) -> None:
-    """Check that rate >= 0, and that M' R M - rate * R is positive semidefinite, for R = c'c - P."""
+    """Check that rate >= 0, and that M' R M - rate * R is positive semidefinite, for R = c'c - P.
+
+    That matrix is (rate * P - M' P M) + (c M)'(c M) - rate * c'c. R itself is not formed, since it is never sparse.
+    """
     size = len(centre)
-    form = [[centre[i] * centre[j] - shape[i][j] for j in range(size)] for i in range(size)]
-    half_moved = [times(vector, step, size) for vector in form]  # R M, whose transpose is M' R.
+    half_moved = [times(vector, step, size) for vector in shape]  # P M, whose transpose is M' P.
     moved = [times(vector, step, size) for vector in transposed(half_moved)]
-    difference = [plus_multiple(after, -rate, before) for after, before in zip(moved, form, strict=True)]
+    image = times(centre, step, size)
+    difference = []
+    for i in range(size):
+        vector = plus_multiple([-x for x in moved[i]], rate, shape[i])
+        vector = plus_multiple(vector, image[i], image)
+        difference.append(plus_multiple(vector, -rate * centre[i], centre))
     require(rate >= 0 and _is_semidefinite(difference), "the cone over the ellipsoid is not invariant")
 
 

@@ -80,7 +80,7 @@ def times(vector: Row, matrix: Sparse, width: int) -> Row:
 
 def plus_multiple(vector: Row, factor: Fraction | int, other: Row) -> Row:
     """Return vector + factor * other."""
-    return [x + factor * y for x, y in zip(vector, other, strict=True)]
+    return [x + factor * y if y else x for x, y in zip(vector, other, strict=True)]
 
 
 def is_non_negative(vector: Row) -> bool:

@@ -7,7 +7,7 @@ line. So neither does the closed cone of the points.
 import math
 
 from .claim import Claim
-from .exact import Json, Matrix, field, integer, is_non_negative, require, residues, row, sparse_residues, times
+from .exact import Json, Matrix, Row, field, integer, is_non_negative, require, residues, row, sparse_residues, times
 from .relation import check_relation
 from .roots import check_radius_fails
 
@@ -40,18 +40,33 @@ def _check_independent(points: Matrix, modulus: int) -> None:
     """Check that elimination finds an invertible pivot for every point.
 
     The product of the pivots is a minor. It is not 0 modulo the integer, prime or not, so it is not 0 as a rational.
+
+    For speed, each row is packed into one long integer, so that a row operation is one product and one sum. Entries
+    only grow, by less than modulus^2 for each pivot, so none overflows into its neighbour.
     """
-    remaining = list(points)
+    bits = (len(points) * modulus**2).bit_length()
+    remaining = [_packed(point, bits) for point in points]
     while remaining:
-        pivot_row = remaining.pop()
+        last = remaining.pop()
+        pivot_row = [_entry(last, column, bits) % modulus for column in range(len(points[0]))]
         invertible = [column for column, x in enumerate(pivot_row) if math.gcd(x, modulus) == 1]
         require(len(invertible) > 0, f"the first {len(points)} points are not shown to be independent")
         column = invertible[0]
         inverse = pow(pivot_row[column], -1, modulus)
-        for index, point in enumerate(remaining):
-            factor = point[column] * inverse % modulus
-            if factor:
-                remaining[index] = [(x - factor * y) % modulus for x, y in zip(point, pivot_row, strict=True)]
+        packed_pivot_row = _packed(pivot_row, bits)
+        for index, packed in enumerate(remaining):
+            factor = -_entry(packed, column, bits) * inverse % modulus
+            remaining[index] = packed + factor * packed_pivot_row
+
+
+def _packed(vector: Row, bits: int) -> int:
+    """Return the integer whose digits in base 2^bits are the entries, which are from 0 to 2^bits - 1."""
+    return sum(x << (bits * column) for column, x in enumerate(vector))
+
+
+def _entry(packed: int, column: int, bits: int) -> int:
+    """Return one entry of a packed row."""
+    return (packed >> (bits * column)) & (2**bits - 1)
 
 
 def _check_line(claim: Claim, rank: int, line: Json) -> None:

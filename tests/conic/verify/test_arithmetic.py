@@ -7,11 +7,13 @@ from fractions import Fraction
 import pytest
 import sympy as sp
 
+import spectral
 from conic._verify import relation
 from conic._verify.claim import read_claim
 from conic._verify.ellipsoid import _is_semidefinite
 from conic._verify.exact import CertificateError, residues, sparse, sparse_residues
 from conic._verify.lower import _check_independent
+from conic._verify.process import process_recurrence
 from conic._verify.roots import _divide_out, _reaches_unit_circle, _real_roots_above
 
 
@@ -99,3 +101,27 @@ def test_polynomials_with_known_roots():
             assert _real_roots_above(polynomial, t) == sum(bool(r > t) for r in real_roots)
         rest = [factor for factor in chosen if factor != chosen[0]]
         assert _divide_out(polynomial, coefficients(chosen[0])) == (coefficients(*rest), len(chosen) - len(rest))
+
+
+def random_process(seed):
+    """A process of 4 states, in which state 3 is left for good and token 0 is seen only there."""
+    generator = random.Random(seed)
+    counts = [[[generator.randint(1, 4) for _ in range(4)] for _ in range(4)] for _ in range(3)]
+    for state in range(3):
+        counts[0][state] = [0] * 4
+        counts[1][state][3] = counts[2][state][3] = 0
+    totals = [sum(sum(matrix[state]) for matrix in counts) for state in range(4)]
+    return spectral.Process([[[Fraction(n, totals[i]) for n in matrix[i]] for i in range(4)] for matrix in counts])
+
+
+@pytest.mark.parametrize("target", ["belief", "predictive"])
+@pytest.mark.parametrize(
+    "process",
+    [random_process(0), random_process(1), spectral.rrxor(), spectral.noisy_cycle(), spectral.Process([[[1]]])],
+    ids=lambda process: process.name,
+)
+def test_the_lag_updates_of_a_process_are_those_that_spectral_derives(process, target):
+    stated = [[[*map(str, vector)] for vector in matrix.tolist()] for matrix in process.matrices]
+    recurrence = process_recurrence(stated, target)
+    assert recurrence == list(process.lag_curve(target).step[-1:, :])
+    assert all(isinstance(x, int | Fraction) for x in recurrence)
