@@ -10,9 +10,23 @@ import spectral._startup  # noqa: F401  (first, for a quiet Ctrl-C while the res
 from conic._certificate.checking import verify
 from conic._cover.cover import Cover
 from conic._cover.solve import solve
+from conic._data.count import from_data
+from conic._data.result import DataCount
 from conic._depth import Construction, Depth, depth
 from conic._tradeoff.curve import tradeoff
 from conic._tradeoff.result import Tradeoff
 from conic._verify import Verification
 
-__all__ = ["Construction", "Cover", "Depth", "Tradeoff", "Verification", "depth", "solve", "tradeoff", "verify"]
+__all__ = [
+    "Construction",
+    "Cover",
+    "DataCount",
+    "Depth",
+    "Tradeoff",
+    "Verification",
+    "depth",
+    "from_data",
+    "solve",
+    "tradeoff",
+    "verify",
+]

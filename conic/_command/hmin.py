@@ -6,14 +6,17 @@ this one, and a line in `_TASKS`.
 
 import argparse
 from collections.abc import Callable, Sequence
+from typing import get_args
 
 from conic._command.count import count_heads
+from conic._command.data import count_from_data
 from conic._command.table import print_tables
 from conic._command.verify import verify_certificate
 from conic._paper.formats import FORMATS
 from spectral import InputError
 from spectral._input import add_spectrum_arguments
 from spectral._support import Parser, run
+from spectral._tokens import Split
 
 _EXAMPLES = """\
   conic-hmin --zeta 0.7 -0.5
@@ -21,6 +24,7 @@ _EXAMPLES = """\
   conic-hmin --verify proof.json
   conic-hmin --process "noisy_cycle(n=3)" my_process.json --target predictive
   conic-hmin --zeta 0.7 0.6 --tradeoff --tolerance 1e-5
+  conic-hmin --data tokens.txt --plot gains.png
   conic-hmin --table --format latex
 
 exit status: 0 for an answer, 1 for a certificate that fails, 2 for bad input"""
@@ -28,6 +32,7 @@ exit status: 0 for an answer, 1 for a certificate that fails, 2 for bad input"""
 _TASKS: dict[str, Callable[[argparse.Namespace], int]] = {
     "--zeta": count_heads,
     "--process": count_heads,
+    "--data": count_from_data,
     "--table": print_tables,
     "--verify": verify_certificate,
 }
@@ -37,13 +42,14 @@ _SPECTRUM = ("--zeta", "--process")
 _GOES_WITH: dict[str, tuple[str, ...]] = {
     "--format": ("--table",),
     "--first-lag": _SPECTRUM,
-    "--max-lag": _SPECTRUM,
+    "--max-lag": (*_SPECTRUM, "--data"),
     "--target": _SPECTRUM,
     "--certificate": _SPECTRUM,
-    "--plot": _SPECTRUM,
+    "--plot": (*_SPECTRUM, "--data"),
     "--tradeoff": _SPECTRUM,
     "--token-attention": _SPECTRUM,
-    "--tolerance": _SPECTRUM,
+    "--tolerance": (*_SPECTRUM, "--data"),
+    "--split": ("--data",),
     "--q": ("--tradeoff", "--tolerance", "--token-attention"),
 }
 """Each flag on the left needs at least one of those on its right."""
@@ -64,14 +70,20 @@ def _parser() -> Parser:
     parser = Parser("conic-hmin", "How many attention heads does a spectrum need? With a proof.", _EXAMPLES)
     task = parser.add_mutually_exclusive_group(required=True)
     add_spectrum_arguments(task)
+    task.add_argument("--data", metavar="FILE", help="count the heads that tokens pay for: text, FASTA or .npy")
     task.add_argument("--table", action="store_true", help="compute Tables 1 and 3 of the paper")
     task.add_argument("--verify", metavar="FILE", help="check a certificate in exact arithmetic")
     parser.add_argument("--first-lag", metavar="0|1", help="1 leaves lag 0 to the skip connection (default: 0)")
-    parser.add_argument("--max-lag", metavar="K", help="the last lag (default: all lags)")
+    parser.add_argument("--max-lag", metavar="K", help="the last lag (default: all lags; 8 for --data)")
     parser.add_argument("--target", choices=("belief", "predictive"), help="predictive drops what no future word sees")
     parser.add_argument("--tradeoff", action="store_true", help="estimate what fewer heads cost (on lags 1..8)")
     parser.add_argument("--token-attention", action="store_true", help="with it, for heads that also read tokens")
-    parser.add_argument("--tolerance", metavar="NATS", help="with it, the fewest heads whose excess KL is below NATS")
+    parser.add_argument(
+        "--tolerance",
+        metavar="NATS",
+        help="with it, the fewest heads whose excess KL is below NATS; for --data, the least gain (default: 1e-5)",
+    )
+    parser.add_argument("--split", choices=get_args(Split), help="what a token of --data is (default: as it seems)")
     parser.add_argument("--q", help="for a trade-off, the fidelity of the Mess3 factors of --zeta (default: 0.6)")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument("--certificate", metavar="FILE", help="write the proof of both bounds")

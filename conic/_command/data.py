@@ -1,0 +1,24 @@
+"""The task of --data: count the heads that a file of tokens pays for."""
+
+import argparse
+import json
+
+from conic._data.count import from_data
+from conic._output.data import data_text
+from spectral import InputError
+from spectral._support import figure_path, save_figure
+
+
+def count_from_data(args: argparse.Namespace) -> int:
+    """Print the count, draw it if asked, and return the exit status."""
+    if args.q is not None:  # It would otherwise pass as a companion of --tolerance.
+        raise InputError("--q goes with --zeta, not with --data")
+    plot = None if args.plot is None else figure_path(args.plot)
+    options = {name: value for name in ("max_lag", "tolerance", "split") if (value := getattr(args, name)) is not None}
+    count = from_data(args.data, **options)
+    if plot:
+        from conic._data.figure import data_figure  # Loads matplotlib.
+
+        save_figure(data_figure(count), plot)
+    print(json.dumps(count.to_json()) if args.json else data_text(count))
+    return 0

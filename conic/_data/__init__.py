@@ -1,0 +1,1 @@
+"""How many heads a file of tokens pays for, with no process and no training."""

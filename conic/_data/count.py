@@ -1,0 +1,104 @@
+"""From tokens to a count of heads."""
+
+from conic._data.result import DataCount, Gain
+from conic._tradeoff.curve import MAX_LAG
+from spectral import InputError
+from spectral._numbers import NumberLike, read_integer, read_number, short_text
+from spectral._tokens import Split, TokenData, TokensLike, read_tokens
+
+FEWEST_TOKENS = 100
+ORDINARY_GAIN = 1e-3
+"""In nats. Data that could hide a head of this gain are too few."""
+
+_FIRST_HEADS = 8
+_SPARE_HEADS = 2  # Gains need not fall in order, so at least so many heads are tried beyond the count.
+
+
+def from_data(
+    tokens: TokensLike, *, max_lag: NumberLike = 8, tolerance: NumberLike = "1e-5", split: Split | None = None
+) -> DataCount:
+    """Count the attention heads that some data pay for, with no model of their source and no training.
+
+    Heads are fitted to how often one token follows another at each distance, on half of the data, and scored on the
+    other half. docs/data.md gives the method and the file formats.
+
+    Args:
+        tokens: The path of a text, FASTA or .npy file. Or one sequence, an array with a sequence a row, or a list of
+            sequences, of whole numbers or strings.
+        max_lag: The last lag that a head attends to, up to 32. It is lowered if the sequences are too short for it.
+        tolerance: The least gain that counts, in nats a token.
+        split: What a token of a text file is: "words", "characters" or "lines". By default the file shows it.
+
+    Returns:
+        The count `h_data`, each head's held-out gain with its standard error, and the lag profiles.
+
+    Raises:
+        InputError: If the data cannot be read, hold under 100 tokens, or have no sequences of 3 tokens.
+
+    Here each token is the pair of two Mess3 tokens, with eigenvalues 0.7 and -0.5:
+
+    >>> import conic, spectral
+    >>> slow = spectral.mess3(0.1, 0.7).sample(1, 200_000, seed=0)
+    >>> alternating = spectral.mess3(0.5, 0.7).sample(1, 200_000, seed=1)
+    >>> count = conic.from_data(3 * slow + alternating, max_lag=4)
+    >>> count.h_data, [gain.heads for gain in count.gains]
+    (2, [1, 2, 3, 4])
+    """
+    last_lag = read_integer(max_lag, "max lag", 1, MAX_LAG)
+    least_gain = read_number(tolerance, [])
+    if not 0 <= least_gain <= 100:
+        raise InputError(f"the tolerance {short_text(least_gain)} is not between 0 and 100 nats")
+    with read_tokens(tokens, split) as data:
+        if data.tokens < FEWEST_TOKENS:
+            raise InputError(
+                f"the data are too few to tell: {data.tokens} tokens, where at least {FEWEST_TOKENS} are needed, and "
+                f"a clear answer takes about 100,000. They were read as {data.description}"
+            )
+        return _count(data, last_lag, float(least_gain))
+
+
+def _count(data: TokenData, max_lag: int, tolerance: float) -> DataCount:
+    from conic._data import doubts  # These load scipy.
+    from conic._data.gains import Halves, fit_to_all, held_out_scores
+
+    halves = Halves.count(data, max_lag).within_reach()
+    if halves.max_lag < 1:
+        raise InputError(
+            "the sequences are too short: a head needs 3 tokens in a row, and "
+            f"{data.tokens:,} tokens lie in {data.sequences:,} sequences. They were read as {data.description}"
+        )
+
+    most_heads = _FIRST_HEADS
+    while True:
+        scores = held_out_scores(data, halves, most_heads)
+        gains = [Gain(h, float(scores.gain[h]), float(scores.error[h])) for h in range(1, len(scores.gain))]
+        h_data = max((gain.heads for gain in gains if gain.pays(tolerance)), default=0)
+        if h_data + _SPARE_HEADS <= most_heads or most_heads >= halves.max_lag:
+            break
+        most_heads *= 2
+
+    fit = fit_to_all(halves, h_data)
+    resolution = scores.resolution(h_data + 1, data.tokens)
+    too_few = resolution > max(tolerance, ORDINARY_GAIN)
+    notes = [
+        *doubts.about_size(data.tokens, resolution, too_few),
+        *data.notes,
+        *doubts.about_lags(max_lag, halves.max_lag, h_data),
+        *doubts.about_tokens(halves.whole(), data.names),
+        *doubts.about_fit(scores, h_data, fit.statistics.left_out),
+    ]
+    return DataCount(
+        h_data=h_data,
+        tokens=data.tokens,
+        gains=gains,
+        current_token_gain=float(scores.gain[0]),
+        resolution=resolution,
+        too_few=too_few,
+        attention=fit.predictors[h_data].attention,
+        max_lag=halves.max_lag,
+        tolerance=tolerance,
+        sequences=data.sequences,
+        vocabulary=data.names,
+        read_as=data.description,
+        notes=notes,
+    )

@@ -1,0 +1,90 @@
+"""The answer for a file of tokens."""
+
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any
+
+from spectral._support import Floats, Note
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True)
+class Gain:
+    """What `heads` heads save over one fewer on held-out data, in nats a token, and its standard error."""
+
+    heads: int
+    gain: float
+    error: float
+
+    def pays(self, tolerance: float) -> bool:
+        """Return whether the gain exceeds both the tolerance and twice its standard error."""
+        return self.gain > max(tolerance, 2 * self.error)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class DataCount:
+    """How many heads some data pay for. `conic.from_data` returns it.
+
+    Attributes:
+        h_data: The last head whose gain exceeds both the tolerance and twice its standard error, or 0.
+        tokens: How many tokens were counted.
+        gains: From 1 head on, each with the fields `heads`, `gain` and `error`.
+        current_token_gain: The nats a token that lag 0 saves, with no head.
+        resolution: About the least true gain, in nats, with which one more head would stand out from the noise.
+        too_few: Whether the data are too few to tell: a head of ordinary worth could have gone unseen.
+        attention: (max_lag, h_data): the heads' lag profiles from lag 1, fitted to all the data, each with a peak of 1.
+        max_lag: The last lag.
+        tolerance: The least gain that counts, in nats.
+        sequences: How many unbroken runs of tokens there are.
+        vocabulary: The tokens' names, the commonest first.
+        read_as: How the data were read.
+        notes: What was skipped or pooled, and any reason for doubt. Each is a string with a `severity`.
+
+    >>> import conic
+    >>> conic.from_data(["a", "a", "b", "b"] * 25_000, max_lag=2)
+    <DataCount: 100,000 tokens pay for 1 head on lags 1..2>
+    """
+
+    h_data: int
+    tokens: int
+    gains: list[Gain]
+    current_token_gain: float
+    resolution: float
+    too_few: bool
+    attention: Floats
+    max_lag: int
+    tolerance: float
+    sequences: int
+    vocabulary: list[str]
+    read_as: str
+    notes: list[Note]
+
+    def __repr__(self) -> str:
+        heads = f"{self.h_data} head{'s' * (self.h_data != 1)}"
+        doubt = ", but are too few to rule out more" * self.too_few
+        return f"<DataCount: {self.tokens:,} tokens pay for {heads} on lags 1..{self.max_lag}{doubt}>"
+
+    @property
+    def assumptions(self) -> str:
+        """What the estimate takes for granted."""
+        return (
+            "This is an estimate for one layer. It assumes that the data's statistics are the same all along a "
+            "sequence, attention depends on lag alone, lag 0 is free through the skip connection, the prediction is "
+            f"linear in the tokens, and the loss is quadratic in the error, averaged over contexts of 0 to "
+            f"{self.max_lag + 1} tokens. It sees only pairs of tokens. An MLP, or attention that reads tokens, can "
+            "use more."
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the object that `conic-hmin --data FILE --json` prints."""
+        plain = {"attention": self.attention.tolist(), "notes": list(map(str, self.notes))}
+        return asdict(self) | plain | {"assumptions": self.assumptions}
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw each head's gain with two standard errors, into `ax` or a new figure, and return the axes."""
+        from matplotlib import pyplot
+
+        from conic._data.figure import draw_gains
+
+        return draw_gains(self, ax or pyplot.figure(layout="constrained").add_subplot())

@@ -1,0 +1,65 @@
+"""A count from data, as text."""
+
+import textwrap
+
+from conic._data.result import DataCount
+from spectral._support import quoted, text_table
+
+_SHOWN_TOKENS = 8
+_SHOWN_LAGS = 12
+
+
+def data_text(count: DataCount) -> str:
+    """Return the answer, how the data were read, the gains, the lag profiles and the assumptions."""
+    warnings = [note.labelled for note in count.notes if note.severity == "warning"]
+    remarks = [note.labelled for note in count.notes if note.severity != "warning"]
+    blocks = [
+        _wrapped(_answer(count), *warnings),
+        _wrapped(_reading(count), *remarks),
+        _gains(count),
+        *([_profiles(count)] if count.h_data else []),
+        _wrapped(count.assumptions),
+    ]
+    return "\n\n".join(blocks)
+
+
+def _wrapped(*paragraphs: str) -> str:
+    return "\n".join(textwrap.fill(paragraph, 100, break_on_hyphens=False) for paragraph in paragraphs)
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _answer(count: DataCount) -> str:
+    return f"These data pay for {_counted(count.h_data, 'head')} on lags 1..{count.max_lag} (h_data = {count.h_data})."
+
+
+def _reading(count: DataCount) -> str:
+    names = [*map(quoted, count.vocabulary[:_SHOWN_TOKENS]), *["..."] * (len(count.vocabulary) > _SHOWN_TOKENS)]
+    return (
+        f"Read as {count.read_as}. That gave {_counted(count.tokens, 'token')} in "
+        f"{_counted(count.sequences, 'sequence')}, with a vocabulary of {len(count.vocabulary)}: {', '.join(names)}"
+    )
+
+
+def _gains(count: DataCount) -> str:
+    rows = [
+        [str(gain.heads), f"{gain.gain:z.2e}", f"{gain.error:.1e}", "yes" if gain.pays(count.tolerance) else "no"]
+        for gain in count.gains
+    ]
+    rule = (
+        f"A head pays if its gain exceeds both the tolerance, {count.tolerance:g}, and twice its standard error. The "
+        f"count is the last head that pays. Noise could hide a further head that gains under {count.resolution:.0e}. "
+        f"The current token gains {count.current_token_gain:z.2e} with no head."
+    )
+    table = text_table(["head", "gain", "standard error", "pays"], rows)
+    return f"Each head's gain over one fewer, in nats a token, on held-out data\n{table}\n{_wrapped(rule)}"
+
+
+def _profiles(count: DataCount) -> str:
+    shown = count.attention[:_SHOWN_LAGS].T
+    header = ["head", *(f"lag {lag}" for lag in range(1, shown.shape[1] + 1))]
+    rows = [[str(head), *(f"{weight:.3f}" for weight in profile)] for head, profile in enumerate(shown, 1)]
+    cut = " (--json has every lag)" * (count.max_lag > _SHOWN_LAGS)
+    return f"Lag profiles of the counted heads, fitted together to all the data{cut}\n{text_table(header, rows)}"

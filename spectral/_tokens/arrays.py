@@ -1,0 +1,83 @@
+"""Tokens in an array, in a list of sequences, or in a .npy file."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spectral._support.errors import InputError, quoted
+from spectral._tokens.vocabulary import BREAK, PIECE, Ids, Reading, Vocabulary
+
+
+def read_array(tokens: ArrayLike | Sequence[ArrayLike]) -> Reading:
+    """Read one sequence, an array with a sequence a row, or a list of sequences of any lengths."""
+    if isinstance(tokens, list | tuple) and tokens and np.ndim(tokens[0]):
+        sequences = [_as_array(sequence) for sequence in tokens]
+        if any(sequence.ndim != 1 for sequence in sequences):
+            raise InputError("each item of a list of sequences must be a flat sequence of tokens")
+        if len({len(sequence) for sequence in sequences}) > 1:
+            vocabulary = Vocabulary(_name)
+            pieces = (piece for row in sequences for piece in _pieces(row[None].view, vocabulary))
+            return Reading("a list of sequences", vocabulary, pieces)
+    return _read(_as_array(tokens).view, "an array")
+
+
+def read_npy(path: Path) -> Reading:
+    """Read a .npy file. It is mapped anew for each piece, so that what has been read leaves memory."""
+    try:
+        return _read(lambda: np.load(path, mmap_mode="r"), "a .npy array")
+    except InputError:
+        raise
+    except (ValueError, EOFError):
+        raise InputError(
+            "this .npy file is cut short, or holds Python objects. Save sequences of unequal lengths as lines of text"
+        ) from None
+
+
+def _as_array(tokens: Any) -> np.ndarray:
+    try:
+        array = np.asarray(tokens.detach().cpu() if hasattr(tokens, "detach") else tokens)
+        return np.array(array.tolist()) if array.dtype == object else array
+    except (ValueError, TypeError):
+        raise InputError("tokens must be an array, or a list of sequences") from None
+
+
+def _read(load: Callable[[], np.ndarray], kind: str) -> Reading:
+    shape, dtype = load().shape, load().dtype
+    if dtype.kind not in "biufUS" or not shape:
+        raise InputError("tokens must be a sequence of whole numbers or of strings")
+    if len(shape) > 2:
+        raise InputError(f"an array of shape {shape} is neither one sequence nor a sequence a row")
+    vocabulary = Vocabulary(_name)
+    if len(shape) == 1 or shape[1] == 1:
+        pieces = _pieces(lambda: load().reshape(1, -1), vocabulary)
+        return Reading(f"{kind} of shape {shape}: one sequence", vocabulary, pieces)
+    return Reading(f"{kind} of shape {shape}: a sequence a row", vocabulary, _pieces(load, vocabulary))
+
+
+def _pieces(load: Callable[[], np.ndarray], vocabulary: Vocabulary) -> Iterator[Ids]:
+    """Yield several short rows at once, or a long row in parts."""
+    rows, length = load().shape
+    together = max(1, PIECE // max(1, length))
+    for row in range(0, rows, together):
+        for start in range(0, length, PIECE):
+            values = load()[row : row + together, start : start + PIECE]
+            ids = vocabulary.of_array(values.ravel()).reshape(values.shape)
+            if start + PIECE >= length:
+                ids = np.column_stack([ids, np.full(len(ids), BREAK)])
+            yield ids.ravel()
+
+
+def _name(value: float | str | bytes) -> str:
+    """Return a value's name. NaN is a missing value."""
+    if isinstance(value, str | bytes):
+        return value if isinstance(value, str) else value.decode("latin-1")
+    if np.isnan(value):
+        return ""
+    if not float(value).is_integer():
+        raise InputError(
+            f"{quoted(value)} is not a whole number. Tokens are discrete: sort measurements into bins first"
+        )
+    return str(int(value))

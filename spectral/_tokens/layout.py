@@ -1,0 +1,177 @@
+"""How a text file holds its tokens, judged from its opening lines. docs/data.md lists the rules."""
+
+import itertools
+import re
+from collections import Counter
+from dataclasses import dataclass
+from statistics import median
+from typing import Literal
+
+from spectral._support.errors import InputError, quoted
+
+Split = Literal["words", "characters", "lines"]
+"""What one token is: a word or number, a character, or a whole line."""
+
+DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+MISSING = ("nan", "na", "n/a", "#n/a", "null", "none")
+NUMBER = re.compile(r"[+-]?\d{1,30}(\.\d*)?([eE][+-]?\d{1,2})?", re.ASCII)
+
+_SAMPLED_LINES = 20_000
+_MOST_HEADER_LINES = 10
+_FIELD = re.compile(r"[^\s,;|\"']+")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What to skip in a text file, and how to split the rest.
+
+    Attributes:
+        split: What one token is.
+        delimiter: What stands between cells, or None for any white space.
+        header: The lines above the data.
+        comments: Whether lines that start with # are skipped.
+        labels: Whether each line starts with its name or number.
+        numbers: Whether the tokens are numbers, so that 1 and 1.0 are the same.
+        spaced: Whether lines hold several cells. Characters then include the spaces between them.
+        double_spaced: Whether a blank line follows every line, and so means nothing.
+    """
+
+    split: Split
+    delimiter: str | None
+    header: list[str]
+    comments: bool
+    labels: bool
+    numbers: bool
+    spaced: bool
+    double_spaced: bool
+
+
+def find_layout(sample: str, split: Split | None) -> Layout:
+    """Return the layout of a text that starts with `sample`. `split` overrules what a token seems to be."""
+    lines = sample.split("\n", _SAMPLED_LINES)[:_SAMPLED_LINES]
+    header = lines[: _header_length(lines)]
+    lines = lines[len(header) :]
+    if comments := _has_comments(lines):
+        lines = [line for line in lines if not line.startswith("#")]
+
+    delimiter = _delimiter("\n".join(lines))
+    rows = [row for line in lines if (row := _cells(line, delimiter))]
+    if not rows:
+        raise InputError("it holds no tokens")
+    if labels := _has_labels(rows):
+        rows = [row[1:] for row in rows if row[1:]]
+        delimiter = _delimiter("\n".join((delimiter or " ").join(row) for row in rows), default=delimiter)
+
+    cells = list(itertools.chain.from_iterable(rows))
+    spaced = sum(len(" ".join(row)) for row in rows if len(row) > 1) > len(" ".join(cells)) / 4
+    if split is None:
+        if header and spaced:
+            _refuse_table(rows, header[-1])
+        split = "words" if spaced else "characters" if _are_sequences(cells) else "lines"
+    spellings = Counter(cells)
+    numbers = sum(n for cell, n in spellings.items() if NUMBER.fullmatch(cell) or cell.lower() in MISSING)
+    is_numeric = split != "characters" and numbers > 0.99 * len(cells)
+    if is_numeric:
+        _refuse_measurements(spellings)
+    double_spaced = len(lines) > 1.9 * len(rows)
+    return Layout(split, delimiter, header, comments, labels, is_numeric, spaced, double_spaced)
+
+
+def unquoted(cell: str) -> str:
+    """Return a cell without the spaces and quotation marks around it. A lone mark is a token of its own."""
+    cell = cell.strip()
+    return "" if cell in ('""', "''") else cell.strip("\"'").strip() or cell
+
+
+def _cells(line: str, delimiter: str | None) -> list[str]:
+    return [cell for cell in map(unquoted, line.split(delimiter)) if cell]
+
+
+def _header_length(lines: list[str]) -> int:
+    """Count the lines down to the last title or row of column names: distinct words, spelt unlike the data."""
+    text = "\n".join(lines)
+    later = text[len(text) // 2 :]
+    alphabet, length, used = set(later), 0, 0
+    for number, line in enumerate(lines[:_MOST_HEADER_LINES], 1):
+        fields = _FIELD.findall(line)
+        used += len(line) + 1
+        if not fields or (line.startswith("#") and "#" not in alphabet):
+            length = number if fields or length else 0
+            continue
+        if used > len(text) * 0.9 or lines.count(line) > 1:
+            break
+        letters = "".join(fields)
+        unlike = sum(letter not in alphabet for letter in letters) >= len(letters) / 5
+        names = unlike and len(set(fields)) > len(fields) * 0.7 and max(map(len, fields)) <= 40
+        if not (names or _numbers_columns(fields, lines[number:])):
+            break
+        length = number
+    return length
+
+
+def _numbers_columns(fields: list[str], below: list[str]) -> bool:
+    """Return whether a line is 0, 1, 2, ..., as pandas names the columns, and not a sequence of the data."""
+    if not _counts_up(fields):
+        return False
+    rows = [row for line in below[:100] if (row := _FIELD.findall(line))]
+    indexed = len(rows) >= 5 and _counts_up([row[0] for row in rows])
+    return indexed or (len(fields) >= 5 and not any(map(_counts_up, rows)))
+
+
+def _counts_up(fields: list[str]) -> bool:
+    return fields[0] in ("0", "1") and all(field == str(n) for n, field in enumerate(fields, int(fields[0])))
+
+
+def _has_comments(lines: list[str]) -> bool:
+    """Return whether # only opens remarks, and so is no token."""
+    remarks = [line for line in lines if line.startswith("#")]
+    others = "".join(line for line in lines if not line.startswith("#"))
+    return any(line.strip("# ") for line in remarks) and bool(others.strip()) and "#" not in others
+
+
+def _delimiter(text: str, default: str | None = None) -> str | None:
+    """Return the mark that separates cells more often than spaces alone do, or None if spaces win."""
+    mark = max(DELIMITERS, key=text.count)
+    spaces = len(re.findall(rf"[^\s{mark}] +(?=[^\s{mark}])", text))
+    if text.count(mark) > max(spaces / 2, text.count("\n") / 4, len(text) / 1000):
+        return mark
+    return None if spaces else default
+
+
+def _has_labels(rows: list[list[str]]) -> bool:
+    """Return whether the first cells number the lines, or are names that occur nowhere else."""
+    firsts = [row[0] for row in rows]
+    if len(rows) < 5 or any(len(row) < 2 for row in rows[:-1]) or len(set(firsts)) < len(rows):
+        return False
+    others = {cell for row in rows for cell in row[1:]}
+    return _counts_up(firsts) or len(others.intersection(firsts)) < len(rows) / 10
+
+
+def _are_sequences(lines: list[str]) -> bool:
+    """Return whether lines without separators are strings of characters, and not one token each."""
+    if all(NUMBER.fullmatch(line) and not line.isdigit() for line in lines[:-1] or lines):
+        return False
+    length, distinct, alphabet = median(map(len, lines)), len(set(lines)), len(set("".join(lines)))
+    seldom_repeated = length >= 7 and distinct > 0.8 * len(lines)
+    spelt_freely = length >= 4 and alphabet < min(10, distinct)
+    return length > 40 or seldom_repeated or spelt_freely
+
+
+def _refuse_table(rows: list[list[str]], titles: str) -> None:
+    """Refuse a table of events, whose columns hold different things, such as a user, a time and an action."""
+    if len(rows) < 20 or len(rows[0]) > 10 or any(len(row) != len(rows[0]) for row in rows[:-1]):
+        return
+    columns = [values for column in zip(*rows[:-1], strict=True) if len(values := set(column)) > 1]
+    if any(len(one & other) < len(one | other) / 10 for one, other in itertools.combinations(columns, 2)):
+        raise InputError(
+            f"its columns, {quoted(titles)}, hold different things. Save the column of tokens alone, with a blank line "
+            "between sequences. If each row is a sequence, give --split words"
+        )
+
+
+def _refuse_measurements(spellings: Counter[str]) -> None:
+    fractions = [cell for cell in spellings if NUMBER.fullmatch(cell) and not float(cell).is_integer()]
+    if len(fractions) > min(1000, spellings.total() / 4):
+        raise InputError(
+            f"it holds measurements, such as {quoted(fractions[0])}. Tokens are discrete: sort them into bins first"
+        )

@@ -1,0 +1,88 @@
+"""Tokens in a text file: words, numbers or single characters."""
+
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+from functools import partial
+
+from spectral._support import Note
+from spectral._support.errors import quoted
+from spectral._tokens.layout import DELIMITERS, MISSING, NUMBER, Layout, Split, find_layout, unquoted
+from spectral._tokens.lines import whole_pieces
+from spectral._tokens.vocabulary import Ids, Reading, Vocabulary
+
+_LIST = re.compile(r"\s*(\[\s*)+[-\d\"']")
+_LISTS_AS_LINES = str.maketrans("[]\n", " \n ")
+_COMMENT = re.compile(r"\n#.*")
+_LINE_END = "\0"  # It stands for a line's end among words. Text never holds it.
+
+
+def read_text(sample: str, chunks: Iterable[str], split: Split | None) -> Reading:
+    """Read a text, given in `chunks`, in the layout that `sample`, its opening, suggests."""
+    if is_list := bool(_LIST.match(sample)):  # As JSON and Python write them.
+        sample = sample.translate(_LISTS_AS_LINES)
+        chunks = (chunk.translate(_LISTS_AS_LINES) for chunk in chunks)
+    layout = find_layout(sample, split)
+    vocabulary = Vocabulary(partial(_character_name if layout.split == "characters" else _word_name, layout))
+    pieces = (_ids(text, layout, vocabulary) for text in _data_text(chunks, layout))
+    return Reading(_description(layout, "list" if is_list else "line"), vocabulary, pieces, _notes(layout))
+
+
+def _data_text(chunks: Iterable[str], layout: Layout) -> Iterator[str]:
+    """Yield the text without its header, comments and labels."""
+    separators = "" if layout.split != "words" else layout.delimiter or " \t"
+    label = re.compile(rf"\n[ \t]*[^\s{''.join(DELIMITERS)}]*[{''.join(DELIMITERS)} ]?")
+    if layout.delimiter:
+        label = re.compile(rf"\n[^\n{layout.delimiter}]*[{layout.delimiter}]?")
+    for text in whole_pieces(_after(sum(len(line) + 1 for line in layout.header), chunks), separators):
+        if layout.comments:
+            text = _COMMENT.sub("", text)
+        yield label.sub("\n", text) if layout.labels else text
+
+
+def _after(length: int, chunks: Iterable[str]) -> Iterator[str]:
+    """Yield the chunks without their first `length` characters."""
+    for chunk in chunks:
+        yield chunk[length:]
+        length = max(0, length - len(chunk))
+
+
+def _ids(text: str, layout: Layout, vocabulary: Vocabulary) -> Ids:
+    """Return the ids of a piece. An empty cell, like a line's end, is a `BREAK`."""
+    if layout.split == "characters":
+        layout_marks = "" if layout.spaced else f' \t\xa0"{layout.delimiter or ""}'
+        return vocabulary.of_characters(text.translate(str.maketrans("", "", layout_marks)))
+    if layout.split == "lines":
+        ids = vocabulary.of_fields(text.removeprefix("\n").split("\n") if text else [])
+        return ids[ids > 0] if layout.double_spaced else ids
+    if mark := layout.delimiter:
+        return vocabulary.of_fields(text.replace("\n", 2 * mark).removeprefix(mark).split(mark) if text else [])
+    return vocabulary.of_fields(text.replace("\n", f" {_LINE_END} ").split())
+
+
+def _character_name(layout: Layout, point: int) -> str:
+    return chr(point).strip("\n\ufeff")
+
+
+def _word_name(layout: Layout, spelling: str) -> str:
+    word = unquoted(spelling.strip(f"{_LINE_END}\ufeff {layout.delimiter or ''}"))
+    if layout.numbers and NUMBER.fullmatch(word):
+        return str(int(number)) if (number := Decimal(word)) == int(Decimal(word)) else str(float(number))
+    return "" if layout.numbers and word.lower() in MISSING else word
+
+
+def _description(layout: Layout, unit: str) -> str:
+    kind = "number" if layout.numbers else "word"
+    if layout.split == "lines":
+        return f"text: one {kind} a {unit}" + ("" if layout.double_spaced else ", and a blank line ends a sequence")
+    if layout.split == "characters":
+        return f"text: a sequence a {unit}, of single characters" + (", spaces included" if layout.spaced else "")
+    return f"text: a sequence a {unit}, of {kind}s between {DELIMITERS.get(layout.delimiter or '', 'spaces')}"
+
+
+def _notes(layout: Layout) -> list[Note]:
+    titles = [quoted(line) for line in layout.header if line.strip()]
+    skipped = [f"the header {', '.join(titles)}", "lines that start with #", "the label that opens each line"]
+    skipped = list(itertools.compress(skipped, [titles, layout.comments, layout.labels]))
+    return [Note(f"Skipped: {'; '.join(skipped)}.")] if skipped else []
