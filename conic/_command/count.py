@@ -5,8 +5,10 @@ import json
 from pathlib import Path
 from typing import Any
 
+from conic._command.depth import bounds_beside, bounds_text, require_lag_1
 from conic._cover.cover import Cover
 from conic._cover.solve import solve
+from conic._depth import Depth, read_layers
 from conic._output.cover_json import cover_json
 from conic._output.cover_text import cover_text
 from conic._output.tradeoff import tradeoff_figure, tradeoff_json, tradeoff_text
@@ -21,6 +23,9 @@ def count_heads(args: argparse.Namespace) -> int:
     certificate, plot = _output_paths(args)
     spectrum = spectrum_argument(args)
     options = _given_options(args, "first_lag", "max_lag", "target")
+    layers = None if args.layers is None else read_layers(args.layers)
+    if layers:
+        options["first_lag"] = require_lag_1(args.first_lag)
 
     curve = None
     if args.tradeoff or args.token_attention or args.tolerance is not None:
@@ -28,12 +33,13 @@ def count_heads(args: argparse.Namespace) -> int:
         # A trade-off has default lags of its own, and the count beside it must be for the same ones.
         options |= {"first_lag": curve.first_lag, "max_lag": curve.max_lag}
     cover = solve(spectrum, certify=True if certificate else None, **options)
+    bounds = bounds_beside(cover, layers) if layers else None
 
     if certificate:
-        cover.save_certificate(certificate)
+        (bounds or cover).save_certificate(certificate)
     if plot:
-        _save_plot(cover, curve, plot)
-    print(_as_json(cover, curve) if args.json else _as_text(cover, curve))
+        _save_plot(cover, bounds, curve, plot)
+    print(_as_json(cover, bounds, curve) if args.json else _as_text(cover, bounds, curve))
     return 0
 
 
@@ -62,20 +68,29 @@ def _estimate_tradeoff(spectrum: list[str] | list[Process], args: argparse.Names
     return curve
 
 
-def _save_plot(cover: Cover, curve: Tradeoff | None, path: Path) -> None:
+def _save_plot(cover: Cover, bounds: Depth | None, curve: Tradeoff | None, path: Path) -> None:
     from conic._output.cover_figure import cover_figure  # Loads matplotlib.
+    from conic._output.depth_figure import depth_figure
 
-    save_figure(tradeoff_figure(curve) if curve else cover_figure(cover), path)
+    if curve:
+        save_figure(tradeoff_figure(curve), path)
+    else:
+        save_figure(depth_figure(bounds) if bounds else cover_figure(cover), path)
 
 
-def _as_json(cover: Cover, curve: Tradeoff | None) -> str:
+def _as_json(cover: Cover, bounds: Depth | None, curve: Tradeoff | None) -> str:
     answer = cover_json(cover)
+    if bounds:
+        answer["depth"] = bounds.to_json()
     if curve:
         answer |= tradeoff_json(curve)
     return json.dumps(answer)
 
 
-def _as_text(cover: Cover, curve: Tradeoff | None) -> str:
+def _as_text(cover: Cover, bounds: Depth | None, curve: Tradeoff | None) -> str:
+    blocks = [cover_text(cover, show_heads=not bounds and not curve)]
+    if bounds:
+        blocks.append(bounds_text(bounds))
     if curve:
-        return f"{cover_text(cover, show_heads=False)}\n\n{tradeoff_text(curve)}"
-    return cover_text(cover)
+        blocks.append(tradeoff_text(curve))
+    return "\n\n".join(blocks)

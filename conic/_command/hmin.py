@@ -25,6 +25,7 @@ _EXAMPLES = """\
   conic-hmin --process "noisy_cycle(n=3)" my_process.json --target predictive
   conic-hmin --zeta 0.7 0.6 --tradeoff --tolerance 1e-5
   conic-hmin --data tokens.txt --plot gains.png
+  conic-hmin --zeta 0.9 0.45 -0.5 --layers 2
   conic-hmin --table --format latex
 
 exit status: 0 for an answer, 1 for a certificate that fails, 2 for bad input"""
@@ -44,6 +45,7 @@ _GOES_WITH: dict[str, tuple[str, ...]] = {
     "--first-lag": _SPECTRUM,
     "--max-lag": (*_SPECTRUM, "--data"),
     "--target": _SPECTRUM,
+    "--layers": _SPECTRUM,
     "--certificate": _SPECTRUM,
     "--plot": (*_SPECTRUM, "--data"),
     "--tradeoff": _SPECTRUM,
@@ -76,6 +78,7 @@ def _parser() -> Parser:
     parser.add_argument("--first-lag", metavar="0|1", help="1 leaves lag 0 to the skip connection (default: 0)")
     parser.add_argument("--max-lag", metavar="K", help="the last lag (default: all lags; 8 for --data)")
     parser.add_argument("--target", choices=("belief", "predictive"), help="predictive drops what no future word sees")
+    parser.add_argument("--layers", metavar="L", help="bound the heads that L layers need, from lag 1 (L up to 128)")
     parser.add_argument("--tradeoff", action="store_true", help="estimate what fewer heads cost (on lags 1..8)")
     parser.add_argument("--token-attention", action="store_true", help="with it, for heads that also read tokens")
     parser.add_argument(
@@ -87,7 +90,9 @@ def _parser() -> Parser:
     parser.add_argument("--q", help="for a trade-off, the fidelity of the Mess3 factors of --zeta (default: 0.6)")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument("--certificate", metavar="FILE", help="write the proof of both bounds")
-    parser.add_argument("--plot", metavar="FILE", help="draw the cone, or the trade-off (.png, .pdf or .svg)")
+    parser.add_argument(
+        "--plot", metavar="FILE", help="draw the cone, the shapes or the trade-off (.png, .pdf or .svg)"
+    )
     parser.add_argument("--format", choices=FORMATS, help="the format of --table (default: text)")
     return parser
 

@@ -4,12 +4,15 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from conic._depth.shapes import Shape, virtual_heads
 from spectral._support import Floats
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +83,25 @@ class Construction:
     def cancellation(self) -> float:
         """The largest sum of the absolute rays in one coordinate. Rounding in the stream is multiplied by it."""
         return float(np.abs(self.readout).sum(0).max(initial=0))
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw how the heads compose: the attention by lag of each head, and of each path through several.
+
+        Args:
+            ax: The axes to draw into. The default is those of a new figure.
+
+        Returns:
+            The axes.
+
+        Examples:
+            >>> import conic
+            >>> from matplotlib.figure import Figure
+            >>> conic.depth([0.9, 0.45, -0.5], layers=2).construction().plot(Figure().subplots()).get_xlabel()
+            'Lag'
+        """
+        from conic._depth.figure import draw_paths  # Loads matplotlib.
+
+        return draw_paths(self.paths, self.kernels, ax)
 
     def to_json(self) -> dict[str, Any]:
         """Return the numbers as lists, under the names of the attributes.

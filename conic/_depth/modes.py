@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from typing import Self
 
 
 @dataclass(frozen=True)
@@ -14,11 +15,17 @@ class Mode:
     """
 
     real: Fraction
-    imaginary: Fraction = Fraction(0)
-    error: Fraction = Fraction(0)
-    multiplicity: int = 1
-    factor: tuple[Fraction, ...] = ()
-    """Its irreducible polynomial from the constant term up, if the eigenvalues were not given one by one."""
+    imaginary: Fraction
+    error: Fraction
+    multiplicity: int
+    factor: tuple[Fraction, ...]
+    """Its irreducible polynomial, from the constant term up."""
+
+    @classmethod
+    def exactly(cls, real: Fraction, imaginary: Fraction = Fraction(0), multiplicity: int = 1) -> Self:
+        """Return the mode of a root with rational parts."""
+        factor = (real**2 + imaginary**2, -2 * real, Fraction(1)) if imaginary else (-real, Fraction(1))
+        return cls(real, abs(imaginary), Fraction(0), multiplicity, factor)
 
     @property
     def size(self) -> int:

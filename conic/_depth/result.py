@@ -1,9 +1,14 @@
 """`depth`, and the `Depth` that it returns."""
 
+import copy
+import os
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
+from conic._certificate.checking import verify
 from conic._depth.attention import construct
+from conic._depth.certificate import certify
 from conic._depth.construction import Construction
 from conic._depth.problem import Problem
 from conic._depth.shapes import Shape, ShapeLike, read_layers, read_shape, shape_text, virtual_heads
@@ -11,11 +16,15 @@ from conic._problem.lags import Lags
 from conic._problem.question import read_question
 from conic._problem.wording import counted
 from conic._solver.choice import find_count
+from conic._verify import Verification
 from spectral import InputError, LagCurve
 from spectral._input import SpectrumLike
 from spectral._numbers import NumberLike, read_integer
 from spectral._process import Target
-from spectral._support import Note, distinct_notes
+from spectral._support import Note, distinct_notes, json_bytes, user_path, write_atomically
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _MAX_CONSTRUCTED_LAG = 1024
 
@@ -138,6 +147,71 @@ class Depth:
         if last not in self._problem.count.lags:
             raise InputError(f"lag {last} is not covered: these bounds are for {self._problem.count.lags}")
         return construct(self._problem, self._problem.trimmed(heads), last)
+
+    def certificate(self) -> dict[str, Any]:
+        """Return the proof of all four bounds and of `h_min`, as a JSON document that `conic.verify` checks.
+
+        Raises:
+            spectral.InputError: The proof for one layer is out of reach, as for a process of more than 16 modes.
+
+        Examples:
+            >>> import conic
+            >>> conic.verify(depth([0.9, 0.45, -0.5], layers=2).certificate()).depth["at_most"]
+            2
+        """
+        return copy.deepcopy(self._proof[0])
+
+    def save_certificate(self, path: str | os.PathLike[str]) -> None:
+        """Write the certificate to a JSON file.
+
+        Args:
+            path: The file. One that exists is replaced, and is left as it was if the write fails.
+
+        Raises:
+            spectral.InputError: The proof is out of reach, or the file cannot be written.
+
+        Examples:
+            >>> import conic, tempfile
+            >>> with tempfile.TemporaryDirectory() as folder:
+            ...     depth([0.9, 0.45, -0.5], layers=2).save_certificate(f"{folder}/proof.json")
+            ...     bool(conic.verify(f"{folder}/proof.json"))
+            True
+        """
+        write_atomically(user_path(path), json_bytes(self._proof[0]))
+
+    def verify(self) -> bool:
+        """Check the certificate afresh, in exact arithmetic, and return whether it proves every bound.
+
+        Raises:
+            spectral.InputError: The proof is out of reach.
+
+        Examples:
+            >>> depth([0.9, 0.45, -0.5], layers=2).verify()
+            True
+        """
+        return bool(verify(self._proof[0]))
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw how many heads suffice, for each number of layers up to `layers`.
+
+        Args:
+            ax: The axes to draw into. The default is those of a new figure.
+
+        Returns:
+            The axes.
+
+        Examples:
+            >>> from matplotlib.figure import Figure
+            >>> depth([0.9, 0.45, -0.5], layers=2).plot(Figure().subplots()).get_xlabel()
+            'Layers'
+        """
+        from conic._depth.figure import draw_shapes  # Loads matplotlib.
+
+        return draw_shapes(self._problem, self.layers, ax)
+
+    @cached_property
+    def _proof(self) -> tuple[dict[str, Any], Verification]:
+        return certify(self._problem, self.to_json())
 
     def to_json(self) -> dict[str, Any]:
         """Return the object that `conic-hmin --layers L --json` prints under "depth".

@@ -11,9 +11,9 @@ from conic._problem.question import Question
 def find_modes(question: Question) -> list[Mode]:
     """Return the modes by falling modulus. One of multiplicity m is listed m times."""
     if question.zeta is not None:
-        distinct = {Mode(z.real, abs(z.imaginary)) for z in question.zeta if z.squared_modulus}
+        distinct = {Mode.exactly(z.real, z.imaginary) for z in question.zeta if z.squared_modulus}
     elif question.curve.eigenvalues is not None:
-        distinct = {Mode(fraction(z)) for z in question.curve.eigenvalues if z}
+        distinct = {Mode.exactly(fraction(z)) for z in question.curve.eigenvalues if z}
     else:
         distinct = _enclosed_roots(question)
     ordered = sorted(distinct, key=lambda mode: (mode.real**2 + mode.imaginary**2, mode.real), reverse=True)
@@ -46,7 +46,7 @@ def _enclosed_roots(question: Question) -> set[Mode]:
         factor = tuple(map(fraction, root.factor.coeffs()))
         real, imaginary = (round(fraction(exact(x, 4 * digits)), digits) for x in (root.ball.real, root.ball.imag))
         if len(factor) == 2:
-            modes.add(Mode(-factor[0], multiplicity=root.multiplicity, factor=factor))
+            modes.add(Mode.exactly(-factor[0], multiplicity=root.multiplicity))
         elif imaginary >= 0:
             modes.add(Mode(real, imaginary, error, root.multiplicity, factor))
     return modes

@@ -3,7 +3,9 @@
 import decimal
 from typing import Any
 
+from conic._output.depth_text import bounds_lines
 from conic._problem.lags import Lags
+from conic._problem.wording import counted
 from conic._verify import Verification
 
 _MAX_DECIMAL_DIGITS = 30
@@ -14,10 +16,15 @@ def verification_text(result: Verification) -> str:
     verdict = "Verified" if result else "NOT verified"
     lags = Lags(result.first_lag, result.max_lag)
     lines = [f"{verdict}: H_min = {result.h_min} for {result.subject} on {lags}"]
+    also = ""
+    if result.depth:
+        layers = counted(result.depth["layers"], "layer")
+        lines += [f"  It also claims, for {layers}:", *(f"    {line}" for line in bounds_lines(result.depth))]
+        also = f" So do both for {layers}."
     if result.lower:
-        lines.append(f"  The lower bound holds: H_min >= {result.h_min}.")
+        lines.append(f"  The lower bound holds: H_min >= {result.h_min}.{also}")
     if result.upper:
-        lines.append(f"  The upper bound holds: H_min <= {result.h_min}.")
+        lines.append(f"  The upper bound holds: H_min <= {result.h_min}.{also}")
     lines += [f"  Failed {failure}." for failure in result.failures]
     return "\n".join(lines + _subject_lines(result.claim))
 

@@ -9,6 +9,7 @@ first_lag <= k <= max_lag (null: no end). Vectors are rows, and p_(k+1) = p_k C.
     lower       why fewer are not, with `relation` for sums of lag points
 
 For real eigenvalues that is all. Other spectra also need `ellipsoid` for the upper bound and `roots` for the lower.
+A claim may also state bounds for several layers, which `depth` checks.
 Every condition of the proof is one call of `require`.
 """
 
@@ -19,12 +20,15 @@ from collections.abc import Callable
 from typing import Any
 
 from .claim import Claim, read_claim
+from .depth import depth_failures, read_depth_claim
 from .exact import CertificateError, Json, field, integer, require
 from .lower import check_lower
 from .upper import check_upper
 
 FORMAT = "conic-heads certificate"
 FORMAT_VERSION = 1
+DEPTH_FORMAT_VERSION = 2
+"""That of a certificate with bounds for several layers, so that a verifier which would skip them refuses it."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,8 +42,8 @@ class Verification:
         first_lag: The first lag that the claim covers, 0 or 1.
         max_lag: The last lag that it covers, or None for all lags.
         h_min: The number of heads that the certificate claims.
-        lower: Whether it proves that at least `h_min` heads are needed.
-        upper: Whether it proves that `h_min` heads are enough.
+        lower: Whether it proves that at least `h_min` heads are needed, and any lower bounds in `depth`.
+        upper: Whether it proves that `h_min` heads are enough, and any upper bounds in `depth`.
         failures: One line for each bound that does not hold, with the reason.
         claim: The claim in full, as docs/certificates.md describes it: the eigenvalues, matrices or curve, the lags
             and `h_min`. It holds exactly the keys that were read, so any other key of the certificate is not verified.
@@ -76,6 +80,11 @@ class Verification:
         """Return whether both bounds hold."""
         return self.lower and self.upper
 
+    @property
+    def depth(self) -> dict[str, Any] | None:
+        """The bounds for several layers that the certificate claims, as `Depth.to_json` has them, or None."""
+        return copy.deepcopy(self.claim.get("depth"))
+
     def to_json(self) -> dict[str, Any]:
         """Return the object that `conic-hmin --verify --json` prints.
 
@@ -93,7 +102,7 @@ class Verification:
             "certified": {"lower": self.lower, "upper": self.upper},
             "notes": list(self.failures),
             "claim": copy.deepcopy(self.claim),
-        }
+        } | ({"depth": self.depth} if self.depth else {})
 
 
 def check(certificate: Json) -> Verification:
@@ -111,28 +120,36 @@ def check(certificate: Json) -> Verification:
     is_certificate = isinstance(certificate, dict) and certificate.get("format") == FORMAT
     require(is_certificate, f"it is not a certificate, whose 'format' is '{FORMAT}'")
     version = integer(certificate, "format_version", 1, math.inf)
-    require(version == FORMAT_VERSION, f"format version {version} needs a newer conic-heads")
+    stated = certificate.get("claim")
+    has_depth = isinstance(stated, dict) and "depth" in stated
+    newest = DEPTH_FORMAT_VERSION if has_depth else FORMAT_VERSION
+    require(version <= newest, f"format version {version} needs a newer conic-heads")
 
     claim = read_claim(field(certificate, "claim"))
-    lower_failure = _failure(check_lower, claim, certificate, "lower")
-    upper_failure = _failure(check_upper, claim, certificate, "upper")
-    lags_and_count = {"first_lag": claim.first_lag, "max_lag": claim.max_lag, "h_min": claim.h_min}
+    read = claim.stated | {"first_lag": claim.first_lag, "max_lag": claim.max_lag, "h_min": claim.h_min}
+    lower = _failures(check_lower, claim, certificate, "lower")
+    upper = _failures(check_upper, claim, certificate, "upper")
+    if has_depth:
+        read["depth"] = read_depth_claim(claim, stated["depth"])
+        deep_lower, deep_upper = depth_failures(claim, read["depth"], certificate, not lower, not upper)
+        lower += deep_lower
+        upper += deep_upper
     return Verification(
         subject=claim.subject,
         first_lag=claim.first_lag,
         max_lag=claim.max_lag,
         h_min=claim.h_min,
-        lower=lower_failure is None,
-        upper=upper_failure is None,
-        failures=tuple(failure for failure in (lower_failure, upper_failure) if failure),
-        claim=copy.deepcopy(claim.stated) | lags_and_count,
+        lower=not lower,
+        upper=not upper,
+        failures=(*lower, *upper),
+        claim=copy.deepcopy(read),
     )
 
 
-def _failure(check_bound: Callable[[Claim, Json], None], claim: Claim, certificate: Json, name: str) -> str | None:
-    """Return why the bound called `name` fails, or None if it holds."""
+def _failures(check_bound: Callable[[Claim, Json], None], claim: Claim, certificate: Json, name: str) -> list[str]:
+    """Return a line that says why the bound called `name` fails, or no line if it holds."""
     try:
         check_bound(claim, field(certificate, name))
     except CertificateError as error:
-        return f"{name} bound: {error}"
-    return None
+        return [f"{name} bound: {error}"]
+    return []
