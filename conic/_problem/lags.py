@@ -1,5 +1,6 @@
 """The set of lags that attention must supply."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -23,8 +24,13 @@ class Lags:
             raise InputError(f"max lag {last} is below the first lag {first}, which leaves no lags")
         return cls(first, last)
 
+    @property
+    def count(self) -> float:
+        """How many lags there are, which is infinite if there is no last one."""
+        return math.inf if self.last is None else self.last - self.first + 1
+
     def head(self, count: int) -> range:
-        """The first `count` lags, or all of them if there are fewer."""
+        """Return the first `count` lags, or all of them if there are fewer."""
         stop = self.first + count
         return range(self.first, stop if self.last is None else min(stop, self.last + 1))
 

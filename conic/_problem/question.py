@@ -25,6 +25,11 @@ class Eigenvalue(NamedTuple):
         return self.real**2 + self.imaginary**2
 
     @property
+    def width(self) -> int:
+        """The number of its coordinates in a lag point."""
+        return 2 if self.imaginary else 1
+
+    @property
     def curve(self) -> LagCurve:
         """Its powers: one coordinate, or the real and the imaginary part."""
         a, b = self

@@ -1,17 +1,19 @@
-"""H_min for any lag curve, from its minimal polynomial. This package needs python-flint."""
+"""H_min for any lag curve, from its minimal polynomial. This folder needs python-flint."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
-from flint import fmpq_poly
-
-from conic._problem.heads import Heads, NoProofError
+from conic._problem.heads import Heads, NoProofError, Rational
 from conic._problem.lags import Lags
 from conic._problem.question import Question
 from conic._solver.count import Count
-from conic._solver.general import ellipsoids, modal, rays, window
-from conic._solver.general.frames import companion_frame, minimal_polynomial
+from conic._solver.general.ellipsoid_search import heads_for_all_lags
+from conic._solver.general.frames import Frame, X, companion_frame, minimal_polynomial
+from conic._solver.general.modal import distinct_modes, modal_frame, modal_heads
 from conic._solver.general.radius import Radius, spectral_radius
+from conic._solver.general.rays import along_axes, one_a_lag, spanning
+from conic._solver.general.window import Decision, decide_window, heads_from_anchor, heads_from_separator
 from spectral._numbers import exact_text
 from spectral._support import Note
 
@@ -19,25 +21,26 @@ _SHORT_WINDOW = 64
 
 
 class GeneralCount(Count):
-    """The curve is x^k modulo its minimal polynomial, up to a change of basis that keeps cones as they are."""
+    """The rank is the minimal polynomial's degree, and its roots or a window's points say if the cone is pointed."""
 
     def __init__(self, question: Question, lags: Lags) -> None:
-        self.lags, self._question = lags, question
+        self.lags = lags
+        self._question = question
         self.polynomial = minimal_polynomial(question.parts, lags.first)
-        degree = self.polynomial.degree()
-        self.rank, self._independent = len(lags.head(degree)), lags.first + degree not in lags
-        self._window = None
+        self.rank = len(lags.head(self.polynomial.degree()))
+        self._independent = lags.count <= self.polynomial.degree()
+        self._window: Decision | None = None
         if lags.last is None:
             self.pointed = self._radius.pointed
-        elif self._independent or self._radius.anchor is not None or not self._radius.modulus:
+        elif self._independent or self._radius.modulus == 0 or self._radius.anchor is not None:
             self.pointed = True
         else:
-            self._window = window.decide(self.polynomial, lags.last - lags.first + 1, self._radius.modulus)
+            self._window = decide_window(self.polynomial, int(lags.count), self._radius.modulus)
             self.pointed = self._window.pointed
         self.decided_by = "lp" if self._window and self._window.by_lp else "exact"
 
     def cause(self) -> str:
-        if self._independent or not self._radius.modulus:
+        if self._independent or self._radius.modulus == 0:
             return "the nonzero points are linearly independent"
         if self.lags.last is None:
             return self._radius.cause()
@@ -51,14 +54,16 @@ class GeneralCount(Count):
         return GeneralCount(self._question, lags).h_min
 
     def per_mode_count(self) -> int | None:
-        polynomial = self.polynomial
-        if self.lags != Lags(0, None) or not polynomial[0] or self._question.zeta is not None:
+        has_typed_complex_mode = self._question.zeta is not None
+        if self.lags != Lags(0, None) or self.polynomial[0] == 0 or has_typed_complex_mode:
             return None
-        roots = polynomial.complex_roots()
+        roots = self.polynomial.complex_roots()
         if any(multiplicity > 1 or not root.imag.is_zero() for root, multiplicity in roots):
             return None
-        pairs = polynomial.gcd(polynomial(fmpq_poly([0, -1]))).degree() // 2
-        return int(sum(2 if root.real < 0 else 1 for root, _ in roots) - pairs)
+        negatives = sum(1 for root, _ in roots if root.real < 0)
+        # A positive root shares the two heads of its negative. Such pairs are the roots that survive x -> -x.
+        pairs = self.polynomial.gcd(self.polynomial(-X)).degree() // 2
+        return int(len(roots) + negatives - pairs)
 
     def notes(self) -> list[Note]:
         if self.lags.last is not None or not self._radius.near_tie:
@@ -72,37 +77,55 @@ class GeneralCount(Count):
         ]
 
     def heads(self) -> Heads:
-        if self._independent:
-            return rays.one_a_lag(self._question.curve, self.lags.head(self.rank))
-        zeta, long = self._question.zeta, self.lags.first + _SHORT_WINDOW in self.lags
-        if zeta is not None and (not self.pointed or self._radius.pointed):
-            frame = modal.frame(zeta, self.lags.first)
-            return frame.placed(modal.heads(frame, zeta, self.lags.first) if self.pointed else rays.spanning(frame))
+        if self._independent or self.rank == 0:
+            return one_a_lag(self._question.curve, self.lags.head(self.rank))
+        zeta = self._question.zeta
+        if zeta is not None and not self.pointed:
+            frame = modal_frame(zeta, self.lags.first)
+            return frame.placed(spanning(frame))
+        if zeta is not None and self._radius.pointed:
+            frame = modal_frame(zeta, self.lags.first)
+            return frame.placed(modal_heads(frame, len(distinct_modes(zeta, self.lags.first))))
         frame = companion_frame(self.polynomial, self._question.curve, self.lags.first)
-        if not self.pointed:
-            return frame.placed(rays.spanning(frame))
-        if all(entry >= 0 for entry in frame.step.entries()):
-            return frame.placed(rays.axes(frame))
-        if long and self._radius.pointed:
-            return frame.placed(ellipsoids.heads(frame, self._radius))
-        assert self.lags.last is not None
-        count, separator = self.lags.last - self.lags.first + 1, self._window.separator if self._window else None
-        return frame.placed(window.heads(frame, self.polynomial, count, separator, self._radius))
+        return frame.placed(self._companion_heads(frame))
 
     def line(self) -> dict[str, Any]:
-        if self._window:
-            return {"kind": "cancelling weights", "weights": [*map(exact_text, self._window.weights)]}
+        if self._window is not None:
+            return {"kind": "cancelling weights", "weights": _texts(self._window.weights)}
         if self._question.zeta is not None:
             return {"kind": "dominant eigenvalue"}
-        coefficients = [*map(exact_text, self.polynomial.coeffs())]
-        if min(self.polynomial.coeffs()) >= 0:
-            return {"kind": "cancelling weights", "weights": coefficients}
-        if self._radius.outside is None:
+        coefficients = self.polynomial.coeffs()
+        if min(coefficients) >= 0:
+            return {"kind": "cancelling weights", "weights": _texts(coefficients)}
+        outside = self._radius.outside
+        if outside is None:
             raise NoProofError("the spectral radius is irrational, and is a root of lower multiplicity than another")
-        factor, order, radius = self._radius.outside
-        witness = {"factor": [*map(exact_text, factor.coeffs())], "order": order, "radius": exact_text(radius)}
-        return {"kind": "root outside", "polynomial": coefficients} | witness
+        return {
+            "kind": "root outside",
+            "polynomial": _texts(coefficients),
+            "factor": _texts(outside.factor.coeffs()),
+            "order": outside.order,
+            "radius": exact_text(outside.radius),
+        }
+
+    def _companion_heads(self, frame: Frame) -> Heads:
+        """Return the heads of the simplest construction that applies, in the companion frame."""
+        if not self.pointed:
+            return spanning(frame)
+        if all(entry >= 0 for entry in frame.step.entries()):
+            return along_axes(frame)
+        if self._window is not None:
+            return heads_from_separator(frame, self.polynomial, int(self.lags.count), self._window.separator)
+        anchor = self._radius.anchor
+        assert anchor is not None
+        if self._radius.pointed and self.lags.count > _SHORT_WINDOW:
+            return heads_for_all_lags(frame, anchor, self._radius.period)
+        return heads_from_anchor(frame, self.polynomial, int(self.lags.count), anchor)
 
     @cached_property
     def _radius(self) -> Radius:
         return spectral_radius(self._question.parts)
+
+
+def _texts(numbers: Iterable[Rational]) -> list[str]:
+    return [exact_text(number) for number in numbers]

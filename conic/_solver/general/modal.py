@@ -1,4 +1,4 @@
-"""Eigenvalues that were typed, some of them complex: each mode has coordinates of its own, so rays are simple."""
+"""Eigenvalues that were typed, some of them complex. Each mode has coordinates of its own, so the rays are simple."""
 
 from collections.abc import Sequence
 
@@ -6,43 +6,66 @@ from flint import fmpq, fmpq_mat
 
 from conic._problem.heads import Heads
 from conic._problem.question import Eigenvalue
-from conic._solver.general.ellipsoids import Ellipsoid, enclosing
-from conic._solver.general.frames import Frame, identity, to_flint
-from spectral import LagCurve
+from conic._solver.general.ellipsoids import Ellipsoid, Inside, enclosing_heads
+from conic._solver.general.frames import Frame, identity, rational
 
 
-def frame(zeta: Sequence[Eigenvalue], first_lag: int) -> Frame:
-    """One coordinate for each distinct real mode, and two for each conjugate pair."""
-    modes, offsets, rank = _modes(zeta, first_lag), {}, 0
+def distinct_modes(zeta: Sequence[Eigenvalue], first_lag: int) -> list[Eigenvalue]:
+    """Return one of each conjugate pair by falling modulus, a positive one first. From lag 1 on, 0 is none."""
+    modes = {Eigenvalue(z.real, abs(z.imaginary)) for z in zeta if z.squared_modulus > 0 or first_lag == 0}
+    return sorted(modes, key=lambda mode: (-mode.squared_modulus, -mode.real))
+
+
+def modal_frame(zeta: Sequence[Eigenvalue], first_lag: int) -> Frame:
+    """Return the frame with one coordinate for each distinct real mode, and two for each conjugate pair."""
+    modes = distinct_modes(zeta, first_lag)
+    rank = sum(mode.width for mode in modes)
+    start, step = fmpq_mat(1, rank), fmpq_mat(rank, rank)
+    places: dict[Eigenvalue, int] = {}
+    i = 0
     for mode in modes:
-        offsets[mode], rank = rank, rank + 1 + bool(mode.imaginary)
-    columns = []
-    for a, b in zeta:
-        offset = offsets.get(Eigenvalue(a, abs(b)), -2)
-        columns.append([int(i == offset) for i in range(rank)])
-        columns += [[(1 if b > 0 else -1) * (i == offset + 1) for i in range(rank)]] if b else []
-    curve = LagCurve.direct_sum(mode.curve for mode in modes)
-    start, step = to_flint(curve.start.tolist(), rank), to_flint(curve.step.tolist(), rank)
-    return Frame(start * step if first_lag else start, step, fmpq_mat(columns).transpose())
+        places[mode] = i
+        start[0, i] = 1
+        step[i, i] = rational(mode.real)
+        if mode.imaginary:
+            step[i, i + 1] = rational(mode.imaginary)
+            step[i + 1, i] = -rational(mode.imaginary)
+            step[i + 1, i + 1] = rational(mode.real)
+        i += mode.width
+    return Frame(start=start * step if first_lag == 1 else start, step=step, columns=_columns(zeta, places, rank))
 
 
-def heads(modal: Frame, zeta: Sequence[Eigenvalue], first_lag: int) -> Heads:
-    """The first mode is the largest modulus itself. Divided by it, the n others stay in a ball of radius sqrt(n)."""
-    axes, growth, others = identity(modal.rank), modal.step[0, 0], len(_modes(zeta, first_lag)) - 1
-    centre, size = fmpq_mat(axes.tolist()[:1]), modal.start[0, 0]
+def modal_heads(frame: Frame, mode_count: int) -> Heads:
+    """Return one head a dimension, for a modal frame whose first mode is positive and has the largest modulus.
+
+    Divided by that mode, each of the n others has a length of at most 1. So they stay in a ball of radius sqrt(n).
+    """
+    axes = identity(frame.rank)
+    centre = fmpq_mat(axes.tolist()[:1])
+    squared_radius = mode_count - 1
+    growth, first_height = frame.step[0, 0], frame.start[0, 0]
     ball = Ellipsoid(
         basis=axes,
         centre=centre,
-        shape=(axes - centre.transpose() * centre) * others,
+        shape=(axes - centre.transpose() * centre) * squared_radius,
         rate=growth**2,
-        start=(size, (modal.start - size * centre) * fmpq(1, others)),
-        image=(growth, 0 * centre),
+        start=Inside(first_height, direction=(frame.start - first_height * centre) * fmpq(1, squared_radius)),
+        image=Inside(growth, direction=0 * centre),
     )
-    found = enclosing(modal, centre.transpose(), [], [ball])
-    assert found is not None
-    return found
+    heads = enclosing_heads(frame, w=centre.transpose(), ellipsoids=[ball])
+    assert heads is not None
+    return heads
 
 
-def _modes(zeta: Sequence[Eigenvalue], first_lag: int) -> list[Eigenvalue]:
-    distinct = {Eigenvalue(a, abs(b)) for a, b in zeta if a or b or not first_lag}
-    return sorted(distinct, key=lambda mode: (-mode.squared_modulus, -mode.real))
+def _columns(zeta: Sequence[Eigenvalue], places: dict[Eigenvalue, int], rank: int) -> fmpq_mat:
+    """Return the matrix that copies each mode's coordinates to every eigenvalue that has it, in the order typed."""
+    columns = fmpq_mat(rank, sum(z.width for z in zeta))
+    j = 0
+    for z in zeta:
+        i = places.get(Eigenvalue(z.real, abs(z.imaginary)))
+        if i is not None:
+            columns[i, j] = 1
+            if z.imaginary:
+                columns[i + 1, j + 1] = 1 if z.imaginary > 0 else -1
+        j += z.width
+    return columns

@@ -1,13 +1,12 @@
 """Which eigenvalues of a process count towards H_min, and which no token excites."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
-
-from flint import fmpq_poly
 
 from conic._problem.question import Question
 from conic._solver.general.frames import X, factor_polynomial, to_flint
-from conic._solver.general.radius import irreducible_factors, roots_of
+from conic._solver.general.radius import Factors, irreducible_factors, roots_of
+
+_RESOLUTION = 1e-14
 
 
 class Mode(NamedTuple):
@@ -19,15 +18,43 @@ class Mode(NamedTuple):
 
 
 def modes(question: Question, first_lag: int) -> list[Mode]:
-    """By falling modulus: the roots of the minimal polynomial, and then the other eigenvalues of T apart from 1."""
-    from_lag_0 = irreducible_factors(map(factor_polynomial, question.parts))
-    counted = [(f, left) for f, count in from_lag_0 if (left := count - first_lag * (f == X))]
-    spectra = (to_flint(f.transition.tolist(), f.state_count).charpoly() // (X - 1) for f in set(question.factors))
-    silent = [(factor, 0) for factor, _ in irreducible_factors(spectra) if all(factor != f for f, _ in counted)]
+    """Return the roots of the minimal polynomial, and then the other eigenvalues of T apart from 1.
+
+    Each of the two lists is by falling modulus.
+    """
+    counted = _counted_factors(question, first_lag)
+    counted_polynomials = [factor for factor, _ in counted]
+    silent = [(factor, 0) for factor, _ in _transition_factors(question) if factor not in counted_polynomials]
     return [*_listed(counted), *_listed(silent)]
 
 
-def _listed(factors: list[tuple[fmpq_poly, int]]) -> Iterable[Mode]:
+def _counted_factors(question: Question, first_lag: int) -> Factors:
+    """Return the irreducible factors of the minimal polynomial from `first_lag` on."""
+    counted = []
+    for factor, multiplicity in irreducible_factors(map(factor_polynomial, question.parts)):
+        if factor == X:
+            multiplicity -= first_lag
+        if multiplicity > 0:
+            counted.append((factor, multiplicity))
+    return counted
+
+
+def _transition_factors(question: Question) -> Factors:
+    """Return the irreducible factors of the processes' characteristic polynomials, each without one root at 1."""
+    polynomials = []
+    for process in dict.fromkeys(question.factors):
+        transition = to_flint(process.transition.tolist(), process.state_count)
+        polynomials.append(transition.charpoly() // (X - 1))
+    return irreducible_factors(polynomials)
+
+
+def _listed(factors: Factors) -> list[Mode]:
+    """Return the roots on or above the real axis. A real part that is only rounding becomes 0."""
+    listed = []
     for root in roots_of(factors):
-        if (value := complex(root.ball)).imag >= 0:
-            yield Mode(complex(value.real * (abs(value.real) > 1e-14 * abs(value)), value.imag), root.multiplicity)
+        value = complex(root.ball)
+        if abs(value.real) <= _RESOLUTION * abs(value):
+            value = complex(0, value.imag)
+        if value.imag >= 0:
+            listed.append(Mode(value, root.multiplicity))
+    return listed

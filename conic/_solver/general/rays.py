@@ -1,6 +1,5 @@
-"""Rays for a curve in any frame."""
+"""The constructions of rays that need no search. Each works in any frame."""
 
-import math
 from collections.abc import Sequence
 
 import sympy as sp
@@ -11,48 +10,84 @@ from conic._problem.heads import Heads, fraction, round_up
 from conic._solver.general.frames import Frame, identity, lag_points, orbit, rational, stack, to_domain
 from spectral import LagCurve
 
+Deficits = list[fmpq]
+"""For a column w that is positive on a set of points p: for each coordinate j, a bound on -p_j / (p w) there."""
+
 
 def one_a_lag(curve: LagCurve, lags: range) -> Heads:
-    """Independent points are their own rays."""
+    """Return a head for each lag. This serves where the points are independent: they are their own rays."""
     if not lags:
-        return Heads(DomainMatrix.zeros((0, curve.start.cols), sp.QQ), DomainMatrix.zeros((1, 0), sp.QQ), None)
-    return Heads(to_domain(lag_points(curve, lags[0], len(lags))), DomainMatrix.eye(len(lags), sp.QQ), None)
+        return Heads(
+            rays=DomainMatrix.zeros((0, curve.start.cols), sp.QQ),
+            attention=DomainMatrix.zeros((1, 0), sp.QQ),
+            transfer=DomainMatrix.zeros((0, 0), sp.QQ),
+        )
+    points = to_domain(lag_points(curve, lags[0], len(lags)))
+    return Heads(rays=points, attention=DomainMatrix.eye(len(lags), sp.QQ), transfer=None)
 
 
-def axes(frame: Frame) -> Heads:
-    """If the start and the step have no negative entry, the frame's own axes serve."""
-    return Heads(to_domain(identity(frame.rank)), to_domain(frame.start), to_domain(frame.step))
+def along_axes(frame: Frame) -> Heads:
+    """Return a head for each axis of the frame. This serves where the start and the step have no negative entry."""
+    return Heads(rays=to_domain(identity(frame.rank)), attention=to_domain(frame.start), transfer=to_domain(frame.step))
 
 
 def spanning(frame: Frame) -> Heads:
-    """Every axis and minus their sum. These cover any row: add a constant until no entry is negative."""
-    rays = stack([identity(frame.rank), fmpq_mat([[-1] * frame.rank])])
+    """Return a head for each axis, and one for minus their sum. Their cone is the whole space.
 
-    def weights(rows: fmpq_mat) -> DomainMatrix:
-        return to_domain(fmpq_mat([[x - min([*row, 0]) for x in [*row, 0]] for row in rows.tolist()]))
-
-    return Heads(to_domain(rays), weights(frame.start), weights(rays * frame.step), cancelling=True)
-
-
-def readout(w: fmpq_mat, deficits: Sequence[fmpq]) -> fmpq_mat:
-    """F with A = p F: one head attends to p w, and each other one to a coordinate plus enough of p w.
-
-    `deficits` bounds -p_j / (p w) for each coordinate j. The rays are the rows of the inverse.
+    A point's coordinates, with 0 for the last head, are weights of either sign. The rays sum to 0, so adding the same
+    number to every weight changes nothing, and a large enough one leaves none negative.
     """
-    size = w.nrows()
-    pivot = next(j for j in range(size) if w[j, 0])
-    tilts = [rational(round_up(fraction(deficit))) for deficit in deficits]
-    return fmpq_mat(
-        [[w[i, 0] if j == pivot else int(i == j) + tilts[j] * w[i, 0] for j in range(size)] for i in range(size)]
+    rays = stack([identity(frame.rank), fmpq_mat([[-1] * frame.rank])])
+    start_weights = [[*frame.start.entries(), 0]]
+    step_weights = [[*row, 0] for row in (rays * frame.step).tolist()]
+    return Heads(
+        rays=to_domain(rays),
+        attention=_raised_to_zero(start_weights),
+        transfer=_raised_to_zero(step_weights),
+        signed_transfer=to_domain(fmpq_mat(step_weights)),
     )
 
 
-def simplicial(frame: Frame, reading: fmpq_mat, period: int) -> Heads:
-    rays, attention = reading.inv(), stack(orbit(frame.start, frame.step, period)) * reading
-    return Heads(to_domain(rays), to_domain(attention), to_domain(rays * frame.step**period * reading))
+def point_deficits(points: Sequence[fmpq_mat], w: fmpq_mat) -> list[Deficits] | None:
+    """Return -p / (p w) for each point, or None unless p w is positive at all of them."""
+    deficits = []
+    for point in points:
+        height = (point * w)[0, 0]
+        if height <= 0:
+            return None
+        deficits.append((-point / height).entries())
+    return deficits
 
 
-def root_above(value: fmpq) -> fmpq:
-    """A rational that is at least the square root, and close to it."""
-    top, bottom = int(value.numerator), int(value.denominator)
-    return fmpq(math.isqrt(top * bottom << 20) + (top > 0), bottom << 10)
+def attention_map(w: fmpq_mat, deficits: Sequence[Deficits]) -> fmpq_mat:
+    """Return F such that the attention A = p F is non-negative wherever one of the lists of deficits holds.
+
+    One head attends to p w. Each other head attends to one coordinate, plus enough of p w to cover its deficit.
+    """
+    size = w.nrows()
+    first = next(j for j in range(size) if w[j, 0] != 0)
+    shares = [rational(round_up(fraction(max(bounds)))) for bounds in zip(*deficits, strict=True)]
+    shares[first] = fmpq(1)
+    own_coordinates = identity(size)
+    own_coordinates[first, first] = 0
+    return own_coordinates + w * fmpq_mat([shares])
+
+
+def simplicial(frame: Frame, to_attention: fmpq_mat, period: int) -> Heads:
+    """Return the heads whose attention is A = p F. Their rays are the rows of the inverse of F."""
+    rays = to_attention.inv()
+    first_points = stack(orbit(frame.start, frame.step, period))
+    return Heads(
+        rays=to_domain(rays),
+        attention=to_domain(first_points * to_attention),
+        transfer=to_domain(rays * frame.step**period * to_attention),
+    )
+
+
+def _raised_to_zero(rows: list[list[fmpq]]) -> DomainMatrix:
+    """Return each row less its lowest entry."""
+    raised = []
+    for row in rows:
+        lowest = min(row)
+        raised.append([weight - lowest for weight in row])
+    return to_domain(fmpq_mat(raised))

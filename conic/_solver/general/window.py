@@ -1,25 +1,30 @@
-"""A window of more lags than the minimal polynomial's degree."""
+"""A window of more lags than the minimal polynomial's degree. Its points are taken in the companion frame."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-import numpy as np
 from flint import fmpq, fmpq_mat, fmpq_poly
 
 from conic._problem.conditioning import scaled_rows
-from conic._problem.heads import Heads, Vector, fraction
-from conic._solver.general.ellipsoids import enclosing
-from conic._solver.general.frames import Frame, X, companion, coordinates, orbit, rational, stack, to_domain
-from conic._solver.general.radius import Radius
+from conic._problem.heads import Heads, Rational, Vector, fraction
+from conic._solver.general.ellipsoids import enclosing_heads
+from conic._solver.general.frames import ONE, Frame, column, companion, coordinates, orbit, rational, stack, to_domain
+from conic._solver.general.nearest_point import separator_or_mixture
+from conic._solver.general.radius import Root
 from conic._solver.lp import cancelling_weights, propose_separator, propose_support
 from spectral import InputError
 
 _MAX_WORK = 2e11
+_FIRST_BITS = 8
 
 
 @dataclass(frozen=True)
 class Decision:
+    """One side of Gordan's alternative for a window."""
+
     by_lp: bool
+    """Whether the linear program found it."""
     separator: fmpq_mat | None = None
     """A column w with p w > 0 at every lag of the window."""
     weights: Vector = ()
@@ -27,79 +32,92 @@ class Decision:
 
     @property
     def pointed(self) -> bool:
+        """Whether the cone of the window's points holds no line."""
         return self.separator is not None
 
 
-def decide(polynomial: fmpq_poly, count: int, modulus: float) -> Decision:
-    """With no positive root, every long enough window holds a line. So try ever longer starts of this one."""
-    degree = length = polynomial.degree()
+def decide_window(polynomial: fmpq_poly, lag_count: int, modulus: float) -> Decision:
+    """Decide a window for a polynomial with no positive root, whose largest modulus is given roughly.
+
+    Every long enough window then holds a line. Short ones are far cheaper, so ever longer starts of this one are tried.
+    """
+    length = polynomial.degree()
     while True:
-        length = min(2 * length, count)
+        length = min(2 * length, lag_count)
         points = _points(polynomial, length)
-        decision = _by_lp(points, fmpq(2) ** round(math.log2(modulus))) or _by_nearest_point(points, degree)
-        if length == count or not decision.pointed:
+        decision = _decide_by_lp(points, modulus) or _decide_exactly(points)
+        if length == lag_count or not decision.pointed:
             return decision
 
 
-def heads(frame: Frame, polynomial: fmpq_poly, count: int, separator: fmpq_mat | None, radius: Radius) -> Heads:
-    """Rays around every point. Without a separator, w reads the mode of the positive root, ever more precisely."""
-    points, bits = _points(polynomial, count), 8
+def heads_from_separator(frame: Frame, polynomial: fmpq_poly, lag_count: int, separator: fmpq_mat) -> Heads:
+    """Return one head a dimension around every point of the window."""
+    heads = enclosing_heads(frame, separator, _points(polynomial, lag_count))
+    assert heads is not None
+    return heads
+
+
+def heads_from_anchor(frame: Frame, polynomial: fmpq_poly, lag_count: int, anchor: Root) -> Heads:
+    """Return the same with the mode of a positive root as the separator, rounded as short as still serves."""
+    points = _points(polynomial, lag_count)
+    bits = _FIRST_BITS
     while True:
-        w = separator
-        if w is None:
-            assert radius.anchor is not None
-            root, bits = radius.anchor.approximation(bits), 2 * bits
-            w = fmpq_mat([[root**k] for k in range(frame.rank)])
-        if found := enclosing(frame, w, points, []):
-            return found
+        root = anchor.approximation(bits)
+        heads = enclosing_heads(frame, column(root**k for k in range(frame.rank)), points)
+        if heads is not None:
+            return heads
+        bits *= 2
 
 
-def _points(polynomial: fmpq_poly, count: int) -> list[fmpq_mat]:
+def _points(polynomial: fmpq_poly, lag_count: int) -> list[fmpq_mat]:
+    """Return the window's points, or raise `InputError` at once if their numbers would be too long."""
     degree = polynomial.degree()
-    digits = 1 + max(math.log10(int(polynomial[degree - i].denominator)) / i for i in range(1, degree + 1))
-    if degree * count * (count * digits) ** 2 > _MAX_WORK:
+    # The coefficient i places below the leading one is a sum of products of i roots.
+    digits_per_lag = 1 + max(math.log10(int(polynomial[degree - i].denominator)) / i for i in range(1, degree + 1))
+    digits = lag_count * digits_per_lag
+    if degree * lag_count * digits**2 > _MAX_WORK:
         raise InputError(
-            f"out of reach: {degree} modes on {count:,} lags need exact numbers of about {count * digits:,.0f} digits; "
+            f"out of reach: {degree} modes on {lag_count:,} lags need exact numbers of about {digits:,.0f} digits; "
             "reduce the max lag, or ask for all lags"
         )
-    return orbit(coordinates(X**0, degree), companion(polynomial), count)
+    return orbit(coordinates(ONE, degree), companion(polynomial), lag_count)
 
 
-def _by_lp(points: list[fmpq_mat], base: fmpq) -> Decision | None:
+def _decide_by_lp(points: list[fmpq_mat], modulus: float) -> Decision | None:
+    """Return what the linear programs propose if exact arithmetic confirms it, and else None."""
+    # Coordinate j is the weight of point j, whose size is about modulus^j. So these scales even the coordinates out.
+    base = fmpq(2) ** round(math.log2(modulus))
     scales = [base**j for j in range(points[0].ncols())]
     scaled = fmpq_mat([[x * scale for x, scale in zip(point.entries(), scales, strict=True)] for point in points])
     rows, _ = scaled_rows(to_domain(scaled))
-    if proposal := propose_separator(rows):
-        w = fmpq_mat([[rational(x) * scale] for x, scale in zip(proposal, scales, strict=True)])
+
+    proposal = propose_separator(rows)
+    if proposal is not None:
+        w = column(rational(x) * scale for x, scale in zip(proposal, scales, strict=True))
         if min((stack(points) * w).entries()) > 0:
-            return Decision(True, w)
-    support = propose_support(rows, np.arange(len(rows)).tolist())
+            return Decision(by_lp=True, separator=w)
+
+    support = propose_support(rows, costs=range(len(rows)))  # Early lags have the shortest numbers.
     weights = cancelling_weights([points[k].entries() for k in support])
-    return None if weights is None else Decision(True, weights=_spread(dict(zip(support, weights, strict=True))))
+    if weights is None:
+        return None
+    return Decision(by_lp=True, weights=_by_lag(dict(zip(support, weights, strict=True))))
 
 
-def _by_nearest_point(points: list[fmpq_mat], degree: int) -> Decision:
-    """Wolfe's algorithm for the point of the convex hull nearest 0, exactly. It is 0, or else it separates."""
-    scales = [fmpq(2) ** -max(int(x.p).bit_length() - int(x.q).bit_length() for x in p.entries() if x) for p in points]
-    scaled = [point * scale for point, scale in zip(points, scales, strict=True)]
-    everything, mixture = stack(scaled), {0: fmpq(1)}
-    while True:
-        nearest = (fmpq_mat([list(mixture.values())]) * stack([scaled[k] for k in mixture])).transpose()
-        if nearest == fmpq_mat(degree, 1):
-            return Decision(False, weights=_spread({k: fraction(y * scales[k]) for k, y in mixture.items()}))
-        margins = (everything * nearest).entries()
-        if min(margins) > 0:
-            return Decision(False, nearest)
-        mixture[margins.index(min(margins))] = fmpq(0)
-        while True:  # Move towards the nearest point of the affine hull, and drop each point whose weight reaches 0.
-            lifted = fmpq_mat([[*scaled[k].entries(), 1] for k in mixture])
-            solution = (lifted * lifted.transpose()).solve(fmpq_mat([[1]] * len(mixture))).entries()
-            target = {k: y / sum(solution) for k, y in zip(mixture, solution, strict=True)}
-            share = min([y / (y - target[k]) for k, y in mixture.items() if target[k] < 0], default=1)
-            mixture = {k: moved for k, y in mixture.items() if (moved := y + share * (target[k] - y))}
-            if share == 1:
-                break
+def _decide_exactly(points: list[fmpq_mat]) -> Decision:
+    """Decide by the point of the convex hull nearest 0. Scaling each point to a size near 1 saves many steps."""
+    scales = [fmpq(2) ** -_binary_exponent(point) for point in points]
+    found = separator_or_mixture([point * scale for point, scale in zip(points, scales, strict=True)])
+    if isinstance(found, fmpq_mat):
+        return Decision(by_lp=False, separator=found)
+    return Decision(by_lp=False, weights=_by_lag({k: weight * scales[k] for k, weight in found.items()}))
 
 
-def _spread(weights: dict) -> Vector:
+def _binary_exponent(point: fmpq_mat) -> int:
+    """Return log2 of the largest entry's size, to within 1."""
+    return max(int(x.numerator).bit_length() - int(x.denominator).bit_length() for x in point.entries() if x != 0)
+
+
+def _by_lag(weights: Mapping[int, Rational]) -> Vector:
+    """Return a weight for every lag up to the last that has one."""
     return tuple(fraction(weights.get(k, 0)) for k in range(max(weights) + 1))

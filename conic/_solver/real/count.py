@@ -43,11 +43,11 @@ class RealCount(Count):
         return notes.tie_notes(self._eigenvalues, self.lags, self.h_min)
 
     def heads(self) -> Heads:
-        """Repeated eigenvalues share a mode, and a 0 that was dropped has a column of zeros."""
         heads = build_heads(self._problem, self.pointed)
-        index = {zeta: j for j, zeta in enumerate(self._problem.modes)}
-        selection = rational_matrix([self._problem.unit(index.get(z, -1)) for z in self._eigenvalues], len(index))
-        return replace(heads, rays=heads.rays * selection.transpose())
+        # Repeated eigenvalues share a mode's column, and a 0 that was dropped gets a column of zeros.
+        modes = self._problem.modes
+        copies = [[int(zeta == mode) for zeta in self._eigenvalues] for mode in modes]
+        return replace(heads, rays=heads.rays * rational_matrix(copies, len(self._eigenvalues)))
 
     def line(self) -> dict[str, Any]:
         assert isinstance(self._witness, Line)

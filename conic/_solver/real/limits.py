@@ -2,6 +2,7 @@
 
 import math
 
+from conic._problem.wording import counted
 from conic._solver.real.problem import Problem
 from conic._solver.real.witness import is_pointed
 from spectral import InputError
@@ -13,20 +14,21 @@ _MAX_LISTING_WORK = 3e11
 
 
 def require_within_reach(problem: Problem) -> None:
-    """Over all lags every job is cheap. On a window the numbers grow with the lag."""
+    """Raise `InputError` for a window whose numbers grow too long. Over all lags every job is cheap."""
     last, modes = problem.lags.last, len(problem.modes)
     if last is None or not modes:
         return
     digits = max(math.log10(zeta.denominator) for zeta in problem.modes)
     if digits * last > MAX_POINT_DIGITS or _share_of_work_limit(problem, last, digits) > 1:
         raise InputError(
-            f"out of reach: {modes} eigenvalue{'s' * (modes > 1)} of up to {math.ceil(digits)} digits to lag "
+            f"out of reach: {counted(modes, 'eigenvalue')} of up to {math.ceil(digits)} digits to lag "
             f"{last:,} need exact numbers of about {math.ceil(digits * last):,} digits; reduce the max lag, "
             "the digits or the number of eigenvalues, or ask for all lags"
         )
 
 
 def _share_of_work_limit(problem: Problem, last: int, digits: float) -> float:
+    """Return the estimated work over its limit, for eigenvalues with denominators of up to so many digits."""
     modes = len(problem.modes)
     if problem.rank == modes and not problem.negative_dominates:
         return 0  # The rays for all lags serve.

@@ -29,7 +29,7 @@ def cause(problem: Problem, pointed: bool) -> str:
 
 
 def tie_notes(eigenvalues: tuple[Fraction, ...], lags: Lags, h_min: int) -> list[Note]:
-    """Both answers, where distinct moduli are so close that they may have been meant as equal, or as 0."""
+    """Give both counts, where distinct moduli are so close that they may have been meant as equal, or as 0."""
     moduli = sorted({Fraction(0), *map(abs, eigenvalues)})
     close = [(a, b) for a, b in itertools.pairwise(moduli) if b - a <= _NEAR_TIE]
     if not close:

@@ -19,7 +19,8 @@ class Problem:
 
     @classmethod
     def of(cls, eigenvalues: Iterable[Fraction], lags: Lags) -> Self:
-        modes = {zeta for zeta in eigenvalues if zeta or lags.first == 0}
+        """Return the problem for these eigenvalues, in any order and with any repeats."""
+        modes = {zeta for zeta in eigenvalues if zeta != 0 or lags.first == 0}
         return cls(tuple(sorted(modes, key=lambda zeta: (-abs(zeta), -zeta))), lags)
 
     @property
@@ -30,7 +31,7 @@ class Problem:
     @property
     def independent(self) -> bool:
         """Whether there are no more lags than modes, so that the points are linearly independent."""
-        return self.lags.first + len(self.modes) not in self.lags
+        return self.lags.count <= len(self.modes)
 
     @property
     def radius(self) -> Fraction:
@@ -48,21 +49,24 @@ class Problem:
         return next((j for j, zeta in enumerate(self.modes) if zeta > 0), None)
 
     def point(self, lag: int) -> Vector:
+        """Return p_k."""
         return tuple(zeta**lag for zeta in self.modes)
 
     def unit(self, index: int) -> Vector:
+        """Return the unit vector of one mode."""
         return tuple(Fraction(j == index) for j in range(len(self.modes)))
 
     def limit_directions(self) -> list[Vector]:
-        """The limits of p_k / rho^k along even and odd k. A window has none."""
+        """Return the limits of p_k / rho^k along even and odd k. A window has none."""
         radius = self.radius
         if self.lags.last is not None or not radius:
             return []
         odd = tuple(zeta / radius if abs(zeta) == radius else Fraction(0) for zeta in self.modes)
-        return list(dict.fromkeys([tuple(abs(entry) for entry in odd), odd]))
+        even = tuple(abs(entry) for entry in odd)
+        return [even] if even == odd else [even, odd]
 
     def per_mode_count(self) -> int | None:
-        """H_min(modes) of Table 1: for each magnitude, 2 if a negative eigenvalue has it and else 1."""
+        """Return H_min(modes) of Table 1: for each magnitude, 2 if a negative eigenvalue has it and else 1."""
         if self.lags != Lags(0, None) or 0 in self.modes:
             return None
         return sum(2 if -magnitude in self.modes else 1 for magnitude in set(map(abs, self.modes)))

@@ -10,87 +10,110 @@ from conic._problem.conditioning import condition_number
 from conic._problem.heads import Heads, Vector, rational_matrix, round_up, sparse_inverse
 from conic._solver.real.problem import Problem
 
-_PERIOD = 2
+_PERIOD = 2  # After two lags, every mode has its sign again.
+_ZERO, _ONE = Fraction(0), Fraction(1)
 
 
 def build_heads(problem: Problem, pointed: bool) -> Heads:
-    """`rank` heads if the cone is pointed and one more if not, in the coordinates of `problem.modes`."""
+    """Return `rank` heads if the cone is pointed and one more if not, in the coordinates of `problem.modes`."""
     if not pointed:
         return _spanning(problem)
-    if problem.rank == len(problem.modes) and not problem.negative_dominates:
+    spans_every_mode = problem.rank == len(problem.modes)
+    if spans_every_mode and not problem.negative_dominates:
         return _simplicial(problem, _rays_for_all_lags(problem))
+
+    # This is a window, and one or both of two constructions apply. The better conditioned is taken.
     candidates = []
-    if problem.rank == len(problem.modes) and problem.anchor is not None:
+    if spans_every_mode and problem.anchor is not None:
         candidates.append(_simplicial(problem, _rays_for_window(problem)))
     if problem.independent:
-        points = rational_matrix([problem.point(lag) for lag in problem.lags.head(problem.rank)], len(problem.modes))
-        candidates.append(Heads(points, DomainMatrix.eye(problem.rank, sp.QQ), None))
+        candidates.append(_one_a_lag(problem))
     if len(candidates) == 1:
         return candidates[0]
     return min(candidates, key=lambda heads: condition_number(heads.rays) or sp.oo)
 
 
+def _one_a_lag(problem: Problem) -> Heads:
+    """Return a head for each lag, whose ray is that lag's point."""
+    points = [problem.point(lag) for lag in problem.lags.head(problem.rank)]
+    rays = rational_matrix(points, len(problem.modes))
+    return Heads(rays=rays, attention=DomainMatrix.eye(problem.rank, sp.QQ), transfer=None)
+
+
 def _rays_for_all_lags(problem: Problem) -> list[Vector]:
-    """The first mode is rho itself. Two modes get the tightest cone around all k >= 0."""
+    """Return rays for a first mode that is rho itself. Two modes get the tightest cone around all k >= 0."""
+    if not problem.modes:
+        return []
     if len(problem.modes) == 2:
-        ratio = min(problem.modes[1] / problem.radius, Fraction(0))
-        return [(Fraction(1), Fraction(1)), (Fraction(1), ratio)]
-    return _tilted(problem, 0, _odd_lag_deficits(problem)) if problem.modes else []
+        lowest_ratio = min(problem.modes[1] / problem.radius, _ZERO)
+        return [(_ONE, _ONE), (_ONE, lowest_ratio)]
+    return _tilted_axes(problem, 0, _odd_lag_deficits(problem))
 
 
 def _rays_for_window(problem: Problem) -> list[Vector]:
-    """A negative mode outlasts the largest positive one, a, so the cone must open wider with the last lag."""
+    """Return rays for a negative mode that outlasts the largest positive one. The cone widens with the last lag."""
     anchor, last = problem.anchor, problem.lags.last
     assert anchor is not None
     assert last is not None
     ratios = [zeta / problem.modes[anchor] for zeta in problem.modes]
-    if len(ratios) == 2:
+    if len(ratios) == 2:  # The last two points lie furthest apart.
         return [tuple(ratio**lag for ratio in ratios) for lag in (last - 1, last)]
-    last_odd = last - 1 + last % 2
-    deficits = [max(-ratio, -(ratio**last_odd), Fraction(0)) for ratio in ratios]
-    return _tilted(problem, anchor, [round_up(deficit) for deficit in deficits])
+    # A negative mode is lowest, relative to the anchor, at the first odd lag or at the last.
+    last_odd = last if last % 2 == 1 else last - 1
+    deficits = [round_up(max(-ratio, -(ratio**last_odd), _ZERO)) for ratio in ratios]
+    return _tilted_axes(problem, anchor, deficits)
 
 
 def _odd_lag_deficits(problem: Problem) -> list[Fraction]:
-    """c_j = max(0, -zeta_j) / rho: how far below 0 mode j goes, relative to rho^k."""
-    return [-zeta / problem.radius if zeta < 0 else Fraction(0) for zeta in problem.modes]
+    """Return c_j = max(0, -zeta_j) / rho: how far below 0 mode j goes, relative to rho^k."""
+    return [-zeta / problem.radius if zeta < 0 else _ZERO for zeta in problem.modes]
 
 
-def _tilted(problem: Problem, anchor: int, deficits: Sequence[Fraction]) -> list[Vector]:
-    """e_anchor - c, and the other axes. An axis is as long as a deficit above 1, which keeps M short."""
-    return [
-        tuple(x - c for x, c in zip(problem.unit(j), deficits, strict=True))
-        if j == anchor
-        else tuple(x and max(x, deficit) for x in problem.unit(j))
-        for j, deficit in enumerate(deficits)
-    ]
+def _tilted_axes(problem: Problem, anchor: int, deficits: Sequence[Fraction]) -> list[Vector]:
+    """Return the axes, with the anchor's tilted to e - c. Any other is as long as its deficit, if that is above 1.
+
+    Those lengths keep the numbers of the transfer matrix short.
+    """
+    rays = _diagonal([max(_ONE, deficit) for deficit in deficits])
+    rays[anchor] = tuple(x - deficit for x, deficit in zip(problem.unit(anchor), deficits, strict=True))
+    return rays
 
 
 def _simplicial(problem: Problem, rays: list[Vector]) -> Heads:
-    """Independent rays fix the attention: A_k = p_k B^-1 and M = B C^2 B^-1."""
+    """Return the heads with these independent rays, which fix the attention: A_k = p_k B^-1 and M = B C^2 B^-1."""
     size = len(problem.modes)
     basis = rational_matrix(rays, size)
     inverse = sparse_inverse(basis)
     points = rational_matrix([problem.point(problem.lags.first + i) for i in range(_PERIOD)], size)
     step = rational_matrix(_diagonal(problem.point(_PERIOD)), size)
-    return Heads(basis, points * inverse, basis * step * inverse)
+    return Heads(rays=basis, attention=points * inverse, transfer=basis * step * inverse)
 
 
 def _spanning(problem: Problem) -> Heads:
-    """Every axis, and the ray -c, which attends to odd lags with weight rho^k."""
+    """Return a head for every axis, and one with the ray -c, which attends to the odd lags with weight rho^k."""
     size, radius = len(problem.modes), problem.radius
     deficits = _odd_lag_deficits(problem)
-    rays = [*map(problem.unit, range(size)), tuple(-c for c in deficits)]
+    rays = [problem.unit(j) for j in range(size)]
+    rays.append(tuple(-deficit for deficit in deficits))
+
     attention = []
     for lag in range(problem.lags.first, problem.lags.first + _PERIOD):
-        odd = radius**lag * (lag % 2)
-        attention.append((*(x + c * odd for x, c in zip(problem.point(lag), deficits, strict=True)), odd))
+        extra = radius**lag if lag % 2 == 1 else _ZERO
+        on_axes = [x + deficit * extra for x, deficit in zip(problem.point(lag), deficits, strict=True)]
+        attention.append((*on_axes, extra))
+
+    # Two lags on, the extra head has shrunk by rho^2 and mode j by zeta_j^2. Head j makes up the difference.
     squares = problem.point(_PERIOD)
-    transfer = _diagonal((*squares, radius**2))
-    transfer[-1] = (*(c * (radius**2 - x) for c, x in zip(deficits, squares, strict=True)), radius**2)
-    return Heads(rational_matrix(rays, size), rational_matrix(attention, size + 1), rational_matrix(transfer, size + 1))
+    transfer = _diagonal([*squares, radius**2])
+    differences = [deficit * (radius**2 - square) for deficit, square in zip(deficits, squares, strict=True)]
+    transfer[-1] = (*differences, radius**2)
+    return Heads(
+        rays=rational_matrix(rays, size),
+        attention=rational_matrix(attention, size + 1),
+        transfer=rational_matrix(transfer, size + 1),
+    )
 
 
-def _diagonal(entries: Vector) -> list[Vector]:
-    zero = Fraction(0)
-    return [tuple(x if i == j else zero for j in range(len(entries))) for i, x in enumerate(entries)]
+def _diagonal(entries: Sequence[Fraction]) -> list[Vector]:
+    """Return the rows of the diagonal matrix with these entries."""
+    return [tuple(x if i == j else _ZERO for j in range(len(entries))) for i, x in enumerate(entries)]

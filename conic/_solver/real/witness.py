@@ -28,31 +28,32 @@ Witness = Pointed | Line
 
 
 def separates(problem: Problem, w: Vector) -> bool:
-    """Whether w . p > 0 is proved for every nonzero lag point and every limit direction."""
-    if any(sum(a * b for a, b in zip(w, d, strict=True)) <= 0 for d in problem.limit_directions()):
+    """Return whether w . p > 0 is proved for every nonzero lag point and every limit direction."""
+    for direction in problem.limit_directions():
+        if sum(weight * x for weight, x in zip(w, direction, strict=True)) <= 0:
+            return False
+    weighted_modes = [(weight, zeta) for weight, zeta in zip(w, problem.modes, strict=True) if weight != 0]
+    if not weighted_modes:
         return False
-    support = [(weight, zeta) for weight, zeta in zip(w, problem.modes, strict=True) if weight]
-    if not support:
-        return False
-    lags = problem.lags.head(_SETTLING_LAGS)
-    for lag in lags:
-        terms = [weight * zeta**lag for weight, zeta in support]
-        if sum(terms) <= 0:
-            return lag > 0 and not problem.radius  # With 0 as the only mode, later points are all zero.
-        if support[0][1] > 0 and terms[0] > sum(map(abs, terms[1:])):
+    _, slowest_mode = weighted_modes[0]
+    for lag in problem.lags.head(_SETTLING_LAGS):
+        slowest, *others = [weight * zeta**lag for weight, zeta in weighted_modes]
+        if slowest + sum(others) <= 0:
+            return lag > 0 and problem.radius == 0  # With 0 as the only mode, later points are all zero.
+        if slowest_mode > 0 and slowest > sum(map(abs, others)):
             return True  # The slowest term is positive and outweighs the rest, so it does at every later lag.
-    return lags.stop not in problem.lags
+    return problem.lags.count <= _SETTLING_LAGS
 
 
 def is_pointed(problem: Problem) -> bool:
-    """The exact criterion for real eigenvalues, proved in docs/theory.md."""
+    """Apply the exact criterion for real eigenvalues, proved in docs/theory.md."""
     if not problem.negative_dominates or problem.independent:
         return True
     return problem.lags.last is not None and problem.anchor is not None
 
 
 def exact_witness(problem: Problem) -> Witness:
-    """The witness from signs alone, for where the linear program cannot find one."""
+    """Return the witness from signs alone, for where the linear program cannot find one."""
     if is_pointed(problem):
         return Pointed()
     if problem.lags.last is None:
@@ -64,5 +65,5 @@ def exact_witness(problem: Problem) -> Witness:
 
 
 def exact_count(problem: Problem) -> int:
-    """H_min by the exact criterion, without rays: for the comparisons that the notes make."""
-    return problem.rank + (not is_pointed(problem))
+    """Return H_min by the exact criterion, without rays: for the comparisons that the notes make."""
+    return problem.rank if is_pointed(problem) else problem.rank + 1

@@ -187,6 +187,13 @@ def test_the_output_says_which_modes_count_and_that_rrxor_is_predicted_badly(com
     assert (answer["h_min"], [mode["real"] for mode in answer["modes"]]) == (4, pytest.approx([-0.4, -0.5]))
 
 
+@pytest.mark.parametrize("max_lag", [None, 3])
+def test_a_curve_that_stays_at_zero_needs_no_head(max_lag):
+    curve = spectral.LagCurve(sp.ImmutableMatrix([[0]]), sp.ImmutableMatrix([["-1/2"]]))
+    cover = conic.solve(curve, max_lag=max_lag)
+    assert (cover.h_min, cover.verify()) == (0, True)
+
+
 def test_a_large_process_is_certified_only_on_request():
     weights = np.random.default_rng(1).multinomial(1000, np.full(36, 1 / 36), size=12).reshape(12, 3, 12)
     process = Process(weights.transpose(1, 0, 2) / 1000)
