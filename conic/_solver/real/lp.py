@@ -48,10 +48,9 @@ def _scaled_points(problem: Problem, lags: range) -> tuple[Floats, list[Fraction
     largest positive eigenvalue: unscaled, that mode would decay below the solver's tolerance.
     """
     is_window = problem.lags.last is not None
+    base = problem.radius or Fraction(1)
     if is_window and problem.anchor is not None:
         base = problem.modes[problem.anchor]
-    else:
-        base = problem.radius or Fraction(1)
     # Over all lags the columns must stay in step with the limit directions, which are not scaled.
     first_peak = lags[0] if is_window else 0
 
