@@ -2,17 +2,19 @@
 
 import argparse
 import json
+import re
 import sys
 from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
 from empirical._command.progress import progress_display
+from empirical._configuration.configuration import require_trainable
 from empirical._configuration.extras import require_extra
 from empirical._configuration.settings import PRESETS, Settings
-from empirical._experiment.studies import STUDIES
+from empirical._experiment.studies import STUDIES, study_settings
 from spectral import InputError
-from spectral._input import add_spectrum_arguments, print_notes, read_factors, spectrum_argument
+from spectral._input import add_counts_argument, add_spectrum_arguments, print_notes, read_factors, spectrum_argument
 from spectral._numbers import split_integers
 from spectral._support import Parser, run
 
@@ -20,62 +22,71 @@ _EXAMPLES = """\
   empirical-validate --zeta 0.7 -0.5
   empirical-validate --zeta 0.7 -0.5 --expect 1
   empirical-validate --zeta -0.5 -0.5 --attention-only --lag-only --heads 1 2 3 --seeds 3 --out runs/theory
+  empirical-validate --zeta 0.9 0.45 -0.5 --layers 2
+  empirical-validate --zeta 0.9 0.45 -0.5 --attention-only --lag-only --shape 1 3 1,1
   empirical-validate --study init --seeds 3
   empirical-validate --study paper --scheduler tcp://127.0.0.1:8786
 
 After an interruption the same command resumes. A refuted prediction is an answer, and exits 0."""
 
+_NOT_IN_A_STUDY = ("expect", "layers", "shape", "sample_size", "counts")
+
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status."""
+    return run(_parser(), _validate, argv)
+
+
+def _parser() -> Parser:
     parser = Parser(
         "empirical-validate", "Train transformers, and say whether the predicted head count held.", _EXAMPLES
     )
     task = parser.add_mutually_exclusive_group(required=True)
     add_spectrum_arguments(task)
-    task.add_argument("--study", choices=STUDIES, help="one of the paper's experiments")
+    task.add_argument("--study", choices=STUDIES, help="one of the paper's experiments, or width against depth")
     parser.add_argument("--q", help="the fidelity of the Mess3 factors of --zeta (default: 0.6)")
-    parser.add_argument("--heads", nargs="+", action="extend", metavar="H", help="default: 1 to H_min + 2")
+    add_counts_argument(parser)
+    parser.add_argument("--sample-size", metavar="N", help="predict the heads that a fit to N tokens can resolve")
+    parser.add_argument("--heads", nargs="+", action="extend", metavar="H", help="a layer (default: 1 to H_min + 2)")
+    parser.add_argument("--layers", metavar="L", help="layers, all with as many heads (default: 1)")
+    parser.add_argument("--shape", nargs="+", action="extend", metavar="H,H", help="heads layer by layer, such as 2,1")
     parser.add_argument("--seeds", metavar="N", help="models for each head count (default: 5, and 8 in a study)")
     parser.add_argument("--expect", metavar="H", help="test this head count instead of H_min")
     parser.add_argument("--preset", choices=PRESETS, help="fast (default), or the paper's Appendix L")
     parser.add_argument("--steps", metavar="N", help="default: the preset's")
-    parser.add_argument("--attention-only", action="store_true", help="leave out the MLP")
-    parser.add_argument("--lag-only", action="store_true", help="queries and keys see positions alone")
+    parser.add_argument("--attention-only", action="store_true", help="leave out the MLPs")
+    parser.add_argument("--lag-only", action="store_true", help="queries and keys see positions alone, in every layer")
     parser.add_argument("--one-hot", action="store_true", help="freeze the token embedding at the identity")
     parser.add_argument("--init", choices=("small", "default"), help="small (the paper's), or TransformerLens's")
     parser.add_argument("--width", metavar="D", help="the residual stream's width (default: 120)")
+    parser.add_argument("--head-width", metavar="D", help="a head's width (default: a layer's heads share --width)")
     parser.add_argument("--context", metavar="N", help="input positions, BOS included (default: 10)")
     parser.add_argument("--device", metavar="D", help="cpu, cuda or cuda:N (default: cuda if there is one)")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="train on this Dask cluster, such as tcp://HOST:8786")
     parser.add_argument("--out", metavar="DIR", help="the run folder (default: under runs/, named by the settings)")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
-    return run(parser, _validate, argv)
+    return parser
 
 
 def _validate(args: argparse.Namespace) -> int:
-    if args.study and args.expect is not None:
-        raise InputError("--expect goes with --zeta or --process")
+    # Whatever can be refused without torch is refused first, since torch takes seconds to load.
+    settings, options = _settings(args), _options(args)
     process = None if args.study else read_factors(spectrum_argument(args), args.q)
-    given = {field.name: getattr(args, field.name) for field in fields(Settings)}
-    settings = Settings(**{name: value for name, value in given.items() if value is not None})
-    options: dict[str, Any] = {"out": args.out, "device": args.device, "client": args.scheduler}
-    if args.heads:
-        options["heads"] = split_integers(args.heads)
-    if args.seeds is not None:
-        options["seeds"] = args.seeds
+    if process is not None:
+        require_trainable(process, settings)
     require_extra("empirical" if args.scheduler is None else "cluster")
     print_notes(process)
     from empirical._experiment.procedure import run_study, validate
-    from empirical._experiment.summary import validation_json, validation_text
+    from empirical._experiment.summary import validation_text
     from empirical._report.writing import write_report
     from empirical._runs.folder import RunFolder
 
     try:
         with progress_display() as progress:
-            if args.study:
+            if process is None:
                 validations = run_study(args.study, settings, q=args.q, progress=progress, **options)
             else:
-                validations = [validate(process, settings, expect=args.expect, progress=progress, **options)]
+                validations = [validate(process, settings, progress=progress, **options)]
         if not args.json:
             print(*map(validation_text, validations), sep="\n\n", flush=True)
         print("Measuring the models for the report", file=sys.stderr, flush=True)
@@ -84,7 +95,36 @@ def _validate(args: argparse.Namespace) -> int:
     except KeyboardInterrupt:
         print("\nInterrupted. The same command resumes.", file=sys.stderr)
         raise
-    records = [validation_json(validation) for validation in validations]
+    records = [validation.to_json() for validation in validations]
     answer = {"study": args.study, "preset": settings.preset, "configurations": records} if args.study else records[0]
     print(json.dumps(answer | {"report": str(page)}) if args.json else f"\nThe report is {page}, beside the models.")
     return 0
+
+
+def _settings(args: argparse.Namespace) -> Settings:
+    """Return the settings of the flags. Each field of `Settings` has a flag of its name."""
+    given = _without_none({field.name: getattr(args, field.name) for field in fields(Settings)})
+    return study_settings(args.study, **given) if args.study else Settings(**given)
+
+
+def _options(args: argparse.Namespace) -> dict[str, Any]:
+    """Return the keyword arguments of `validate` or `run_study` that the flags give."""
+    for name in _NOT_IN_A_STUDY:
+        if args.study and getattr(args, name) not in (None, False):
+            raise InputError(f"--{name.replace('_', '-')} goes with --zeta or --process")
+    options = {
+        "heads": args.heads and split_integers(args.heads),
+        "layers": args.layers,
+        "shapes": args.shape and re.sub(r"\s*([,+])\s*", r"\1", " ".join(args.shape)).split(),  # "2, 1" is one shape.
+        "seeds": args.seeds,
+        "expect": args.expect,
+        "sample_size": args.sample_size,
+        "out": args.out,
+        "device": args.device,
+        "client": args.scheduler,
+    }
+    return _without_none(options)
+
+
+def _without_none(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, Self
 
 import sympy as sp
 
-from empirical._configuration.settings import PRESETS, Recipe, Settings
+from empirical._configuration.settings import PRESETS, Recipe, Settings, stored_settings
+from empirical._configuration.shapes import Shape, shape_text
 from spectral import FactoredProcess, InputError, Process
 from spectral._numbers import exact_rows
 from spectral._process import MAX_JOINT_TOKENS, require_numbers
@@ -26,18 +27,15 @@ class Configuration:
 
     @classmethod
     def of(cls, name: str, process: FactoredProcess, settings: Settings) -> Self:
-        for factor in process.factors:
-            require_numbers(factor)
-        if process.token_count > MAX_JOINT_TOKENS:
-            raise InputError(f"{process.token_count:,} joint tokens is past the limit of {MAX_JOINT_TOKENS:,}")
-        if settings.one_hot and settings.width <= process.token_count:
-            raise InputError(f"one-hot embeddings of {process.token_count + 1} tokens need at least that width")
+        """Return the configuration of a new run, with its number of steps filled in."""
+        require_trainable(process, settings)
         preset = PRESETS[settings.preset]
         steps = settings.steps or preset.steps
         return cls(name, process, replace(settings, steps=steps), replace(preset, steps=steps))
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:
+        """Return the configuration that `record` wrote."""
         factors = [
             Process([[list(map(_rational, row)) for row in matrix] for matrix in f["matrices"]], name=f["name"])
             for f in record["factors"]
@@ -46,13 +44,13 @@ class Configuration:
         return cls(record["name"], process, Settings(**record["settings"]), Recipe(**record["recipe"]))
 
     def record(self) -> dict[str, Any]:
-        """The configuration as JSON, exactly."""
+        """Return the configuration as JSON, with exact matrices."""
         factors = [{"name": f.name, "matrices": [*map(exact_rows, f.matrices)]} for f in self.process.factors]
         return {
             "name": self.name,
             "factors": factors,
             "token_order": self.process.token_order,
-            "settings": asdict(self.settings),
+            "settings": stored_settings(self.settings),
             "recipe": asdict(self.recipe),
         }
 
@@ -61,27 +59,38 @@ class Member(NamedTuple):
     """One model to train."""
 
     configuration: Configuration
-    heads: int
+    shape: Shape
     seed: int
 
     @property
     def name(self) -> str:
-        return f"{self.configuration.name}-h{self.heads}-s{self.seed}"
+        """The name of its file, such as "model-h2-s0", or "model-h2+1-s0" for two layers."""
+        return f"{self.configuration.name}-h{shape_text(self.shape)}-s{self.seed}"
+
+
+def require_trainable(process: FactoredProcess, settings: Settings) -> None:
+    """Raise `InputError` for a process with symbols or too many tokens. This is quick, and needs no torch."""
+    if process.token_count > MAX_JOINT_TOKENS:
+        raise InputError(f"{process.token_count:,} joint tokens is past the limit of {MAX_JOINT_TOKENS:,}")
+    for factor in process.factors:
+        require_numbers(factor)
+    if settings.one_hot and settings.width <= process.token_count:
+        raise InputError(f"one-hot embeddings of {process.token_count + 1} tokens need at least that width")
 
 
 def identities(members: Iterable[Member]) -> list[str]:
-    """Each member's name with a digest of its configuration: file names alone repeat from run to run."""
+    """Return each member's name with a digest of its configuration, because names alone repeat from run to run."""
     digest = cache(lambda configuration: digest_of([configuration]))
     return [f"{member.name}-{digest(member.configuration)}" for member in members]
 
 
 def digest_of(configurations: Iterable[Configuration]) -> str:
-    """The same for the same processes and settings, however they were spelt."""
+    """Return a short hash of the processes and settings. It names the run folder."""
     records = map(Configuration.record, configurations)
     keys = [(r["settings"], r["token_order"], [factor["matrices"] for factor in r["factors"]]) for r in records]
     return hashlib.sha256(json.dumps(keys).encode()).hexdigest()[:8]
 
 
 def _rational(text: str) -> sp.Rational:
-    """A stored entry, which as a product of parameters may be longer than a typed number."""
+    """Read a stored entry, which as a product of parameters may be longer than a typed number."""
     return sp.Rational(*map(int, text.split("/")))

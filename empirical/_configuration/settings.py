@@ -1,7 +1,7 @@
 """The options of a model, and the recipes that train it."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, fields
+from typing import Any, Literal
 
 from spectral._numbers import read_integer
 from spectral._prediction import MAX_CONTEXT
@@ -12,6 +12,9 @@ Init = Literal["small", "default"]
 
 MAX_WIDTH = 2048
 MAX_STEPS = 10**8
+
+# Every stored run lists these. Never add to them: that would change the name of every run folder.
+_ALWAYS_STORED = ("preset", "steps", "attention_only", "lag_only", "one_hot", "init", "width", "context")
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class Recipe:
     warm_up: float = 0
     decay: float = 0
     nudge: float = 0
-    """A bonus on head h's score at lag h + 1, which fades to 0 by `nudge_end`. See docs/training.md."""
+    """A bonus on each head's score at a lag of its own, which fades to 0 by `nudge_end`. See docs/training.md."""
     nudge_end: float = 0
 
     def learning_rate_at(self, step: int) -> float:
@@ -40,32 +43,81 @@ class Recipe:
 
 
 PRESETS = {
-    "fast": Recipe(1200, 32, 4e-3, 0.95, exact_targets=True, warm_up=0.05, decay=0.9, nudge=3, nudge_end=0.1),
-    "paper": Recipe(100_000, 128, 5e-4, 0.999),
+    "fast": Recipe(
+        steps=1200,
+        batch=32,
+        learning_rate=4e-3,
+        beta2=0.95,
+        exact_targets=True,
+        warm_up=0.05,
+        decay=0.9,
+        nudge=3,
+        nudge_end=0.1,
+    ),
+    "paper": Recipe(steps=100_000, batch=128, learning_rate=5e-4, beta2=0.999),
 }
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """The model and its training. The defaults are the paper's model (Appendix L) under the `fast` preset."""
+    """The model and its training. The defaults are the paper's model (Appendix L) under the `fast` preset.
+
+    The numbers of heads and layers are not settings: `validate` sweeps over those.
+
+    Attributes:
+        preset: "fast", or "paper" for the recipe of Appendix L.
+        steps: The number of Adam steps, or None for the preset's own.
+        attention_only: Whether to leave out the MLPs.
+        lag_only: Whether queries and keys see positions alone, in every layer, as the theory assumes.
+        one_hot: Whether the token embedding is frozen at the identity (Appendix D).
+        init: "small" draws weights from U(-0.02, 0.02), and "default" from TransformerLens's N(0, 0.8^2 / width).
+        width: The width of the residual stream. An MLP is four times as wide.
+        context: The input positions, BOS included. Attention must supply lags 1 to `context - 2`.
+        head_width: The width of a head, or None to share `width` among the heads of the layer that has most.
+
+    Raises:
+        InputError: If a name is unknown or a number is out of range.
+
+    Example:
+        >>> Settings(attention_only=True, lag_only=True, width=48).context
+        10
+    """
 
     preset: Preset = "fast"
     steps: int | None = None
-    """None for the preset's own number."""
     attention_only: bool = False
     lag_only: bool = False
-    """Queries and keys see positions alone, as the theory assumes."""
     one_hot: bool = False
-    """The token embedding is frozen at the identity (Appendix D)."""
     init: Init = "small"
     width: int = 120
     context: int = 10
-    """Input positions, BOS included. Attention must supply lags 1 to `context - 2`."""
+    head_width: int | None = None
 
     def __post_init__(self) -> None:
         require_choice("preset", self.preset, Preset)
         require_choice("init", self.init, Init)
-        object.__setattr__(self, "width", read_integer(self.width, "width", 2, MAX_WIDTH))
-        object.__setattr__(self, "context", read_integer(self.context, "context", 3, MAX_CONTEXT))
+        self._read_number("width", 2, MAX_WIDTH)
+        self._read_number("context", 3, MAX_CONTEXT)
         if self.steps is not None:
-            object.__setattr__(self, "steps", read_integer(self.steps, "steps", 1, MAX_STEPS))
+            self._read_number("steps", 1, MAX_STEPS)
+        if self.head_width is not None:
+            self._read_number("head_width", 1, self.width)
+
+    def _read_number(self, name: str, lowest: int, highest: int) -> None:
+        """Replace a field as it was typed, such as "1e5", by its integer."""
+        number = read_integer(getattr(self, name), name.replace("_", " "), lowest, highest)
+        object.__setattr__(self, name, number)
+
+
+def stored_settings(settings: Settings) -> dict[str, Any]:
+    """Return the settings as a run stores and hashes them.
+
+    A setting that came after the first release is left out while it has its default. So a new one, whose default
+    must mean what was done before, changes neither the name nor the record of any stored run.
+    """
+    stored = {name: getattr(settings, name) for name in _ALWAYS_STORED}
+    for field in sorted(fields(settings), key=lambda field: field.name):
+        value = getattr(settings, field.name)
+        if value != field.default:
+            stored[field.name] = value
+    return stored

@@ -47,7 +47,7 @@ class Sampler:
         self._factors = []
         for column in zip(*(process.factors for process in processes), strict=True):
             numeric = [factor.numeric() for factor in column]
-            arrays = [[getattr(f, name) for f in numeric] for name in ("stationary", "emission", "matrices")]
+            arrays = [[getattr(f, name) for f in numeric] for name in ("start", "emission", "matrices")]
             self._factors.append([torch.from_numpy(np.stack(array)).to(device) for array in arrays])
         if processes[0].token_order == "paper":
             self._factors.reverse()
@@ -73,13 +73,12 @@ def held_out(
     return Sequences(sequences.tokens[0], sequences.following[0], [marginal[0] for marginal in sequences.marginals])
 
 
-def _sample_factor(*arrays: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+def _sample_factor(start: Tensor, emission: Tensor, matrices: Tensor, *, noise: Tensor) -> tuple[Tensor, Tensor]:
     """Eq. 1, position by position. The sequences run along the last axis, where elementwise work is fastest."""
-    stationary, emission, matrices = arrays
     models, tokens, states, _ = matrices.shape
     by_target = matrices.mT.reshape(models, tokens * states, states)
     cumulative = emission.cumsum(-1).mT
-    belief = stationary[..., None].expand(-1, -1, noise.shape[-1])
+    belief = start[..., None].expand(-1, -1, noise.shape[-1])
     subtokens, predictions = [], []
     for uniform in noise.split(1, 1):
         predictions.append(emission.mT @ belief)

@@ -1,19 +1,37 @@
-"""The outcome of a sweep: each model, each head count, and the verdict."""
+"""The outcome of a sweep: each model, each shape, and the verdict."""
 
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from empirical._configuration.settings import Settings
+from empirical._configuration.shapes import Shape, fits_inside, in_order
 from empirical._experiment.prediction import Prediction
 from empirical._experiment.verdict import Verdict, plateau_factor
 from empirical._runs.folder import Run
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_STALL_FACTOR = 5  # With an MLP, healthy seeds differ by 2x.
+_NEGLIGIBLE_KL = 1e-8
+
 
 @dataclass(frozen=True)
 class HeadCount:
-    """The seeds of one head count. `best` and `median` leave out those that diverged."""
+    """The seeds of one head count or shape.
+
+    Attributes:
+        heads: The heads of each layer. In a sweep over shapes, it counts the heads of all layers.
+        best: The lowest KL, or None if every seed diverged.
+        median: The median KL of the seeds that did not diverge.
+        seeds: How many seeds were trained.
+        stalled: The seeds that stalled.
+        diverged: The seeds that diverged.
+        shape: The heads layer by layer.
+    """
 
     heads: int
     best: float | None
@@ -21,18 +39,38 @@ class HeadCount:
     seeds: int
     stalled: list[int]
     diverged: list[int]
+    shape: Shape
 
 
 @dataclass(frozen=True)
 class Validation:
-    """The outcome of a sweep over head counts and seeds. KLs are in nats a token, to the exact predictor."""
+    """The outcome of a sweep, made by `validate`. KLs are in nats a token, to the exact predictor.
+
+    Attributes:
+        name: The configuration's name within its folder.
+        process: The name of the process.
+        settings: The model and its training.
+        prediction: What the theory said before training.
+        h_plateau: The fewest heads whose best seed is level with the best of all, or None if every model diverged.
+        verdict: "confirmed", "refuted" or "unresolved".
+        reason: Why, in words.
+        head_counts: A row for each head count or shape.
+        runs: Every trained model.
+        folder: The run folder.
+
+    Example:
+        >>> import empirical, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     validation = empirical.validate([0.7], Settings(width=4, steps=2), heads=[1], seeds=1, out=folder)
+        >>> validation.h_predicted, validation.to_json()["verdict"]
+        (1, 'unresolved')
+    """
 
     name: str
     process: str
     settings: Settings
     prediction: Prediction
     h_plateau: int | None
-    """The fewest heads whose best seed is level with the best of all; None if every model diverged."""
     verdict: Verdict
     reason: str
     head_counts: list[HeadCount]
@@ -41,39 +79,80 @@ class Validation:
 
     @property
     def h_predicted(self) -> int:
+        """The head count that was tested."""
         return self.prediction.heads
+
+    def to_json(self) -> dict[str, Any]:
+        """Return what `empirical-validate --json` prints, less the path of the report."""
+        from empirical._experiment.summary import validation_json
+
+        return validation_json(self)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the loss of each head count or shape (Figure 7a).
+
+        Args:
+            ax: The axes to draw into. By default they are those of a new pyplot figure.
+
+        Returns:
+            The axes.
+        """
+        from matplotlib import pyplot
+
+        from empirical._experiment.loss_figure import draw_losses
+
+        axes = pyplot.subplots(layout="constrained")[1] if ax is None else ax
+        draw_losses(axes, self)
+        return axes
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """Show the command's text in a notebook."""
+        from empirical._experiment.summary import validation_text
+
+        printer.text(validation_text(self))
 
 
 def flag_stalls(runs: Sequence[Run], settings: Settings) -> list[Run]:
-    """Mark the models that are far worse than one with no more heads, which they could have matched."""
-    factor = plateau_factor(settings) if settings.attention_only else 5  # With an MLP, healthy seeds differ by 2x.
-    losses = [(run.heads, run.kl) for run in runs if run.kl is not None]
-    return [
-        replace(run, stalled=any(heads <= run.heads and factor * kl + 1e-8 < (run.kl or 0) for heads, kl in losses))
-        for run in runs
-    ]
+    """Mark the models that are far worse than one with no more heads in any layer, which they could have matched."""
+    factor = plateau_factor(settings) if settings.attention_only else _STALL_FACTOR
+    best = {row.shape: row.best for row in tabulate(runs) if row.best is not None}
+
+    def stalled(run: Run) -> bool:
+        if run.kl is None:
+            return False
+        within_reach = min(kl for shape, kl in best.items() if fits_inside(shape, run.shape))
+        return run.kl > factor * within_reach + _NEGLIGIBLE_KL
+
+    return [replace(run, stalled=stalled(run)) for run in runs]
 
 
 def tabulate(runs: Sequence[Run]) -> list[HeadCount]:
+    """Return a row for each shape, by its number of layers and then of heads."""
     rows = []
-    for heads in sorted({run.heads for run in runs}):
-        seeds = [run for run in runs if run.heads == heads]
+    for shape in in_order(run.shape for run in runs):
+        seeds = [run for run in runs if run.shape == shape]
         losses = [run.kl for run in seeds if run.kl is not None]
         rows.append(
             HeadCount(
-                heads=heads,
+                heads=seeds[0].heads,
                 best=min(losses, default=None),
                 median=statistics.median(losses) if losses else None,
                 seeds=len(seeds),
                 stalled=[run.seed for run in seeds if run.stalled],
                 diverged=[run.seed for run in seeds if run.kl is None],
+                shape=shape,
             )
         )
     return rows
 
 
 def featured_runs(runs: Sequence[Run], heads: int) -> list[Run]:
-    """The seeds of the head count nearest `heads` that did not diverge, best first."""
+    """Return the seeds, best first, of the shape whose head count is nearest `heads`, leaving out those that diverged.
+
+    A tie goes to more heads, and then to more layers.
+    """
     finite = [run for run in runs if run.kl is not None]
-    chosen = min({run.heads for run in finite}, key=lambda count: (abs(count - heads), -count), default=0)
-    return sorted((run for run in finite if run.heads == chosen), key=lambda run: run.kl or 0)
+    if not finite:
+        return []
+    nearest = min(finite, key=lambda run: (abs(run.heads - heads), -run.heads, -len(run.shape)))
+    return sorted((run for run in finite if run.shape == nearest.shape), key=lambda run: run.kl or 0)

@@ -1,54 +1,87 @@
 """A prediction put to the test: predict, train, judge."""
 
-import contextlib
 import os
-from collections.abc import Iterable, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from empirical._configuration.configuration import Configuration, Member, digest_of
-from empirical._configuration.settings import MAX_WIDTH, Settings
+from conic._depth import ShapeLike
+from empirical._configuration.configuration import Configuration, Member
+from empirical._configuration.settings import Settings
 from empirical._experiment.outcome import Validation, flag_stalls, tabulate
 from empirical._experiment.prediction import Prediction, predict, prediction_json
-from empirical._experiment.studies import PAPER_SEEDS, STUDIES, study_configurations
-from empirical._experiment.summary import validation_json
-from empirical._experiment.verdict import judge, plateau_factor
-from empirical._runs.folder import RunFolder
+from empirical._experiment.studies import PAPER_SEEDS, study_plan, study_settings
+from empirical._experiment.sweeps import Sweep
+from empirical._experiment.verdict import judge, judge_shapes, plateau_factor
+from empirical._runs.folder import RunFolder, default_folder
 from empirical._training.sweep import Progress, complete, open_site
-from spectral import InputError
-from spectral._input import read_factors
-from spectral._numbers import read_integer
+from spectral._input import ProcessLike, read_factors
+from spectral._numbers import NumberLike
 from spectral._support import json_bytes, save_figure, stamp, user_path
 
 if TYPE_CHECKING:
     from distributed import Client
 
-MAX_SEEDS = 1000
+_ROUNDED_OTHERWISE = (
+    "This folder holds the floats as an earlier release rounded them, and its models and prediction are for those "
+    "numbers. Choose a new folder to train on today's rounding."
+)
 
 
 def validate(
-    process: object,
+    process: ProcessLike,
     settings: Settings | None = None,
     *,
-    q: object = None,
+    q: NumberLike | None = None,
     heads: Iterable[int] | None = None,
+    layers: int | None = None,
+    shapes: Iterable[ShapeLike] | None = None,
     seeds: int = 5,
     expect: int | None = None,
+    sample_size: NumberLike | None = None,
     out: str | os.PathLike[str] | None = None,
     device: str | None = None,
     client: "Client | str | None" = None,
     progress: Progress | None = None,
 ) -> Validation:
-    """Train transformers of several head counts, and say whether the loss levels off at H_min, or at `expect`.
+    """Train transformers of several head counts or shapes, and say whether the loss levels off where the theory says.
 
-    `process` is one or more processes, or the eigenvalues of Mess3 factors with fidelity `q`. By default the head
-    counts are 1 to H_min + 2. Everything is kept in the folder `out`, and a second call trains only what is
-    missing there. `progress` is called with the steps done and the steps in all.
+    Everything is kept in a folder, and a second call trains only what is missing there.
 
-    With `client`, a Dask client or a scheduler's address, the models train on that cluster. A client is left open.
+    Args:
+        process: One or more processes, or the eigenvalues of Mess3 factors.
+        settings: The model and its training. By default it is the paper's model under the preset "fast".
+        q: The fidelity of the Mess3 factors, 0.6 by default.
+        heads: The head counts of each layer to train. By default they run from 1 to two more than the theory's.
+        layers: The number of layers, from 1 to 8, which all have as many heads. By default it is 1.
+        shapes: In place of `heads` and `layers`, the heads layer by layer, such as `[(2, 1), (3,)]`.
+        seeds: The number of models of each shape.
+        expect: A head count to test in place of the theory's.
+        sample_size: The number of tokens that the process was fitted to. The prediction is then the fewest heads that
+            come within the fit's own noise.
+        out: The run folder. By default it lies under runs/, and is named by a hash of the process and the settings.
+        device: "cpu", "cuda" or "cuda:N". By default it is CUDA where there is one.
+        client: A Dask client, which is left open, or a scheduler's address. The models then train on that cluster.
+        progress: A function to call with the steps done and the steps in all.
+
+    Returns:
+        The verdict, with every model's loss and file.
+
+    Raises:
+        spectral.InputError: If an argument is out of range, the process has symbols or more than 4,096 tokens, the
+            device or the cluster cannot be used, or the folder is in use, damaged or holds another run.
+
+    Example:
+        >>> import tempfile
+        >>> tiny = Settings(width=8, steps=2)
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     validation = validate([0.9, 0.45, -0.5], tiny, layers=2, heads=[1], seeds=1, out=folder)
+        >>> validation.prediction.h_min, validation.h_predicted, validation.runs[0].shape
+        (3, 1, (1, 1))
     """
+    sweep = Sweep.read(seeds=seeds, heads=heads, layers=layers, shapes=shapes, expect=expect, sample_size=sample_size)
     configuration = Configuration.of("model", read_factors(process, q), settings or Settings())
-    (validation,) = validate_all([configuration], heads, seeds, expect, out, device, client, progress)
+    (validation,) = validate_all({configuration: sweep}, out, device, client, progress)
     return validation
 
 
@@ -56,7 +89,7 @@ def run_study(
     name: str,
     settings: Settings | None = None,
     *,
-    q: object = None,
+    q: NumberLike | None = None,
     heads: Iterable[int] | None = None,
     seeds: int = PAPER_SEEDS,
     out: str | os.PathLike[str] | None = None,
@@ -64,92 +97,93 @@ def run_study(
     client: "Client | str | None" = None,
     progress: Progress | None = None,
 ) -> list[Validation]:
-    """`validate` for each configuration of one of the paper's experiments, in one folder.
+    """Run `validate` for each configuration of a study, in one folder.
 
-    The studies are "paper" (Figures 7 and 8, Appendix H), "init" (Table 2, Figure 12) and "one-hot" (Figure 9).
+    Args:
+        name: "paper" (Figures 7 and 8, Appendix H), "init" (Table 2, Figure 12), "one-hot" (Figure 9), or "depth",
+            which sets width against depth.
+        settings: The model and its training, apart from what the study compares. By default they are the study's own.
+        q: The fidelity of the Mess3 factors in the paper's studies, 0.6 by default.
+        heads: The head counts to train, in place of those of one of the paper's studies.
+        seeds: The number of models of each shape.
+        out: The run folder, as in `validate`.
+        device: The device, as in `validate`.
+        client: A Dask client or a scheduler's address, as in `validate`.
+        progress: A function to call with the steps done and the steps in all.
+
+    Returns:
+        A validation for each configuration.
+
+    Raises:
+        spectral.InputError: If the study is unknown or itself sets something that was given, and as `validate` does.
+
+    Example:
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     validations = run_study("one-hot", Settings(width=12, steps=2), heads=[1], seeds=1, out=folder)
+        >>> [validation.name for validation in validations]
+        ['same-magnitude-learned', 'same-magnitude-one-hot']
     """
-    configurations = study_configurations(name, settings or Settings(), q)
-    heads = STUDIES[name].heads if heads is None else heads
-    return validate_all(configurations, heads, seeds, None, out, device, client, progress)
+    plan = study_plan(name, settings or study_settings(name), q, Sweep.read(seeds=seeds, heads=heads))
+    return validate_all(plan, out, device, client, progress)
 
 
 def validate_all(
-    configurations: Sequence[Configuration],
-    heads: Iterable[int] | None,
-    seeds: int,
-    expect: int | None,
-    out: str | os.PathLike[str] | None,
-    device: str | None,
-    client: "Client | str | None",
-    progress: Progress | None,
+    plan: Mapping[Configuration, Sweep],
+    out: str | os.PathLike[str] | None = None,
+    device: str | None = None,
+    client: "Client | str | None" = None,
+    progress: Progress | None = None,
 ) -> list[Validation]:
-    """`validate` for configurations that share a folder and train together."""
-    seeds = read_integer(seeds, "seeds", 1, MAX_SEEDS)
-    expect = None if expect is None else read_integer(expect, "expect", 0, MAX_WIDTH)
-    chosen = None if heads is None else _read_heads(heads, min(c.settings.width for c in configurations))
-    with contextlib.ExitStack() as stack:
-        site = stack.enter_context(open_site(device, client))
-        predictions = [predict(c, expect) for c in configurations]
-        path = _default_folder(configurations) if out is None else user_path(out)
-        folder = stack.enter_context(RunFolder.locked(path))
-        sweeps = [
-            [Member(c, count, seed) for count in chosen or _default_heads(c, prediction) for seed in range(seeds)]
-            for c, prediction in zip(folder.adopt(configurations), predictions, strict=True)
-        ]
-        records = [
-            {"configuration": c.name} | prediction_json(p) for c, p in zip(configurations, predictions, strict=True)
-        ]
-        complete(folder, [member for sweep in sweeps for member in sweep], records, site, progress)
-        validations = [_assess(folder, sweep, p) for sweep, p in zip(sweeps, predictions, strict=True)]
-        _save_summary(folder, validations)
+    """Run `validate` for configurations that share a folder and train together."""
+    for configuration, sweep in plan.items():
+        sweep.require_room(configuration.settings)
+    with open_site(device, client) as site:
+        predictions = {given.name: predict(given, sweep) for given, sweep in plan.items()}
+        with RunFolder.locked(default_folder(list(plan)) if out is None else user_path(out)) as folder:
+            members: dict[str, list[Member]] = {}
+            for (given, sweep), stored in zip(plan.items(), folder.adopt(list(plan)), strict=True):
+                if stored.process != given.process:
+                    warnings = (*predictions[given.name].warnings, _ROUNDED_OTHERWISE)
+                    predictions[given.name] = replace(predict(stored, sweep), warnings=warnings)
+                shapes = sweep.trained_shapes(stored.settings, predictions[given.name].theory.at_most)
+                members[given.name] = [Member(stored, shape, seed) for shape in shapes for seed in range(sweep.seeds)]
+
+            records = [{"configuration": name} | prediction_json(p) for name, p in predictions.items()]
+            complete(folder, [member for group in members.values() for member in group], records, site, progress)
+            validations = [_assess(folder, members[name], prediction) for name, prediction in predictions.items()]
+            _save_summary(folder, validations)
     return validations
 
 
 def _assess(folder: RunFolder, members: Sequence[Member], prediction: Prediction) -> Validation:
-    """The verdict on finished models of one configuration."""
+    """Return the verdict on the finished models of one configuration."""
     configuration = members[0].configuration
     runs = flag_stalls([folder.run(member) for member in members], configuration.settings)
-    rows = tabulate(runs)
-    best = {row.heads: row.best for row in rows if row.best is not None}
-    plateau, verdict, reason = judge(best, prediction, plateau_factor(configuration.settings))
+    if prediction.forecasts:
+        runs = [replace(run, heads=sum(run.shape)) for run in runs]
+    rows, factor = tabulate(runs), plateau_factor(configuration.settings)
+    if prediction.forecasts:
+        judgement = judge_shapes({row.shape: row.best for row in rows if row.best is not None}, prediction, factor)
+    else:
+        judgement = judge({row.heads: row.best for row in rows if row.best is not None}, prediction, factor)
     return Validation(
         name=configuration.name,
         process=configuration.process.name,
         settings=configuration.settings,
         prediction=prediction,
-        h_plateau=plateau,
-        verdict=verdict,
-        reason=reason,
+        h_plateau=judgement.plateau,
+        verdict=judgement.verdict,
+        reason=judgement.reason,
         head_counts=rows,
         runs=runs,
         folder=folder.path,
     )
 
 
-def _default_heads(configuration: Configuration, prediction: Prediction) -> list[int]:
-    """1 to H_min + 2, and both neighbours of an expected count, as far as they fit in the width."""
-    counts = {*range(1, prediction.h_min + 3), *range(prediction.heads - 1, prediction.heads + 2)}
-    return sorted(count for count in counts if 1 <= count <= configuration.settings.width)
-
-
-def _read_heads(heads: Any, width: int) -> list[int]:
-    """Distinct head counts, in order. A head needs at least one dimension of the width."""
-    counts = sorted({read_integer(h, "heads", 1, 10**6) for h in (heads if isinstance(heads, Iterable) else [heads])})
-    if not counts:
-        raise InputError("no head counts were given")
-    if counts[-1] > width:
-        raise InputError(f"{counts[-1]} heads do not fit in a width of {width}")
-    return counts
-
-
-def _default_folder(configurations: Sequence[Configuration]) -> Path:
-    """A name that the same request always gets, however it is spelt, so that a repeated command resumes."""
-    return Path("runs") / f"{configurations[0].settings.preset}-{digest_of(configurations)}"
-
-
 def _save_summary(folder: RunFolder, validations: Sequence[Validation]) -> None:
     from empirical._experiment.loss_figure import loss_against_heads
 
-    document = stamp("result") | {"configurations": [validation_json(validation) for validation in validations]}
+    document = stamp("result") | {"configurations": [validation.to_json() for validation in validations]}
     folder.write(folder.path / "result.json", json_bytes(document))
     save_figure(loss_against_heads(validations), folder.path / "loss.png")

@@ -1,14 +1,18 @@
-"""The paper's experiments, as lists of configurations."""
+"""The studies: the paper's experiments, and one that sets width against depth."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from conic._paper import PUBLISHED
 from empirical._configuration.configuration import Configuration
 from empirical._configuration.settings import Settings
+from empirical._configuration.shapes import in_order
+from empirical._experiment.depth_study import DEPTH_CASES, DEPTH_SETTINGS, DEPTH_VARIANTS
+from empirical._experiment.sweeps import Sweep
 from spectral import InputError
 from spectral._input import read_factors
+from spectral._numbers import NumberLike
 from spectral._support import quoted
 
 PAPER_SEEDS = 8
@@ -18,29 +22,58 @@ TABLE_1 = dict(zip(_NAMES, [(first, second) for table, _, first, second, *_ in P
 
 @dataclass(frozen=True)
 class Study:
-    spectra: Sequence[str]
-    variants: dict[str, dict[str, Any]]
+    """Each of several processes under each of several variants of the settings."""
+
+    processes: Mapping[str, Sequence[str]]
+    """Each one's factors, by the start that it gives a configuration's name."""
+    variants: Mapping[str, Mapping[str, Any]]
     """The settings that are compared, by the ending that they give a configuration's name."""
-    heads: Sequence[int] | None
-    """None for 1 to H_min + 2."""
+    heads: tuple[int, ...] = ()
+    """The head counts, if they are not 1 to H_min + 2."""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """The study's own defaults."""
 
 
 STUDIES = {
-    "paper": Study(list(TABLE_1), {"": {}}, range(1, 7)),
-    "init": Study(list(TABLE_1), {"-small": {"init": "small"}, "-default": {"init": "default"}}, None),
-    "one-hot": Study(["same-magnitude"], {"-learned": {"one_hot": False}, "-one-hot": {"one_hot": True}}, range(1, 4)),
+    "paper": Study(TABLE_1, {"": {}}, heads=(1, 2, 3, 4, 5, 6)),
+    "init": Study(TABLE_1, {"-small": {"init": "small"}, "-default": {"init": "default"}}),
+    "one-hot": Study(
+        {"same-magnitude": TABLE_1["same-magnitude"]},
+        {"-learned": {"one_hot": False}, "-one-hot": {"one_hot": True}},
+        heads=(1, 2, 3),
+    ),
+    "depth": Study({name: case.factors for name, case in DEPTH_CASES.items()}, DEPTH_VARIANTS, settings=DEPTH_SETTINGS),
 }
 
 
-def study_configurations(name: str, settings: Settings, q: object) -> list[Configuration]:
-    if name not in STUDIES:
-        raise InputError(f"unknown study {quoted(name)}; the known ones are {', '.join(STUDIES)}")
-    study = STUDIES[name]
-    for key in {key for changes in study.variants.values() for key in changes}:
+def study_settings(name: str, **given: Any) -> Settings:
+    """Return the settings that are given, with the study's own defaults for the rest."""
+    return Settings(**{**_study(name).settings, **given})
+
+
+def study_plan(name: str, settings: Settings, q: NumberLike | None, sweep: Sweep) -> dict[Configuration, Sweep]:
+    """Return a study's configurations, each with its sweep. `sweep` holds the seeds, and any heads that were given."""
+    study = _study(name)
+    for key in sorted({key for changes in study.variants.values() for key in changes}):
         if getattr(settings, key) != getattr(Settings(), key):
             raise InputError(f"the study {name} compares both values of {key}, so leave that setting out")
-    return [
-        Configuration.of(spectrum + ending, read_factors(TABLE_1[spectrum], q), replace(settings, **changes))
-        for spectrum in study.spectra
-        for ending, changes in study.variants.items()
-    ]
+    if name == "depth" and (sweep.heads or q is not None):
+        raise InputError("the study depth has its own shapes and processes, so leave out heads and q")
+
+    plan = {}
+    for start, factors in study.processes.items():
+        process = read_factors(factors, q)
+        if name == "depth":
+            case = DEPTH_CASES[start]
+            own_sweep = replace(sweep, layers=len(case.predicted), shapes=tuple(in_order(case.shapes)))
+        else:
+            own_sweep = replace(sweep, heads=sweep.heads or study.heads)
+        for ending, changes in study.variants.items():
+            plan[Configuration.of(start + ending, process, replace(settings, **changes))] = own_sweep
+    return plan
+
+
+def _study(name: str) -> Study:
+    if name not in STUDIES:
+        raise InputError(f"unknown study {quoted(name)}; the known ones are {', '.join(STUDIES)}")
+    return STUDIES[name]

@@ -1,8 +1,13 @@
-"""The comparisons that the paper's studies make, beside its published figures."""
+"""The comparisons that the studies make, beside the paper's published figures."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from empirical._analysis.profiles import Profile
+from empirical._configuration.shapes import shape_text
+from empirical._experiment.depth_study import DEPTH_CASES, DEPTH_VARIANTS, REACH
+from empirical._experiment.outcome import Validation
 from empirical._report import sweep_figures as figures
 from empirical._report.document import Picture, Section, Table
 
@@ -20,9 +25,27 @@ Measured = dict[str, dict[int, list[Profile]]]
 """The profiles by configuration and head count."""
 
 
-def study_sections(measured: Measured) -> list[Section]:
-    """Each comparison whose configurations are among those measured."""
-    return [*_table_2(measured), *_appendix_h(measured), *_one_hot(measured)]
+def study_sections(validations: Sequence[Validation], measured: Measured) -> list[Section]:
+    """Return each comparison whose configurations are among those that were trained."""
+    return [*_table_2(measured), *_appendix_h(measured), *_one_hot(measured), *_width_against_depth(validations)]
+
+
+def _width_against_depth(validations: Sequence[Validation]) -> list[Section]:
+    trained = {v.name: {row.shape: row.best for row in v.head_counts} for v in validations}
+    rows = []
+    for ending in DEPTH_VARIANTS:
+        for name, case in DEPTH_CASES.items():
+            if best := trained.get(name + ending):
+                losses = [best[shape] for shape in case.shapes]
+                deep, plateau = losses[0], losses[-1]
+                reached = None if deep is None or plateau is None else "yes" if deep <= plateau + REACH else "no"
+                rows.append([name + ending, shape_text(case.predicted), case.h_min, *losses, reached])
+    header = ["configuration", "predicted shape", "H_min", "KL: predicted shape", "one head fewer"]
+    header += ["as many in one layer", "H_min in one layer", "reaches the plateau"]
+    caption = (
+        f"The best seeds. A shape reaches the plateau if it is at most {REACH:.0e} above H_min heads in one layer."
+    )
+    return [Section("Width against depth", [Table("depth", caption, header, rows)])] if rows else []
 
 
 def _table_2(measured: Measured) -> list[Section]:
@@ -30,8 +53,9 @@ def _table_2(measured: Measured) -> list[Section]:
     for (name, heads), published in _TABLE_2.items():
         losses = [[p.kl for p in measured.get(f"{name}-{init}", {}).get(heads, [])] for init in ("small", "default")]
         if all(losses):
-            summaries = [x for kls in losses for x in (np.mean(kls), np.std(kls, ddof=1) if kls[1:] else None)]
-            rows.append([name, heads, *summaries, np.mean(losses[1]) / np.mean(losses[0]), *published])
+            small, default = losses
+            ratio = np.mean(default) / np.mean(small)
+            rows.append([name, heads, *_mean_and_spread(small), *_mean_and_spread(default), ratio, *published])
     header = ["configuration", "heads", "small", "std", "default", "std", "ratio", "paper: small", "paper: default"]
     caption = "The mean KL over seeds for each initialisation, beside Table 2, which is for the preset paper."
     return [Section("Small against default initialisation", [Table("init", caption, header, rows)])] if rows else []
@@ -63,3 +87,7 @@ def _one_hot(measured: Measured) -> list[Section]:
 
 def _means(models: list[Profile], *fields: str) -> list[float]:
     return np.hstack([np.mean([getattr(p, field) for p in models], axis=0) for field in fields]).tolist()
+
+
+def _mean_and_spread(losses: list[float]) -> tuple[float, float | None]:
+    return float(np.mean(losses)), float(np.std(losses, ddof=1)) if len(losses) > 1 else None

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 from empirical._analysis.profiles import Profile, by_heads
-from empirical._experiment.loss_figure import label_sweep, sweep_panels
+from empirical._experiment.loss_figure import label_sweep, places, sweep_panels
 from empirical._experiment.outcome import Validation
 from empirical._report.model_figures import panels
 
@@ -16,9 +16,10 @@ def legibility(validations: Sequence[Validation], profiles: Sequence[list[Profil
     """Figure 7b: each model's worst factor, for the routed sum and for the best single pattern."""
     figure, grid = sweep_panels(validations)
     for axes, validation, models in zip(grid, validations, profiles, strict=True):
+        across = np.array([places(validation)[(profile.heads,)] for profile in models])
         for shift, field, label in ((-0.1, "alpha_r2", "routed sum"), (0.1, "raw_r2", "best single pattern")):
             scores = [np.maximum(np.fmin.reduce(getattr(p, field)), 0) for p in models]
-            axes.plot([p.heads + shift for p in models], scores, "o", markersize=4, alpha=0.7, label=label)
+            axes.plot(across + shift, scores, "o", markersize=4, alpha=0.7, label=label)
         label_sweep(axes, validation, "$R^2$ of the worst factor (at least 0)")
         axes.set_ylim(-0.05, 1.05)
     return figure

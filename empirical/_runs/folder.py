@@ -3,16 +3,19 @@
 import contextlib
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 import filelock
 
-from empirical._configuration.configuration import Configuration, Member, identities
+from empirical._configuration.configuration import Configuration, Member, digest_of, identities
+from empirical._configuration.shapes import Shape, read_model_shape
 from empirical._runs.groups import Checkpoint, Group
-from empirical._runs.model_files import LaterFormatError, read_bytes, require_format, unpack
+from empirical._runs.model_files import LaterFormatError, read_architecture, read_bytes, require_format, unpack
+from empirical._runs.rounding import same_process, stored_decimals
 from spectral import InputError
+from spectral._process import why_inexact
 from spectral._support import json_bytes, read_json, stamp, write_atomically
 
 _OUTPUTS = ("models", "checkpoints", "result.json", "loss.png", "report.html", "measurements.json", "figures", "tables")
@@ -21,7 +24,17 @@ _WRITTEN = (".run.json", ".result.json", "models/.*.safetensors", "checkpoints/.
 
 @dataclass(frozen=True)
 class Run:
-    """One trained model. Its losses are None if it diverged."""
+    """One trained model.
+
+    Attributes:
+        heads: The heads of each layer. In a sweep over shapes, it counts the heads of all layers.
+        seed: The seed of its weights and its data.
+        kl: Its KL to the exact predictor in nats a token, or None if it diverged.
+        factor_kl: The KL of each factor's marginal, or None if it diverged.
+        path: Its file, which `load_model` opens.
+        stalled: Whether it is far worse than a model that it could have matched.
+        shape: The heads layer by layer.
+    """
 
     heads: int
     seed: int
@@ -29,10 +42,11 @@ class Run:
     factor_kl: list[float] | None
     path: Path
     stalled: bool = False
+    shape: Shape = field(kw_only=True)
 
 
 class RunFolder:
-    """The layout is in docs/formats.md. Every write is atomic, and only the holder of the lock writes."""
+    """A run folder, as laid out in docs/formats.md. Every write is atomic, and only the holder of the lock writes."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -46,13 +60,14 @@ class RunFolder:
         }
         self.configurations: dict[str, Configuration] = {}
         self._groups: list[Group] = []
+        self._decimals: int | None = None
         if self._index.exists():
             self._read()
 
     @classmethod
     @contextlib.contextmanager
     def locked(cls, path: Path) -> Iterator[Self]:
-        """The folder, made if need be, for this process alone. The system frees the lock when the process dies."""
+        """Open the folder for this process alone, making it if need be. The lock ends when the process does."""
         lock = filelock.FileLock(path / ".lock", timeout=0)
         try:
             taken = [name for name in _OUTPUTS if (path / name).exists()]
@@ -72,35 +87,40 @@ class RunFolder:
             lock.release()
 
     def adopt(self, configurations: Sequence[Configuration]) -> list[Configuration]:
-        """The configurations as this folder holds them. Other settings are refused; a stored recipe is kept."""
+        """Return the configurations as this folder holds them. Other settings are refused; a stored recipe is kept."""
         if not self.configurations:
             self.configurations = {c.name: c for c in configurations}
+        if conflict := self.conflict(configurations):
+            raise InputError(f"{str(self.path)!r} holds {conflict}; choose another folder")
+        return [self.configurations[c.name] for c in configurations]
+
+    def conflict(self, configurations: Sequence[Configuration]) -> str | None:
+        """Return what the folder holds in place of these configurations, or None if it holds them."""
         if set(self.configurations) != {c.name for c in configurations}:
-            raise InputError(f"{str(self.path)!r} holds another study or run; choose another folder")
+            return "another study or run"
         for new in configurations:
             old = self.configurations[new.name]
             before, now = asdict(old.settings), asdict(new.settings)
             changes = [f"{key} {before[key]}, not {now[key]}" for key in now if before[key] != now[key]]
-            if old.process != new.process:
+            if not same_process(old.process, new.process, self._decimals):
                 changes.insert(0, f"the process {old.process.name} in the {old.process.token_order} token order")
             if changes:
-                raise InputError(
-                    f"{str(self.path)!r} holds a run with other settings ({'; '.join(changes)}); choose another folder"
-                )
-        return [self.configurations[c.name] for c in configurations]
+                return f"a run with other settings ({'; '.join(changes)})"
+        return None
 
     def unfinished_groups(self, wanted: Sequence[Member]) -> list[Group]:
-        """The stored groups that have work left on a wanted model."""
+        """Return the stored groups that have work left on a wanted model."""
         missing = {member.name for member in wanted if not self.model_path(member).exists()}
-        return [
-            group
-            for group in self._groups
-            if any(member.name in missing for member in group.members)
-            and (self._checkpoint_path(group).exists() or all(member.name in missing for member in group.members))
-        ]
+        unfinished = []
+        for group in self._groups:
+            lacking = [member.name in missing for member in group.members]
+            # Without a checkpoint a group starts from step 0, which pays only if all its models are needed.
+            if all(lacking) or (any(lacking) and self._checkpoint_path(group).exists()):
+                unfinished.append(group)
+        return unfinished
 
     def add_predictions(self, predictions: Sequence[dict[str, Any]]) -> None:
-        """They are written by the next `begin` or `save`."""
+        """Record predictions. They are written by the next `begin` or `save`."""
         self._add("predictions", predictions)
 
     def begin(self, groups: Sequence[Group], versions: dict[str, str]) -> None:
@@ -111,34 +131,43 @@ class RunFolder:
         self.save()
 
     def save(self) -> None:
+        """Write run.json, in the latest format."""
+        self._record |= stamp("run")
         self._record["configurations"] = [c.record() for c in self.configurations.values()]
         self._record["groups"] = [group.record() for group in self._groups]
         self.write(self._index, json_bytes(self._record))
 
     def h_min(self, name: str) -> int:
-        """The H_min that was recorded for a configuration."""
-        return next(int(p["h_min"]) for p in self._record["predictions"] if p["configuration"] == name)
+        """Return the head count that the theory first predicted for a configuration."""
+        first = next(p for p in self._record["predictions"] if p["configuration"] == name)
+        return int(first["bounds"]["at_most"] if first.get("bounds") else first["h_min"])
 
     def model_path(self, member: Member) -> Path:
+        """Return where a member's file is, or will be."""
         return self.path / "models" / f"{member.name}.safetensors"
 
     def finished(self) -> list[Member]:
-        """Every model that has been trained to the end, in order."""
-        matches = (re.fullmatch(r"(.+)-h(\d+)-s(\d+)", p.stem) for p in self.path.glob("models/*.safetensors"))
-        found = sorted((m[1], int(m[2]), int(m[3])) for m in matches if m and m[1] in self.configurations)
-        return [Member(self.configurations[name], heads, seed) for name, heads, seed in found]
+        """Return every model that has been trained to the end, in order."""
+        members = []
+        for path in self.path.glob("models/*.safetensors"):
+            match = re.fullmatch(r"(?P<name>.+)-h(?P<shape>\d+(\+\d+)*)-s(?P<seed>\d+)", path.stem)
+            if match and match["name"] in self.configurations:
+                shape = read_model_shape(match["shape"])
+                members.append(Member(self.configurations[match["name"]], shape, int(match["seed"])))
+        return sorted(members, key=lambda m: (m.configuration.name, len(m.shape), m.shape, m.seed))
 
     def run(self, member: Member) -> Run:
-        """A finished model's result, once its file has proved whole and this folder's own."""
+        """Return a finished model's result, once its file has proved whole and this folder's own."""
+        path = self.model_path(member)
         with _advice():
-            _, record = unpack("model", read_bytes(self.model_path(member)), self.model_path(member))
-            stated = (record["configuration"], record["architecture"]["heads"], record["seed"])
-            if stated != (member.configuration.record(), member.heads, member.seed):
-                raise InputError(f"{str(self.model_path(member))!r} is from another run, or was renamed")
-        return Run(member.heads, member.seed, record["kl"], record["factor_kl"], self.model_path(member))
+            _, record = unpack("model", read_bytes(path), path)
+            stated = (record["configuration"], read_architecture(record).heads_by_layer, record["seed"])
+            if stated != (member.configuration.record(), member.shape, member.seed):
+                raise InputError(f"{str(path)!r} is from another run, or was renamed")
+        return Run(max(member.shape), member.seed, record["kl"], record["factor_kl"], path, shape=member.shape)
 
     def resume(self, group: Group) -> Checkpoint | None:
-        """The group's last checkpoint, if it has one."""
+        """Return the group's last checkpoint, if it has one."""
         path = self._checkpoint_path(group)
         if not path.exists():
             return None
@@ -147,12 +176,14 @@ class RunFolder:
         return Checkpoint(record["step"], data) if record["members"] == identities(group.members) else None
 
     def begun_elsewhere(self, group: Group) -> InputError:
+        """Return the error for a group that cannot go on here, because it began on another kind of device."""
         return InputError(
             f"{str(self.path)!r} has models half trained on {group.execution.kind}; finish them there, "
             "or delete its checkpoints folder to start those again"
         )
 
     def save_checkpoint(self, group: Group, data: bytes) -> None:
+        """Replace the group's checkpoint."""
         self.write(self._checkpoint_path(group), data)
 
     def save_model(self, group: Group, name: str, data: bytes) -> None:
@@ -162,6 +193,7 @@ class RunFolder:
             self._checkpoint_path(group).unlink(missing_ok=True)
 
     def write(self, path: Path, data: bytes) -> None:
+        """Write a file of this folder whole, or leave the earlier one."""
         with contextlib.suppress(OSError):  # The write then fails, and says why.
             path.parent.mkdir(exist_ok=True)
         try:
@@ -189,12 +221,31 @@ class RunFolder:
                 self._record[key] = list(self._record[key])
             for name in self.configurations:
                 self.h_min(name)
+            self._decimals = stored_decimals(
+                text for p in self._record["predictions"] for text in p.get("warnings", ())
+            )
         except (ValueError, LookupError, TypeError, AttributeError, StopIteration) as error:
             raise InputError(f"{str(self._index)!r} is corrupt ({error!r}); {advice}") from None
 
 
+def default_folder(configurations: Sequence[Configuration]) -> Path:
+    """Return the folder that a request always gets, however it is spelt, so that a repeated command resumes.
+
+    An earlier release may have rounded the same floats otherwise, and so chosen another name. That folder is kept.
+    """
+    preset = configurations[0].settings.preset
+    named = Path("runs", f"{preset}-{digest_of(configurations)}")
+    if not named.exists() and any(why_inexact(c.process) for c in configurations):
+        for index in sorted(Path("runs").glob(f"{preset}-????????/run.json")):
+            with contextlib.suppress(InputError):  # Another run's damage is no concern of this one.
+                if not RunFolder(index.parent).conflict(configurations):
+                    return index.parent
+    return named
+
+
 @contextlib.contextmanager
 def _advice() -> Iterator[None]:
+    """Add what to do about a damaged model or checkpoint to its error."""
     try:
         yield
     except LaterFormatError:

@@ -5,10 +5,13 @@ from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 from empirical._configuration.configuration import Configuration, Member
+from empirical._configuration.shapes import read_model_shape
 
 
 @dataclass(frozen=True)
 class Execution:
+    """Where a group trains, and in what precision."""
+
     device: str
     threads: int
     mlp_precision: str
@@ -16,6 +19,7 @@ class Execution:
 
     @property
     def kind(self) -> str:
+        """The device without its index: "cpu" or "cuda"."""
         return self.device.partition(":")[0]
 
 
@@ -27,13 +31,20 @@ class Group(NamedTuple):
 
     @classmethod
     def from_record(cls, record: dict[str, Any], configurations: Mapping[str, Configuration]) -> "Group":
-        members = tuple(Member(configurations[name], heads, seed) for name, heads, seed in record["members"])
-        return cls(members, Execution(record["device"], record["threads"], record["mlp_precision"]))
+        """Return the group that `record` wrote. Format 1 has a head count where format 2 has a shape."""
+        members = []
+        for name, shape, seed in record["members"]:
+            members.append(Member(configurations[name], read_model_shape(shape), seed))
+        return cls(tuple(members), Execution(record["device"], record["threads"], record["mlp_precision"]))
 
     def record(self) -> dict[str, Any]:
-        return {"members": [[m.configuration.name, m.heads, m.seed] for m in self.members], **asdict(self.execution)}
+        """Return the group as JSON."""
+        members = [[member.configuration.name, list(member.shape), member.seed] for member in self.members]
+        return {"members": members, **asdict(self.execution)}
 
 
 class Checkpoint(NamedTuple):
+    """A group part way through its training. `data` is the content of its file."""
+
     step: int
     data: bytes

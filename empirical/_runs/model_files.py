@@ -23,20 +23,22 @@ class LaterFormatError(InputError):
 
 
 def pack(kind: str, tensors: dict[str, Tensor], record: dict[str, Any]) -> bytes:
+    """Return the content of a file of this kind, "model" or "checkpoint"."""
     on_cpu = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     text = json.dumps(stamp(kind) | record)
     return safetensors.torch.save(on_cpu, {METADATA_KEY: text, "crc32": _checksum(on_cpu, text)})
 
 
 def read_bytes(path: Path) -> bytes:
+    """Return a file's content, or raise `InputError`."""
     try:
         return path.read_bytes()
     except OSError as error:
         raise InputError(f"cannot read {str(path)!r}: {error.strerror}") from None
 
 
-def unpack(kind: str, data: bytes, name: object) -> tuple[dict[str, Tensor], dict[str, Any]]:
-    """The tensors and the record that `pack` was given, or an `InputError` that says what is wrong with `name`."""
+def unpack(kind: str, data: bytes, name: str | Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    """Return the tensors and the record that `pack` was given, or raise `InputError` about the file `name`."""
     try:
         tensors = safetensors.torch.load(data)
     except (safetensors.SafetensorError, KeyError):  # The second is for a type that torch lacks.
@@ -52,7 +54,8 @@ def unpack(kind: str, data: bytes, name: object) -> tuple[dict[str, Tensor], dic
     return tensors, record
 
 
-def require_format(record: Any, kind: str, name: object) -> None:
+def require_format(record: Any, kind: str, name: str | Path) -> None:
+    """Raise `InputError` unless the record is of this kind, in a version that this release reads."""
     if not isinstance(record, dict) or record.get("format") != f"conic-heads {kind}":
         unfinished = isinstance(record, dict) and record.get("format") == "conic-heads checkpoint"
         advice = "; it is a run in progress, whose models folder fills when it finishes" if unfinished else ""
@@ -61,6 +64,11 @@ def require_format(record: Any, kind: str, name: object) -> None:
         raise InputError(f"{str(name)!r} is corrupt: its format version is {version!r}")
     if version > FORMAT_VERSIONS[kind]:
         raise LaterFormatError(f"{str(name)!r} has format version {version}: upgrade conic-heads")
+
+
+def read_architecture(record: dict[str, Any]) -> Architecture:
+    """Return the architecture of a model file. The fields that format 1 lacks have defaults that describe it."""
+    return Architecture(**record["architecture"])
 
 
 @dataclass(frozen=True)
@@ -74,16 +82,18 @@ class TrainedModel:
 
     @classmethod
     def read(cls, path: Path) -> Self:
+        """Read a model file, or raise `InputError`."""
         tensors, record = unpack("model", read_bytes(path), path)
         snapshots: dict[int, dict[str, Tensor]] = {point["step"]: {} for point in record["curve"]}
         for name, tensor in tensors.items():
             if name.startswith("step."):
-                _, step, weight = name.split(".")
+                _, step, weight = name.split(".", 2)
                 snapshots[int(step)][weight] = tensor
-        return cls(Transformer(Architecture(**record["architecture"]), tensors), record, snapshots)
+        return cls(Transformer(read_architecture(record), tensors), record, snapshots)
 
     @property
     def configuration(self) -> Configuration:
+        """The process and the settings that it was trained on."""
         return Configuration.from_record(self.record["configuration"])
 
 

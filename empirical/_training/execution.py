@@ -74,17 +74,18 @@ def free_card_memory(execution: Execution) -> int:
 
 
 def make_groups(members: Sequence[Member], hardware: Hardware, workers: int) -> list[Group]:
-    """Groups for one of `workers` workers. None holds more than a worker's share.
+    """Return groups for one of `workers` workers. None holds more than a worker's share.
 
-    On a GPU a group is all models of one shape that fit in half the memory. On a CPU it is a few seeds of one head
-    count.
+    On a GPU a group is all models of one size and depth that fit in half the memory. On a CPU it is a few seeds of
+    one shape, so that no model pays for the padding of another's heads.
     """
     execution, on_cpu = hardware.execution, hardware.execution.kind == "cpu"
     alike = defaultdict(list)
     for member in members:
         c = member.configuration
         sizes = tuple((factor.token_count, factor.state_count) for factor in c.process.factors)
-        alike[c.settings, c.recipe, sizes, c.process.token_order, member.heads * on_cpu].append(member)
+        shape_or_depth = member.shape if on_cpu else len(member.shape)
+        alike[c.settings, c.recipe, sizes, c.process.token_order, shape_or_depth].append(member)
 
     budget = min(_CPU_GROUP_BYTES, hardware.host_memory / 4) if on_cpu else hardware.card_memory / 2 - _SAMPLING_BYTES
     checkpoint = min(_CHECKPOINT_BYTES, hardware.host_memory / 16)  # The host holds several copies of it.
@@ -113,12 +114,13 @@ def _input_count(c: Configuration) -> int:
 
 def _weight_count(member: Member) -> int:
     c = member.configuration
-    return 12 * c.settings.width**2 + 2 * _input_count(c) * c.settings.width
+    return 12 * len(member.shape) * c.settings.width**2 + 2 * _input_count(c) * c.settings.width
 
 
 def _training_bytes(member: Member) -> int:
     """A generous estimate for one model: weights with their gradients and moments, and one step's activations."""
     c = member.configuration
     width, context, inputs = c.settings.width, c.settings.context, _input_count(c)
-    position = 24 * width + 12 * inputs + 4 * member.heads * (min(inputs, width) + context)
+    position = 24 * width + 12 * inputs + 4 * member.shape[0] * (min(inputs, width) + context)
+    position += sum(32 * width + 4 * heads * (width + context) for heads in member.shape[1:])
     return 4 * (6 * _weight_count(member) + c.recipe.batch * context * position)

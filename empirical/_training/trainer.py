@@ -28,17 +28,19 @@ _CURVE_SHARES = (0, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.25, 0.5, 0.75, 1)
 _CURVE_SEQUENCES = 256
 _CHUNK_ENTRIES = {"cpu": 2**20, "cuda": 2**26}  # Sampling peaks at about 16 bytes an entry.
 _MALLOC_OPTIONS = {-1: 2**26, -3: 2**25}  # M_TRIM_THRESHOLD and M_MMAP_THRESHOLD, as high as glibc itself goes.
-_NOT_IN_SNAPSHOTS = ("ln2_", "W_in", "b_in", "W_out", "b_out", "ln_final_", "W_U", "b_U")
+_NOT_IN_SNAPSHOTS = ("ln2_w", "ln2_b", "_in", "_out", "ln_final_w", "ln_final_b", "_U")  # Endings of weights' names.
 
 
 def initial_model(member: Member) -> Transformer:
+    """Return a member before its first step."""
     settings = member.configuration.settings
     architecture = Architecture(
         vocabulary=member.configuration.process.token_count + 1,
         context=settings.context,
         width=settings.width,
-        heads=member.heads,
-        head_width=settings.width // member.heads,
+        heads=member.shape[0],
+        later_heads=member.shape[1:],
+        head_width=settings.head_width or settings.width // max(member.shape),
         mlp_width=0 if settings.attention_only else 4 * settings.width,
         lag_only=settings.lag_only,
     )
@@ -110,7 +112,7 @@ class Trainer:
             divergence = kl_to_bayes(model, member.configuration.process, _CURVE_SEQUENCES)
             self._curves[index].append({"step": self.step} | _kl_record(divergence))
             for name, weight in model.weights.items():
-                if not name.startswith(_NOT_IN_SNAPSHOTS):
+                if not name.endswith(_NOT_IN_SNAPSHOTS):
                     self._snapshots[f"model{index}.step.{self.step}.{name}"] = weight.detach().half().cpu()
 
     def _checkpoint(self) -> bytes:

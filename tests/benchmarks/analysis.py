@@ -23,7 +23,7 @@ def timed(function, *arguments):
 
 def main():
     torch.set_num_threads(1)
-    member = Member(Configuration.of("model", read_factors([0.7, -0.5]), empirical.Settings()), 2, 0)
+    member = Member(Configuration.of("model", read_factors([0.7, -0.5]), empirical.Settings()), (2,), 0)
     analyze, write_report = empirical.analyze, empirical.write_report  # Loaded before the clock starts.
     messages, training = timed(list, train(Group((member,), choose_execution("cpu")), None, CHECKPOINT_SECONDS))
     with tempfile.TemporaryDirectory() as folder:

@@ -12,6 +12,7 @@ from empirical import Settings
 from empirical._command.progress import progress_display
 from empirical._configuration.configuration import Configuration
 from empirical._experiment.procedure import validate_all
+from empirical._experiment.sweeps import Sweep
 from spectral import FactoredProcess, mess3, noisy_cycle
 
 SPECTRA = [
@@ -44,7 +45,8 @@ def trained_drops(folder, h_min):
             chosen = [Configuration.of(f"c{n}", FactoredProcess(PROCESSES[x]), settings) for n, x in enumerate(names)]
             out = Path(folder, f"{kind}-{heads}")
             with progress_display() as progress:
-                validations = validate_all(chosen, [heads - 1, heads], 3, None, out, None, None, progress)
+                plan = dict.fromkeys(chosen, Sweep.read(seeds=3, heads=[heads - 1, heads]))
+                validations = validate_all(plan, out, progress=progress)
             for name, validation in zip(names, validations, strict=True):
                 fewer, enough = validation.head_counts
                 drops[name, kind] = fewer.best - enough.best

@@ -18,6 +18,7 @@ from empirical._configuration.settings import Settings
 from empirical._data.sampling import held_out
 from empirical._experiment.procedure import validate_all
 from empirical._experiment.studies import TABLE_1
+from empirical._experiment.sweeps import Sweep
 from empirical._runs.groups import Group
 from empirical._training.execution import choose_execution
 from empirical._training.trainer import Trainer
@@ -31,7 +32,7 @@ EXECUTION = replace(choose_execution("cpu"), threads=1)
 
 def trainer(preset, models):
     configuration = Configuration.of("model", PROCESS, Settings(preset=preset))
-    return Trainer(Group(tuple(Member(configuration, 2, seed) for seed in range(models)), EXECUTION))
+    return Trainer(Group(tuple(Member(configuration, (2,), seed) for seed in range(models)), EXECUTION))
 
 
 def transformer_lens_step():
@@ -134,7 +135,9 @@ def on_gpu():
     configurations = [Configuration.of(name, read_factors(zeta), settings) for name, zeta in TABLE_1.items()]
     with tempfile.TemporaryDirectory() as folder:
         start = time.perf_counter()
-        validations = validate_all(configurations, range(1, 7), 8, None, folder, "cuda", None, None)
+        validations = validate_all(
+            dict.fromkeys(configurations, Sweep.read(seeds=8, heads=range(1, 7))), folder, "cuda"
+        )
     print(f"{torch.cuda.get_device_name()}: 240 models in {time.perf_counter() - start:.0f} s")
     for validation in validations:
         print(validation.process, validation.verdict, [f"{row.best:.1e}" for row in validation.head_counts])

@@ -52,6 +52,7 @@ def record(folder):
         conic.solve(spectrum, **options).save_certificate(f"certificates/{name}.json")
 
     execution.available_cores, pool.CHECKPOINT_SECONDS, trainer._PROGRESS_SECONDS = lambda: 1, -1, -1
+    torch.cpu.get_capabilities = dict  # So that the products are in float32, which every CPU rounds alike.
     whole = sweep([1, 2])
     logits = [empirical.load_model(run.path)(torch.tensor(TOKENS)).tolist() for run in whole.runs]
     expected = {"folder": whole.folder.name, "kl": [run.kl for run in whole.runs], "tokens": TOKENS, "logits": logits}
@@ -61,8 +62,20 @@ def record(folder):
     sweep([1], out="run")
     with contextlib.suppress(KeyboardInterrupt):
         sweep([1, 2], out="run", progress=interrupt)
-    for name in (".lock", "loss.png"):
-        Path("run", name).unlink(missing_ok=True)
+    record_deep_run()
+    for path in [*Path().glob("*run/.lock"), *Path().glob("*run/loss.png")]:
+        path.unlink()
+
+
+def record_deep_run():
+    whole = sweep(None, shapes=["1,1", "2,0,1"], out="whole")
+    logits = [empirical.load_model(run.path)(torch.tensor(TOKENS)).tolist() for run in whole.runs]
+    Path("expected-deep.json").write_text(json.dumps({"kl": [run.kl for run in whole.runs], "logits": logits}))
+    shutil.rmtree("whole")
+
+    sweep(None, shapes=["1,1"], out="deep-run")
+    with contextlib.suppress(KeyboardInterrupt):
+        sweep(None, shapes=["1,1", "2,0,1"], out="deep-run", progress=interrupt)
 
 
 if __name__ == "__main__":

@@ -76,3 +76,15 @@ def test_a_file_from_a_later_release_is_refused_and_kept(kind, refusal, tmp_path
     assert "format version 99: upgrade conic-heads" in message
     assert "delete" not in message
     assert path.read_bytes() == later
+
+
+@pytest.mark.parametrize("stored", sorted(STORED.glob("*/deep-run")), ids=lambda path: path.parent.name)
+def test_a_stored_deep_run_is_resumed(stored, tmp_path):
+    expected, seen = json.loads(stored.with_name("expected-deep.json").read_bytes()), []
+    options = {"out": shutil.copytree(stored, tmp_path / "run"), "progress": lambda *steps: seen.append(steps)}
+    validation = empirical.validate(PROCESS, SETTINGS, shapes=["1,1", "2,0,1"], seeds=1, device="cpu", **options)
+    assert 0 < seen[0][0] < seen[0][1] == 20
+    assert [run.kl for run in validation.runs] == pytest.approx(expected["kl"], rel=1e-3)
+    for run, logits in zip(validation.runs, expected["logits"], strict=True):
+        ours = empirical.load_model(run.path)(torch.tensor([[6, 0, 5, 4]]))
+        torch.testing.assert_close(ours, torch.tensor(logits), atol=1e-3, rtol=0)

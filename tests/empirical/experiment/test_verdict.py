@@ -60,7 +60,11 @@ def test_the_theorys_own_models_are_level_within_5_percent():
 
 def test_stalled_and_diverged_seeds_are_counted_but_do_not_score():
     losses = {1: [4e-4, 4e-4, 4e-4], 2: [4e-4, 2e-6, None], 3: [4e-4, 4e-4, 4e-4]}
-    runs = [Run(heads, seed, kl, None, Path()) for heads, kls in losses.items() for seed, kl in enumerate(kls)]
+    runs = [
+        Run(heads, seed, kl, None, Path(), shape=(heads,))
+        for heads, kls in losses.items()
+        for seed, kl in enumerate(kls)
+    ]
     rows = tabulate(flag_stalls(runs, Settings()))
     assert [(row.best, row.stalled, row.diverged) for row in rows] == [
         (4e-4, [], []),

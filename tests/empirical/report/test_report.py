@@ -11,7 +11,8 @@ import empirical
 from empirical import measure
 from empirical._command import analyze as _analyze_cli
 from empirical._command import validate as _validate_cli
-from empirical._experiment.studies import study_configurations
+from empirical._experiment.studies import study_plan
+from empirical._experiment.sweeps import Sweep
 from empirical._report.document import Document, Section, Table, write_document
 from empirical._report.sweep_sections import sweep_document
 from spectral import FactoredProcess, Process, mess3
@@ -41,7 +42,7 @@ def test_a_study_writes_an_offline_page_with_its_figures_and_numbers(command, tm
 
 
 def test_the_studies_hold_the_papers_configurations(refusal):
-    assert [len(study_configurations(name, TINY, None)) for name in ("paper", "init", "one-hot")] == [5, 10, 2]
+    assert [len(study_plan(name, TINY, None, Sweep(seeds=1))) for name in ("paper", "init", "one-hot")] == [5, 10, 2]
     assert "compares both" in refusal(_validate_cli.main, "--study", "init", "--init", "default")
 
 

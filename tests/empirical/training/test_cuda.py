@@ -16,7 +16,7 @@ needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a C
 def members(preset, seeds):
     spectra = [(0.7, 0.4), (0.7, 0.7), (0.5, -0.5), (0.7, -0.5), (-0.5, -0.5)]
     configurations = [Configuration.of(str(z), read_factors(z), Settings(preset=preset)) for z in spectra]
-    return [Member(c, heads, seed) for c in configurations for heads in range(1, 7) for seed in range(seeds)]
+    return [Member(c, (heads,), seed) for c in configurations for heads in range(1, 7) for seed in range(seeds)]
 
 
 @pytest.mark.parametrize(("gibibytes", "groups"), [(80, 1), (6, 3)])

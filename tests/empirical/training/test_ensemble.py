@@ -9,11 +9,13 @@ from torch.nn import functional as F
 
 from empirical import Settings, Transformer
 from empirical._configuration.configuration import Configuration, Member
+from empirical._configuration.shapes import read_model_shape
 from empirical._data.sampling import Sampler
 from empirical._model.transformer import Architecture
 from empirical._runs.groups import Execution, Group
 from empirical._training.batches import make_batches
-from empirical._training.ensemble import Ensemble, _split_heads
+from empirical._training.ensemble import Ensemble
+from empirical._training.stacking import split_heads
 from empirical._training.trainer import Trainer, initial_model
 from spectral._input.spectrum import read_factors
 
@@ -22,7 +24,7 @@ FLOAT32 = Execution("cpu", 1, "float32")
 
 
 def member(heads, seed=0, zeta=(0.7, -0.5), **settings):
-    return Member(Configuration.of("model", read_factors(zeta), Settings(**settings)), heads, seed)
+    return Member(Configuration.of("model", read_factors(zeta), Settings(**settings)), read_model_shape(heads), seed)
 
 
 def test_logits_and_gradients_match_transformer_lens():
@@ -47,6 +49,11 @@ def test_logits_and_gradients_match_transformer_lens():
         ((3, 5), {"width": 16}),
         ((1, 3), {"width": 16, "lag_only": True, "attention_only": True, "context": 3}),
         ((2, 3), {"width": 48, "zeta": (0.7, 0.4, -0.5), "context": 6}),
+        (("1,1", "2,3"), {"width": 16}),
+        (("2,1,1", "1,0,3"), {"width": 16, "lag_only": True}),
+        (("0,2", "0,1"), {"width": 12, "attention_only": True, "context": 5}),
+        (("1,0", "2,0"), {"width": 12, "attention_only": True, "lag_only": True}),
+        (("1,1,1,1", "1,2,1,1"), {"width": 24, "head_width": 4}),
     ],
 )
 def test_the_ensemble_has_each_models_own_loss_and_gradient(heads, settings, exact_targets):
@@ -65,7 +72,7 @@ def test_the_ensemble_has_each_models_own_loss_and_gradient(heads, settings, exa
         alone = F.cross_entropy(model(data.tokens[index]).flatten(0, 1), targets.flatten(0, 1))
         alone.backward()
         loss = loss - alone
-        gradients = _split_heads({name: w.grad[index] for name, w in ensemble.weights.items()}, model.architecture)
+        gradients = split_heads({name: w.grad[index] for name, w in ensemble.weights.items()}, model.architecture)
         torch.testing.assert_close(gradients, {name: w.grad for name, w in model.weights.items()})
         torch.testing.assert_close(ensemble.model(index).state_dict(), model.state_dict(), rtol=0, atol=0)
     assert abs(loss) < 1e-5

@@ -1,0 +1,101 @@
+"""Which models of a configuration to train, and which claim they test. Nothing here loads torch."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+from conic._depth import ShapeLike
+from conic._problem import read_sample_size
+from empirical._configuration.settings import MAX_WIDTH, Settings
+from empirical._configuration.shapes import MAX_LAYERS, Shape, in_order, read_model_shape
+from spectral import InputError
+from spectral._numbers import NumberLike, read_integer
+
+MAX_SEEDS = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sweep:
+    """A sweep over head counts, with as many heads in each of `layers` layers, or else over `shapes`.
+
+    With neither `heads` nor `shapes`, the head counts are chosen around the prediction.
+    """
+
+    seeds: int
+    heads: tuple[int, ...] = ()
+    layers: int = 1
+    shapes: tuple[Shape, ...] = ()
+    expect: int | None = None
+    sample_size: int | None = None
+
+    @classmethod
+    def read(
+        cls,
+        *,
+        seeds: NumberLike,
+        heads: Iterable[NumberLike] | None = None,
+        layers: NumberLike | None = None,
+        shapes: Iterable[ShapeLike] | None = None,
+        expect: NumberLike | None = None,
+        sample_size: NumberLike | None = None,
+    ) -> Self:
+        """Return the sweep that the arguments of `validate` ask for, or raise `InputError`."""
+        chosen: tuple[Shape, ...] = ()
+        if shapes is not None:
+            if heads is not None or layers is not None or expect is not None:
+                raise InputError("a shape gives the heads layer by layer, so leave out heads, layers and expect")
+            chosen = _read_shapes(shapes)
+            layers = len(chosen[-1])
+        return cls(
+            seeds=read_integer(seeds, "seeds", 1, MAX_SEEDS),
+            heads=() if heads is None else _read_heads(heads),
+            layers=1 if layers is None else read_integer(layers, "layers", 1, MAX_LAYERS),
+            shapes=chosen,
+            expect=None if expect is None else read_integer(expect, "expect", 0, MAX_WIDTH),
+            sample_size=None if sample_size is None else read_sample_size(sample_size),
+        )
+
+    def require_room(self, settings: Settings) -> None:
+        """Raise `InputError` if the heads of a layer do not fit in the width."""
+        most = max([0, *self.heads, *map(max, self.shapes)])
+        if most > _room(settings):
+            each = f" of width {settings.head_width}" if settings.head_width else ""
+            raise InputError(f"{most} heads{each} do not fit in a width of {settings.width}")
+
+    def trained_shapes(self, settings: Settings, needed: int) -> list[Shape]:
+        """Return the shapes to train, where the theory asks for `needed` heads in each layer.
+
+        By default they have 1 to `needed + 2` heads, and both neighbours of an expected count, as far as those fit.
+        """
+        if self.shapes:
+            return list(self.shapes)
+        counts = set(range(1, needed + 3))
+        if self.expect is not None:
+            counts |= {self.expect - 1, self.expect, self.expect + 1}
+        fitting = sorted(count for count in counts if 1 <= count <= _room(settings))
+        return [(count,) * self.layers for count in self.heads or fitting]
+
+
+def _room(settings: Settings) -> int:
+    """Return the most heads that a layer holds. A head needs at least one dimension."""
+    return settings.width // (settings.head_width or 1)
+
+
+def _read_heads(heads: Iterable[NumberLike]) -> tuple[int, ...]:
+    given = heads if isinstance(heads, Iterable) else [heads]
+    counts = sorted({read_integer(count, "heads", 1, 10**6) for count in given})
+    if not counts:
+        raise InputError("no head counts were given")
+    return tuple(counts)
+
+
+def _read_shapes(shapes: Iterable[ShapeLike]) -> tuple[Shape, ...]:
+    given = list(shapes) if isinstance(shapes, Iterable) and not isinstance(shapes, str) else [shapes]
+    if not given:
+        raise InputError("no shapes were given")
+    if len(given) > 1 and not any(isinstance(shape, Iterable) for shape in given):
+        raise InputError(
+            f"the shapes {given} may be one model or {len(given)}: write [{tuple(given)}] for one of {len(given)} "
+            f"layers, or heads={given} for models of one layer"
+        )
+    return tuple(in_order(map(read_model_shape, given)))
