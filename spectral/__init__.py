@@ -26,6 +26,7 @@ from spectral._process.families import (
     sns,
     zero_one_random,
 )
+from spectral._process.fits import from_hmm
 from spectral._process.lag_curve import LagCurve
 from spectral._process.process import Process
 from spectral._process.words import mixed_state_tree, myopic_entropy
@@ -43,6 +44,7 @@ __all__ = [
     "SpectrumLike",
     "coin",
     "even_ones",
+    "from_hmm",
     "load_process",
     "mess3",
     "mixed_state_tree",

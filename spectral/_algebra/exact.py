@@ -1,47 +1,70 @@
-"""Exact linear algebra over the field of a matrix's entries: the rationals, or rational functions."""
+"""Exact linear algebra over the field of a matrix's entries: rationals, algebraic numbers or rational functions."""
 
-import math
 from typing import Any
 
+import numpy as np
 import sympy as sp
 from sympy.polys.matrices import DomainMatrix
 
+from spectral._support.floats import Floats
+
 
 def over_field(*matrices: sp.MatrixBase) -> tuple[DomainMatrix, ...]:
-    """The matrices over one field, in which arithmetic cancels and a test for zero is exact."""
-    first, *rest = (DomainMatrix.from_Matrix(m, field=True, extension=True) for m in matrices)
-    return first.unify(*rest, fmt="dense") if rest else (first.to_dense(),)
+    """Return the matrices over one field, in which arithmetic cancels and a test for zero is exact."""
+    if all(entry.is_Rational for matrix in matrices for entry in matrix.values()):
+        return tuple(matrix.to_DM(sp.QQ).to_dense() for matrix in matrices)
+    entries = [entry for matrix in matrices for entry in matrix]
+    field, elements = sp.construct_domain(entries, field=True, extension=True)
+    remaining = iter(elements)
+    return tuple(
+        DomainMatrix.from_list_flat([next(remaining) for _ in matrix], matrix.shape, field) for matrix in matrices
+    )
 
 
 def to_sympy(matrix: DomainMatrix) -> sp.ImmutableMatrix:
-    """A plain sympy matrix, with symbolic entries factored."""
+    """Return a plain sympy matrix, with symbolic entries factored."""
     plain = matrix.to_Matrix()
-    return sp.ImmutableMatrix(plain if matrix.domain.is_QQ else plain.applyfunc(sp.factor))
+    return sp.ImmutableMatrix(plain if matrix.domain.is_Numerical else plain.applyfunc(sp.factor))
+
+
+def to_floats(matrix: DomainMatrix) -> Floats:
+    """Return the nearest floats to a matrix of numbers."""
+    if not matrix.domain.is_QQ:
+        return np.array(matrix.to_Matrix(), dtype=float)
+    return np.array([[int(x.numerator) / int(x.denominator) if x else 0.0 for x in row] for row in matrix.to_list()])
 
 
 def tidy(matrix: sp.MatrixBase) -> sp.ImmutableMatrix:
-    """`matrix` with every entry cancelled and factored."""
+    """Return `matrix` with every entry cancelled and factored."""
     return to_sympy(*over_field(matrix))
 
 
-def recurrence(terms: list[DomainMatrix], factors: list[tuple[list[Any], int]]) -> list[sp.Expr]:
-    """Coefficients a with v_r = sum_i a_i v_i, for the least r.
+def total(row: DomainMatrix) -> Any:
+    """Return the sum of the entries, as an element of their field."""
+    return sum(row.to_list_flat(), row.domain.zero)
 
-    `factors` are the irreducible factors, with their powers, of a polynomial that annihilates the terms. Leaving out
-    those that are not needed keeps the numbers far shorter than elimination on the terms would.
-    """
-    field, x = terms[0].domain, sp.Dummy()
-    polynomials = [sp.Poly.from_list(c, x, domain=field).monic() for c, power in factors for _ in range(power)]
-    least = math.prod(polynomials, start=sp.Poly(1, x, domain=field))
-    for factor in polynomials:
-        shorter = least.exquo(factor)
-        products = [term * c for term, c in zip(terms, reversed(shorter.rep.to_list()), strict=False)]
-        if sum(products[1:], products[0]).is_zero_matrix:
-            least = shorter
-    return [sp.expand(-coefficient) for coefficient in least.all_coeffs()[:0:-1]]
+
+def divided(matrix: DomainMatrix, divisor: Any) -> DomainMatrix:
+    """Return `matrix` divided by an element of its field."""
+    return matrix.mul(matrix.domain.one / divisor)
+
+
+def stationary_row(transition: DomainMatrix) -> DomainMatrix:
+    """Return the row pi with pi T = pi that sums to 1. There must be only one."""
+    size, field = transition.shape[0], transition.domain
+    identity = DomainMatrix.eye(size, field).to_dense()
+    if size == 1:
+        return identity
+    balance = (transition - identity).transpose()
+    if field.is_QQ:  # python-flint solves a square system far faster than it finds a null space.
+        system = balance[1:, :].vstack(DomainMatrix.ones((1, size), field))
+        return system.to_dense().lu_solve(identity[:, -1:]).transpose()
+    reduced, pivots = echelon(balance)
+    weights = reduced.nullspace_from_rref(pivots)
+    return divided(weights, total(weights))
 
 
 def echelon(matrix: DomainMatrix) -> tuple[DomainMatrix, tuple[int, ...]]:
-    """The reduced rows that are not 0, and their pivots. Over the rationals this method is python-flint's."""
-    reduced, pivots = matrix.rref(method="GJ_dense" if matrix.domain.is_QQ else "auto")
+    """Return the reduced rows that are not 0, and their pivots. Over the rationals this method is python-flint's."""
+    reduced, pivots = matrix.rref(method="GJ_dense" if matrix.domain.is_QQ or matrix.domain.is_FF else "auto")
     return reduced[: len(pivots), :].to_dense(), pivots

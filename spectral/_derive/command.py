@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from spectral._derive.formats import FORMATS
 from spectral._derive.steps import derive
+from spectral._input.arguments import add_counts_argument, read_processes
 from spectral._input.process_names import read_process
 from spectral._numbers.reading import read_integer, split_integers
 from spectral._process.factored import FactoredProcess
@@ -28,8 +29,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         nargs="+",
         action="extend",
         metavar="P",
-        help='independent factors such as "rrxor(p1=a, p2=0.5)", or .json or .npy files (default: Mess3 in p and q)',
+        help='independent factors such as "rrxor(p1=a, p2=0.5)", or files (default: Mess3 in p and q)',
     )
+    add_counts_argument(parser)
     parser.add_argument("--format", choices=FORMATS, default="text", help="default: text")
     parser.add_argument("--word", nargs="+", metavar="X", help="the tokens whose beliefs are shown")
     parser.add_argument(
@@ -46,7 +48,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _derive(args: argparse.Namespace) -> int:
     plot = None if args.plot is None else figure_path(args.plot)
-    process = FactoredProcess(map(read_process, args.process or ["mess3"]))
+    process = FactoredProcess(read_processes(args.process or ["mess3"], args.counts))
     word = None if args.word is None else _read_word(args.word, process.token_count)
     output = FORMATS[args.format](derive(process, word, args.normalise))
     if plot:

@@ -8,8 +8,9 @@ import sympy as sp
 from spectral._algebra.eigenspaces import MAX_STATES
 from spectral._input.process_names import LAG
 from spectral._prediction.losses import predictor_losses
+from spectral._process.exact import Normalisation
 from spectral._process.factored import FactoredProcess
-from spectral._process.process import Normalisation, Process
+from spectral._process.process import Process
 from spectral._process.words import mixed_state_tree, myopic_entropy
 from spectral._support.errors import InputError
 

@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from spectral._numeric.arrays import NumericProcess
-from spectral._process.process import Normalisation, Process
+from spectral._process.exact import Normalisation
+from spectral._process.process import Process
 from spectral._support.errors import InputError
 from spectral._support.floats import Floats
 

@@ -2,8 +2,9 @@
 
 import argparse
 import sys
+from collections.abc import Sequence
 
-from spectral._input.process_names import names_a_process, read_process
+from spectral._input.process_names import names_a_file, names_a_process, read_process
 from spectral._numbers.reading import split_numbers
 from spectral._process.factored import FactoredProcess
 from spectral._process.process import Process
@@ -21,7 +22,7 @@ def add_spectrum_arguments(group: "argparse._ActionsContainer") -> None:
         nargs="+",
         action="extend",
         metavar="P",
-        help='factors: names such as "mess3(p=0.1, q=0.6)", or .json or .npy files',
+        help='factors: names such as "mess3(p=0.1, q=0.6)", or .json, .npy, .npz or .csv files',
     )
 
 
@@ -32,10 +33,18 @@ def add_counts_argument(parser: "argparse._ActionsContainer") -> None:
     )
 
 
+def read_processes(texts: Sequence[str], counts: bool) -> list[Process]:
+    """Return the processes that were given to --process."""
+    if counts and not any(map(names_a_file, texts)):
+        raise InputError("--counts goes with a file given to --process")
+    return [read_process(text, counts) for text in texts]
+
+
 def spectrum_argument(args: argparse.Namespace) -> list[str] | list[Process]:
     """The eigenvalues as text, one an item, or the processes."""
-    if args.process:
-        return [read_process(text) for text in args.process]
+    processes = read_processes(args.process or [], getattr(args, "counts", False))
+    if processes:
+        return processes
     if not all(text.strip() for text in args.zeta):
         raise InputError("an empty string is not a number")
     if named := [text for text in args.zeta if names_a_process(text)]:

@@ -1,47 +1,147 @@
-"""Processes in `.json` and `.npy` files."""
+"""Processes in files: `.json` and `.npz` with named arrays, `.npy` with one, and `.csv` with a Markov chain."""
 
 import os
+import zipfile
+import zlib
+from collections.abc import Callable, Mapping
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from spectral._matrices.checks import check_shape
+from spectral._input.spreadsheets import read_transition_table
+from spectral._matrices.reading import Reading, read_hmm, read_matrices
+from spectral._matrices.shapes import MAX_ENTRIES
 from spectral._process.process import Process
-from spectral._support.errors import InputError
+from spectral._support.about import stamp
+from spectral._support.errors import InputError, quoted
 from spectral._support.files import read_json, user_path
+from spectral._support.notes import Note
 
-SUFFIXES = (".json", ".npy")
+_START_KEYS = ("start", "initial_state", "initial")
+_NOT_NUMPY = (ValueError, EOFError, SyntaxError, zipfile.BadZipFile, zlib.error)
+_MAX_ARCHIVED_BYTES = 2**26
 
 
-def load_process(path: str | os.PathLike[str]) -> Process:
-    """The process in a `.npy` array `[token, from, to]`, or in a JSON file `{"matrices": [token][from][to]}`.
+def load_process(path: str | os.PathLike[str], *, counts: bool = False) -> Process:
+    """Return the process in a file.
 
-    JSON entries are numbers, or strings such as "1/3". Floats are snapped as a whole, as `Process.notes` says.
+    A `.json` or `.npz` file has the key `matrices`, [token][from][to], or else `transition`, [from][to], and perhaps
+    `emission`, [state][token]. It may have a `start`. A `.npy` file is the matrices alone, and a `.csv` file is the
+    transition matrix of a Markov chain. Entries are numbers, or text such as "1/3".
+
+    Args:
+        path: The file's name, whose ending gives its format.
+        counts: Whether the rows are counts, or have any other scale. Each is then divided by its sum.
+
+    Returns:
+        The process, named after the file. Its `notes` say how floats were read, and which keys were not used.
+
+    Raises:
+        InputError: If the file cannot be read, or holds no valid process.
+
+    Example:
+        >>> import pathlib, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     file = pathlib.Path(folder, "weather.json")
+        ...     _ = file.write_text('{"transition": [[0.9, 0.1], [0.5, 0.5]]}')
+        ...     load_process(file).stationary
+        Matrix([[5/6, 1/6]])
     """
-    file = user_path(path)
+    file, notes = user_path(path), list[str]()
     try:
-        if file.suffix.lower() not in SUFFIXES:
-            raise InputError(f"the name must end in {' or '.join(SUFFIXES)}")
-        return Process(_npy(file) if file.suffix.lower() == ".npy" else _json(file), name=file.name)
+        if file.suffix.lower() not in _READERS:
+            raise InputError(f"the name must end in one of {', '.join(SUFFIXES)}")
+        contents = _READERS[file.suffix.lower()](file, notes)
+        return Process(_from_keys(contents, counts, notes), name=file.name, notes=notes)
     except OSError as error:
         raise InputError(f"cannot read {str(path)!r}: {error.strerror}") from None
     except InputError as error:
         raise InputError(f"cannot read {str(path)!r}: {error}") from None
 
 
-def _json(file: Path) -> Any:
+def _from_keys(contents: Mapping[str, Any], counts: bool, notes: list[str]) -> Reading:
+    """Return the model that a file's keys describe, and note those that were not used."""
+    start_keys = [key for key in _START_KEYS if contents.get(key) is not None]
+    if len(start_keys) > 1:
+        raise InputError(f"it has both {start_keys[0]} and {start_keys[1]}; keep one")
+    start = contents[start_keys[0]] if start_keys else None
+
+    if "matrices" in contents:
+        used, reading = ["matrices"], read_matrices(contents["matrices"], start, counts)
+    elif "transition" in contents:
+        used = ["transition", "emission"]
+        reading = read_hmm(contents["transition"], contents.get("emission"), start, counts)
+    else:
+        found = f", only {_listed(list(contents))}" if contents else ""
+        raise InputError(f'it has no key "matrices"{found}; give "matrices", or "transition" and "emission"')
+
+    if _is_ours(contents):
+        used += ["format", "format_version", "name", "notes"]
+    if unused := [key for key in contents if key not in (*used, *_START_KEYS)]:
+        subject = f"The keys {_listed(unused)} were" if unused[1:] else f"The key {_listed(unused)} was"
+        # A misspelt key for the emissions would turn the model into its hidden chain.
+        is_chain = "matrices" not in contents and contents.get("emission") is None
+        effect = ' Without "emission", the tokens are the states.' if is_chain else ""
+        notes.append(Note(f"{subject} not used.{effect}", "warning" if is_chain else "info"))
+    return reading
+
+
+def _is_ours(contents: Mapping[str, Any]) -> bool:
+    """Return whether `Process.to_json` wrote the file. Refuse one from a later release."""
+    ours = stamp("process")
+    if not isinstance(contents.get("format"), str) or contents["format"] != ours["format"]:
+        return False
+    if contents.get("format_version") != ours["format_version"]:
+        raise InputError("it has a format version that this release does not know; upgrade conic-heads")
+    return True
+
+
+def _listed(keys: list[str]) -> str:
+    return ", ".join(map(quoted, keys[:10])) + (f" and {len(keys) - 10} more" if keys[10:] else "")
+
+
+def _json(file: Path, notes: list[str]) -> Mapping[str, Any]:
     document = read_json(file, Decimal)
-    if isinstance(document, dict) and "matrices" not in document:
-        raise InputError('it has no key "matrices"')
-    return document["matrices"] if isinstance(document, dict) else document
+    return document if isinstance(document, dict) else {"matrices": document}
 
 
-def _npy(file: Path) -> np.ndarray:
+def _npy(file: Path, notes: list[str]) -> Mapping[str, Any]:
     try:
-        array = np.lib.format.open_memmap(file, "r")
-    except (ValueError, EOFError, SyntaxError):
-        raise InputError("it is cut short, or is not a numpy array of numbers") from None
-    check_shape(array.shape)
-    return np.array(array)
+        return {"matrices": np.lib.format.open_memmap(file, "r")}  # So a huge array is refused without being read.
+    except _NOT_NUMPY:
+        raise InputError("it is cut short, or is not a numpy array of numbers; write it with numpy.save") from None
+
+
+def _npz(file: Path, notes: list[str]) -> Mapping[str, Any]:
+    try:
+        with file.open("rb") as stream, np.lib.npyio.NpzFile(stream) as archive:
+            if archive.files == ["arr_0"]:  # This is numpy's name for an array that was given none.
+                return {"matrices": _archived(archive, "arr_0")}
+            wanted = ("matrices", "transition", "emission", *_START_KEYS)
+            return {key: _archived(archive, key) if key in wanted else None for key in archive.files}
+    except InputError:
+        raise
+    except _NOT_NUMPY:
+        raise InputError("it is cut short, or is not an archive of numbers; write it with numpy.savez") from None
+
+
+def _archived(archive: np.lib.npyio.NpzFile, key: str) -> np.ndarray:
+    sizes = {member.filename.removesuffix(".npy"): member.file_size for member in archive.zip.infolist()}
+    if sizes[key] > _MAX_ARCHIVED_BYTES:
+        raise InputError(f"its {key} is past the limit of {MAX_ENTRIES:,} entries; use fewer states or tokens")
+    return np.asarray(archive[key])
+
+
+def _csv(file: Path, notes: list[str]) -> Mapping[str, Any]:
+    return {"transition": read_transition_table(file, notes)}
+
+
+_READERS: dict[str, Callable[[Path, list[str]], Mapping[str, Any]]] = {
+    ".json": _json,
+    ".npy": _npy,
+    ".npz": _npz,
+    ".csv": _csv,
+}
+SUFFIXES = tuple(_READERS)

@@ -37,23 +37,29 @@ _FAMILIES = {
 }
 
 
+def names_a_file(text: str) -> bool:
+    """Return whether the text ends as the name of a process file does."""
+    return text.strip().lower().endswith(SUFFIXES)
+
+
 def names_a_process(text: str) -> bool:
-    clean = text.strip().lower()
-    return clean.endswith(SUFFIXES) or clean.partition("(")[0].strip() in _FAMILIES
+    """Return whether the text is meant as a file or a named process, and not as a number."""
+    return names_a_file(text) or text.partition("(")[0].strip().lower() in _FAMILIES
 
 
-def read_process(text: str) -> Process:
+def read_process(text: str, counts: bool = False) -> Process:
     """A file, or a named process. A value is a number or a symbol such as p or q1, and has the default of Python.
 
     >>> read_process("Mess3(0.1, a=3/5)"), read_process("rrxor").name
     (<Process mess3(p=0.1, q=0.6): 3 tokens, 3 states>, 'rrxor(p1=0.5, p2=0.5)')
     """
-    if text.strip().lower().endswith(SUFFIXES):
-        return load_process(text.strip())
+    if names_a_file(text):
+        return load_process(text.strip(), counts=counts)
     match = re.fullmatch(r"(\w+)\s*(?:\((.*)\))?", text.strip(), re.DOTALL)
     if match is None:
         raise InputError(
-            f'{quoted(text)} is not a process; write "mess3(p=0.1, q=0.6)" in quotes, or name a .json or .npy file'
+            f'{quoted(text)} is not a process; write "mess3(p=0.1, q=0.6)" in quotes, '
+            "or name a .json, .npy, .npz or .csv file"
         )
     name = match[1].lower()
     if name not in _FAMILIES:

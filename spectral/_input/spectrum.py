@@ -2,36 +2,36 @@
 
 import itertools
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
-
-import numpy as np
 
 from spectral._input.process_files import load_process
 from spectral._input.process_names import names_a_process, read_process
+from spectral._matrices.reading import FittedModel, is_fitted_model
+from spectral._matrices.shapes import MatricesLike
 from spectral._numbers.reading import NumberLike, split_numbers
 from spectral._process.factored import FactoredProcess
 from spectral._process.families import mess3
 from spectral._process.lag_curve import LagCurve
-from spectral._process.process import Process
+from spectral._process.process import Process, one_process
 from spectral._support.errors import InputError
 
 MAX_EIGENVALUES = 256
 
-_OneProcess: TypeAlias = Process | str | os.PathLike[str] | np.ndarray | Sequence[Sequence[Sequence[NumberLike]]]
+_OneProcess: TypeAlias = Process | str | os.PathLike[str] | MatricesLike | FittedModel
 
 ProcessLike: TypeAlias = FactoredProcess | _OneProcess | Iterable[_OneProcess] | NumberLike | Iterable[NumberLike]
 """One or more independent factors.
 
-Each is a `Process`, a name such as "mess3(0.1, 0.6)", a file, an array [token, from, to], or a number, which stands
-for the Mess3 process with that eigenvalue.
+Each is a `Process`, a name such as "mess3(0.1, 0.6)", a file, an array [token, from, to], a fitted hmmlearn model, or a
+number, which stands for the Mess3 process with that eigenvalue.
 """
 
 SpectrumLike: TypeAlias = ProcessLike | LagCurve | complex | Iterable[complex]
 """What heads are counted for: processes, a lag curve, or eigenvalues, which may be complex."""
 
 
-def read_factors(source: object, q: object = None) -> FactoredProcess:
+def read_factors(source: ProcessLike, q: NumberLike | None = None) -> FactoredProcess:
     """Processes as they are, and eigenvalues as Mess3 factors with fidelity `q`."""
     if isinstance(source, FactoredProcess) and q is None:
         return source
@@ -42,7 +42,7 @@ def read_factors(source: object, q: object = None) -> FactoredProcess:
     return FactoredProcess(item if isinstance(item, Process) else mess3(zeta=item, **fidelity) for item in items)
 
 
-def read_items(source: object) -> list[Any]:
+def read_items(source: SpectrumLike) -> list[Any]:
     """The eigenvalues or processes in a list, a string or a factored process, or the one that `source` is."""
     if isinstance(source, FactoredProcess):
         source = source.factors
@@ -61,7 +61,10 @@ def read_items(source: object) -> list[Any]:
         count = len(source) if hasattr(source, "__len__") else "more"
         raise InputError(f"the limit is {MAX_EIGENVALUES} eigenvalues, and {count} were given")
     if items and _depth(items[0]) == 1:
-        raise InputError("a matrix is neither eigenvalues nor a process, which needs one matrix for each token")
+        raise InputError(
+            "a matrix is neither eigenvalues nor a process, which needs one matrix for each token; "
+            "give a transition matrix to spectral.from_hmm"
+        )
     return [_as_process(item) for item in items]
 
 
@@ -71,6 +74,8 @@ def _as_process(item: Any) -> Any:
         return load_process(item)
     if isinstance(item, str):
         return read_process(item) if names_a_process(item) else item
+    if is_fitted_model(item):
+        return one_process(item)
     return Process(item) if _depth(item) == 3 else item
 
 

@@ -1,16 +1,16 @@
 """Rounding an array that no short fractions fit, so that as little of its structure as possible is lost.
 
 T alone sets the eigenvalues, and rounding each token's matrix apart would split those that repeat. So T and the tokens'
-shares of each move are rounded apart, and floats that are equal stay equal.
+shares of each move are rounded apart, and floats that are equal stay equal. Rounding is to significant digits, because
+the ratios of the rarest moves can decide the stationary distribution.
 """
 
+from decimal import Decimal
 from fractions import Fraction
 
 import numpy as np
 
 from spectral._matrices.definitions import Matrices
-from spectral._numeric.arrays import NumericProcess
-from spectral._numeric.modes import float_modes
 from spectral._support.floats import Floats
 
 Rows = list[list[Fraction]]
@@ -19,45 +19,50 @@ _ULPS = 8
 
 
 def round_transition(transition: Floats, eps: float, digits: int) -> Rows:
-    """The diagonal takes up each row's error where it can. That keeps T symmetric, or of the form z I + 1 w."""
-    units = _units(transition, eps, digits)
-    on_diagonal = units.diagonal().min() > 100 * len(units) and len(np.unique(units, axis=0)) == len(units)
-    return _summing_to_one(units, np.arange(len(units)) if on_diagonal else units.argmax(1), digits)
+    """Return rows close to those of `transition` that sum to exactly 1."""
+    merged = _merge_near_equal(transition, eps)
+    rows = _rounded(merged, digits)
+    takers = range(len(rows)) if _diagonal_should_take_slack(merged, rows, digits) else merged.argmax(1)
+    for row, taker in zip(rows, takers, strict=True):
+        row[taker] += 1 - sum(row)
+    return rows
 
 
 def share_among_tokens(transition: Rows, array: Floats, eps: float, digits: int) -> Matrices:
-    """Matrices close to `array` whose sum is exactly `transition`."""
-    tokens, states, _ = array.shape
+    """Return matrices close to `array` whose sum is exactly `transition`."""
+    tokens, _, targets = array.shape
     totals = array.sum(0)
-    units = _units((array / np.where(totals > 0, totals, 1)).reshape(tokens, -1).T, eps, digits)
-    shares = _summing_to_one(units, units.argmax(1), digits)
+    by_move = (array / np.where(totals > 0, totals, 1)).reshape(tokens, -1).T
+    merged = _merge_near_equal(by_move, eps)
+    shares = _rounded(merged, digits)
+    for row, largest in zip(shares, merged.argmax(1), strict=True):
+        row[largest] += 1 - sum(row)
     return [
-        [[move * shares[i * states + j][x] for j, move in enumerate(row)] for i, row in enumerate(transition)]
+        [[move * shares[i * targets + j][x] for j, move in enumerate(row)] for i, row in enumerate(transition)]
         for x in range(tokens)
     ]
 
 
-def sensitivity(array: Floats, eps: float) -> tuple[int, float]:
-    """The numerical rank of the lag updates, and the gap between their two leading moduli."""
-    values, vectors = np.linalg.eig(array.sum(0).T)
-    leading = vectors[:, np.abs(values - 1).argmin()]
-    stationary = (leading / (leading.sum() or 1)).real
-    joint = stationary @ array
-    chances = joint.sum(1, keepdims=True)
-    displacements = (joint - chances * stationary) / np.where(chances > eps, chances, np.inf)
-    modes = float_modes([NumericProcess(array, stationary, displacements)], eps**0.75)
-    moduli = [*sorted(np.abs(modes[modes.imag >= 0]), reverse=True), 0, 0]
-    return len(modes), float(moduli[0] - moduli[1])
+def _diagonal_should_take_slack(values: Floats, rows: Rows, digits: int) -> bool:
+    """Return whether T has equal moves to keep, as a symmetric or sticky chain has, and a diagonal large enough.
+
+    Equal rows need no such care, and would become unequal.
+    """
+    if values.shape[0] != values.shape[1] or len(np.unique(values, axis=0)) < len(values):
+        return False
+    moves = values[(values > 0) & ~np.eye(len(values), dtype=bool)]
+    has_equal_moves = len(np.unique(moves)) < len(moves)
+    return has_equal_moves and all(abs(1 - sum(row)) <= row[i] * 10 ** (-digits / 2) for i, row in enumerate(rows))
 
 
-def _units(values: Floats, eps: float, digits: int) -> np.ndarray:
-    """In units of the last decimal. Values within a few ulp get one result, and none that is positive gets 0."""
+def _merge_near_equal(values: Floats, eps: float) -> Floats:
+    """Return `values` with each run of numbers that are a few ulp apart replaced by its smallest."""
     distinct, places = np.unique(values, return_inverse=True)
     opens_run = np.diff(distinct, prepend=-1) > _ULPS * eps * distinct
-    merged = distinct[opens_run][opens_run.cumsum() - 1][places].reshape(values.shape)
-    return np.maximum((merged * 10**digits).round(), values > 0).astype(np.int64)
+    run_of_each = opens_run.cumsum() - 1
+    return distinct[opens_run][run_of_each][places].reshape(values.shape)
 
 
-def _summing_to_one(units: np.ndarray, slack: np.ndarray, digits: int) -> Rows:
-    units[np.arange(len(units)), slack] += 10**digits - units.sum(1)
-    return [[Fraction(n, 10**digits) for n in row] for row in units.tolist()]
+def _rounded(values: Floats, digits: int) -> Rows:
+    exact = {value: Fraction(Decimal(f"{value:.{digits}g}")) for value in np.unique(values).tolist()}
+    return [[exact[value] for value in row] for row in values.tolist()]

@@ -13,15 +13,15 @@ import numpy as np
 
 from spectral._matrices import definitions
 from spectral._matrices.definitions import Matrices
-from spectral._matrices.rounding import round_transition, sensitivity, share_among_tokens
+from spectral._matrices.rounding import round_transition, share_among_tokens
 from spectral._numbers.writing import short_text
 from spectral._support.floats import Floats
-from spectral._support.notes import Note
+from spectral._support.notes import InexactNote
 
 Fit = tuple[Matrices, str]
 
 _ULPS = 4
-_MAX_DECIMALS = 13  # Short of a double's, so that two factors with one T get the same.
+_MAX_DIGITS = 13  # Short of a double's, so that two factors with one T get the same.
 _SCANNED_DENOMINATORS = 200_000
 _CHANCE = 0.05  # A fit counts only if random numbers would find one as short less often than this.
 _SINGLE = float(np.finfo(np.float32).eps)
@@ -37,8 +37,8 @@ def snap(array: Floats, eps: float) -> Fit:
 
 def _first_fit(fits: Iterable[Callable[[Floats, float], Fit | None]], array: Floats, eps: float) -> Fit | None:
     for fit in fits:
-        # A rare move or token decides what is possible, so a fit that loses one is no fit.
-        if (found := fit(array, eps)) and ((np.array(found[0], dtype=float) > 0) == (array > 0)).all():
+        # Rare moves decide what is possible and where the chain stays, so a fit that distorts one is no fit.
+        if (found := fit(array, eps)) and np.allclose(np.array(found[0], dtype=float), array, eps ** (1 / 3), atol=0):
             return found
     return None
 
@@ -74,7 +74,9 @@ def _named_family(array: Floats, eps: float) -> Fit | None:
 
 def _families_of_shape(a: Floats) -> Iterator[tuple[str, Callable[..., Matrices], dict[str, float]]]:
     """Each family that the array could be, with its parameters read off."""
-    tokens, states, _ = a.shape
+    tokens, states, targets = a.shape
+    if states != targets:
+        return
     transition = a.sum(0)
     if tokens == states > 1 and transition[:, 0].any():
         q = float(np.einsum("xix->", a) / a.sum())
@@ -138,19 +140,18 @@ def _denominator(rows: Floats, eps: float) -> int | None:
 
 
 def _renormalised(array: Floats, eps: float) -> Fit:
-    digits = min(_digits(eps), _MAX_DECIMALS)
+    digits = min(_digits(eps), _MAX_DIGITS)
     scaled = array / array.sum((0, 2), keepdims=True)
     if found := _first_fit((_one_denominator, _denominator_a_state), scaled.sum(0, keepdims=True), 2 * eps):
-        transition, kept = found[0][0], f" T itself was kept exact, as {found[1]}."
+        transition = found[0][0]
+        kept = f" T itself was kept exact, as {found[1]}." if array.shape[2] > 1 else ""
     else:
         transition, kept = round_transition(scaled.sum(0), eps, digits), ""
-    rank, gap = sensitivity(scaled, eps)
-    return share_among_tokens(transition, scaled, eps, digits), Note(
-        f"No short fractions fit the floats, so they were rounded to {digits} decimals and "
-        f"renormalised.{kept} H_min may depend on that: the lag updates have numerical rank {rank}, and the gap "
-        f"between the two leading moduli is {gap:.1e}. Give exact entries to be sure.",
-        "warning",
+    note = InexactNote(
+        f"No short fractions fit the floats, so they were rounded to {digits} significant digits.{kept}",
+        reason="the floats were rounded",
     )
+    return share_among_tokens(transition, scaled, eps, digits), note
 
 
 def _over(array: Floats, denominators: list[int]) -> Matrices:

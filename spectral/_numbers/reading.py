@@ -11,7 +11,7 @@ import numpy as np
 import sympy as sp
 
 from spectral._numbers.writing import MAX_DIGITS, short_text
-from spectral._support.errors import InputError, quoted
+from spectral._support.errors import InputError, described, quoted
 
 MAX_LAG = 10_000
 
@@ -65,7 +65,8 @@ def read_number(value: object, notes: list[str]) -> Fraction:
     elif isinstance(value, sp.Expr) and value.free_symbols:
         raise InputError(f"{quoted(value)} is symbolic; give its symbols values")
     else:
-        raise InputError(f"{quoted(value)} is not a real rational number")
+        shown = quoted(value) if isinstance(value, sp.Expr | np.generic) else described(value)
+        raise InputError(f"{shown} is not a real rational number; write one like 0.7, -1/2 or 5e-1")
     if max(abs(number.numerator), number.denominator) > 10**MAX_DIGITS:
         raise _too_long(value)
     return number

@@ -125,7 +125,7 @@ class NumericProcess:
         """
         words = self._read_words(tokens)
         # A token that only the start makes possible is no error. Its displacement is 0, so it moves nothing.
-        for token in np.flatnonzero(~possible_tokens(self)):
+        for token in np.flatnonzero(~possible_tokens(self.matrices > 0, self.start > 0)):
             if (words == token).any():
                 raise impossible_word([int(token)])
         beliefs, transition = _for_each_prefix(self.stationary, words), self.transition
@@ -177,12 +177,12 @@ def bayes_update(matrices: Floats, beliefs: Floats, tokens: NDArray[np.int64]) -
     return weights / np.where(probability > 0, probability, 1)[..., None], probability
 
 
-def possible_tokens(process: NumericProcess) -> NDArray[np.bool_]:
-    """Return for each token whether it can occur at any position, early or in the long run."""
-    moves, reached = process.transition > 0, process.start > 0
+def possible_tokens(edges: NDArray[np.bool_], start: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Return for each token whether it can occur at any position, given which edges and first states are possible."""
+    moves, reached = edges.any(axis=0), start
     for _ in range(len(moves)):
         reached = reached | reached @ moves
-    return reached @ (process.emission > 0)
+    return edges.any(axis=2) @ reached
 
 
 def _for_each_prefix(prior: Floats, words: NDArray[np.int64]) -> Floats:

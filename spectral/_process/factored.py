@@ -10,12 +10,14 @@ import numpy as np
 import sympy as sp
 from numpy.typing import ArrayLike, NDArray
 
+from spectral._matrices.reading import FittedModel
 from spectral._numbers.tokens import read_token, read_token_array, read_word
 from spectral._numeric.arrays import NumericProcess
 from spectral._numeric.sampling import generator, sample_sequences
+from spectral._process.exact import Normalisation
 from spectral._process.lag_curve import LagCurve
-from spectral._process.process import Normalisation, Process, Target
-from spectral._support.errors import InputError, quoted, require_choice
+from spectral._process.process import Process, Target, one_process
+from spectral._support.errors import InputError, require_choice
 from spectral._support.floats import Floats
 
 TokenOrder = Literal["paper", "simplexity"]
@@ -41,9 +43,9 @@ class FactoredProcess:
     factors: tuple[Process, ...]
     token_order: TokenOrder
 
-    def __init__(self, factors: Iterable[Process], token_order: TokenOrder = "paper") -> None:
-        parts = tuple(factors) if isinstance(factors, Iterable) else ()
-        if not parts or not all(isinstance(factor, Process) for factor in parts):
+    def __init__(self, factors: Iterable[Process | FittedModel], token_order: TokenOrder = "paper") -> None:
+        parts = tuple(map(one_process, factors)) if isinstance(factors, Iterable) else ()
+        if not parts:
             raise InputError("the factors must be a list of one or more processes")
         require_choice("the token order", token_order, TokenOrder)
         object.__setattr__(self, "factors", parts)
@@ -105,6 +107,12 @@ class FactoredProcess:
     @property
     def stationary(self) -> sp.ImmutableMatrix:
         """The product of the factors' stationary distributions."""
+        self._require_joint(self.state_count, _MAX_EXACT_ENTRIES)
+        return _kronecker(factor.stationary for factor in self.factors)
+
+    @property
+    def start(self) -> sp.ImmutableMatrix:
+        """The product of the factors' distributions before the first token."""
         return self.belief([])
 
     def belief(self, word: Iterable[int]) -> sp.ImmutableMatrix:
@@ -143,7 +151,8 @@ class FactoredProcess:
             matrices.append(_float_kronecker([part.matrices[z] for part, z in pairs]))
             posterior = _float_kronecker([part.stationary + part.displacements[z] for part, z in pairs])
             displacements.append((posterior - stationary) * (stationary @ matrices[-1]).any())
-        return NumericProcess(np.array(matrices), stationary, np.array(displacements))
+        start = _float_kronecker([part.start for part in parts])
+        return NumericProcess(np.array(matrices), stationary, np.array(displacements), start)
 
     def sample(self, count: int, length: int, seed: int = 0) -> NDArray[np.int64]:
         """Return random sequences of joint tokens. The factors are drawn independently, each from its start.
@@ -200,10 +209,9 @@ class FactoredProcess:
             )
 
 
-def factors_of(process: Process | FactoredProcess) -> tuple[Process, ...]:
-    if not isinstance(process, Process | FactoredProcess):
-        raise InputError(f"give a Process or a FactoredProcess, not {quoted(process)}")
-    return process.factors if isinstance(process, FactoredProcess) else (process,)
+def factors_of(process: Process | FactoredProcess | FittedModel) -> tuple[Process, ...]:
+    """Return the factors of a process, which is its own only factor unless it is a `FactoredProcess`."""
+    return process.factors if isinstance(process, FactoredProcess) else (one_process(process),)
 
 
 def _kronecker(matrices: Iterable[sp.ImmutableMatrix]) -> sp.ImmutableMatrix:

@@ -1,11 +1,13 @@
 """The named processes, with their parameters checked."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import sympy as sp
 
 from spectral._matrices import definitions
+from spectral._matrices.reading import read_matrices
 from spectral._numbers.reading import read_expression, read_integer, read_number
 from spectral._numbers.writing import short_text
 from spectral._process.process import Process
@@ -36,7 +38,7 @@ def mess3(p: object = None, q: object = "3/5", *, zeta: object = None) -> Proces
     if move.is_nonpositive or (1 - 2 * move).is_negative:
         raise InputError(f"{label} is outside the range of Mess3, {allowed}")
     fidelity = _probability("q", q, notes)
-    return Process(definitions.mess3(move, fidelity), name=f"mess3({label}, q={_text(fidelity)})", notes=notes)
+    return _named(f"mess3({label}, q={_text(fidelity)})", definitions.mess3(move, fidelity), notes)
 
 
 def noisy_cycle(n: int = 3, noise: object = "1/5", q: object = "4/5") -> Process:
@@ -83,7 +85,12 @@ def _build(name: str, define: Callable[..., definitions.Matrices], lead: str = "
     notes: list[str] = []
     values = {key: _probability(key, value, notes) for key, value in given.items()}
     label = ", ".join(f"{key}={_text(value)}" for key, value in values.items())
-    return Process(define(**values), name=f"{name}({lead}{label})", notes=notes)
+    return _named(f"{name}({lead}{label})", define(**values), notes)
+
+
+def _named(name: str, matrices: definitions.Matrices, notes: list[str]) -> Process:
+    """Return the process of matrices that we wrote ourselves, so that the order of their axes is not in doubt."""
+    return Process(replace(read_matrices(matrices), given_array=None), name=name, notes=notes)
 
 
 def _parameter(value: object, notes: list[str]) -> sp.Expr:

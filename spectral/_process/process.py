@@ -1,10 +1,10 @@
-"""A hidden Markov model, and everything that is derived exactly from its matrices."""
+"""`Process`: the documented face of a hidden Markov model. Its arithmetic is in `exact.py`."""
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 import sympy as sp
@@ -12,35 +12,38 @@ from numpy.typing import NDArray
 from sympy.polys.matrices import DomainMatrix
 
 from spectral._algebra.eigenspaces import Eigenspace, eigenspaces, symbolic_power
-from spectral._algebra.exact import echelon, over_field, recurrence, tidy, to_sympy
-from spectral._matrices.checks import MatricesLike, read_matrices
+from spectral._algebra.exact import divided, tidy, to_sympy, total
+from spectral._matrices.reading import FittedModel, Reading, is_fitted_model, read_fitted_model, read_matrices
+from spectral._matrices.shapes import MatricesLike, RowLike
 from spectral._numbers.tokens import read_token, read_word
 from spectral._numeric.arrays import NumericProcess
 from spectral._numeric.sampling import generator, sample_sequences
-from spectral._process.lag_curve import LagCurve, curve_of_recurrence, read_lag
-from spectral._support.errors import ImpossibleWordError, InputError, impossible_word, require_choice
+from spectral._process.exact import ExactProcess, Normalisation
+from spectral._process.lag_curve import LagCurve, read_lag
+from spectral._support.errors import ImpossibleWordError, InputError, described, require_choice
 from spectral._support.notes import Note, distinct_notes
 
-Normalisation = Literal["bayes", "rows"]
 Target = Literal["belief", "predictive"]
 
 
 @dataclass(frozen=True, init=False, repr=False)
 class Process:
-    """An edge-emitting hidden Markov model with rational or symbolic entries, started from pi.
+    """An edge-emitting hidden Markov model with exact or symbolic entries.
 
     Distributions are rows of shape (1, states). Symbolic results hold for generic values of the symbols.
 
     Args:
         matrices: An array or nested lists of shape (tokens, states, states). Entry [x][i][j] is the probability of
             emitting token x and moving to state j, from state i. Floats are snapped to fractions as a whole, and
-            `notes` says how.
+            `notes` says how. A fitted hmmlearn model will do too.
+        start: The distribution of the state before the first token. By default it is the stationary one, pi.
+        counts: Whether each state's entries are counts, or have any other scale, and are to be divided by their sum.
         name: What messages and figures call the process.
         notes: Remarks to keep with it.
 
     Raises:
         InputError: If the shape is wrong, an entry is negative, a state's probabilities do not sum to 1, or the
-            stationary distribution is not unique. Also past 64 states or 200,000 entries, and with symbols past 6
+            stationary distribution is not unique. Also past 64 states or 262,144 entries, and with symbols past 6
             states or 4 symbols.
 
     Example:
@@ -54,19 +57,38 @@ class Process:
     name: str = field(compare=False)
     notes: tuple[Note, ...] = field(compare=False)
     """What was assumed in reading the input, such as a float that was snapped."""
+    _start: sp.ImmutableMatrix | None = None
+    _given_array: np.ndarray | None = field(compare=False, default=None)
 
-    def __init__(self, matrices: MatricesLike, *, name: str = "process", notes: Iterable[str] = ()) -> None:
-        collected: list[str] = list(notes)
-        object.__setattr__(self, "matrices", read_matrices(matrices, collected))
-        object.__setattr__(self, "name", name)
-        object.__setattr__(self, "notes", distinct_notes(collected))
+    def __init__(
+        self,
+        matrices: MatricesLike | FittedModel | Reading,
+        start: RowLike | None = None,
+        *,
+        counts: bool = False,
+        name: str = "process",
+        notes: Iterable[str] = (),
+    ) -> None:
+        if isinstance(matrices, Reading):
+            reading = matrices
+        elif is_fitted_model(matrices):
+            reading = read_fitted_model(matrices, start, counts)
+        else:
+            reading = read_matrices(cast(MatricesLike, matrices), start, counts)
+        vars(self).update(  # The class is frozen, so its fields cannot be assigned one by one.
+            matrices=reading.matrices,
+            name=name,
+            notes=distinct_notes([*notes, *reading.notes]),
+            _start=reading.start,
+            _given_array=reading.given_array,
+        )
 
     def __repr__(self) -> str:
         return f"<Process {self.name}: {self.token_count} tokens, {self.state_count} states>"
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave the cached results out of a pickle."""
-        return {"matrices": self.matrices, "name": self.name, "notes": self.notes}
+        return {"matrices": self.matrices, "name": self.name, "notes": self.notes, "_start": self._start}
 
     @property
     def token_count(self) -> int:
@@ -80,18 +102,29 @@ class Process:
 
     @cached_property
     def free_symbols(self) -> frozenset[sp.Symbol]:
-        """The symbols in the matrices. It is empty if every entry is a number."""
-        return frozenset().union(*(matrix.free_symbols for matrix in self.matrices))
+        """The symbols in the matrices and the start. It is empty if every entry is a number."""
+        given = self.matrices if self._start is None else (*self.matrices, self._start)
+        return frozenset().union(*(matrix.free_symbols for matrix in given))
 
     @cached_property
     def transition(self) -> sp.ImmutableMatrix:
         """T = sum_x T^(x), of shape (states, states) (Eq. 37)."""
-        return to_sympy(self._transition).expand()
+        return to_sympy(self._exact.transition).expand()
 
     @cached_property
     def stationary(self) -> sp.ImmutableMatrix:
         """pi, the distribution with pi T = pi, of shape (1, states)."""
-        return to_sympy(self._stationary)
+        return to_sympy(self._exact.stationary)
+
+    @property
+    def start(self) -> sp.ImmutableMatrix:
+        """eta_0, the distribution before the first token, of shape (1, states). It is pi unless another was given."""
+        return self.stationary if self._start is None else self._start
+
+    @property
+    def starts_stationary(self) -> bool:
+        """Whether `start` is pi."""
+        return self._start is None
 
     def eigenvalues(self) -> dict[sp.Expr, int]:
         """Return the eigenvalues of T.
@@ -161,10 +194,10 @@ class Process:
             >>> even_ones().transition_power(2).tolist()
             [[3/4, 1/4], [1/2, 1/2]]
         """
-        return self._propagated(self._identity, lag)
+        return self._propagated(self._exact.transition**0, lag)
 
     def word_probability(self, word: Iterable[int]) -> sp.Expr:
-        """Return the probability of a word: pi T^(x_1) ... T^(x_d) 1, the denominator of Eq. 2.
+        """Return the probability of a word: eta_0 T^(x_1) ... T^(x_d) 1, the denominator of Eq. 2.
 
         Args:
             word: The tokens in the order in which they came, each from 0 to `token_count - 1`.
@@ -181,10 +214,10 @@ class Process:
             (1/6, 0)
         """
         try:
-            weights = self._bayes_update(read_word(word, self.token_count))
+            weights = self._exact.bayes_update(read_word(word, self.token_count), self._exact.start)
         except ImpossibleWordError:
             return sp.S.Zero
-        return sp.factor(weights.domain.to_sympy(_total(weights)))
+        return tidy(sp.Matrix([weights.domain.to_sympy(total(weights))]))[0]
 
     def conditional(self, token: int, *, normalise: Normalisation = "bayes") -> sp.ImmutableMatrix:
         """Return T^{|x}, the matrix of token x given that x was seen (Eq. 3).
@@ -206,7 +239,7 @@ class Process:
             >>> even_ones().conditional(1).tolist()
             [[0, 3/4], [3/2, 0]]
         """
-        return to_sympy(self._conditional(read_token(token, self.token_count), normalise))
+        return to_sympy(self._exact.conditional(read_token(token, self.token_count), normalise))
 
     def displacement(self, token: int, *, normalise: Normalisation = "bayes") -> sp.ImmutableMatrix:
         """Return g(x) = pi T^{|x} - pi, how far one token moves the belief. For Mess3 it is pi T^{|x} P_zeta (Eq. 5).
@@ -227,10 +260,10 @@ class Process:
             >>> mess3(zeta="0.7").displacement(0)
             Matrix([[4/15, -2/15, -2/15]])
         """
-        return to_sympy(self._displacement(read_token(token, self.token_count), normalise))
+        return to_sympy(self._exact.displacement(read_token(token, self.token_count), normalise))
 
     def belief(self, word: Iterable[int]) -> sp.ImmutableMatrix:
-        """Return the Bayes belief after a word: pi T^(x_1) ... T^(x_d), normalised (Eqs. 1 and 2).
+        """Return the Bayes belief after a word: eta_0 T^(x_1) ... T^(x_d), normalised (Eqs. 1 and 2).
 
         Args:
             word: The tokens in the order in which they came, each from 0 to `token_count - 1`.
@@ -247,8 +280,8 @@ class Process:
             >>> mess3(zeta="0.7").belief([0])
             Matrix([[3/5, 1/5, 1/5]])
         """
-        weights = self._bayes_update(read_word(word, self.token_count))
-        return to_sympy(weights / _total(weights))
+        weights = self._exact.bayes_update(read_word(word, self.token_count), self._exact.start)
+        return to_sympy(divided(weights, total(weights)))
 
     def constrained_belief(self, word: Iterable[int], *, normalise: Normalisation = "bayes") -> sp.ImmutableMatrix:
         """Return the constrained belief after a word: pi + sum_s (pi T^{|x_s} T^(d-s) - pi) (Eq. 3).
@@ -294,10 +327,7 @@ class Process:
             >>> mess3(zeta="0.7").update([0, 1])
             Matrix([[4/75, 13/75, -17/75]])
         """
-        total = self._zero_row
-        for token in read_word(word, self.token_count):
-            total = total * self._transition + self._displacement(token, normalise)
-        return to_sympy(total)
+        return to_sympy(self._exact.update(read_word(word, self.token_count), normalise))
 
     def lag_update(self, lag: int | sp.Expr) -> sp.ImmutableMatrix:
         """Return G_k, what each token adds to the belief k steps later (Eq. 40).
@@ -316,7 +346,7 @@ class Process:
             >>> mess3(zeta="0.7").lag_update(1)[0, :]
             Matrix([[14/75, -7/75, -7/75]])
         """
-        return self._propagated(self._displacements("bayes"), lag)
+        return self._propagated(self._exact.displacements("bayes"), lag)
 
     def lag_curve(self, target: Target = "belief") -> LagCurve:
         """Return the curve of the lag updates G_k, in the basis G_0, G_1, ... (Eq. 43).
@@ -337,10 +367,7 @@ class Process:
             (7/10,)
         """
         require_choice("the target", target, Target)
-        if target == "belief" or self._observable.shape[1] == self.state_count:
-            return self._belief_curve
-        visible_updates = [update * self._observable for update in self._lag_updates]
-        return curve_of_recurrence(recurrence(visible_updates, self._characteristic_factors))
+        return self._exact.belief_curve if target == "belief" else self._exact.predictive_curve
 
     def numeric(self, *, normalise: Normalisation = "bayes") -> NumericProcess:
         """Return the same process in float64 arrays, with beliefs for many words at once.
@@ -360,7 +387,8 @@ class Process:
             (3, 3, 3)
         """
         require_choice("normalise", normalise, Normalisation)
-        return copy.deepcopy(self._bayes_arrays) if normalise == "bayes" else self._arrays(normalise)
+        require_numbers(self)
+        return copy.deepcopy(self._arrays) if normalise == "bayes" else self._exact.arrays(normalise)
 
     def sample(self, count: int, length: int, seed: int = 0) -> NDArray[np.int64]:
         """Return random sequences of tokens, each drawn from the start.
@@ -382,123 +410,35 @@ class Process:
             >>> tokens.shape, bool((tokens[:, 1:] & tokens[:, :-1]).any())
             ((4, 1000), False)
         """
-        return sample_sequences(self._bayes_arrays, count, length, generator(seed))
-
-    # From here on matrices are DomainMatrix, in which arithmetic is fast and a test for zero is exact.
+        return sample_sequences(self.numeric(), count, length, generator(seed))
 
     @cached_property
-    def _bayes_arrays(self) -> NumericProcess:
-        return self._arrays("bayes")
+    def _exact(self) -> ExactProcess:
+        return ExactProcess(self.matrices, self._start)
 
     @cached_property
-    def _matrices(self) -> Sequence[DomainMatrix]:
-        return over_field(*self.matrices)
-
-    @cached_property
-    def _transition(self) -> DomainMatrix:
-        return sum(self._matrices[1:], self._matrices[0])
-
-    @cached_property
-    def _stationary(self) -> DomainMatrix:
-        if self.state_count == 1:
-            return self._identity
-        reduced, pivots = echelon((self._transition - self._identity).transpose())
-        weights = reduced.nullspace_from_rref(pivots)
-        return weights / _total(weights)
-
-    @property
-    def _identity(self) -> DomainMatrix:
-        return self._transition**0
-
-    @property
-    def _zero_row(self) -> DomainMatrix:
-        return DomainMatrix.zeros((1, self.state_count), self._transition.domain).to_dense()
+    def _arrays(self) -> NumericProcess:
+        return self._exact.arrays("bayes")
 
     @cached_property
     def _eigenspaces(self) -> dict[sp.Expr, Eigenspace]:
         return eigenspaces(self.transition)
 
-    @cached_property
-    def _lag_updates(self) -> list[DomainMatrix]:
-        """G_k for k below the number of states. Every later one is a combination of these."""
-        updates = [self._displacements("bayes")]
-        while len(updates) < self.state_count:
-            updates.append(updates[-1] * self._transition)
-        return updates
-
-    @cached_property
-    def _characteristic_factors(self) -> list[tuple[list[Any], int]]:
-        """The irreducible factors of T's characteristic polynomial, as coefficients, each with its power."""
-        return list(self._transition.charpoly_factor_list())
-
-    @cached_property
-    def _belief_curve(self) -> LagCurve:
-        return curve_of_recurrence(recurrence(self._lag_updates, self._characteristic_factors))
-
-    @cached_property
-    def _observable(self) -> DomainMatrix:
-        """Columns that span T^w 1 over all words w: the part of a belief that predictions depend on."""
-        span = DomainMatrix.ones((1, self.state_count), self._transition.domain)
-        previous_rank = 0
-        while previous_rank < span.shape[0] < self.state_count:
-            previous_rank = span.shape[0]
-            one_token_longer = [span * matrix.transpose() for matrix in self._matrices]
-            span, _ = echelon(span.vstack(*one_token_longer))
-        return span.transpose()
-
-    def _bayes_update(self, tokens: Sequence[int]) -> DomainMatrix:
-        """Return pi T^(x_1) ... T^(x_d), or raise `ImpossibleWordError` at the token that makes it 0.
-
-        This is the one exact Bayes update (Eq. 1). The row sums to the word's probability. It is not divided by that
-        at each step, since cancelling rational functions is slow.
-        """
-        weights = self._stationary
-        for length, token in enumerate(tokens, start=1):
-            weights = weights * self._matrices[token]
-            if weights.is_zero_matrix:
-                raise impossible_word(tokens[:length])
-        return weights
-
-    def _arrays(self, normalise: Normalisation) -> NumericProcess:
-        require_numbers(self)
-        return NumericProcess(
-            matrices=np.array([matrix.tolist() for matrix in self.matrices], dtype=float),
-            stationary=np.array(self.stationary, dtype=float)[0],
-            displacements=np.array(self._displacements(normalise).to_Matrix(), dtype=float),
-        )
-
     def _propagated(self, rows: DomainMatrix, lag: int | sp.Expr) -> sp.ImmutableMatrix:
         """Return `rows` T^k, for a whole or a symbolic lag k."""
         lag = read_lag(lag)
         if isinstance(lag, int):
-            return to_sympy(rows * self._transition**lag)
+            return to_sympy(rows * self._exact.transition**lag)
         return symbolic_power(self._eigenspaces, lag, rows.to_Matrix())
 
-    def _occurs(self, token: int) -> bool:
-        """Return whether the token has a probability above 0."""
-        return not (self._stationary * self._matrices[token]).is_zero_matrix
 
-    def _conditional(self, token: int, normalise: Normalisation) -> DomainMatrix:
-        require_choice("normalise", normalise, Normalisation)
-        probability = _total(self._bayes_update([token]))
-        matrix = self._matrices[token]
-        if normalise == "bayes":
-            return matrix / probability
-        rows = [matrix[state, :] for state in range(self.state_count)]
-        for state, row in enumerate(rows):
-            if row.is_zero_matrix:
-                raise InputError(f"rows cannot be normalised: state {state} never emits token {token}")
-        return DomainMatrix.vstack(*(row / _total(row) for row in rows))
-
-    def _displacement(self, token: int, normalise: Normalisation) -> DomainMatrix:
-        return self._stationary * self._conditional(token, normalise) - self._stationary
-
-    def _displacements(self, normalise: Normalisation) -> DomainMatrix:
-        """Return G_0, whose row x is g(x), or 0 if x never occurs."""
-        rows = [
-            self._displacement(x, normalise) if self._occurs(x) else self._zero_row for x in range(self.token_count)
-        ]
-        return DomainMatrix.vstack(*rows)
+def one_process(process: Process | FittedModel) -> Process:
+    """Return a process as it is, and an hmmlearn model as a process. Refuse anything else."""
+    if is_fitted_model(process):
+        return Process(cast(FittedModel, process), name=type(process).__name__)
+    if not isinstance(process, Process):
+        raise InputError(f"give a Process, such as spectral.mess3(zeta=0.7), not {described(process)}")
+    return process
 
 
 def require_numbers(process: Process) -> None:
@@ -506,8 +446,3 @@ def require_numbers(process: Process) -> None:
     if process.free_symbols:
         names = ", ".join(sorted(map(str, process.free_symbols)))
         raise InputError(f"{process.name} is symbolic; give a value for {names}")
-
-
-def _total(row: DomainMatrix) -> Any:
-    """Return the sum of the entries, as an element of their field."""
-    return sum(row.to_list_flat(), row.domain.zero)

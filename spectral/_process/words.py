@@ -1,4 +1,4 @@
-"""What an observer who starts from pi knows, word by word."""
+"""What an observer who knows the start knows, word by word."""
 
 from typing import NamedTuple
 
@@ -35,7 +35,7 @@ def mixed_state_tree(process: Process, depth: int) -> dict[tuple[int, ...], Mixe
     )
     # Which words are possible depends only on which entries are 0, so they are counted before any is worked out.
     moves = np.array([[[entry != 0 for entry in row] for row in matrix.tolist()] for matrix in process.matrices])
-    level: dict[tuple[int, ...], np.ndarray] = {(): np.array([entry != 0 for entry in process.stationary])}
+    level: dict[tuple[int, ...], np.ndarray] = {(): np.array([entry != 0 for entry in process.start])}
     words = list(level)
     for _ in range(depth):
         level = {(*w, x): after for w, states in level.items() for x, after in enumerate(states @ moves) if after.any()}
@@ -60,7 +60,7 @@ def myopic_entropy(process: Process | FactoredProcess, length: int) -> Floats:
 def _myopic_entropy(process: NumericProcess, length: int) -> list[float]:
     """Words that lead to one belief are merged, so a unifilar process stays cheap at any length."""
     weights: np.ndarray = np.ones(1)
-    beliefs, entropies = process.stationary[None], []
+    beliefs, entropies = process.start[None], []
     while True:
         predictions = beliefs @ process.emission
         entropies.append(float(weights @ (predictions * -np.log(np.where(predictions > 0, predictions, 1))).sum(1)))

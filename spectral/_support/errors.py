@@ -1,6 +1,7 @@
 """The exceptions that bad input raises."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from numbers import Number
 from typing import Any, get_args
 
 
@@ -23,6 +24,17 @@ def require_choice(name: str, value: object, literal: Any) -> None:
     """Refuse a value that the `Literal` type does not list."""
     if value not in (choices := get_args(literal)):
         raise InputError(f"{name} must be {' or '.join(map(repr, choices))}, not {quoted(value)}")
+
+
+def described(value: object) -> str:
+    """Return what a message calls a value of the wrong kind. Python's own notation would puzzle a file's author."""
+    if value is None:
+        return "an empty value"
+    if isinstance(value, Mapping):
+        return "a set of keys and values"
+    if isinstance(value, list | tuple):
+        return "a list"
+    return quoted(value) if isinstance(value, str | Number) else f"a value of type {type(value).__name__}"
 
 
 def quoted(value: object) -> str:

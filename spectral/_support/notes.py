@@ -28,6 +28,18 @@ class Note(str):
         return f"{'Warning' if self.severity == 'warning' else 'Note'}: {self}"
 
 
+class InexactNote(Note):
+    """A warning that a process's numbers are only estimates."""
+
+    reason: str
+    """Why they are, as a clause such as "the floats were rounded"."""
+
+    def __new__(cls, text: str, *, reason: str = "") -> Self:
+        note = super().__new__(cls, text, "warning")
+        note.reason = reason
+        return note
+
+
 def note_about(subject: str, note: Note) -> Note:
     """Return the note with its subject in front, such as the name of a factor."""
     return Note(f"{subject}: {note}", note.severity)
@@ -35,7 +47,7 @@ def note_about(subject: str, note: Note) -> Note:
 
 def distinct_notes(texts: Iterable[str]) -> tuple[Note, ...]:
     """Return each text once, as a note. A plain string has the severity "info"."""
-    return tuple(dict.fromkeys(map(Note, texts)))
+    return tuple(dict.fromkeys(text if isinstance(text, Note) else Note(text) for text in texts))
 
 
 def warnings_among(notes: Iterable[Note]) -> list[Note]:

@@ -53,7 +53,6 @@ def test_where_rounding_adds_modes_both_counts_are_given(seed, dtype, command, t
 def test_a_generic_process_keeps_every_mode_even_those_that_decay_fast(dtype):
     cover = conic.solve(emitted(np.random.default_rng(0).dirichlet(np.ones(10) * 20, 10), 0, dtype), certify=False)
     assert cover.rank == 9
-    assert "numerical rank 9" in " ".join(cover.notes)
     (warning,) = [note for note in cover.notes if note.severity == "warning"]  # None says that modes were added.
     assert "were rounded" in warning
 

@@ -133,7 +133,7 @@ def test_short_fractions_come_back_exactly(dtype, weights):
 def test_floats_that_nothing_fits_get_a_warning(dtype):
     array = np.random.default_rng(0).random((2, 4, 4)).astype(dtype)
     process = Process(array / array.sum((0, 2), keepdims=True))
-    assert re.search(r"numerical rank 3.*gap", process.notes[0])
+    assert [note.severity for note in process.notes] == ["warning"]
     np.testing.assert_allclose(process.numeric().matrices, array / array.sum((0, 2), keepdims=True), atol=1e-6)
 
 

@@ -1,0 +1,169 @@
+"""Finding a square table of numbers in a `.csv` file, among a title, labels, totals and footnotes."""
+
+import csv
+import io
+import itertools
+import re
+from decimal import Decimal
+from pathlib import Path
+from typing import NamedTuple
+
+from spectral._matrices.shapes import MAX_STATES
+from spectral._numbers.cells import cell_value, decimal_mark, is_number
+from spectral._support.errors import InputError, quoted
+
+_MAX_BYTES = 2**20
+_BLANKS = ("", "-", "\u2013", "\u2014")  # Accounting formats show 0 as a dash.
+_TOTAL = re.compile(r"((row|column|col|grand)[ _]?)?(totals?|sums?|summe|all|\u03a3)\W*", re.IGNORECASE)
+
+
+class _Line(NamedTuple):
+    number: int
+    cells: list[str]
+
+    @property
+    def numbers(self) -> int:
+        """How many of the cells are numbers."""
+        return sum(map(is_number, self.cells))
+
+
+def read_transition_table(file: Path, notes: list[str]) -> list[list[Decimal | str]]:
+    """Return the rows [from][to] of the one table in the file, and add to `notes` where it was found."""
+    lines, delimiter = _read_lines(file)
+    header, body = _find_table(lines)
+    columns = _number_columns(header, body)
+    if _has_numbered_header(body, columns):
+        header, body = body[0], body[1:]
+        columns = _number_columns(header, body)
+    if _has_numbered_rows(header, body, columns):
+        columns = columns[1:]
+    while len(body) > len(columns) and (remark := _remark_at_an_end(body, columns)):
+        body.remove(remark)
+
+    place = f"lines {body[0].number} to {body[-1].number}"
+    if len(body) != len(columns):
+        raise InputError(
+            f"the numbers on {place} make {len(body)} rows and {len(columns)} columns; "
+            "a transition matrix has one row and one column for each state"
+        )
+    labels = [line.cells[columns[0] - 1] for line in body] if columns[0] else []
+    if header and labels:
+        columns = _in_order_of(labels, header, columns)
+    table = _values(body, columns, delimiter)
+
+    named = f" The states, from 0, are {', '.join(labels)}." if labels and all(labels) else ""
+    blanks = " Empty cells count as 0." * any(line.cells[column] in _BLANKS for line in body for column in columns)
+    notes.append(f"Read {place} as a Markov chain, with a row for each state that is left.{named}{blanks}")
+    return table
+
+
+def _read_lines(file: Path) -> tuple[list[_Line], str]:
+    """Return the lines that are not empty, all of one width, and the delimiter that finds the most numbers."""
+    if file.stat().st_size > _MAX_BYTES:
+        raise InputError(f"it is too large for a table of at most {MAX_STATES} states; tokens go to conic-hmin --data")
+    text = file.read_text("utf-8-sig", errors="replace")  # Only labels can have other characters.
+    if "\0" in text:
+        raise InputError("it is not UTF-8 text; save it as CSV UTF-8")
+    splits = {delimiter: _split(text, delimiter) for delimiter in ";\t,|"}
+    delimiter = max(splits, key=lambda delimiter: sum(line.numbers for line in splits[delimiter] if line.cells[1:]))
+    if all(line.numbers < 2 for line in splits[delimiter]) and not any(mark in text for mark in ";\t,|"):
+        delimiter = " "
+    lines = _split(text, delimiter)
+    width = max((len(line.cells) for line in lines), default=0)
+    return [_Line(number, cells + [""] * (width - len(cells))) for number, cells in lines], delimiter
+
+
+def _split(text: str, delimiter: str) -> list[_Line]:
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    try:
+        lines = [_Line(reader.line_num, [" ".join(cell.split()) for cell in cells]) for cells in reader]
+    except csv.Error:
+        raise InputError(f"line {reader.line_num} has a cell that is too long; save the table as CSV") from None
+    return [line for line in lines if any(line.cells)]
+
+
+def _find_table(lines: list[_Line]) -> tuple[_Line | None, list[_Line]]:
+    """Return the longest run of lines with numbers, without its totals, after the line above it."""
+    runs = [list(run) for has_numbers, run in itertools.groupby(lines, lambda line: line.numbers > 0) if has_numbers]
+    if not runs:
+        raise InputError("it holds no numbers; give the transition matrix, with a row for each state")
+    tables = [run for run in runs if sum(line.numbers > 1 for line in run) > 1]
+    if len(tables) > 1:
+        raise InputError(
+            f"it has a table at line {tables[0][0].number} and another at line {tables[1][0].number}; keep one, "
+            'or give "transition" and "emission" in a .json file'
+        )
+    run = max(runs, key=lambda run: sum(line.numbers for line in run))
+    above = lines.index(run[0]) - 1
+    ends_in_totals = len(run) > 1 and any(map(_TOTAL.fullmatch, run[-1].cells))
+    return lines[above] if above >= 0 else None, run[:-1] if ends_in_totals else run
+
+
+def _number_columns(header: _Line | None, body: list[_Line]) -> list[int]:
+    """Return the columns that hold numbers, without one of totals."""
+    held = [c for c in range(len(body[0].cells)) if any(is_number(line.cells[c]) for line in body)]
+    if header and len(held) > 1 and _TOTAL.fullmatch(header.cells[held[-1]]):
+        held.pop()
+    # A column with a label and no numbers is a state that is never entered, if the table needs one more.
+    labelled = [c for c, label in enumerate(header.cells if header else ()) if label]
+    empty = [c for c in labelled if all(line.cells[c] in _BLANKS for line in body)]
+    return sorted(held + empty) if len(held) + len(empty) == len(body) else held
+
+
+def _has_numbered_header(body: list[_Line], columns: list[int]) -> bool:
+    """Return whether the first line numbers the states, as pandas writes it."""
+    first = [body[0].cells[column] for column in columns if is_number(body[0].cells[column])]
+    if len(first) != len(body) - 1:
+        return False
+    down_the_side = [line.cells[columns[0]] for line in body[1:]]
+    has_corner = not is_number(body[0].cells[columns[0]])
+    return _counts_up(first) or (has_corner and sorted(first) == sorted(down_the_side))
+
+
+def _has_numbered_rows(header: _Line | None, body: list[_Line], columns: list[int]) -> bool:
+    """Return whether the first column numbers the states."""
+    if len(columns) != len(body) + 1:
+        return False
+    first = [line.cells[columns[0]] for line in body]
+    return _counts_up(first) or (header is not None and sorted(first) == sorted(header.cells[c] for c in columns[1:]))
+
+
+def _counts_up(cells: list[str]) -> bool:
+    return any(cells == [str(first + n) for n in range(len(cells))] for first in (0, 1))
+
+
+def _remark_at_an_end(body: list[_Line], columns: list[int]) -> _Line | None:
+    """Return the first or the last line if it is a remark with one number, such as "Year, 2024"."""
+    for line in (body[0], body[-1]):
+        has_text = any(cell and not is_number(cell) for cell in line.cells)
+        if has_text and line.numbers == 1 < len(columns):
+            return line
+    return None
+
+
+def _in_order_of(labels: list[str], header: _Line, columns: list[int]) -> list[int]:
+    """Return the columns in the order of the rows, where both have the same labels."""
+    by_label = {header.cells[column].casefold(): column for column in columns}
+    wanted = [label.casefold() for label in labels]
+    if len(by_label) == len(columns) and set(wanted) == set(by_label):
+        return [by_label[label] for label in wanted]
+    for label, column in zip(wanted, columns, strict=True):
+        if label and len(by_label) == len(columns) and by_label.get(label, column) != column:
+            raise InputError("the rows and the columns have different labels; give both the same states")
+    return columns
+
+
+def _values(body: list[_Line], columns: list[int], delimiter: str) -> list[list[Decimal | str]]:
+    numbers = [line.cells[column] for line in body for column in columns if is_number(line.cells[column])]
+    mark = decimal_mark(numbers) or ("." if delimiter == "," else None)
+
+    def value(line: _Line, column: int) -> Decimal | str:
+        cell = line.cells[column]
+        try:
+            if cell not in _BLANKS and not is_number(cell):
+                raise InputError(f"{quoted(cell)} is not a number; write it like 0.7, 70% or 1/3")
+            return "0" if cell in _BLANKS else cell_value(cell, mark)
+        except InputError as error:
+            raise InputError(f"line {line.number}, column {column + 1}: {error}") from None
+
+    return [[value(line, column) for column in columns] for line in body]

@@ -1,0 +1,187 @@
+"""From a table as someone gave it to exact probabilities whose rows sum to 1, with a note on what that took.
+
+Arrays here have the row on their middle axis. An exact entry is a fraction, or else a sympy expression.
+"""
+
+import math
+import re
+from collections.abc import Callable
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any, NoReturn
+
+import numpy as np
+import sympy as sp
+from sympy.simplify.fu import TR5
+
+from spectral._algebra.exact import tidy
+from spectral._matrices.printed import printed_decimals, rounding_explains
+from spectral._matrices.snapping import snap
+from spectral._matrices.tables import Table
+from spectral._numbers.reading import read_expression, read_number
+from spectral._numbers.writing import MAX_DIGITS
+from spectral._support.errors import InputError, quoted
+from spectral._support.floats import Floats
+from spectral._support.notes import InexactNote
+
+_FLOAT_TYPES = (float, np.floating, Decimal)
+_DECIMAL_TEXT = re.compile(r"\s*[+-]?(\d*\.\d+|\d+\.?(?=e))(e[+-]?\d{1,3})?\s*", re.ASCII | re.IGNORECASE)
+_SNAPPED_MISS = 2e-5  # Rows that miss 1 by less have enough digits to show the fractions behind them.
+_MORE_THAN_A_FLOAT = 20
+
+
+def read_rows(given: np.ndarray, table: Table, counts: bool, notes: list[str]) -> np.ndarray:
+    """Return exact probabilities, or raise an `InputError` that names the entry or the row at fault.
+
+    With `counts`, each row is divided by its sum. Whatever was assumed is added to `notes`.
+    """
+    if any(isinstance(entry, sp.Basic) and entry.free_symbols for entry in given.flat):
+        return _from_expressions(_each(read_expression, given, table, notes), table, counts)
+    eps = _float_precision(given)
+    written = _each(lambda entry, _: _as_written(entry, eps), given, table, [])
+    meant_as_written = _floats_are_short(given, eps)
+    if meant_as_written and any(isinstance(entry, sp.Expr) for entry in written.flat):
+        return _from_expressions(written, table, counts)
+
+    totals = written.sum((0, 2))
+    if meant_as_written and (totals == 1).all():
+        return written
+    if counts:
+        _require_positive(totals, table)
+        if meant_as_written:
+            notes.append(InexactNote("Each row was divided by its sum.", reason="the numbers are counts"))
+            return written / totals[:, None]
+        written, totals = written / totals[:, None], totals / totals
+
+    values, misses = written.astype(float), (totals - 1).astype(float)
+    has_decimals = any(_is_decimal(entry) for entry in given.flat)
+    if has_decimals and np.abs(misses).max() < max(_SNAPPED_MISS, 4 * eps):
+        matrices, note = snap(values, eps)
+        notes.append(note)
+        return np.array(matrices, dtype=object)
+    return _from_rounded_table(given, written, table, notes)
+
+
+def _each(read: Callable[[Any, list[str]], Any], given: np.ndarray, table: Table, notes: list[str]) -> np.ndarray:
+    """Return what `read` makes of each entry, none of which may be negative."""
+    entries = np.empty(given.shape, dtype=object)
+    for index, entry in np.ndenumerate(given):
+        try:
+            entries[index] = value = read(entry, notes)
+        except InputError as error:
+            raise InputError(f"{table.entry.format(*index)}: {error}") from None
+        if value.is_negative if isinstance(value, sp.Expr) else value.numerator < 0:
+            raise InputError(
+                f"{table.entry.format(*index)} has the negative probability {quoted(entry)}; "
+                "give probabilities, not their logarithms or rates"
+            )
+    return entries
+
+
+def _as_written(entry: Any, eps: float) -> Fraction | sp.Expr:
+    """Return the exact number that an entry shows. For a float, that is its printed digits."""
+    if isinstance(entry, sp.Rational):
+        return Fraction(entry.p, entry.q)
+    if isinstance(entry, sp.Expr):
+        number = read_expression(entry, [])
+        return Fraction(number.p, number.q) if number.is_Rational else number
+    if _is_decimal(entry):
+        size = float(entry)
+        if -eps <= size < 0 or entry == 0:  # A difference of floats can come out just below 0.
+            return Fraction(0)
+        if 0 < abs(size) < math.inf:  # The range of a float bounds the digits, so a fit's 1e-200 is fine.
+            return Fraction(Decimal(str(entry)))
+    return read_number(entry, [])
+
+
+def _is_decimal(entry: Any) -> bool:
+    """Return whether the entry is of a kind that may have been rounded: a float, or text with a decimal point."""
+    if isinstance(entry, str | Decimal) and len(str(entry)) > MAX_DIGITS:
+        return False
+    if isinstance(entry, str):
+        return _DECIMAL_TEXT.fullmatch(entry) is not None
+    return isinstance(entry, _FLOAT_TYPES)
+
+
+def _float_precision(given: np.ndarray) -> float:
+    """Return the machine epsilon of the coarsest float among the entries, or else a double's."""
+    kinds = [kind for kind in set(map(type, given.flat)) if issubclass(kind, np.floating)]
+    return max(float(np.finfo(kind).eps) for kind in [float, *kinds])
+
+
+def _floats_are_short(given: np.ndarray, eps: float) -> bool:
+    """Return whether the floats, if there are any, look typed: far shorter than their type allows, or longer."""
+    floats = {entry for entry in given.flat if isinstance(entry, _FLOAT_TYPES)}
+    digits = max((len(Decimal(str(entry)).normalize().as_tuple().digits) for entry in floats), default=0)
+    return digits <= -math.log10(eps) - 3 or digits > _MORE_THAN_A_FLOAT or all(entry % 1 == 0 for entry in floats)
+
+
+def _from_rounded_table(given: np.ndarray, written: np.ndarray, table: Table, notes: list[str]) -> np.ndarray:
+    """Return the rows divided by their sums, if the digits that they were printed to explain why those are not 1."""
+    entries, printed = written.copy(), [list[Decimal]() for _ in range(given.shape[1])]
+    floats = [entry for entry in given.flat if isinstance(entry, float | np.floating)]
+    digits = 6 if all(abs(entry) < 1e30 and np.float32(entry) == np.float64(entry) for entry in floats) else 12
+    for index, entry in np.ndenumerate(given):
+        if _is_decimal(entry) or not written[index]:
+            number = _printed(entry, digits) if written[index] else Decimal(0)
+            printed[index[1]].append(number)
+            entries[index] = Fraction(number)
+
+    totals = entries.sum((0, 2))
+    misses = [float(total - 1) if 0 < total < 2 else math.inf for total in totals]
+    explained = rounding_explains(printed, misses)
+    if not all(explained):
+        row = explained.index(False)
+        total = f"{float(min(totals[row], 1e300)):.6g}" if any(printed[row]) else totals[row]
+        _refuse_row(table, row, total, np.minimum(written, 2).astype(float))
+    decimals = printed_decimals(printed)
+    notes.append(
+        InexactNote(
+            f"The rows miss 1 by up to {max(map(abs, misses)):.2g}, which rounding to {decimals} decimals explains, "
+            "so each was divided by its sum.",
+            reason=f"the rows were typed to {decimals} decimals",
+        )
+    )
+    return entries / totals[:, None]
+
+
+def _printed(entry: Any, float_digits: int) -> Decimal:
+    """Return the digits of text, or those of a float without the noise that arithmetic leaves, as in 66.7 / 100."""
+    return Decimal(entry if isinstance(entry, str | Decimal) else f"{float(entry):.{float_digits}g}")
+
+
+def _from_expressions(entries: np.ndarray, table: Table, counts: bool) -> np.ndarray:
+    """Return entries with symbols or roots in a form in which cancelling alone shows that each row sums to 1."""
+    entries = np.frompyfunc(sp.sympify, 1, 1)(entries)
+    if counts:
+        _require_positive(entries.sum((0, 2)), table)
+        return np.asarray(entries / entries.sum((0, 2))[:, None])
+    if any(total != 1 for total in _cancelled_sums(entries)):
+        entries = np.frompyfunc(TR5, 1, 1)(entries)  # It writes sin^2 as 1 - cos^2.
+    for row, total in enumerate(_cancelled_sums(entries)):
+        if total == 1:
+            continue
+        if sp.simplify(total) != 1:
+            _refuse_row(table, row, total, None)
+        last = tuple(np.argwhere(entries[:, row] != 0)[-1])
+        entries[:, row][last] += 1 - entries[:, row].sum()
+    return entries
+
+
+def _cancelled_sums(entries: np.ndarray) -> list[sp.Expr]:
+    return list(tidy(sp.Matrix(entries.sum((0, 2)).tolist())))
+
+
+def _require_positive(totals: np.ndarray, table: Table) -> None:
+    for row, total in enumerate(totals):
+        if total == 0:
+            raise InputError(f"{table.row.format(row)} are all 0; remove that state, or give it a count")
+
+
+def _refuse_row(table: Table, row: int, total: Any, values: Floats | None) -> NoReturn:
+    advice = table.advice if total != 0 else "; remove that state, or give it a probability"
+    for axis, misplaced in table.advice_by_axis.items() if values is not None else ():
+        if np.allclose(np.moveaxis(np.asarray(values), axis, 0).sum((1, 2)), 1, atol=0.01):
+            advice = misplaced
+            break
+    raise InputError(f"{table.row.format(row)} sum to {quoted(total)}, not 1{advice}")

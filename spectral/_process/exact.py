@@ -1,0 +1,142 @@
+"""The arithmetic behind `Process`, in sympy's `DomainMatrix`, where it is fast and a test for zero is exact."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import sympy as sp
+from sympy.polys.matrices import DomainMatrix
+
+from spectral._algebra.exact import divided, over_field, stationary_row, to_floats, total
+from spectral._algebra.krylov import invariant_span, irreducible_factors, least_recurrence
+from spectral._numeric.arrays import NumericProcess, possible_tokens
+from spectral._process.lag_curve import LagCurve, curve_of_recurrence
+from spectral._support.errors import ImpossibleWordError, InputError, impossible_word, require_choice
+from spectral._support.waiting import progress
+
+Normalisation = Literal["bayes", "rows"]
+
+
+class ExactProcess:
+    """A process over the field of its entries. Tokens have been checked by the caller."""
+
+    def __init__(self, matrices: Sequence[sp.ImmutableMatrix], start: sp.ImmutableMatrix | None) -> None:
+        if start is None:
+            self._start, self.matrices = None, over_field(*matrices)
+        else:
+            both = over_field(start, *matrices)
+            self._start, self.matrices = both[0], both[1:]
+        self.transition = sum(self.matrices[1:], self.matrices[0])
+        self._states, self._field = self.transition.shape[0], self.transition.domain
+
+    @cached_property
+    def stationary(self) -> DomainMatrix:
+        return stationary_row(self.transition)
+
+    @property
+    def start(self) -> DomainMatrix:
+        return self.stationary if self._start is None else self._start
+
+    def bayes_update(self, tokens: Sequence[int], prior: DomainMatrix) -> DomainMatrix:
+        """Return prior T^(x_1) ... T^(x_d), or raise `ImpossibleWordError` at the token that makes it 0.
+
+        This is the one exact Bayes update (Eq. 1). The row sums to the word's probability. It is not divided by that
+        at each step, since cancelling rational functions is slow.
+        """
+        weights = prior
+        for length, token in enumerate(tokens, start=1):
+            weights = weights * self.matrices[token]
+            if weights.is_zero_matrix:
+                raise impossible_word(tokens[:length])
+        return weights
+
+    def conditional(self, token: int, normalise: Normalisation) -> DomainMatrix:
+        """Return T^{|x} (Eq. 3)."""
+        require_choice("normalise", normalise, Normalisation)
+        probability = total(self.bayes_update([token], self.stationary))
+        matrix = self.matrices[token]
+        if normalise == "bayes":
+            return divided(matrix, probability)
+        rows = [matrix[state, :] for state in range(self._states)]
+        for state, row in enumerate(rows):
+            if row.is_zero_matrix:
+                raise InputError(f"rows cannot be normalised: state {state} never emits token {token}; use bayes")
+        return DomainMatrix.vstack(*(divided(row, total(row)) for row in rows))
+
+    def displacement(self, token: int, normalise: Normalisation) -> DomainMatrix:
+        """Return g(x). A token that only the start makes possible says nothing of the long run, so it gives 0."""
+        require_choice("normalise", normalise, Normalisation)
+        if self._start is not None and self._is_only_early(token):
+            return self._zero_row
+        if normalise == "rows":
+            return self.stationary * self.conditional(token, normalise) - self.stationary
+        weights = self.bayes_update([token], self.stationary)
+        return divided(weights, total(weights)) - self.stationary
+
+    def displacements(self, normalise: Normalisation) -> DomainMatrix:
+        """Return G_0, whose row x is g(x), or 0 if x never occurs in the long run."""
+        return self._bayes_displacements if normalise == "bayes" else self._stacked_displacements(normalise)
+
+    def update(self, tokens: Sequence[int], normalise: Normalisation) -> DomainMatrix:
+        """Return sum_s g(x_s) T^(d-s) (Eqs. 4 and 5)."""
+        update = self._zero_row
+        for token in tokens:
+            update = update * self.transition + self.displacement(token, normalise)
+        return update
+
+    @cached_property
+    def belief_curve(self) -> LagCurve:
+        """The curve of the lag updates G_k."""
+        return self._curve(None)
+
+    @cached_property
+    def predictive_curve(self) -> LagCurve:
+        """The curve of what predictions depend on: the G_k times the columns T^w 1, over all words w."""
+        with progress("Finding what predictions depend on"):
+            ones = DomainMatrix.ones((1, self._states), self._field)
+            observable = invariant_span(ones, [matrix.transpose() for matrix in self.matrices])
+        return self.belief_curve if observable is None else self._curve(observable.transpose())
+
+    def arrays(self, normalise: Normalisation) -> NumericProcess:
+        """Return the process in floats. It must have no symbols."""
+        return NumericProcess(
+            matrices=to_floats(DomainMatrix.vstack(*self.matrices)).reshape(-1, self._states, self._states),
+            stationary=to_floats(self.stationary)[0],
+            displacements=to_floats(self.displacements(normalise)),
+            _start=None if self._start is None else to_floats(self._start)[0],
+        )
+
+    @property
+    def _zero_row(self) -> DomainMatrix:
+        return DomainMatrix.zeros((1, self._states), self._field).to_dense()
+
+    @cached_property
+    def _bayes_displacements(self) -> DomainMatrix:
+        return self._stacked_displacements("bayes")
+
+    def _stacked_displacements(self, normalise: Normalisation) -> DomainMatrix:
+        rows = []
+        for token in range(len(self.matrices)):
+            try:
+                rows.append(self.displacement(token, normalise))
+            except ImpossibleWordError:
+                rows.append(self._zero_row)
+        return DomainMatrix.vstack(*rows)
+
+    def _is_only_early(self, token: int) -> bool:
+        """Return whether the token can occur after the start, but not in the long run."""
+        if not (self.stationary * self.matrices[token]).is_zero_matrix:
+            return False
+        moves = np.array([[[bool(entry) for entry in row] for row in matrix.to_list()] for matrix in self.matrices])
+        return bool(possible_tokens(moves, np.array([bool(entry) for entry in self.start.to_list_flat()]))[token])
+
+    @cached_property
+    def _decaying_factors(self) -> list[sp.Poly]:
+        """The factors of T's characteristic polynomial but x - 1. An update sums to 0, so it has no part along pi."""
+        return [factor for factor in irreducible_factors(self.transition) if factor.all_coeffs() != [1, -1]]
+
+    def _curve(self, seen: DomainMatrix | None) -> LagCurve:
+        with progress("Deriving the lag curve"):
+            first = self._bayes_displacements
+            return curve_of_recurrence(least_recurrence(first, self.transition, self._decaying_factors, seen))
