@@ -128,7 +128,8 @@ def _npz(file: Path, notes: list[str]) -> Mapping[str, Any]:
 
 
 def _archived(archive: np.lib.npyio.NpzFile, key: str) -> np.ndarray:
-    sizes = {member.filename.removesuffix(".npy"): member.file_size for member in archive.zip.infolist()}
+    members = archive.zip.infolist() if archive.zip else []
+    sizes = {member.filename.removesuffix(".npy"): member.file_size for member in members}
     if sizes[key] > _MAX_ARCHIVED_BYTES:
         raise InputError(f"its {key} is past the limit of {MAX_ENTRIES:,} entries; use fewer states or tokens")
     return np.asarray(archive[key])

@@ -2,13 +2,15 @@
 
 import itertools
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sized
 from typing import Any, TypeAlias
+
+import numpy as np
 
 from spectral._input.process_files import load_process
 from spectral._input.process_names import names_a_process, read_process
 from spectral._matrices.reading import FittedModel, is_fitted_model
-from spectral._matrices.shapes import MatricesLike
+from spectral._matrices.shapes import MatricesLike, plain_array
 from spectral._numbers.reading import NumberLike, split_numbers
 from spectral._process.factored import FactoredProcess
 from spectral._process.families import mess3
@@ -43,22 +45,23 @@ def read_factors(source: ProcessLike, q: NumberLike | None = None) -> FactoredPr
 
 
 def read_items(source: SpectrumLike) -> list[Any]:
-    """The eigenvalues or processes in a list, a string or a factored process, or the one that `source` is."""
-    if isinstance(source, FactoredProcess):
-        source = source.factors
-    elif isinstance(single := _as_process(source), Process):
+    """Return the eigenvalues or processes in a list, a string or a factored process, or the one that `source` is."""
+    if isinstance(single := _as_process(source), Process):
         return [single]
-    elif isinstance(source, str):
-        source = split_numbers(source)
-    elif isinstance(source, Mapping | bytes):
+    if isinstance(source, Mapping | bytes):
         raise InputError(f"give a list of eigenvalues or processes, not a {type(source).__name__}")
-    try:
-        iterator = iter(source)  # type: ignore[call-overload]
-    except TypeError:
-        return [source]
-    items = list(itertools.islice(iterator, MAX_EIGENVALUES + 1))
+    listed: Any = source
+    if isinstance(source, FactoredProcess):
+        listed = source.factors
+    elif isinstance(source, str):
+        listed = split_numbers(source)
+    elif hasattr(source, "detach"):
+        listed = plain_array(source)[()]
+    if not np.iterable(listed):
+        return [listed]
+    items = list(itertools.islice(listed, MAX_EIGENVALUES + 1))
     if len(items) > MAX_EIGENVALUES:
-        count = len(source) if hasattr(source, "__len__") else "more"
+        count = len(listed) if isinstance(listed, Sized) else "more"
         raise InputError(f"the limit is {MAX_EIGENVALUES} eigenvalues, and {count} were given")
     if items and _depth(items[0]) == 1:
         raise InputError(

@@ -52,7 +52,8 @@ def _diagonal_should_take_slack(values: Floats, rows: Rows, digits: int) -> bool
         return False
     moves = values[(values > 0) & ~np.eye(len(values), dtype=bool)]
     has_equal_moves = len(np.unique(moves)) < len(moves)
-    return has_equal_moves and all(abs(1 - sum(row)) <= row[i] * 10 ** (-digits / 2) for i, row in enumerate(rows))
+    slack = np.array([float(1 - sum(row)) for row in rows])
+    return has_equal_moves and bool((np.abs(slack) <= values.diagonal() * 10 ** (-digits / 2)).all())
 
 
 def _merge_near_equal(values: Floats, eps: float) -> Floats:

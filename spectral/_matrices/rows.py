@@ -106,7 +106,7 @@ def _is_decimal(entry: Any) -> bool:
 def _float_precision(given: np.ndarray) -> float:
     """Return the machine epsilon of the coarsest float among the entries, or else a double's."""
     kinds = [kind for kind in set(map(type, given.flat)) if issubclass(kind, np.floating)]
-    return max(float(np.finfo(kind).eps) for kind in [float, *kinds])
+    return float(max(np.finfo(kind).eps for kind in [np.float64, *kinds]))
 
 
 def _floats_are_short(given: np.ndarray, eps: float) -> bool:
@@ -119,8 +119,9 @@ def _floats_are_short(given: np.ndarray, eps: float) -> bool:
 def _from_rounded_table(given: np.ndarray, written: np.ndarray, table: Table, notes: list[str]) -> np.ndarray:
     """Return the rows divided by their sums, if the digits that they were printed to explain why those are not 1."""
     entries, printed = written.copy(), [list[Decimal]() for _ in range(given.shape[1])]
-    floats = [entry for entry in given.flat if isinstance(entry, float | np.floating)]
-    digits = 6 if all(abs(entry) < 1e30 and np.float32(entry) == np.float64(entry) for entry in floats) else 12
+    floats = np.array([entry for entry in given.flat if isinstance(entry, float | np.floating)], dtype=float)
+    were_singles = (floats.clip(max=2).astype(np.float32) == floats).all()
+    digits = 6 if were_singles else 12
     for index, entry in np.ndenumerate(given):
         if _is_decimal(entry) or not written[index]:
             number = _printed(entry, digits) if written[index] else Decimal(0)

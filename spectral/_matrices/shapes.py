@@ -77,7 +77,7 @@ def check_size(tokens: int, states: int) -> None:
 def _as_array(value: Any, name: str, parts: tuple[str, ...]) -> np.ndarray:
     """Return `value` as an array. `parts` says what a message calls its items, and the items of those."""
     if _is_array(value):
-        return _from_array_library(value)
+        return plain_array(value)
     if not _is_list(value):
         raise InputError(f"{name} must be a list, not {described(value)}")
     # Go down one level at a time. The entries stay the objects that they are, so that text and precision survive.
@@ -94,7 +94,7 @@ def _as_array(value: Any, name: str, parts: tuple[str, ...]) -> np.ndarray:
                 raise InputError(f"the rows of {name} are ragged: {place} {found}; fill in what is missing with 0")
         shape = (*shape, length)
         items = [entry for listed in lists for entry in listed or ()]
-    entries = (_from_array_library(item)[()] if _is_array(item) else item for item in items)
+    entries = (plain_array(item)[()] if _is_array(item) else item for item in items)
     return np.fromiter(entries, dtype=object).reshape(shape)
 
 
@@ -111,10 +111,11 @@ def _is_list(value: Any) -> bool:
 def _listed(value: Any) -> list[Any]:
     if isinstance(value, sp.MatrixBase):
         return list(value.tolist())
-    return list(_from_array_library(value) if _is_array(value) else value)
+    return list(plain_array(value) if _is_array(value) else value)
 
 
-def _from_array_library(value: Any) -> np.ndarray:
+def plain_array(value: Any) -> np.ndarray:
+    """Return the numpy array of another library's."""
     if hasattr(value, "detach"):  # A torch tensor may be on a GPU, need a gradient, or have a type that numpy lacks.
         value = value.detach().cpu()
         value = value.float() if "bfloat" in str(value.dtype) else value

@@ -180,7 +180,7 @@ def bayes_update(matrices: Floats, beliefs: Floats, tokens: NDArray[np.int64]) -
 def possible_tokens(edges: NDArray[np.bool_], start: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """Return for each token whether it can occur at any position, given which edges and first states are possible."""
     moves, reached = edges.any(axis=0), start
-    for _ in range(len(moves)):
+    for _ in range(len(start)):
         reached = reached | reached @ moves
     return edges.any(axis=2) @ reached
 
