@@ -12,7 +12,6 @@ from conic._tradeoff.layers import Shape, shapes_with_one_head_fewer, shapes_wit
 from conic._tradeoff.pairs import PairStatistics
 from conic._tradeoff.predictor import Predictor
 from conic._tradeoff.quadratic import RESOLUTION, Quadratic
-from conic._tradeoff.rank_bound import RankBound
 from conic._tradeoff.result import Budget, ShapeBudget, Tradeoff
 from spectral import FactoredProcess, InputError, predictor_losses
 from spectral._input import ProcessLike, read_factors
@@ -29,6 +28,7 @@ MAX_LAYERS = 8
 MAX_WORK = 300_000
 _MAX_TOKEN_LAG = _MAX_SUBTOKENS = 16
 _CANCELLING_RAY = 20
+_UNTRAINABLE_RAY = 1000
 
 
 def tradeoff(
@@ -86,6 +86,9 @@ def tradeoff(
     estimator = _Estimator(process, lags.first, max_lag)
     budgets = list(estimator.budgets(count.h_min, limit))
     shapes = list(estimator.shapes(layers, count.rank, count.h_min, limit)) if layers else []
+    token_excess = None
+    if token_attention:
+        token_excess = _token_excess(process, map(estimator.gentle_start, budgets[1:]), max_lag + 2)
     return Tradeoff(
         budgets=budgets,
         h_min=count.h_min,
@@ -94,7 +97,7 @@ def tradeoff(
         tolerance=limit,
         process=process.name,
         notes=_notes(process, budgets, lags.first, max_lag),
-        token_excess_kl=_token_excess(process, budgets, max_lag + 2) if token_attention else None,
+        token_excess_kl=token_excess,
         layers=layers,
         shapes=shapes,
     )
@@ -114,8 +117,8 @@ class _Estimator:
 
         self._factors = [factor.numeric() for factor in process.factors]
         self._statistics = [PairStatistics.of_process(factor, max_lag) for factor in self._factors]
-        self._search = Search(Quadratic.of(self._statistics, first_lag))
-        self._bound = RankBound(self._statistics, first_lag)
+        self._cost = Quadratic.of(self._statistics, first_lag)
+        self._search = Search(self._cost)
 
     def optimum(self, shape: Shape) -> "Optimum":
         """Return the best layers that the search finds, with an excess of 0 where floats cannot tell it from that."""
@@ -150,9 +153,22 @@ class _Estimator:
             candidates = [shape for shape in grown if shapes_with_one_head_fewer(shape) <= short]
             candidates.sort(key=lambda shape: (len(shape), virtual_count(shape), shape))
 
+    def gentle_start(self, budget: Budget) -> tuple[Floats, list[Floats]]:
+        """Return the budget's attention and writes, or those of nearby heads if the writes are too large to train."""
+        from conic._tradeoff.heads import nearby_heads, orthonormal  # Loads scipy.
+
+        if np.abs(budget.rays).max() < _UNTRAINABLE_RAY:
+            return budget.attention, budget.writes
+        heads = nearby_heads(orthonormal(budget.attention.T), slack=0.1)
+        return heads.T, self._writes(heads)
+
+    def _writes(self, heads: Floats) -> list[Floats]:
+        """For each factor, the best writes of these heads, from tokens to tokens."""
+        return [factor.code @ Predictor.fit(factor, heads).writes @ factor.decode for factor in self._statistics]
+
     def _budget(self, heads: int) -> Budget:
         (attention,), excess = self.optimum((heads,))
-        writes = [_writes_by_token(statistics, attention) for statistics in self._statistics]
+        writes = self._writes(attention)
         rays = [along_displacement(factor, write) for factor, write in zip(self._factors, writes, strict=True)]
         return Budget(
             heads=heads,
@@ -168,11 +184,7 @@ class _Estimator:
         return ShapeBudget(shape, excess, self._lower_bound(virtual_count(shape)), [layer.T for layer in layers])
 
     def _lower_bound(self, profiles: int) -> float:
-        return _resolved(self._bound.below(profiles)) if profiles else self.optimum(()).excess
-
-
-def _writes_by_token(statistics: PairStatistics, attention: Floats) -> Floats:
-    return statistics.code @ Predictor.fit(statistics, attention).writes @ statistics.decode
+        return _resolved(self._cost.low_rank.lower_bound(profiles)) if profiles else self.optimum(()).excess
 
 
 def _resolved(nats: float) -> float:
@@ -200,13 +212,13 @@ def _notes(process: FactoredProcess, budgets: list[Budget], first_lag: int, max_
     return [Note(text) for text in notes]
 
 
-def _token_excess(process: FactoredProcess, budgets: list[Budget], context: int) -> list[float]:
-    """Return each budget's excess if attention also reads the tokens."""
+def _token_excess(process: FactoredProcess, starts: Iterable[tuple[Floats, list[Floats]]], context: int) -> list[float]:
+    """Return the excess if attention also reads the tokens: with no heads, and then from each start."""
     from conic._tradeoff.token_attention import TokenAttention  # Loads scipy.
 
     model = TokenAttention([factor.numeric() for factor in process.factors], context)
     losses = predictor_losses(process, context)
-    fitted = [losses.current_token_kl, *(model.kl(budget.attention, budget.writes) for budget in budgets[1:])]
+    fitted = [losses.current_token_kl, *(model.kl(attention, writes) for attention, writes in starts)]
     never_rising = np.minimum.accumulate(fitted)  # A larger budget can leave a head unused.
     return (never_rising - losses.best_linear_kl).tolist()
 

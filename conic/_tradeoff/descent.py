@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.optimize import nnls
 
+from conic._tradeoff.heads import orthonormal
 from conic._tradeoff.layers import Layers, orthonormalising, virtual_heads, virtual_slopes
 from conic._tradeoff.quadratic import Fit, Quadratic
 from spectral._support import Floats
@@ -48,17 +49,10 @@ def descend(cost: Quadratic, start: Layers, steps: int, precision: float) -> Poi
 
 
 def _evaluate(cost: Quadratic, layers: Layers) -> Point:
-    layers = [_orthonormal(layer) for layer in layers]
+    layers = [orthonormal(layer) for layer in layers]
     profiles = virtual_heads(layers, cost.lags)
     mixing = orthonormalising(profiles)
     return Point(layers, cost.fit(mixing @ profiles), mixing)
-
-
-def _orthonormal(layer: Floats) -> Floats:
-    """An orthonormal basis of the layer's span, whose first row is the first head."""
-    basis = np.linalg.qr(layer.T)[0].T
-    basis[0] = np.abs(basis[0])
-    return basis
 
 
 def _slopes(cost: Quadratic, point: Point) -> tuple[Floats, Floats]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from conic._tradeoff.heads import separated
 from conic._tradeoff.pairs import PairCounts, PairStatistics
 from conic._tradeoff.predictor import Predictor
 from conic._tradeoff.quadratic import Quadratic
@@ -21,7 +22,8 @@ class FittedHeads:
         self.statistics = PairStatistics.of_counts(counts)
         search = Search(Quadratic.of([self.statistics], first_lag=1))
         budgets = range(min(most_heads, self.statistics.max_lag) + 1)
-        self.predictors = [Predictor.fit(self.statistics, search.best((heads,)).layers[0]) for heads in budgets]
+        attention = [separated(search.best((heads,)).layers[0]) for heads in budgets]
+        self.predictors = [Predictor.fit(self.statistics, heads) for heads in attention]
 
     def gains(self, counts: PairCounts) -> Floats:
         """Return the nats a token that each predictor saves on these counts, over ignoring the context.

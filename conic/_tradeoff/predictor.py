@@ -8,7 +8,7 @@ import numpy as np
 
 from conic._tradeoff.layers import orthonormalising
 from conic._tradeoff.pairs import PairStatistics
-from conic._tradeoff.quadratic import Quadratic, lag_shares, normal_equations
+from conic._tradeoff.quadratic import lag_shares, normal_equations
 from spectral._support import Floats
 
 
@@ -29,14 +29,18 @@ class Predictor:
     @classmethod
     def fit(cls, statistics: PairStatistics, heads: Floats) -> Self:
         """Fit the writes of heads of shape (heads, lags). The skip connection serves lag 0 if they start at lag 1."""
-        covariance, target = normal_equations(statistics.correlations)
-        size, first_lag = target.shape[1], statistics.max_lag + 1 - heads.shape[1]
+        first_lag = statistics.max_lag + 1 - heads.shape[1]
         profiles = np.vstack([np.eye(first_lag, statistics.max_lag + 1), np.pad(heads, ((0, 0), (first_lag, 0)))])
+        # The fit is made on an orthonormal basis, since heads can be near copies.
         mixing = orthonormalising(profiles)
-        best = np.linalg.solve(covariance, target).reshape(1, -1, size, size)
-        fit = Quadratic(covariance[None], best).fit(mixing @ profiles)
-        writes = np.tensordot(mixing.T, fit.writes[0], axes=1)
-        return cls(heads.T, writes[first_lag:], np.tensordot((mixing @ profiles).T, fit.writes[0], axes=1))
+        basis = mixing @ profiles
+
+        covariance, target = normal_equations(statistics.correlations)
+        features = target.shape[1]
+        spread = np.kron(basis, np.eye(features))
+        basis_writes = np.linalg.solve(spread @ covariance @ spread.T, spread @ target).reshape(-1, features, features)
+        writes = np.tensordot(mixing.T, basis_writes, axes=1)
+        return cls(heads.T, writes[first_lag:], np.tensordot(basis.T, basis_writes, axes=1))
 
     def gain(self, moments: Floats) -> float:
         """Return the nats a token saved over ignoring the context, given the features' moments at each distance."""

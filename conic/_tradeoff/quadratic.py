@@ -1,12 +1,12 @@
 """The second-order cost of a linear predictor whose weights combine a few lag profiles. docs/tradeoff.md derives it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
+from conic._tradeoff.low_rank import FactorCost, LowRank
 from conic._tradeoff.pairs import PairStatistics
 from spectral._support import Floats
 
@@ -65,24 +65,21 @@ class Quadratic:
     Attributes:
         covariance: R, of shape (factors, lags * features, lags * features).
         best: W*, of shape (factors, lags, features, outputs).
+        low_rank: The best profiles of either sign, and the bound that they give.
     """
 
     covariance: Floats
     best: Floats
+    low_rank: LowRank
 
     @classmethod
     def of(cls, factors: Sequence[PairStatistics], first_lag: int) -> Self:
         """Return the cost of the lags from `first_lag` on. The skip connection sets an earlier lag freely."""
-        size = max(factor.code.shape[1] for factor in factors)
-        free = first_lag * size
-        covariances, weights = [], []
-        for factor in factors:
-            covariance, target = normal_equations(_padded(factor.correlations, size))
-            weights.append(np.linalg.solve(covariance, target)[free:].reshape(-1, size, size))
-            # What lag 0 can make up for is no loss, which leaves the Schur complement.
-            made_up = covariance[free:, :free] @ np.linalg.solve(covariance[:free, :free], covariance[:free, free:])
-            covariances.append(covariance[free:, free:] - made_up)
-        return cls(np.array(covariances), np.array(weights))
+        costs = [_factor_cost(factor, first_lag) for factor in factors]
+        low_rank = LowRank(costs, lag_shares(factors[0].max_lag)[first_lag:])
+        features = max(cost.best.shape[1] for cost in costs)
+        covariances, weights = zip(*(_padded(cost, features) for cost in costs), strict=True)
+        return cls(np.array(covariances), np.array(weights), low_rank)
 
     @property
     def lags(self) -> int:
@@ -133,37 +130,26 @@ class Quadratic:
         """Return a far cheaper cost that is close to this one: each feature becomes a factor of its own."""
         best = self.best.transpose(0, 2, 1, 3).reshape(-1, self.lags, self.best.shape[3])
         fewer_outputs = np.linalg.qr(best.mT, mode="r").mT  # The cost does not change when the outputs are rotated.
-        return Quadratic(self._by_feature.reshape(-1, self.lags, self.lags), fewer_outputs[:, :, None])
-
-    @cached_property
-    def leading_profiles(self) -> Floats:
-        """(lags, lags): profiles of either sign, in the order in which they explain the Wiener weights."""
-        metric = common_metric(self.lag_covariances, self.best)
-        columns = self.best.transpose(1, 0, 2, 3).reshape(self.lags, -1)
-        columns = np.hstack([columns, np.zeros((self.lags, self.lags))])  # So that there is a profile for each lag.
-        return np.linalg.solve(metric, np.linalg.svd(metric @ columns, full_matrices=False)[0]).T
-
-    @property
-    def lag_covariances(self) -> Floats:
-        """(factors, lags, lags): the covariance between lags, summed over the features."""
-        return self._by_feature.sum(axis=1)
-
-    @property
-    def _by_feature(self) -> Floats:
-        """(factors, features, lags, lags): the covariance of each feature with itself."""
         blocks = self.covariance.reshape(-1, self.lags, self.features, self.lags, self.features)
-        return np.einsum("njaka->najk", blocks)
+        by_feature = np.einsum("njaka->najk", blocks).reshape(-1, self.lags, self.lags)
+        return Quadratic(by_feature, fewer_outputs[:, :, None], self.low_rank)
 
 
-def common_metric(lag_covariances: Iterable[Floats], weights: Iterable[Floats]) -> Floats:
-    """Return Q, such that QᵀQ is a sum of the factors' covariances. Each counts by the size of its weights."""
-    total = np.sum([(w**2).sum() * covariance for covariance, w in zip(lag_covariances, weights, strict=True)], axis=0)
-    return np.linalg.cholesky(total + (1e-9 * np.trace(total) + 1e-30) * np.eye(len(total))).T
+def _factor_cost(statistics: PairStatistics, first_lag: int) -> FactorCost:
+    features = statistics.code.shape[1]
+    free = first_lag * features
+    covariance, target = normal_equations(statistics.correlations)
+    best = np.linalg.solve(covariance, target)[free:].reshape(-1, features, features)
+    # What lag 0 can make up for is no loss, which leaves the Schur complement.
+    made_up = covariance[free:, :free] @ np.linalg.solve(covariance[:free, :free], covariance[:free, free:])
+    return FactorCost(covariance[free:, free:] - made_up, best, idle=max(statistics.all_features - features, 0))
 
 
-def _padded(correlations: Floats, size: int) -> Floats:
-    """Add features that are correlated with nothing, so that all factors stack into one array."""
-    missing = size - correlations.shape[1]
-    padded = np.pad(correlations, ((0, 0), (0, missing), (0, missing)))
-    padded[0] = np.eye(size)
-    return padded
+def _padded(cost: FactorCost, features: int) -> tuple[Floats, Floats]:
+    """Return R and W* with features added that predict nothing, so that all factors stack into one array."""
+    lags, own, _ = cost.best.shape
+    covariance = np.eye(lags * features).reshape(lags, features, lags, features)
+    covariance[:, :own, :, :own] = cost.covariance.reshape(lags, own, lags, own)
+    return covariance.reshape(lags * features, -1), np.pad(
+        cost.best, ((0, 0), (0, features - own), (0, features - own))
+    )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from conic._tradeoff.descent import SOLVED, Point, descend
-from conic._tradeoff.heads import most_positive_mixture, non_negative_heads
+from conic._tradeoff.heads import complement, most_positive_mixture, nearby_heads, plain_heads
 from conic._tradeoff.layers import Layers, Shape, canonical, counting_layers, spanned_profiles, virtual_count
 from conic._tradeoff.quadratic import RESOLUTION, Quadratic
 from spectral._support import Floats, progress
@@ -91,16 +91,14 @@ class Search:
 
     def _starts(self, shape: Shape, inherited: list[Optimum]) -> Iterator[Layers]:
         """Layers to descend from. The first head of each is non-negative."""
-        lags, leading = self._cost.lags, self._cost.leading_profiles
-        lag, heads = np.arange(lags), sum(shape)
-        envelope = np.abs(leading[0]) + np.abs(leading[1]) / 10
-        envelope = np.maximum(envelope / envelope.max(), 1e-3)
+        leading, envelope = self._cost.low_rank.profiles, self._cost.low_rank.envelope
+        lags, heads = self._cost.lags, sum(shape)
+        lag = np.arange(lags)
 
         # The best profiles of either sign, behind a non-negative one.
         basis = np.linalg.qr(leading[:heads].T)[0].T
         mixture = most_positive_mixture(basis)[0]
-        others = np.linalg.svd(mixture[None])[2][1:] @ basis
-        yield _dealt(np.vstack([(mixture @ basis).clip(0) + 1e-9 * envelope, others]), shape)
+        yield _dealt(np.vstack([(mixture @ basis).clip(0) + 1e-9 * envelope, complement(mixture) @ basis]), shape)
         for first in (envelope, leading[0].clip(0), (-leading[0]).clip(0)):
             yield _dealt(np.vstack([first + 1e-3 * envelope, leading[: heads - 1]]), shape)
 
@@ -117,11 +115,19 @@ class Search:
     def _as_attention(self, point: Point) -> Optimum:
         """Non-negative heads that keep the point's excess to five digits, with the least cancellation that does."""
         attempts = []
-        for slack in 10.0 ** -np.arange(2, 10):
-            attempts.append(self._scored([non_negative_heads(layer, slack) for layer in point.layers]))
+        for layers in self._non_negative_layers(point):
+            attempts.append(self._scored(layers))
             if attempts[-1].excess <= point.fit.excess * (1 + 1e-5) + 10 * SOLVED:
                 break
         return min(attempts, key=lambda optimum: optimum.excess)
+
+    def _non_negative_layers(self, point: Point) -> Iterator[Layers]:
+        """Heads for the point's spans: plain ones if there are any, and then ever nearer approximations."""
+        plain = [plain_heads(layer, self._cost.low_rank) for layer in point.layers]
+        if all(heads is not None for heads in plain):
+            yield [heads for heads in plain if heads is not None]
+        for slack in 10.0 ** -np.arange(2, 10):
+            yield [nearby_heads(layer, slack) for layer in point.layers]
 
     def _scored(self, layers: Layers) -> Optimum:
         return Optimum(layers, self._cost.fit(spanned_profiles(layers, self._cost.lags)).excess)

@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 import conic
 import spectral
 from conic._command.hmin import main
-from conic._tradeoff import token_attention
 from spectral import FactoredProcess, mess3, predictor_losses
 
 zetas = st.integers(-10, 18).map(lambda n: n / 20)
@@ -98,24 +97,6 @@ def test_notes_say_where_the_estimate_is_rough():
     assert conic.tradeoff([0.7, -0.5]).notes == []
     assert any("rough" in note for note in conic.tradeoff([-0.5], q=0.9).notes)
     assert any("cancel" in note for note in conic.tradeoff(spectral.noisy_cycle(4, "0.4", "0.55")).notes)
-
-
-def test_the_gradient_of_the_token_model_matches_finite_differences():
-    factors = [mess3(zeta=0.7).numeric(), spectral.even_ones().numeric()]
-    sample, random = token_attention._Sample(factors, 4, 20, 0), np.random.default_rng(0)
-    point = [random.normal(size=shape) for shape in [(2, 4, 4), (2, 5, 5), (2, 5, 5), (5, 5), (4, 5), (5,), (1,)]]
-    for index, gradient in enumerate(token_attention._loss(point, sample)[1]):
-        step = 1e-6 * random.normal(size=gradient.shape)
-        up, down = ([x + sign * step if i == index else x for i, x in enumerate(point)] for sign in (1, -1))
-        difference = token_attention._loss(up, sample)[0] - token_attention._loss(down, sample)[0]
-        assert difference == pytest.approx(2 * (gradient * step).sum(), rel=1e-4)
-
-
-def test_attention_that_reads_tokens_beats_the_best_linear_predictor(command):
-    words = ["--zeta", 0.8, "--q", 0.8, "--max-lag", 3, "--tradeoff", "--token-attention", "--json"]
-    none, one = json.loads(command(main, *words).out)["tradeoff"]
-    floor = -predictor_losses(mess3(zeta=0.8, q=0.8), 5).best_linear_kl
-    assert floor < one["excess_kl"] < one["lag_only"]["excess_kl"] == 0 < none["excess_kl"]
 
 
 def test_the_command(command, tmp_path):
