@@ -58,7 +58,7 @@ def _weighted_sum(weights: Row, point: Row, step: Sparse, modulus: int | None = 
     coordinates = transposed(_orbit(point, step, block_length - 1, modulus))
     scaled_coordinates = [_scaled(coordinate) for coordinate in coordinates]
 
-    total = [0] * size
+    total: Row = [0] * size
     for first in reversed(range(0, len(weights), block_length)):
         block, block_denominator = _scaled(weights[first : first + block_length])
         total = times(total, leap, size)

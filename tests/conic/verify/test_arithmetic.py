@@ -13,8 +13,8 @@ from conic._verify.claim import read_claim
 from conic._verify.ellipsoid import _is_semidefinite
 from conic._verify.exact import CertificateError, residues, sparse, sparse_residues
 from conic._verify.lower import _check_independent
-from conic._verify.process import process_recurrence
-from conic._verify.roots import _divide_out, _reaches_unit_circle, _real_roots_above
+from conic._verify.process import _first_updates, _Span, _stationary_distribution, _word_probes, process_recurrence
+from conic._verify.roots import _divide_out, _reaches_unit_circle, _real_roots_above, check_radius_fails
 
 
 def holds(check, *arguments):
@@ -41,6 +41,11 @@ def test_a_matrix_is_semidefinite_exactly_if_no_principal_minor_is_negative():
             assert _is_semidefinite(matrix) == (min(minors) >= 0), matrix
 
 
+def test_a_matrix_that_is_not_symmetric_is_not_semidefinite():
+    assert not _is_semidefinite([[1, 5], [0, 1]])
+    assert not _is_semidefinite([[1, 0], [5, 1]])
+
+
 def test_a_matrix_that_misses_by_less_than_a_float_can_hold_is_not_semidefinite():
     assert _is_semidefinite([[Fraction(1, 3), 1], [1, 3]])
     assert not _is_semidefinite([[Fraction(1, 3) - Fraction(1, 10**40), 1], [1, 3]])
@@ -55,6 +60,15 @@ def test_only_independent_points_pass_and_modulo_a_prime_all_that_stay_so(modulu
         assert not passes or determinant(points) != 0
         if sp.isprime(modulus):
             assert passes == (determinant(points) % modulus != 0)
+
+
+@pytest.mark.parametrize("modulus", [127, 2**61 - 1])
+def test_one_dependence_among_many_points_is_found(modulus):
+    generator = random.Random(0)
+    points = [[generator.randrange(modulus) for _ in range(40)] for _ in range(30)]
+    assert holds(_check_independent, points, modulus)
+    total = [sum(column) % modulus for column in zip(*points, strict=True)]
+    assert not holds(_check_independent, [total, *points], modulus)
 
 
 @pytest.mark.parametrize("count", [1, 2, 3, 4, 7, 9, 10])
@@ -80,6 +94,39 @@ def test_a_long_list_cancels_only_while_every_weight_is_right(zeros):
         wrong = list(weights)
         wrong[lag] += 1
         assert not holds(relation.check_relation, claim, wrong)
+
+
+def test_weights_that_do_not_cancel_never_reach_the_exact_sum(monkeypatch):
+    """There, 100,000 of them would grow to as many digits."""
+    monkeypatch.setattr(relation, "Fraction", None)
+    claim = read_claim({"zeta": ["-1", "-1/3"], "first_lag": 0, "max_lag": None, "h_min": 3})
+    assert not holds(relation.check_relation, claim, [1] * 100)
+
+
+def test_a_root_proof_passes_exactly_if_what_it_says_is_so():
+    """The polynomials are (x - positive)^a (x + negative)^b, and the factor is x + negative."""
+    sizes = [Fraction(1, 3), Fraction(1, 2), Fraction(2)]
+    for positive, negative, a, b in itertools.product(sizes, sizes, (0, 1, 2), (1, 2)):
+        polynomial = [1]
+        for root in [positive] * a + [-negative] * b:
+            polynomial = [x - root * y for x, y in zip([0, *polynomial], [*polynomial, 0], strict=True)]
+        for radius, order in itertools.product(sizes, (0, 1)):
+            proof = {"factor": [str(negative), "1"], "radius": str(radius), "order": order}
+            positive_is_weaker = a == 0 or positive < radius or (positive == radius and a <= order)
+            expected = negative >= radius and b > order and positive_is_weaker
+            assert holds(check_radius_fails, polynomial, proof) == expected
+
+
+def test_integers_are_never_divided_as_floats():
+    large = 10**30
+    assert not _reaches_unit_circle([large - 1, large])
+    assert _divide_out([large + 1, large + 1], [1, 1]) == ([large + 1], 1)
+    span = _Span()
+    assert [span.add([3, 3 * large]), span.add([1, large])] == [None, [Fraction(1, 3)]]
+    cycle = [[0, 1, 0], [0, 0, 1], [1, 0, 0]]
+    assert _stationary_distribution(cycle) == [Fraction(1, 3)] * 3
+    assert _stationary_distribution([[1]])[0].denominator == 1
+    assert _first_updates([[[1]]], [1])[0][0].denominator == 1
 
 
 def test_polynomials_with_known_roots():
@@ -114,10 +161,17 @@ def random_process(seed):
     return spectral.Process([[[Fraction(n, totals[i]) for n in matrix[i]] for i in range(4)] for matrix in counts])
 
 
+def split_process():
+    """A process whose belief also follows a hidden coin that later tokens say nothing about."""
+    seen = [sp.Matrix(matrix) for matrix in ([["3/4", "1/4"], [0, 0]], [[0, 0], ["1/2", "1/2"]])]
+    hidden = [sp.Matrix(matrix) for matrix in ([["1/5", "4/5"], ["1/2", "1/2"]], [["1/7", "6/7"], ["1/3", "2/3"]])]
+    return spectral.Process([sp.kronecker_product(*pair).tolist() for pair in zip(seen, hidden, strict=True)])
+
+
 @pytest.mark.parametrize("target", ["belief", "predictive"])
 @pytest.mark.parametrize(
     "process",
-    [random_process(0), random_process(1), spectral.rrxor(), spectral.noisy_cycle(), spectral.Process([[[1]]])],
+    [random_process(0), split_process(), spectral.rrxor(), spectral.noisy_cycle(), spectral.Process([[[1]]])],
     ids=lambda process: process.name,
 )
 def test_the_lag_updates_of_a_process_are_those_that_spectral_derives(process, target):
@@ -125,3 +179,14 @@ def test_the_lag_updates_of_a_process_are_those_that_spectral_derives(process, t
     recurrence = process_recurrence(stated, target)
     assert recurrence == list(process.lag_curve(target).step[-1:, :])
     assert all(isinstance(x, int | Fraction) for x in recurrence)
+
+
+def test_the_probes_span_the_probabilities_of_all_words():
+    generator = random.Random(0)
+    for _ in range(25):
+        matrices = [[[generator.choice([0, 0, 0, 1]) for _ in range(4)] for _ in range(4)] for _ in range(2)]
+        columns = [sp.ones(4, 1)]
+        for index in range(7):  # All words of up to three tokens.
+            columns += [sp.Matrix(matrix) * columns[index] for matrix in matrices]
+        words, probes = sp.Matrix.hstack(*columns), sp.Matrix(_word_probes(matrices)).T
+        assert probes.cols == words.to_DM().rank() == words.row_join(probes).to_DM().rank() == probes.to_DM().rank()

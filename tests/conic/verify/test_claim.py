@@ -66,3 +66,10 @@ def test_a_result_keeps_its_claim_when_the_document_changes():
     result.to_json()["claim"]["zeta"].clear()
     assert result.claim["zeta"] == ["7/10"]
     assert result in {result}
+
+
+def test_the_verdict_names_every_eigenvalue_and_every_factor():
+    result = conic.verify(conic.solve([0.7, 0.3 + 0.4j, -0.1 - 0.2j]).certificate())
+    assert result.subject == "zeta = (7/10, 3/10 + 2/5 j, -1/10 - 1/5 j)"
+    result = conic.verify(conic.solve([spectral.even_ones(), spectral.mess3(zeta="0.7")]).certificate())
+    assert result.subject.endswith("(2 states and 2 tokens, 3 states and 3 tokens)")

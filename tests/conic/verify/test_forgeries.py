@@ -1,6 +1,7 @@
 """A certificate whose claim is false must never verify, whatever else in it is changed to fit."""
 
 import ast
+import contextlib
 import copy
 import json
 import sys
@@ -14,6 +15,8 @@ from hypothesis import strategies as st
 import conic
 from conic import _verify
 from spectral import InputError
+
+STORED = Path(__file__).parents[2] / "data" / "stored" / "format-1" / "certificates"
 
 tenths = st.integers(-6, 6).map(lambda n: Fraction(n, 10))
 first_lags, max_lags = st.integers(0, 1), st.none() | st.integers(1, 6)
@@ -59,6 +62,27 @@ def test_no_damage_makes_a_false_claim_pass_or_crashes_the_verifier(zeta, first_
     else:
         node[key] = copy.deepcopy(data.draw(junk))
     assert not conic.verify(document)
+
+
+@pytest.mark.parametrize("name", ["ellipsoids", "curve", "predictive", "root-outside"])
+def test_a_part_of_the_wrong_type_or_length_is_refused(name):
+    document = json.loads((STORED / f"{name}.json").read_bytes())
+    for node, key in list(places(document)):
+        right = node[key]
+        wrong = [1.5] if key == "max_lag" else [1.5, None]
+        if isinstance(right, list):
+            wrong += ["0" * len(right), {}]
+            if (
+                right
+                and key not in ("processes", "attention", "shifts")
+                and node is not document["claim"].get("processes")
+            ):
+                wrong += [right[:-1], [*right, right[-1]]]
+        for node[key] in wrong:
+            with contextlib.suppress(InputError):
+                assert not conic.verify(document), (key, node[key])
+        node[key] = right
+    assert conic.verify(document)
 
 
 def test_a_windows_rays_fail_one_lag_later():

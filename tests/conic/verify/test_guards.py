@@ -3,8 +3,6 @@
 The solver, which shares no code with the verifier, confirms that each claim is false.
 """
 
-from fractions import Fraction
-
 import pytest
 import sympy as sp
 
@@ -33,8 +31,12 @@ def curve(start, step):
     return {"curve": {"start": start.split(), "step": matrix(step)}}
 
 
-def process(*matrices, target="belief"):
-    return {"processes": [[matrix(text) for text in matrices]], "target": target}
+def process(*matrices):
+    return {"processes": [[matrix(text) for text in matrices]], "target": "belief"}
+
+
+def factors(*subjects):
+    return {"processes": [subject["processes"][0] for subject in subjects], "target": "belief"}
 
 
 def certificate(subject, h_min, lower, upper, first_lag=0, max_lag=None):
@@ -82,6 +84,8 @@ def solve(first_lag, max_lag, h_min, **subject):
             sp.Rational(z) if isinstance(z, str) else sp.Rational(z[0]) + sp.I * sp.Rational(z[1])
             for z in subject["zeta"]
         ]
+    elif "processes" in subject:
+        source = [spectral.Process(matrices) for matrices in subject["processes"]]
     else:
         start, step = subject["curve"]["start"], subject["curve"]["step"]
         source = spectral.LagCurve(sp.ImmutableMatrix([start]), sp.ImmutableMatrix(step))
@@ -103,6 +107,9 @@ def root(rank, polynomial, factor, radius, order=0):
 
 HALF, ALTERNATING = zeta("1/2"), zeta("-1/2")
 ONE_RAY = cover("1", "1", "1/2")
+STAYING = process("3/4 1/4; 0 0", "0 0; 1/4 3/4")  # Its mode is 1/2.
+FLIPPING = process("1/4 3/4; 0 0", "0 0; 3/4 1/4")  # -1/2
+SLOW_AND_FAST = process("3/4 0 0; 1/4 0 0; 0 0 0", "0 1/4 0; 0 1/2 1/4; 0 1/4 3/4")  # 3/4 and 1/4
 
 
 def on_a_line(proof):
@@ -141,6 +148,7 @@ TOO_FEW = {
     "B C^m is not M B": [
         too_few(ALTERNATING, ONE_RAY),
         too_few(ALTERNATING, ONE_RAY, max_lag=1),
+        too_few(ALTERNATING, cover("-1", "1/2", "1/2"), first_lag=1),
         too_few(zeta("1/4 -1/2"), cover("1 0; 0 1", "1 1", "1/4 0; 0 1/2")),
     ],
     "turns negative inside the window": [
@@ -163,6 +171,7 @@ TOO_FEW = {
     ],
     "the ellipsoid has a negative point": [
         on_a_line(ellipsoid("0", "1/4", "2 4", "0 0", "1/4")),
+        on_a_line(ellipsoid("1/4", "1/8", "4 0", "2 -5", "1/4")),
         in_two_residues(
             ellipsoid("1/4 -1/2", "0 0; 0 0", "1 0 0", "1 0 0", shifts="1/4"),
             ellipsoid("-1/4 1/2", "0 0; 0 0", "1 0 0", "1 0 0", shifts="1/4"),
@@ -176,6 +185,9 @@ TOO_FEW = {
         on_a_line(ellipsoid("1", "0", "1 0", "-1/2 0")),
         on_a_line(ellipsoid("1", "1", "1 0", "1/4 -3/4")),
         on_a_line(ellipsoid("1", "1", "1 0", "3 -7/2")),
+        on_a_line(ellipsoid("1", "1", "1 0", "1/2 -1")),
+        # Each coordinate alone is short enough.
+        in_a_plane("1 1", "-1/2 0; 0 -1/4", ellipsoid("1 1", "1 1/2; 1/2 1", "1 0 0", "4 -19/6 -8/3", "1/8")),
     ],
     "is not invariant": [swapping(rate) for rate in ("0", "1/16", "1/8", "1/4", "1")],
 }
@@ -203,10 +215,17 @@ TOO_MANY = {
         too_many(HALF, 2, weights(1, f"{PRIME}")),
         too_many(HALF, 2, weights(1, f"1 1/{PRIME}")),
         too_many(zeta("1/2 -1/2"), 3, weights(2, f"{PRIME} {2 * PRIME}")),
+        # These would cancel one lag later.
+        too_many(curve("1 0", "0 1; 0 0"), 3, weights(2, f"0 {PRIME}")),
+        too_many(zeta("0 -1/2"), 3, weights(2, f"{PRIME} {2 * PRIME}"), max_lag=1),
         too_many(HALF, 2, root(1, f"{2 * PRIME - 1}/2 1", f"{2 * PRIME - 1}/2 1", "1")),
     ],
     "no eigenvalue has a larger modulus": [
         too_many(zeta("1/2 -1/2"), 3, dominant(2)),
+        too_many(zeta("-1/2 1/2"), 3, dominant(2)),
+        too_many(factors(STAYING, FLIPPING), 3, dominant(2)),
+        too_many(factors(FLIPPING, STAYING), 3, dominant(2)),
+        too_many(factors(FLIPPING, SLOW_AND_FAST), 4, dominant(3)),
         too_many(zeta("1/4 1/2 -1/3"), 4, dominant(3)),
         too_many(zeta("1/2 3/10,2/5"), 4, dominant(3)),
         too_many(zeta("0"), 2, dominant(1)),
@@ -230,16 +249,21 @@ TOO_MANY = {
 }
 
 # Each has a true proof of one head for 1/2 or for 0, which the verifier would take for a proof of the claim.
-MESS = ("3/4 1/4; 0 0", "0 0; 1/4 3/4")
 MISREAD = {
-    "it is not a certificate": [too_few(HALF, ONE_RAY) | {"format": "another proof"}],
+    "it is not a certificate": [too_few(HALF, ONE_RAY) | {"format": name} for name in ("another proof", "other")],
     "needs a newer": [too_few(HALF, ONE_RAY) | {"format_version": 99}],
     "'first_lag' is not": [too_few(zeta("0"), cover("1", "1", "0"), first_lag=lag) for lag in (2, -1, 0.5)],
     "not an exact string": [too_few(zeta(text), cover("1", "1", "0")) for text in ("-0.5", "-1e-1")],
     "needs one subject": [too_few(HALF | curve("1", "-1/2"), ONE_RAY), too_few(HALF | process("1"), ONE_RAY)],
-    "the target is unknown": [too_few(process(*MESS, target="next token"), ONE_RAY)],
-    "a probability is negative": [too_few(process("1 1/4; 0 0", "-1/4 0; 1/4 3/4"), ONE_RAY)],
-    "do not sum to 1": [too_few(process("3/4 1/4 0; 0 0 0; 0 0 0", "0 0 0; 1/4 3/4 0; 1/2 0 0"), ONE_RAY)],
+    "the target is unknown": [too_few(STAYING | {"target": "next token"}, ONE_RAY)],
+    "a probability is negative": [
+        too_few(process("1 1/4; 0 0", "-1/4 0; 1/4 3/4"), ONE_RAY),
+        too_few(process("3/4 1/4; -1/4 0", "0 0; 1/2 3/4"), ONE_RAY),
+    ],
+    "do not sum to 1": [
+        too_few(process("3/4 1/4 0; 0 0 0; 0 0 0", "0 0 0; 1/4 3/4 0; 2 0 0"), ONE_RAY),
+        too_few(process("0 1/2 0; 0 3/4 1/4; 0 0 0", "0 0 0; 0 0 0; 0 1/4 3/4"), ONE_RAY),
+    ],
 }
 
 
@@ -252,7 +276,6 @@ def true_root_proof(**changes):
     return too_many(ALTERNATING, 2, changed(lower, "line", **changes))
 
 
-GROWING = certificate(zeta("3/2"), 1, {"rank": 1}, cover("1", "1", "3/2"))
 STILL = ellipsoid("1 1", "0 0; 0 0", "1 0 0", "1/2 0 0", rate="-1")
 
 # No false claim gets past the others without one of these, so each has a certificate that it refuses first.
@@ -274,14 +297,30 @@ BACKED_UP = [
     ("rate >= 0 and", "not invariant", too_few(HALF, cover("2; -1", "1 1", "1 1; -1/2 -1/2", STILL))),
     # These are limits.
     ("len(zeta) <= _MAX_EIGENVALUES", "limit of 256", too_few(zeta("0 " * 257), ONE_RAY)),
-    ("z.squared_modulus <= 1", "modulus above 1", GROWING),
-    ("is_short", "limit of 50 digits", too_few(zeta(str(Fraction(1, 10**50 + 1))), ONE_RAY)),
+    ("z.squared_modulus <= 1", "modulus above 1", too_few(zeta("1/2 4/5,2/3"), ONE_RAY)),
+    ("is_short", "limit of 50 digits", too_few(zeta(f"0,1/{10**50 + 1}"), ONE_RAY)),
+    ("is_short", "limit of 50 digits", too_few(zeta(f"1/{10**50 + 1}"), ONE_RAY)),
     (
         "1 <= size <= _MAX_STATES",
         "1 to 64 states",
         too_few({"processes": [[[["0"]] * 65]], "target": "belief"}, ONE_RAY),
     ),
     ("1 <= size <= _MAX_STATES", "no tokens", too_few(process(), ONE_RAY)),
+]
+
+
+# A guard must not refuse the true claim next to its forgery.
+TRUE = [
+    too_many(ALTERNATING, 2, weights(1, "1/2 1"), max_lag=1),
+    too_many(zeta("1/2 3/10,9/20"), 4, dominant(3)),
+    too_many(zeta("1/2 3/10,-9/20"), 4, dominant(3)),
+    too_many(factors(FLIPPING, process("1")), 2, dominant(1)),
+    too_many(factors(process("1"), FLIPPING), 2, dominant(1)),
+    too_many(curve("1 0", "0 1; 0 0"), 2, {"rank": 2, "modulus": 2}),
+    too_few(zeta("1/2,1/2"), cover("1 0; 0 1", "1 0; 1/2 1/2", "0 1/2; -1/2 0"), max_lag=2),
+    too_few(zeta("0"), {"rays": [], "attention": [[]], "transfer": []}, first_lag=1),
+    too_few(zeta("0 " * 256), cover("1 " * 256, "1", "0"), max_lag=10_000),
+    too_few(zeta(f"1/{10**50}"), cover("1", "1", f"1/{10**50}")),
 ]
 
 
@@ -311,6 +350,11 @@ def test_one_guard_stops_a_claim_of_too_many_heads(guards, document, failure):
 @pytest.mark.parametrize(("document", "failure"), cases(MISREAD))
 def test_one_guard_stops_a_claim_that_would_be_misread(guards, document, failure):
     guards.only_one_that_stops(document, failure)
+
+
+@pytest.mark.parametrize("document", TRUE)
+def test_a_true_claim_at_the_edge_of_a_guard_verifies(document):
+    assert check(completed(document)).failures == ()
 
 
 def test_the_forged_claims_are_false():
