@@ -15,6 +15,7 @@ from conic._solver.count import Count
 from conic._verify import FORMAT, FORMAT_VERSION, Verification
 from spectral import InputError
 from spectral._numbers import exact_rows
+from spectral._support import progress
 
 MAX_CERTIFIED_RANK = 16
 """For processes. Their exact numbers grow with the square of the rank, and the work with its fifth power."""
@@ -70,8 +71,9 @@ def prove(question: Question, solution: Count) -> Proof:
         except NoProofError as error:
             missing["lower"] = str(error)
     try:
-        heads = solution.heads()
-        certificate["upper"] = _upper_bound(heads)
+        with progress("Building the rays"):
+            heads = solution.heads()
+            certificate["upper"] = _upper_bound(heads)
     except NoProofError as error:
         heads = None
         missing["upper"] = str(error)

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +10,10 @@ from conic._command.depth import bounds_beside, bounds_text, require_lag_1
 from conic._cover.cover import Cover
 from conic._cover.solve import solve
 from conic._depth import Depth, read_layers
-from conic._output.cover_json import cover_json
 from conic._output.cover_text import cover_text
 from conic._output.tradeoff import tradeoff_figure, tradeoff_json, tradeoff_text
+from conic._problem.lags import Lags
+from conic._problem.noise import noise_level, read_sample_size
 from conic._tradeoff.curve import Tradeoff, tradeoff
 from spectral import InputError, Process
 from spectral._input import read_factors, spectrum_argument
@@ -21,6 +23,7 @@ from spectral._support import figure_path, output_path, save_figure
 def count_heads(args: argparse.Namespace) -> int:
     """Print H_min, write the files that were asked for, and return the exit status."""
     certificate, plot = _output_paths(args)
+    sample_size = None if args.sample_size is None else read_sample_size(args.sample_size)
     spectrum = spectrum_argument(args)
     options = _given_options(args, "first_lag", "max_lag", "target")
     layers = None if args.layers is None else read_layers(args.layers)
@@ -29,10 +32,11 @@ def count_heads(args: argparse.Namespace) -> int:
 
     curve = None
     if args.tradeoff or args.token_attention or args.tolerance is not None:
-        curve = _estimate_tradeoff(spectrum, args)
+        curve = _estimate_tradeoff(spectrum, args, sample_size)
         # A trade-off has default lags of its own, and the count beside it must be for the same ones.
         options |= {"first_lag": curve.first_lag, "max_lag": curve.max_lag}
-    cover = solve(spectrum, certify=True if certificate else None, **options)
+    cover = solve(spectrum, certify=True if certificate else None, sample_size=sample_size, **options)
+    cover = _with_estimate_as_asked(cover, curve, args)
     bounds = bounds_beside(cover, layers) if layers else None
 
     if certificate:
@@ -57,8 +61,12 @@ def _given_options(args: argparse.Namespace, *names: str) -> dict[str, Any]:
     return {name: getattr(args, name) for name in names if getattr(args, name) is not None}
 
 
-def _estimate_tradeoff(spectrum: list[str] | list[Process], args: argparse.Namespace) -> Tradeoff:
+def _estimate_tradeoff(
+    spectrum: list[str] | list[Process], args: argparse.Namespace, sample_size: int | None
+) -> Tradeoff:
     options = _given_options(args, "first_lag", "max_lag", "target", "q", "tolerance")
+    if sample_size is not None:
+        options["tolerance"] = noise_level(read_factors(spectrum, args.q), sample_size)
     curve = tradeoff(spectrum, token_attention=args.token_attention, **options)
     if args.zeta:
         # The count for eigenvalues assumes informative tokens. All factors share q, so the first speaks for all.
@@ -68,8 +76,22 @@ def _estimate_tradeoff(spectrum: list[str] | list[Process], args: argparse.Names
     return curve
 
 
+def _with_estimate_as_asked(cover: Cover, curve: Tradeoff | None, args: argparse.Namespace) -> Cover:
+    """Return the cover, with its estimate of the heads that matter set by the flags that `solve` does not take."""
+    estimate = cover._estimate
+    if estimate is None:
+        return cover
+    if args.q is not None:
+        estimate = replace(estimate, process=read_factors(spectrum_argument(args), args.q))
+    if args.first_lag is not None:
+        estimate = replace(estimate, lags=Lags(cover.first_lag, estimate.lags.last))
+    if curve and args.tolerance is not None:
+        estimate = replace(estimate, given_tolerance=curve.tolerance)
+    return replace(cover, _estimate=estimate)
+
+
 def _save_plot(cover: Cover, bounds: Depth | None, curve: Tradeoff | None, path: Path) -> None:
-    from conic._output.cover_figure import cover_figure  # Loads matplotlib.
+    from conic._cover.figure import cover_figure  # Loads matplotlib.
     from conic._output.depth_figure import depth_figure
 
     if curve:
@@ -79,7 +101,7 @@ def _save_plot(cover: Cover, bounds: Depth | None, curve: Tradeoff | None, path:
 
 
 def _as_json(cover: Cover, bounds: Depth | None, curve: Tradeoff | None) -> str:
-    answer = cover_json(cover)
+    answer = cover.to_json()
     if bounds:
         answer["depth"] = bounds.to_json()
     if curve:

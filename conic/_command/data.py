@@ -5,14 +5,11 @@ import json
 
 from conic._data.count import from_data
 from conic._output.data import data_text
-from spectral import InputError
 from spectral._support import figure_path, save_figure
 
 
 def count_from_data(args: argparse.Namespace) -> int:
     """Print the count, draw it if asked, and return the exit status."""
-    if args.q is not None:  # It would otherwise pass as a companion of --tolerance.
-        raise InputError("--q goes with --zeta, not with --data")
     plot = None if args.plot is None else figure_path(args.plot)
     options = {name: value for name in ("max_lag", "tolerance", "split") if (value := getattr(args, name)) is not None}
     count = from_data(args.data, **options)

@@ -1,6 +1,6 @@
 """What --layers adds to the count: the bounds for several layers, their certificate and their figure."""
 
-from conic._cover.cover import Cover, built_proof
+from conic._cover.cover import Cover
 from conic._depth import Depth
 from conic._depth.problem import Problem
 from conic._depth.result import find_depth
@@ -18,7 +18,7 @@ def require_lag_1(first_lag: str | None) -> int:
 
 def bounds_beside(cover: Cover, layers: int) -> Depth:
     """Return the bounds for the question of a cover. If its proof is at hand, the verifier confirms them too."""
-    bounds = find_depth(Problem(cover._question, cover._solution, built_proof(cover)), layers)
+    bounds = find_depth(Problem(cover._question, cover._solution, cover._built_proof), layers)
     is_certified(bounds)
     return bounds
 

@@ -14,7 +14,7 @@ from conic._command.table import print_tables
 from conic._command.verify import verify_certificate
 from conic._paper.formats import FORMATS
 from spectral import InputError
-from spectral._input import add_spectrum_arguments
+from spectral._input import add_counts_argument, add_spectrum_arguments
 from spectral._support import Parser, run
 from spectral._tokens import Split
 
@@ -23,6 +23,7 @@ _EXAMPLES = """\
   conic-hmin --zeta 0.3 -1/2 --first-lag 1 --max-lag 8 --certificate proof.json --plot cone.png
   conic-hmin --verify proof.json
   conic-hmin --process "noisy_cycle(n=3)" my_process.json --target predictive
+  conic-hmin --process fitted.npz --sample-size 30000
   conic-hmin --zeta 0.7 0.6 --tradeoff --tolerance 1e-5
   conic-hmin --data tokens.txt --plot gains.png
   conic-hmin --zeta 0.9 0.45 -0.5 --layers 2
@@ -52,9 +53,19 @@ _GOES_WITH: dict[str, tuple[str, ...]] = {
     "--token-attention": _SPECTRUM,
     "--tolerance": (*_SPECTRUM, "--data"),
     "--split": ("--data",),
-    "--q": ("--tradeoff", "--tolerance", "--token-attention"),
+    "--counts": ("--process",),
+    "--sample-size": _SPECTRUM,
+    "--q": ("--tradeoff", "--tolerance", "--token-attention", "--sample-size"),
 }
 """Each flag on the left needs at least one of those on its right."""
+
+_CLASHES = {
+    ("--sample-size", "--tolerance"): "each sets the loss that counts as negligible",
+    ("--sample-size", "--data"): "the file says how many tokens there are",
+    ("--q", "--process"): "q goes with --zeta, and a process carries its own",
+    ("--q", "--data"): "q goes with --zeta",
+}
+"""Flags that exclude each other, and why."""
 
 _HINTS = {
     "--format": "use --json here",
@@ -69,31 +80,40 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _parser() -> Parser:
-    parser = Parser("conic-hmin", "How many attention heads does a spectrum need? With a proof.", _EXAMPLES)
-    task = parser.add_mutually_exclusive_group(required=True)
+    parser = Parser("conic-hmin", "How many attention heads does a process need? With a proof.", _EXAMPLES)
+
+    task = parser.add_argument_group("what to work on (give one)").add_mutually_exclusive_group(required=True)
     add_spectrum_arguments(task)
     task.add_argument("--data", metavar="FILE", help="count the heads that tokens pay for: text, FASTA or .npy")
-    task.add_argument("--table", action="store_true", help="compute Tables 1 and 3 of the paper")
     task.add_argument("--verify", metavar="FILE", help="check a certificate in exact arithmetic")
-    parser.add_argument("--first-lag", metavar="0|1", help="1 leaves lag 0 to the skip connection (default: 0)")
-    parser.add_argument("--max-lag", metavar="K", help="the last lag (default: all lags; 8 for --data)")
-    parser.add_argument("--target", choices=("belief", "predictive"), help="predictive drops what no future word sees")
-    parser.add_argument("--layers", metavar="L", help="bound the heads that L layers need, from lag 1 (L up to 128)")
-    parser.add_argument("--tradeoff", action="store_true", help="estimate what fewer heads cost (on lags 1..8)")
-    parser.add_argument("--token-attention", action="store_true", help="with it, for heads that also read tokens")
-    parser.add_argument(
+    task.add_argument("--table", action="store_true", help="compute Tables 1 and 3 of the paper")
+
+    reading = parser.add_argument_group("how to read it")
+    add_counts_argument(reading)
+    reading.add_argument("--split", choices=get_args(Split), help="what a token of --data is (default: as it seems)")
+    reading.add_argument("--q", help="for an estimate of the loss, the fidelity of the Mess3 factors (default: 0.6)")
+
+    count = parser.add_argument_group("what to count")
+    count.add_argument("--first-lag", metavar="0|1", help="1 leaves lag 0 to the skip connection (default: 0)")
+    count.add_argument("--max-lag", metavar="K", help="the last lag (default: all lags; 8 for a loss and for --data)")
+    count.add_argument("--target", choices=("belief", "predictive"), help="predictive drops what no future word sees")
+    count.add_argument("--layers", metavar="L", help="bound the heads that L layers need, from lag 1 (L up to 128)")
+
+    loss = parser.add_argument_group("what fewer heads cost")
+    loss.add_argument("--tradeoff", action="store_true", help="estimate the loss of each number of heads, from lag 1")
+    loss.add_argument("--token-attention", action="store_true", help="the same, also for heads that read tokens")
+    loss.add_argument(
         "--tolerance",
         metavar="NATS",
-        help="with it, the fewest heads whose excess KL is below NATS; for --data, the least gain (default: 1e-5)",
+        help="the same, with the fewest heads that lose less than NATS; for --data, the least gain (default: 1e-5)",
     )
-    parser.add_argument("--split", choices=get_args(Split), help="what a token of --data is (default: as it seems)")
-    parser.add_argument("--q", help="for a trade-off, the fidelity of the Mess3 factors of --zeta (default: 0.6)")
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
-    parser.add_argument("--certificate", metavar="FILE", help="write the proof of both bounds")
-    parser.add_argument(
-        "--plot", metavar="FILE", help="draw the cone, the shapes or the trade-off (.png, .pdf or .svg)"
-    )
-    parser.add_argument("--format", choices=FORMATS, help="the format of --table (default: text)")
+    loss.add_argument("--sample-size", metavar="N", help="the fewest heads that a fit to N tokens can tell from more")
+
+    output = parser.add_argument_group("output")
+    output.add_argument("--json", action="store_true", help="print one JSON object")
+    output.add_argument("--certificate", metavar="FILE", help="write the proof of both bounds")
+    output.add_argument("--plot", metavar="FILE", help="draw the answer (.png, .pdf or .svg)")
+    output.add_argument("--format", choices=FORMATS, help="the format of --table (default: text)")
     return parser
 
 
@@ -105,6 +125,9 @@ def _dispatch(args: argparse.Namespace) -> int:
 
 def _check_combination(args: argparse.Namespace) -> None:
     """Refuse a flag that the task would ignore."""
+    for (one, other), reason in _CLASHES.items():
+        if _is_given(args, one) and _is_given(args, other):
+            raise InputError(f"{one} does not go with {other}: {reason}")
     for flag, companions in _GOES_WITH.items():
         if _is_given(args, flag) and not any(_is_given(args, companion) for companion in companions):
             hint = f"; {_HINTS[flag]}" if flag in _HINTS else ""

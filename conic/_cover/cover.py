@@ -10,7 +10,11 @@ import sympy as sp
 
 from conic._certificate.checking import verify
 from conic._certificate.proof import Proof, prove
+from conic._cover.as_json import cover_json
+from conic._cover.estimate import Estimate
+from conic._cover.summary import opening
 from conic._problem.question import Question
+from conic._problem.wording import paragraph
 from conic._solver.count import Count
 from conic._verify import Verification
 from spectral import InputError, LagCurve
@@ -18,6 +22,8 @@ from spectral._numbers import MAX_LAG, read_integer
 from spectral._support import Note, json_bytes, user_path, write_atomically
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
     from conic._solver.general.modes import Mode
 
 
@@ -61,6 +67,22 @@ class Cover:
     _solution: Count = field(repr=False)
     _early_proof: Proof | None = field(default=None, repr=False)
     """The proof, if `solve` built it."""
+    _estimate: Estimate | None = field(default=None, repr=False)
+    """The heads that matter, for an inexact process or a given sample size."""
+
+    @property
+    def h_tolerance(self) -> int | None:
+        """The fewest heads whose estimated loss is below `tolerance`. It is the count to cite for a fitted process.
+
+        It is for lags 1 to `max_lag`, at most 32, and for lags 1 to 8 if all lags are covered. It is None for an exact
+        process with no `sample_size`, and past the limits of `tradeoff`.
+        """
+        return self._estimate.heads if self._estimate else None
+
+    @property
+    def tolerance(self) -> float | None:
+        """In nats a token: what a fit to `sample_size` tokens gains from noise, or else 1% of what attention gains."""
+        return self._estimate.tolerance if self._estimate else None
 
     @property
     def pointed(self) -> bool:
@@ -171,11 +193,56 @@ class Cover:
         """
         return bool(verify(self._proof.certificate))
 
+    def to_json(self) -> dict[str, Any]:
+        """Return the object that `conic-hmin --json` prints.
+
+        Returns:
+            Plain lists, numbers and strings, as described in docs/counting.md. Rays and attention are among them only
+            if the proof has been built.
+
+        Examples:
+            >>> import conic
+            >>> answer = conic.solve([0.7, -0.5]).to_json()
+            >>> answer["h_min"], answer["rays"]
+            (2, [['1', '1'], ['1', '-5/7']])
+        """
+        return cover_json(self)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw what decides the count: the cone for real eigenvalues, and else the modes in the complex plane.
+
+        Args:
+            ax: The axes to draw into. By default, those of a new pyplot figure.
+
+        Returns:
+            The axes.
+
+        Examples:
+            >>> import conic
+            >>> from matplotlib.figure import Figure
+            >>> conic.solve([0.7, -0.5]).plot(Figure().add_subplot()).get_title()
+            'The lag points in the cone'
+        """
+        from conic._cover.figure import cover_panels  # Loads matplotlib.
+
+        if ax is None:
+            from matplotlib import pyplot
+
+            _, ax = pyplot.subplots(layout="constrained")
+        draw = cover_panels(self)[0]
+        draw(ax)
+        return ax
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """Show the answer, its reason and its notes in a notebook."""
+        paragraphs = [*opening(self), self.reason, *(note.labelled for note in self.notes)]
+        printer.text("\n".join(paragraph(text) for text in paragraphs))
+
     @cached_property
     def _proof(self) -> Proof:
         return self._early_proof or prove(self._question, self._solution)
 
-
-def built_proof(cover: Cover) -> Proof | None:
-    """Return the cover's proof if it has been built, by `solve` or on first use. This never builds one."""
-    return cover._early_proof or vars(cover).get("_proof")
+    @property
+    def _built_proof(self) -> Proof | None:
+        """The proof if it has been built, by `solve` or on first use. This never builds one."""
+        return self._early_proof or vars(self).get("_proof")

@@ -1,16 +1,16 @@
 """A cover as text, for a person."""
 
-import textwrap
 from collections.abc import Iterable
 from decimal import Context
 from typing import TYPE_CHECKING
 
 import sympy as sp
 
-from conic._cover.cover import Cover, built_proof
-from conic._output.predictors import assess_predictors
+from conic._cover.cover import Cover
+from conic._cover.predictors import assess_predictors
+from conic._cover.summary import comparison, estimate_evidence, estimate_headline, exact_headline
 from conic._problem.question import Question
-from conic._problem.wording import listing
+from conic._problem.wording import listing, paragraph
 from spectral import PredictorLosses
 from spectral._numbers import short_text
 from spectral._support import text_table, warnings_among
@@ -25,11 +25,11 @@ _EXACT_BELOW = 10**7
 
 def cover_text(cover: Cover, show_heads: bool = True) -> str:
     """Return the report of `conic-hmin`: the answer, any warnings, the reason, other notes, and the heads."""
-    predictors = assess_predictors(cover)
+    predictors = assess_predictors(cover._question.factors)
     notes = [*cover.notes, *predictors.notes]
-    proof = built_proof(cover)
+    proof = cover._built_proof
 
-    blocks = [_answer(cover)]
+    blocks = _answer(cover)
     blocks += [paragraph(note.labelled) for note in warnings_among(notes)]
     blocks += [paragraph(cover.reason), _how_decided(cover)]
     if cover._question.factors:
@@ -42,21 +42,21 @@ def cover_text(cover: Cover, show_heads: bool = True) -> str:
     return "\n\n".join(blocks)
 
 
-def paragraph(text: str) -> str:
-    """Return the text wrapped for a terminal, with no number or name broken across lines."""
-    return textwrap.fill(text, 100, break_long_words=False, break_on_hyphens=False)
-
-
-def _answer(cover: Cover) -> str:
-    headline = f"H_min = {cover.h_min} for {cover._question.subject} on {cover._solution.lags}"
+def _answer(cover: Cover) -> list[str]:
+    """Return the opening blocks. For an inexact process the heads that matter come before the exact count."""
     undefined = "undefined (it needs all lags k >= 0 and real, simple modes other than 0)"
-    return f"{headline}\nPer-mode count: {undefined if cover.h_modes is None else cover.h_modes}"
+    exact = f"{exact_headline(cover)}\nPer-mode count: {undefined if cover.h_modes is None else cover.h_modes}"
+    estimate = cover._estimate
+    if estimate is None:
+        return [exact]
+    heads_that_matter = f"{estimate_headline(estimate)}\n{paragraph(estimate_evidence(estimate))}"
+    return [heads_that_matter, exact, paragraph(comparison(cover, estimate))]
 
 
 def _how_decided(cover: Cover) -> str:
     """Return who found the count, and which of its bounds the verifier has confirmed."""
     decider = "the linear program" if cover.decided_by == "lp" else "exact arithmetic"
-    proof = built_proof(cover)
+    proof = cover._built_proof
     bounds = []
     if proof and proof.verification.lower:
         bounds.append("lower")

@@ -1,5 +1,6 @@
-"""Counts and lists, as they stand in a sentence."""
+"""Counts and lists as they stand in a sentence, and sentences as they stand on a screen."""
 
+import textwrap
 from collections.abc import Sequence
 
 
@@ -12,3 +13,8 @@ def listing(items: Sequence[str], shown: int = 4) -> str:
     """Return the first items with commas between them, and then how many more there are."""
     text = ", ".join(items[:shown])
     return f"{text} and {len(items) - shown} more" if len(items) > shown else text
+
+
+def paragraph(text: str) -> str:
+    """Return the text wrapped for a terminal, with no number or name broken across lines."""
+    return textwrap.fill(text, 100, break_long_words=False, break_on_hyphens=False)

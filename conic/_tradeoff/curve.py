@@ -1,5 +1,6 @@
 """What a missing head costs: an estimate of the loss for each head budget or shape, without training."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
@@ -73,7 +74,7 @@ def tradeoff(
     """
     process = read_factors(spectrum, q)
     lags = Lags.read(first_lag, max_lag)
-    max_lag = _require_within_reach(process, lags.last)
+    max_lag = require_within_reach(process, lags.last)
     limit = _read_tolerance(tolerance)
     if layers is not None:
         layers = read_integer(layers, "layers", 1, MAX_LAYERS)
@@ -105,8 +106,15 @@ def tradeoff(
 
 def excess_by_shape(process: FactoredProcess, shapes: Iterable[Shape], max_lag: int) -> list[float]:
     """Return the excess of each given shape on lags 1 to `max_lag`, as `tradeoff` does and within its limits."""
-    estimator = _Estimator(process, 1, _require_within_reach(process, max_lag))
+    estimator = _Estimator(process, 1, require_within_reach(process, max_lag))
     return [estimator.optimum(tuple(shape)).excess for shape in shapes]
+
+
+def excess_by_heads(process: FactoredProcess, lags: Lags) -> Iterator[float]:
+    """Yield the excess of one layer of 0, 1, 2, ... heads without end, each searched for only when it is asked for."""
+    estimator = _Estimator(process, lags.first, require_within_reach(process, lags.last))
+    for heads in itertools.count():
+        yield estimator.optimum((heads,)).excess
 
 
 class _Estimator:
@@ -232,7 +240,7 @@ def _read_tolerance(tolerance: NumberLike) -> float:
     return float(limit)
 
 
-def _require_within_reach(process: FactoredProcess, max_lag: int | None) -> int:
+def require_within_reach(process: FactoredProcess, max_lag: int | None) -> int:
     """Return the last lag, if the estimate can be made up to it."""
     if max_lag is None or max_lag > MAX_LAG:
         raise InputError(f"a trade-off curve is limited to lags up to {MAX_LAG}")

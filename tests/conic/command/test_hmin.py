@@ -12,7 +12,7 @@ import sympy as sp
 
 import conic
 from conic._command.hmin import main
-from conic._output.cover_figure import cover_figure
+from conic._cover.figure import cover_figure
 
 
 def test_the_main_job(command):

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from conic._cover.cover import Cover
-from spectral import FactoredProcess, InputError, PredictorLosses, predictor_losses
+from spectral import FactoredProcess, InputError, PredictorLosses, Process, predictor_losses
 from spectral._support import Note
 
 _PREDICTS_BADLY = Note(
@@ -21,9 +20,8 @@ class Predictors:
     notes: tuple[Note, ...] = ()
 
 
-def assess_predictors(cover: Cover) -> Predictors:
-    """Return the losses on the processes that the cover was made for."""
-    factors = cover._question.factors
+def assess_predictors(factors: tuple[Process, ...]) -> Predictors:
+    """Return the losses on the processes that a cover was made for, if there are any."""
     if not factors:
         return Predictors(None)
     try:

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib import colormaps
@@ -11,82 +11,96 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from conic._cover.cover import Cover, built_proof
 from conic._problem.conditioning import scaled_rows
-from conic._problem.heads import fraction, rational_matrix
-from conic._problem.lags import Lags
+from conic._problem.heads import Rational, fraction, rational_matrix
 from conic._solver.real.problem import Problem
 from spectral._support import Floats
+
+if TYPE_CHECKING:
+    from conic._cover.cover import Cover
+
+Panel = Callable[[Axes], None]
 
 _LAGS = 12
 _LEGEND = 10
 
 
-def cover_figure(cover: Cover) -> Figure:
-    """The cone and the lag profiles. Where a plane cannot show the count, a panel shows the modes."""
-    eigenvalues, window = cover.curve.eigenvalues, Lags(cover.first_lag, cover.max_lag)
-    lags, proof = window.head(_LAGS), built_proof(cover)
-    panels: list[Callable[[Axes], None]] = []
-    has_rays = bool(cover.h_min and proof and proof.heads)
-    if eigenvalues is None:
-        panels.append(partial(_draw_spectrum, cover=cover))
-        if has_rays and cover.curve.start.cols == 2:
-            panels.append(partial(_draw_cone, cover=cover, lags=lags, columns={0: "coordinate 1", 1: "coordinate 2"}))
-    elif has_rays:
-        problem = Problem.of(map(fraction, eigenvalues), window)
-        shown = [problem.modes[j] for j in _deciding_modes(problem)]
-        columns = {eigenvalues.index(zeta): f"$({float(zeta):.6g})^k$" for zeta in shown}
-        # With no positive mode, the shadow of a pointed cone of more dimensions may cover the whole plane.
-        faithful = len(problem.modes) <= 2 or problem.anchor is not None or not cover.pointed
-        panels.append(
-            partial(_draw_cone, cover=cover, lags=lags, columns=columns, modes=len(problem.modes), shade=faithful)
-        )
-        if len(problem.modes) > 2:
-            panels.append(partial(_draw_modes, problem=problem, lags=lags))
-    if has_rays:
-        panels.append(partial(_draw_attention, cover=cover, lags=lags))
-
+def cover_figure(cover: "Cover") -> Figure:
+    """Return the cone and the lag profiles. Where a plane cannot show the count, a panel shows the modes."""
+    panels = cover_panels(cover)
     figure = Figure(figsize=(4.2 * max(len(panels), 1.4), 4.9), layout="constrained")
-    heading = f"$H_{{\\min}}$ = {cover.h_min} on {window}".replace(">=", "\u2265")
-    figure.suptitle(f"{heading}\n{textwrap.fill(cover.reason, 50 * max(len(panels), 1))}", fontsize=10.5)
+    heading = f"$H_{{\\min}}$ = {cover.h_min} on {cover._solution.lags}".replace(">=", "\u2265")
+    figure.suptitle(f"{heading}\n{textwrap.fill(cover.reason, 50 * len(panels))}", fontsize=10.5)
     for index, draw in enumerate(panels, start=1):
         draw(figure.add_subplot(1, len(panels), index))
     return figure
 
 
-def _draw_spectrum(axes: Axes, cover: Cover) -> None:
-    for counted, marker, colour, label in ((True, "o", "black", "counts"), (False, "x", "0.55", "does not count")):
-        values = np.array([mode.value for mode in cover.modes if bool(mode.multiplicity) == counted])
+def cover_panels(cover: "Cover") -> list[Panel]:
+    """Return a function for each panel of the figure. The first draws the one that decides the count."""
+    proof = cover._built_proof
+    spectrum = partial(_draw_spectrum, cover=cover)
+    if cover.h_min == 0 or proof is None or proof.heads is None:
+        return [spectrum]
+
+    lags = cover._solution.lags.head(_LAGS)
+    panels: list[Panel]
+    if cover.curve.eigenvalues is not None:
+        panels = _real_panels(cover, cover.curve.eigenvalues, lags)
+    elif cover.curve.start.cols == 2:
+        panels = [spectrum, partial(_draw_cone, cover=cover, lags=lags, columns={0: "coordinate 1", 1: "coordinate 2"})]
+    else:
+        panels = [spectrum]
+    return [*panels, partial(_draw_attention, cover=cover, lags=lags)]
+
+
+def _real_panels(cover: "Cover", eigenvalues: tuple[Rational, ...], lags: range) -> list[Panel]:
+    """Return the cone in the plane of two real modes, and if there are more, a panel with all of them."""
+    problem = Problem.of(map(fraction, eigenvalues), cover._solution.lags)
+    modes = len(problem.modes)
+    shown = [problem.modes[j] for j in _deciding_modes(problem)]
+    columns = {eigenvalues.index(zeta): f"$({float(zeta):.6g})^k$" for zeta in shown}
+    # With no positive mode, the shadow of a pointed cone of more dimensions may cover the whole plane.
+    faithful = modes <= 2 or problem.anchor is not None or not cover.pointed
+    cone = partial(_draw_cone, cover=cover, lags=lags, columns=columns, modes=modes, shade=faithful)
+    return [cone] if modes <= 2 else [cone, partial(_draw_modes, problem=problem, lags=lags)]
+
+
+def _draw_spectrum(axes: Axes, cover: "Cover") -> None:
+    """Draw the modes in the complex plane, with the circle of the largest modulus among those that count."""
+    counted = np.array([mode.value for mode in cover.modes if mode.multiplicity > 0])
+    silent = np.array([mode.value for mode in cover.modes if mode.multiplicity == 0])
+    for values, marker, colour, label in ((counted, "o", "black", "counts"), (silent, "x", "0.55", "does not count")):
         if len(values):
-            axes.plot(np.tile(values.real, 2), [*values.imag, *-values.imag], marker, color=colour, label=label)
-    radius = max((abs(mode.value) for mode in cover.modes if mode.multiplicity), default=0)
+            with_conjugates = np.concatenate([values, values.conj()])
+            axes.plot(with_conjugates.real, with_conjugates.imag, marker, color=colour, label=label)
+    radius = np.abs(counted).max(initial=0)
     circle = radius * np.exp(1j * np.linspace(0, 2 * np.pi, 200))
     axes.plot(circle.real, circle.imag, "--", color="C0", linewidth=1, label="largest modulus")
-    if cover.max_lag is None:
-        axes.plot(
-            radius, 0, "s", color="C2", markerfacecolor="none", markersize=12, label="a pointed cone has a mode here"
-        )
+    if cover.max_lag is None and len(counted):
+        label = "a pointed cone has a mode here"
+        axes.plot(radius, 0, "s", color="C2", markerfacecolor="none", markersize=12, label=label)
     axes.set(aspect="equal", xlabel="real part", ylabel="imaginary part", title="The modes")
     axes.axhline(0, color="0.8", linewidth=0.6, zorder=1)
-    axes.figure.legend(handles=axes.get_legend_handles_labels()[0], fontsize=8, loc="outside lower left", ncols=4)
+    axes.legend(fontsize=8, loc="upper center", bbox_to_anchor=(0.5, -0.15), ncols=2, frameon=False)
 
 
 def _deciding_modes(problem: Problem) -> list[int]:
-    """The plane that shows whether the cone is pointed: the largest positive and negative eigenvalue."""
+    """Return the plane that shows whether the cone is pointed: the largest positive and negative eigenvalue."""
     negative = next((j for j, zeta in enumerate(problem.modes) if zeta < 0), None)
     order = [j for j in (problem.anchor, negative, *range(len(problem.modes))) if j is not None]
     return list(dict.fromkeys(order))[:2]
 
 
 def _draw_cone(
-    axes: Axes, cover: Cover, lags: range, columns: dict[int, str], modes: int = 2, shade: bool = True
+    axes: Axes, cover: "Cover", lags: range, columns: dict[int, str], modes: int = 2, shade: bool = True
 ) -> None:
-    """The points and the rays in one or two of the curve's coordinates, given with their names."""
+    """Draw the points and the rays in one or two of the curve's coordinates, given with their names."""
     shown, padding = list(columns), [0] * (2 - len(columns))
     points = np.array([[*cover.curve.point(k)[0, shown], *padding] for k in lags], dtype=float)
     reach = 1.25 * (np.abs(points).max() or 1)
 
-    rays: dict[int, Any] = {h: (*cover.rays[h, shown], *padding) for h in range(cover.h_min)}
+    rays = {h: (*cover.rays[h, shown], *padding) for h in range(cover.h_min)}
     rays = {h: ray for h, ray in rays.items() if any(ray)}
     directions, _ = scaled_rows(rational_matrix(list(rays.values()), 2))
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
@@ -128,6 +142,7 @@ def _shade(axes: Axes, directions: Floats, inside: Floats, radius: float) -> Non
 
 
 def _draw_modes(axes: Axes, problem: Problem, lags: range) -> None:
+    """Draw each real mode by lag, relative to the largest modulus."""
     for j, zeta in reversed(list(enumerate(problem.modes))):
         ratio = float(zeta / problem.radius)
         colour = "black" if j == 0 else colormaps["viridis"](0.15 + 0.75 * j / len(problem.modes))
@@ -136,7 +151,8 @@ def _draw_modes(axes: Axes, problem: Problem, lags: range) -> None:
     _label_lag_axes(axes, title, r"$\zeta^k / \rho^k$ ($\rho$: the largest modulus)", len(problem.modes))
 
 
-def _draw_attention(axes: Axes, cover: Cover, lags: range) -> None:
+def _draw_attention(axes: Axes, cover: "Cover", lags: range) -> None:
+    """Draw each head's weights by lag."""
     by_head = zip(*(cover.attention_at(lag) for lag in lags), strict=True)
     for head, weights in enumerate(by_head):
         peak = max(weights) or 1
