@@ -7,7 +7,7 @@ In the order of reading:
     lower         why a shape is too small
     sharing       how the layers of a shape share the modes, which shows that it suffices
     problem       both together: the verdict on a shape, and the search for the bounds
-    construction  the heads as numbers, whose weights come from `attention`
+    construction  the heads as numbers; `attention` proposes weights, and `choice` picks among them
     certificate   the proof of the bounds, for the verifier
     figure        which shapes suffice, and how heads compose
     result        `depth`, and the `Depth` that it returns

@@ -4,38 +4,18 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from conic._depth.construction import Construction, normalised
 from conic._depth.problem import Plan, Problem
 from conic._depth.shapes import Shape, virtual_heads
 from conic._depth.sharing import Share
 from spectral import InputError
 from spectral._support import Floats
 
-_DRAWS = 200
+_DRAWS = 100
 _WORK = 2e6
 """Fewer heads are drawn where draws * slots^2 * lags would pass this."""
-_ROUNDING = 1e-12
 
 
-def construct(problem: Problem, shape: Shape, max_lag: int) -> Construction:
-    """Return heads of a shape that suffices: of those that are tried, the ones that rounding disturbs the least."""
-    curve = problem.question.curve
-    step, points = np.array(curve.step, dtype=float), [np.array(curve.start, dtype=float).ravel()]
-    for _ in range(max_lag):
-        points.append(points[-1] @ step.reshape(curve.step.shape))
-    candidates = (
-        Construction(normalised(attention), np.array(points))
-        for plan in problem.plans(shape)
-        for attention in _attention(problem, plan, shape, max_lag)
-    )
-    best = min(candidates, key=lambda heads: heads.error + _ROUNDING * heads.cancellation, default=None)
-    if best is None:
-        problem.one_layer_proof.require_heads()  # Only heads side by side can be missing, and this says why.
-    assert best is not None
-    return best
-
-
-def _attention(problem: Problem, plan: Plan, shape: Shape, max_lag: int) -> Iterator[list[Floats]]:
+def attention_by_plan(problem: Problem, plan: Plan, shape: Shape, max_lag: int) -> Iterator[list[Floats]]:
     """Yield ways to carry out a plan, each with an array (heads, lags from 1) for every layer."""
     if plan.kind == "side by side":
         try:
@@ -89,5 +69,5 @@ def _mode_sequences(roots: list[complex], max_lag: int) -> Iterator[Floats]:
         sequence = powers
         for _ in range(roots.count(root)):
             for part in (sequence.real, sequence.imag) if root.imag else (sequence.real,):
-                yield part / max(np.linalg.norm(part), 1e-300)
+                yield part / np.maximum(np.linalg.norm(part), 1e-300)
             sequence = np.convolve(sequence, [0, *powers])[:max_lag]

@@ -35,6 +35,8 @@ class Construction:
     """For each layer, an array (heads, lags) of the weights at lags 1, 2, ... None is negative. A row sums to 1."""
     points: Floats = field(repr=False)
     """The lag points that are written, as an array (lags from 0, coordinates of the curve)."""
+    scales: Floats = field(repr=False)
+    """How much each coordinate matters. For a process, coordinate j stands for the update at lag j, which decays."""
 
     @property
     def shape(self) -> Shape:
@@ -72,17 +74,17 @@ class Construction:
     @cached_property
     def readout(self) -> Floats:
         """An array (slots, coordinates): the ray of each slot, so that `kernels.T @ readout` is `points`."""
-        return np.linalg.lstsq(self.kernels.T, self.points, rcond=1e-14)[0]
+        return np.linalg.lstsq(self.kernels.T, self.points, rcond=1e-14)[0].astype(np.float64)
 
     @property
     def error(self) -> float:
-        """The largest difference between what is written and a lag point. It is 0 but for rounding."""
-        return float(np.abs(self.kernels.T @ self.readout - self.points).max(initial=0))
+        """The largest scaled difference between what is written and a lag point. It is 0 but for rounding."""
+        return float(np.abs((self.kernels.T @ self.readout - self.points) * self.scales).max(initial=0))
 
     @property
     def cancellation(self) -> float:
-        """The largest sum of the absolute rays in one coordinate. Rounding in the stream is multiplied by it."""
-        return float(np.abs(self.readout).sum(0).max(initial=0))
+        """The largest sum of the absolute scaled rays in one coordinate. It multiplies rounding in the stream."""
+        return float(np.abs(self.readout * self.scales).sum(0).max(initial=0))
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw how the heads compose: the attention by lag of each head, and of each path through several.

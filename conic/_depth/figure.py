@@ -1,6 +1,7 @@
 """Figures: which shapes suffice, and how heads compose."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -20,7 +21,7 @@ _MAX_LABELLED_ROWS = 16
 def draw_shapes(problem: Problem, layers: int, ax: Axes | None) -> Axes:
     """Draw a cell for each number of layers and of heads in all, coloured by whether so many heads are enough.
 
-    Columns stop at 10: within the limit on modes, more layers never lower a bound.
+    Columns stop at 10, since 10 layers of one head have room for all the modes that may be given.
     """
     ax = ax or _new_axes()
     totals = np.arange(problem.count.h_min + 2)
@@ -28,7 +29,7 @@ def draw_shapes(problem: Problem, layers: int, ax: Axes | None) -> Axes:
     for count in range(1, min(layers, _MAX_COLUMNS) + 1):
         at_least, shape = problem.fewest_possible(count), problem.smallest_shape(count)
         columns.append((totals >= at_least).astype(int) + (totals >= sum(shape)))
-        style = {"ha": "center", "va": "center", "fontsize": 9 if layers <= 4 else 7}
+        style: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": 9 if layers <= 4 else 7}
         if len(totals) <= _MAX_LABELLED_ROWS:
             for total in range(1, sum(shape)):
                 ax.text(count, total, _label(even_shape(total, count)), color="0.35", **style)

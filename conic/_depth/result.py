@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from conic._certificate.checking import verify
-from conic._depth.attention import construct
 from conic._depth.certificate import certify
+from conic._depth.choice import construct
 from conic._depth.construction import Construction
 from conic._depth.problem import Problem
 from conic._depth.shapes import Shape, ShapeLike, read_layers, read_shape, shape_text, virtual_heads
@@ -130,10 +130,11 @@ class Depth:
             max_lag: The last lag to list, at most 1,024. The default is the window's last, or 16 for all lags.
 
         Returns:
-            The heads in floats. With many modes they nearly cancel, so look at its `error` and `cancellation`.
+            The heads in floats. Its `cancellation` says how much they magnify rounding.
 
         Raises:
-            spectral.InputError: The shape is not known to suffice, or the lag is outside the window or the limit.
+            spectral.InputError: The shape is not known to suffice, the lag is outside the window or the limit, or the
+                heads cancel beyond what floats hold.
 
         Examples:
             >>> heads = depth([0.9, 0.45, -0.5], layers=3).construction((1, 1, 1))
@@ -146,7 +147,7 @@ class Depth:
         last = read_integer(self.max_lag or 16 if max_lag is None else max_lag, "max lag", 1, _MAX_CONSTRUCTED_LAG)
         if last not in self._problem.count.lags:
             raise InputError(f"lag {last} is not covered: these bounds are for {self._problem.count.lags}")
-        return construct(self._problem, self._problem.trimmed(heads), last)
+        return construct(self._problem, heads, last)
 
     def certificate(self) -> dict[str, Any]:
         """Return the proof of all four bounds and of `h_min`, as a JSON document that `conic.verify` checks.

@@ -5,7 +5,9 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
+from spectral import InputError
 from spectral._numbers import NumberLike, read_integer
+from spectral._support import quoted
 
 MAX_LAYERS = 128
 _MAX_HEADS = 10_000
@@ -17,6 +19,8 @@ ShapeLike: TypeAlias = str | int | Iterable[NumberLike]
 
 def read_layers(layers: NumberLike) -> int:
     """Return the number of layers that a user gave, or raise `InputError`."""
+    if isinstance(layers, list | tuple) or (isinstance(layers, str) and re.search(r"\d\s*[,+]\s*\d", layers)):
+        raise InputError(f"the layers are one number, such as 2, and not a shape: {quoted(layers)}")
     return read_integer(layers, "the number of layers", 1, MAX_LAYERS)
 
 
