@@ -11,10 +11,11 @@ from conic._cover.cover import Cover
 from conic._cover.solve import solve
 from conic._depth import Depth, read_layers
 from conic._output.cover_text import cover_text
-from conic._output.tradeoff import tradeoff_figure, tradeoff_json, tradeoff_text
+from conic._output.tradeoff import tradeoff_text
 from conic._problem.lags import Lags
 from conic._problem.noise import noise_level, read_sample_size
-from conic._tradeoff.curve import Tradeoff, tradeoff
+from conic._tradeoff.curve import tradeoff
+from conic._tradeoff.result import Tradeoff
 from spectral import InputError, Process
 from spectral._input import read_factors, spectrum_argument
 from spectral._support import figure_path, output_path, save_figure
@@ -67,7 +68,7 @@ def _estimate_tradeoff(
     options = _given_options(args, "first_lag", "max_lag", "target", "q", "tolerance")
     if sample_size is not None:
         options["tolerance"] = noise_level(read_factors(spectrum, args.q), sample_size)
-    curve = tradeoff(spectrum, token_attention=args.token_attention, **options)
+    curve = tradeoff(spectrum, token_attention=args.token_attention, layers=args.layers, **options)
     if args.zeta:
         # The count for eigenvalues assumes informative tokens. All factors share q, so the first speaks for all.
         first_factor = read_factors(spectrum[0], args.q).factors[0]
@@ -93,6 +94,7 @@ def _with_estimate_as_asked(cover: Cover, curve: Tradeoff | None, args: argparse
 def _save_plot(cover: Cover, bounds: Depth | None, curve: Tradeoff | None, path: Path) -> None:
     from conic._cover.figure import cover_figure  # Loads matplotlib.
     from conic._output.depth_figure import depth_figure
+    from conic._tradeoff.figure import tradeoff_figure
 
     if curve:
         save_figure(tradeoff_figure(curve), path)
@@ -105,7 +107,7 @@ def _as_json(cover: Cover, bounds: Depth | None, curve: Tradeoff | None) -> str:
     if bounds:
         answer["depth"] = bounds.to_json()
     if curve:
-        answer |= tradeoff_json(curve)
+        answer |= curve.to_json()
     return json.dumps(answer)
 
 

@@ -63,6 +63,12 @@ class Problem:
         """Return the simplest way in which the shape suffices, or None if that is not proved."""
         return next(self.plans(shape), None)
 
+    def suffices(self, shape: Shape) -> bool | None:
+        """Return True or False where that is proved, and None where the shape lies between the bounds."""
+        if self.why_too_small(shape):
+            return False
+        return True if self.plan(shape) else None
+
     def fewest_possible(self, layers: int) -> int:
         """Return the fewest heads in all that are not ruled out.
 

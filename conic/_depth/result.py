@@ -90,10 +90,7 @@ class Depth:
             >>> print(depth(["0.3+0.4j"], layers=2).suffices("1,1"))
             None
         """
-        heads = read_shape(shape)
-        if self._problem.why_too_small(heads):
-            return False
-        return True if self._problem.plan(heads) else None
+        return self._problem.suffices(read_shape(shape))
 
     def explain(self, shape: ShapeLike) -> str:
         """Return a sentence that says whether a shape suffices, and why.

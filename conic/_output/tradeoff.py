@@ -1,25 +1,11 @@
 """A trade-off as text."""
 
 import textwrap
-from typing import TYPE_CHECKING, Any
 
 from conic._tradeoff.result import ShapeBudget, Tradeoff, budget_table, shape_table
 from spectral._support import Floats, text_table
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 _SHOWN = 8  # The most factors, and the most lags, in a table.
-
-
-def tradeoff_json(curve: Tradeoff) -> dict[str, Any]:
-    return curve.to_json()
-
-
-def tradeoff_figure(curve: Tradeoff) -> "Figure":
-    from conic._tradeoff.figure import tradeoff_figure
-
-    return tradeoff_figure(curve)
 
 
 def tradeoff_text(curve: Tradeoff) -> str:

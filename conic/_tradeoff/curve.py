@@ -6,30 +6,25 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from conic._depth.problem import Problem
+from conic._depth.shapes import Shape, read_layers
 from conic._problem.lags import Lags
 from conic._problem.question import read_question
 from conic._solver.choice import find_count
-from conic._tradeoff.layers import Shape, shapes_with_one_head_fewer, shapes_with_one_more_head, virtual_count
-from conic._tradeoff.pairs import PairStatistics
-from conic._tradeoff.predictor import Predictor
-from conic._tradeoff.quadratic import RESOLUTION, Quadratic
-from conic._tradeoff.result import Budget, ShapeBudget, Tradeoff
+from conic._tradeoff.result import Budget, Tradeoff
 from spectral import FactoredProcess, InputError, predictor_losses
 from spectral._input import ProcessLike, read_factors
-from spectral._numbers import NumberLike, read_integer, read_number, short_text
-from spectral._prediction import along_displacement
+from spectral._numbers import NumberLike, read_number, short_text
 from spectral._process import Target, require_numbers
 from spectral._support import Floats, Note, progress
 
 if TYPE_CHECKING:
-    from conic._tradeoff.search import Optimum
+    from conic._tradeoff.estimator import Estimator
 
 MAX_LAG = 32
-MAX_LAYERS = 8
 MAX_WORK = 300_000
 _MAX_TOKEN_LAG = _MAX_SUBTOKENS = 16
 _CANCELLING_RAY = 20
-_UNTRAINABLE_RAY = 1000
 
 
 def tradeoff(
@@ -57,7 +52,7 @@ def tradeoff(
         token_attention: Whether to add the estimate for one layer of heads whose scores also read the tokens. It takes
             about a second a head, and is limited to lags from 1 up to 16 and to 16 subtokens in all.
         target: What `h_min` counts, as for `solve`. The losses do not depend on it.
-        layers: If given, the shapes of up to this many layers are estimated too. At most 8.
+        layers: If given, the shapes of up to this many layers are estimated too.
 
     Returns:
         The loss and the best heads for each budget, and for each shape if `layers` is given.
@@ -77,16 +72,17 @@ def tradeoff(
     max_lag = require_within_reach(process, lags.last)
     limit = _read_tolerance(tolerance)
     if layers is not None:
-        layers = read_integer(layers, "layers", 1, MAX_LAYERS)
+        layers = read_layers(layers)
         if lags.first == 0:
             raise InputError("with layers the skip connection serves lag 0, so the first lag is 1")
     if token_attention:
         _require_token_attention_within_reach(process, lags.first, max_lag)
 
-    count = find_count(read_question(process, target, []), lags)
-    estimator = _Estimator(process, lags.first, max_lag)
+    question = read_question(process, target, [])
+    count = find_count(question, lags)
+    estimator = _estimator(process, lags.first, max_lag)
     budgets = list(estimator.budgets(count.h_min, limit))
-    shapes = list(estimator.shapes(layers, count.rank, count.h_min, limit)) if layers else []
+    shapes = list(estimator.shapes(layers, Problem(question, count), limit)) if layers else []
     token_excess = None
     if token_attention:
         token_excess = _token_excess(process, map(estimator.gentle_start, budgets[1:]), max_lag + 2)
@@ -106,97 +102,21 @@ def tradeoff(
 
 def excess_by_shape(process: FactoredProcess, shapes: Iterable[Shape], max_lag: int) -> list[float]:
     """Return the excess of each given shape on lags 1 to `max_lag`, as `tradeoff` does and within its limits."""
-    estimator = _Estimator(process, 1, require_within_reach(process, max_lag))
+    estimator = _estimator(process, 1, require_within_reach(process, max_lag))
     return [estimator.optimum(tuple(shape)).excess for shape in shapes]
 
 
 def excess_by_heads(process: FactoredProcess, lags: Lags) -> Iterator[float]:
     """Yield the excess of one layer of 0, 1, 2, ... heads without end, each searched for only when it is asked for."""
-    estimator = _Estimator(process, lags.first, require_within_reach(process, lags.last))
+    estimator = _estimator(process, lags.first, require_within_reach(process, lags.last))
     for heads in itertools.count():
         yield estimator.optimum((heads,)).excess
 
 
-class _Estimator:
-    """The search for one process on one window."""
+def _estimator(process: FactoredProcess, first_lag: int, max_lag: int) -> "Estimator":
+    from conic._tradeoff.estimator import Estimator  # Loads scipy.
 
-    def __init__(self, process: FactoredProcess, first_lag: int, max_lag: int) -> None:
-        from conic._tradeoff.search import Search  # Loads scipy.
-
-        self._factors = [factor.numeric() for factor in process.factors]
-        self._statistics = [PairStatistics.of_process(factor, max_lag) for factor in self._factors]
-        self._cost = Quadratic.of(self._statistics, first_lag)
-        self._search = Search(self._cost)
-
-    def optimum(self, shape: Shape) -> "Optimum":
-        """Return the best layers that the search finds, with an excess of 0 where floats cannot tell it from that."""
-        found = self._search.best(shape)
-        return found._replace(excess=_resolved(found.excess))
-
-    def budgets(self, h_min: int, tolerance: float) -> Iterator[Budget]:
-        """Yield one layer of 0 to `h_min` heads, and go on until the excess is below the tolerance."""
-        heads = 0
-        while True:
-            budget = self._budget(heads)
-            yield budget
-            if heads >= h_min and budget.excess_kl < tolerance:
-                return
-            heads += 1
-
-    def shapes(self, layers: int, rank: int, h_min: int, tolerance: float) -> Iterator[ShapeBudget]:
-        """Yield the shapes by rising heads, leaving out each that holds a smaller one which is enough.
-
-        As with `budgets`, a small excess does not end the list while the exact theory asks for more: `h_min` heads in
-        one layer, and `rank` virtual heads in several.
-        """
-        short: set[Shape] = set()
-        candidates: list[Shape] = [()]
-        while candidates:
-            for shape in candidates:
-                budget = self._shape_budget(shape)
-                yield budget
-                if budget.excess_kl >= tolerance or virtual_count(shape) < (rank if len(shape) > 1 else h_min):
-                    short.add(shape)
-            grown = {larger for shape in candidates for larger in shapes_with_one_more_head(shape, layers)}
-            candidates = [shape for shape in grown if shapes_with_one_head_fewer(shape) <= short]
-            candidates.sort(key=lambda shape: (len(shape), virtual_count(shape), shape))
-
-    def gentle_start(self, budget: Budget) -> tuple[Floats, list[Floats]]:
-        """Return the budget's attention and writes, or those of nearby heads if the writes are too large to train."""
-        from conic._tradeoff.heads import nearby_heads, orthonormal  # Loads scipy.
-
-        if np.abs(budget.rays).max() < _UNTRAINABLE_RAY:
-            return budget.attention, budget.writes
-        heads = nearby_heads(orthonormal(budget.attention.T), slack=0.1)
-        return heads.T, self._writes(heads)
-
-    def _writes(self, heads: Floats) -> list[Floats]:
-        """For each factor, the best writes of these heads, from tokens to tokens."""
-        return [factor.code @ Predictor.fit(factor, heads).writes @ factor.decode for factor in self._statistics]
-
-    def _budget(self, heads: int) -> Budget:
-        (attention,), excess = self.optimum((heads,))
-        writes = self._writes(attention)
-        rays = [along_displacement(factor, write) for factor, write in zip(self._factors, writes, strict=True)]
-        return Budget(
-            heads=heads,
-            excess_kl=excess,
-            lower_bound=self._lower_bound(heads),
-            attention=attention.T,
-            rays=np.column_stack(rays),
-            writes=writes,
-        )
-
-    def _shape_budget(self, shape: Shape) -> ShapeBudget:
-        layers, excess = self.optimum(shape)
-        return ShapeBudget(shape, excess, self._lower_bound(virtual_count(shape)), [layer.T for layer in layers])
-
-    def _lower_bound(self, profiles: int) -> float:
-        return _resolved(self._cost.low_rank.lower_bound(profiles)) if profiles else self.optimum(()).excess
-
-
-def _resolved(nats: float) -> float:
-    return float(nats) if nats > RESOLUTION else 0.0
+    return Estimator(process, first_lag, max_lag)
 
 
 def _notes(process: FactoredProcess, budgets: list[Budget], first_lag: int, max_lag: int) -> list[Note]:

@@ -12,7 +12,7 @@ from scipy.linalg import solve_triangular
 from scipy.optimize import nnls
 
 from conic._tradeoff.heads import orthonormal
-from conic._tradeoff.layers import Layers, orthonormalising, virtual_heads, virtual_slopes
+from conic._tradeoff.layers import Layers, orthonormalising, virtual_profiles, virtual_slopes
 from conic._tradeoff.quadratic import Fit, Quadratic
 from spectral._support import Floats
 
@@ -50,7 +50,7 @@ def descend(cost: Quadratic, start: Layers, steps: int, precision: float) -> Poi
 
 def _evaluate(cost: Quadratic, layers: Layers) -> Point:
     layers = [orthonormal(layer) for layer in layers]
-    profiles = virtual_heads(layers, cost.lags)
+    profiles = virtual_profiles(layers, cost.lags)
     mixing = orthonormalising(profiles)
     return Point(layers, cost.fit(mixing @ profiles), mixing)
 

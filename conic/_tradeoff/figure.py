@@ -2,17 +2,17 @@
 
 import itertools
 import textwrap
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
-from conic._tradeoff.layers import virtual_heads
+from conic._depth.figure import draw_paths
+from conic._tradeoff.layers import path_profiles
 from conic._tradeoff.result import ShapeBudget, Tradeoff
 
 _MARKERS = "osD^vP*X"
-_MOST_LABELLED_PATHS = 15
 
 
 def tradeoff_figure(curve: Tradeoff) -> Figure:
@@ -62,38 +62,28 @@ def _draw_shapes(curve: Tradeoff, axes: Axes) -> None:
         shapes = list(group)
         offsets = (np.arange(len(shapes)) - (len(shapes) - 1) / 2) * min(0.25, 0.85 / len(shapes))
         for shape, offset in zip(shapes, offsets, strict=True):
-            depth = max(len(shape.heads_by_layer), 1)
-            style = {"marker": _MARKERS[depth - 1], "color": f"C{depth - 1}", "linestyle": "", "clip_on": False}
+            depth = len(shape.heads_by_layer)
+            style: dict[str, Any] = {
+                "marker": _MARKERS[depth - 1],
+                "color": f"C{depth - 1}",
+                "linestyle": "",
+                "clip_on": False,
+            }
             if depth not in labelled:
                 labelled.add(depth)
                 axes.plot([], [], label="1 layer" if depth == 1 else f"{depth} layers", fillstyle="none", **style)
             place = (heads + offset, shape.excess_kl)
             axes.plot(*place, fillstyle="full" if shape.excess_kl < curve.tolerance else "none", **style)
             turn = 90 if len(curve.shapes) > 12 else 0
-            axes.annotate(shape.name, place, (0, 6), textcoords="offset points", ha="center", size=8, rotation=turn)
+            name = shape.name.replace(" ", "")
+            axes.annotate(name, place, (0, 6), textcoords="offset points", ha="center", size=8, rotation=turn)
     axes.axhspan(0, curve.tolerance, color="C2", alpha=0.1, linewidth=0, label="enough")
     axes.set_xlabel("heads in all layers")
 
 
 def _draw_composition(shape: ShapeBudget, axes: Axes) -> None:
     """Draw a row for each virtual head: first the heads themselves, then the paths through several."""
-    lags = len(shape.attention[0])
-    profiles = virtual_heads([layer.T for layer in shape.attention], lags)
-    choices = [
-        ["", *(f"L{layer}H{head}" for head in range(1, heads + 1))]
-        for layer, heads in enumerate(shape.heads_by_layer, 1)
-    ]
-    paths = [[head for head in path if head] for path in itertools.product(*choices)][1:]
-    order = sorted(range(len(paths)), key=lambda index: (len(paths[index]), paths[index]))
-
-    peaks = profiles.max(axis=1, keepdims=True)
-    scaled = profiles / np.where(peaks > 0, peaks, 1)
-    extent = (0.5, lags + 0.5, len(paths) - 0.5, -0.5)
-    image = axes.imshow(scaled[order], cmap="Blues", vmin=0, vmax=1, aspect="auto", extent=extent)
-    names = [" → ".join(paths[index]) for index in order]
-    axes.set_yticks(range(len(paths)), names, size=8 if len(paths) <= _MOST_LABELLED_PATHS else 5)
-    axes.axhline(shape.heads - 0.5, color="black", linewidth=1)
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    axes.set_xlabel("lag")
-    axes.set_title(f"Shape {shape.name}: each head (layer L, head H),\nand each path through several", fontsize=10)
-    axes.figure.colorbar(image, ax=axes, label="attention, as a share of the row's peak")
+    paths = list(itertools.product(*(range(1 + heads) for heads in shape.heads_by_layer)))
+    profiles = path_profiles([layer.T for layer in shape.attention], lags=len(shape.attention[0]))
+    draw_paths(paths, profiles, axes)
+    axes.set_title(f"How the heads of {shape.name} compose", fontsize=10)

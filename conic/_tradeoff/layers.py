@@ -9,19 +9,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from conic._depth.shapes import Shape
 from spectral._support import Floats
-
-Shape = tuple[int, ...]
-"""The heads of each layer."""
 
 Layers = Sequence[Floats]
 
 _INDEPENDENT = 1e-10  # A direction that is smaller than this share of the largest is lost in rounding.
-
-
-def virtual_count(shape: Shape) -> int:
-    """Return the number of virtual heads, not counting the path that skips every layer."""
-    return math.prod(1 + heads for heads in shape) - 1
 
 
 def canonical(shape: Shape) -> Shape:
@@ -40,17 +33,17 @@ def shapes_with_one_more_head(shape: Shape, layers: int) -> set[Shape]:
     return {canonical((*padded[:index], heads + 1, *padded[index + 1 :])) for index, heads in enumerate(padded)}
 
 
-def virtual_heads(layers: Layers, lags: int) -> Floats:
+def virtual_profiles(layers: Layers, lags: int) -> Floats:
     """Return the virtual heads' profiles, of shape (virtual heads, lags). Those of one layer are its heads."""
-    return _paths(layers, lags)[1:, 1:]
+    return path_profiles(layers, lags)[1:, 1:]
 
 
 def virtual_slopes(layers: Layers, lags: int) -> Floats:
-    """Return the derivative of `virtual_heads` in the layers' weights, of shape (virtual heads, lags, weights)."""
+    """Return the derivative of `virtual_profiles` in the layers' weights, of shape (virtual heads, lags, weights)."""
     sizes, parts = [1 + len(layer) for layer in layers], []
     for index, layer in enumerate(layers):
         # A path through this layer's head is that head convolved with a path through the other layers.
-        others = _convolution(_paths([*layers[:index], *layers[index + 1 :]], lags))[:, 1:, 1:]
+        others = _convolution(path_profiles([*layers[:index], *layers[index + 1 :]], lags))[:, 1:, 1:]
         others = others.reshape(math.prod(sizes[:index]), -1, lags, lags)
         through = np.eye(1 + len(layer))[:, 1:]
         parts.append(np.einsum("bakj,ph->bpajhk", others, through).reshape(math.prod(sizes), lags, -1))
@@ -61,7 +54,7 @@ def spanned_profiles(layers: Layers, lags: int) -> Floats:
     """Return orthonormal profiles with the span of the virtual heads."""
     # Only each layer's span matters, and products of near copies would lose their differences to rounding.
     separated = [orthonormalising(layer) @ layer for layer in layers]
-    profiles = virtual_heads(separated, lags)
+    profiles = virtual_profiles(separated, lags)
     return orthonormalising(profiles) @ profiles
 
 
@@ -82,8 +75,8 @@ def counting_layers(shape: Shape, lags: int) -> list[Floats]:
     return layers
 
 
-def _paths(layers: Layers, lags: int) -> Floats:
-    """Every path's profile, with a place in front for the skip connection's lag. The first path skips all layers."""
+def path_profiles(layers: Layers, lags: int) -> Floats:
+    """Return every path's profile from lag 0. The first path skips all layers, and the last layer varies fastest."""
     paths = np.eye(1, lags + 1)
     for layer in layers:
         choices = np.eye(1 + len(layer), lags + 1)

@@ -105,7 +105,7 @@ class Quadratic:
         pull = self.covariance @ error
         return Fit(
             excess=float(np.vdot(error, pull)) / 2,
-            writes=writes.reshape(factors, count, features, outputs),
+            writes=np.asarray(writes, dtype=float).reshape(factors, count, features, outputs),
             pull=pull.reshape(self.best.shape),
             reach=reach,
             gram=gram,
@@ -129,7 +129,7 @@ class Quadratic:
     def decoupled(self) -> "Quadratic":
         """Return a far cheaper cost that is close to this one: each feature becomes a factor of its own."""
         best = self.best.transpose(0, 2, 1, 3).reshape(-1, self.lags, self.best.shape[3])
-        fewer_outputs = np.linalg.qr(best.mT, mode="r").mT  # The cost does not change when the outputs are rotated.
+        fewer_outputs = np.linalg.qr(best.mT).R.mT  # The cost does not change when the outputs are rotated.
         blocks = self.covariance.reshape(-1, self.lags, self.features, self.lags, self.features)
         by_feature = np.einsum("njaka->najk", blocks).reshape(-1, self.lags, self.lags)
         return Quadratic(by_feature, fewer_outputs[:, :, None], self.low_rank)
@@ -139,7 +139,7 @@ def _factor_cost(statistics: PairStatistics, first_lag: int) -> FactorCost:
     features = statistics.code.shape[1]
     free = first_lag * features
     covariance, target = normal_equations(statistics.correlations)
-    best = np.linalg.solve(covariance, target)[free:].reshape(-1, features, features)
+    best = np.asarray(np.linalg.solve(covariance, target), dtype=float)[free:].reshape(-1, features, features)
     # What lag 0 can make up for is no loss, which leaves the Schur complement.
     made_up = covariance[free:, :free] @ np.linalg.solve(covariance[:free, :free], covariance[:free, free:])
     return FactorCost(covariance[free:, free:] - made_up, best, idle=max(statistics.all_features - features, 0))

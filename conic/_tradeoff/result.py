@@ -3,11 +3,13 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from conic._tradeoff.layers import Shape, virtual_count
+from conic._depth.shapes import Shape, shape_text, virtual_heads
 from spectral._support import Floats, Note, text_table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_VERDICTS = {True: "yes", False: "no", None: "unknown"}
 
 
 @dataclass(frozen=True)
@@ -43,11 +45,13 @@ class ShapeBudget:
     """The best use that was found for a shape: a number of heads in each layer."""
 
     heads_by_layer: Shape
-    """Widest first. The estimate is the same in any order, and with empty layers between."""
+    """Widest first, and (0,) for no heads. The estimate is the same in any order, and with empty layers between."""
     excess_kl: float
     """Nats a token above the best linear predictor's KL."""
     lower_bound: float
     """That of one layer with a head for each virtual head."""
+    suffices: bool | None
+    """Whether the shape writes the lag curve of Eq. 3 exactly on these lags, as `Depth.suffices` says."""
     attention: list[Floats]
     """For each layer, (lags, heads). A head has a peak of 1, or is all 0 if it is of no use."""
 
@@ -59,12 +63,12 @@ class ShapeBudget:
     @property
     def virtual_heads(self) -> int:
         """The paths through at least one head: ∏(1 + H_l) - 1."""
-        return virtual_count(self.heads_by_layer)
+        return virtual_heads(self.heads_by_layer)
 
     @property
     def name(self) -> str:
-        """The shape as `--shape` takes it, such as "2,1"."""
-        return ",".join(map(str, self.heads_by_layer)) or "0"
+        """The shape as text, such as "2 + 1"."""
+        return shape_text(self.heads_by_layer)
 
     def to_json(self) -> dict[str, Any]:
         """Return the fields as plain lists and numbers."""
@@ -74,6 +78,7 @@ class ShapeBudget:
             "virtual_heads": self.virtual_heads,
             "excess_kl": self.excess_kl,
             "lower_bound": self.lower_bound,
+            "suffices": self.suffices,
             "attention": [layer.tolist() for layer in self.attention],
         }
 
@@ -222,7 +227,9 @@ def shape_table(curve: Tradeoff) -> str:
             f"{shape.excess_kl:.3e}",
             f"{shape.lower_bound:.3e}",
             "yes" if shape.excess_kl < curve.tolerance else "no",
+            _VERDICTS[shape.suffices],
         ]
         for shape in curve.shapes
     ]
-    return text_table(["shape", "heads", "virtual heads", "excess KL", "lower bound", "below tolerance"], rows, left=1)
+    titles = ["shape", "heads", "virtual heads", "excess KL", "lower bound", "below tolerance", "writes Eq. 3"]
+    return text_table(titles, rows, left=1)

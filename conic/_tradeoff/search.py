@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from conic._depth.shapes import Shape, shape_text, virtual_heads
 from conic._tradeoff.descent import SOLVED, Point, descend
 from conic._tradeoff.heads import complement, most_positive_mixture, nearby_heads, plain_heads
-from conic._tradeoff.layers import Layers, Shape, canonical, counting_layers, spanned_profiles, virtual_count
+from conic._tradeoff.layers import Layers, canonical, counting_layers, spanned_profiles
 from conic._tradeoff.quadratic import RESOLUTION, Quadratic
 from spectral._support import Floats, progress
 
@@ -31,7 +32,7 @@ class Search:
     def __init__(self, cost: Quadratic) -> None:
         self._cost = cost
         self._cheap_cost = cost.decoupled() if cost.features > _MOST_COUPLED_FEATURES else cost
-        self._optima = {(): self._scored([])}
+        self._optima: dict[Shape, Optimum] = {(): self._scored([])}
 
     def best(self, shape: Shape) -> Optimum:
         """Return the optimum for these heads by layer. Convolution commutes, so the layers' order changes nothing."""
@@ -41,13 +42,13 @@ class Search:
         return Optimum(_arranged(self._optima[key].layers, shape, self._cost.lags), self._optima[key].excess)
 
     def _optimise(self, shape: Shape) -> Optimum:
-        if virtual_count(shape) >= self._cost.lags:  # With a virtual head for each lag, every predictor is in reach.
+        if virtual_heads(shape) >= self._cost.lags:  # With a virtual head for each lag, every predictor is in reach.
             return Optimum(counting_layers(shape, self._cost.lags), 0.0)
         inherited = list(self._inherited(shape))
         best = min(inherited, key=lambda optimum: optimum.excess)
         if best.excess < RESOLUTION / 100:
             return best
-        with progress(f"Finding the best heads for the shape {','.join(map(str, shape))}"):
+        with progress(f"Finding the best heads for the shape {shape_text(shape)}"):
             found = self._search(shape, inherited)
         return found if found.excess < best.excess else best
 
