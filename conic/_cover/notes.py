@@ -13,9 +13,9 @@ from conic._problem.wording import listing
 from conic._solver.choice import find_count
 from conic._solver.count import Count
 from conic._solver.real.count import RealCount
-from spectral import LagCurve
+from spectral import FactoredProcess, InputError, LagCurve, Process
 from spectral._numeric import float_modes
-from spectral._process import Target, curve_of_recurrence
+from spectral._process import LAYOUT, Target, curve_of_recurrence, other_layouts, why_inexact
 from spectral._support import Note
 
 _ROUNDING = 3e-6  # What single precision leaves of a direction that is not there.
@@ -26,6 +26,7 @@ _MAX_RECOUNTED_RANK = 32
 def count_notes(question: Question, solution: Count) -> list[Note]:
     """Return a note for each nearby question that has another answer, and for eigenvalues beyond Mess3."""
     return [
+        *_layout_notes(question, solution),
         *_rounding_notes(question, solution),
         *_lag_notes(solution),
         *solution.notes(),
@@ -43,8 +44,32 @@ def proof_notes(proof: Proof, solution: Count) -> list[Note]:
     return [*missing, *_conditioning_notes(proof, solution)]
 
 
+def _layout_notes(question: Question, solution: Count) -> list[Note]:
+    """Give the count for another order of an array's axes, if the array is an HMM in that order too and it differs."""
+    readings: dict[str, dict[Process, Process]] = {}
+    for factor in dict.fromkeys(question.factors):
+        for layout, other in other_layouts(factor):
+            readings.setdefault(layout, {})[factor] = other
+
+    for layout, others in readings.items():  # Arrays that are given together were most likely saved alike.
+        factors = [others.get(factor, factor) for factor in question.factors]
+        try:
+            count = find_count(read_question(factors, question.target, []), solution.lags).h_min
+        except InputError:
+            continue
+        if count != solution.h_min:
+            names = listing([factor.name for factor in others])
+            return [
+                Note(
+                    f"The axes of {names} were read as {LAYOUT}, which gives H_min = {solution.h_min}. Read as "
+                    f"{layout} the numbers are a valid HMM too, and H_min is {count}. Check which was meant."
+                )
+            ]
+    return []
+
+
 def _rounding_notes(question: Question, solution: Count) -> list[Note]:
-    """Warn if rounded entries could have made some of the modes, and give the count without those."""
+    """Say if rounded entries could have made some of the modes, and give the count without those."""
     if not question.factors:
         return []
     factors = [factor.numeric() for factor in dict.fromkeys(question.factors)]
@@ -56,15 +81,16 @@ def _rounding_notes(question: Question, solution: Count) -> list[Note]:
     if rank >= solution.rank:
         return []
 
-    lead = f"The lag points span {solution.rank} dimensions, but only {rank} to about 5 digits."
+    text = f"The lag points span {solution.rank} dimensions, but only {rank} to about 5 digits."
+    if len(modes) <= _MAX_RECOUNTED_RANK:
+        count = find_count(Question((_curve_with_modes(modes),)), solution.lags).h_min
+        if count == solution.h_min:
+            return []
+        text += f" H_min is {solution.h_min} for the entries as read, and {count} in that space."
+    if why_inexact(FactoredProcess(question.factors)):
+        return [Note(text)]  # The answer opens with the heads that matter, and says why.
     advice = "If the entries were rounded from floats, the smaller space is likely what you meant; give exact entries."
-    if len(modes) > _MAX_RECOUNTED_RANK:
-        return [Note(f"{lead} {advice}", "warning")]
-    count = find_count(Question((_curve_with_modes(modes),)), solution.lags).h_min
-    if count == solution.h_min:
-        return []
-    counts = f"H_min is {solution.h_min} for the entries as read, and {count} in that space."
-    return [Note(f"{lead} {counts} {advice}", "warning")]
+    return [Note(f"{text} {advice}", "warning")]
 
 
 def _curve_with_modes(modes: Iterable[complex]) -> LagCurve:

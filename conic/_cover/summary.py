@@ -59,7 +59,8 @@ def comparison(cover: "Cover", estimate: Estimate) -> str:
     elif estimate.heads < on_same_lags:
         sentences.append(
             "H_min pays for every distinct eigenvalue, however weak it is or however close to another, and noise or "
-            "rounding splits repeated eigenvalues and makes new ones. The further heads gain next to nothing."
+            f"rounding splits repeated eigenvalues and makes new ones. On {estimate.lags} the further heads gain next "
+            "to nothing."
         )
     elif estimate.heads > on_same_lags:
         sentences.append(

@@ -10,7 +10,7 @@ from conic._cover.cover import Cover
 from conic._cover.predictors import assess_predictors
 from conic._cover.summary import comparison, estimate_evidence, estimate_headline, exact_headline
 from conic._problem.question import Question
-from conic._problem.wording import listing, paragraph
+from conic._problem.wording import eigenvalue_text, listing, paragraph
 from spectral import PredictorLosses
 from spectral._numbers import short_text
 from spectral._support import text_table, warnings_among
@@ -30,13 +30,15 @@ def cover_text(cover: Cover, show_heads: bool = True) -> str:
     proof = cover._built_proof
 
     blocks = _answer(cover)
-    blocks += [paragraph(note.labelled) for note in warnings_among(notes)]
+    # An estimate of the loss rests on the linear predictor, so its failure must not wait for the end.
+    first_notes = [*warnings_among(notes), *(predictors.notes if cover._estimate else ())]
+    blocks += [paragraph(note.labelled) for note in first_notes]
     blocks += [paragraph(cover.reason), _how_decided(cover)]
     if cover._question.factors:
         blocks.append(_eigenvalues(cover))
     if predictors.losses:
         blocks.append(_losses_table(predictors.losses))
-    blocks += [paragraph(note.labelled) for note in notes if note.severity == "info"]
+    blocks += [paragraph(note.labelled) for note in notes if note not in first_notes]
     if show_heads and cover.h_min and proof and proof.heads:
         blocks += _head_tables(cover)
     return "\n\n".join(blocks)
@@ -84,9 +86,7 @@ def _eigenvalues(cover: Cover) -> str:
 
 
 def _mode_text(mode: "Mode") -> str:
-    text = f"{mode.value.real:.6g}"
-    if mode.value.imag:
-        text += f"+-{mode.value.imag:.6g}j"
+    text = eigenvalue_text(mode.value)
     if mode.multiplicity > 1:
         text += f" (Jordan block of {mode.multiplicity})"
     return text

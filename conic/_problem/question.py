@@ -10,7 +10,7 @@ import sympy as sp
 from spectral import FactoredProcess, InputError, LagCurve, Process
 from spectral._input import MAX_EIGENVALUES, SpectrumLike, read_items
 from spectral._numbers import exact_rows, exact_text, read_complex, short_text
-from spectral._process import Target, require_numbers
+from spectral._process import Target, require_numbers, why_no_modes
 from spectral._support import note_about, require_choice
 
 
@@ -123,7 +123,15 @@ def _of_processes(factors: tuple[Process, ...], target: Target, notes: list[str]
     parts = tuple(factor.lag_curve(target) for factor in factors)
     for n, (factor, part) in enumerate(zip(factors, parts, strict=True), start=1):
         notes += [note_about(factor.name, note) for note in factor.notes]
-        if not part.start.cols:
-            about = "its state" if target == "belief" else "later tokens"
-            notes.append(f"Single tokens of factor {n}, {factor.name}, say nothing about {about}, so it needs no head.")
+        if part.start.cols == 0:
+            notes.append(_why_no_head(factor, n, target))
     return Question(parts, None, factors, target)
+
+
+def _why_no_head(factor: Process, number: int, target: Target) -> str:
+    """Return the note on a factor whose lag updates are all 0."""
+    cause = why_no_modes(factor, target)
+    if cause is not None:
+        return f"Factor {number}, {factor.name}, needs no head in the long run: {cause}."
+    about = "its state" if target == "belief" else "later tokens"
+    return f"Single tokens of factor {number}, {factor.name}, say nothing about {about}, so it needs no head."

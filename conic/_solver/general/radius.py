@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from flint import acb, arb, ctx, fmpq, fmpq_poly
 
+from conic._problem.wording import eigenvalue_text
 from conic._solver.general.frames import X, factor_polynomial
 from spectral import InputError, LagCurve
 
@@ -58,10 +59,7 @@ class Root:
         return exact(own.real, bits)
 
     def __str__(self) -> str:
-        value = complex(self.ball)
-        if self.ball.imag.is_zero():
-            return f"{value.real:.6g}"
-        return f"{round(value.real, 15):z.6g}+-{abs(value.imag):.6g}j"
+        return eigenvalue_text(complex(self.ball))
 
 
 class RootOutside(NamedTuple):
