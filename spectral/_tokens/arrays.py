@@ -1,5 +1,6 @@
 """Tokens in an array, in a list of sequences, or in a .npy file."""
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,17 +11,20 @@ from numpy.typing import ArrayLike
 from spectral._support.errors import InputError, quoted
 from spectral._tokens.vocabulary import BREAK, PIECE, Ids, Reading, Vocabulary
 
+_NOT_TOKENS = "tokens must be a sequence of whole numbers or of strings"
+
 
 def read_array(tokens: ArrayLike | Sequence[ArrayLike]) -> Reading:
     """Read one sequence, an array with a sequence a row, or a list of sequences of any lengths."""
-    if isinstance(tokens, list | tuple) and tokens and np.ndim(tokens[0]):
+    if getattr(tokens, "dtype", None) == np.dtype(object):  # As pandas holds strings and lists.
+        tokens = np.asarray(tokens).tolist()
+    if isinstance(tokens, list | tuple) and tokens and _as_array(tokens[0]).ndim:
         sequences = [_as_array(sequence) for sequence in tokens]
         if any(sequence.ndim != 1 for sequence in sequences):
             raise InputError("each item of a list of sequences must be a flat sequence of tokens")
         if len({len(sequence) for sequence in sequences}) > 1:
             vocabulary = Vocabulary(_name)
-            pieces = (piece for row in sequences for piece in _pieces(row[None].view, vocabulary))
-            return Reading("a list of sequences", vocabulary, pieces)
+            return Reading("a list of sequences", vocabulary, _ragged_pieces(sequences, vocabulary))
     return _read(_as_array(tokens).view, "an array")
 
 
@@ -45,9 +49,9 @@ def _as_array(tokens: Any) -> np.ndarray:
 
 
 def _read(load: Callable[[], np.ndarray], kind: str) -> Reading:
-    shape, dtype = load().shape, load().dtype
-    if dtype.kind not in "biufUS" or not shape:
-        raise InputError("tokens must be a sequence of whole numbers or of strings")
+    shape = load().shape
+    if not shape:
+        raise InputError(_NOT_TOKENS)
     if len(shape) > 2:
         raise InputError(f"an array of shape {shape} is neither one sequence nor a sequence a row")
     vocabulary = Vocabulary(_name)
@@ -63,11 +67,26 @@ def _pieces(load: Callable[[], np.ndarray], vocabulary: Vocabulary) -> Iterator[
     together = max(1, PIECE // max(1, length))
     for row in range(0, rows, together):
         for start in range(0, length, PIECE):
-            values = load()[row : row + together, start : start + PIECE]
-            ids = vocabulary.of_array(values.ravel()).reshape(values.shape)
+            ids = _ids(load()[row : row + together, start : start + PIECE], vocabulary)
             if start + PIECE >= length:
                 ids = np.column_stack([ids, np.full(len(ids), BREAK)])
             yield ids.ravel()
+
+
+def _ragged_pieces(sequences: list[np.ndarray], vocabulary: Vocabulary) -> Iterator[Ids]:
+    """Yield several short sequences at once, or one long one."""
+    sequences = [sequence for sequence in sequences if len(sequence)]
+    piece_of = np.cumsum([len(sequence) for sequence in sequences]) // PIECE
+    for _, group in itertools.groupby(zip(piece_of, sequences, strict=True), key=lambda pair: pair[0]):
+        rows = [sequence for _, sequence in group]
+        ids = _ids(np.concatenate(rows), vocabulary)
+        yield np.insert(ids, np.cumsum([len(row) for row in rows]), BREAK)
+
+
+def _ids(values: np.ndarray, vocabulary: Vocabulary) -> Ids:
+    if values.dtype.kind not in "biufUS":
+        raise InputError(_NOT_TOKENS)
+    return vocabulary.of_array(values.ravel()).reshape(values.shape)
 
 
 def _name(value: float | str | bytes) -> str:

@@ -14,10 +14,11 @@ Split = Literal["words", "characters", "lines"]
 
 DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 MISSING = ("nan", "na", "n/a", "#n/a", "null", "none")
-NUMBER = re.compile(r"[+-]?\d{1,30}(\.\d*)?([eE][+-]?\d{1,2})?", re.ASCII)
+NUMBER = re.compile(r"[+-]?(0|[1-9]\d{0,30})(\.\d*)?([eE][+-]?\d{1,2})?", re.ASCII)
 
 _SAMPLED_LINES = 20_000
 _MOST_HEADER_LINES = 10
+_ENOUGH_TEXT = 100  # With fewer characters below it, a header cannot be told from data.
 _FIELD = re.compile(r"[^\s,;|\"']+")
 
 
@@ -67,7 +68,10 @@ def find_layout(sample: str, split: Split | None) -> Layout:
     if split is None:
         if header and spaced:
             _refuse_table(rows, header[-1])
-        split = "words" if spaced else "characters" if _are_sequences(cells) else "lines"
+        if spaced:
+            split = "lines" if delimiter is None and _are_phrases(rows) else "words"
+        else:
+            split = "characters" if _are_sequences(cells) else "lines"
     spellings = Counter(cells)
     numbers = sum(n for cell, n in spellings.items() if NUMBER.fullmatch(cell) or cell.lower() in MISSING)
     is_numeric = split != "characters" and numbers > 0.99 * len(cells)
@@ -98,7 +102,7 @@ def _header_length(lines: list[str]) -> int:
         if not fields or (line.startswith("#") and "#" not in alphabet):
             length = number if fields or length else 0
             continue
-        if used > len(text) * 0.9 or lines.count(line) > 1:
+        if len(text) - used < _ENOUGH_TEXT or lines.count(line) > 1:
             break
         letters = "".join(fields)
         unlike = sum(letter not in alphabet for letter in letters) >= len(letters) / 5
@@ -133,7 +137,8 @@ def _delimiter(text: str, default: str | None = None) -> str | None:
     """Return the mark that separates cells more often than spaces alone do, or None if spaces win."""
     mark = max(DELIMITERS, key=text.count)
     spaces = len(re.findall(rf"[^\s{mark}] +(?=[^\s{mark}])", text))
-    if text.count(mark) > max(spaces / 2, text.count("\n") / 4, len(text) / 1000):
+    is_stray = text.count(mark) <= max(text.count("\n") / 4, min(4, len(text) / 1000))
+    if text.count(mark) > spaces / 2 and not is_stray:
         return mark
     return None if spaces else default
 
@@ -145,6 +150,13 @@ def _has_labels(rows: list[list[str]]) -> bool:
         return False
     others = {cell for row in rows for cell in row[1:]}
     return _counts_up(firsts) or len(others.intersection(firsts)) < len(rows) / 10
+
+
+def _are_phrases(rows: list[list[str]]) -> bool:
+    """Return whether short lines such as "New York" recur as wholes, with no more variety than their words have."""
+    phrases = set(map(tuple, rows))
+    words = set(itertools.chain.from_iterable(phrases))
+    return max(map(len, phrases)) <= 4 and len(phrases) < min(len(words), len(rows) / 10)
 
 
 def _are_sequences(lines: list[str]) -> bool:
