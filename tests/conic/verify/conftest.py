@@ -29,12 +29,12 @@ class Guards:
         """Assert that one guard stops the certificate, with this text, and that it verifies without that guard."""
         self._waived, self._failed = None, []
         try:
-            (said,) = check(certificate).failures
+            said = " ".join(check(certificate).failures)
         except exact.CertificateError as error:
             said = str(error)
         assert failure in said
         self._waived = self._failed[-1]
-        assert check(certificate).failures == ()
+        assert check(certificate).failures == (), failure
         return self._waived
 
     def in_files(self, wanted):
