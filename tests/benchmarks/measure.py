@@ -13,15 +13,15 @@ def script(name):
     return str(Path(sys.executable).with_name(name))
 
 
-def measure(command, repeats=3):
-    """The median seconds and the peak MiB of a command that must succeed."""
+def measure(command, repeats=3, expected_status=0):
+    """The median seconds and the peak MiB of a command that must end with the expected exit status."""
     seconds, peak = [], 0
     for _ in range(repeats):
         start = time.perf_counter()
         process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
         seconds.append(time.perf_counter() - start)
-        if status:
+        if os.waitstatus_to_exitcode(status) != expected_status:
             sys.exit(f"failed: {' '.join(command)[:200]}")
         peak = max(peak, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
     return statistics.median(seconds), peak
