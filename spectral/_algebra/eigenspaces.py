@@ -1,6 +1,7 @@
 """The spectral decomposition T = sum (lambda P_lambda + N_lambda), without eigenvectors or a Jordan form."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import sympy as sp
 from sympy.polys.matrices import DomainMatrix
 
 from spectral._algebra.exact import over_field, to_sympy
+from spectral._algebra.krylov import irreducible_factors
 from spectral._support.errors import InputError
 
 MAX_DEGREE = 6
@@ -30,27 +32,32 @@ def eigenspaces(matrix: sp.MatrixBase) -> dict[sp.Expr, Eigenspace]:
     if matrix.rows > MAX_STATES:
         raise InputError(f"projectors are limited to {MAX_STATES} states, and this process has {matrix.rows}")
     (square,) = over_field(matrix)
-    field, variable = square.domain, sp.Dummy()
-    factors = [(sp.Poly.from_list(c, variable, domain=field).monic(), m) for c, m in square.charpoly_factor_list()]
-    limit, degree = MAX_DEGREE if field.is_QQ else 2, max(factor.degree() for factor, _ in factors)
-    if degree > limit:
-        kind = "" if field.is_QQ else " in symbols"
-        raise InputError(
-            f"projectors{kind} are limited to eigenvalues of degree {limit}, and T has one of degree {degree}"
-        )
+    factors = Counter(irreducible_factors(square))
+    _check_degrees(factors)
 
-    distinct = sp.prod(factor for factor, _ in factors)
+    distinct = sp.prod(factors)
     semisimple = square
     while not (residual := _at(distinct, semisimple)).is_zero_matrix:
         semisimple -= residual * _at(distinct.diff(), semisimple).inv()
-    nilpotent, spaces = square - semisimple, {}
-    for factor, multiplicity in sorted(factors, key=lambda pair: _order(pair[0])):
-        chain = [list(_projector_terms(distinct, factor, semisimple))]
-        while not all((term * nilpotent).is_zero_matrix for term in chain[-1]):
-            chain.append([term * nilpotent for term in chain[-1]])
+    nilpotent = square - semisimple
+
+    spaces = {}
+    for factor in sorted(factors, key=_order):
+        parts = [list(_projector_terms(distinct, factor, semisimple))]
+        while not all((term * nilpotent).is_zero_matrix for term in parts[-1]):
+            parts.append([term * nilpotent for term in parts[-1]])
         for root in _roots(factor):
-            spaces[root] = Eigenspace(multiplicity, [_in_powers_of(root, terms) for terms in chain])
+            spaces[root] = Eigenspace(factors[factor], [_in_powers_of(root, terms) for terms in parts])
     return spaces
+
+
+def _check_degrees(factors: Collection[sp.Poly]) -> None:
+    rational = all(factor.domain.is_QQ for factor in factors)
+    limit, kind = (MAX_DEGREE, "") if rational else (2, " in symbols or roots")
+    if (degree := max(factor.degree() for factor in factors)) > limit:
+        raise InputError(
+            f"projectors{kind} are limited to eigenvalues of degree {limit}, and T has one of degree {degree}"
+        )
 
 
 def symbolic_power(spaces: dict[sp.Expr, Eigenspace], lag: sp.Expr, left: sp.MatrixBase) -> sp.ImmutableMatrix:
@@ -83,10 +90,8 @@ def _in_powers_of(root: sp.Expr, terms: list[DomainMatrix]) -> sp.ImmutableMatri
 
 
 def _at(polynomial: sp.Poly, matrix: DomainMatrix) -> DomainMatrix:
-    identity, value = (matrix**0).to_dense(), matrix - matrix
-    for coefficient in polynomial.all_coeffs():
-        value = value * matrix + identity * matrix.domain.from_sympy(coefficient)
-    return value
+    """Return the polynomial's value at the matrix."""
+    return matrix.eval_poly(polynomial.set_domain(matrix.domain).rep.to_list()).to_dense()
 
 
 def _roots(factor: sp.Poly) -> list[sp.Expr]:

@@ -13,6 +13,7 @@ from spectral._process.factored import FactoredProcess
 from spectral._support.command import Parser, run
 from spectral._support.errors import InputError
 from spectral._support.files import figure_path, save_figure
+from spectral._support.waiting import progress
 
 _DEFAULT_PLOT = "mess3(zeta=0.7, q=0.6)"
 _MAX_WORD = 12
@@ -23,6 +24,7 @@ _EXAMPLES = """\
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run `spectral-derive` on these arguments, or on the command line's, and return the exit status."""
     parser = Parser("spectral-derive", "Derive a process's projectors and belief updates exactly.", _EXAMPLES)
     parser.add_argument(
         "--process",
@@ -50,12 +52,13 @@ def _derive(args: argparse.Namespace) -> int:
     plot = None if args.plot is None else figure_path(args.plot)
     process = FactoredProcess(read_processes(args.process or ["mess3"], args.counts))
     word = None if args.word is None else _read_word(args.word, process.token_count)
-    output = FORMATS[args.format](derive(process, word, args.normalise))
+    with progress("Deriving"):
+        output = FORMATS[args.format](derive(process, word, args.normalise))
     if plot:
         from spectral._figures.beliefs import belief_geometry
 
         factors = process.factors if args.process else [read_process(_DEFAULT_PLOT)]
-        save_figure(belief_geometry(factors, args.normalise), plot)
+        save_figure(belief_geometry([(f.name, f.numeric(normalise=args.normalise)) for f in factors]), plot)
         print(f"Drew {', '.join(factor.name for factor in factors)} in {plot}", file=sys.stderr)
     print(output)
     return 0

@@ -1,7 +1,7 @@
 """The derivation of a process's belief updates, as data that any format can render."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 
 import sympy as sp
 
@@ -12,7 +12,7 @@ from spectral._process.exact import Normalisation
 from spectral._process.factored import FactoredProcess
 from spectral._process.process import Process
 from spectral._process.words import mixed_state_tree, myopic_entropy
-from spectral._support.errors import InputError
+from spectral._support.errors import ImpossibleWordError, InputError
 
 
 @dataclass(frozen=True)
@@ -82,17 +82,21 @@ def _within_limits(steps: Callable[[Process], list[Step]], process: Process, not
 
 
 def _example_word(process: Process) -> list[int]:
+    """Return a possible word of two tokens, different ones if that can be."""
     tokens = range(process.token_count)
     first = next(x for x in tokens if process.word_probability([x]) != 0)
-    return next([first, x] for x in sorted(tokens, key=first.__eq__) if process.word_probability([first, x]) != 0)
+    followers = (x for x in tokens if x != first and process.word_probability([first, x]) != 0)
+    return [first, next(followers, first)]
 
 
 def _definition(process: Process) -> list[Step]:
     matrices = [Line(f"T^({z})", f"T^{{({z})}}", matrix) for z, matrix in enumerate(process.matrices)]
+    start = Step("start", "Distribution before the first token", Line("eta_0", r"\eta_0", process.start))
     return [
         Step("matrices", "Labelled transition matrices (for Mess3, Eqs. 34 to 36)", matrices),
         Step("transition", "Transition matrix, their sum (Eq. 37)", Line("T", "T", process.transition)),
         Step("stationary", "Stationary distribution", Line("pi", r"\pi", process.stationary)),
+        *([] if process.starts_stationary else [start]),
     ]
 
 
@@ -120,14 +124,16 @@ def _spectrum(process: Process) -> list[Step]:
     ]
 
 
+def _displacement(process: Process, z: int, normalise: Normalisation) -> Line:
+    try:
+        return Line(f"g({z})", rf"g({z}) = \pi T^{{|{z}}} - \pi", process.displacement(z, normalise=normalise))
+    except ImpossibleWordError:
+        return Line(f"g({z}), which never occurs,", rf"\text{{never occurs:}}\quad g({z})", 0 * process.stationary)
+
+
 def _updates(process: Process, word: list[int], normalise: Normalisation) -> list[Step]:
     rule = "Bayes" if normalise == "bayes" else "normalised rows"
-    displacements = [
-        Line(f"g({z})", rf"g({z}) = \pi T^{{|{z}}} - \pi", process.displacement(z, normalise=normalise))
-        if process.word_probability([z]) != 0
-        else Line(f"g({z}), which never occurs,", rf"\text{{never occurs:}}\quad g({z})", 0 * process.stationary)
-        for z in range(process.token_count)
-    ]
+    displacements = [_displacement(process, token, normalise) for token in range(process.token_count)]
     update = Line("Delta r", r"\Delta r", process.update(word, normalise=normalise))
     constrained = Line("r = pi + Delta r", r"r = \pi + \Delta r", process.constrained_belief(word, normalise=normalise))
     return [
@@ -151,11 +157,11 @@ def _losses(process: Process) -> list[Step]:
     if process.free_symbols:
         return []
     losses = predictor_losses(process)
-    lines = [
-        Line(name, rf"\text{{{name}}}", sp.Float(value, 6), key=key)
-        for key, value in asdict(losses).items()
-        if isinstance(value, float) and (name := key.replace("_", " ").replace("kl", "KL"))
-    ]
+    lines = []
+    for key, value in losses.to_json().items():
+        if isinstance(value, float):
+            name = key.replace("_", " ").replace("kl", "KL")
+            lines.append(Line(name, rf"\text{{{name}}}", sp.Float(value, 6), key=key))
     method = "every word" if losses.enumerated else "sampled words"
     steps = [Step("predictors", f"Losses in nats, and shares clipped, over {method} of 0 to 9 tokens", lines)]
     if losses.enumerated:

@@ -9,8 +9,6 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from spectral._numeric.arrays import NumericProcess
-from spectral._process.exact import Normalisation
-from spectral._process.process import Process
 from spectral._support.errors import InputError
 from spectral._support.floats import Floats
 
@@ -19,24 +17,42 @@ _MAX_WORDS = 7000
 _MAX_FACTORS = 12
 
 
-def belief_geometry(factors: Sequence[Process], normalise: Normalisation) -> Figure:
-    """A row for each factor. A word has the colour of its Bayes belief in both panels."""
+def belief_geometry(factors: Sequence[tuple[str, NumericProcess]]) -> Figure:
+    """Return a figure with a row for each named factor. A word has the colour of its Bayes belief in both panels."""
     if len(factors) > _MAX_FACTORS:
         raise InputError(f"{len(factors)} factors is past the limit of {_MAX_FACTORS} in one plot")
     figure = Figure(figsize=(10, 0.6 + 5 * len(factors)), layout="constrained")
     rows = figure.subplots(len(factors), 2, sharex="row", sharey="row", squeeze=False)
-    for factor, (left, right) in zip(factors, rows, strict=True):
-        numeric = factor.numeric(normalise=normalise)
-        words = _possible_words(numeric)
-        bayes = numeric.beliefs(words).reshape(-1, factor.state_count)
-        constrained = numeric.constrained_beliefs(words).reshape(-1, factor.state_count)
-        _, distinct = np.unique(np.hstack([bayes, constrained]).round(9), axis=0, return_index=True)
-        bayes, constrained = bayes[distinct], constrained[distinct]
-
+    for (name, process), (left, right) in zip(factors, rows, strict=True):
+        bayes, constrained, length = _both_beliefs(process)
         outside = ", partly outside the simplex" if constrained.min() < -1e-9 else ""
-        _draw(left, bayes, bayes, f"{factor.name}\nBayes belief (Eq. 2), words of up to {words.shape[1]} tokens")
+        _draw(left, bayes, bayes, _bayes_title(name, length))
         _draw(right, constrained, bayes, f"Constrained belief (Eq. 3){outside}")
     return figure
+
+
+def draw_bayes_beliefs(axes: Axes | None, name: str, process: NumericProcess) -> Axes:
+    """Draw the left panel of `belief_geometry` alone, into the axes or a new pyplot figure."""
+    if axes is None:
+        from matplotlib import pyplot
+
+        axes = pyplot.figure(layout="constrained").add_subplot()
+    bayes, _, length = _both_beliefs(process)
+    _draw(axes, bayes, bayes, _bayes_title(name, length))
+    return axes
+
+
+def _bayes_title(name: str, length: int) -> str:
+    return f"{name}\nBayes belief (Eq. 2), words of up to {length} tokens"
+
+
+def _both_beliefs(process: NumericProcess) -> tuple[Floats, Floats, int]:
+    """Return the distinct pairs of a Bayes and a constrained belief after short words, and the longest length."""
+    words, states = _possible_words(process), len(process.stationary)
+    bayes = process.beliefs(words).reshape(-1, states)
+    constrained = process.constrained_beliefs(words).reshape(-1, states)
+    _, distinct = np.unique(np.hstack([bayes, constrained]).round(9), axis=0, return_index=True)
+    return bayes[distinct], constrained[distinct], words.shape[1]
 
 
 def _possible_words(process: NumericProcess) -> NDArray[np.int64]:

@@ -1,6 +1,7 @@
 """Processes in files: `.json` and `.npz` with named arrays, `.npy` with one, and `.csv` with a Markov chain."""
 
 import os
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Mapping
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import sympy as sp
 
 from spectral._input.spreadsheets import read_transition_table
 from spectral._matrices.reading import Reading, read_hmm, read_matrices
@@ -17,11 +19,12 @@ from spectral._process.process import Process
 from spectral._support.about import stamp
 from spectral._support.errors import InputError, quoted
 from spectral._support.files import read_json, user_path
-from spectral._support.notes import Note
+from spectral._support.notes import InexactNote, Note
 
 _START_KEYS = ("start", "initial_state", "initial")
 _NOT_NUMPY = (ValueError, EOFError, SyntaxError, zipfile.BadZipFile, zlib.error)
 _MAX_ARCHIVED_BYTES = 2**26
+_LONG_FRACTION = re.compile(r"[0-9]{1,4000}/[1-9][0-9]{0,3999}")
 
 
 def load_process(path: str | os.PathLike[str], *, counts: bool = False) -> Process:
@@ -77,8 +80,6 @@ def _from_keys(contents: Mapping[str, Any], counts: bool, notes: list[str]) -> R
         found = f", only {_listed(list(contents))}" if contents else ""
         raise InputError(f'it has no key "matrices"{found}; give "matrices", or "transition" and "emission"')
 
-    if _is_ours(contents):
-        used += ["format", "format_version", "name", "notes"]
     if unused := [key for key in contents if key not in (*used, *_START_KEYS)]:
         subject = f"The keys {_listed(unused)} were" if unused[1:] else f"The key {_listed(unused)} was"
         # A misspelt key for the emissions would turn the model into its hidden chain.
@@ -88,23 +89,31 @@ def _from_keys(contents: Mapping[str, Any], counts: bool, notes: list[str]) -> R
     return reading
 
 
-def _is_ours(contents: Mapping[str, Any]) -> bool:
-    """Return whether `Process.to_json` wrote the file. Refuse one from a later release."""
-    ours = stamp("process")
-    if not isinstance(contents.get("format"), str) or contents["format"] != ours["format"]:
-        return False
-    if contents.get("format_version") != ours["format_version"]:
-        raise InputError("it has a format version that this release does not know; upgrade conic-heads")
-    return True
-
-
 def _listed(keys: list[str]) -> str:
     return ", ".join(map(quoted, keys[:10])) + (f" and {len(keys) - 10} more" if keys[10:] else "")
 
 
 def _json(file: Path, notes: list[str]) -> Mapping[str, Any]:
     document = read_json(file, Decimal)
-    return document if isinstance(document, dict) else {"matrices": document}
+    if not isinstance(document, dict):
+        return {"matrices": document}
+    return _without_our_keys(document, notes) if document.get("format") == stamp("process")["format"] else document
+
+
+def _without_our_keys(document: dict[str, Any], notes: list[str]) -> Mapping[str, Any]:
+    """Return the ordinary keys of a file from `Process.to_json`, whose fractions may be longer than typed ones."""
+    if document.get("format_version") != stamp("process")["format_version"]:
+        raise InputError("it has a format version that this release does not know; upgrade conic-heads")
+    if reason := document.get("inexact"):
+        notes.append(InexactNote(f"The numbers are estimates: {reason}.", reason=str(reason)))
+
+    def exact(value: Any, depth: int = 0) -> Any:
+        if isinstance(value, list) and depth < 3:
+            return [exact(item, depth + 1) for item in value]
+        return sp.Rational(value) if isinstance(value, str) and _LONG_FRACTION.fullmatch(value) else value
+
+    ours = ("format", "format_version", "name", "notes", "inexact")
+    return {key: exact(value) for key, value in document.items() if key not in ours}
 
 
 def _npy(file: Path, notes: list[str]) -> Mapping[str, Any]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import sympy as sp
 
 from spectral._input.process_files import SUFFIXES, load_process
-from spectral._numbers.reading import split_numbers
+from spectral._numbers.reading import NumberLike, split_numbers
 from spectral._process import families
 from spectral._process.process import Process
 from spectral._support.errors import InputError, quoted
@@ -71,7 +71,7 @@ def read_process(text: str, counts: bool = False) -> Process:
     items = split_numbers("=".join(part.strip() for part in body.split("="))) if body else family.bare
     names = {parameter: parameter for parameter in family.positional} | family.keywords
 
-    arguments: dict[str, object] = {}
+    arguments: dict[str, NumberLike] = {}
     for index, item in enumerate(items):
         key, equals, value = item.rpartition("=")
         if not equals and index >= len(family.positional):
@@ -85,7 +85,7 @@ def read_process(text: str, counts: bool = False) -> Process:
     return family.build(**arguments)
 
 
-def _value(text: str) -> object:
+def _value(text: str) -> NumberLike:
     if text == LAG.name:
         raise InputError(f"the symbol {text} is the lag; choose another letter")
     # One small letter with an optional index: sympy reads every such name back as a symbol.

@@ -105,8 +105,8 @@ def _is_decimal(entry: Any) -> bool:
 
 def _float_precision(given: np.ndarray) -> float:
     """Return the machine epsilon of the coarsest float among the entries, or else a double's."""
-    kinds = [kind for kind in set(map(type, given.flat)) if issubclass(kind, np.floating)]
-    return float(max(np.finfo(kind).eps for kind in [np.float64, *kinds]))
+    one_of_each_type = {type(entry): entry for entry in given.flat if isinstance(entry, np.floating)}
+    return max(float(np.finfo(entry.dtype).eps) for entry in [np.float64(0), *one_of_each_type.values()])
 
 
 def _floats_are_short(given: np.ndarray, eps: float) -> bool:

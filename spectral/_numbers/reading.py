@@ -47,7 +47,7 @@ def split_integers(words: Iterable[str]) -> list[str]:
     return " ".join(words).strip("[]() ").replace(",", " ").split()
 
 
-def read_number(value: object, notes: list[str]) -> Fraction:
+def read_number(value: NumberLike, notes: list[str]) -> Fraction:
     """The exact value of a string, rational or float. Snapping that changes digits is added to `notes`.
 
     >>> notes = []
@@ -72,9 +72,9 @@ def read_number(value: object, notes: list[str]) -> Fraction:
     return number
 
 
-def read_complex(value: object, notes: list[str]) -> tuple[Fraction, Fraction]:
+def read_complex(value: NumberLike | complex, notes: list[str]) -> tuple[Fraction, Fraction]:
     """The exact real and imaginary part of a number that `read_number` takes, or of one such as "0.3+0.4j"."""
-    parts: tuple[object, object] = (value, 0)
+    parts: tuple[Any, Any] = (value, 0)
     if isinstance(value, complex | np.complexfloating):
         parts = (value.real, value.imag)
     elif isinstance(value, sp.Expr) and value.is_number and value.has(sp.I):
@@ -84,7 +84,7 @@ def read_complex(value: object, notes: list[str]) -> tuple[Fraction, Fraction]:
     return read_number(parts[0], notes), read_number(parts[1], notes)
 
 
-def read_expression(value: object, notes: list[str]) -> sp.Expr:
+def read_expression(value: NumberLike, notes: list[str]) -> sp.Expr:
     """A number as a sympy rational, or a sympy expression with its floats snapped."""
     if not isinstance(value, sp.Expr) or value.is_Matrix:
         return sp.Rational(read_number(value, notes))
@@ -171,5 +171,5 @@ def _refuse_decimal_comma(text: str) -> None:
         )
 
 
-def _too_long(value: object) -> InputError:
+def _too_long(value: NumberLike) -> InputError:
     return InputError(f"{quoted(value)} is past the limit of {MAX_DIGITS} digits (the exponent counts)")

@@ -22,6 +22,11 @@ def exact_rows(matrix: Any) -> list[list[str]]:
     return [[exact_text(x) if x else "0" for x in row] for row in rows]
 
 
+def entry_texts(matrix: sp.MatrixBase) -> list[list[str]]:
+    """Return the rows of any sympy matrix as text that `sympy.sympify` reads."""
+    return [[exact_text(entry) if entry.is_Rational else str(entry) for entry in row] for row in matrix.tolist()]
+
+
 def short_text(number: Fraction | sp.Rational) -> str:
     """The exact value as a decimal where it has a short one, else as a fraction.
 

@@ -1,6 +1,7 @@
 """Beliefs in floating point, for many words at once."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -152,6 +153,20 @@ class NumericProcess:
             [[0.667, 0.333], [0.5, 0.5], [1.0, 0.0]]
         """
         return self.beliefs(tokens) @ self.emission
+
+    def to_json(self) -> dict[str, Any]:
+        """Return `matrices`, `start`, `stationary` and `displacements` as nested lists.
+
+        Example:
+            >>> from spectral import coin
+            >>> coin().numeric().to_json()["matrices"]
+            [[[0.5]], [[0.5]]]
+        """
+        return {name: getattr(self, name).tolist() for name in ("matrices", "start", "stationary", "displacements")}
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """Show the sizes in a notebook, in place of every array."""
+        printer.text(f"<NumericProcess: {len(self.matrices)} tokens, {len(self.stationary)} states>")
 
     def _read_words(self, tokens: ArrayLike) -> NDArray[np.int64]:
         words = read_token_array(tokens, len(self.matrices))

@@ -1,17 +1,21 @@
 """How close simple predictors of the next token come to Bayes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import lru_cache
+from statistics import fmean
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from spectral._numeric.arrays import NumericProcess
+from spectral._matrices.reading import FittedModel
+from spectral._numeric.arrays import NumericProcess, bayes_update
 from spectral._prediction.wiener import lag_effects, read_context, wiener_effects
 from spectral._process.factored import FactoredProcess, factors_of
 from spectral._process.process import Process
 from spectral._support.floats import Floats
+from spectral._support.waiting import progress
 
 _FLOOR = 1e-6
 _MAX_ENTRIES = 2**21
@@ -22,9 +26,16 @@ class PredictorLosses:
     """Nats a token, averaged over contexts of 0 to `context - 1` tokens and summed over independent factors.
 
     A linear prediction can leave the simplex, so it is clipped at 1e-6 and renormalised.
+
+    Example:
+        >>> from spectral import mess3
+        >>> losses = predictor_losses(mess3(zeta="0.7"))
+        >>> losses.best_linear_kl < losses.constrained_kl < losses.context_free_kl
+        True
     """
 
     bayes_cross_entropy: float
+    """The loss of the Bayes predictor, which no model can beat."""
     context_free_kl: float
     """KL to Bayes of the predictor that ignores the context."""
     current_token_kl: float
@@ -36,6 +47,7 @@ class PredictorLosses:
     constrained_clipped: float
     """The share of contexts in which a factor's prediction was clipped, averaged over the factors."""
     best_linear_clipped: float
+    """The same for the least-squares predictor."""
     enumerated: bool
     """True if every word was counted, and False if long words were sampled."""
 
@@ -44,61 +56,143 @@ class PredictorLosses:
         """Whether the best linear predictor removes less than half of the context-free predictor's KL."""
         return self.best_linear_kl > self.context_free_kl / 2 + 1e-12
 
+    def to_json(self) -> dict[str, Any]:
+        """Return the fields under their names.
 
-def predictor_losses(process: Process | FactoredProcess, context: int = 10) -> PredictorLosses:
-    """The losses for sequences of `context` positions, BOS included.
+        Example:
+            >>> from spectral import coin
+            >>> round(predictor_losses(coin()).to_json()["bayes_cross_entropy"], 4)
+            0.6931
+        """
+        return asdict(self)
 
-    >>> import spectral
-    >>> losses = predictor_losses(spectral.mess3(zeta="0.7"))
-    >>> f"{losses.constrained_kl:.2e} {losses.best_linear_kl:.2e}"
-    '1.76e-03 3.90e-04'
+
+def predictor_losses(process: Process | FactoredProcess | FittedModel, context: int = 10) -> PredictorLosses:
+    """Return how far from Bayes the constrained belief, the best linear predictor and two simpler ones are.
+
+    Like H_min, these are about the long run: the contexts are drawn from the stationary distribution.
+
+    Args:
+        process: A process without symbols, or independent factors.
+        context: The number of positions in a sequence, BOS included, from 2 to 256.
+
+    Returns:
+        The losses, in nats a token.
+
+    Raises:
+        InputError: If the process has symbols, `context` is out of range, or a factor's tokens times the lags are more
+            than 2,304.
+
+    Example:
+        >>> import spectral
+        >>> losses = predictor_losses(spectral.mess3(zeta="0.7"))
+        >>> f"{losses.constrained_kl:.2e} {losses.best_linear_kl:.2e}"
+        '1.76e-03 3.90e-04'
     """
     factors = factors_of(process)
     context = read_context(factors, context)
-    table = np.array([_factor_losses(factor, context) for factor in factors], dtype=float)
-    totals = [*table[:, :5].sum(axis=0).tolist(), *table[:, 5:7].mean(axis=0).tolist(), bool(table[:, 7].all())]
-    return PredictorLosses(*totals)
+    parts = [_factor_losses(factor, context) for factor in factors]
+    return PredictorLosses(
+        bayes_cross_entropy=sum(part.bayes_cross_entropy for part in parts),
+        context_free_kl=sum(part.context_free_kl for part in parts),
+        current_token_kl=sum(part.current_token_kl for part in parts),
+        constrained_kl=sum(part.constrained_kl for part in parts),
+        best_linear_kl=sum(part.best_linear_kl for part in parts),
+        constrained_clipped=fmean(part.constrained_clipped for part in parts),
+        best_linear_clipped=fmean(part.best_linear_clipped for part in parts),
+        enumerated=all(part.enumerated for part in parts),
+    )
+
+
+class _Contexts(NamedTuple):
+    """The words of one length."""
+
+    words: NDArray[np.int64]
+    probabilities: Floats
+    bayes: Floats
+    """The exact distribution of the next token after each word."""
+    complete: bool
+    """False if the words are only a sample."""
+
+
+class _LinearPredictor:
+    """The marginal plus one effect a lag, with its loss over the contexts that it has been shown."""
+
+    def __init__(self, marginal: Floats, effects: Floats) -> None:
+        self._marginal, self._effects = marginal, effects
+        self._floor = np.minimum(_FLOOR, marginal)
+        self.kl, self.clipped = 0.0, 0.0
+
+    def score(self, contexts: _Contexts, share: float) -> None:
+        """Add the loss on these contexts, which make up `share` of all positions."""
+        prediction = np.tile(self._marginal, (len(contexts.words), 1))
+        for lag, effect in enumerate(self._effects[: contexts.words.shape[1]]):
+            prediction += effect[contexts.words[:, -1 - lag]]
+        is_clipped = (prediction < self._floor - 1e-12).any(axis=1)
+        prediction = np.maximum(prediction, self._floor)
+        prediction /= prediction.sum(axis=1, keepdims=True)
+        self.kl += share * max(0.0, _mean_log_ratio(contexts, contexts.bayes, prediction))
+        self.clipped += share * float(contexts.probabilities @ is_clipped)
 
 
 @lru_cache(maxsize=256)
-def _factor_losses(factor: Process, context: int) -> list[float]:
-    """The fields of `PredictorLosses`, in order."""
+def _factor_losses(factor: Process, context: int) -> PredictorLosses:
     process = factor.numeric()
-    marginal = process.marginal
-    constrained = lag_effects(process, context - 1)
-    predictors = (constrained[:0], constrained[:1], constrained, wiener_effects(process, context))
-    entropy, kl, clipped, enumerated = 0.0, np.zeros(4), np.zeros(4), True
-    for words, weights, bayes, complete in _contexts(process, context):
-        enumerated &= complete
-        log_bayes = np.log(np.where(bayes > 0, bayes, 1))
-        entropy -= weights @ (bayes * log_bayes).sum(axis=1) / context
-        for i, effects in enumerate(predictors):
-            prediction = np.tile(marginal, (len(words), 1))
-            for effect, tokens in zip(effects, words.T[::-1], strict=False):
-                prediction += effect[tokens]
-            floor = np.where(marginal > 0, np.minimum(_FLOOR, marginal), 0)
-            clipped[i] += weights @ (prediction < floor - 1e-12).any(axis=1) / context
-            prediction = np.maximum(prediction, floor)
-            prediction /= prediction.sum(axis=1, keepdims=True)
-            kl[i] += weights @ (bayes * (log_bayes - np.log(np.where(bayes > 0, prediction, 1)))).sum(axis=1) / context
-    return [entropy, *np.maximum(kl, 0), *clipped[2:], enumerated]
+    effects = lag_effects(process, context - 1)
+    context_free = _LinearPredictor(process.marginal, effects[:0])
+    current_token = _LinearPredictor(process.marginal, effects[:1])
+    constrained = _LinearPredictor(process.marginal, effects)
+    best_linear = _LinearPredictor(process.marginal, wiener_effects(process, context))
+
+    entropy, enumerated = 0.0, True
+    with progress("Scoring the linear predictors", total=context) as advance:
+        for contexts in _contexts_by_length(process, context):
+            entropy += _mean_log_ratio(contexts, 1, contexts.bayes) / context
+            enumerated = contexts.complete
+            for predictor in (context_free, current_token, constrained, best_linear):
+                predictor.score(contexts, share=1 / context)
+            advance()
+    return PredictorLosses(
+        bayes_cross_entropy=entropy,
+        context_free_kl=context_free.kl,
+        current_token_kl=current_token.kl,
+        constrained_kl=constrained.kl,
+        best_linear_kl=best_linear.kl,
+        constrained_clipped=constrained.clipped,
+        best_linear_clipped=best_linear.clipped,
+        enumerated=enumerated,
+    )
 
 
-def _contexts(process: NumericProcess, context: int) -> Iterator[tuple[NDArray[np.int64], Floats, Floats, bool]]:
-    """For each length: the words, their probabilities, their predictions, and whether they are all the words."""
+def _mean_log_ratio(contexts: _Contexts, top: Floats | float, bottom: Floats) -> float:
+    """Return the mean of log(top / bottom) over the words and the tokens that follow them."""
+    possible = (contexts.bayes > 0) & (bottom > 0)
+    logarithms = np.log(np.where(possible, top, 1)) - np.log(np.where(possible, bottom, 1))
+    return float(contexts.probabilities @ (contexts.bayes * logarithms).sum(axis=1))
+
+
+def _contexts_by_length(process: NumericProcess, context: int) -> Iterator[_Contexts]:
+    """Yield the possible words of each length below `context`, or a sample of them once they are too many."""
     random = np.random.default_rng(0)
     limit = _MAX_ENTRIES // max(context, *process.matrices.shape)
-    words, weights, beliefs, complete = np.zeros((1, 0), dtype=np.int64), np.ones(1), process.stationary[None], True
-    for _ in range(context):
-        predictions = beliefs @ process.emission
-        yield words, weights, predictions, complete
-        prefix, token = np.nonzero(predictions)
-        weights = weights[prefix] * predictions[prefix, token]
-        if len(weights) > limit:  # Stratified sampling keeps every estimate unbiased.
-            strata = (np.arange(limit) + random.random(limit)) / limit * weights.sum()
-            kept, counts = np.unique(np.searchsorted(weights.cumsum()[:-1], strata), return_counts=True)
-            prefix, token, weights, complete = prefix[kept], token[kept], counts / limit, False
-        words, beliefs = np.column_stack([words[prefix], token]), beliefs[prefix]
-        for x, matrix in enumerate(process.matrices):
-            beliefs[token == x] = beliefs[token == x] @ matrix
-        beliefs /= beliefs.sum(axis=1, keepdims=True)
+    beliefs = process.stationary[None]
+    current = _Contexts(np.zeros((1, 0), dtype=np.int64), np.ones(1), beliefs @ process.emission, complete=True)
+    yield current
+    for _ in range(context - 1):
+        prefix, token = np.nonzero(current.bayes)
+        probabilities = current.probabilities[prefix] * current.bayes[prefix, token]
+        too_many = len(probabilities) > limit
+        if too_many:
+            kept, probabilities = _stratified_sample(probabilities, limit, random)
+            prefix, token = prefix[kept], token[kept]
+        beliefs, _ = bayes_update(process.matrices, beliefs[prefix], token)
+        words = np.column_stack([current.words[prefix], token])
+        current = _Contexts(words, probabilities, beliefs @ process.emission, current.complete and not too_many)
+        yield current
+
+
+def _stratified_sample(weights: Floats, size: int, random: np.random.Generator) -> tuple[NDArray[np.intp], Floats]:
+    """Return the indices that `size` evenly spread draws hit, and each one's share of the draws. It is unbiased."""
+    draws = (np.arange(size) + random.random(size)) / size * weights.sum()
+    kept, hits = np.unique(np.searchsorted(weights.cumsum()[:-1], draws), return_counts=True)
+    return kept, hits / size

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from spectral._matrices.reading import FittedModel
 from spectral._numbers.reading import read_integer
 from spectral._numeric.arrays import NumericProcess
-from spectral._process.process import Process
+from spectral._process.process import Process, one_process
 from spectral._support.errors import InputError
 from spectral._support.floats import Floats
 
@@ -14,49 +15,69 @@ MAX_CONTEXT = 256
 _MAX_FEATURES = 2304
 
 
-def wiener_weights(process: Process, context: int = 10) -> Floats:
-    """The best linear weight of each lag from 0 to `context - 2`, where Eq. 3 has zeta^k.
+def wiener_weights(process: Process | FittedModel, context: int = 10) -> Floats:
+    """Return the best linear weight of each lag, where Eq. 3 has zeta^k.
 
     For a process other than Mess3, this is the part of the best linear term that lies along g(z).
 
-    >>> import spectral
-    >>> wiener_weights(spectral.mess3(zeta="0.7"))[:3].round(3).tolist()
-    [0.915, 0.548, 0.328]
+    Args:
+        process: One factor, without symbols.
+        context: The number of positions in a sequence, BOS included, from 2 to 256.
+
+    Returns:
+        The weights of lags 0 to `context - 2`.
+
+    Raises:
+        InputError: If the process has symbols, `context` is out of range, or tokens times lags are more than 2,304.
+
+    Example:
+        >>> import spectral
+        >>> wiener_weights(spectral.mess3(zeta="0.7"))[:3].round(3).tolist()
+        [0.915, 0.548, 0.328]
     """
-    numeric = process.numeric()
-    return along_displacement(numeric, wiener_effects(numeric, read_context([process], context)))
+    factor = one_process(process)
+    context = read_context([factor], context)
+    numeric = factor.numeric()
+    return along_displacement(numeric, wiener_effects(numeric, context))
 
 
 def along_displacement(process: NumericProcess, effects: Floats) -> Floats:
-    """Effects of shape (..., tokens, tokens) as multiples of that of g(z), or 0 if it has none."""
-    marginal, own = process.marginal, lag_effects(process, 1)[0]
-    weighted = own * marginal[:, None] / np.where(marginal > 0, marginal, 1)
-    size = (own * weighted).sum()
-    return (effects * weighted).sum((-2, -1)) / (size if size > 1e-24 else np.inf)
+    """Return effects of shape (..., tokens, tokens) as multiples of that of g(z), or 0 if it has none.
+
+    The projection is in the metric of the KL: a token counts by its frequency, and an outcome by the inverse of its.
+    """
+    marginal, own_effect = process.marginal, lag_effects(process, 1)[0]
+    weighted = own_effect * marginal[:, None] / np.where(marginal > 0, marginal, 1)
+    squared_length = (own_effect * weighted).sum()
+    return (effects * weighted).sum((-2, -1)) / (squared_length if squared_length > 1e-24 else np.inf)
 
 
 def lag_effects(process: NumericProcess, lags: int) -> Floats:
-    """G_k read out: how token x at lag k shifts the next token's distribution. Shape (lags, tokens, tokens)."""
+    """Return how token x at lag k shifts the next token's distribution. Shape (lags, tokens, tokens)."""
     return process.lag_updates(lags) @ process.emission
 
 
 def lag_moments(process: NumericProcess, context: int) -> tuple[Floats, Floats]:
-    """The covariances of the one-hot tokens at lags 0 to `context - 2`, with each other and with the next token.
+    """Return the covariances of the one-hot tokens at lags 0 to `context - 2`, with each other and the next token.
 
     The shapes are (lags * tokens, lags * tokens) and (lags * tokens, tokens). Each is weighted by the share of
     positions that reach that far back.
     """
     lags, marginal = context - 1, process.marginal
-    apart = [np.diag(marginal) - np.outer(marginal, marginal), *(marginal[:, None] * lag_effects(process, lags))]
+    # Entry d is the covariance of a token with the one d steps after it.
+    by_distance = [np.diag(marginal) - np.outer(marginal, marginal), *(marginal[:, None] * lag_effects(process, lags))]
     share = (lags - np.arange(lags)) / context
-    blocks = [
-        [share[max(j, k)] * (apart[j - k] if j > k else apart[k - j].T) for k in range(lags)] for j in range(lags)
-    ]
-    return np.block(blocks), np.vstack([share[k] * apart[k + 1] for k in range(lags)])
+
+    def between(j: int, k: int) -> Floats:
+        return share[j] * by_distance[j - k] if j > k else share[k] * by_distance[k - j].T
+
+    with_each_other = np.block([[between(j, k) for k in range(lags)] for j in range(lags)])
+    with_next_token = np.vstack([share[k] * by_distance[k + 1] for k in range(lags)])
+    return with_each_other, with_next_token
 
 
 def wiener_effects(process: NumericProcess, context: int) -> Floats:
-    """The least-squares counterpart of `lag_effects`, which counts correlated tokens once."""
+    """Return the least-squares counterpart of `lag_effects`, which counts correlated tokens once."""
     covariance, target = lag_moments(process, context)
     tokens = len(process.matrices)
     effects = np.linalg.lstsq(covariance, target, rcond=1e-12)[0].reshape(-1, tokens, tokens)
@@ -64,8 +85,10 @@ def wiener_effects(process: NumericProcess, context: int) -> Floats:
 
 
 def read_context(factors: Sequence[Process], context: int) -> int:
+    """Return the context length, if a linear predictor of each factor is within the limits."""
     context = read_integer(context, "context", 2, MAX_CONTEXT)
-    if (tokens := max(factor.token_count for factor in factors)) * (context - 1) > _MAX_FEATURES:
+    tokens = max(factor.token_count for factor in factors)
+    if tokens * (context - 1) > _MAX_FEATURES:
         raise InputError(
             f"{tokens} tokens at {context - 1} lags is past the limit of {_MAX_FEATURES:,} inputs of a linear predictor"
         )

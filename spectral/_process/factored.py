@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import sympy as sp
@@ -34,10 +34,18 @@ class FactoredProcess:
     For two Mess3 factors the token is z1 + 3 z2 in the "paper" order and 3 z1 + z2 in the "simplexity" order.
     Joint states are ordered as the Kronecker product orders them, 3 s1 + s2, under both.
 
-    >>> import spectral
-    >>> pair = FactoredProcess([spectral.mess3(zeta="0.7"), spectral.mess3(zeta="-0.5")])
-    >>> pair.subtokens(5), pair.token([2, 1]), pair.lag_curve().point(1)
-    ((2, 1), 5, Matrix([[7/10, -1/2]]))
+    Args:
+        factors: One or more processes, or fitted hmmlearn models.
+        token_order: "paper" or "simplexity".
+
+    Raises:
+        InputError: If a factor is no process, or the order is neither of these.
+
+    Example:
+        >>> import spectral
+        >>> pair = FactoredProcess([spectral.mess3(zeta="0.7"), spectral.mess3(zeta="-0.5")])
+        >>> pair.subtokens(5), pair.token([2, 1]), pair.lag_curve().point(1)
+        ((2, 1), 5, Matrix([[7/10, -1/2]]))
     """
 
     factors: tuple[Process, ...]
@@ -53,42 +61,120 @@ class FactoredProcess:
 
     @property
     def name(self) -> str:
+        """The factors' names, joined by "x"."""
         return " x ".join(factor.name for factor in self.factors)
 
     @property
     def token_count(self) -> int:
+        """The number of joint tokens."""
         return math.prod(factor.token_count for factor in self.factors)
 
     @property
     def state_count(self) -> int:
+        """The number of joint states."""
         return math.prod(factor.state_count for factor in self.factors)
 
     def subtokens(self, token: int) -> tuple[int, ...]:
-        """Each factor's subtoken of a joint token."""
+        """Return each factor's subtoken of a joint token.
+
+        Args:
+            token: A joint token, from 0 to `token_count - 1`.
+
+        Returns:
+            One subtoken for each factor.
+
+        Raises:
+            InputError: If the token is out of range.
+
+        Example:
+            >>> from spectral import coin
+            >>> FactoredProcess([coin(), coin()]).subtokens(2)
+            (0, 1)
+        """
         token = read_token(token, self.token_count)
         return tuple(token // place % factor.token_count for factor, place in self._places())
 
     def token(self, subtokens: Sequence[int]) -> int:
-        """The joint token of one subtoken a factor."""
+        """Return the joint token of one subtoken a factor.
+
+        Args:
+            subtokens: One for each factor, in their order.
+
+        Returns:
+            The joint token.
+
+        Raises:
+            InputError: If their number is wrong, or one is out of range.
+
+        Example:
+            >>> from spectral import coin
+            >>> FactoredProcess([coin(), coin()]).token([0, 1])
+            2
+        """
         self._require_one_each(len(subtokens))
         pairs = zip(subtokens, self._places(), strict=True)
         return sum(read_token(z, factor.token_count) * place for z, (factor, place) in pairs)
 
     def split(self, tokens: ArrayLike) -> NDArray[np.int64]:
-        """`subtokens` for an array: shape (...) gives shape (factors, ...)."""
+        """Return the subtokens of a whole array of joint tokens.
+
+        Args:
+            tokens: Integers of any shape (...).
+
+        Returns:
+            An array of shape (factors, ...).
+
+        Raises:
+            InputError: If a token is out of range, or the joint tokens do not fit in 64 bits.
+
+        Example:
+            >>> from spectral import coin
+            >>> FactoredProcess([coin(), coin()]).split([0, 1, 2]).tolist()
+            [[0, 1, 0], [0, 0, 1]]
+        """
         self._require_int64()
         array = read_token_array(tokens, self.token_count)
         return np.stack([array // place % factor.token_count for factor, place in self._places()])
 
     def join(self, subtokens: Sequence[ArrayLike] | NDArray[np.integer]) -> NDArray[np.int64]:
-        """`token` for arrays: shape (factors, ...) gives shape (...)."""
+        """Return the joint tokens of whole arrays of subtokens.
+
+        Args:
+            subtokens: Integers of shape (factors, ...).
+
+        Returns:
+            An array of shape (...).
+
+        Raises:
+            InputError: If the first axis is not the factors, or a subtoken is out of range.
+
+        Example:
+            >>> from spectral import coin
+            >>> FactoredProcess([coin(), coin()]).join([[0, 1, 0], [0, 0, 1]]).tolist()
+            [0, 1, 2]
+        """
         self._require_int64()
         self._require_one_each(len(subtokens))
         pairs = zip(subtokens, self._places(), strict=True)
         return np.sum([read_token_array(z, f.token_count) * place for z, (f, place) in pairs], axis=0)
 
     def matrix(self, token: int) -> sp.ImmutableMatrix:
-        """T^(x), the Kronecker product of the factors' matrices (Eq. 38)."""
+        """Return T^(x), the Kronecker product of the factors' matrices (Eq. 38).
+
+        Args:
+            token: A joint token.
+
+        Returns:
+            A matrix of shape (joint states, joint states).
+
+        Raises:
+            InputError: If the token is out of range, or past 4,096 joint tokens or 10^6 entries.
+
+        Example:
+            >>> from spectral import coin
+            >>> FactoredProcess([coin(), coin()]).matrix(3)
+            Matrix([[1/4]])
+        """
         self._require_joint(self.state_count**2, _MAX_EXACT_ENTRIES)
         return _kronecker(f.matrices[z] for f, z in zip(self.factors, self.subtokens(token), strict=True))
 
@@ -116,32 +202,125 @@ class FactoredProcess:
         return self.belief([])
 
     def belief(self, word: Iterable[int]) -> sp.ImmutableMatrix:
-        """The joint Bayes belief, which is the product of `factor_beliefs` (section 2.1)."""
+        """Return the joint Bayes belief, which is the product of `factor_beliefs` (section 2.1).
+
+        Args:
+            word: Joint tokens, in the order in which they came.
+
+        Returns:
+            A row of shape (1, joint states).
+
+        Raises:
+            ImpossibleWordError: If the word has probability 0.
+            InputError: If a token is out of range, or past 4,096 joint tokens or 10^6 entries.
+
+        Example:
+            >>> from spectral import even_ones
+            >>> FactoredProcess([even_ones(), even_ones()]).belief([2])
+            Matrix([[1/2, 1/2, 0, 0]])
+        """
         self._require_joint(self.state_count, _MAX_EXACT_ENTRIES)
         return _kronecker(self.factor_beliefs(word))
 
     def factor_beliefs(self, word: Iterable[int]) -> tuple[sp.ImmutableMatrix, ...]:
-        """Each factor's Bayes belief after a word of joint tokens (Eq. 2)."""
+        """Return each factor's Bayes belief after a word (Eq. 2).
+
+        Args:
+            word: Joint tokens, in the order in which they came.
+
+        Returns:
+            A row of shape (1, states) for each factor.
+
+        Raises:
+            ImpossibleWordError: If the word has probability 0.
+            InputError: If the word is not a list of this process's tokens.
+
+        Example:
+            >>> from spectral import even_ones
+            >>> FactoredProcess([even_ones(), even_ones()]).factor_beliefs([2])
+            (Matrix([[1, 0]]), Matrix([[1/2, 1/2]]))
+        """
         return tuple(factor.belief(subword) for factor, subword in self._subwords(word))
 
     def factor_constrained_beliefs(
         self, word: Iterable[int], *, normalise: Normalisation = "bayes"
     ) -> tuple[sp.ImmutableMatrix, ...]:
-        """Each factor's constrained belief after a word of joint tokens (Eq. 8)."""
+        """Return each factor's constrained belief after a word (Eq. 8).
+
+        Args:
+            word: Joint tokens, in the order in which they came.
+            normalise: "bayes" or "rows", as in `Process.conditional`.
+
+        Returns:
+            A row of shape (1, states) for each factor. It sums to 1.
+
+        Raises:
+            ImpossibleWordError: If a subtoken never occurs.
+            InputError: If a token or `normalise` is not valid, or a row to be normalised is 0.
+
+        Example:
+            >>> from spectral import even_ones
+            >>> FactoredProcess([even_ones(), even_ones()]).factor_constrained_beliefs([0, 2])
+            (Matrix([[5/6, 1/6]]), Matrix([[1/3, 2/3]]))
+        """
         return tuple(f.constrained_belief(subword, normalise=normalise) for f, subword in self._subwords(word))
 
     def factor_updates(
         self, word: Iterable[int], *, normalise: Normalisation = "bayes"
     ) -> tuple[sp.ImmutableMatrix, ...]:
-        """What attention must write into each factor's subspace (Eq. 5)."""
+        """Return what attention must write into each factor's subspace after a word (Eq. 5).
+
+        Args:
+            word: Joint tokens, in the order in which they came.
+            normalise: "bayes" or "rows", as in `Process.conditional`.
+
+        Returns:
+            A row of shape (1, states) for each factor. It sums to 0.
+
+        Raises:
+            ImpossibleWordError: If a subtoken never occurs.
+            InputError: If a token or `normalise` is not valid, or a row to be normalised is 0.
+
+        Example:
+            >>> from spectral import even_ones
+            >>> FactoredProcess([even_ones(), even_ones()]).factor_updates([2])
+            (Matrix([[1/3, -1/3]]), Matrix([[-1/6, 1/6]]))
+        """
         return tuple(factor.update(subword, normalise=normalise) for factor, subword in self._subwords(word))
 
     def lag_curve(self, target: Target = "belief") -> LagCurve:
-        """The direct sum of the factors' curves: (zeta_1^k, ..., zeta_N^k) for Mess3 (Eq. 43)."""
+        """Return the factors' lag curves side by side: (zeta_1^k, ..., zeta_N^k) for Mess3 (Eq. 43).
+
+        Args:
+            target: "belief" or "predictive", as in `Process.lag_curve`.
+
+        Returns:
+            The direct sum of the curves.
+
+        Raises:
+            InputError: If the target is neither of these.
+
+        Example:
+            >>> from spectral import even_ones
+            >>> FactoredProcess([even_ones(), even_ones()]).lag_curve().eigenvalues
+            (-1/2, -1/2)
+        """
         return LagCurve.direct_sum(factor.lag_curve(target) for factor in self.factors)
 
     def numeric(self) -> NumericProcess:
-        """The joint process in float64 arrays. For one factor's beliefs use its own `numeric` on `split`."""
+        """Return the joint process in float64 arrays. For one factor's beliefs use its own `numeric` on `split`.
+
+        Returns:
+            A `NumericProcess` over the joint tokens and states.
+
+        Raises:
+            InputError: If a factor has symbols, or past 4,096 joint tokens or 10^8 entries.
+
+        Example:
+            >>> from spectral import even_ones
+            >>> FactoredProcess([even_ones(), even_ones()]).numeric().matrices.shape
+            (4, 4, 4)
+        """
         self._require_joint(self.token_count * self.state_count**2, _MAX_FLOAT_ENTRIES)
         parts = [factor.numeric() for factor in self.factors]
         stationary = _float_kronecker([part.stationary for part in parts])
@@ -175,6 +354,16 @@ class FactoredProcess:
         """
         random = generator(seed)
         return self.join([sample_sequences(factor.numeric(), count, length, random) for factor in self.factors])
+
+    def to_json(self) -> dict[str, Any]:
+        """Return `token_order`, and under `factors` what each one's `to_json` gives.
+
+        Example:
+            >>> from spectral import coin
+            >>> FactoredProcess([coin()]).to_json()["factors"][0]["name"]
+            'coin(p=0.5)'
+        """
+        return {"token_order": self.token_order, "factors": [factor.to_json() for factor in self.factors]}
 
     def _places(self) -> list[tuple[Process, int]]:
         """Each factor with the place value of its subtoken."""

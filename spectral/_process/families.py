@@ -8,7 +8,7 @@ import sympy as sp
 
 from spectral._matrices import definitions
 from spectral._matrices.reading import read_matrices
-from spectral._numbers.reading import read_expression, read_integer, read_number
+from spectral._numbers.reading import NumberLike, read_expression, read_integer, read_number
 from spectral._numbers.writing import short_text
 from spectral._process.process import Process
 from spectral._support.errors import InputError
@@ -16,14 +16,23 @@ from spectral._support.errors import InputError
 _MAX_CYCLE = 32
 
 
-def mess3(p: object = None, q: object = "3/5", *, zeta: object = None) -> Process:
-    """Mess3 (Eqs. 34 to 37), with symbols or exact numbers. Give either `p` or `zeta` = 1 - 3p.
+def mess3(p: NumberLike | None = None, q: NumberLike = "3/5", *, zeta: NumberLike | None = None) -> Process:
+    """Return Mess3 (Eqs. 34 to 37). Give either `p` or `zeta`, as an exact number or a sympy symbol.
 
-    The chain moves to each other state with probability p, in (0, 1/2]. It then emits the new state's own
-    token with probability q, in [0, 1], and each other token with probability (1 - q)/2.
+    Args:
+        p: The probability of moving to each other state, in (0, 1/2].
+        q: The probability of then emitting the new state's own token. Each other token has (1 - q)/2.
+        zeta: The eigenvalue 1 - 3p, in [-1/2, 1).
 
-    >>> mess3(zeta="0.7").matrices[0][0, :]
-    Matrix([[12/25, 1/50, 1/50]])
+    Returns:
+        A process of three states and three tokens.
+
+    Raises:
+        InputError: If both or neither of `p` and `zeta` are given, or a parameter is out of range.
+
+    Example:
+        >>> mess3(zeta="0.7").matrices[0][0, :]
+        Matrix([[12/25, 1/50, 1/50]])
     """
     if (p is None) == (zeta is None):
         raise InputError("mess3 takes exactly one of p and zeta")
@@ -41,47 +50,145 @@ def mess3(p: object = None, q: object = "3/5", *, zeta: object = None) -> Proces
     return _named(f"mess3({label}, q={_text(fidelity)})", definitions.mess3(move, fidelity), notes)
 
 
-def noisy_cycle(n: int = 3, noise: object = "1/5", q: object = "4/5") -> Process:
-    """A cycle of n states, with the eigenvalues (1 - noise) exp(2 pi i j / n) beside 1.
+def noisy_cycle(n: int = 3, noise: NumberLike = "1/5", q: NumberLike = "4/5") -> Process:
+    """Return a cycle of n states, with the eigenvalues (1 - noise) exp(2 pi i j / n) beside 1.
 
-    The chain steps forward or, with probability `noise`, jumps to a uniformly random state. It then emits the new
-    state's own token with probability q, and the others evenly.
+    Args:
+        n: The number of states, from 2 to 32.
+        noise: The probability of jumping to a uniformly random state in place of stepping forward.
+        q: The probability of then emitting the new state's own token. The others share the rest evenly.
+
+    Returns:
+        A process of n states and n tokens.
+
+    Raises:
+        InputError: If a parameter is out of range, or there are symbols and more than 6 states.
+
+    Example:
+        >>> noisy_cycle(2, noise="1/5").eigenvalues()
+        {1: 1, -4/5: 1}
     """
     size = read_integer(n, "n", 2, _MAX_CYCLE)
     return _build("noisy_cycle", partial(definitions.noisy_cycle, size), f"n={size}, ", noise=noise, q=q)
 
 
-def even_ones(p: object = "1/2") -> Process:
-    """The even process: 1s come in runs of even length. Between pairs, p is the chance of a 1."""
+def even_ones(p: NumberLike = "1/2") -> Process:
+    """Return the even process, in which 1s come in runs of even length.
+
+    Args:
+        p: The chance of a 1 between pairs.
+
+    Returns:
+        A process of two states and two tokens.
+
+    Raises:
+        InputError: If a parameter is outside [0, 1].
+
+    Example:
+        >>> even_ones().word_probability([0, 1, 0])
+        0
+    """
     return _build("even_ones", definitions.even_ones, p=p)
 
 
-def no_consecutive_ones(p: object = "1/2") -> Process:
-    """The golden mean process: a 0 follows every 1. After a 0, p is the chance of a 1."""
+def no_consecutive_ones(p: NumberLike = "1/2") -> Process:
+    """Return the golden mean process, in which a 0 follows every 1.
+
+    Args:
+        p: The chance of a 1 after a 0.
+
+    Returns:
+        A process of two states and two tokens.
+
+    Raises:
+        InputError: If a parameter is outside [0, 1].
+
+    Example:
+        >>> no_consecutive_ones((3 - sp.sqrt(5)) / 2).stationary
+        Matrix([[sqrt(5)/10 + 1/2, 1/2 - sqrt(5)/10]])
+    """
     return _build("no_consecutive_ones", definitions.no_consecutive_ones, p=p)
 
 
-def zero_one_random(p: object = "1/2") -> Process:
-    """Blocks of 0, 1 and a random bit. p is the chance that this bit is 1."""
+def zero_one_random(p: NumberLike = "1/2") -> Process:
+    """Return the process of blocks of 0, 1 and a random bit.
+
+    Args:
+        p: The chance that the random bit is 1.
+
+    Returns:
+        A process of three states and two tokens.
+
+    Raises:
+        InputError: If a parameter is outside [0, 1].
+
+    Example:
+        >>> zero_one_random().word_probability([1, 1])
+        1/6
+    """
     return _build("zero_one_random", definitions.zero_one_random, p=p)
 
 
-def rrxor(p1: object = "1/2", p2: object = "1/2") -> Process:
-    """Blocks of two random bits and their XOR. As in simplexity, p1 and p2 are each bit's chance of a 0."""
+def rrxor(p1: NumberLike = "1/2", p2: NumberLike = "1/2") -> Process:
+    """Return the process of blocks of two random bits and their XOR.
+
+    Args:
+        p1: The first bit's chance of a 0, as in simplexity.
+        p2: The second bit's chance of a 0.
+
+    Returns:
+        A process of five states and two tokens.
+
+    Raises:
+        InputError: If a parameter is outside [0, 1].
+
+    Example:
+        >>> rrxor().stationary
+        Matrix([[1/3, 1/6, 1/6, 1/6, 1/6]])
+    """
     return _build("rrxor", definitions.rrxor, p1=p1, p2=p2)
 
 
-def sns(p: object = "1/2", q: object = "1/2") -> Process:
-    """The simple nonunifilar source: the gap between 1s is the sum of two geometric waits, with rates p and q."""
+def sns(p: NumberLike = "1/2", q: NumberLike = "1/2") -> Process:
+    """Return the simple nonunifilar source, in which the gap between 1s is the sum of two geometric waits.
+
+    Args:
+        p: The rate of the first wait.
+        q: The rate of the second, which ends in a 1.
+
+    Returns:
+        A process of two states and two tokens.
+
+    Raises:
+        InputError: If a parameter is outside [0, 1], or both are 0.
+
+    Example:
+        >>> sns().belief([1, 0, 0])
+        Matrix([[1/3, 2/3]])
+    """
     return _build("sns", definitions.sns, p=p, q=q)
 
 
-def coin(p: object = "1/2") -> Process:
-    """Independent bits. As in simplexity, p is the chance of a 0."""
+def coin(p: NumberLike = "1/2") -> Process:
+    """Return independent bits.
+
+    Args:
+        p: The chance of a 0, as in simplexity.
+
+    Returns:
+        A process of one state and two tokens.
+
+    Raises:
+        InputError: If a parameter is outside [0, 1].
+
+    Example:
+        >>> coin("1/3").word_probability([0, 1])
+        2/9
+    """
     return _build("coin", definitions.coin, p=p)
 
 
-def _build(name: str, define: Callable[..., definitions.Matrices], lead: str = "", **given: object) -> Process:
+def _build(name: str, define: Callable[..., definitions.Matrices], lead: str = "", **given: NumberLike) -> Process:
     notes: list[str] = []
     values = {key: _probability(key, value, notes) for key, value in given.items()}
     label = ", ".join(f"{key}={_text(value)}" for key, value in values.items())
@@ -93,14 +200,14 @@ def _named(name: str, matrices: definitions.Matrices, notes: list[str]) -> Proce
     return Process(replace(read_matrices(matrices), given_array=None), name=name, notes=notes)
 
 
-def _parameter(value: object, notes: list[str]) -> sp.Expr:
+def _parameter(value: NumberLike, notes: list[str]) -> sp.Expr:
     expression = read_expression(value, notes)
     if expression.is_Rational:
         read_number(expression, notes)  # Applies the limit on digits to sympy rationals too.
     return expression
 
 
-def _probability(name: str, value: object, notes: list[str]) -> sp.Expr:
+def _probability(name: str, value: NumberLike, notes: list[str]) -> sp.Expr:
     probability = _parameter(value, notes)
     if probability.is_negative or (1 - probability).is_negative:
         raise InputError(f"{name}={_text(probability)} is not a probability: it is outside [0, 1]")

@@ -7,7 +7,7 @@ from spectral._matrices.shapes import MatrixLike, RowLike
 from spectral._process.factored import FactoredProcess, factors_of
 from spectral._process.process import Process
 from spectral._support.errors import InputError
-from spectral._support.notes import InexactNote
+from spectral._support.notes import inexact_reason
 
 
 def from_hmm(
@@ -49,8 +49,7 @@ def from_hmm(
 
 def why_inexact(process: Process | FactoredProcess) -> str | None:
     """Return why the numbers are only estimates, as a clause such as "the floats were rounded", or None if exact."""
-    notes = (note for factor in factors_of(process) for note in factor.notes)
-    return next((note.reason for note in notes if isinstance(note, InexactNote)), None)
+    return inexact_reason(note for factor in factors_of(process) for note in factor.notes)
 
 
 def free_parameters(process: Process | FactoredProcess) -> int:

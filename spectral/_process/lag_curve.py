@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import sympy as sp
 
 from spectral._algebra.exact import over_field, to_sympy
-from spectral._numbers.reading import MAX_LAG, read_expression, read_integer
+from spectral._numbers.reading import MAX_LAG, NumberLike, read_expression, read_integer
+from spectral._numbers.writing import entry_texts
 from spectral._support.errors import InputError
 
 
@@ -19,8 +20,17 @@ class LagCurve:
     independent. A Mess3 factor has G_k = zeta^k G_0, so its one coordinate is zeta^k. A factor whose tokens
     say nothing about its state has none.
 
-    >>> LagCurve.from_eigenvalues(["0.7", "-0.5"]).point(2)
-    Matrix([[49/100, 1/4]])
+    Args:
+        start: p_0, a sympy matrix of shape (1, coordinates).
+        step: C, a sympy matrix of shape (coordinates, coordinates).
+
+    Raises:
+        InputError: If the shapes do not fit.
+
+    Example:
+        >>> quarter_turn = LagCurve(sp.ImmutableMatrix([[1, 0]]), sp.ImmutableMatrix([[0, 1], [-1, 0]]))
+        >>> quarter_turn.point(2)
+        Matrix([[-1, 0]])
     """
 
     start: sp.ImmutableMatrix
@@ -33,14 +43,39 @@ class LagCurve:
             raise InputError(f"a start of shape {self.start.shape} does not fit a step of {self.step.shape}")
 
     @classmethod
-    def from_eigenvalues(cls, eigenvalues: Iterable[object]) -> Self:
-        """p_k = (zeta_1^k, ..., zeta_N^k), with 0^0 = 1 (Eq. 43)."""
+    def from_eigenvalues(cls, eigenvalues: Iterable[NumberLike]) -> Self:
+        """Return the curve p_k = (zeta_1^k, ..., zeta_N^k), with 0^0 = 1 (Eq. 43).
+
+        Args:
+            eigenvalues: Real numbers or sympy symbols.
+
+        Returns:
+            The curve, with a coordinate for each.
+
+        Raises:
+            InputError: If one of them is not a real number.
+
+        Example:
+            >>> LagCurve.from_eigenvalues(["0.7", "-0.5"]).point(2)
+            Matrix([[49/100, 1/4]])
+        """
         values = [read_expression(value, []) for value in eigenvalues]
         return cls(sp.ImmutableMatrix.ones(1, len(values)), sp.ImmutableMatrix.diag(*values))
 
     @classmethod
     def direct_sum(cls, curves: Iterable["LagCurve"]) -> Self:
-        """The curve of independent factors: their coordinates side by side (Eq. 42)."""
+        """Return the curve of independent factors (Eq. 42).
+
+        Args:
+            curves: The curve of each factor.
+
+        Returns:
+            One curve with their coordinates side by side.
+
+        Example:
+            >>> LagCurve.direct_sum([LagCurve.from_eigenvalues([z]) for z in ("1/2", "1/3")]).eigenvalues
+            (1/2, 1/3)
+        """
         parts = [curve for curve in curves if curve.start.cols]
         start = [entry for curve in parts for entry in curve.start]
         step = sp.ImmutableMatrix.diag(*(curve.step for curve in parts))
@@ -54,7 +89,21 @@ class LagCurve:
         return tuple(self.step[i, i] for i in range(self.step.rows))
 
     def point(self, lag: int | sp.Expr) -> sp.ImmutableMatrix:
-        """p_k, of shape (1, coordinates). The lag may be a symbol where `eigenvalues` is not None."""
+        """Return the point p_k of one lag.
+
+        Args:
+            lag: A whole number k from 0 to 10,000. It may be a symbol where `eigenvalues` is not None.
+
+        Returns:
+            A row of shape (1, coordinates).
+
+        Raises:
+            InputError: If the lag is out of range, or is a symbol and the curve has no `eigenvalues`.
+
+        Example:
+            >>> LagCurve.from_eigenvalues([sp.Symbol("z")]).point(sp.Symbol("k"))
+            Matrix([[z**k]])
+        """
         lag = read_lag(lag)
         eigenvalues = self.eigenvalues
         if eigenvalues is not None:
@@ -64,6 +113,20 @@ class LagCurve:
         start, step = over_field(self.start, self.step)
         return to_sympy(start * step**lag)
 
+    def to_json(self) -> dict[str, Any]:
+        """Return `start` and `step`, with each entry as exact text.
+
+        Example:
+            >>> LagCurve.from_eigenvalues(["0.7"]).to_json()
+            {'start': ['1'], 'step': [['7/10']]}
+        """
+        return {"start": entry_texts(self.start)[0], "step": entry_texts(self.step)}
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """Show a short line in a notebook, since the entries can have hundreds of digits."""
+        eigenvalues = f", zeta = ({', '.join(str(z.evalf(4)) for z in self.eigenvalues)})" if self.eigenvalues else ""
+        printer.text(f"<LagCurve: {self.start.cols} coordinates{eigenvalues}>")
+
 
 def curve_of_recurrence(coefficients: list[sp.Expr]) -> LagCurve:
     """The curve with p_r = sum_i a_i p_i, whose first r points are the unit vectors."""
@@ -72,7 +135,7 @@ def curve_of_recurrence(coefficients: list[sp.Expr]) -> LagCurve:
     return LagCurve(sp.ImmutableMatrix(1, rank, lambda _, j: int(j == 0)), step)
 
 
-def read_lag(lag: object) -> int | sp.Expr:
+def read_lag(lag: NumberLike) -> int | sp.Expr:
     """A lag within the limit, or a symbolic one as it is."""
     if isinstance(lag, sp.Expr) and lag.free_symbols:
         return lag

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, cast
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
 import sympy as sp
@@ -16,12 +16,17 @@ from spectral._algebra.exact import divided, tidy, to_sympy, total
 from spectral._matrices.reading import FittedModel, Reading, is_fitted_model, read_fitted_model, read_matrices
 from spectral._matrices.shapes import MatricesLike, RowLike
 from spectral._numbers.tokens import read_token, read_word
+from spectral._numbers.writing import entry_texts
 from spectral._numeric.arrays import NumericProcess
 from spectral._numeric.sampling import generator, sample_sequences
 from spectral._process.exact import ExactProcess, Normalisation
 from spectral._process.lag_curve import LagCurve, read_lag
+from spectral._support.about import stamp
 from spectral._support.errors import ImpossibleWordError, InputError, described, require_choice
-from spectral._support.notes import Note, distinct_notes
+from spectral._support.notes import Note, distinct_notes, inexact_reason
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 Target = Literal["belief", "predictive"]
 
@@ -411,6 +416,47 @@ class Process:
             ((4, 1000), False)
         """
         return sample_sequences(self.numeric(), count, length, generator(seed))
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the Bayes beliefs after all short words, in a polygon with a corner for each state.
+
+        Args:
+            ax: The axes to draw into. By default, those of a new pyplot figure.
+
+        Returns:
+            The axes.
+
+        Raises:
+            InputError: If the process has symbols.
+
+        Example:
+            >>> from matplotlib.figure import Figure
+            >>> from spectral import even_ones
+            >>> even_ones().plot(Figure().add_subplot()).get_title().splitlines()[0]
+            'even_ones(p=0.5)'
+        """
+        from spectral._figures.beliefs import draw_bayes_beliefs
+
+        return draw_bayes_beliefs(ax, self.name, self.numeric())
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the process as a process file holds it. `load_process` reads it back, if the entries are rational.
+
+        Returns:
+            `name`, `notes`, `matrices` with each entry as exact text, and `start` unless it is stationary. If the
+            numbers are estimates, `inexact` says why.
+
+        Example:
+            >>> from spectral import coin
+            >>> coin("1/3").to_json()["matrices"]
+            [[['1/3']], [['2/3']]]
+        """
+        document = stamp("process") | {"name": self.name, "matrices": [*map(entry_texts, self.matrices)]}
+        if self._start is not None:
+            document["start"] = entry_texts(self._start)[0]
+        if reason := inexact_reason(self.notes):
+            document["inexact"] = reason
+        return document | {"notes": [*map(str, self.notes)]}
 
     @cached_property
     def _exact(self) -> ExactProcess:

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 import sympy as sp
 
+from spectral._matrices.reading import FittedModel
 from spectral._numbers.reading import read_integer
-from spectral._numeric.arrays import NumericProcess
+from spectral._numeric.arrays import NumericProcess, bayes_update
 from spectral._process.factored import FactoredProcess, factors_of
-from spectral._process.process import Process
+from spectral._process.process import Process, one_process
 from spectral._support.errors import InputError
 from spectral._support.floats import Floats
 
@@ -17,59 +18,90 @@ _MAX_BELIEF_ENTRIES = 2**23
 
 
 class MixedState(NamedTuple):
+    """A word's exact probability, and the Bayes belief after it."""
+
     probability: sp.Expr
     belief: sp.ImmutableMatrix
 
 
-def mixed_state_tree(process: Process, depth: int) -> dict[tuple[int, ...], MixedState]:
-    """Every possible word of up to `depth` tokens, with its exact probability and Bayes belief.
+def mixed_state_tree(process: Process | FittedModel, depth: int) -> dict[tuple[int, ...], MixedState]:
+    """Return every possible word up to a length, with its exact probability and Bayes belief.
 
-    >>> import spectral
-    >>> tree = mixed_state_tree(spectral.no_consecutive_ones("1/2"), 2)
-    >>> tree[0, 1], (1, 1) in tree
-    (MixedState(probability=1/3, belief=Matrix([[0, 1]])), False)
+    Args:
+        process: One factor. It may have symbols.
+        depth: The most tokens in a word, from 0 to 64.
+
+    Returns:
+        Each word as a tuple, shortest first, with its `probability` and `belief`.
+
+    Raises:
+        InputError: If the tree has more than 5,000 words, or 50 with symbols.
+
+    Example:
+        >>> import spectral
+        >>> tree = mixed_state_tree(spectral.no_consecutive_ones("1/2"), 2)
+        >>> tree[0, 1], (1, 1) in tree
+        (MixedState(probability=1/3, belief=Matrix([[0, 1]])), False)
     """
-    depth, limit = (
-        read_integer(depth, "depth", 0, 64),
-        MAX_TREE_WORDS["symbolic" if process.free_symbols else "rational"],
-    )
-    # Which words are possible depends only on which entries are 0, so they are counted before any is worked out.
-    moves = np.array([[[entry != 0 for entry in row] for row in matrix.tolist()] for matrix in process.matrices])
-    level: dict[tuple[int, ...], np.ndarray] = {(): np.array([entry != 0 for entry in process.start])}
-    words = list(level)
+    factor = one_process(process)
+    words = _possible_words(factor, read_integer(depth, "depth", 0, 64))
+    return {word: MixedState(factor.word_probability(word), factor.belief(word)) for word in words}
+
+
+def _possible_words(process: Process, depth: int) -> list[tuple[int, ...]]:
+    """Return the words of the tree. They depend only on which entries are 0, so a large tree is refused at once."""
+    limit = MAX_TREE_WORDS["symbolic" if process.free_symbols else "rational"]
+    edges = np.array([[[entry != 0 for entry in row] for row in matrix.tolist()] for matrix in process.matrices])
+    states_after: dict[tuple[int, ...], np.ndarray] = {(): np.array([entry != 0 for entry in process.start])}
+    words = list(states_after)
     for _ in range(depth):
-        level = {(*w, x): after for w, states in level.items() for x, after in enumerate(states @ moves) if after.any()}
-        words += level
+        states_after = {
+            (*word, token): reached
+            for word, states in states_after.items()
+            for token, reached in enumerate(states @ edges)
+            if reached.any()
+        }
+        words += states_after
         if len(words) > limit:
             raise InputError(f"a tree of depth {depth} has more words than the limit of {limit:,}; lower the depth")
-    return {word: MixedState(process.word_probability(word), process.belief(word)) for word in words}
+    return words
 
 
-def myopic_entropy(process: Process | FactoredProcess, length: int) -> Floats:
-    """H[X_d | X_0, ..., X_(d-1)] in nats, for d below `length`. It falls towards the entropy rate.
+def myopic_entropy(process: Process | FactoredProcess | FittedModel, length: int) -> Floats:
+    """Return H[X_d | X_0, ..., X_(d-1)], the entropy of the next token after d tokens. It tends to the entropy rate.
 
-    >>> import spectral
-    >>> myopic_entropy(spectral.no_consecutive_ones("1/2"), 3).round(4).tolist()
-    [0.6365, 0.4621, 0.4621]
+    Args:
+        process: A process without symbols, or independent factors.
+        length: How many values to return, from d = 0. At most 10,000.
+
+    Returns:
+        The entropies in nats, of shape (length,).
+
+    Raises:
+        InputError: If the process has symbols, or its distinct beliefs become too many before that length.
+
+    Example:
+        >>> import spectral
+        >>> myopic_entropy(spectral.no_consecutive_ones("1/2"), 3).round(4).tolist()
+        [0.6365, 0.4621, 0.4621]
     """
     length = read_integer(length, "length", 1, 10_000)
-    factors = factors_of(process)
-    return np.sum([_myopic_entropy(factor.numeric(), length) for factor in factors], axis=0)
+    return np.sum([_myopic_entropy(factor.numeric(), length) for factor in factors_of(process)], axis=0)
 
 
 def _myopic_entropy(process: NumericProcess, length: int) -> list[float]:
-    """Words that lead to one belief are merged, so a unifilar process stays cheap at any length."""
     weights: np.ndarray = np.ones(1)
     beliefs, entropies = process.start[None], []
     while True:
         predictions = beliefs @ process.emission
-        entropies.append(float(weights @ (predictions * -np.log(np.where(predictions > 0, predictions, 1))).sum(1)))
+        surprises = -np.log(np.where(predictions > 0, predictions, 1))
+        entropies.append(float(weights @ (predictions * surprises).sum(axis=1)))
         if len(entropies) == length:
             return entropies
         if beliefs.size * len(process.matrices) > _MAX_BELIEF_ENTRIES:
             raise InputError(f"the beliefs are too many past a length of {len(entropies)}; lower the length")
-        joint = (weights[:, None] * beliefs @ process.matrices).reshape(-1, beliefs.shape[1])
-        joint = joint[joint.sum(1) > 0]
-        beliefs = joint / joint.sum(1, keepdims=True)
-        _, first, same = np.unique(beliefs.round(13), axis=0, return_index=True, return_inverse=True)
-        beliefs, weights = beliefs[first], np.bincount(same.ravel(), joint.sum(1))
+        prefix, token = np.nonzero(predictions)
+        beliefs, probabilities = bayes_update(process.matrices, beliefs[prefix], token)
+        # Words that lead to one belief are merged, so a unifilar process stays cheap at any length.
+        _, first, merged_into = np.unique(beliefs.round(13), axis=0, return_index=True, return_inverse=True)
+        beliefs, weights = beliefs[first], np.bincount(merged_into.ravel(), weights[prefix] * probabilities)

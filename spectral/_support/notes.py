@@ -50,6 +50,11 @@ def distinct_notes(texts: Iterable[str]) -> tuple[Note, ...]:
     return tuple(dict.fromkeys(text if isinstance(text, Note) else Note(text) for text in texts))
 
 
+def inexact_reason(notes: Iterable[Note]) -> str | None:
+    """Return the reason of the first `InexactNote`, if there is one."""
+    return next((note.reason for note in notes if isinstance(note, InexactNote)), None)
+
+
 def warnings_among(notes: Iterable[Note]) -> list[Note]:
     """Return the notes whose severity is "warning"."""
     return [note for note in notes if note.severity == "warning"]
