@@ -35,7 +35,7 @@ def draw_shapes(problem: Problem, layers: int, ax: Axes | None) -> Axes:
                 ax.text(count, total, _label(even_shape(total, count)), color="0.35", **style)
             ax.text(count, sum(shape), _label(shape), weight="bold", **style)
         else:  # The rows are too thin for text, so the shape stands upright above the boundary.
-            upright = style | {"va": "bottom" if count > 1 else "top", "rotation": 90}
+            upright: dict[str, Any] = style | {"va": "bottom" if count > 1 else "top", "rotation": 90}
             ax.text(count, sum(shape), f" {_label(shape)} ", weight="bold", **upright)
 
     colours = ListedColormap(list(_VERDICTS.values()))

@@ -126,7 +126,7 @@ def check(certificate: Json) -> Verification:
     require(version <= newest, f"format version {version} needs a newer conic-heads")
 
     claim = read_claim(field(certificate, "claim"))
-    read = claim.stated | {"first_lag": claim.first_lag, "max_lag": claim.max_lag, "h_min": claim.h_min}
+    read: dict[str, Any] = claim.stated | {"first_lag": claim.first_lag, "max_lag": claim.max_lag, "h_min": claim.h_min}
     lower = _failures(check_lower, claim, certificate, "lower")
     upper = _failures(check_upper, claim, certificate, "upper")
     if has_depth:

@@ -30,6 +30,12 @@ CERTIFICATES = {
     "predictive": (spectral.rrxor(), {"target": "predictive"}),
     "curve": (JORDAN_BLOCK, {}),
 }
+DEPTH_CERTIFICATES = {
+    "depth-shared-modes": ([0.9, 0.45, -0.5], {"layers": 3}),
+    "depth-too-few-positive": ([0.7, -0.5, -0.3], {"layers": 2}),
+    "depth-delays": ([0.7, -0.5, -0.3], {"layers": 2, "max_lag": 3}),
+    "depth-irrational": (spectral.noisy_cycle(n=5), {"layers": 2}),
+}
 
 
 def sweep(heads, **options):
@@ -50,6 +56,8 @@ def record(folder):
     os.chdir(folder)
     for name, (spectrum, options) in CERTIFICATES.items():
         conic.solve(spectrum, **options).save_certificate(f"certificates/{name}.json")
+    for name, (spectrum, options) in DEPTH_CERTIFICATES.items():
+        conic.depth(spectrum, **options).save_certificate(f"certificates/{name}.json")
 
     execution.available_cores, pool.CHECKPOINT_SECONDS, trainer._PROGRESS_SECONDS = lambda: 1, -1, -1
     torch.cpu.get_capabilities = dict  # So that the products are in float32, which every CPU rounds alike.

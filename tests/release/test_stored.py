@@ -10,7 +10,7 @@ import torch
 import conic
 import empirical
 import spectral
-from conic._verify import FORMAT_VERSION
+from conic._verify import DEPTH_FORMAT_VERSION
 from empirical._command.validate import main
 from empirical._runs.model_files import pack, unpack
 from spectral._support.about import FORMAT_VERSIONS
@@ -29,6 +29,14 @@ def test_a_stored_certificate_proves_its_count_and_no_other(path):
         certificate = json.loads(path.read_bytes())
         certificate["claim"]["h_min"] += change
         assert not conic.verify(certificate)
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("*/certificates/depth-*.json")), ids=lambda path: path.stem)
+def test_stored_bounds_for_several_layers_verify_and_no_higher_lower_bound(path):
+    certificate = json.loads(path.read_bytes())
+    assert conic.verify(certificate).depth == certificate["claim"]["depth"]
+    certificate["claim"]["depth"]["at_least"] += 1
+    assert not conic.verify(certificate)
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
@@ -56,7 +64,9 @@ def test_every_format_that_is_read_back_has_a_sample_of_each_version():
     documents = [json.loads(path.read_bytes()) for path in [*CERTIFICATES, *STORED.glob("*/run/run.json")]]
     for kind in ("model", "checkpoint"):
         documents += [unpack(kind, path.read_bytes(), path)[1] for path in STORED.glob(f"*/run/{kind}s/*")]
-    latest = {"certificate": FORMAT_VERSION} | {kind: FORMAT_VERSIONS[kind] for kind in ("run", "model", "checkpoint")}
+    latest = {"certificate": DEPTH_FORMAT_VERSION} | {
+        kind: FORMAT_VERSIONS[kind] for kind in ("run", "model", "checkpoint")
+    }
     wanted = {(f"conic-heads {kind}", version + 1) for kind, count in latest.items() for version in range(count)}
     assert {(document["format"], document["format_version"]) for document in documents} == wanted
 
