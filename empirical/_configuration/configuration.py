@@ -36,19 +36,14 @@ class Configuration:
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:
         """Return the configuration that `record` wrote."""
-        factors = [
-            Process([[list(map(_rational, row)) for row in matrix] for matrix in f["matrices"]], name=f["name"])
-            for f in record["factors"]
-        ]
-        process = FactoredProcess(factors, record["token_order"])
+        process = FactoredProcess(map(_read_factor, record["factors"]), record["token_order"])
         return cls(record["name"], process, Settings(**record["settings"]), Recipe(**record["recipe"]))
 
     def record(self) -> dict[str, Any]:
         """Return the configuration as JSON, with exact matrices."""
-        factors = [{"name": f.name, "matrices": [*map(exact_rows, f.matrices)]} for f in self.process.factors]
         return {
             "name": self.name,
-            "factors": factors,
+            "factors": [_factor_record(factor) for factor in self.process.factors],
             "token_order": self.process.token_order,
             "settings": stored_settings(self.settings),
             "recipe": asdict(self.recipe),
@@ -86,9 +81,24 @@ def identities(members: Iterable[Member]) -> list[str]:
 
 def digest_of(configurations: Iterable[Configuration]) -> str:
     """Return a short hash of the processes and settings. It names the run folder."""
-    records = map(Configuration.record, configurations)
-    keys = [(r["settings"], r["token_order"], [factor["matrices"] for factor in r["factors"]]) for r in records]
+    keys = []
+    for record in map(Configuration.record, configurations):
+        key = [record["settings"], record["token_order"], [factor["matrices"] for factor in record["factors"]]]
+        starts = [factor.get("start") for factor in record["factors"]]
+        keys.append([*key, starts] if any(starts) else key)
     return hashlib.sha256(json.dumps(keys).encode()).hexdigest()[:8]
+
+
+def _factor_record(factor: Process) -> dict[str, Any]:
+    """Return a factor as JSON. A stationary start is left out, as it was before any other could be given."""
+    record: dict[str, Any] = {"name": factor.name, "matrices": [exact_rows(matrix) for matrix in factor.matrices]}
+    return record if factor.starts_stationary else record | {"start": exact_rows(factor.start)[0]}
+
+
+def _read_factor(record: dict[str, Any]) -> Process:
+    matrices = [[list(map(_rational, row)) for row in matrix] for matrix in record["matrices"]]
+    start = list(map(_rational, record["start"])) if "start" in record else None
+    return Process(matrices, start, name=record["name"])
 
 
 def _rational(text: str) -> sp.Rational:

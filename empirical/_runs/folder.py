@@ -14,7 +14,7 @@ from empirical._configuration.shapes import Shape, read_model_shape
 from empirical._runs.groups import Checkpoint, Group
 from empirical._runs.model_files import LaterFormatError, read_architecture, read_bytes, require_format, unpack
 from empirical._runs.rounding import same_process, stored_decimals
-from spectral import InputError
+from spectral import FactoredProcess, InputError
 from spectral._process import why_inexact
 from spectral._support import json_bytes, read_json, stamp, write_atomically
 
@@ -103,7 +103,7 @@ class RunFolder:
             before, now = asdict(old.settings), asdict(new.settings)
             changes = [f"{key} {before[key]}, not {now[key]}" for key in now if before[key] != now[key]]
             if not same_process(old.process, new.process, self._decimals):
-                changes.insert(0, f"the process {old.process.name} in the {old.process.token_order} token order")
+                changes.insert(0, _process_difference(old.process, new.process))
             if changes:
                 return f"a run with other settings ({'; '.join(changes)})"
         return None
@@ -241,6 +241,15 @@ def default_folder(configurations: Sequence[Configuration]) -> Path:
                 if not RunFolder(index.parent).conflict(configurations):
                     return index.parent
     return named
+
+
+def _process_difference(stored: FactoredProcess, given: FactoredProcess) -> str:
+    """Return what to say of a stored process that is not the one given."""
+    same_matrices = [factor.matrices for factor in stored.factors] == [factor.matrices for factor in given.factors]
+    if same_matrices and stored.token_order == given.token_order:
+        return "another start"
+    other_numbers = " with other numbers" if stored.name == given.name and not same_matrices else ""
+    return f"the process {stored.name}{other_numbers} in the {stored.token_order} token order"
 
 
 @contextlib.contextmanager

@@ -33,5 +33,8 @@ def _within_rounding(stored: Process, given: Process, decimals: int) -> bool:
         return False
     # One entry of each row of T took up that row's error, and one token's share of each move did the same.
     tolerance = 2 * (stored.state_count + stored.token_count) * 10.0**-decimals
-    same_start = np.array_equal(new.start, new.stationary)  # That release started every process from pi.
-    return same_start and bool(np.abs(old.matrices - new.matrices).max() <= tolerance)
+    return (
+        stored.starts_stationary
+        and given.starts_stationary
+        and bool(np.abs(old.matrices - new.matrices).max() <= tolerance)
+    )

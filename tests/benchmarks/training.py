@@ -30,20 +30,26 @@ PROCESS = read_factors(ZETA)
 EXECUTION = replace(choose_execution("cpu"), threads=1)
 
 
-def trainer(preset, models):
-    configuration = Configuration.of("model", PROCESS, Settings(preset=preset))
-    return Trainer(Group(tuple(Member(configuration, (2,), seed) for seed in range(models)), EXECUTION))
+PAPERS_MODEL = {"process": PROCESS, "shape": (2,), "width": 120, "head_width": 60}
+FIELDS_MODEL = {"process": read_factors([0.85], "0.85"), "shape": (1, 1, 1, 1), "width": 64, "head_width": 8}
+"""The model of Shai et al. (2024), on one Mess3 process."""
 
 
-def transformer_lens_step():
+def trainer(preset, models, process=PROCESS, shape=(2,), **sizes):
+    configuration = Configuration.of("model", process, Settings(preset=preset, **sizes))
+    return Trainer(Group(tuple(Member(configuration, shape, seed) for seed in range(models)), EXECUTION))
+
+
+def transformer_lens_step(process, shape, width, head_width):
     """A step on a batch sampled beforehand, so that sampling costs TransformerLens nothing."""
     from transformer_lens.config import TransformerBridgeConfig
     from transformer_lens.model_bridge import TransformerBridge
 
-    sizes = {"n_layers": 1, "d_model": 120, "n_heads": 2, "d_head": 60, "d_mlp": 480, "n_ctx": 10, "d_vocab": 10}
+    sizes = {"n_layers": len(shape), "d_model": width, "n_heads": shape[0], "d_head": head_width, "d_mlp": 4 * width}
+    sizes |= {"n_ctx": 10, "d_vocab": process.token_count + 1}
     config = TransformerBridgeConfig(**sizes, act_fn="relu", normalization_type="LN")
     model = TransformerBridge.boot_native(config, device="cpu")
-    optimiser, data = torch.optim.Adam(model.parameters(), 5e-4), held_out(PROCESS, 10, 128)
+    optimiser, data = torch.optim.Adam(model.parameters(), 5e-4), held_out(process, 10, 128)
 
     def step():
         optimiser.zero_grad()
@@ -60,14 +66,14 @@ def mlp_products():
 
 
 def milliseconds(steps, rounds=7, repeats=25):
-    """The median time of each step. They take turns, so that a slow spell of the machine falls on all alike."""
+    """The median CPU time of each step. They take turns, so that a slow spell of the machine falls on all alike."""
     times = {name: [] for name in steps}
     for _ in range(rounds + 1):
         for name, step in steps.items():
-            start = time.perf_counter()
+            start = time.process_time()
             for _ in range(repeats):
                 step()
-            times[name].append((time.perf_counter() - start) / repeats * 1e3)
+            times[name].append((time.process_time() - start) / repeats * 1e3)
     return {name: statistics.median(values[1:]) for name, values in times.items()}
 
 
@@ -77,10 +83,10 @@ def converge(models, reference_step):
 
     fast, spent, reference = trainer("fast", models), 0.0, []
     while fast.step < fast.group.members[0].configuration.recipe.steps:
-        start = time.perf_counter()
+        start = time.process_time()
         for _ in range(100):
             fast.advance()
-        spent += time.perf_counter() - start
+        spent += time.process_time() - start
         reference.append(milliseconds({"": reference_step}, 1, 4)[""] / 1e3)
     return spent / models, kl_to_bayes(fast.ensemble.model(0), PROCESS).total, statistics.mean(reference)
 
@@ -103,18 +109,26 @@ def whole_run(*words):
         return time.perf_counter() - start, peak / 2**20
 
 
-def on_cpu(whole_runs):
-    torch.set_num_threads(1)
-    print(f"{machine()}, {torch.backends.cpu.get_cpu_capability()}, MLP in {EXECUTION.mlp_precision}\n")
-    reference = transformer_lens_step()
-    steps = {"TransformerLens": reference, "The MLP's six products alone": mlp_products()}
+def compare_steps(title, model, others):
+    """Print the time of a step of the model in TransformerLens, here, and in each of `others`."""
     ours = {f"Ours, {count} at once": count for count in (1, 5)}
-    times = milliseconds(steps | {name: trainer("paper", count).advance for name, count in ours.items()})
-    print("| A `paper` step | ms a model | TransformerLens's rate |\n|---|---:|---:|")
+    steps = {"TransformerLens": transformer_lens_step(**model), **others}
+    times = milliseconds(steps | {name: trainer("paper", count, **model).advance for name, count in ours.items()})
+    print(f"\n| {title} | ms a model | TransformerLens's rate |\n|---|---:|---:|")
     for name, value in times.items():
         value /= ours.get(name, 1)
         print(f"| {name} | {value:.1f} | {times['TransformerLens'] / value:.2f}x |")
 
+
+def on_cpu(whole_runs, deep_only):
+    torch.set_num_threads(1)
+    print(f"{machine()}, {torch.backends.cpu.get_cpu_capability()}, MLP in {EXECUTION.mlp_precision}")
+    compare_steps("A `paper` step of four layers", FIELDS_MODEL, {})
+    if deep_only:
+        return
+    compare_steps("A `paper` step", PAPERS_MODEL, {"The MLP's six products alone": mlp_products()})
+
+    reference = transformer_lens_step(**PAPERS_MODEL)
     print("\n| A `fast` model | Seconds a model | Sooner than 100,000 such steps | KL | Below Table 2 |")
     print("|---|---:|---:|---:|---:|")
     for count in (1, 5):
@@ -148,7 +162,8 @@ if __name__ == "__main__":
     parser.add_argument("--gpu", action="store_true")
     parser.add_argument("--steps-only", action="store_true", help="leave out the runs of the whole command")
     parser.add_argument("--float32", action="store_true", help="time only the steps, as on a CPU without bfloat16")
+    parser.add_argument("--deep", action="store_true", help="time only the step of four layers")
     arguments = parser.parse_args()
     if arguments.float32:
         EXECUTION = replace(EXECUTION, mlp_precision="float32")
-    on_gpu() if arguments.gpu else on_cpu(not (arguments.steps_only or arguments.float32))
+    on_gpu() if arguments.gpu else on_cpu(not (arguments.steps_only or arguments.float32), arguments.deep)

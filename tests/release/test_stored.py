@@ -2,8 +2,10 @@
 
 import json
 import shutil
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
@@ -12,6 +14,8 @@ import empirical
 import spectral
 from conic._verify import DEPTH_FORMAT_VERSION
 from empirical._command.validate import main
+from empirical._configuration.configuration import Configuration
+from empirical._runs.folder import default_folder
 from empirical._runs.model_files import pack, unpack
 from spectral._support.about import FORMAT_VERSIONS
 
@@ -98,3 +102,32 @@ def test_a_stored_deep_run_is_resumed(stored, tmp_path):
     for run, logits in zip(validation.runs, expected["logits"], strict=True):
         ours = empirical.load_model(run.path)(torch.tensor([[6, 0, 5, 4]]))
         torch.testing.assert_close(ours, torch.tensor(logits), atol=1e-3, rtol=0)
+
+
+def test_a_new_setting_changes_the_name_of_no_stored_run():
+    @dataclass(frozen=True, kw_only=True)
+    class LaterSettings(empirical.Settings):
+        dropout: float = 0
+
+    def folder(**changes):
+        settings = LaterSettings(**asdict(SETTINGS) | changes)
+        return default_folder([Configuration.of("model", spectral.FactoredProcess(PROCESS), settings)]).name
+
+    assert folder() == json.loads((STORED / "format-1" / "expected.json").read_bytes())["folder"]
+    assert len({folder(), folder(dropout=0.1), folder(head_width=2)}) == 3
+
+
+@pytest.mark.parametrize(("precision", "name"), [("float64", "fast-3a827bee"), ("float32", "fast-38c408b7")])
+def test_a_run_of_floats_that_were_rounded_otherwise_is_found_and_reused(precision, name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    stored = STORED / "format-1" / "floats"
+    shutil.copytree(stored / "folders" / name, Path("runs", name))
+    matrices = np.array(json.loads((stored / "matrices.json").read_bytes()), dtype=precision)
+    settings = empirical.Settings(width=2, context=3, steps=1, attention_only=True)
+    validation = empirical.validate(matrices, settings, heads=[1], seeds=1, progress=pytest.fail)
+    assert validation.folder == Path("runs", name)
+    assert "as an earlier release rounded them" in validation.prediction.warnings[-1]
+
+    matrices[:, 0] = 0.999 * matrices[:, 0] + 0.001 * matrices[:, 1]
+    with pytest.raises(spectral.InputError, match="with other numbers"):
+        empirical.validate(matrices, settings, heads=[1], seeds=1, out=validation.folder)

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -119,6 +120,65 @@ def test_a_killed_run_resumes_to_the_bits_of_an_unbroken_one_in_workers(command,
     assert len({str([run["kl"] for run in json.loads(result.out)["runs"]]) for result in (resumed, whole)}) == 1
 
 
+@pytest.mark.slow
+def test_a_killed_deep_run_resumes_to_the_same_bits(command, tmp_path):
+    words = [*SMALL, "--steps", 150, "--shape", "2,1,1", "--seeds", 2, "--out"]
+    with launch(1, *words, tmp_path / "killed") as victim:
+        while victim.poll() is None and not list(tmp_path.glob("killed/checkpoints/*.safetensors")):
+            time.sleep(0.005)
+        victim.kill()
+    assert not list(tmp_path.glob("killed/models/*"))
+    assert "Training: 0% of 300 steps" in command(main, *words, tmp_path / "whole").err
+    command(main, *words, tmp_path / "killed")
+    for seed in (0, 1):
+        resumed, whole = (
+            empirical.load_model(tmp_path / run / f"models/model-h2+1+1-s{seed}.safetensors")
+            for run in ("killed", "whole")
+        )
+        torch.testing.assert_close(resumed.state_dict(), whole.state_dict(), rtol=0, atol=0)
+
+
+def test_layers_count_the_heads_of_each_and_shapes_reuse_those_models(command, tmp_path):
+    words = ["--zeta", 0.9, 0.45, -0.5, "--width", 8, "--steps", 2, "--seeds", 1, "--lag-only", "--out", tmp_path]
+    answer = json.loads(command(main, *words, "--layers", 2, "--json").out)
+    assert (answer["layers"], answer["h_predicted"], answer["prediction"]["h_min"]) == (2, 1, 3)
+    assert [(run["heads"], run["shape"]) for run in answer["runs"]] == [(h, [h, h]) for h in (1, 2, 3)]
+    model, tokens = empirical.load_model(answer["runs"][0]["path"]), torch.tensor([[27, 0, 1], [27, 5, 9]])
+    assert torch.equal(*model.pattern(tokens, layer=1))
+
+    again = command(main, *words, "--shape", "2+2", "1,", "1", "--json")
+    answer = json.loads(again.out)
+    assert "Training" not in again.err
+    assert [(run["heads"], run["shape"]) for run in answer["runs"]] == [(2, [1, 1]), (4, [2, 2])]
+    assert (answer["h_predicted"], [f["suffices"] for f in answer["prediction"]["forecasts"]]) == (2, [True, True])
+
+
+@pytest.mark.parametrize(("tokens", "heads"), [("1000", 0), ("10000", 1), ("1e6", 2)])
+def test_a_sample_size_predicts_the_heads_that_it_can_resolve(command, tmp_path, tokens, heads):
+    """The heads bring 5.5e-3 and 5.8e-4 nats, and 24 parameters gain 12 / N from noise."""
+    words = ["--zeta", 0.7, -0.5, "--width", 4, "--steps", 1, "--seeds", 1, "--sample-size", tokens, "--json"]
+    answer = json.loads(command(main, *words, "--out", tmp_path).out)
+    assert (answer["h_predicted"], answer["prediction"]["h_min"]) == (heads, 2)
+    assert answer["prediction"]["tolerance"] == pytest.approx(12 / float(tokens))
+    assert len(answer["runs"]) == heads + 2
+
+
+def test_counts_and_a_start_are_kept_with_the_run(command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def words(**keys):
+        Path("chain.json").write_text(json.dumps({"transition": [[30, 10], [5, 15]], **keys}))
+        return ["--process", "chain.json", "--counts", *SMALL[3:], "--steps", 1, "--heads", 1, "--seeds", 1, "--json"]
+
+    plain, stationary, started = (
+        json.loads(command(main, *words(**keys)).out) for keys in ({}, {"start": ["1/2", "1/2"]}, {"start": [1, 0]})
+    )
+    assert plain["folder"] == stationary["folder"] != started["folder"]
+    (factor,) = RunFolder(Path(started["folder"])).configurations["model"].process.factors
+    assert (list(factor.start), factor.transition[0, 0] * 4) == ([1, 0], 3)
+    assert "another start" in command(main, *words(start=[0, 1]), "--out", started["folder"]).err
+
+
 def test_workers_end_with_their_parent(tmp_path):
     with launch(2, *SMALL, "--steps", 10**6, "--heads", 1, 2, "--seeds", 1, "--out", tmp_path) as victim:
         assert b"Training" in victim.stderr.readline()
@@ -227,11 +287,30 @@ def test_a_diverged_model_is_reported(command, tiny, monkeypatch):
      (["--heads", 0], "below 1"), (["--heads", 13], "do not fit"), (["--seeds", 0], "seeds"),
      (["--steps", -1], "negative"), (["--context", 2], "below 3"), (["--width", 9, "--one-hot"], "one-hot"),
      (["--zeta", *[0.5] * 6], "4,096"), (["--device", "cuda:99"], "not available"),
-     (["--device", "tpu"], "not cpu")],
+     (["--device", "tpu"], "not cpu"), (["--layers", 0], "layers"), (["--layers", 9], "8"),
+     (["--shape", "1,1"], "leave out heads"), (["--head-width", 7, "--heads", 2], "2 heads of width 7 do not fit"),
+     (["--sample-size", 0], "sample size")],
 )  # fmt: skip
 def test_bad_input_is_refused_before_a_folder_is_made(refusal, tiny, tmp_path, words, cause):
     assert cause in refusal(main, *tiny, *words)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [(["--zeta", 0.7, "--shape", "0,0"], "no heads"), (["--zeta", 0.7, "--shape", "2,x"], "'x'"),
+     (["--zeta", 0.7, "--shape", "1,121"], "do not fit"), (["--study", "depth", "--heads", 1], "its own shapes"),
+     (["--study", "depth", "--lag-only"], "compares both"), (["--study", "paper", "--layers", 2], "goes with --zeta")],
+)  # fmt: skip
+def test_bad_shapes_are_refused(refusal, tmp_path, words, cause):
+    assert cause in refusal(main, *words, "--out", tmp_path / "run")
+    assert not list(tmp_path.iterdir())
+
+
+def test_too_many_tokens_are_refused_before_torch_is_needed():
+    script = "import sys; sys.modules['torch'] = None; import empirical._command.validate as c; sys.exit(c.main())"
+    result = subprocess.run([sys.executable, "-c", script, "--zeta", *["0.5"] * 8], capture_output=True, text=True)
+    assert "6,561 joint tokens is past the limit" in result.stderr
 
 
 def test_without_torch_the_extra_is_named():

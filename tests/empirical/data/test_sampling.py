@@ -56,3 +56,12 @@ def test_the_kl_of_a_uniform_model_is_the_context_free_one_factor_by_factor():
     divergence = kl_to_bayes(model, process)
     assert divergence.factors == pytest.approx([predictor_losses(f).context_free_kl for f in process.factors], rel=0.02)
     assert divergence.total == pytest.approx(sum(divergence.factors))
+
+
+def test_sequences_and_targets_begin_at_the_start():
+    process = FactoredProcess([Process(SOURCE.matrices, start=[0, 1])])
+    data = held_out(process, 3, 20_000)
+    assert data.following[:, 0].double().mean() == pytest.approx(2 / 3, abs=0.015)
+    np.testing.assert_allclose(data.predictions[:, 0], np.tile([1 / 3, 2 / 3], (20_000, 1)))
+    # A first 1 leads to state 0, which emits 0. A first 0 leaves the state where it began.
+    np.testing.assert_allclose(data.predictions[:, 1, 1], np.where(data.tokens[:, 1], 0, 2 / 3), atol=1e-12)

@@ -5,8 +5,8 @@ import pytest
 
 from empirical import Settings
 from empirical._experiment.outcome import flag_stalls, tabulate
-from empirical._experiment.prediction import Prediction
-from empirical._experiment.verdict import judge, plateau_factor
+from empirical._experiment.prediction import Bounds, Forecast, Prediction
+from empirical._experiment.verdict import judge, judge_shapes, plateau_factor
 from empirical._runs.folder import Run
 from spectral import mess3, predictor_losses
 
@@ -71,3 +71,51 @@ def test_stalled_and_diverged_seeds_are_counted_but_do_not_score():
         (2e-6, [0], [2]),
         (4e-4, [0, 1, 2], []),
     ]
+
+
+def test_a_seed_stalls_only_against_a_shape_that_fits_inside_its_own():
+    losses = {(3,): 1e-6, (1, 1): 4e-4, (2, 1): 1e-6, (1, 2): 4e-4, (2, 2): 4e-4}
+    runs = [Run(sum(shape), 0, kl, None, Path(), shape=shape) for shape, kl in losses.items()]
+    assert [run.shape for run in flag_stalls(runs, Settings()) if run.stalled] == [(2, 2)]
+
+
+@pytest.mark.parametrize(
+    ("bounds", "verdict", "reason"),
+    [((2, 2), "confirmed", "2 heads a layer"), ((1, 2), "confirmed", "as predicted"), ((1, 1), "refuted", "not 1"),
+     ((2, 3), "unresolved", "the bounds allow"), ((3, 3), "refuted", "would lose")],
+)  # fmt: skip
+def test_nothing_between_the_bounds_refutes(bounds, verdict, reason):
+    outcome = judge(STEP, Prediction(5, 8, None, LOSSES, (1, 1e-1, 1e-2, 0), layers=2, bounds=Bounds(*bounds)), 2)
+    assert (outcome.verdict, reason in outcome.reason) == (verdict, True)
+
+
+def test_a_gain_below_the_samples_noise_refutes_nothing():
+    prediction = Prediction(3, 8, None, LOSSES, tolerance=2e-4, h_tolerance=1)
+    assert judge(STEP, prediction, 2)[:2] == (1, "confirmed")
+    assert judge(STEP, replace(prediction, tolerance=2e-5), 2)[:2] == (2, "refuted")
+
+
+FORECASTS = [((2,), False, 1e-3), ((4,), True, 0), ((1, 1), False, 1e-6), ((2, 1), True, 0), ((1, 1, 1), None, 0)]
+
+
+@pytest.mark.parametrize(
+    ("best", "plateau", "verdict", "reason"),
+    [
+        ({(2,): 9e-5, (4,): 1e-5, (2, 1): 1e-5}, 3, "confirmed", "9.00e-05 with 2"),
+        ({(2,): 9e-5, (4,): 1e-5, (1, 1): 1e-5, (2, 1): 1e-6}, 3, "confirmed", "1.00e-05 with 1+1"),
+        ({(2,): 9e-5, (4,): 1e-5, (2, 1): 1e-5, (1, 1, 1): 9e-5}, 3, "confirmed", "suffice do"),
+        ({(4,): 1e-5, (2, 1): 3e-5}, 4, "refuted", "3.00e-05 with 2+1, against 1.00e-05 with 4"),
+        ({(2,): 1e-5, (2, 1): 1e-5}, 2, "refuted", "would lose 1.0e-03"),
+        ({(1, 1): 1e-5, (2, 1): 1e-5}, 2, "unresolved", "gap of 1.0e-06"),
+        ({(2,): 9e-5, (2, 1): 1e-5}, 3, "unresolved", "a second shape that suffices"),
+        ({(4,): 1e-5, (2, 1): 1e-5}, 3, "unresolved", "a shape that falls short"),
+        ({(2,): 1e-5, (1, 1, 1): 1e-5}, 2, "unresolved", "train one layer of 4"),
+        ({(4,): 1e-2, (2, 1): 1e-2}, 3, "unresolved", "did not converge"),
+        ({}, None, "unresolved", "diverged"),
+    ],
+)
+def test_each_row_of_the_rule_for_shapes(best, plateau, verdict, reason):
+    forecasts = tuple(Forecast(*forecast) for forecast in FORECASTS)
+    outcome = judge_shapes(best, Prediction(4, 8, None, LOSSES, layers=3, bounds=Bounds(3, 3), forecasts=forecasts), 2)
+    assert outcome[:2] == (plateau, verdict)
+    assert reason in outcome.reason

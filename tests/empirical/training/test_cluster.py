@@ -136,6 +136,14 @@ def test_a_run_moves_between_a_cluster_and_this_machine_and_nothing_is_trained_t
     assert {path: path.stat().st_mtime_ns for path in finished} == finished
 
 
+def test_deep_models_train_on_a_cluster_to_the_same_bits(tmp_path, monkeypatch):
+    monkeypatch.setattr(cluster, "TASK_SECONDS", -1)  # One step a task, so each passes through a checkpoint.
+    options = {"heads": None, "shapes": ["2,1", "1,0,1"], "seeds": 1, "device": "cpu"}
+    with in_process(1) as client:
+        remote = sweep(tmp_path / "remote", client=client, **options)
+    assert losses(remote) == losses(sweep(tmp_path / "local", **options))
+
+
 def test_a_study_waits_for_its_first_worker(tmp_path, caplog):
     def join_once_awaited():
         while "Waiting for a running worker" not in caplog.text and client.status == "running":

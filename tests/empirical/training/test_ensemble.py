@@ -11,7 +11,7 @@ from empirical import Settings, Transformer
 from empirical._configuration.configuration import Configuration, Member
 from empirical._configuration.shapes import read_model_shape
 from empirical._data.sampling import Sampler
-from empirical._model.transformer import Architecture
+from empirical._model.transformer import Architecture, layer_shapes, weight_name
 from empirical._runs.groups import Execution, Group
 from empirical._training.batches import make_batches
 from empirical._training.ensemble import Ensemble
@@ -78,11 +78,52 @@ def test_the_ensemble_has_each_models_own_loss_and_gradient(heads, settings, exa
     assert abs(loss) < 1e-5
 
 
-@pytest.mark.parametrize("preset", ["fast", "paper"])
-def test_a_member_steps_as_it_would_alone(preset):
-    ours = member(2, 3, preset=preset)
+def in_lens_layout(weights, architecture):
+    """Weights or gradients under the names and shapes of TransformerLens 4, whose linear maps are transposed."""
+    state = {"embed.weight": weights["W_E"], "pos_embed.weight": weights["W_pos"]}
+    state |= {"ln_final.weight": weights["ln_final_w"], "ln_final.bias": weights["ln_final_b"]}
+    state |= {"unembed.weight": weights["W_U"].T, "unembed.bias": weights["b_U"]}
+    for layer in range(architecture.layers):
+        w = {name: weights[weight_name(name, layer)] for name in layer_shapes(architecture, layer)}
+        block = {f"attn.{k.lower()}": (w[f"W_{k}"].mT.flatten(0, 1), w[f"b_{k}"].flatten()) for k in "QKV"}
+        block["attn.o"] = (w["W_O"].flatten(0, 1).T, w["b_O"])
+        block |= {f"mlp.{k}": (w[f"W_{k}"].T, w[f"b_{k}"]) for k in ("in", "out")}
+        block |= {k: (w[f"{k}_w"], w[f"{k}_b"]) for k in ("ln1", "ln2")}
+        for part, (weight, bias) in block.items():
+            state |= {f"blocks.{layer}.{part}.weight": weight, f"blocks.{layer}.{part}.bias": bias}
+    return state
+
+
+@pytest.mark.slow
+def test_a_deep_ensemble_has_the_gradients_of_transformer_lens():
+    pytest.importorskip("transformer_lens", reason="needs transformer-lens")
+    from transformer_lens.config import TransformerBridgeConfig
+    from transformer_lens.model_bridge import TransformerBridge
+
+    members = [member([heads] * 4, heads, init="default", width=16, head_width=4) for heads in (1, 2)]
+    models = [initial_model(m) for m in members]
+    data = Sampler([members[0].configuration.process] * 2, 10, CPU).sample([0, 1], 0, 32)
+    ensemble = Ensemble(models, CPU, torch.float32)
+    ensemble.loss(make_batches(data, 32, exact_targets=False)[0], torch.zeros(())).backward()
+    for index, model in enumerate(models):
+        a = model.architecture
+        sizes = {"n_layers": 4, "d_model": 16, "n_heads": a.heads, "d_head": 4, "d_mlp": 64, "n_ctx": 10, "d_vocab": 10}
+        lens = TransformerBridge.boot_native(
+            TransformerBridgeConfig(**sizes, act_fn="relu", normalization_type="LN"), device="cpu"
+        )
+        lens.load_state_dict(in_lens_layout(model.weights, a))
+        F.cross_entropy(lens(data.tokens[index]).flatten(0, 1), data.following[index].flatten()).backward()
+        gradient_at = {weight.data_ptr(): weight.grad for weight in lens.parameters()}  # These have other names.
+        theirs = {name: gradient_at[weight.data_ptr()] for name, weight in lens.state_dict().items()}
+        ours = split_heads({name: weight.grad[index] for name, weight in ensemble.weights.items()}, a)
+        torch.testing.assert_close(in_lens_layout(ours, a), theirs)
+
+
+@pytest.mark.parametrize(("preset", "shape", "other"), [("fast", 2, 7), ("paper", 2, 7), ("fast", "1,2", "3,1")])
+def test_a_member_steps_as_it_would_alone(preset, shape, other):
+    ours = member(shape, 3, preset=preset)
     alone = Trainer(Group((ours,), FLOAT32))
-    together = Trainer(Group((member(7, 1, zeta=(0.5, 0.1), preset=preset), ours), FLOAT32))
+    together = Trainer(Group((member(other, 1, zeta=(0.5, 0.1), preset=preset), ours), FLOAT32))
     alone.advance()
     together.advance()
     tokens = torch.tensor([[9, 0, 4, 8, 2, 1, 1, 7, 3, 5]])
