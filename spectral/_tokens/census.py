@@ -64,6 +64,9 @@ class Census:
         if len(order) > MAX_VOCABULARY:
             kept[-1] = POOLED
             notes.append(_pooling_note(len(order), counts[order[MAX_VOCABULARY - 1 :]].sum() / counts.sum()))
+        strays = [quoted(names[token]) for token in order if counts[token] <= 2]
+        if 0 < len(strays) <= 5 and not ((counts > 2) & (counts < 50)).any() and len(strays) < len(order):
+            notes.append(Note(f"Seen only once or twice, so perhaps a slip, but counted: {', '.join(strays)}."))
         numbering = np.full(len(counts), len(kept))
         numbering[order] = np.arange(len(order)).clip(max=MAX_VOCABULARY - 1)
         return Kept(kept, numbering, int(counts.sum()), notes)

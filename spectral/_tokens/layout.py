@@ -13,7 +13,10 @@ Split = Literal["words", "characters", "lines"]
 """What one token is: a word or number, a character, or a whole line."""
 
 DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
-MISSING = ("nan", "na", "n/a", "#n/a", "null", "none")
+MISSING = re.compile(r"nan|na|#?n/a|null|none|#[a-z/0]+[!?]", re.IGNORECASE)
+"""What stands for a missing number, spreadsheets' errors included."""
+
+COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]).*")
 NUMBER = re.compile(r"[+-]?(0|[1-9]\d{0,30})(\.\d*)?([eE][+-]?\d{1,2})?", re.ASCII)
 
 _SAMPLED_LINES = 20_000
@@ -53,7 +56,7 @@ def find_layout(sample: str, split: Split | None) -> Layout:
     header = lines[: _header_length(lines)]
     lines = lines[len(header) :]
     if comments := _has_comments(lines):
-        lines = [line for line in lines if not line.startswith("#")]
+        lines = [line for line in lines if not COMMENT.match(line)]
 
     delimiter = _delimiter("\n".join(lines))
     rows = [row for line in lines if (row := _cells(line, delimiter))]
@@ -73,7 +76,7 @@ def find_layout(sample: str, split: Split | None) -> Layout:
         else:
             split = "characters" if _are_sequences(cells) else "lines"
     spellings = Counter(cells)
-    numbers = sum(n for cell, n in spellings.items() if NUMBER.fullmatch(cell) or cell.lower() in MISSING)
+    numbers = sum(n for cell, n in spellings.items() if NUMBER.fullmatch(cell) or MISSING.fullmatch(cell))
     is_numeric = split != "characters" and numbers > 0.99 * len(cells)
     if is_numeric:
         _refuse_measurements(spellings)
@@ -99,7 +102,7 @@ def _header_length(lines: list[str]) -> int:
     for number, line in enumerate(lines[:_MOST_HEADER_LINES], 1):
         fields = _FIELD.findall(line)
         used += len(line) + 1
-        if not fields or (line.startswith("#") and "#" not in alphabet):
+        if not fields or (COMMENT.match(line) and "#" not in alphabet):
             length = number if fields or length else 0
             continue
         if len(text) - used < _ENOUGH_TEXT or lines.count(line) > 1:
@@ -128,8 +131,8 @@ def _counts_up(fields: list[str]) -> bool:
 
 def _has_comments(lines: list[str]) -> bool:
     """Return whether # only opens remarks, and so is no token."""
-    remarks = [line for line in lines if line.startswith("#")]
-    others = "".join(line for line in lines if not line.startswith("#"))
+    remarks = [line for line in lines if COMMENT.match(line)]
+    others = "".join(line for line in lines if not COMMENT.match(line))
     return any(line.strip("# ") for line in remarks) and bool(others.strip()) and "#" not in others
 
 

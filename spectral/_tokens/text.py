@@ -2,19 +2,20 @@
 
 import itertools
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from functools import partial
 
 from spectral._support import Note
 from spectral._support.errors import quoted
-from spectral._tokens.layout import DELIMITERS, MISSING, NUMBER, Layout, Split, find_layout, unquoted
+from spectral._tokens.layout import COMMENT, DELIMITERS, MISSING, NUMBER, Layout, Split, find_layout, unquoted
 from spectral._tokens.lines import whole_pieces
 from spectral._tokens.vocabulary import Ids, Reading, Vocabulary
 
 _LIST = re.compile(r"\s*(\[\s*)+[-\d\"']")
 _LISTS_AS_LINES = str.maketrans("[]\n", " \n ")
-_COMMENT = re.compile(r"\n#.*")
+_COMMENT = re.compile(f"\n{COMMENT.pattern}")
 _LINE_END = "\0"  # It stands for a line's end among words. Text never holds it.
 
 
@@ -24,7 +25,7 @@ def read_text(sample: str, chunks: Iterable[str], split: Split | None) -> Readin
         sample = sample.translate(_LISTS_AS_LINES)
         chunks = (chunk.translate(_LISTS_AS_LINES) for chunk in chunks)
     layout = find_layout(sample, split)
-    vocabulary = Vocabulary(partial(_character_name if layout.split == "characters" else _word_name, layout))
+    vocabulary = Vocabulary(_character_name if layout.split == "characters" else partial(_word_name, layout))
     pieces = (_ids(text, layout, vocabulary) for text in _data_text(chunks, layout))
     return Reading(_description(layout, "list" if is_list else "line"), vocabulary, pieces, _notes(layout))
 
@@ -61,7 +62,7 @@ def _ids(text: str, layout: Layout, vocabulary: Vocabulary) -> Ids:
     return vocabulary.of_fields(text.replace("\n", f" {_LINE_END} ").split())
 
 
-def _character_name(layout: Layout, point: int) -> str:
+def _character_name(point: int) -> str:
     return chr(point).strip("\n\ufeff")
 
 
@@ -69,7 +70,7 @@ def _word_name(layout: Layout, spelling: str) -> str:
     word = unquoted(spelling.strip(f"{_LINE_END}\ufeff {layout.delimiter or ''}"))
     if layout.numbers and NUMBER.fullmatch(word):
         return str(int(number)) if (number := Decimal(word)) == int(Decimal(word)) else str(float(number))
-    return "" if layout.numbers and word.lower() in MISSING else word
+    return "" if layout.numbers and MISSING.fullmatch(word) else unicodedata.normalize("NFC", word)
 
 
 def _description(layout: Layout, unit: str) -> str:

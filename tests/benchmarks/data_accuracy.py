@@ -36,11 +36,12 @@ def counts():
 
 
 def coverage():
+    process = random_hmm(4)
     sources = {
         "Independent, 4 kinds": lambda seed: np.random.default_rng(seed).integers(4, size=100_000),
         "`mess3(0.005, 0.7)`, which is sticky": lambda seed: spectral.mess3(0.005, 0.7).sample(1, 100_000, seed=seed),
-        "A random HMM of 6 states": lambda seed, process=random_hmm(4): process.sample(1, 100_000, seed=seed),
-        "The same, in sequences of 12": lambda seed, process=random_hmm(4): process.sample(8_333, 12, seed=seed),
+        "A random HMM of 6 states": lambda seed: process.sample(1, 100_000, seed=seed),
+        "The same, in sequences of 12": lambda seed: process.sample(8_333, 12, seed=seed),
     }
     print("| Source | Within 1 error | Within 2 | Within 2, by head | `h_data` |\n|---|---:|---:|---|---|")
     for name, sample in sources.items():

@@ -126,6 +126,8 @@ TEXTS = {
     "JSON lines": (lines([[json.dumps(row)] for row in GRID.tolist()]), ROWS),
     "a Python list": (str(FLAT), [FLAT]),
     "missing values": (lines([[*ROWS[0], "NA", *ROWS[1], "", *ROWS[2]], *ROWS[3:]], ","), ROWS),
+    "a spreadsheet's error": (lines([["#DIV/0!", *ROWS[0]], ["#N/A", *ROWS[1]], *ROWS[2:]], ","), ROWS),
+    "accents, composed or not": ("cafe\u0301 th\xe9 caf\xe9\n", [["caf\xe9", "th\xe9", "caf\xe9"]]),
     "other scripts": (lines(ROWS, "").translate({48: "λ", 49: "好", 50: "🙂"}), None),
     "# as a token": (lines(ROWS, "").replace("0", "#"), [[t.replace("0", "#") for t in row] for row in ROWS]),
     "sequences with no token in common": (lines([ROWS[0], *WEATHER]), [ROWS[0], *WEATHER]),
@@ -219,6 +221,10 @@ def test_marks_of_a_start_and_an_end_are_left_out(file):
         "'<s>' only opens sequences, so it was left out.",
         "'</s>' only closes sequences, so it was left out.",
     ]
+
+
+def test_a_stray_token_is_named():
+    assert read([*FLAT, "Total"])[1].notes == ["Seen only once or twice, so perhaps a slip, but counted: 'Total'."]
 
 
 def test_rare_tokens_are_pooled():
