@@ -19,7 +19,7 @@ def require_lag_1(first_lag: str | None) -> int:
 def bounds_beside(cover: Cover, layers: int) -> Depth:
     """Return the bounds for the question of a cover. If its proof is at hand, the verifier confirms them too."""
     bounds = find_depth(Problem(cover._question, cover._solution, cover._built_proof), layers)
-    is_certified(bounds)
+    is_certified(bounds)  # It raises if the verifier disagrees, so that no such bound is printed.
     return bounds
 
 

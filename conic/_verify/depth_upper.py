@@ -1,9 +1,10 @@
 """Why a shape suffices.
 
-Give each layer a polynomial Q_l of degree H_l * prod(1 + H_i), over the layers i before it. Let its heads be shifts of
-one sequence that is never negative and has the minimal polynomial Q_l. Then the virtual heads span every sequence that
-the product of the Q_l cancels. So it is enough to share the modes among the layers, such that each group fits its
-degree and has such a sequence. Factors x fill up the degree, and convolution commutes, so any order of layers will do.
+Give each layer a polynomial Q_l of degree H_l * prod(1 + H_i), over the layers i before it. Take one sequence that is
+never negative and has the minimal polynomial Q_l, and advance it by prod(1 + H_i) lags from each head to the next. Then
+the virtual heads span every sequence that the product of the Q_l cancels. So it is enough to share the modes among the
+layers, such that each group fits its degree and has such a sequence. Factors x fill up the degree, and convolution
+commutes, so any order of layers will do.
 """
 
 from collections import Counter
