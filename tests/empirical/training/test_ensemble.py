@@ -113,10 +113,10 @@ def test_a_deep_ensemble_has_the_gradients_of_transformer_lens():
         )
         lens.load_state_dict(in_lens_layout(model.weights, a))
         F.cross_entropy(lens(data.tokens[index]).flatten(0, 1), data.following[index].flatten()).backward()
-        gradient_at = {weight.data_ptr(): weight.grad for weight in lens.parameters()}  # These have other names.
-        theirs = {name: gradient_at[weight.data_ptr()] for name, weight in lens.state_dict().items()}
+        theirs = {name: weight.grad for name, weight in lens.state_dict(keep_vars=True).items()}
         ours = split_heads({name: weight.grad[index] for name, weight in ensemble.weights.items()}, a)
-        torch.testing.assert_close(in_lens_layout(ours, a), theirs)
+        untrained = {"unembed.bias": None}  # TransformerLens 4 holds this one at 0.
+        torch.testing.assert_close(in_lens_layout(ours, a) | untrained, theirs)
 
 
 @pytest.mark.parametrize(("preset", "shape", "other"), [("fast", 2, 7), ("paper", 2, 7), ("fast", "1,2", "3,1")])
