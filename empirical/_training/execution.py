@@ -53,12 +53,10 @@ def read_device(device: str) -> str:
 
 
 def choose_execution(device: str | None) -> Execution:
-    """CUDA where there is one, unless `device` says otherwise; bfloat16 where the hardware has units for it."""
+    """Choose CUDA where there is one, unless `device` says otherwise, and bfloat16 where that is the faster."""
     name = read_device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
     if name == "cpu":
-        features: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
-        fast = features.get("avx512_bf16") or features.get("amx_bf16")
-        return Execution(name, math.ceil(available_cores() / _MAX_WORKERS), "bfloat16" if fast else "float32")
+        return Execution(name, math.ceil(available_cores() / _MAX_WORKERS), _cpu_precision())
     index = int(name.partition(":")[2] or 0)
     if index >= torch.cuda.device_count():
         raise InputError(f"the device {name} is not available: torch finds {torch.cuda.device_count()} CUDA devices")
@@ -106,6 +104,13 @@ def fits(group: Group, hardware: Hardware) -> bool:
 def continued(group: Group, device: str, threads: int) -> Group:
     """A stored group on another device of its kind. It keeps its precision, and its threads if there are as many."""
     return Group(group.members, replace(group.execution, device=device, threads=min(threads, group.execution.threads)))
+
+
+def _cpu_precision() -> str:
+    """Return the type in which this CPU multiplies faster. Without AMX, Intel's run bfloat16 at half float32's rate."""
+    features: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
+    intel = "Intel" in str(features.get("cpu_name"))
+    return "bfloat16" if features.get("amx_bf16") or (features.get("avx512_bf16") and not intel) else "float32"
 
 
 def _input_count(c: Configuration) -> int:

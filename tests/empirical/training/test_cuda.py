@@ -29,6 +29,20 @@ def test_the_papers_models_form_one_ensemble_unless_memory_splits_it(gibibytes, 
     assert [len(group.members) for group in made] == [240 // groups] * groups
 
 
+@pytest.mark.parametrize(
+    ("features", "precision"),
+    [
+        ({"cpu_name": "AMD EPYC", "avx512_bf16": True}, "bfloat16"),
+        ({"cpu_name": "AMD EPYC"}, "float32"),
+        ({"cpu_name": "Intel Xeon", "avx512_bf16": True}, "float32"),
+        ({"cpu_name": "Intel Xeon", "avx512_bf16": True, "amx_bf16": True}, "bfloat16"),
+    ],
+)
+def test_a_cpu_multiplies_in_bfloat16_only_where_that_is_faster(features, precision, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: features, raising=False)
+    assert choose_execution("cpu").mlp_precision == precision
+
+
 def test_a_card_takes_one_ensemble_for_each_depth():
     models = [*members("fast", 1), *members("fast", 1, layers=2)]
     made = make_groups(models, Hardware(Execution("cuda:0", 1, "bfloat16"), 80 << 30), 1)
