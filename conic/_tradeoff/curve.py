@@ -11,7 +11,7 @@ from conic._depth.shapes import Shape, read_layers
 from conic._problem.lags import Lags
 from conic._problem.question import read_question
 from conic._solver.choice import find_count
-from conic._tradeoff.result import Budget, Tradeoff
+from conic._tradeoff.result import Budget, ShapeBudget, Tradeoff
 from spectral import FactoredProcess, InputError, predictor_losses
 from spectral._input import ProcessLike, read_factors
 from spectral._numbers import NumberLike, read_number, short_text
@@ -25,6 +25,7 @@ MAX_LAG = 32
 MAX_WORK = 300_000
 _MAX_TOKEN_LAG = _MAX_SUBTOKENS = 16
 _CANCELLING_RAY = 20
+_NEAR_COPIES = 1e4  # A condition number.
 
 
 def tradeoff(
@@ -93,7 +94,7 @@ def tradeoff(
         max_lag=max_lag,
         tolerance=limit,
         process=process.name,
-        notes=_notes(process, budgets, lags.first, max_lag),
+        notes=_notes(process, budgets, shapes, lags.first, max_lag),
         token_excess_kl=token_excess,
         layers=layers,
         shapes=shapes,
@@ -119,7 +120,9 @@ def _estimator(process: FactoredProcess, first_lag: int, max_lag: int) -> "Estim
     return Estimator(process, first_lag, max_lag)
 
 
-def _notes(process: FactoredProcess, budgets: list[Budget], first_lag: int, max_lag: int) -> list[Note]:
+def _notes(
+    process: FactoredProcess, budgets: list[Budget], shapes: list[ShapeBudget], first_lag: int, max_lag: int
+) -> list[Note]:
     """Return the signs that the estimate is rough."""
     with progress("Comparing the estimate with the KL itself"):
         losses = predictor_losses(process, max_lag + 2)
@@ -132,12 +135,18 @@ def _notes(process: FactoredProcess, budgets: list[Budget], first_lag: int, max_
             f"The second-order KL is rough for this process: it gives {estimate:.2e} at 0 heads, where the KL itself "
             f"gives {counted:.2e}."
         )
-    if max(np.abs(budget.rays).max(initial=0) for budget in budgets) > _CANCELLING_RAY:
+    large_rays = any(np.abs(budget.rays).max(initial=0) > _CANCELLING_RAY for budget in budgets)
+    if large_rays or any(_has_near_copies(layer) for shape in shapes for layer in shape.attention):
         notes.append(
             "At some budgets the best heads are near copies with large writes that nearly cancel. A trained model may "
             "not find such heads, and then loses more."
         )
     return [Note(text) for text in notes]
+
+
+def _has_near_copies(attention: Floats) -> bool:
+    used = attention[:, attention.any(axis=0)]
+    return bool(used.size and np.linalg.cond(used) > _NEAR_COPIES)
 
 
 def _token_excess(process: FactoredProcess, starts: Iterable[tuple[Floats, list[Floats]]], context: int) -> list[float]:

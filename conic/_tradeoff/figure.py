@@ -78,6 +78,8 @@ def _draw_shapes(curve: Tradeoff, axes: Axes) -> None:
             name = shape.name.replace(" ", "")
             axes.annotate(name, place, (0, 6), textcoords="offset points", ha="center", size=8, rotation=turn)
     axes.axhspan(0, curve.tolerance, color="C2", alpha=0.1, linewidth=0, label="enough")
+    for heads in range(len(curve.budgets) - 1):
+        axes.axvline(heads + 0.5, color="0.9", linewidth=1, zorder=0)
     axes.set_xlabel("heads in all layers")
 
 

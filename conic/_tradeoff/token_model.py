@@ -17,6 +17,7 @@ from scipy.linalg import block_diag
 from scipy.special import entr
 
 from spectral import NumericProcess
+from spectral._numeric import bayes_update
 from spectral._support import Floats
 
 _LARGEST_LOGIT = 60
@@ -43,7 +44,7 @@ class Weights(NamedTuple):
 
 
 class Sample:
-    """Sequences that start with BOS, and their Bayes predictions.
+    """Stationary sequences after a BOS, and their Bayes predictions.
 
     Attributes:
         codes: (joint tokens, subtokens): the one-hot subtokens of all factors side by side, or 0 for BOS.
@@ -76,11 +77,14 @@ class Sample:
 
 def _draw(factor: NumericProcess, context: int, count: int, random: np.random.Generator) -> tuple[np.ndarray, Floats]:
     """Return words of `context - 1` tokens, and the prediction before each token and after the last."""
-    words = np.zeros((count, 0), dtype=np.int64)
+    beliefs = np.tile(factor.stationary, (count, 1))  # The estimate is about the long run, whatever the start.
+    tokens, predictions = [], [beliefs @ factor.emission]
     for _ in range(context - 1):
-        cumulative = factor.predictions(words)[:, -1].cumsum(axis=1)
-        words = np.column_stack([words, (cumulative[:, :-1] <= random.random((count, 1))).sum(axis=1)])
-    return words, factor.predictions(words)
+        cumulative = predictions[-1].cumsum(axis=1)
+        tokens.append((cumulative[:, :-1] <= random.random((count, 1))).sum(axis=1))
+        beliefs, _ = bayes_update(factor.matrices, beliefs, tokens[-1])
+        predictions.append(beliefs @ factor.emission)
+    return np.stack(tokens, axis=1), np.stack(predictions, axis=1)
 
 
 def loss_and_gradient(weights: Weights, sample: Sample) -> tuple[float, Weights]:

@@ -15,27 +15,9 @@ zetas = st.integers(-10, 18).map(lambda n: n / 20)
 fidelities = st.sampled_from([0.5, 0.6, 0.8])
 
 
-def closed_form(zeta, q, lags):
-    """R and c* of one Mess3 factor, for lags 0 to `lags`, such that the excess is (c - c*) R (c - c*)."""
-    kappa, k = (3 * q - 1) / 2, np.arange(lags + 1)
-    share = zeta**2 * kappa**4 * (lags + 1 - k) / (lags + 2)
-    covariance = share[np.maximum.outer(k, k)] * np.where(k == k[:, None], 1, kappa**2 * zeta ** abs(k - k[:, None]))
-    return covariance, np.linalg.solve(covariance, share * zeta**k)
-
-
-def closed_form_excess(zeta, q, attention):
-    """With the best writes, and lag 0 free."""
-    total, profiles = 0, np.vstack([np.eye(1, len(attention) + 1), np.pad(attention.T, ((0, 0), (1, 0)))])
-    profiles = np.linalg.qr(profiles.T)[0].T  # Near copies would otherwise ruin the normal equations.
-    for covariance, best in (closed_form(z, q, len(attention)) for z in zeta):
-        fitted = np.linalg.lstsq(profiles @ covariance @ profiles.T, profiles @ covariance @ best)[0] @ profiles
-        total += (fitted - best) @ covariance @ (fitted - best)
-    return total
-
-
 @settings(max_examples=15)
 @given(st.lists(zetas, min_size=1, max_size=3), fidelities)
-def test_the_curve_falls_to_0_at_h_min_and_stays_above_its_bound(zeta, q):
+def test_the_curve_falls_to_0_at_h_min_and_stays_above_its_bound(closed_form_excess, zeta, q):
     curve = conic.tradeoff(zeta, q=q)
     excess = [budget.excess_kl for budget in curve.budgets]
     assert excess == sorted(excess, reverse=True)
@@ -49,7 +31,7 @@ def test_the_curve_falls_to_0_at_h_min_and_stays_above_its_bound(zeta, q):
 
 
 @pytest.mark.parametrize("zeta", [(0.7, -0.5), (0.9, 0.3), (-0.5, -0.2)])
-def test_one_head_on_three_lags_matches_brute_force(zeta):
+def test_one_head_on_three_lags_matches_brute_force(closed_form_excess, zeta):
     grid = [np.array([[a, b, 40 - a - b]]).T for a, b in itertools.product(range(41), repeat=2) if a + b <= 40]
     coarse = min(grid, key=lambda attention: closed_form_excess(zeta, 0.6, attention))
     fine = [
@@ -77,7 +59,7 @@ def test_factors_of_one_zeta_but_two_fidelities_go_on_past_h_min():
     assert curve.budgets[1].excess_kl == pytest.approx(5.9e-4, rel=0.01)
 
 
-def test_rays_times_attention_are_the_wiener_weights():
+def test_rays_times_attention_are_the_wiener_weights(closed_form):
     budget = conic.tradeoff([0.7, -0.5]).budgets[2]
     for n, zeta in enumerate([0.7, -0.5]):
         weights = spectral.wiener_weights(mess3(zeta=zeta))
@@ -97,6 +79,39 @@ def test_notes_say_where_the_estimate_is_rough():
     assert conic.tradeoff([0.7, -0.5]).notes == []
     assert any("rough" in note for note in conic.tradeoff([-0.5], q=0.9).notes)
     assert any("cancel" in note for note in conic.tradeoff(spectral.noisy_cycle(4, "0.4", "0.55")).notes)
+
+
+@pytest.mark.parametrize(
+    ("spectrum", "excess", "bounds"),
+    [
+        ([0.9, 0.45, -0.5], [2.15565e-02, 9.56747e-04, 6.13633e-05], [2.15565e-02, 5.38558e-04, 4.48010e-05]),
+        ([mess3(zeta=-0.4), spectral.even_ones()], [3.44819e-02, 1.73645e-02], [3.44819e-02, 6.95972e-05]),
+    ],
+)
+def test_the_released_figures_hold(spectrum, excess, bounds):
+    budgets = conic.tradeoff(spectrum).budgets[: len(excess)]
+    assert [budget.excess_kl for budget in budgets] == pytest.approx(excess, rel=1e-4)
+    assert [budget.lower_bound for budget in budgets] == pytest.approx(bounds, rel=1e-4)
+
+
+def test_the_released_heads_hold():
+    np.testing.assert_allclose(
+        conic.tradeoff([0.7, -0.5]).budgets[2].rays, [[0.5825, 0.3065], [-0.0347, -0.7146]], atol=1e-4
+    )
+
+
+@pytest.mark.parametrize("spectrum", [[-0.5], [-0.5, -0.2], spectral.even_ones(), spectral.noisy_cycle()])
+def test_a_budget_with_no_excess_needs_no_cancelling_writes(spectrum):
+    last = conic.tradeoff(spectrum).budgets[-1]
+    assert last.excess_kl == 0
+    assert np.abs(last.rays).max() < 20
+
+
+def test_many_tokens_cost_what_their_few_kinds_do():
+    three = mess3(zeta=-0.5)
+    split = spectral.Process([matrix / 12 for matrix in three.matrices for _ in range(12)])
+    few, many = (conic.tradeoff(process, max_lag=6).budgets for process in (three, split))
+    assert [budget.excess_kl for budget in many] == pytest.approx([budget.excess_kl for budget in few], rel=1e-6)
 
 
 def test_the_command(command, tmp_path):

@@ -60,6 +60,13 @@ def test_attention_that_reads_tokens_beats_the_best_linear_predictor(command):
     assert floor < one["excess_kl"] < one["lag_only"]["excess_kl"] == 0 < none["excess_kl"]
 
 
+def test_a_start_changes_nothing():
+    stationary = spectral.mess3(zeta=0.8, q=0.8)
+    started = spectral.Process(stationary.matrices, start=[1, 0, 0])
+    one, other = (conic.tradeoff(process, max_lag=2, token_attention=True) for process in (stationary, started))
+    assert one.token_excess_kl == other.token_excess_kl
+
+
 @pytest.mark.slow
 def test_the_released_figures_hold():
     excess = conic.tradeoff([0.7, -0.5], token_attention=True).token_excess_kl
