@@ -13,32 +13,38 @@ from rich.progress import BarColumn, Progress
 _LOG_SECONDS = 10
 
 
-@contextlib.contextmanager
-def progress_display() -> Iterator[Callable[[int, int], None]]:
-    """A function to call with the steps done and the steps in all."""
-    bar = Progress("{task.description}", BarColumn(), console=Console(stderr=True), redirect_stdout=False)
-    task, start, logged = bar.add_task(""), None, (-math.inf, -1)
+class _Display:
+    def __init__(self) -> None:
+        self.bar = Progress("{task.description}", BarColumn(), console=Console(stderr=True), redirect_stdout=False)
+        self._task = self.bar.add_task("")
+        self._first: tuple[float, int] | None = None
+        """The time and the steps done at the first update. A resumed run does not begin at 0."""
+        self._logged_at, self._logged_steps = -math.inf, -1
 
-    def update(done: int, total: int) -> None:
-        nonlocal start, logged
+    def update(self, done: int, total: int) -> None:
         now = time.monotonic()
-        start = start or (now, done)
-        elapsed, advanced = now - start[0], done - start[1]
+        self._first = began_at, began_with = self._first or (now, done)
+        elapsed, advanced = now - began_at, done - began_with
         line = f"Training: {100 * done // total}% of {total:,} steps, {_clock(elapsed)} elapsed"
         if advanced and done < total:  # rich's own estimate goes wild on a cluster, whose steps arrive in bursts.
             line += f", about {_clock(elapsed * (total - done) / advanced)} left"
         if sys.stderr.isatty():
-            bar.update(task, description=line, completed=done, total=total)
-            bar.start()
-        elif done != logged[1] and (done == total or now - logged[0] >= _LOG_SECONDS):
-            logged = (now, done)
+            self.bar.update(self._task, description=line, completed=done, total=total)
+            self.bar.start()
+        elif done != self._logged_steps and (done == total or now - self._logged_at >= _LOG_SECONDS):
+            self._logged_at, self._logged_steps = now, done
             print(line, file=sys.stderr, flush=True)
 
+
+@contextlib.contextmanager
+def progress_display() -> Iterator[Callable[[int, int], None]]:
+    """Yield a function to call with the steps done and the steps in all."""
+    display = _Display()
     try:
-        yield update
+        yield display.update
     finally:
-        if bar.live.is_started:
-            bar.stop()
+        if display.bar.live.is_started:
+            display.bar.stop()
 
 
 def _clock(seconds: float) -> timedelta:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -18,6 +19,8 @@ _HELD_OUT_SEED = -1  # Training seeds are never negative.
 
 @dataclass(frozen=True)
 class Sequences:
+    """Sampled tokens, with the exact prediction at each position."""
+
     tokens: Tensor
     """(..., context): BOS, then the joint tokens."""
     following: Tensor
@@ -27,12 +30,21 @@ class Sequences:
 
     @property
     def alphabet(self) -> int:
+        """The number of joint tokens, which is also the id of BOS."""
         return math.prod(marginal.shape[-1] for marginal in self.marginals)
 
     @cached_property
     def predictions(self) -> Tensor:
         """(..., context, joint tokens): the exact distribution of the following token."""
         return reduce(lambda high, low: (high[..., None] * low[..., None, :]).flatten(-2), self.marginals)
+
+
+class _Factor(NamedTuple):
+    """One factor of each model's process, with the models along the first axis."""
+
+    start: Tensor
+    emission: Tensor
+    matrices: Tensor
 
 
 class Sampler:
@@ -45,21 +57,21 @@ class Sampler:
     def __init__(self, processes: Sequence[FactoredProcess], context: int, device: torch.device) -> None:
         self._context, self._device, self._bos = context, device, processes[0].token_count
         self._factors = []
-        for column in zip(*(process.factors for process in processes), strict=True):
-            numeric = [factor.numeric() for factor in column]
-            arrays = [[getattr(f, name) for f in numeric] for name in ("start", "emission", "matrices")]
-            self._factors.append([torch.from_numpy(np.stack(array)).to(device) for array in arrays])
+        for same_place in zip(*(process.factors for process in processes), strict=True):
+            numeric = [factor.numeric() for factor in same_place]
+            stacked = [np.stack([getattr(factor, name) for factor in numeric]) for name in _Factor._fields]
+            self._factors.append(_Factor(*(torch.from_numpy(array).to(device) for array in stacked)))
         if processes[0].token_order == "paper":
-            self._factors.reverse()
+            self._factors.reverse()  # So that the most significant subtoken comes first.
 
     def sample(self, seeds: Sequence[int], first: int, count: int) -> Sequences:
-        """Sequences `first` to `first + count - 1` of each seed's stream, with shape (models, count, ...)."""
+        """Return sequences `first` to `first + count - 1` of each seed's stream, with shape (models, count, ...)."""
         draws = len(self._factors) * self._context
         counters = torch.arange(first * draws, (first + count) * draws, device=self._device).view(count, draws).T
         noise = _uniform(torch.tensor(seeds, device=self._device), counters.contiguous())
         following, marginals = noise.new_zeros((), dtype=torch.int64), []
         for factor, factor_noise in zip(self._factors, noise.split(self._context, 1), strict=True):
-            subtokens, marginal = _sample_factor(*factor, noise=factor_noise)
+            subtokens, marginal = _sample_factor(factor, factor_noise)
             following = following * marginal.shape[-1] + subtokens
             marginals.append(marginal)
         return Sequences(F.pad(following[..., :-1], (1, 0), value=self._bos), following, marginals)
@@ -68,29 +80,34 @@ class Sampler:
 def held_out(
     process: FactoredProcess, context: int, count: int, first: int = 0, device: torch.device | None = None
 ) -> Sequences:
-    """Sequences from a stream that no model trains on, of shape (count, ...). Every model gets the same."""
+    """Return sequences from a stream that no model trains on, of shape (count, ...). Every model gets the same."""
     sequences = Sampler([process], context, device or torch.device("cpu")).sample([_HELD_OUT_SEED], first, count)
     return Sequences(sequences.tokens[0], sequences.following[0], [marginal[0] for marginal in sequences.marginals])
 
 
-def _sample_factor(start: Tensor, emission: Tensor, matrices: Tensor, *, noise: Tensor) -> tuple[Tensor, Tensor]:
-    """Eq. 1, position by position. The sequences run along the last axis, where elementwise work is fastest."""
-    models, tokens, states, _ = matrices.shape
-    by_target = matrices.mT.reshape(models, tokens * states, states)
-    cumulative = emission.cumsum(-1).mT
-    belief = start[..., None].expand(-1, -1, noise.shape[-1])
+def _sample_factor(factor: _Factor, noise: Tensor) -> tuple[Tensor, Tensor]:
+    """Return a factor's subtokens and predictions, by the Bayes update (Eq. 1) at each position in turn.
+
+    `noise` has the shape (models, context, sequences). The sequences run along the last axis throughout, where
+    elementwise work is fastest, and that is why this update is not `spectral`'s.
+    """
+    models, tokens, states, _ = factor.matrices.shape
+    by_target = factor.matrices.mT.reshape(models, tokens * states, states)
+    cumulative = factor.emission.cumsum(-1).mT
+    belief = factor.start[..., None].expand(-1, -1, noise.shape[-1])  # (models, states, sequences)
     subtokens, predictions = [], []
     for uniform in noise.split(1, 1):
-        predictions.append(emission.mT @ belief)
-        subtokens.append((cumulative[:, :-1] @ belief <= uniform).sum(1))
-        chosen = subtokens[-1][:, None, None].expand(-1, 1, states, -1)
-        belief = (by_target @ belief).unflatten(1, (tokens, states)).gather(1, chosen)[:, 0]
+        predictions.append(factor.emission.mT @ belief)
+        drawn = (cumulative[:, :-1] @ belief <= uniform).sum(1)
+        subtokens.append(drawn)
+        after_each_token = (by_target @ belief).unflatten(1, (tokens, states))
+        belief = after_each_token.gather(1, drawn[:, None, None].expand(-1, 1, states, -1))[:, 0]
         belief = belief / belief.sum(1, keepdim=True)
     return torch.stack(subtokens, -1), torch.stack(predictions, 1).permute(0, 3, 1, 2)
 
 
 def _uniform(seeds: Tensor, counters: Tensor) -> Tensor:
-    """A matrix of outputs of a SplitMix64 stream for each seed, as float64 in [0, 1 - 2^-40].
+    """Return a matrix of outputs of a SplitMix64 stream for each seed, as float64 in [0, 1 - 2^-40].
 
     The gap below 1 is wider than the rounding of a sum of probabilities, so no impossible token is drawn.
     """
@@ -105,7 +122,7 @@ def _mix(bits: Tensor) -> Tensor:
 
 
 def _shift(bits: Tensor, places: int) -> Tensor:
-    """A logical shift: torch has only the arithmetic one."""
+    """Shift right and fill with zeros. The shift of torch fills with the sign."""
     return (bits >> places) & (2 ** (64 - places) - 1)
 
 

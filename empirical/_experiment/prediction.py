@@ -49,7 +49,7 @@ class Prediction:
         losses: The KLs of the linear predictors.
         excess_kl: The estimated KL above the best linear predictor's, from 0 heads on. It is empty where that is out
             of reach, and in a sweep over shapes.
-        warnings: How the count may depend on the rounding of the process's entries.
+        warnings: What limits the prediction, such as the rounding of the process's entries.
         layers: The number of layers, or the most that any shape has.
         bounds: The proved bounds for several layers, or None for one.
         tolerance: With a sample size, the gain in nats that a fit cannot tell from noise.
@@ -91,7 +91,7 @@ def predict(configuration: Configuration, sweep: Sweep) -> Prediction:
         max_lag=max_lag,
         expected=sweep.expect,
         losses=predictor_losses(process, configuration.settings.context),
-        warnings=tuple(warnings_among(cover.notes)),
+        warnings=tuple(_warnings(cover, process, sweep)),
         layers=sweep.layers,
         bounds=None if sweep.layers == 1 else _bounds(process, max_lag, sweep),
         tolerance=None if sweep.sample_size is None else noise_level(process, sweep.sample_size),
@@ -117,6 +117,22 @@ def prediction_json(prediction: Prediction) -> dict[str, Any]:
         "bounds": prediction.bounds and prediction.bounds._asdict(),
         "forecasts": [asdict(forecast) | {"shape": list(forecast.shape)} for forecast in prediction.forecasts],
     }
+
+
+def _warnings(cover: conic.Cover, process: FactoredProcess, sweep: Sweep) -> list[str]:
+    warnings: list[str] = list(warnings_among(cover.notes))
+    if sweep.sample_size is None and cover.h_tolerance is not None and cover.h_tolerance < cover.h_min:
+        warnings.append(
+            f"The numbers are estimates, and H_min counts their noise too: in one layer, {cover.h_tolerance} of its "
+            f"{cover.h_min} heads would bring all but {cover.tolerance:.1e} nats. Give the sample size to predict only "
+            "the heads that the fit can resolve."
+        )
+    if not all(factor.starts_stationary for factor in process.factors):
+        warnings.append(
+            "The models train and are scored from the given start, but the prediction and the linear predictors' "
+            "losses are for the long run."
+        )
+    return warnings
 
 
 def _bounds(process: FactoredProcess, max_lag: int, sweep: Sweep) -> Bounds:

@@ -13,7 +13,7 @@ from empirical._report.model_figures import panels
 
 
 def legibility(validations: Sequence[Validation], profiles: Sequence[list[Profile]]) -> Figure:
-    """Figure 7b: each model's worst factor, for the routed sum and for the best single pattern."""
+    """Return Figure 7b: each model's worst factor, for the routed sum and for the best single pattern."""
     figure, grid = sweep_panels(validations)
     for axes, validation, models in zip(grid, validations, profiles, strict=True):
         across = np.array([places(validation)[(profile.heads,)] for profile in models])
@@ -26,7 +26,7 @@ def legibility(validations: Sequence[Validation], profiles: Sequence[list[Profil
 
 
 def sharing(validations: Sequence[Validation], profiles: Sequence[list[Profile]]) -> Figure:
-    """Figures 7c and 8: the mean over seeds, with its 95% confidence interval."""
+    """Return Figures 7c and 8: the mean over seeds, with its 95% confidence interval."""
     figure, (grid,) = panels(1, 3, 4.2, 4)
     fields = {"polysemy": "polysemy", "collaboration": "collaboration", "effective_heads": "effective heads"}
     most = max((profile.heads for models in profiles for profile in models), default=1)
@@ -44,7 +44,7 @@ def sharing(validations: Sequence[Validation], profiles: Sequence[list[Profile]]
 
 
 def attention_by_lag(groups: dict[str, list[Profile]]) -> Figure:
-    """Figure 9: each head's mean attention and its range over seeds, for models of one head count."""
+    """Return Figure 9: each head's mean attention and its range over seeds, for models of one head count."""
     stacks = {label: np.array([p.by_lag for p in models]) for label, models in groups.items()}
     figure, (grid,) = panels(1, next(iter(stacks.values())).shape[1])
     for head, axes in enumerate(grid):

@@ -30,6 +30,8 @@ _MAX_LOSSES = 3
 
 
 class Cluster:
+    """The site that trains on a Dask cluster's workers."""
+
     def __init__(self, connection: Connection, device: str | None) -> None:
         self._connection, self._device = connection, read_device(device) if device else None
         if self._device not in (None, "cpu", "cuda"):
@@ -99,7 +101,7 @@ class _Dispatcher:
         yield from ((group, message) for message in result)
 
     def _dispatch(self) -> Iterator[tuple[Group, Message]]:
-        """Workers with a card go first, since each takes far more models than a CPU."""
+        """Give each free worker a group. Those with a card go first, since each takes far more models than a CPU."""
         free = [(worker, worker.survey) for worker in self._roster.workers if worker.survey and not worker.group]
         for worker, survey in sorted(free, key=lambda pair: not pair[1].card):
             if group := self._begun_group(worker) or self._fresh_group(worker):
@@ -118,7 +120,7 @@ class _Dispatcher:
         return None
 
     def _fresh_group(self, worker: Worker) -> Group | None:
-        """Its share, among the free workers of its kind and those that have not answered their survey yet."""
+        """Return its share of the new models, counting the free workers of its kind and those not yet surveyed."""
         if not self._fresh or not (hardware := self._roster.hardware(worker)):
             return None
         offers = [self._roster.hardware(w) for w in self._roster.workers if not w.group]
@@ -152,7 +154,7 @@ class _Dispatcher:
             self._fresh = [*group.members, *self._fresh]
 
     def _wait(self) -> None:
-        """A batch system's workers may be hours away, so their absence is no error."""
+        """Wait for a task or a worker. A batch system's workers may be hours away, so their absence is no error."""
         workers = self._roster.workers
         if running := [worker.task for worker in workers if worker.task]:
             self._waiting_for = ""

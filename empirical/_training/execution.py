@@ -21,6 +21,7 @@ _CPU_GROUP = 5  # Fewer pay more for dispatch, and more fall out of the cache.
 _CPU_GROUP_BYTES = 2**28
 _SAMPLING_BYTES = 2**30
 _CHECKPOINT_BYTES = 2**30  # A checkpoint travels as one message.
+_CHECKPOINT_BYTES_A_WEIGHT = 20  # The weight and two moments in float32, and its share of the snapshots.
 
 
 @dataclass(frozen=True)
@@ -33,19 +34,23 @@ class Hardware:
 
 
 def available_cores() -> int:
+    """Return the number of cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def worker_count(execution: Execution) -> int:
+    """Return how many groups this machine trains at a time."""
     return max(1, available_cores() // execution.threads) if execution.device == "cpu" else 1
 
 
 def library_versions() -> dict[str, str]:
+    """Return the versions that run.json records."""
     libraries = {name: metadata.version(name) for name in ("torch", "numpy", "sympy", "safetensors")}
     return {"conic-heads": version(), "python": platform.python_version(), **libraries}
 
 
 def read_device(device: str) -> str:
+    """Return a device's name as torch spells it, or raise `InputError`."""
     name = device.strip().lower()
     if not re.fullmatch(r"cpu|cuda(:[0-9]{1,4})?", name):
         raise InputError(f"the device {quoted(name)} is not cpu, cuda or cuda:N")
@@ -64,7 +69,7 @@ def choose_execution(device: str | None) -> Execution:
 
 
 def free_card_memory(execution: Execution) -> int:
-    """In bytes, and 0 for a CPU."""
+    """Return the free memory of the card in bytes, or 0 for a CPU."""
     if execution.kind == "cpu":
         return 0
     torch.cuda.empty_cache()
@@ -85,24 +90,31 @@ def make_groups(members: Sequence[Member], hardware: Hardware, workers: int) -> 
         shape_or_depth = member.shape if on_cpu else len(member.shape)
         alike[c.settings, c.recipe, sizes, c.process.token_order, shape_or_depth].append(member)
 
-    budget = min(_CPU_GROUP_BYTES, hardware.host_memory / 4) if on_cpu else hardware.card_memory / 2 - _SAMPLING_BYTES
+    if on_cpu:
+        memory = min(_CPU_GROUP_BYTES, hardware.host_memory / 4)
+        share = min(_CPU_GROUP, len(members) // workers)
+    else:
+        memory = hardware.card_memory / 2 - _SAMPLING_BYTES
+        share = math.ceil(len(members) / workers)
     checkpoint = min(_CHECKPOINT_BYTES, hardware.host_memory / 16)  # The host holds several copies of it.
-    share = min(_CPU_GROUP, len(members) // workers) if on_cpu else math.ceil(len(members) / workers)
+
     groups = []
     for kind in alike.values():
-        fitting = min(budget / max(map(_training_bytes, kind)), checkpoint / (20 * _weight_count(kind[0])))
-        parts = math.ceil(len(kind) / max(1, min(share, int(fitting))))
+        fit_in_memory = memory / max(map(_training_bytes, kind))
+        fit_in_checkpoint = checkpoint / (_CHECKPOINT_BYTES_A_WEIGHT * _weight_count(kind[0]))
+        largest = max(1, int(min(share, fit_in_memory, fit_in_checkpoint)))
+        parts = math.ceil(len(kind) / largest)
         groups += [Group(tuple(kind[part::parts]), execution) for part in range(parts)]
     return groups
 
 
 def fits(group: Group, hardware: Hardware) -> bool:
-    """Whether a worker's hardware of the group's kind can take it over."""
+    """Return whether a worker's hardware of the group's kind can take it over."""
     return group.execution.kind == "cpu" or sum(map(_training_bytes, group.members)) <= hardware.card_memory
 
 
 def continued(group: Group, device: str, threads: int) -> Group:
-    """A stored group on another device of its kind. It keeps its precision, and its threads if there are as many."""
+    """Return a stored group on another device of its kind, with its precision and, if possible, its threads."""
     return Group(group.members, replace(group.execution, device=device, threads=min(threads, group.execution.threads)))
 
 
@@ -123,7 +135,7 @@ def _weight_count(member: Member) -> int:
 
 
 def _training_bytes(member: Member) -> int:
-    """A generous estimate for one model: weights with their gradients and moments, and one step's activations."""
+    """Return a generous estimate for one model: weights, gradients, moments and one step's activations."""
     c = member.configuration
     width, context, inputs = c.settings.width, c.settings.context, _input_count(c)
     position = 24 * width + 12 * inputs + 4 * member.shape[0] * (min(inputs, width) + context)

@@ -10,11 +10,13 @@ from empirical._training.pool import train_in_pool
 
 
 class ThisMachine:
+    """The site that trains on this machine's cores, or on one of its cards."""
+
     def __init__(self, device: str | None) -> None:
         self._device, self._execution = device, rules.choose_execution(device)
 
     def train(self, folder: RunFolder, members: Sequence[Member]) -> Messages:
-        """Stored groups go on as they began. The models that remain are grouped by the rule for this machine."""
+        """Train the members. Stored groups go on as they began, and the rest are grouped for this machine."""
         offered = [self._execution] if self._device else [self._execution, rules.choose_execution("cpu")]
         by_kind, groups = {execution.kind: execution for execution in offered}, []
         for group in folder.unfinished_groups(members):

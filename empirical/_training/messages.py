@@ -7,10 +7,14 @@ from empirical._runs.groups import Checkpoint, Group
 
 
 class Advanced(NamedTuple):
+    """The group has taken so many steps."""
+
     step: int
 
 
 class Finished(NamedTuple):
+    """A member's name, and the content of its model file."""
+
     name: str
     data: bytes
 

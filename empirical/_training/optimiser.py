@@ -23,17 +23,19 @@ class Optimiser:
         self._graph: tuple[torch.cuda.CUDAGraph, Batch] | None = None
 
     def state(self) -> dict[str, Tensor]:
-        """The live tensors that a resumed run must get back: weights, moments and step counts."""
+        """Return the live tensors that a resumed run must get back: weights, moments and step counts."""
         state = {f"weight.{name}": weight.detach() for name, weight in self._ensemble.weights.items()}
         for kind, tensors in (("first", self._first), ("second", self._second), ("count", self._counts)):
             state |= {f"{kind}.{name}": tensor for name, tensor in zip(self._trained, tensors, strict=True)}
         return state
 
     def restore(self, saved: dict[str, Tensor]) -> None:
+        """Go back to a saved `state`."""
         for name, tensor in self.state().items():
             tensor.copy_(saved[name])
 
     def step(self, index: int, batch: Batch) -> None:
+        """Take step number `index` of the recipe."""
         self._rate.fill_(self._recipe.learning_rate_at(index))
         self._nudge.fill_(self._recipe.nudge_at(index))
         if self._device.type != "cuda":

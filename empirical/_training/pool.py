@@ -25,7 +25,7 @@ Resume = Callable[[Group], Checkpoint | None]
 
 
 def train_in_pool(groups: Sequence[Group], resume: Resume) -> Messages:
-    """The messages of all groups as they come. Closing the generator stops the workers."""
+    """Yield the messages of all groups as they come. Closing the generator stops the workers."""
     count = min(len(groups), *(worker_count(group.execution) for group in groups))
     if count == 1 and groups[0].execution.device == "cpu":  # A GPU has a worker, so that it never waits for the disk.
         for group in groups:
@@ -57,7 +57,7 @@ def train_in_pool(groups: Sequence[Group], resume: Resume) -> Messages:
 
 
 def _start() -> subprocess.Popen[bytes]:
-    """A worker in a session of its own, so that Ctrl-C reaches only the parent."""
+    """Start a worker in a session of its own, so that Ctrl-C reaches only the parent."""
     return subprocess.Popen(
         [sys.executable, "-m", "empirical._training.pool"],
         stdin=subprocess.PIPE,
@@ -94,7 +94,7 @@ def _serve() -> None:
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # What a library prints must not reach the pipe.
 
-    def reply(message: object) -> None:
+    def reply(message: Message | InputError | None) -> None:
         pickle.dump(message, replies)
         replies.flush()
 

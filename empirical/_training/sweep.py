@@ -27,7 +27,7 @@ class Site(Protocol):
 
 @contextlib.contextmanager
 def open_site(device: str | None, client: "Client | str | None") -> Iterator[Site]:
-    """This machine or a cluster. One that cannot be used is refused here, before anything is written."""
+    """Open this machine or a cluster. One that cannot be used is refused here, before anything is written."""
     if client is None:
         yield ThisMachine(device)
         return

@@ -43,7 +43,7 @@ class Survey:
 
 @cache
 def release() -> str:
-    """The version, with a digest that tells apart two checkouts of it."""
+    """Return the version, with a digest that tells apart two checkouts of it."""
     root = Path(__file__).parents[2]
     files = sorted(path for package in ("spectral", "empirical") for path in (root / package).rglob("*.py"))
     digest = hashlib.sha256("".join(path.read_text("utf-8") for path in files).encode()).hexdigest()
@@ -51,7 +51,7 @@ def release() -> str:
 
 
 def survey(use_card: bool) -> tuple[str, dict[str, Any]]:
-    """`release` and the fields of `Survey`, in plain types that a client of another release can still read."""
+    """Return `release` and the fields of `Survey`, in plain types that a client of another release can read."""
     worker, cards = get_worker(), card_names() if use_card else []
     found = Survey(
         versions=library_versions(),
@@ -70,13 +70,13 @@ def survey(use_card: bool) -> tuple[str, dict[str, Any]]:
 
 
 def card_names() -> list[str]:
-    """The UUID of each visible card, which unlike its index is the same for every process."""
+    """Return the UUID of each visible card, which unlike its index is the same for every process."""
     count = torch.cuda.device_count() if torch.cuda.is_available() else 0
     return [str(torch.cuda.get_device_properties(index).uuid) for index in range(count)]
 
 
 def _claim(worker: str, cards: list[str]) -> int | None:
-    """The first card that no other worker holds. The lock lasts as long as the process, across runs and clients."""
+    """Return the first card that no other worker holds. Its lock lasts as long as the process does."""
     for index, name in enumerate(cards):
         if worker not in _claims:
             path = Path(tempfile.gettempdir(), f"conic-heads-{Path.home().name}-{name}.lock")
@@ -88,7 +88,7 @@ def _claim(worker: str, cards: list[str]) -> int | None:
 
 
 def describe_group(group: Group) -> str:
-    """A group as `train_for` takes it."""
+    """Return a group as `train_for` takes it."""
     configurations = {member.configuration.name: member.configuration for member in group.members}
     return json.dumps(group.record() | {"configurations": [c.record() for c in configurations.values()]})
 

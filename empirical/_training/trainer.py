@@ -52,17 +52,15 @@ class Trainer:
 
     def __init__(self, group: Group, resumed: Checkpoint | None = None) -> None:
         self.group, self.step = group, 0
-        self._settings, self._recipe = group.members[0].configuration.settings, group.members[0].configuration.recipe
-        self._device = torch.device(group.execution.device)
+        shared = group.members[0].configuration  # The members differ only in their heads, seeds and process's numbers.
+        self._recipe, device = shared.recipe, torch.device(group.execution.device)
         _keep_freed_memory()
         models = [initial_model(member) for member in group.members]
-        self.ensemble = Ensemble(models, self._device, getattr(torch, group.execution.mlp_precision))
-        self._optimiser = Optimiser(self.ensemble, self._recipe, ("W_E",) if self._settings.one_hot else ())
+        self.ensemble = Ensemble(models, device, getattr(torch, group.execution.mlp_precision))
+        self._optimiser = Optimiser(self.ensemble, self._recipe, frozen=("W_E",) if shared.settings.one_hot else ())
         processes = [member.configuration.process for member in group.members]
-        self._sampler = Sampler(processes, self._settings.context, self._device)
-        widest = max(models[0].architecture.vocabulary, *(f.token_count * f.state_count for f in processes[0].factors))
-        entries = len(models) * self._recipe.batch * self._settings.context * (widest + self._settings.context)
-        self._chunk = max(1, min(100, _CHUNK_ENTRIES[self._device.type] // entries))
+        self._sampler = Sampler(processes, shared.settings.context, device)
+        self._chunk = _steps_sampled_at_once(group)
         self._batches: dict[int, Batch] = {}
         self._curves: list[list[dict[str, Any]]] = [[] for _ in models]
         self._snapshots: dict[str, Tensor] = {}
@@ -75,16 +73,12 @@ class Trainer:
     def advance(self) -> None:
         """Take one step."""
         if self.step not in self._batches:
-            first, size = self.step - self.step % self._chunk, self._recipe.batch
-            self._batches = {}
-            seeds = [member.seed for member in self.group.members]
-            sequences = self._sampler.sample(seeds, first * size, self._chunk * size)
-            self._batches = dict(enumerate(make_batches(sequences, size, self._recipe.exact_targets), start=first))
+            self._sample_chunk()
         self._optimiser.step(self.step, self._batches[self.step])
         self.step += 1
 
     def run(self, checkpoint_seconds: float) -> Iterator[Message]:
-        """Train to the end."""
+        """Train to the end, and yield the progress, a checkpoint now and then, and at last each model's file."""
         marks = {round(share * self._recipe.steps) for share in _CURVE_SHARES}
         saved = reported = time.monotonic()
         yield Advanced(self.step)
@@ -106,7 +100,16 @@ class Trainer:
         for index, member in enumerate(self.group.members):
             yield Finished(member.name, self._model_file(index))
 
+    def _sample_chunk(self) -> None:
+        """Replace the batches by those of the chunk of steps that holds the current one."""
+        self._batches = {}  # Frees the old ones first.
+        first, size = self.step - self.step % self._chunk, self._recipe.batch
+        seeds = [member.seed for member in self.group.members]
+        sequences = self._sampler.sample(seeds, first * size, self._chunk * size)
+        self._batches = dict(enumerate(make_batches(sequences, size, self._recipe.exact_targets), start=first))
+
     def _record_curves(self) -> None:
+        """Note each model's loss at this step, with a snapshot of its embeddings and attention."""
         for index, member in enumerate(self.group.members):
             model = self.ensemble.model(index)
             divergence = kl_to_bayes(model, member.configuration.process, _CURVE_SEQUENCES)
@@ -134,7 +137,7 @@ class Trainer:
 
 
 def train(group: Group, resumed: Checkpoint | None, checkpoint_seconds: float) -> Generator[Message, None, None]:
-    """`Trainer.run` on the group's number of threads."""
+    """Yield the messages of `Trainer.run`, on the group's number of threads."""
     threads = torch.get_num_threads()
     torch.set_num_threads(group.execution.threads)
     try:
@@ -147,15 +150,24 @@ def train(group: Group, resumed: Checkpoint | None, checkpoint_seconds: float) -
         torch.set_num_threads(threads)
 
 
+def _steps_sampled_at_once(group: Group) -> int:
+    """Return for how many steps the data fit in memory at once, from 1 to 100."""
+    shared = group.members[0].configuration
+    process, context = shared.process, shared.settings.context
+    widest = max(process.token_count + 1, *(factor.token_count * factor.state_count for factor in process.factors))
+    entries_a_step = len(group.members) * shared.recipe.batch * context * (widest + context)
+    return max(1, min(100, _CHUNK_ENTRIES[group.execution.kind] // entries_a_step))
+
+
 def _keep_freed_memory() -> None:
-    """By default, and more so under Dask's settings, glibc hands back each step's memory and faults it in again."""
+    """Stop glibc from handing back each step's memory and faulting it in again, as it does most of all under Dask."""
     if platform.libc_ver()[0] == "glibc":
         for option, size in _MALLOC_OPTIONS.items():
             ctypes.CDLL(None).mallopt(option, size)
 
 
 def _kl_record(divergence: Divergence) -> dict[str, Any]:
-    """A model that diverged has None for its losses, since JSON has no NaN."""
+    """Return the losses as JSON. That has no NaN, so a model that diverged gets None."""
     if not all(map(math.isfinite, [divergence.total, *divergence.factors])):
         return {"kl": None, "factor_kl": None}
     return {"kl": divergence.total, "factor_kl": divergence.factors}
