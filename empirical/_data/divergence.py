@@ -22,9 +22,10 @@ class Divergence(NamedTuple):
 
 @torch.no_grad()
 def kl_to_bayes(model: Transformer, process: FactoredProcess, count: int = HELD_OUT_SEQUENCES) -> Divergence:
-    """KL(Bayes || model) on the first `count` held-out sequences, in pieces whose activations stay small."""
+    """Return KL(Bayes || model) on the first `count` held-out sequences, in pieces whose activations stay small."""
     a, sums = model.architecture, []
-    size = max(1, _CHUNK_ENTRIES // (a.context * max(a.vocabulary, a.mlp_width, a.width, a.heads * a.context)))
+    widest = max(a.vocabulary, a.mlp_width, a.width, max(a.heads_by_layer) * a.context)
+    size = max(1, _CHUNK_ENTRIES // (a.context * widest))
     for first in range(0, count, size):
         sequences = held_out(process, a.context, min(size, count - first), first, model.weights["W_E"].device)
         sums.append(divergence(model(sequences.tokens), sequences, process) * len(sequences.tokens))
@@ -33,7 +34,7 @@ def kl_to_bayes(model: Transformer, process: FactoredProcess, count: int = HELD_
 
 
 def divergence(logits: Tensor, sequences: Sequences, process: FactoredProcess) -> Tensor:
-    """The mean KL in total, then of each factor. Mass on BOS counts in the total only."""
+    """Return the mean KL in total, then of each factor. Mass on BOS counts in the total only."""
     bayes, log_model = sequences.predictions, logits.double().log_softmax(-1)[..., :-1]
     pairs = zip(marginals(bayes, process), marginals(log_model.softmax(-1), process), strict=True)
     terms = [torch.xlogy(bayes, bayes) - bayes * log_model]
@@ -42,6 +43,6 @@ def divergence(logits: Tensor, sequences: Sequences, process: FactoredProcess) -
 
 
 def marginals(joint: Tensor, process: FactoredProcess) -> list[Tensor]:
-    """Each factor's distribution of subtokens, from distributions of joint tokens along the last axis."""
+    """Return each factor's distribution of subtokens, from distributions of joint tokens along the last axis."""
     subtokens = torch.from_numpy(process.split(range(process.token_count))).to(joint.device)
     return [joint @ torch.nn.functional.one_hot(tokens).to(joint) for tokens in subtokens]

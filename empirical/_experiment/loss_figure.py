@@ -29,7 +29,7 @@ def draw_losses(axes: Axes, validation: Validation) -> None:
     def draw(points: list[tuple[Shape, float]], style: str, colour: str, label: str, **options: float) -> None:
         if points:
             across = [place[shape] for shape, _ in points]
-            axes.semilogy(across, [kl for _, kl in points], style, color=colour, label=label, **options)  # type: ignore[arg-type]
+            axes.semilogy(across, [kl for _, kl in points], style, color=colour, label=label, **options)
 
     best = [(row.shape, row.best) for row in validation.head_counts if row.best]
     floor = min((kl for _, kl in best), default=0)
