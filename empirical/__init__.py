@@ -11,6 +11,7 @@ import spectral._startup  # noqa: F401  (first, for a quiet Ctrl-C while the res
 if TYPE_CHECKING:
     from empirical import measure
     from empirical._analysis.pipeline import analyze
+    from empirical._analysis.probing import probe
     from empirical._analysis.results import Analysis
     from empirical._checkpoints.lens_layouts import to_transformer_lens
     from empirical._checkpoints.opening import load_model
@@ -30,6 +31,7 @@ __all__ = [
     "compile_cover",
     "load_model",
     "measure",
+    "probe",
     "run_study",
     "to_transformer_lens",
     "validate",
@@ -44,6 +46,7 @@ _MODULES = {
     "analyze": "_analysis.pipeline",
     "compile_cover": "_model.compiler",
     "load_model": "_checkpoints.opening",
+    "probe": "_analysis.probing",
     "run_study": "_experiment.procedure",
     "to_transformer_lens": "_checkpoints.lens_layouts",
     "validate": "_experiment.procedure",

@@ -1,4 +1,4 @@
-"""Taking every measurement of a model, a file or a run folder."""
+"""Analysing whatever the user points at: a model, a file, a folder of checkpoints or a run folder."""
 
 import os
 from collections.abc import Sequence
@@ -6,83 +6,92 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from empirical import measure
-from empirical._analysis.diagnosis import diagnose, shortened
-from empirical._analysis.results import Analysis
-from empirical._checkpoints.opening import load
+from empirical._analysis.measuring import Request, measure_checkpoint, measure_model
+from empirical._analysis.results import Analysis, Checkpoint
+from empirical._checkpoints.opening import ModelLike, Overrides, PathLike, open_model
+from empirical._checkpoints.pretrained import is_pretrained_folder
+from empirical._checkpoints.series import checkpoints_by_step
 from empirical._configuration.settings import MAX_WIDTH
-from empirical._data.divergence import kl_to_bayes
 from empirical._experiment.outcome import featured_runs
-from empirical._model.transformer import Transformer, untrained
+from empirical._model.vocabulary import BosLike
 from empirical._runs.folder import RunFolder
-from empirical.measure._data import process_of
-from spectral import FactoredProcess, InputError
-from spectral._input import read_factors
-from spectral._numbers import read_integer
-from spectral._prediction import MAX_CONTEXT
+from spectral import InputError
+from spectral._input import ProcessLike, read_factors
+from spectral._numbers import NumberLike, read_integer
 from spectral._process import TokenOrder
-from spectral._support import note_about, user_path
+from spectral._support import progress, user_path
 
 
 def analyze(
-    model: Transformer | str | os.PathLike[str],
-    process: object = None,
+    model: ModelLike,
+    process: ProcessLike | None = None,
     *,
-    q: object = None,
+    q: NumberLike | None = None,
     token_order: TokenOrder | None = None,
     heads: int | None = None,
     activation: str | None = None,
     context: int | None = None,
+    bos: BosLike = "auto",
+    config: PathLike | None = None,
+    sequences: int | None = None,
+    alphabet: Sequence[str | int] | None = None,
 ) -> Analysis:
-    """Measure a model, or a file that `load_model` opens, on a process. Our own files know their process.
+    """Measure a model of any depth on a process.
 
-    `process` is one or more processes, or the eigenvalues of Mess3 factors with fidelity `q`. `context` limits
-    the positions that are used, for a model that was not trained on all of its own.
+    Args:
+        model: Our `Transformer`, a live TransformerLens or Hugging Face model, a file that holds a state dict or one
+            of our models, a folder of checkpoints, the folder of a Hugging Face model, or "hf:NAME".
+        process: One or more processes, or the eigenvalues of Mess3 factors. Our own files know theirs.
+        q: The fidelity of those Mess3 factors. The default is 0.6.
+        token_order: How the factors' tokens make a joint token: "paper" (z1 + 3 z2) or "simplexity" (3 z1 + z2).
+        heads: The heads of each layer, which a TransformerLens 4 state dict does not record.
+        activation: The MLP's activation, for a state dict without a config. The default is "relu".
+        context: How many positions to use. The default is all, or up to 1,000 for a pretrained model.
+        bos: The id of BOS, or None if there is none. By default it is inferred.
+        config: A JSON or YAML file with a state dict's TransformerLens config. By default one is sought inside and
+            beside the file.
+        sequences: How many sequences to measure on. The default is 4,096, or fewer where they are long.
+        alphabet: The model's token for each of the process's, as text or as an id. For a pretrained model the
+            default is " A", " B", and so on.
+
+    Returns:
+        Every measurement that the model allows. For a folder of checkpoints they are those of the last, and
+        `checkpoints` follows the main ones over training.
+
+    Raises:
+        InputError: If the model cannot be opened, or does not fit the process. The message names the cause.
+
+    >>> import conic, empirical
+    >>> model = empirical.compile_cover(conic.solve([0.7], first_lag=1), context=5)
+    >>> analysis = analyze(model, [0.7], sequences=512)
+    >>> analysis.kernels.head[0][0, 0, 1:3].round(2).tolist(), analysis.shape.suffices
+    ([0.7, 0.49], True)
     """
-    path = None if isinstance(model, Transformer) else user_path(model)
-    network, trained, notes, assumed = (model, None, [], {"process"}) if path is None else load(path, heads, activation)
-    assert isinstance(network, Transformer)
-    own = trained and trained.configuration
-    if process is not None:
-        factored = read_factors(process, q)
-    elif own and q is None:
-        factored = own.process
-    else:
-        advice = "with --zeta or --process" if path else "or give its file from a run folder"
-        raise InputError(f"give the process that the model was trained on, {advice}")
-    factored = FactoredProcess(factored.factors, token_order or factored.token_order)
-    positions = network.architecture.context
-    if context is not None:
-        network = shortened(network, read_integer(context, "context", 3, min(positions, MAX_CONTEXT)))
-    elif positions > MAX_CONTEXT:
-        raise InputError(f"{positions} positions is past the limit of {MAX_CONTEXT}; choose fewer with --context")
-
-    analysis = _measure(
-        path.name if path else "model",
-        network,
-        process_of(network, factored),
-        notes,
-        assumed | ({"process"} if not own or own.process != factored else set()),
-    )
-    if path and own:
-        dynamics = measure.training_dynamics([path]) if own.process == factored else None
-        return replace(analysis, settings=own.settings, dynamics=dynamics)
-    return analysis
+    if process is None and q is not None:
+        raise InputError("q goes with eigenvalues, so give those too")
+    factored = None if process is None else read_factors(process, q)
+    request = Request(factored, token_order, bos, alphabet, context, sequences)
+    overrides = Overrides.read(heads, activation, config)
+    if isinstance(model, str | os.PathLike) and _is_checkpoint_folder(user_path(model)):
+        return _analyze_checkpoints(user_path(model), overrides, request)
+    return measure_model(open_model(model, overrides), request)
 
 
 def analyze_seeds(paths: Sequence[Path], **options: Any) -> Analysis:
-    """The analysis of the first model file, with the training dynamics of them all."""
+    """Return the analysis of the first model file, with the training dynamics of them all."""
     analysis = analyze(paths[0], **options)
     return replace(analysis, dynamics=measure.training_dynamics(paths)) if analysis.dynamics and paths[1:] else analysis
 
 
-def analyze_folder(path: Path, heads: int | None = None, **options: Any) -> list[Analysis]:
-    """For each configuration of a run folder, its best model with `heads` heads, or else nearest to H_min."""
+def is_run_folder(path: Path) -> bool:
+    """Return whether `validate` made this folder."""
+    return os.path.exists(path / "run.json")
+
+
+def analyze_run_folder(path: Path, heads: int | None = None, **options: Any) -> list[Analysis]:
+    """Return, for each configuration of a run, the analysis of its best model with `heads` heads, or nearest H_min."""
     folder = RunFolder(path)
-    if not folder.configurations:
-        raise InputError(f"{str(path)!r} is not a run folder: it has no run.json")
     heads = None if heads is None else read_integer(heads, "heads", 1, MAX_WIDTH)
     analyses, finished = [], folder.finished()
     for name, configuration in folder.configurations.items():
@@ -92,34 +101,43 @@ def analyze_folder(path: Path, heads: int | None = None, **options: Any) -> list
             wanted = f" with {heads} heads" if heads else ""
             raise InputError(f"{str(path)!r} holds no finished model{wanted} for {configuration.process.name}")
         analyses.append(analyze_seeds([run.path for run in featured], **options))
+    if not analyses:
+        raise InputError(f"{str(path)!r} holds no finished model")
     return analyses
 
 
-def _measure(name: str, model: Transformer, process: FactoredProcess, notes: list[str], assumed: set[str]) -> Analysis:
-    model = Transformer(
-        model.architecture, {key: weight.detach().float().cpu() for key, weight in model.weights.items()}
-    )
-    kl, factor_kl = kl_to_bayes(model, process)
-    if not np.isfinite(kl):
-        raise InputError(f"{name} gives logits that are not finite; it may have diverged")
-    attention, subspaces = measure.effective_attention(model, process), measure.factor_subspaces(model, process)
-    return Analysis(
-        name=name,
-        process=process,
-        architecture=model.architecture,
-        settings=None,
-        kl=kl,
-        factor_kl=factor_kl,
-        warnings=diagnose(model, process, kl, assumed),
-        notes=[*notes, *(note_about(factor.name, note) for factor in process.factors for note in factor.notes)],
-        attention=attention,
-        control=measure.effective_attention(untrained(model.architecture), process),
-        raw=measure.raw_attention(model, process),
-        coupling=measure.coupling(attention),
-        subspaces=subspaces,
-        ov=measure.ov_writes(model, process, subspaces),
-        qk=measure.qk_interventions(model, process),
-        ablation=measure.lag_ablation(model, process),
-        geometry=measure.belief_geometry(model, process),
-        dynamics=None,
+def _is_checkpoint_folder(path: Path) -> bool:
+    return os.path.isdir(path) and not is_run_folder(path) and not is_pretrained_folder(path)
+
+
+def _analyze_checkpoints(folder: Path, overrides: Overrides, request: Request) -> Analysis:
+    """Return the analysis of the last checkpoint that can be measured, with the course of all that can."""
+    notes: list[str] = []
+    paths = checkpoints_by_step(folder, notes)
+    last: Analysis | None = None
+    course: list[Checkpoint] = []
+    failures: dict[int, InputError] = {}
+    with progress("Measuring checkpoints", total=len(paths)) as advance:
+        for step, path in reversed(paths.items()):
+            try:
+                opened = open_model(path, overrides)
+                if last is None:
+                    last, sizes = measure_model(opened, request), opened.model.architecture
+                    course.append(Checkpoint(step, opened.name, last.prediction, last.probes, last.kernels))
+                elif opened.model.architecture == sizes:
+                    course.append(measure_checkpoint(opened, request, step, last.probes.controls.untrained))
+                else:
+                    raise InputError(f"its sizes or settings are not those of {last.name}")
+            except InputError as error:  # One damaged file, such as that being written, need not stop the rest.
+                failures[step] = error
+            advance()
+    if last is None:
+        raise failures[max(failures)]
+    skipped = [f"{paths[step].name} was left out: {error}." for step, error in sorted(failures.items())]
+    return replace(
+        last,
+        name=f"{folder.resolve().name}/{last.name}",
+        checkpoints=course[::-1],
+        notes=[*last.notes, *notes],
+        warnings=[*last.warnings, *skipped],
     )

@@ -1,24 +1,71 @@
 """The results of every measurement of one model, together."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
-import numpy as np
+from matplotlib.axes import Axes
 
 from empirical._configuration.settings import Settings
 from empirical._model.transformer import Architecture
-from empirical.measure._attention import EffectiveAttention, RawAttention
+from empirical.measure._attention import EffectiveAttention
+from empirical.measure._causal import CausalTest
 from empirical.measure._coupling import Coupling
 from empirical.measure._dynamics import TrainingDynamics
 from empirical.measure._geometry import Geometry
 from empirical.measure._interventions import LagAblation, QKInterventions
+from empirical.measure._kernels import LagKernels
+from empirical.measure._patterns import RawAttention
+from empirical.measure._prediction import Prediction
+from empirical.measure._probes import Probes
+from empirical.measure._results import plain
 from empirical.measure._subspaces import FactorSubspaces, OVWrites
 from spectral import FactoredProcess
+
+EVIDENCE_SHARE = 0.5  # Of the variance that the `tokens` control leaves, a probe must explain more than this,
+EVIDENCE_KL = 0.25  # and the model's KL must be at most this share of the context-free one.
+
+
+@dataclass(frozen=True)
+class ShapeVerdict:
+    """Whether the model has enough heads to write Eq. 3 on its lags, if attention depends on lag alone."""
+
+    suffices: bool | None
+    """None if the bounds do not decide it."""
+    h_min: int | None
+    """The heads that one layer would need. None if the process is past the limits of `conic.depth`."""
+    reason: str
+
+
+@dataclass(frozen=True, repr=False)
+class Checkpoint:
+    """The main measurements at one step of training."""
+
+    step: int
+    name: str
+    prediction: Prediction
+    probes: Probes
+    kernels: LagKernels
+
+    def __repr__(self) -> str:
+        return f"<Checkpoint at step {self.step}: KL {self.prediction.kl:.1e}, probe R2 {self.probes.best_r2:.3f}>"
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the numbers under the same keys as an analysis has them."""
+        return {"step": self.step, "name": self.name} | _general_json(self.prediction, self.probes, self.kernels)
 
 
 @dataclass(frozen=True, repr=False)
 class Analysis:
-    """The results of `empirical.measure` for one model. Read `warnings` first."""
+    """Every measurement of one model, from `analyze`. Read `warnings` first.
+
+    The fields from `attention` to `dynamics` are the paper's measurements of one layer. They are None for any other
+    model, and `left_out` says why.
+
+    >>> import empirical
+    >>> analysis = empirical.analyze("tests/data/stored/format-1/run/models/model-h1-s0.safetensors", sequences=64)
+    >>> analysis.architecture.layers, analysis.left_out, len(analysis.to_json()["probes"]["controls"])
+    (1, '', 4)
+    """
 
     name: str
     process: FactoredProcess
@@ -29,70 +76,116 @@ class Analysis:
     factor_kl: list[float]
     warnings: list[str]
     notes: list[str]
-    attention: EffectiveAttention
-    control: EffectiveAttention
+
+    bos: int | None = field(kw_only=True)
+    eos: int | None = field(kw_only=True)
+    in_context: bool = field(kw_only=True)
+    """Whether this is a pretrained model, which is given the process in context and scored on the later positions."""
+    sequences: int = field(kw_only=True)
+    prediction: Prediction = field(kw_only=True)
+    probes: Probes = field(kw_only=True)
+    causal: CausalTest = field(kw_only=True)
+    kernels: LagKernels = field(kw_only=True)
+    shape: ShapeVerdict = field(kw_only=True)
+    checkpoints: list[Checkpoint] = field(kw_only=True, default_factory=list)
+    """For a folder of checkpoints, each in the order of training."""
+    left_out: str = field(kw_only=True, default="")
+
+    attention: EffectiveAttention | None = None
+    control: EffectiveAttention | None = None
     """The same for an untrained model. The regression's target holds zeta^k, and this shows what that alone yields."""
-    raw: RawAttention
-    coupling: Coupling
-    subspaces: FactorSubspaces
-    ov: OVWrites
-    qk: QKInterventions
-    ablation: LagAblation
-    geometry: list[Geometry]
-    dynamics: TrainingDynamics | None
+    raw: RawAttention | None = None
+    coupling: Coupling | None = None
+    subspaces: FactorSubspaces | None = None
+    ov: OVWrites | None = None
+    qk: QKInterventions | None = None
+    ablation: LagAblation | None = None
+    geometry: list[Geometry] | None = None
+    dynamics: TrainingDynamics | None = None
+
+    @property
+    def probe_is_evidence(self) -> bool:
+        """Whether the probe speaks for Bayesian inference: it is far above the `tokens` control, in a good model."""
+        is_good = self.prediction.trained_kl <= EVIDENCE_KL * self.prediction.context_free_kl
+        return bool(self.probes.beyond_tokens > EVIDENCE_SHARE and is_good)
 
     def __repr__(self) -> str:
         return f"<Analysis of {self.name} on {self.process.name}: KL {self.kl:.1e}, {len(self.warnings)} warnings>"
 
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw the probes by layer against their controls, into `ax` or new axes, and return the axes."""
+        return self.probes.plot(ax)
+
     def to_json(self) -> dict[str, Any]:
-        """The numbers as lists, with None where one is undefined. docs/measurements.md lists the keys."""
-        return plain(
-            {
-                "name": self.name,
-                "process": [factor.name for factor in self.process.factors],
-                "token_order": self.process.token_order,
-                "preset": self.settings and self.settings.preset,
-                "warnings": self.warnings,
-                "notes": self.notes,
-                "heads": self.architecture.heads,
-                "kl": self.kl,
-                "factor_kl": self.factor_kl,
-                "alpha": self.attention.alpha,
-                "alpha_per_head": self.attention.per_head,
-                "alpha_theory": self.attention.theory,
-                "alpha_wiener": self.attention.wiener,
-                "alpha_shape_errors": self.attention.shape_errors(),
-                "skip": self.attention.skip,
-                "alpha_r2": self.attention.r2(),
-                "alpha_r2_relevant_lags": self.attention.r2(self.ablation.last_relevant),
-                "alpha_largest_error": self.attention.largest_error(),
-                "update_error": self.attention.update_error,
-                "readout_r2": self.attention.readout_r2,
-                "control": {"alpha": self.control.alpha, "alpha_r2": self.control.r2()},
-                "raw_attention": asdict(self.raw),
-                "coupling": self.coupling.matrix,
-                "polysemy": self.coupling.polysemy,
-                "collaboration": self.coupling.collaboration,
-                "effective_heads": self.coupling.effective_heads,
-                "mean_effective_heads": self.coupling.mean_effective_heads,
-                "subspace_overlap": self.subspaces.overlap,
-                "subspace_explained": self.subspaces.explained,
-                "subspace_explained_together": self.subspaces.explained_together,
-                "ov_writes": asdict(self.ov),
-                "qk_interventions": asdict(self.qk),
-                "lag_ablation": asdict(self.ablation),
-                "geometry": [{"source": g.source, "target": g.target, "r2": g.r2} for g in self.geometry],
-                "dynamics": self.dynamics and asdict(self.dynamics),
-            }
-        )
+        """Return the numbers as lists, with None where one is undefined. docs/measurements.md lists the keys."""
+        about = {
+            "name": self.name,
+            "process": [factor.name for factor in self.process.factors],
+            "token_order": self.process.token_order,
+            "preset": self.settings and self.settings.preset,
+            "warnings": self.warnings,
+            "notes": self.notes,
+            "layers": self.architecture.layers,
+            "heads": self.architecture.heads,
+            "heads_by_layer": self.architecture.heads_by_layer,
+            "bos": self.bos,
+            "eos": self.eos,
+            "in_context": self.in_context,
+            "sequences": self.sequences,
+        }
+        judgements = {
+            "probe_is_evidence": self.probe_is_evidence,
+            "causal_test": asdict(self.causal),
+            "shape": asdict(self.shape),
+            "left_out": self.left_out or None,
+        }
+        course = {"checkpoints": [checkpoint.to_json() for checkpoint in self.checkpoints]} if self.checkpoints else {}
+        general = _general_json(self.prediction, self.probes, self.kernels)
+        return plain(about | general | judgements | _one_layer_json(self) | course)
 
 
-def plain(value: Any) -> Any:
-    """Arrays as lists and NaN as None, for JSON."""
-    if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | np.ndarray):
-        return [plain(item) for item in value]
-    if isinstance(value, float):
-        return float(value) if np.isfinite(value) else None
-    return value
+def _general_json(prediction: Prediction, probes: Probes, kernels: LagKernels) -> dict[str, Any]:
+    losses = {
+        "kl": prediction.kl,
+        "factor_kl": prediction.factor_kl,
+        "kl_by_position": prediction.by_position,
+        "untrained_positions": prediction.untrained_positions,
+        "trained_kl": prediction.trained_kl,
+        "context_free_kl": prediction.context_free_kl,
+        "alphabet_mass": prediction.alphabet_mass,
+    }
+    return plain(losses) | {"probes": probes.to_json()} | kernels.to_json()
+
+
+def _one_layer_json(analysis: Analysis) -> dict[str, Any]:
+    """Return the paper's measurements. Each is None if they were left out."""
+    attention, control, coupling = analysis.attention, analysis.control, analysis.coupling
+    subspaces, ablation, geometry = analysis.subspaces, analysis.ablation, analysis.geometry
+    return {
+        "alpha": attention and attention.alpha,
+        "alpha_per_head": attention and attention.per_head,
+        "alpha_theory": attention and attention.theory,
+        "alpha_wiener": attention and attention.wiener,
+        "alpha_shape_errors": attention and attention.shape_errors(),
+        "skip": attention and attention.skip,
+        "alpha_r2": attention and attention.r2(),
+        "alpha_r2_relevant_lags": attention and ablation and attention.r2(ablation.last_relevant),
+        "alpha_largest_error": attention and attention.largest_error(),
+        "update_error": attention and attention.update_error,
+        "readout_r2": attention and attention.readout_r2,
+        "control": control and {"alpha": control.alpha, "alpha_r2": control.r2()},
+        "raw_attention": analysis.raw and asdict(analysis.raw),
+        "coupling": coupling and coupling.matrix,
+        "polysemy": coupling and coupling.polysemy,
+        "collaboration": coupling and coupling.collaboration,
+        "effective_heads": coupling and coupling.effective_heads,
+        "mean_effective_heads": coupling and coupling.mean_effective_heads,
+        "subspace_overlap": subspaces and subspaces.overlap,
+        "subspace_explained": subspaces and subspaces.explained,
+        "subspace_explained_together": subspaces and subspaces.explained_together,
+        "ov_writes": analysis.ov and asdict(analysis.ov),
+        "qk_interventions": analysis.qk and asdict(analysis.qk),
+        "lag_ablation": ablation and asdict(ablation),
+        "geometry": geometry and [{"source": g.source, "target": g.target, "r2": g.r2} for g in geometry],
+        "dynamics": analysis.dynamics and asdict(analysis.dynamics),
+    }

@@ -1,113 +1,205 @@
-"""Opening a checkpoint, ours or anyone's."""
+"""Opening a model, ours or anyone's: a file, a folder, a name on the Hub, or a live object."""
 
 import os
-import pickle
-import re
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
-import safetensors.torch
 import torch
+from torch import nn
 
-from empirical._checkpoints.lens_layouts import from_transformer_lens, is_transformer_lens
+from empirical._checkpoints import lens_config
+from empirical._checkpoints.config_files import find_config
+from empirical._checkpoints.lens_layouts import has_norm_weights, is_bridge, stored_sizes
+from empirical._checkpoints.lens_models import complete_config, lens_own_model, our_transformer
+from empirical._checkpoints.pretrained import HUB_PREFIX, find_tokenizer, is_pretrained_folder, open_pretrained
+from empirical._checkpoints.state_files import find_state_dict, is_our_file, read_document
 from empirical._configuration.settings import MAX_WIDTH
+from empirical._model.hugging_face_model import HuggingFaceModel, is_hugging_face_model
+from empirical._model.interface import Model, OwnModel
+from empirical._model.lens_model import LensModel, is_lens_model
 from empirical._model.transformer import ACTIVATIONS, Transformer
-from empirical._runs.model_files import METADATA_KEY, TrainedModel
+from empirical._runs.model_files import TrainedModel
 from spectral import InputError
 from spectral._numbers import read_integer
 from spectral._support import quoted, user_path
 
-_WRAPPERS = re.compile(r"^((module|_orig_mod|model)\.)+|(?<=\.)(_orig_mod|_original_component)\.")
-_USUAL_KEYS = ("model_state_dict", "state_dict", "model")
+PathLike: TypeAlias = str | os.PathLike[str]
+ModelLike: TypeAlias = nn.Module | PathLike
+"""Our `Transformer`, a live TransformerLens or Hugging Face model, a file, a folder, or "hf:NAME"."""
 
 
-class Loaded(NamedTuple):
-    model: Transformer
-    trained: TrainedModel | None
+@dataclass(frozen=True)
+class Opened:
+    """A model, and what is known about it."""
+
+    name: str
+    model: Model
+    notes: list[str] = field(default_factory=list)
+    assumed: frozenset[str] = frozenset()
+    """What no file records, or the user overrode, out of "activation", "heads", "LayerNorm" and "scale"."""
+    trained: TrainedModel | None = None
     """The whole file, if it is one of ours."""
-    notes: list[str]
-    assumed: set[str]
-    """What the file does not record, or the caller overrode."""
+    path: Path | None = None
+    """Where that file is."""
 
 
-def load_model(path: str | os.PathLike[str], *, heads: int | None = None, activation: str | None = None) -> Transformer:
-    """A model file of a run, or a TransformerLens 2, 3 or 4 state dict as `.pt` or `.safetensors`.
+@dataclass(frozen=True)
+class Overrides:
+    """What the user says about a state dict."""
 
-    TransformerLens does not record the activation, which defaults to "relu", and version 4 not even `heads`.
+    heads: int | None = None
+    activation: str | None = None
+    config: Path | None = None
+
+    @classmethod
+    def read(cls, heads: int | None, activation: str | None, config: PathLike | None) -> "Overrides":
+        """Check the user's values."""
+        name = activation and lens_config.activation({"act_fn": activation.strip().lower()})
+        if name not in (None, *ACTIVATIONS):
+            known = ", ".join(ACTIVATIONS)
+            raise InputError(f"unknown activation {quoted(activation)}; the known ones are {known}, or use --config")
+        count = None if heads is None else read_integer(heads, "heads", 1, MAX_WIDTH)
+        return cls(count, name, None if config is None else user_path(config))
+
+
+def load_model(
+    path: PathLike, *, heads: int | None = None, activation: str | None = None, config: PathLike | None = None
+) -> Transformer:
+    """Open a model file of a run, or a TransformerLens state dict of any depth, as our `Transformer`.
+
+    Args:
+        path: The file. A state dict of TransformerLens 2, 3 or 4 may be a `.pt` or a `.safetensors` file.
+        heads: The heads of each layer, which version 4 does not record.
+        activation: The MLP's activation, if no config gives it. The default is "relu".
+        config: A JSON or YAML file with the TransformerLens config. By default it is sought inside and beside the file.
+
+    Returns:
+        A model with the same logits.
+
+    Raises:
+        InputError: If the file is faulty, or the model has a feature that ours lacks, such as rotary positions.
+            `analyze` runs such a model through TransformerLens.
+
+    >>> load_model("tests/data/transformer_lens/trained.pt").architecture.heads_by_layer
+    (2,)
     """
-    return load(user_path(path), heads, activation).model
+    model = _open_file(user_path(path), Overrides.read(heads, activation, config), as_ours=True).model
+    assert isinstance(model, OwnModel)
+    return model.transformer.requires_grad_(True)
 
 
-def load(path: Path, heads: int | None, activation: str | None) -> Loaded:
-    heads = None if heads is None else read_integer(heads, "heads", 1, MAX_WIDTH)
-    activation = activation and activation.strip().lower()
-    if activation not in (None, *ACTIVATIONS):
-        raise InputError(f"unknown activation {quoted(activation)}; the known ones are {', '.join(ACTIVATIONS)}")
-    notes: list[str] = []
+def open_model(source: ModelLike, overrides: Overrides) -> Opened:
+    """Return any one model behind the interface of the measurements."""
+    if isinstance(source, nn.Module):
+        return _open_live(source)
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"a model or a path is needed here, not a {type(source).__name__}")
+    path = user_path(source)
+    on_hub = str(source).startswith(HUB_PREFIX)
+    if not on_hub and not is_pretrained_folder(path):
+        return _open_file(path, overrides)
+    name = str(source).removeprefix(HUB_PREFIX).strip() if on_hub else str(path)
     try:
-        document = _read(path)
-        if document is not None:
-            model, assumed = from_transformer_lens(_state_dict(document, notes), heads, activation or "relu", notes)
-            return Loaded(model, None, notes, assumed)
+        if overrides != Overrides():
+            raise InputError("a Hugging Face model has its own config, so leave out --config, --heads and --activation")
+        return Opened(name if on_hub else path.resolve().name, open_pretrained(name))
     except InputError as error:
-        raise InputError(f"cannot load {str(path)!r}: {error}") from None
-    trained = TrainedModel.read(path)
-    architecture = trained.model.architecture
-    if heads not in (None, architecture.heads):
-        raise InputError(f"cannot load {str(path)!r}: it has {architecture.heads} heads, not {heads}")
-    architecture = replace(architecture, activation=activation or architecture.activation)
-    return Loaded(
-        Transformer(architecture, dict(trained.model.weights)), trained, notes, {"activation"} if activation else set()
+        raise InputError(f"cannot load {str(source)!r}: {error}") from None
+
+
+def _open_live(module: Any) -> Opened:
+    if isinstance(module, Transformer):
+        return Opened("model", OwnModel(module))
+    if is_lens_model(module):
+        model = LensModel(module)
+        return Opened("model", _as_ours_if_same(module, model) if model.architecture.layers == 1 else model)
+    if is_hugging_face_model(module):
+        return Opened(module.name_or_path or "model", HuggingFaceModel(module, find_tokenizer(module.name_or_path)))
+    raise InputError(
+        f"a {type(module).__name__} is neither our model, nor TransformerLens's, nor Hugging Face's; "
+        "give its activations to empirical.probe"
     )
 
 
-def _read(path: Path) -> Any:
-    """What a foreign file holds, or None for one of ours. No code in the file is run."""
-    if not os.path.isfile(path):
-        raise InputError(
-            "it is a folder; a run keeps its files in models/" if path.is_dir() else "there is no such file"
-        )
+def _as_ours_if_same(module: Any, model: LensModel) -> Model:
+    """Return a live model as our transformer if that has the same logits, since Eq. 6 needs ours."""
+    if model.is_language_model:
+        return model
+    state = module.state_dict()
     try:
-        if path.suffix.lower() != ".safetensors":
-            document = torch.load(path, map_location="cpu", weights_only=True)
-            return {} if document is None else document
-        with safetensors.safe_open(path, "pt") as file:
-            ours = METADATA_KEY in (file.metadata() or {})
-        return None if ours else safetensors.torch.load_file(path)
-    except PermissionError as error:
-        raise InputError(error.strerror) from None
-    except Exception as error:  # A damaged file fails in torch's reader with almost any exception.
-        if isinstance(error, pickle.UnpicklingError) and (name := re.search(r"GLOBAL (\S+)", str(error))):
-            raise InputError(
-                f"it holds a pickled {name[1]}, which is not safe to load; save `model.state_dict()` alone"
-            ) from None
-        raise InputError("it is cut short, or is neither a PyTorch nor a safetensors file") from None
+        ours = OwnModel(our_transformer(state, complete_config(state, lens_config.read_config(vars(module.cfg)), None)))
+    except (InputError, KeyError):
+        return model
+    sizes = model.architecture
+    tokens = torch.randint(sizes.vocabulary, (8, sizes.context), generator=torch.Generator().manual_seed(0))
+    return ours if torch.allclose(ours.run(tokens).logits, model.run(tokens).logits, rtol=1e-4, atol=1e-4) else model
 
 
-def _state_dict(document: Any, notes: list[str]) -> dict[str, Any]:
-    found = dict(_candidates(document, ()))
-    if not found:
-        raise InputError("it holds no TransformerLens state dict (a weight such as embed.W_E or embed.weight)")
-    usual = [place for place in found if all(key in _USUAL_KEYS for key in place)] if len(found) > 1 else list(found)
-    names = ", ".join(".".join(place) or "the top level" for place in found)
-    if len(usual) != 1:
-        raise InputError(f"it holds several state dicts ({names}); save the one to analyse alone")
-    if len(found) > 1:
-        notes.append(f"The file holds several state dicts ({names}), and {'.'.join(usual[0])} was read.")
-    return found[usual[0]]
+def _open_file(path: Path, overrides: Overrides, as_ours: bool = False) -> Opened:
+    if is_our_file(path):
+        return _open_our_file(path, overrides)
+    try:
+        return _open_state_dict(path, overrides, as_ours)
+    except InputError as error:
+        raise type(error)(f"cannot load {str(path)!r}: {error}") from None
 
 
-def _candidates(node: Any, place: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], dict[str, Any]]]:
-    """Each state dict within three levels of nesting, without the prefixes that wrappers add."""
-    if not isinstance(node, Mapping) or len(place) > 3:
-        return
-    state = {_WRAPPERS.sub("", str(key)): value for key, value in node.items()}
-    if is_transformer_lens(state):
-        if len(state) < len(node):
-            raise InputError("it holds one weight twice, under different prefixes")
-        yield place, state
-    else:
-        for key, value in node.items():
-            yield from _candidates(value, (*place, str(key)))
+def _open_our_file(path: Path, overrides: Overrides) -> Opened:
+    trained = TrainedModel.read(path)
+    architecture = trained.model.architecture
+    if overrides.config:
+        raise InputError(f"{str(path)!r} records its own settings, so leave out --config")
+    if overrides.heads not in (None, architecture.heads):
+        raise InputError(f"cannot load {str(path)!r}: it has {architecture.heads} heads, not {overrides.heads}")
+    architecture = replace(architecture, activation=overrides.activation or architecture.activation)
+    model = OwnModel(Transformer(architecture, dict(trained.model.weights)))
+    assumed = frozenset(["activation"] if overrides.activation else [])
+    return Opened(path.name, model, assumed=assumed, trained=trained, path=path)
+
+
+def _open_state_dict(path: Path, overrides: Overrides, as_ours: bool) -> Opened:
+    notes: list[str] = []
+    document = read_document(path)
+    state = find_state_dict(document, notes)
+    recorded = find_config(path, document, overrides.config, stored_sizes(state), notes)
+    given = recorded | ({"act_fn": overrides.activation} if overrides.activation else {})
+    config = complete_config(state, given, overrides.heads)
+    notes += _assumptions(state, recorded, config)
+
+    if features := lens_config.beyond_our_transformer(state, config):
+        if as_ours:
+            raise InputError(f"it has {' and '.join(features)}, which only TransformerLens runs; use empirical.analyze")
+        notes.append(f"TransformerLens runs this model, since it has {' and '.join(features)}.")
+        return Opened(path.name, lens_own_model(state, config, features), notes)
+    open_questions = {
+        "activation": "act_fn" not in recorded or bool(overrides.activation),
+        "heads": is_bridge(state) and ("n_heads" not in recorded or bool(overrides.heads)),
+        "LayerNorm": not has_norm_weights(state) and "normalization_type" not in recorded,
+        "scale": not is_bridge(state) and "use_attn_scale" not in recorded,
+    }
+    assumed = frozenset(name for name, is_open in open_questions.items() if is_open)
+    return Opened(path.name, OwnModel(our_transformer(state, config)), notes, assumed)
+
+
+def _assumptions(state: Mapping[str, Any], recorded: Mapping[str, Any], config: Mapping[str, Any]) -> list[str]:
+    """Return a note for each thing that the user should know was taken for granted."""
+    notes = []
+    if not recorded:
+        activation = "" if config["attn_only"] else f"the activation {lens_config.activation(dict(config))}, "
+        notes.append(
+            f"No config was found, so we assume {activation}causal attention scaled by sqrt(d_head), standard "
+            "positions, no soft caps and no parallel MLP (see --config)."
+        )
+    if not has_norm_weights(state) and recorded.get("normalization_type", "LN") == "LN":
+        notes.append(
+            "The file has no LayerNorm weights, so they are taken to be folded into the others. For a model with no "
+            "norm or with RMSPre, give its normalization_type with --config."
+        )
+    if any(
+        isinstance(w, torch.Tensor) and w.is_floating_point() and w.ndim and w.element_size() < 4
+        for w in state.values()
+    ):
+        notes.append("The weights are in half precision. Their rounding alone can raise the KL.")
+    return notes

@@ -12,28 +12,48 @@ from typing import TYPE_CHECKING
 
 from empirical._configuration.extras import require_extra
 from spectral import InputError
-from spectral._input import add_spectrum_arguments, print_notes, read_factors, spectrum_argument
-from spectral._support import Parser, run, text_table, user_path
+from spectral._input import add_counts_argument, add_spectrum_arguments, print_notes, read_factors, spectrum_argument
+from spectral._support import Floats, Parser, run, text_table, user_path
 
 if TYPE_CHECKING:
     from empirical._analysis.results import Analysis
+    from empirical.measure._attention import EffectiveAttention
 
 _EXAMPLES = """\
-  empirical-analyze runs/my-run --heads 3
-  empirical-analyze model.pt --zeta 0.7 -0.5 --token-order simplexity
-  empirical-analyze bridge.safetensors --zeta 0.5 -0.5 --heads 2 --activation gelu --out analysis"""
+  empirical-analyze model.pt --process "mess3(0.05, 0.85)"
+  empirical-analyze checkpoints/ --zeta 0.7 -0.5 --token-order simplexity --config config.json --out analysis
+  empirical-analyze hf:distilbert/distilgpt2 --process "mess3(0.5, 0.85)"
+  empirical-analyze runs/my-run --heads 3"""
+_OPTIONS = ("token_order", "heads", "activation", "context", "bos", "config", "sequences", "alphabet")
 _SHOWN_LAGS = 9
+_SHOWN_LAYERS = 8
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = Parser("empirical-analyze", "Take the paper's measurements of a trained model.", _EXAMPLES)
-    parser.add_argument("checkpoint", help="a run folder, a model file of one, or a TransformerLens state dict")
+    """Run the command, and return its exit status."""
+    parser = Parser("empirical-analyze", "Measure how a transformer predicts a process, and write a report.", _EXAMPLES)
+    parser.add_argument(
+        "checkpoint",
+        metavar="MODEL",
+        help="a TransformerLens state dict, a folder of them, a run folder or a model file of one, "
+        "the folder of a Hugging Face model, or hf:NAME",
+    )
     add_spectrum_arguments(parser.add_mutually_exclusive_group())
+    add_counts_argument(parser)
     parser.add_argument("--q", help="the fidelity of the Mess3 factors of --zeta (default: 0.6)")
     parser.add_argument("--token-order", choices=("paper", "simplexity"), help="z1 + 3 z2 (default), or 3 z1 + z2")
-    parser.add_argument("--heads", metavar="H", help="needed for TransformerLens 4; in a run folder, picks the model")
+    parser.add_argument("--bos", metavar="ID|none", default="auto", help="the id of BOS (default: inferred)")
+    parser.add_argument(
+        "--alphabet",
+        nargs="+",
+        metavar="TEXT",
+        help='how a pretrained model spells the tokens (default: " A" " B" ...); ids if it has no tokenizer',
+    )
+    parser.add_argument("--config", metavar="FILE", help="the TransformerLens config (default: inside or beside MODEL)")
+    parser.add_argument("--heads", metavar="H", help="for TransformerLens 4 with no config; in a run, picks the model")
     parser.add_argument("--activation", metavar="NAME", help="relu (default), gelu, gelu_new or silu")
-    parser.add_argument("--context", metavar="N", help="use only the first N positions, BOS included")
+    parser.add_argument("--context", metavar="N", help="use only N positions, BOS included")
+    parser.add_argument("--sequences", metavar="N", help="how many to measure on (default: 4,096; pretrained: 16)")
     parser.add_argument("--out", metavar="DIR", help="the report's folder (default: under runs/)")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     return run(parser, _analyze, argv)
@@ -43,25 +63,24 @@ def _analyze(args: argparse.Namespace) -> int:
     stated = args.zeta or args.process
     if args.q is not None and not stated:
         raise InputError("--q goes with --zeta")
+    if args.checkpoint.startswith("hf:") and not stated:
+        raise InputError("give the process to measure the model on, with --zeta or --process")
     process = read_factors(spectrum_argument(args), args.q) if stated else None
     path = user_path(args.checkpoint)
-    place = hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:8]  # Many checkpoints are called model.pt.
-    out = Path("runs", f"analysis-{path.resolve().stem}-{place}") if args.out is None else user_path(args.out)
-    if os.path.exists(out / "run.json"):
-        raise InputError(f"{str(out)!r} is a run folder with a report of its own; choose another --out")
-    if os.path.exists(out / "report.html") and not os.path.exists(out / "measurements.json"):
-        raise InputError(f"{str(out)!r} holds a report.html that is not ours; choose another --out")
+    out = _report_folder(path, args.out)
     require_extra("empirical")
     print_notes(process)
-    from empirical._analysis.pipeline import analyze, analyze_folder
+    from empirical._analysis.pipeline import analyze, analyze_run_folder, is_run_folder
     from empirical._report.writing import write_report
 
-    options = {key: getattr(args, key) for key in ("token_order", "heads", "activation", "context")}
-    analyses = (
-        analyze_folder(path, process=process, **options) if os.path.isdir(path) else [analyze(path, process, **options)]
-    )
-    for warning in (warning for analysis in analyses for warning in analysis.warnings):
-        print(f"Warning: {warning}", file=sys.stderr, flush=True)
+    options = {name: getattr(args, name) for name in _OPTIONS}
+    if is_run_folder(path):
+        analyses = analyze_run_folder(path, process=process, **options)
+    else:
+        analyses = [analyze(args.checkpoint, process, **options)]
+    for analysis in analyses:
+        for warning in analysis.warnings:
+            print(f"Warning: {warning}", file=sys.stderr, flush=True)
     page = write_report(analyses, out)
     if args.json:
         records = [analysis.to_json() for analysis in analyses]
@@ -71,20 +90,54 @@ def _analyze(args: argparse.Namespace) -> int:
     return 0
 
 
-def _text(analysis: "Analysis") -> str:
-    from empirical._report.model_sections import finding
+def _report_folder(model: Path, chosen: str | None) -> Path:
+    """Return where the report goes, unless that would overwrite something else."""
+    place = hashlib.sha256(os.fsencode(model.resolve())).hexdigest()[:8]  # Many checkpoints are called model.pt.
+    name = model.resolve().stem.removeprefix("hf:")
+    out = Path("runs", f"analysis-{name}-{place}") if chosen is None else user_path(chosen)
+    if os.path.exists(out) and not os.path.isdir(out):
+        raise InputError(f"{str(out)!r} is a file; --out takes a folder")
+    if os.path.exists(out / "run.json"):
+        raise InputError(f"{str(out)!r} is a run folder with a report of its own; choose another --out")
+    if os.path.exists(out / "report.html") and not os.path.exists(out / "measurements.json"):
+        raise InputError(f"{str(out)!r} holds a report.html that is not ours; choose another --out")
+    return out
 
-    attention, rows = analysis.attention, []
-    for n, (alpha, theory, skip) in enumerate(zip(attention.alpha, attention.theory, attention.skip, strict=True), 1):
-        rows.append([f"factor {n}: alpha", f"{skip:.3f}", *(f"{x:.3f}" for x in alpha[:_SHOWN_LAGS])])
-        rows.append(["  theory", "", *(f"{x:.3f}" for x in theory[:_SHOWN_LAGS])])
-    table = text_table(["", "skip", *(f"lag {k}" for k in range(len(rows[0]) - 2))], rows, left=1)
-    paragraphs = [*analysis.notes, finding(analysis).replace("\u00b2", "^2")]
-    if analysis.warnings and not sys.stdout.isatty():  # In a terminal, standard error has just shown them.
+
+def _text(analysis: "Analysis") -> str:
+    from empirical._report.findings import findings
+
+    paragraphs = [*analysis.notes, *(text.replace("\u00b2", "^2") for text in findings(analysis))]
+    if not sys.stdout.isatty():  # In a terminal, standard error has just shown the warnings.
         paragraphs = [f"Warning: {warning}" for warning in analysis.warnings] + paragraphs
-    return "\n\n".join(
-        [
-            *(textwrap.fill(text, 100, break_on_hyphens=False) for text in paragraphs),
-            f"{table}\nAt lag 0, add skip to alpha to compare it with the theory.",
-        ]
-    )
+    parts = [textwrap.fill(text, 100, break_on_hyphens=False) for text in paragraphs]
+    parts.append(_alpha_table(analysis.attention) if analysis.attention else _kernel_table(analysis))
+    if len(analysis.checkpoints) > 1:
+        rows = [[f"{c.step:,}", f"{c.prediction.kl:.2e}", f"{c.probes.best_r2:.3f}"] for c in analysis.checkpoints]
+        parts.append(text_table(["step", "KL", "best probe"], rows, left=0))
+    return "\n\n".join(parts)
+
+
+def _alpha_table(attention: "EffectiveAttention") -> str:
+    rows = []
+    for n, (alpha, theory, skip) in enumerate(zip(attention.alpha, attention.theory, attention.skip, strict=True), 1):
+        rows.append([f"factor {n}: alpha", f"{skip:.3f}", *_cells(alpha)])
+        rows.append(["  theory", "", *_cells(theory)])
+    table = text_table(["", "skip", *(f"lag {k}" for k in range(len(rows[0]) - 2))], rows, left=1)
+    return f"{table}\nAt lag 0, add skip to alpha to compare it with the theory."
+
+
+def _kernel_table(analysis: "Analysis") -> str:
+    from empirical.measure._probes import evenly_spaced
+
+    kernels, layers = analysis.kernels, evenly_spaced(analysis.architecture.layers, _SHOWN_LAYERS)
+    rows = []
+    for n in range(len(analysis.process.factors)):
+        sources = {f"stream, layer {layer + 1}": kernels.stream[layer] for layer in layers}
+        sources |= {"stream, Eq. 3": kernels.theory, "output": kernels.output, "output, Bayes": kernels.bayes}
+        rows += [[f"factor {n + 1}: {name}", *_cells(kernel[n])] for name, kernel in sources.items()]
+    return text_table(["lag kernel", *(f"lag {k}" for k in range(len(rows[0]) - 1))], rows, left=1)
+
+
+def _cells(by_lag: Floats) -> list[str]:
+    return [f"{value:z.3f}" for value in by_lag[:_SHOWN_LAGS]]

@@ -4,8 +4,8 @@ import importlib.util
 
 from spectral import InputError
 
-_TRAINING = ("torch", "safetensors", "filelock", "jinja2")
-_MODULES = {"empirical": _TRAINING, "cluster": (*_TRAINING, "distributed")}
+_TRAINING = ("torch", "safetensors", "filelock", "jinja2", "yaml")
+_MODULES = {"empirical": _TRAINING, "cluster": (*_TRAINING, "distributed"), "pretrained": (*_TRAINING, "transformers")}
 
 
 def require_extra(extra: str) -> None:

@@ -5,7 +5,7 @@ import csv
 import io
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import resources
 from pathlib import Path
@@ -51,7 +51,14 @@ class Document:
     warnings: Sequence[str] = field(default=())
 
 
+def numbered_table(name: str, caption: str, index: str, columns: Mapping[str, Iterable[object]]) -> Table:
+    """Return a table of named columns, after one called `index` that counts the rows from 1."""
+    rows = [[i, *row] for i, row in enumerate(zip(*columns.values(), strict=True), start=1)]
+    return Table(name, caption, [index, *columns], rows)
+
+
 def write_document(document: Document, folder: Path) -> Path:
+    """Write the page, its figures, its tables and its numbers into a folder, and return the page's path."""
     for path in (folder, folder / "figures", folder / "tables"):
         make_folder(path)
     images = {}
@@ -74,12 +81,17 @@ def write_document(document: Document, folder: Path) -> Path:
 
 
 def number(value: object) -> str:
-    """A cell for reading: three decimals, or three digits where that would hide the value."""
+    """Return a cell for reading: three decimals, or three digits where that would hide the value."""
     if _undefined(value):
         return "n/a"
     if not isinstance(value, float):
         return str(value)
     return f"{value:.3f}" if value == 0 or 0.01 <= abs(value) < 1000 else f"{value:.2e}"
+
+
+def listed(values: Iterable[float]) -> str:
+    """Return numbers for reading, with commas between them."""
+    return ", ".join(number(float(value)) for value in values)
 
 
 def _undefined(value: object) -> bool:

@@ -1,131 +1,124 @@
-"""The figures of one model's analysis."""
-
-from collections.abc import Sequence
-from typing import Any
+"""The figures that any model has: its KL, its probes, its lag kernels and their course over training."""
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from empirical._analysis.results import Analysis
-from empirical.measure._dynamics import TrainingDynamics
-from empirical.measure._geometry import Geometry
-from empirical.measure._interventions import ABLATION_FLOOR
+from empirical._report.findings import head_names
+from empirical._report.panels import finish, panels
+from empirical.measure._kernels import SHOWN_LAGS
+from empirical.measure._prediction import Prediction
+from empirical.measure._probes import evenly_spaced
 from spectral._figures import draw_beliefs
 
-_MAX_PANELS = 6  # Heads beyond this many get no geometry panel and no legend entry.
+_SHOWN_HEADS = 12
+_SHOWN_LAYERS = 4
+_MARKED_POSITIONS = 64
+_KL_FLOOR = 1e-9  # For the log scale.
 
 
-def panels(rows: int, columns: int, width: float = 4.4, height: float = 3.3) -> tuple[Figure, Any]:
-    figure = Figure(figsize=(width * columns, height * rows), layout="constrained")
-    return figure, figure.subplots(rows, columns, squeeze=False)
-
-
-def effective_attention(analysis: Analysis) -> Figure:
-    attention = analysis.attention
-    figure, grid = panels(1, len(attention.theory), 4.8, 3.6)
-    lags = np.arange(1, attention.theory.shape[1])
-    for n, axes in enumerate(grid[0]):
-        for h, alpha in enumerate(attention.per_head[:, n]):
-            axes.plot(lags, alpha[1:], ".-", linewidth=0.9, alpha=0.7, label=_head_label(h))
-        axes.plot(lags, analysis.control.alpha[n, 1:], ":", color="0.5", label="untrained model")
-        axes.plot(lags, attention.alpha[n, 1:], "-", color="black", linewidth=2, label="sum of heads")
-        axes.plot(
-            lags, attention.theory[n, 1:], "o", color="crimson", markerfacecolor="none", ms=9, label="theory (Eq. 3)"
-        )
-        axes.plot(lags, attention.wiener[n, 1:], "x", color="teal", ms=7, label="best linear (Wiener)")
-        axes.set_title(f"factor {n + 1}: {analysis.process.factors[n].name}", fontsize=10, parse_math=False)
-        _finish(axes, "lag", r"effective attention $\alpha$", legend=not n)
-    return figure
-
-
-def raw_attention(analysis: Analysis) -> Figure:
-    figure, ((by_lag, on_bos),) = panels(1, 2)
-    for h, (profile, bos) in enumerate(zip(analysis.raw.profiles, analysis.raw.bos, strict=True)):
-        by_lag.plot(profile, "o-", markersize=4, label=_head_label(h))
-        on_bos.plot(range(1, len(bos)), bos[1:], "o-", markersize=4)
-    _finish(by_lag, "lag", "mean attention", legend=True)
-    _finish(on_bos, "position", "attention on BOS")
-    return figure
-
-
-def ov_writes(analysis: Analysis) -> Figure:
-    ov = analysis.ov
-    factors, heads, _ = ov.cosines.shape
-    figure, grid = panels(1, 1 + factors, 3.6, 3.2)
-    bottom, names = np.zeros(heads), [*(f"factor {n + 1}" for n in range(factors)), "elsewhere"]
-    for n, (shares, name) in enumerate(zip(np.nan_to_num(ov.realised).T, names, strict=True)):
-        grid[0, 0].bar(
-            range(1, heads + 1), shares, bottom=bottom, label=name, color="0.8" if n == factors else f"C{n + 4}"
-        )
-        bottom += shares
-    _finish(grid[0, 0], "head", "share of realised writes", legend=True)
-    for n, axes in enumerate(grid[0, 1:]):
-        axes.imshow(ov.cosines[n], vmin=-1, vmax=1, cmap="RdBu", extent=(0.5, heads + 0.5, heads + 0.5, 0.5))
-        for (i, j), cosine in np.ndenumerate(ov.cosines[n]) if heads <= _MAX_PANELS else ():
-            colour = "white" if abs(cosine) > 0.6 else "black"
-            axes.text(j + 1, i + 1, f"{cosine:.2f}", ha="center", va="center", color=colour, fontsize=9)
-        axes.set(title=f"signed cosine, factor {n + 1}", xlabel="head", ylabel="head")
-        axes.locator_params(integer=True, min_n_ticks=1)
-    return figure
-
-
-def interventions(analysis: Analysis) -> Figure:
-    figure, ((shuffles, ablation),) = panels(1, 2)
-    qk = analysis.qk
-    bars = shuffles.bar(["tokens", "positions", "within lag"], [qk.tokens, qk.positions, qk.within_lag], color="0.45")
-    shuffles.bar_label(bars, fmt="%.1e")
-    shuffles.set(xlabel="what is shuffled", ylabel="rise in loss (nats)", ymargin=0.12)
-    ablation.set_ylim(ABLATION_FLOOR / 200, 3 * max(analysis.ablation.rise.max(), ABLATION_FLOOR))
-    for n, rise in enumerate(analysis.ablation.rise):
-        shown = np.maximum(rise, ABLATION_FLOOR / 100)
-        ablation.semilogy(range(1, len(rise) + 1), shown, "o-", color=f"C{n + 4}", label=f"factor {n + 1}")
-    ablation.axhline(ABLATION_FLOOR, color="0.3", linestyle=":", label="floor")
-    ablation.set(xlabel="shortest lag removed", ylabel="rise in loss (nats)")
-    ablation.locator_params(axis="x", integer=True, min_n_ticks=1)
-    ablation.legend(fontsize=8)
-    return figure
-
-
-def geometry(geometries: Sequence[Geometry]) -> Figure:
-    shown = [g for i, g in enumerate(geometries) if i < _MAX_PANELS or not g.source.startswith("head")]
-    figure, grid = panels(len(shown[0].truth), len(shown), 2.6, 2.7)
-    for column, result in zip(grid.T, shown, strict=True):
-        for n, axes in enumerate(column):
-            draw_beliefs(axes, result.recovered[n], result.truth[n])
-            axes.set_title(f"factor {n + 1}, {result.source}\n{result.target}, $R^2$ = {result.r2[n]:.3f}", fontsize=9)
-    return figure
-
-
-def dynamics(result: TrainingDynamics) -> Figure:
-    factors = result.factor_kl.shape[-1]
-    figure, grid = panels(1, 1 + factors, 3.8, 3.2)
-    for n in range(factors):
-        _band(grid[0, 0], result.steps, result.factor_kl[:, :, n], f"factor {n + 1}", f"C{n + 4}")
-        for h in range(result.energy.shape[2]):
-            label = f"head {chr(ord('A') + h)}" if h < _MAX_PANELS else None
-            _band(grid[0, n + 1], result.steps, result.energy[:, :, h, n], label, f"C{h}")
-        grid[0, n + 1].set(ylabel=f"energy written into factor {n + 1}", ylim=(0, None))
-    grid[0, 0].set(ylabel="KL to Bayes", yscale="log")
-    for axes in grid[0]:
-        axes.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(result.steps[1])), linscale=0.3)
-        axes.set(xlabel="step", xlim=(0, result.steps[-1]))
-        axes.legend(fontsize=8)
-    return figure
-
-
-def _band(axes: Axes, steps: list[int], values: Any, label: str | None, colour: str) -> None:
-    axes.plot(steps, values.mean(0), ".-", color=colour, label=label)
-    axes.fill_between(steps, values.min(0), values.max(0), color=colour, alpha=0.2, linewidth=0)
-
-
-def _head_label(head: int) -> str | None:
-    return f"head {head + 1}" if head < _MAX_PANELS else None
-
-
-def _finish(axes: Axes, x: str, y: str, legend: bool = False) -> None:
-    axes.axhline(0, color="0.85", linewidth=0.7, zorder=0)
-    axes.set(xlabel=x, ylabel=y)
+def kl_by_position(prediction: Prediction) -> Figure:
+    """Draw the KL at each position, beside the cost of ignoring the context."""
+    figure, ((axes,),) = panels(1, 1, 6.5, 2.9)
+    kl, untrained = np.maximum(prediction.by_position, _KL_FLOOR), prediction.untrained_positions
+    axes.semilogy(kl, "o-" if len(kl) <= _MARKED_POSITIONS else "-", color="black", ms=4, linewidth=0.8, label="model")
+    axes.axhline(max(prediction.context_free_kl, _KL_FLOOR), color="C0", linestyle=":", label="ignoring the context")
+    if untrained:
+        axes.plot(untrained, kl[untrained], "o", color="crimson", label="looks untrained")
+    if prediction.first_scored:
+        axes.axvspan(0, prediction.first_scored, color="0.92", zorder=0, label="not scored")
+    axes.set(xlabel="position", ylabel="KL to Bayes (nats)")
     axes.locator_params(axis="x", integer=True, min_n_ticks=1)
-    if legend:
+    axes.legend(fontsize=8, loc="center left", bbox_to_anchor=(1, 0.5))
+    return figure
+
+
+def probes(analysis: Analysis) -> Figure:
+    """Draw the probes against their controls, and the causal test."""
+    figure, ((scores, writes),) = panels(1, 2, 4.8, 3.5)
+    analysis.probes.plot(scores)
+    causal = analysis.causal
+    places = np.arange(len(causal.layers))
+    writes.bar(places - 0.2, causal.written, 0.4, color="black", label="belief written")
+    writes.bar(places + 0.2, causal.random, 0.4, color="0.7", label="random change")
+    writes.axhline(causal.unchanged, color="C0", linestyle=":", label="unchanged")
+    writes.set_xticks(places, [str(layer + 1) for layer in causal.layers])
+    writes.set(xlabel="after layer", ylabel="KL from the other belief's prediction", ymargin=0.35)
+    writes.legend(fontsize=8, loc="upper center", ncols=3, columnspacing=0.8, handlelength=1.2)
+    return figure
+
+
+def probe_geometry(analysis: Analysis) -> Figure:
+    """Draw each factor's true beliefs, and beside them what some layers' probes read."""
+    result, layers = analysis.probes, analysis.architecture.layers
+    columns = {"true belief": result.truth}
+    columns |= {f"layer {layer + 1}": result.recovered[layer] for layer in evenly_spaced(layers, _SHOWN_LAYERS)}
+    if layers > 1:
+        columns["layers joined"] = result.recovered[-1]
+    factors = analysis.process.factors
+    figure, grid = panels(len(factors), len(columns), 2.1, 2.2)
+    ends = np.cumsum([factor.state_count for factor in factors])
+    for n, (row, factor) in enumerate(zip(grid, factors, strict=True)):
+        states = slice(ends[n] - factor.state_count, ends[n])
+        for axes, (title, points) in zip(row, columns.items(), strict=True):
+            draw_beliefs(axes, points[:, states], result.truth[:, states])
+            axes.set_title(f"factor {n + 1}, {title}" if len(factors) > 1 else title, fontsize=9)
+    return figure
+
+
+def kernels(analysis: Analysis) -> Figure:
+    """Draw a row for each factor: the heads' kernels, the streams', and the output's."""
+    result = analysis.kernels
+    figure, grid = panels(len(analysis.process.factors), 3, 4.1, 3.4)
+    for n, (heads, streams, output) in enumerate(grid):
+        _head_kernels(heads, analysis, n)
+        result.plot(streams, factor=n)
+        streams.set_title(f"factor {n + 1}: {analysis.process.factors[n].name}", fontsize=10, parse_math=False)
+        output.plot(result.output[n, :SHOWN_LAGS], ".-", color="black", label="model")
+        output.plot(result.bayes[n, :SHOWN_LAGS], "+", color="darkorange", ms=9, label="Bayes")
+        finish(output, "lag", "kernel of the output", legend=True)
+    return figure
+
+
+def over_training(analysis: Analysis) -> Figure:
+    """Draw the KL, the probes and the first factor's output kernel against the step."""
+    figure, ((loss, scores, output),) = panels(1, 3, 4.1, 3.4)
+    course = analysis.checkpoints
+    steps = [point.step for point in course]
+    loss.semilogy(steps, [max(point.prediction.kl, _KL_FLOOR) for point in course], ".-", color="black", label="model")
+    if untrained := analysis.prediction.untrained_positions:
+        trained = [np.delete(point.prediction.by_position, untrained).mean() for point in course]
+        loss.semilogy(steps, trained, ".-", color="0.6", label="its trained positions")
+    for layer in evenly_spaced(analysis.architecture.layers, _SHOWN_LAYERS):
+        scores.plot(steps, [point.probes.belief_r2[layer] for point in course], ".-", label=f"layer {layer + 1}")
+    scores.plot(steps, [point.probes.belief_r2_joined for point in course], ".--", color="black", label="joined")
+    scores.axhline(analysis.probes.controls.tokens, color="0.4", linestyle=":", label="control: tokens")
+    for lag, target in enumerate(analysis.kernels.bayes[0, :4]):
+        output.plot(
+            steps, [point.kernels.output[0, lag] for point in course], ".-", color=f"C{lag}", label=f"lag {lag}"
+        )
+        output.axhline(target, color=f"C{lag}", linestyle=":")
+
+    first = min(step for step in steps if step)
+    labels = ("KL to Bayes (nats)", "$R^2$ of the Bayes belief", "kernel of the output")
+    for axes, label in zip((loss, scores, output), labels, strict=True):
+        if steps[-1] > 30 * first:
+            axes.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(first)), linscale=0.3)
+        axes.set(xlabel="step", ylabel=label, xlim=(steps[0], steps[-1]))
         axes.legend(fontsize=8)
+    return figure
+
+
+def _head_kernels(axes: Axes, analysis: Analysis, factor: int) -> None:
+    """Draw the kernels of the heads that carry most of a factor, as a map of head against lag."""
+    strongest = np.sort(np.argsort(-analysis.kernels.coupling[:, factor])[:_SHOWN_HEADS])
+    values = np.concatenate(analysis.kernels.head)[strongest, factor, :SHOWN_LAGS]
+    limit = max(np.abs(np.nan_to_num(values)).max(), 0.05)
+    image = axes.imshow(values, cmap="RdBu", vmin=-limit, vmax=limit, aspect="auto")
+    names = head_names(analysis)
+    axes.set_yticks(range(len(strongest)), [names[head] for head in strongest], fontsize=8)
+    axes.set_title("heads" if len(strongest) == len(names) else f"the {len(strongest)} strongest heads", fontsize=10)
+    axes.set_xlabel("lag")
+    axes.locator_params(axis="x", integer=True, min_n_ticks=1)
+    axes.figure.colorbar(image, ax=axes, pad=0.02)

@@ -9,7 +9,7 @@ from scipy import stats
 from empirical._analysis.profiles import Profile, by_heads
 from empirical._experiment.loss_figure import label_sweep, places, sweep_panels
 from empirical._experiment.outcome import Validation
-from empirical._report.model_figures import panels
+from empirical._report.panels import panels
 
 
 def legibility(validations: Sequence[Validation], profiles: Sequence[list[Profile]]) -> Figure:

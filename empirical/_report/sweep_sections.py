@@ -5,15 +5,17 @@ from dataclasses import asdict, replace
 
 from empirical._analysis.pipeline import analyze_seeds
 from empirical._analysis.profiles import Profile, by_heads, profiles
-from empirical._analysis.results import Analysis, plain
+from empirical._analysis.results import Analysis
 from empirical._configuration.shapes import shape_text
 from empirical._experiment.loss_figure import loss_against_heads
 from empirical._experiment.outcome import Validation, featured_runs
 from empirical._experiment.summary import describe
 from empirical._report import sweep_figures as figures
 from empirical._report.document import Document, Picture, Section, Table
-from empirical._report.model_sections import finding, model_sections
+from empirical._report.findings import findings as model_findings
+from empirical._report.model_sections import model_sections
 from empirical._report.study_sections import study_sections
+from empirical.measure._results import plain
 
 # The configurations of the study "paper" that its section 3 walks through.
 _WALKED_THROUGH = ("distinct-positive", "same-magnitude")
@@ -31,13 +33,13 @@ def sweep_document(validations: Sequence[Validation]) -> Document:
     analyses: list[Analysis] = []
     for validation in validations:
         runs = featured_runs(validation.runs, validation.h_predicted)
-        if runs and len(runs[0].shape) == 1 and (not several or validation.name in _WALKED_THROUGH):
+        if runs and (not several or validation.name in _WALKED_THROUGH):
             analyses.append(analyze_seeds([run.path for run in runs]))
             sections += _walk_through(analyses[-1], validation.name if several else None)
 
     findings = [f"{v.verdict.capitalize()}: {v.process} ({describe(v.settings)}). {v.reason}" for v in validations]
     if not several:
-        findings += [finding(analysis) for analysis in analyses if not analysis.warnings]
+        findings += [" ".join(model_findings(analysis)) for analysis in analyses if not analysis.warnings]
     numbers = {
         "configurations": [validation.to_json() for validation in validations],
         "models": [plain(asdict(profile)) for group in models for profile in group],
@@ -64,7 +66,7 @@ def _walk_through(analysis: Analysis, name_in_study: str | None) -> list[Section
     first, *rest = model_sections(analysis, f"{name_in_study}-" if name_in_study else "")
     lead = f"From here on: the best seed at the head count nearest the prediction, {analysis.name}."
     if name_in_study:
-        lead += f" {finding(analysis)}"
+        lead += f" {' '.join(model_findings(analysis))}"
     return [replace(first, parts=[lead, *first.parts], warnings=analysis.warnings), *rest]
 
 

@@ -3,14 +3,16 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import entr
 
 from empirical.measure._attention import EffectiveAttention
+from empirical.measure._shares import collaboration, effective_heads, polysemy, shares
 from spectral._support import Floats
 
 
 @dataclass(frozen=True)
 class Coupling:
+    """Which head serves which factor, and how evenly."""
+
     matrix: Floats
     """(heads, factors): C of Eq. 15, the mean square of alpha over subtokens and lags k >= 1."""
     polysemy: float
@@ -24,21 +26,27 @@ class Coupling:
 
 
 def coupling(attention: EffectiveAttention) -> Coupling:
-    """Eqs. 15 to 24. The weights w_h and w_n are shares of the sum of all of C, so a dead head counts for nothing."""
+    """Measure how the factors are shared among the heads (Eqs. 15 to 24).
+
+    The weights w_h and w_n are shares of the sum of all of C, so a dead head counts for nothing.
+
+    Args:
+        attention: The result of `effective_attention`.
+
+    Returns:
+        The coupling matrix and its summaries.
+
+    >>> import conic, empirical
+    >>> model = empirical.compile_cover(conic.solve([0.7, 0.7], first_lag=1))
+    >>> round(coupling(empirical.measure.effective_attention(model, [0.7, 0.7])).polysemy, 2)
+    1.0
+    """
     squares = [np.ma.masked_invalid(alpha[:, 1:]) ** 2 for alpha in attention.per_token]
     matrix = np.stack([square.mean((1, 2)).filled(0) for square in squares], 1)
-    joint = matrix / (matrix.sum() or 1)
-    heads, factors = matrix.shape
-    over_factors, over_heads = _entropies(joint), _entropies(joint.T)
     return Coupling(
         matrix=matrix,
-        polysemy=float(joint.sum(1) @ over_factors / np.log(factors)) if factors > 1 else 0.0,
-        collaboration=float(joint.sum(0) @ over_heads / np.log(heads)) if heads > 1 else 0.0,
-        effective_heads=np.exp(over_heads) * joint.any(0),
-        mean_effective_heads=float(joint.sum(0) @ np.exp(over_heads)),
+        polysemy=polysemy(matrix),
+        collaboration=collaboration(matrix),
+        effective_heads=effective_heads(matrix),
+        mean_effective_heads=float(shares(matrix.sum(0)) @ effective_heads(matrix)),
     )
-
-
-def _entropies(rows: Floats) -> Floats:
-    totals = rows.sum(1, keepdims=True)
-    return entr(rows / np.where(totals > 0, totals, 1)).sum(1)

@@ -1,95 +1,91 @@
-"""The sequences, targets and regressions that the measurements share."""
+"""What the paper's one-layer measurements share: a checked model, its sequences, and its centred values."""
 
-from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from empirical._data.sampling import held_out
+from empirical._model.activations import Activations
+from empirical._model.interface import OwnModel
 from empirical._model.transformer import Transformer
-from spectral import FactoredProcess, InputError, NumericProcess
-from spectral._input import read_factors
-from spectral._support import Floats
+from empirical._model.vocabulary import find_vocabulary
+from empirical.measure._trial import Batch, Trial
+from spectral import FactoredProcess, InputError
+from spectral._input import ProcessLike, read_factors
 
 _SEQUENCES = 2048
 _MAX_ENTRIES = 2**25
-_RIDGE = 1e-5
 
 
-def process_of(model: Transformer, process: object) -> FactoredProcess:
-    """The process, checked against the model's vocabulary."""
-    factored, vocabulary = read_factors(process), model.architecture.vocabulary
-    if vocabulary != factored.token_count + 1:
-        raise InputError(
-            f"the model has {vocabulary} tokens, but the process needs {factored.token_count + 1}: "
-            f"{factored.token_count} joint tokens, then BOS"
-        )
-    if model.architecture.context < 3:
-        raise InputError(f"a context of {model.architecture.context} has no lag to measure; it needs at least 3")
-    return factored
+@dataclass(frozen=True)
+class OneLayer:
+    """A model whose values each depend on one token, set to work on a process.
 
+    That holds only in a first layer: a later one's values mix the tokens that earlier heads attended to. Eqs. 6 to
+    33 rest on it, so they are measured through this class, which cannot be made for a deeper model.
+    """
 
-def sample_size(model: Transformer) -> int:
-    """2,048 sequences, or fewer where a model's activations would not fit in memory."""
-    a = model.architecture
-    widest = max(a.heads * a.context, a.heads * a.width, a.mlp_width, a.vocabulary)
-    return max(64, min(_SEQUENCES, _MAX_ENTRIES // (a.context * widest)))
+    model: Transformer
+    trial: Trial
 
+    def __post_init__(self) -> None:
+        if (layers := self.model.architecture.layers) > 1:
+            raise InputError(
+                f"this measurement needs values that depend on one token, and the model has {layers} layers; "
+                "use lag_kernels or analyze"
+            )
 
-def fit_and_test(model: Transformer, process: FactoredProcess) -> tuple[Tensor, Tensor]:
-    """Two separate sets of held-out tokens: one to fit a regression on, and one to score it on."""
-    count, device = sample_size(model), model.weights["W_E"].device
-    tokens = held_out(process, model.architecture.context, 2 * count, device=device).tokens
-    return tokens[:count], tokens[count:]
+    @classmethod
+    def of(cls, model: Transformer, process: ProcessLike) -> Self:
+        """Check the model against the process, and choose a sample whose activations fit in memory."""
+        if not isinstance(model, Transformer):
+            raise InputError(f"this measurement needs an empirical.Transformer, not a {type(model).__name__}")
+        own, factored, sizes = OwnModel(model), read_factors(process), model.architecture
+        widest = max(sizes.heads * sizes.context, sizes.heads * sizes.width, sizes.mlp_width, sizes.vocabulary)
+        half = max(64, min(_SEQUENCES, _MAX_ENTRIES // (sizes.context * widest)))
+        vocabulary = find_vocabulary(own, factored.token_count)
+        return cls(own.transformer, Trial(own, factored, vocabulary, Trial.require_lags(sizes.context), 2 * half))
 
+    @property
+    def process(self) -> FactoredProcess:
+        return self.trial.process
 
-def targets(process: FactoredProcess, tokens: Tensor, belief: Callable[[NumericProcess, Floats], Floats]) -> Tensor:
-    """Every factor's belief side by side, of shape (sequences, positions, states of all factors)."""
-    subwords = process.split(tokens[:, 1:].cpu().numpy())
-    beliefs = [belief(factor.numeric(), z) for factor, z in zip(process.factors, subwords, strict=True)]
-    return torch.from_numpy(np.concatenate(beliefs, -1)).to(tokens.device)
+    @property
+    def first(self) -> int:
+        """The position of the first token: 1 after BOS, and otherwise 0."""
+        return int(self.trial.has_bos)
 
+    @cached_property
+    def fitting(self) -> Batch:
+        """The sequences that a regression is fitted on."""
+        return Batch(self.trial, self.trial.fitting)
 
-def by_factor(process: FactoredProcess, values: Tensor) -> tuple[Tensor, ...]:
-    """The last axis, of all factors' states, split by factor."""
-    return values.split([factor.state_count for factor in process.factors], -1)
+    @cached_property
+    def scoring(self) -> Batch:
+        """As many others, to score it on."""
+        return Batch(self.trial, self.trial.scoring)
+
+    def run(self, batch: Batch) -> Activations:
+        """Return the model's activations on a batch."""
+        return self.trial.model.run(batch.tokens)
+
+    def centred_values(self, tokens: Tensor) -> Tensor:
+        """Return each value less its mean over tokens at that position: (batch, head, source, head width).
+
+        The values are looked up in a table with a row for each token and position. BOS has 0.
+        """
+        count, positions = self.process.token_count, tokens.shape[1]
+        subtokens = self.process.split(range(count))
+        chances = np.prod([f.numeric().marginal[z] for f, z in zip(self.process.factors, subtokens, strict=True)], 0)
+        table = self.model.values(torch.arange(count)[:, None].expand(-1, positions))
+        table = table - torch.tensordot(torch.from_numpy(chances).float(), table, 1)
+        with_bos = torch.cat([table, torch.zeros_like(table[:1])])
+        return with_bos[tokens, :, torch.arange(positions)].transpose(1, 2)
 
 
 def centred(values: Tensor) -> Tensor:
-    """Less the mean over sequences, at each position."""
+    """Return values less their mean over sequences, at each position."""
     return values - values.mean(0)
-
-
-def readout(stream: Tensor, target: Tensor) -> Tensor:
-    """The linear part of a regression with an intercept for each position, and a ridge of 1e-5 of the trace."""
-    inputs = centred(stream).flatten(0, 1).double()
-    gram = inputs.T @ inputs
-    gram.diagonal().add_(_RIDGE * gram.trace() + 1e-30)
-    return torch.linalg.solve(gram, inputs.T @ centred(target).flatten(0, 1))
-
-
-def centred_values(model: Transformer, process: FactoredProcess, tokens: Tensor) -> Tensor:
-    """Each value less its mean over tokens at that position, and 0 at BOS: (batch, head, source, head width)."""
-    alphabet = torch.arange(process.token_count, device=tokens.device)
-    marginals = [factor.numeric().marginal for factor in process.factors]
-    chances = np.prod([p[z] for p, z in zip(marginals, process.split(alphabet.cpu().numpy()), strict=True)], axis=0)
-    table = model.values(alphabet[:, None].expand(-1, tokens.shape[1]))
-    table = table - torch.tensordot(torch.from_numpy(chances).to(table), table, 1)
-    table = torch.cat([table, torch.zeros_like(table[:1])])
-    return table[tokens, :, torch.arange(tokens.shape[1], device=tokens.device)].transpose(1, 2)
-
-
-def head_outputs(model: Transformer, tokens: Tensor) -> Tensor:
-    """r_h of Eq. 31, of shape (batch, head, destination, width)."""
-    return torch.einsum("bhdk,hkw->bhdw", model.pattern(tokens) @ model.values(tokens), model.weights["W_O"])
-
-
-def r_squared(estimate: Floats, truth: Floats) -> float:
-    """1 - SSE/SST along the first axis, with no fitted scale. NaN if the truth does not vary."""
-    spread = ((truth - truth.mean(0)) ** 2).sum()
-    return float(1 - ((estimate - truth) ** 2).sum() / spread) if spread > 1e-20 else np.nan
-
-
-def to_numpy(tensor: Tensor) -> Floats:
-    return tensor.detach().double().cpu().numpy()

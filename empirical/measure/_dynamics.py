@@ -5,12 +5,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from scipy.optimize import linear_sum_assignment
 
+from empirical._model.interface import OwnModel
 from empirical._model.transformer import Transformer
 from empirical._runs.model_files import TrainedModel
-from empirical.measure import _data
+from empirical.measure._data import OneLayer, centred
+from empirical.measure._results import to_numpy
 from empirical.measure._subspaces import factor_subspaces
 from spectral import InputError
 from spectral._support import Floats, user_path
@@ -20,6 +21,8 @@ _SEQUENCES = 128
 
 @dataclass(frozen=True)
 class TrainingDynamics:
+    """The course of training of one or more seeds."""
+
     steps: list[int]
     factor_kl: Floats
     """(models, steps, factors)"""
@@ -33,10 +36,23 @@ class TrainingDynamics:
 
 
 def training_dynamics(paths: Iterable[str | os.PathLike[str]]) -> TrainingDynamics:
-    """The course of training, from model files of one configuration and head count.
+    """Measure the course of training, from model files of one configuration and head count.
 
     Heads are aligned across seeds: the first model's by their final share of the first factor, and each other
     model's by the matching whose final shares come closest to those.
+
+    Args:
+        paths: Files in the `models` folder of a run, of one-layer models that differ in their seed alone.
+
+    Returns:
+        Each factor's KL and each head's write energy, at the steps that the files recorded.
+
+    Raises:
+        InputError: If there is no file, the models differ in more than their seed, or one diverged.
+
+    >>> dynamics = training_dynamics(["tests/data/stored/format-1/run/models/model-h1-s0.safetensors"])
+    >>> dynamics.energy[0, -1].sum(0).round(6).tolist()  # At the end, each factor's shares sum to 1.
+    [1.0, 1.0]
     """
     files = [TrainedModel.read(user_path(path)) for path in paths]
     if len({(str(file.record["configuration"]), file.model.architecture) for file in files}) != 1:
@@ -44,8 +60,9 @@ def training_dynamics(paths: Iterable[str | os.PathLike[str]]) -> TrainingDynami
     if any(point["kl"] is None for file in files for point in file.record["curve"]):
         raise InputError("a model that diverged has no training dynamics")
     energies = [_energy(file) for file in files]
-    reference = energies[0][-1][np.argsort(-energies[0][-1, :, 0])]
-    orders = [linear_sum_assignment(((reference[:, None] - e[-1]) ** 2).sum(-1))[1].tolist() for e in energies]
+    first_final = energies[0][-1]
+    reference = first_final[np.argsort(-first_final[:, 0])]
+    orders = [_matching(reference, energy[-1]) for energy in energies]
     return TrainingDynamics(
         steps=list(files[0].snapshots),
         factor_kl=np.array([[point["factor_kl"] for point in file.record["curve"]] for file in files]),
@@ -54,14 +71,21 @@ def training_dynamics(paths: Iterable[str | os.PathLike[str]]) -> TrainingDynami
     )
 
 
-@torch.no_grad()
 def _energy(file: TrainedModel) -> Floats:
+    """Return (steps, heads, factors): what each head writes into each factor, as a share of all heads' final writes."""
     final, process = file.model, file.configuration.process
-    bases, tokens = factor_subspaces(final, process).bases, _data.fit_and_test(final, process)[1][:_SEQUENCES]
+    bases = factor_subspaces(final, process).bases
+    tokens = OneLayer.of(final, process).scoring.tokens[:_SEQUENCES]
     energy = []
     for snapshot in file.snapshots.values():
-        model = Transformer(final.architecture, dict(final.weights) | {k: w.float() for k, w in snapshot.items()})
-        outputs = _data.to_numpy(_data.centred(_data.head_outputs(model, tokens)))
-        energy.append(np.stack([((outputs @ basis) ** 2).sum((0, 2, 3)) for basis in bases], 1))
+        model = OwnModel(Transformer(final.architecture, dict(final.weights) | snapshot))
+        outputs = to_numpy(centred(model.run(tokens).layers[0].head_outputs()))
+        energy.append(np.stack([((outputs @ basis) ** 2).sum((0, 1, 3)) for basis in bases], 1))
     totals = energy[-1].sum(0)
     return np.array(energy) / np.where(totals > 0, totals, 1)
+
+
+def _matching(reference: Floats, shares: Floats) -> list[int]:
+    """Return the order of the heads in which their shares, (heads, factors), come closest to the reference."""
+    distances = ((reference[:, None] - shares) ** 2).sum(-1)
+    return linear_sum_assignment(distances)[1].tolist()

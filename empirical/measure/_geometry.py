@@ -3,11 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
-import torch
+from torch import Tensor
 
 from empirical._model.transformer import Transformer
-from empirical.measure import _data
-from spectral import NumericProcess
+from empirical.measure._data import OneLayer
+from empirical.measure._regression import readout
+from empirical.measure._results import r_squared, to_numpy
+from empirical.measure._targets import states_by_factor
+from empirical.measure._trial import Batch
+from spectral._input import ProcessLike
 from spectral._support import Floats
 
 _KEPT_SEQUENCES = 300
@@ -15,6 +19,8 @@ _KEPT_SEQUENCES = 300
 
 @dataclass(frozen=True)
 class Geometry:
+    """One regression from a part of the stream to a belief."""
+
     source: str
     """"head 1", ..., "all heads" or "after the MLP"."""
     target: str
@@ -27,38 +33,52 @@ class Geometry:
     """The beliefs that those points stand for."""
 
 
-@torch.no_grad()
-def belief_geometry(model: Transformer, process: object) -> list[Geometry]:
-    """The constrained belief from the skip plus each head, and plus all heads (Appendix K).
+def belief_geometry(model: Transformer, process: ProcessLike) -> list[Geometry]:
+    """Regress the constrained belief from the skip connection plus each head, and plus all heads (Appendix K).
 
-    With an MLP, a last entry regresses the Bayes belief from the stream after it (Figure 1).
+    Args:
+        model: A transformer of one layer.
+        process: One or more processes, or the eigenvalues of Mess3 factors with q = 0.6.
+
+    Returns:
+        An entry for each head and one for all. With an MLP, a last one has the Bayes belief after it (Figure 1).
+
+    Raises:
+        InputError: If the model has several layers, or its vocabulary does not fit the process.
+
+    >>> import conic, empirical
+    >>> model = empirical.compile_cover(conic.solve([0.7], first_lag=1))
+    >>> [(result.source, round(float(result.r2[0]), 3)) for result in belief_geometry(model, [0.7])]
+    [('head 1', 1.0), ('all heads', 1.0)]
     """
-    factored = _data.process_of(model, process)
-    tokens = torch.cat(_data.fit_and_test(model, factored))
-    half, skip, outputs = len(tokens) // 2, model.resid_pre(tokens), _data.head_outputs(model, tokens)
-    beliefs = {
-        "constrained": _data.targets(factored, tokens, NumericProcess.constrained_beliefs),
-        "Bayes": _data.targets(factored, tokens, NumericProcess.beliefs),
-    }
+    subject = OneLayer.of(model, process)
+    fitting, scoring = _sources(subject, subject.fitting), _sources(subject, subject.scoring)
+    return [_regress(subject, source, fitting[source], scoring[source]) for source in fitting]
 
-    def regress(source: str, stream: torch.Tensor, target: str = "constrained") -> Geometry:
-        fitted, truth = beliefs[target].split(half)
-        recovered = (stream[half:] - stream[:half].mean(0)).double() @ _data.readout(stream[:half], fitted)
-        ours, theirs = (
-            [*map(_data.to_numpy, _data.by_factor(factored, x))] for x in (recovered + fitted.mean(0), truth)
-        )
-        scores = np.array([_data.r_squared(*pair) for pair in zip(ours, theirs, strict=True)])
-        return Geometry(
-            source,
-            target,
-            scores,
-            *([x[:_KEPT_SEQUENCES].reshape(-1, x.shape[-1]) for x in xs] for xs in (ours, theirs)),
-        )
 
-    resid_mid = skip + outputs.sum(1) + model.weights["b_O"]
-    results = [regress(f"head {h + 1}", skip + outputs[:, h]) for h in range(model.architecture.heads)]
-    results.append(regress("all heads", resid_mid))
-    if model.architecture.mlp_width:
-        resid_post = torch.cat([model.resid_post(part) for part in resid_mid.split(128)])
-        results.append(regress("after the MLP", resid_post, "Bayes"))
-    return results
+def _sources(subject: OneLayer, batch: Batch) -> dict[str, Tensor]:
+    """Return each part of the stream that a belief is read from."""
+    run = subject.run(batch)
+    (layer,) = run.layers
+    sources = {f"head {h}": run.embedding + output for h, output in enumerate(layer.head_outputs().unbind(2), start=1)}
+    sources["all heads"] = layer.before_mlp
+    if subject.model.architecture.mlp_width:
+        sources["after the MLP"] = layer.after_mlp
+    return sources
+
+
+def _regress(subject: OneLayer, source: str, fitting: Tensor, scoring: Tensor) -> Geometry:
+    is_bayes = source == "after the MLP"
+    fitted, truth = (
+        batch.targets.bayes if is_bayes else batch.targets.constrained for batch in (subject.fitting, subject.scoring)
+    )
+    recovered = (scoring - fitting.mean(0)).double() @ readout(fitting, fitted) + fitted.mean(0)
+    ours = [to_numpy(part) for part in states_by_factor(subject.process, recovered)]
+    exact = [to_numpy(part) for part in states_by_factor(subject.process, truth)]
+    return Geometry(
+        source=source,
+        target="Bayes" if is_bayes else "constrained",
+        r2=np.array(list(map(r_squared, ours, exact))),
+        recovered=[np.concatenate(part[:_KEPT_SEQUENCES]) for part in ours],
+        truth=[np.concatenate(part[:_KEPT_SEQUENCES]) for part in exact],
+    )

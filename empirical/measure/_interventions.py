@@ -1,17 +1,17 @@
 """What the loss loses when part of the attention is disturbed."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from empirical._data.divergence import divergence
-from empirical._data.sampling import held_out
 from empirical._model.transformer import Transformer
-from empirical.measure import _data
-from spectral import FactoredProcess
+from empirical.measure._data import OneLayer
+from empirical.measure._prediction import divergences
+from empirical.measure._results import to_numpy
+from empirical.measure._trial import Batch
+from spectral._input import ProcessLike
 from spectral._support import Floats
 
 ABLATION_FLOOR = 1e-5
@@ -32,64 +32,109 @@ class QKInterventions:
 
 @dataclass(frozen=True)
 class LagAblation:
+    """What each factor's loss owes to the long lags."""
+
     rise: Floats
     """(factors, lags from 1): the rise in each factor's loss without that lag and all longer ones."""
     last_relevant: list[int]
     """For each factor, the longest lag whose rise is at least 1e-5 nats, or 0."""
 
 
-@torch.no_grad()
-def qk_interventions(model: Transformer, process: object) -> QKInterventions:
-    """The three shuffles of Figure 2."""
-    tokens, losses = _scorer(model, _data.process_of(model, process))
-    count, context = tokens.shape
-    random = torch.Generator().manual_seed(0)
+def qk_interventions(model: Transformer, process: ProcessLike) -> QKInterventions:
+    """Measure the rise in loss under the three shuffles of Figure 2.
 
-    def permutations(size: int) -> Tensor:
-        return torch.rand(count, size, generator=random).argsort().to(tokens.device)
+    Args:
+        model: A transformer of one layer.
+        process: One or more processes, or the eigenvalues of Mess3 factors with q = 0.6.
+
+    Returns:
+        The three rises. If attention depends on lag alone, only that of the positions is above 0.
+
+    Raises:
+        InputError: If the model has several layers, or its vocabulary does not fit the process.
+
+    >>> import conic, empirical
+    >>> result = qk_interventions(empirical.compile_cover(conic.solve([0.7], first_lag=1)), [0.7])
+    >>> abs(result.tokens) < 1e-6 < result.positions
+    True
+    """
+    subject = OneLayer.of(model, process)
+    model, batch = subject.model, _sample(subject)
+    tokens, first = batch.tokens, subject.first
+    generator = torch.Generator().manual_seed(0)
+
+    def loss(pattern: Tensor) -> float:
+        return float(_losses(subject, batch, model.resid_mid(tokens, pattern))[0])
 
     pattern = model.pattern(tokens)
-    shuffled = pattern.clone()
-    for lag in range(context - 1):
-        diagonal = shuffled[:, :, 1:, 1:].diagonal(-lag, 2, 3)
-        diagonal.copy_(diagonal.gather(2, permutations(diagonal.shape[2])[:, None].expand_as(diagonal)))
-    patterns = (
-        pattern,
-        model.pattern(tokens.roll(1, 0)),
-        model.pattern(tokens, torch.nn.functional.pad(1 + permutations(context - 1), (1, 0))),
-        shuffled / shuffled.sum(-1, keepdim=True).clamp(min=1e-30),
+    within_lag = _shuffled_within_lag(pattern, first, generator)
+    after_bos = first + _permutations(len(tokens), subject.trial.length, generator)
+    positions = torch.nn.functional.pad(after_bos, (first, 0))
+    intact = loss(pattern)
+    return QKInterventions(
+        tokens=loss(model.pattern(tokens.roll(1, 0))) - intact,
+        positions=loss(model.pattern(tokens, positions)) - intact,
+        within_lag=loss(within_lag) - intact,
     )
-    intact, *disturbed = (float(losses(model.resid_mid(tokens, pattern))[0]) for pattern in patterns)
-    return QKInterventions(*(loss - intact for loss in disturbed))
 
 
-@torch.no_grad()
-def lag_ablation(model: Transformer, process: object) -> LagAblation:
+def lag_ablation(model: Transformer, process: ProcessLike) -> LagAblation:
     """Remove what attention reads at lags of tau or more, for each tau up to 16 (Appendix F).
 
     A removed value is replaced by its mean over tokens. Zeroing it would also shift the stream by a constant for
     each position, which costs loss though it carries no information.
+
+    Args:
+        model: A transformer of one layer.
+        process: One or more processes, or the eigenvalues of Mess3 factors with q = 0.6.
+
+    Returns:
+        The rise in each factor's loss for each tau, and the last lag that matters.
+
+    Raises:
+        InputError: If the model has several layers, or its vocabulary does not fit the process.
+
+    >>> import conic, empirical
+    >>> model = empirical.compile_cover(conic.solve([0.5], first_lag=1), context=4)
+    >>> lag_ablation(model, [0.5]).last_relevant
+    [2]
     """
-    factored = _data.process_of(model, process)
-    tokens, losses = _scorer(model, factored)
-    pattern, values = model.pattern(tokens), _data.centred_values(model, factored, tokens)
-    stream = model.resid_mid(tokens, pattern)
-    lags = np.arange(1, min(tokens.shape[1] - 2, _MAX_ABLATED_LAG) + 1)
-    removed = (
-        torch.einsum("bhdk,hkw->bdw", pattern.tril(-lag) @ values, model.weights["W_O"]) for lag in lags.tolist()
-    )
-    ablated = np.stack([losses(stream - part) for part in removed], 1)
-    rise = (ablated - losses(stream)[:, None])[1:]
-    return LagAblation(rise, [int(lags[row >= ABLATION_FLOOR].max(initial=0)) for row in rise])
+    subject = OneLayer.of(model, process)
+    model, batch = subject.model, _sample(subject)
+    pattern, values = model.pattern(batch.tokens), subject.centred_values(batch.tokens)
+    stream = model.resid_mid(batch.tokens, pattern)
+    intact = _losses(subject, batch, stream)
+
+    lags = np.arange(1, min(subject.trial.length - 1, _MAX_ABLATED_LAG) + 1)
+    rises = []
+    for lag in lags.tolist():
+        from_afar = torch.einsum("bhdk,hkw->bdw", pattern.tril(-lag) @ values, model.weights["W_O"])
+        rises.append(_losses(subject, batch, stream - from_afar) - intact)
+    by_factor = np.stack(rises, 1)[1:]
+    return LagAblation(by_factor, [int(lags[rise >= ABLATION_FLOOR].max(initial=0)) for rise in by_factor])
 
 
-def _scorer(model: Transformer, process: FactoredProcess) -> tuple[Tensor, Callable[[Tensor], Floats]]:
-    """Tokens, and the KL in total and of each factor if `resid_mid` on them is a given stream."""
-    device = model.weights["W_E"].device
-    sequences = held_out(process, model.architecture.context, _data.sample_size(model) // 2, device=device)
+def _sample(subject: OneLayer) -> Batch:
+    """Return half the usual sequences, since each is run many times."""
+    return Batch(subject.trial, range(len(subject.trial.fitting) // 2))
 
-    def losses(stream: Tensor) -> Floats:
-        logits = torch.cat([model.unembed(model.resid_post(part)) for part in stream.split(128)])
-        return _data.to_numpy(divergence(logits, sequences, process))
 
-    return sequences.tokens, losses
+def _losses(subject: OneLayer, batch: Batch, resid_mid: Tensor) -> Floats:
+    """Return the KL in total and then of each factor, if the stream after attention were this one."""
+    logits = torch.cat([subject.model.unembed(subject.model.resid_post(part)) for part in resid_mid.split(128)])
+    return to_numpy(divergences(subject.trial, batch.targets, logits).mean((0, 1)))
+
+
+def _shuffled_within_lag(pattern: Tensor, first: int, generator: torch.Generator) -> Tensor:
+    """Return the pattern with the weights at each lag dealt out anew among the positions, and rows that sum to 1."""
+    shuffled = pattern.clone()
+    among_tokens = shuffled[:, :, first:, first:]
+    for lag in range(among_tokens.shape[-1]):
+        diagonal = among_tokens.diagonal(-lag, 2, 3)
+        order = _permutations(len(pattern), diagonal.shape[2], generator)
+        diagonal.copy_(diagonal.gather(2, order[:, None].expand_as(diagonal)))
+    return shuffled / shuffled.sum(-1, keepdim=True).clamp(min=1e-30)
+
+
+def _permutations(count: int, size: int, generator: torch.Generator) -> Tensor:
+    return torch.rand(count, size, generator=generator).argsort()

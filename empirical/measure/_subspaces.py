@@ -1,6 +1,5 @@
 """Each factor's subspace of the residual stream, and what the heads write into it (Appendix E)."""
 
-import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +7,10 @@ import scipy.linalg
 import torch
 
 from empirical._model.transformer import Transformer
-from empirical.measure import _data
+from empirical.measure._data import OneLayer, centred
+from empirical.measure._results import to_numpy
+from spectral import Process
+from spectral._input import ProcessLike
 from spectral._support import Floats
 
 _FIXED_REALISATIONS = 8
@@ -16,6 +18,8 @@ _FIXED_REALISATIONS = 8
 
 @dataclass(frozen=True)
 class FactorSubspaces:
+    """Where in the stream after attention each factor lies."""
+
     bases: list[Floats]
     """For each factor, an orthonormal basis of shape (width, dimension): 2 dimensions for Mess3."""
     explained: Floats
@@ -44,58 +48,119 @@ class OVWrites:
     """(factors, heads, heads): Eq. 33. Near -1, two heads write into that factor with opposite signs."""
 
 
-@torch.no_grad()
-def factor_subspaces(model: Transformer, process: object) -> FactorSubspaces:
-    """The top principal components of `resid_mid` while one factor varies and the others are held fixed (Eq. 29).
+def factor_subspaces(model: Transformer, process: ProcessLike) -> FactorSubspaces:
+    """Find the top principal components of `resid_mid` while one factor varies and the others are fixed (Eq. 29).
 
     The stream is centred at each position. Eight fixed realisations are pooled, so no single one tilts the result.
+
+    Args:
+        model: A transformer of one layer.
+        process: One or more processes, or the eigenvalues of Mess3 factors with q = 0.6.
+
+    Returns:
+        A basis for each factor, the variance that they explain, and how far they overlap.
+
+    Raises:
+        InputError: If the model has several layers, or its vocabulary does not fit the process.
+
+    >>> import conic, empirical
+    >>> subspaces = factor_subspaces(empirical.compile_cover(conic.solve([0.7, -0.5])), [0.7, -0.5])
+    >>> [basis.shape[1] for basis in subspaces.bases], round(subspaces.overlap, 3)
+    ([2, 2], 0.0)
     """
-    factored = _data.process_of(model, process)
-    tokens = _data.fit_and_test(model, factored)[0]
-    tokens = tokens[: len(tokens) - len(tokens) % _FIXED_REALISATIONS]
-    subtokens = factored.split(tokens[:, 1:].cpu().numpy())
+    subject = OneLayer.of(model, process)
     bases, explained = [], []
-    for n, factor in enumerate(factored.factors):
-        varied = np.tile(subtokens[:, :_FIXED_REALISATIONS], (1, len(tokens) // _FIXED_REALISATIONS, 1))
-        varied[n] = subtokens[n]
-        stream = model.resid_mid(torch.cat([tokens[:, :1], torch.from_numpy(factored.join(varied)).to(tokens)], 1))
-        variances, directions = np.linalg.eigh(_scatter(stream.unflatten(0, (-1, _FIXED_REALISATIONS))))
-        updates = factor.numeric().lag_updates(factor.state_count)
-        dimension = np.linalg.matrix_rank(updates.reshape(-1, factor.state_count), tol=1e-10)
-        bases.append(directions[:, ::-1][:, :dimension].copy())
-        explained.append(variances[::-1][:dimension].sum() / (variances.sum() or np.nan))
+    for n, factor in enumerate(subject.process.factors):
+        variances, directions = np.linalg.eigh(_scatter(_stream_while_one_varies(subject, n)))
+        largest = np.argsort(-variances)[: _dimension(factor)]
+        bases.append(directions[:, largest])
+        explained.append(variances[largest].sum() / (variances.sum() or np.nan))
 
-    scatter, span = _scatter(model.resid_mid(tokens)), _joint_span(bases)
-    overlaps = [
-        ((a.T @ b) ** 2).sum() / max(1, min(a.shape[1], b.shape[1])) for a, b in itertools.product(bases, bases)
-    ]
-    together = float(np.trace(span.T @ scatter @ span) / (np.trace(scatter) or np.nan))
-    return FactorSubspaces(bases, np.array(explained), together, np.reshape(overlaps, (len(bases), -1)))
+    scatter, span = _scatter(subject.model.resid_mid(subject.fitting.tokens)), _joint_span(bases)
+    return FactorSubspaces(
+        bases=bases,
+        explained=np.array(explained),
+        explained_together=float(np.trace(span.T @ scatter @ span) / (np.trace(scatter) or np.nan)),
+        overlaps=np.array([[_overlap(first, second) for second in bases] for first in bases]),
+    )
 
 
-@torch.no_grad()
-def ov_writes(model: Transformer, process: object, subspaces: FactorSubspaces | None = None) -> OVWrites:
-    """Where each head writes (Eqs. 30 to 33). A head that writes nothing has NaN."""
-    factored = _data.process_of(model, process)
-    bases = (subspaces or factor_subspaces(model, factored)).bases
-    folded = model.weights["ln1_w"][:, None] * model.weights["W_V"]  # So that folding LayerNorm changes nothing.
-    circuits = _data.to_numpy((folded - folded.mean(1, keepdim=True)) @ model.weights["W_O"])
-    outputs = _data.head_outputs(model, _data.fit_and_test(model, factored)[1]).transpose(0, 1).flatten(1, 2)
+def ov_writes(model: Transformer, process: ProcessLike, subspaces: FactorSubspaces | None = None) -> OVWrites:
+    """Measure into which factor's subspace each head writes (Eqs. 30 to 33).
 
-    def shares(scatters: Floats) -> Floats:
-        inside = np.stack([np.trace(b.T @ scatters @ b, axis1=1, axis2=2) for b in [*bases, _joint_span(bases)]], 1)
-        inside /= _nonzero(np.trace(scatters, axis1=1, axis2=2))[:, None]
-        return np.column_stack([inside[:, :-1], 1 - inside[:, -1]])
+    Args:
+        model: A transformer of one layer.
+        process: One or more processes, or the eigenvalues of Mess3 factors with q = 0.6.
+        subspaces: The result of `factor_subspaces`, to save measuring it again.
 
-    restricted = [(circuits @ basis).reshape(len(circuits), -1) for basis in bases]
-    units = [maps / _nonzero(np.linalg.norm(maps, axis=1))[:, None] for maps in restricted]
-    cosines = np.stack([unit @ unit.T for unit in units])
-    return OVWrites(shares(circuits.mT @ circuits), shares(_data.to_numpy(outputs.mT @ outputs)), cosines)
+    Returns:
+        The shares and the cosines. A head that writes nothing has NaN.
+
+    Raises:
+        InputError: If the model has several layers, or its vocabulary does not fit the process.
+
+    >>> import conic, empirical
+    >>> writes = ov_writes(empirical.compile_cover(conic.solve([-0.5], first_lag=1)), [-0.5])
+    >>> round(float(writes.cosines[0, 0, 1]), 3)
+    -1.0
+    """
+    subject = OneLayer.of(model, process)
+    bases, weights = (subspaces or factor_subspaces(model, subject.process)).bases, subject.model.weights
+    folded = weights["ln1_w"][:, None] * weights["W_V"]  # So that folding LayerNorm changes nothing.
+    if model.architecture.layer_norm:
+        folded = folded - folded.mean(1, keepdim=True)
+    circuits = to_numpy(folded @ weights["W_O"])
+    outputs = subject.run(subject.scoring).layers[0].head_outputs().flatten(0, 1).transpose(0, 1)
+    return OVWrites(
+        from_weights=_shares(circuits.mT @ circuits, bases),
+        realised=_shares(to_numpy(outputs.mT @ outputs), bases),
+        cosines=np.stack([_cosines(circuits @ basis) for basis in bases]),
+    )
+
+
+def _stream_while_one_varies(subject: OneLayer, factor: int) -> torch.Tensor:
+    """Return `resid_mid` as (samples, realisations, positions, width). A realisation fixes all the other factors."""
+    tokens, subwords = subject.fitting.tokens, subject.fitting.targets.subwords
+    samples = len(tokens) // _FIXED_REALISATIONS
+    count = samples * _FIXED_REALISATIONS
+    varied = np.tile(subwords[:, :_FIXED_REALISATIONS], (1, samples, 1))
+    varied[factor] = subwords[factor, :count]
+    any_bos = tokens[:count, : subject.first]
+    stream = subject.model.resid_mid(torch.cat([any_bos, torch.from_numpy(subject.process.join(varied))], 1))
+    return stream.unflatten(0, (samples, _FIXED_REALISATIONS))
+
+
+def _dimension(factor: Process) -> int:
+    """Return the dimension of the space that a factor's updates span."""
+    updates = factor.numeric().lag_updates(factor.state_count)
+    return int(np.linalg.matrix_rank(updates.reshape(-1, factor.state_count), tol=1e-10))
+
+
+def _overlap(first: Floats, second: Floats) -> float:
+    """Return the mean squared cosine of the principal angles between two orthonormal bases."""
+    return ((first.T @ second) ** 2).sum() / max(1, min(first.shape[1], second.shape[1]))
+
+
+def _shares(scatters: Floats, bases: list[Floats]) -> Floats:
+    """Return the share of each head's scatter matrix that lies in each basis, and last the share outside them all."""
+    totals = _nonzero(np.trace(scatters, axis1=1, axis2=2))
+
+    def inside(basis: Floats) -> Floats:
+        return np.trace(basis.T @ scatters @ basis, axis1=1, axis2=2) / totals
+
+    return np.column_stack([*map(inside, bases), 1 - inside(_joint_span(bases))])
+
+
+def _cosines(maps: Floats) -> Floats:
+    """Return the cosine between each two heads' maps, taken as long vectors."""
+    vectors = maps.reshape(len(maps), -1)
+    units = vectors / _nonzero(np.linalg.norm(vectors, axis=1))[:, None]
+    return units @ units.T
 
 
 def _scatter(stream: torch.Tensor) -> Floats:
-    rows = _data.centred(stream).flatten(0, -2)
-    return _data.to_numpy(rows.T @ rows)
+    rows = centred(stream).flatten(0, -2)
+    return to_numpy(rows.T @ rows)
 
 
 def _joint_span(bases: list[Floats]) -> Floats:

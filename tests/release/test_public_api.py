@@ -124,6 +124,7 @@ def test_json_keys(command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("empirical._training.execution.available_cores", lambda: 1)
     monkeypatch.setattr("empirical.measure._data._SEQUENCES", 64)
+    monkeypatch.setattr("empirical.measure._trial.SEQUENCES", 64)
     monkeypatch.setattr("conic._tradeoff.token_attention._ITERATIONS", 1)
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
     tiny = "--width 12 --context 5 --steps 2 --heads 2 --seeds 1 --json"

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import runpy
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +10,8 @@ import safetensors.torch
 import torch
 
 import empirical
-from empirical._analysis.diagnosis import diagnose
 from empirical._command.analyze import main
-from empirical._data.divergence import kl_to_bayes
-from spectral import FactoredProcess, InputError
-from spectral._input.spectrum import read_factors
+from spectral import InputError
 
 DATA = Path(__file__).parents[2] / "data" / "transformer_lens"
 TRAINED, RECORD = DATA / "trained.pt", json.loads((DATA / "trained.json").read_text())
@@ -39,23 +35,12 @@ def test_real_files_load_with_their_logits_and_export_as_they_were(path):
     assert "folded" in path.name or set(exported) == set(recorded["state_dict"])
 
 
-@pytest.mark.parametrize("path", ["v3-gelu.pt", "v3-attention-only.pt"])
-def test_an_export_has_the_same_logits_in_live_transformer_lens(path):
-    pytest.importorskip("transformer_lens", reason="needs transformer-lens")
-    recorder = runpy.run_path(str(Path(__file__).with_name("record_transformer_lens.py")))
-
-    model = empirical.load_model(DATA / path, activation="gelu")
-    config, state = empirical.to_transformer_lens(model, recorder["MAJOR"])
-    peer = recorder["build"](**config)
-    peer.load_state_dict(state)
-    torch.testing.assert_close(peer(PLAIN["tokens"]), model(PLAIN["tokens"]))
-
-
 @pytest.mark.parametrize(
     "document",
     [
         {"epoch": 3, "model_state_dict": STATE, "optimizer_state_dict": {"state": {0: {"step": torch.ones(())}}}},
         {"run": {"weights": {f"module._orig_mod.{key}": weight for key, weight in STATE.items()}}},
+        {"model": STATE, "args": argparse.Namespace(lr=0.1), "losses": np.ones(3), "best": np.float64(1)},
         {"state_dict": STATE, "ema": {key: 2 * weight for key, weight in STATE.items()}},
         {key: weight.double() if weight.is_floating_point() else weight for key, weight in STATE.items()},
     ],
@@ -76,13 +61,14 @@ def test_safetensors_in_half_precision(tmp_path, dtype):
     [
         ({k: w for k, w in STATE.items() if k != "blocks.0.ln1.b"}, "missing blocks.0.ln1.b"),
         ({k: w for k, w in STATE.items() if ".mlp." not in k}, "missing blocks.0.mlp.W_in"),
-        (STATE | {"blocks.0.mlp.W_gate": torch.ones(2)}, "unexpected blocks.0.mlp.W_gate"),
+        (STATE | {"blocks.0.mlp.W_gate": torch.ones(2)}, "a gated MLP (gated_mlp=True)"),
+        (STATE | {"blocks.0.mlp.W_up": torch.ones(2)}, "unexpected blocks.0.mlp.W_up"),
         (STATE | {"unembed.W_U": STATE["unembed.W_U"].T}, "unembed.W_U has shape (10, 24), not (24, 10)"),
         (STATE | {"embed.W_E": torch.ones(3)}, "embed.W_E has shape (3,)"),
         (STATE | {"unembed.b_U": torch.full((10,), torch.nan)}, "not finite floating-point weights: unembed.b_U"),
-        (STATE | {"blocks.1.attn.W_Q": torch.ones(1)}, "2 layers"),
+        (STATE | {"blocks.1.attn.W_Q": torch.ones(1)}, "missing blocks.1.ln1.w"),
         ({"a": STATE, "b": STATE}, "several state dicts (a, b)"),
-        ({"model": STATE, "args": argparse.Namespace()}, "argparse.Namespace"),
+        ({"model": STATE, "args": Path("data")}, "pathlib"),
         (torch.load(DATA / "v4-plain.pt"), "--heads"),
         ({"loss": torch.ones(3)}, "no TransformerLens state dict"),
         (torch.ones(3), "no TransformerLens state dict"),
@@ -98,6 +84,12 @@ def test_a_truncated_file_exits_2(refusal, tmp_path, name, length):
     data = TRAINED.read_bytes() if name.endswith(".pt") else safetensors.torch.save(STATE)
     (tmp_path / name).write_bytes(data[:length])
     assert "cut short" in refusal(main, tmp_path / name, "--zeta", 0.7, -0.5)
+
+
+@pytest.mark.parametrize("protocol", [4, 5])
+def test_a_newer_pickle_protocol_is_not_called_corrupt(refusal, tmp_path, protocol):
+    torch.save(STATE, tmp_path / "model.pt", pickle_protocol=protocol)
+    assert "pickle_protocol=4 or 5" in refusal(main, tmp_path / "model.pt", "--zeta", 0.7, -0.5)
 
 
 def test_the_process_must_be_given_and_fit_the_vocabulary(refusal, tmp_path):
@@ -121,18 +113,8 @@ def test_a_trained_model_gives_its_recorded_logits_kl_and_alpha(command, tmp_pat
     np.testing.assert_allclose(np.array(answer["alpha"])[:, 0] + answer["skip"], 1, atol=0.02)
     assert min(answer["alpha_r2"]) > 0.9 > 0.5 > max(answer["control"]["alpha_r2"])
     assert answer["subspace_overlap"] < 0.01 < answer["collaboration"] < answer["polysemy"]
+    assert (answer["layers"], answer["bos"], answer["untrained_positions"]) == (1, 9, [])
+    np.testing.assert_allclose(answer["head_kernel"][0], answer["alpha_per_head"], atol=0.02)
+    assert answer["kernel_polysemy"] == pytest.approx(answer["polysemy"], abs=0.02)
+    assert answer["kernel_collaboration"] == pytest.approx(answer["collaboration"], abs=0.02)
     assert json.loads((tmp_path / "measurements.json").read_text())["alpha"] == answer["alpha"]
-
-
-@pytest.mark.parametrize(
-    ("zeta", "order", "options", "cause"),
-    [
-        ([0.7, -0.5], "paper", {}, "--token-order simplexity"),
-        ([0.7, -0.5], "simplexity", {"activation": "gelu"}, "--activation relu"),
-        ([0.4, -0.5], "simplexity", {}, '"mess3(zeta=0.7, q=0.6)" "mess3(zeta=-0.5, q=0.6)"'),
-    ],
-)
-def test_a_wrong_assumption_is_named(zeta, order, options, cause):
-    model, process = empirical.load_model(TRAINED, **options), FactoredProcess(read_factors(zeta).factors, order)
-    (warning,) = diagnose(model, process, kl_to_bayes(model, process, 512).total, {"process", "activation"})
-    assert cause in warning

@@ -1,5 +1,7 @@
 """The measurements on models whose answer is known, because they were compiled from a cover."""
 
+import itertools
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -11,7 +13,9 @@ from empirical import Transformer, compile_cover, measure
 from empirical._data.divergence import kl_to_bayes
 from empirical._data.sampling import held_out
 from empirical._model.compiler import compile_heads
-from spectral import FactoredProcess, InputError, even_ones, mess3, noisy_cycle, predictor_losses
+from empirical._model.transformer import Architecture, untrained
+from empirical.measure._interventions import _shuffled_within_lag
+from spectral import FactoredProcess, InputError, even_ones, mess3, noisy_cycle, predictor_losses, wiener_weights
 from spectral._input.spectrum import read_factors
 
 SPECTRA = [(0.7, 0.4), (0.7, 0.7), (0.5, -0.5), (0.7, -0.5), (-0.5, -0.5), (-0.5, -0.25)]
@@ -136,3 +140,106 @@ def test_the_ablation_finds_the_last_lag_that_a_model_uses():
     ablation = measure.lag_ablation(compile_heads(read_factors([0.7, 0.4]), np.eye(2), attention), [0.7, 0.4])
     assert ablation.last_relevant == [2, 1]
     np.testing.assert_allclose(ablation.rise[:, 2:], 0, atol=1e-9)
+
+
+def token_dependent(bos=True):
+    """A random model whose attention depends strongly on the tokens."""
+    model = untrained(Architecture(3 + bos, 5, 8, 2, 4, 6), init="default")
+    return Transformer(model.architecture, {name: 2 * w.detach() for name, w in model.weights.items()})
+
+
+def loss(model, pattern):
+    """The KL on the sequences that the interventions use, with the attention that `pattern` makes of the tokens."""
+    sequences = held_out(read_factors([0.7]), 5, 1024)
+    logits = model.unembed(model.resid_post(model.resid_mid(sequences.tokens, pattern(sequences.tokens))))
+    exact = sequences.predictions
+    return (exact * (exact.log() - logits.double().log_softmax(-1)[..., :3])).sum(-1).mean().item()
+
+
+def test_each_qk_shuffle_costs_what_it_does_on_average():
+    """The measurement draws a shuffle for each sequence. Here all sequences get the same, and each is taken in turn."""
+    model = token_dependent()
+    result, intact = measure.qk_interventions(model, [0.7]), loss(model, model.pattern)
+    other_tokens = [loss(model, lambda tokens, k=k: model.pattern(tokens.roll(k, 0))) for k in range(2, 8)]
+    orders = torch.tensor([[0, *order] for order in itertools.permutations(range(1, 5))])
+    other_positions = [loss(model, lambda tokens, o=o: model.pattern(tokens, o[None])) for o in orders]
+    assert result.tokens == pytest.approx(np.mean(other_tokens) - intact, rel=0.3)
+    assert result.positions == pytest.approx(np.mean(other_positions) - intact, rel=0.3)
+    assert min(abs(result.tokens), abs(result.positions), abs(result.within_lag)) > 1e-3
+
+
+def test_a_shuffle_within_lags_moves_weights_along_their_diagonal_only():
+    pattern = torch.tensor([[1, 0, 0], [0.5, 0.5, 0], [0.25, 0.5, 0.25]]).expand(400, 1, 3, 3)
+    generator = torch.Generator().manual_seed(0)
+    outcomes = _shuffled_within_lag(pattern, 1, generator)[:, 0].unique(dim=0)
+    swapped = torch.tensor([[1, 0, 0], [2 / 3, 1 / 3, 0], [0.2, 0.4, 0.4]])
+    torch.testing.assert_close(outcomes, torch.stack([pattern[0, 0], swapped]))
+
+
+def test_the_ablation_of_all_lags_from_1_costs_what_a_model_without_them_loses():
+    without = compile_heads(read_factors([0.7]), np.ones((1, 1)), np.zeros((8, 1)))
+    gap = (
+        kl_to_bayes(without, read_factors([0.7]), 1024).total
+        - kl_to_bayes(compiled(0.7), read_factors([0.7]), 1024).total
+    )
+    assert measure.lag_ablation(compiled(0.7), [0.7]).rise[0, 0] == pytest.approx(gap, rel=0.02)
+
+
+def test_the_errors_of_alpha_have_their_closed_forms():
+    theory = np.array([[9.0, 3, 4, 0, 0, 0, 0, 9]])
+    alpha = np.array([[0.0, 4, 3, 0, 0, 0, 0, 0]])
+    attention = replace(
+        measure.effective_attention(compiled(0.7), [0.7]), per_head=alpha[None], theory=theory, wiener=-2 * alpha
+    )
+    np.testing.assert_allclose(attention.shape_errors(), [[7 / 25, 0]], atol=1e-7)
+    assert attention.largest_error() == [1]
+    assert attention.r2() == pytest.approx(1 - 2 / (25 - 49 / 6))
+    assert attention.r2([3]) == pytest.approx(1 - 2 / (25 - 49 / 3))
+    assert np.isnan(replace(attention, per_head=0 * alpha[None]).shape_errors()).all()
+
+
+def test_a_model_that_reads_no_earlier_token_has_the_read_out_of_the_current_one():
+    """Eq. 3 is then regressed on the current token, whose share of its variance follows from the autocorrelation."""
+    zeta, first_mode = 0.7, 0.16  # Tokens k steps apart have the correlation 0.16 * 0.7^k.
+    explained = total = 0
+    for length in range(1, 10):
+        lags = np.arange(length)
+        apart = abs(lags[:, None] - lags)
+        correlation = np.where(apart, first_mode * zeta**apart, 1)
+        explained += correlation[0] @ zeta**lags
+        total += zeta**lags @ correlation @ zeta**lags
+    attention = measure.effective_attention(
+        compile_heads(read_factors([0.7]), np.ones((1, 1)), np.zeros((8, 1))), [0.7]
+    )
+    assert attention.skip == pytest.approx(explained / 9, abs=0.02)
+    assert attention.readout_r2 == pytest.approx(explained**2 / 9 / total, abs=0.02)
+    assert attention.update_error == pytest.approx(1)
+    np.testing.assert_allclose(attention.wiener[0], (weights := wiener_weights(mess3(zeta=0.7))) / weights[0])
+
+
+def test_two_factors_that_share_a_plane_overlap_wholly():
+    model = specialised()
+    embedding = model.weights["W_E"].detach().clone()
+    embedding[:, :6] += embedding[:, 6:12]
+    embedding[:, 6:] = 0
+    shared = Transformer(model.architecture, dict(model.weights) | {"W_E": embedding, "W_O": 0 * model.weights["W_O"]})
+    subspaces = measure.factor_subspaces(shared, [0.7, 0.4])
+    np.testing.assert_allclose([subspaces.overlap, *subspaces.explained, subspaces.explained_together], 1, atol=1e-4)
+
+
+def test_without_bos_the_first_position_is_a_token_like_any_other():
+    sizes = replace(token_dependent(bos=False).architecture, lag_only=True)
+    model = Transformer(sizes, dict(token_dependent(bos=False).weights))
+    attention, raw = measure.effective_attention(model, [0.7]), measure.raw_attention(model, [0.7])
+    pattern = model.pattern(torch.zeros(1, 5, dtype=torch.long))[0].detach()
+    np.testing.assert_allclose(raw.profiles.T, [pattern.diagonal(-k, 1, 2).mean(1) for k in range(5)], atol=1e-6)
+    assert not raw.bos.any()
+    np.testing.assert_allclose(attention.per_head, measure.lag_kernels(model, [0.7]).head[0], atol=0.02)
+    assert measure.lag_ablation(model, [0.7]).rise.shape == (1, 4)
+    assert measure.qk_interventions(model, [0.7]).tokens == 0
+
+
+@pytest.mark.parametrize("name", sorted(set(measure.__all__) - {"coupling", "lag_kernels", "training_dynamics"}))
+def test_a_second_layer_is_refused_because_its_values_mix_tokens(name):
+    with pytest.raises(InputError, match="values that depend on one token, and the model has 2 layers"):
+        getattr(measure, name)(untrained(Architecture(4, 5, 8, 1, 4, 0, later_heads=(1,))), [0.7])

@@ -23,6 +23,7 @@ TINY = empirical.Settings(width=12, context=6, steps=20)
 @pytest.fixture(autouse=True)
 def few_sequences(monkeypatch):
     monkeypatch.setattr("empirical.measure._data._SEQUENCES", 128)
+    monkeypatch.setattr("empirical.measure._trial.SEQUENCES", 256)
 
 
 def test_a_study_writes_an_offline_page_with_its_figures_and_numbers(command, tmp_path):

@@ -1,0 +1,113 @@
+"""Reading other people's checkpoint files, and finding the state dict in them. No code in a file is run."""
+
+import pickle
+import re
+import warnings
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.torch
+import torch
+
+from empirical._checkpoints.lens_layouts import is_transformer_lens
+from empirical._runs.model_files import METADATA_KEY
+from spectral import InputError
+
+_WRAPPERS = re.compile(r"^((module|_orig_mod|model)\.)+|(?<=\.)(_orig_mod|_original_component)\.")
+_USUAL_KEYS = ("model_state_dict", "state_dict", "model")
+_MAX_DEPTH = 3
+_CONFIG_CLASSES = (
+    "argparse.Namespace",
+    "transformer_lens.HookedTransformerConfig.HookedTransformerConfig",
+    "transformer_lens.config.HookedTransformerConfig.HookedTransformerConfig",
+    "transformer_lens.config.hooked_transformer_config.HookedTransformerConfig",
+    "transformer_lens.config.transformer_bridge_config.TransformerBridgeConfig",
+)
+
+
+class NoStateDictError(InputError):
+    """A sound file that holds no model, such as an optimiser's state."""
+
+
+class _Fields:
+    """Stands in for a pickled config object. It takes the object's fields, and has none of its code."""
+
+
+def is_our_file(path: Path) -> bool:
+    """Return whether this is a model file or a checkpoint of one of our runs."""
+    if path.suffix.lower() != ".safetensors":
+        return False
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            return METADATA_KEY in (file.metadata() or {})
+    except (OSError, safetensors.SafetensorError):
+        return False  # `read_document` says what is wrong with it.
+
+
+def read_document(path: Path) -> Any:
+    """Return what a PyTorch or safetensors file holds."""
+    if not path.is_file():
+        raise InputError(
+            "it is a folder; a run keeps its files in models/" if path.is_dir() else "there is no such file"
+        )
+    try:
+        if path.suffix.lower() == ".safetensors":
+            return safetensors.torch.load_file(path)
+        with torch.serialization.safe_globals(_harmless_globals()), warnings.catch_warnings(action="ignore"):
+            return torch.load(path, map_location="cpu", weights_only=True)
+    except PermissionError as error:
+        raise InputError(error.strerror) from None
+    except Exception as error:  # A damaged file fails in torch's reader with almost any exception.
+        raise InputError(_why_unreadable(error)) from None
+
+
+def find_state_dict(document: Any, notes: list[str]) -> dict[str, Any]:
+    """Return the model's state dict, without the prefixes that wrappers add."""
+    found = {}
+    for place, node in nested_mappings(document):
+        state = {_WRAPPERS.sub("", str(key)): value for key, value in node.items()}
+        if is_transformer_lens(state):
+            if len(state) < len(node):
+                raise InputError("it holds one weight twice, under different prefixes")
+            found[place] = state
+    if not found:
+        raise NoStateDictError("it holds no TransformerLens state dict (a weight such as embed.W_E or embed.weight)")
+    if len(found) == 1:
+        return found.popitem()[1]
+    names = ", ".join(".".join(place) or "the top level" for place in found)
+    usual = [place for place in found if all(key in _USUAL_KEYS for key in place)]
+    if len(usual) != 1:
+        raise InputError(f"it holds several state dicts ({names}); save the one to analyse alone")
+    notes.append(f"The file holds several state dicts ({names}), and {'.'.join(usual[0])} was read.")
+    return found[usual[0]]
+
+
+def nested_mappings(node: Any, place: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Mapping[Any, Any]]]:
+    """Yield each mapping within three levels of nesting, with the keys that lead to it."""
+    node = vars(node) if isinstance(node, _Fields) else node
+    if isinstance(node, Mapping) and len(place) <= _MAX_DEPTH:
+        yield place, node
+        for key, value in node.items():
+            yield from nested_mappings(value, (*place, str(key)))
+
+
+def _harmless_globals() -> list[Any]:
+    """Return what a training script saves beside its weights: configs, and numpy numbers and arrays."""
+    number_types = [type(np.dtype(code)) for code in "?bhilqBHILQefd"]
+    builders = [np.float64(0).__reduce__()[0], np.zeros(0).__reduce__()[0]]
+    numpy_1 = [(build, f"numpy.core.multiarray.{build.__name__}") for build in builders]  # type: ignore[union-attr]
+    return [*((_Fields, name) for name in _CONFIG_CLASSES), np.dtype, np.ndarray, *number_types, *builders, *numpy_1]
+
+
+def _why_unreadable(error: Exception) -> str:
+    if isinstance(error, pickle.UnpicklingError):
+        if name := re.search(r"GLOBAL (\S+)", str(error)):
+            return f"it holds a pickled {name[1]}, which is not safe to load; save `model.state_dict()` alone"
+        if f"Unsupported operand {pickle.FRAME[0]}" in str(error):
+            return (
+                "it was saved with pickle_protocol=4 or 5, which torch cannot read without running code; if you trust "
+                "the file, save it again with torch.save(torch.load(file, weights_only=False), new_file)"
+            )
+    return "it is cut short, or is neither a PyTorch nor a safetensors file"

@@ -1,0 +1,79 @@
+"""Whether a model uses the belief that a probe reads: write another belief there, and see what it predicts."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from empirical._model.activations import Edit
+from empirical.measure._prediction import divergences
+from empirical.measure._probes import ProbeTally, evenly_spaced
+from empirical.measure._regression import Affine
+from empirical.measure._trial import Batch, Trial
+from spectral._support import Floats
+
+_MAX_LAYERS = 4
+_TOKENS = 2560
+
+
+@dataclass(frozen=True)
+class CausalTest:
+    """The KL from the prediction of another sequence's belief to the model's, in nats a token."""
+
+    layers: list[int]
+    """The layers after which the stream was changed, one at a time: all, or four evenly spaced ones."""
+    unchanged: float
+    """With nothing written."""
+    written: Floats
+    """(layers,): with the other belief written into the probe's subspace. Near 0, the model acts on it."""
+    random: Floats
+    """(layers,): with a change of the same length in a random direction."""
+
+
+def causal_test(trial: Trial, probes: ProbeTally, untrained_positions: list[int]) -> CausalTest:
+    """Write an unrelated sequence's belief at every scored position, and score all but the untrained ones."""
+    layers = evenly_spaced(trial.model.architecture.layers, _MAX_LAYERS)
+    writers = {layer: _Writer(*probes.probe_of(layer)) for layer in layers}
+    generator = torch.Generator().manual_seed(0)
+    sequences = trial.scoring[: max(2, _TOKENS // trial.positions)]
+    sums = np.zeros(1 + 2 * len(layers))
+    for batch in trial.batches(sequences, "Writing other beliefs"):
+        edits: list[Edit | None] = [None]
+        edits += [Edit(layer, writers[layer].change(batch)) for layer in layers]
+        edits += [Edit(layer, writers[layer].change(batch, generator)) for layer in layers]
+        for i, edit in enumerate(edits):
+            logits = batch.scored(trial.model.run(batch.tokens, edit).logits)
+            by_position = divergences(trial, batch.unrelated, logits)[..., 0].sum(0).numpy()
+            sums[i] += np.delete(by_position, untrained_positions).mean()
+    means = sums / len(sequences)
+    written, random = np.split(means[1:], 2)
+    return CausalTest(layers, float(means[0]), written, random)
+
+
+class _Writer:
+    """Makes a probe read a given belief, by the change of the stream that is smallest against its own covariance.
+
+    The change that is shortest in plain length would lie along directions in which the stream hardly varies. The
+    probe leans on those, but the model has no reason to.
+    """
+
+    def __init__(self, probe: Affine, covariance: Tensor) -> None:
+        self._probe = probe
+        with_reading = probe.weights.T @ covariance
+        self._directions = torch.linalg.pinv(with_reading @ probe.weights, rtol=1e-8, hermitian=True) @ with_reading
+
+    def change(self, batch: Batch, generator: torch.Generator | None = None) -> Callable[[Tensor], Tensor]:
+        """Return the function that writes the unrelated beliefs, or, given a generator, as much at random."""
+
+        def write(stream: Tensor) -> Tensor:
+            shift = (batch.unrelated.bayes - self._probe(batch.scored(stream))) @ self._directions
+            if generator is not None:
+                noise = torch.randn(shift.shape, generator=generator)
+                shift = shift.norm(dim=-1, keepdim=True) * noise / noise.norm(dim=-1, keepdim=True)
+            changed = stream.clone()
+            batch.scored(changed).add_(shift.to(stream))
+            return changed
+
+        return write

@@ -1,0 +1,149 @@
+"""How far a model's predictions are from the Bayes predictor's, position by position."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from empirical._data.divergence import marginals
+from empirical.measure._targets import Targets, tokens_by_factor
+from empirical.measure._trial import Batch, Trial
+from spectral import FactoredProcess, InputError
+from spectral._support import Floats
+
+_JUMP = 10  # An untrained position's KL is this many times any earlier one's,
+_NOTICEABLE = 1e-4  # and at least this.
+_MIN_TRAINED = 3  # The first positions are easy, so a jump among them says nothing.
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """KL(Bayes || model) in nats a token. Positions count from 0, any BOS included."""
+
+    kl: float
+    """The mean over the scored positions."""
+    factor_kl: list[float]
+    """The same for each factor's own tokens."""
+    by_position: Floats
+    first_scored: int
+    """0, except for a pretrained model, which first has to learn the process from the context."""
+    untrained_positions: list[int]
+    """The positions whose KL is out of all proportion to that of the earlier ones."""
+    trained_kl: float
+    """The mean over the scored positions that do not look untrained."""
+    context_free_kl: float
+    """What ignoring the context costs on those same positions."""
+    alphabet_mass: float
+    """The mean probability that the model gives to the process's tokens at all."""
+
+
+class PredictionTally:
+    """Sums the KL over batches."""
+
+    def __init__(self, trial: Trial) -> None:
+        self._trial, self._sequences = trial, 0
+        self._kl = torch.zeros(trial.positions, 1 + len(trial.process.factors), dtype=torch.float64)
+        self._context_free = torch.zeros(trial.positions, dtype=torch.float64)
+        self._mass = torch.zeros(trial.positions, dtype=torch.float64)
+
+    def add(self, batch: Batch, logits: Tensor) -> None:
+        """Take in the model's logits on one batch."""
+        process = self._trial.process
+        targets = replace(batch.targets, first_scored=0) if self._trial.first_scored else batch.targets
+        log_chances = _log_chances(self._trial, logits)
+        frequencies = torch.cat([torch.tensor(factor.numeric().marginal) for factor in process.factors])
+        self._sequences += len(logits)
+        self._kl += _divergences(self._trial, targets, log_chances).sum(0)
+        self._context_free += _kl(targets.next_token, frequencies).sum(0)
+        self._mass += log_chances.exp().sum((0, 2))
+
+    def result(self) -> Prediction:
+        """Return the means."""
+        kl, context_free = (self._kl / self._sequences).numpy(), (self._context_free / self._sequences).numpy()
+        if not np.isfinite(kl).all():
+            raise InputError("the model gives logits that are not finite; it may have diverged")
+        first = self._trial.first_scored
+        untrained = [] if self._trial.vocabulary.in_context else untrained_positions(kl[:, 0], context_free)
+        trained = [position for position in range(first, len(kl)) if position not in untrained]
+        total, *factors = kl[first:].mean(0).tolist()
+        return Prediction(
+            kl=total,
+            factor_kl=factors,
+            by_position=kl[:, 0],
+            first_scored=first,
+            untrained_positions=untrained,
+            trained_kl=float(kl[trained, 0].mean()),
+            context_free_kl=float(context_free[trained].mean()),
+            alphabet_mass=float(self._mass[first:].mean() / self._sequences),
+        )
+
+
+def measure_prediction(trial: Trial, sequences: int) -> Prediction:
+    """Return the KL on the first held-out sequences, and measure nothing else."""
+    tally = PredictionTally(trial)
+    for batch in trial.batches(range(sequences), "Measuring the KL"):
+        tally.add(batch, trial.model.run(batch.tokens).logits)
+    return tally.result()
+
+
+def divergences(trial: Trial, targets: Targets, logits: Tensor) -> Tensor:
+    """Return the KL from the targets' prediction, in total and then by factor: (sequences, positions, 1 + factors)."""
+    return _divergences(trial, targets, _log_chances(trial, logits))
+
+
+def predicted_by_factor(trial: Trial, logits: Tensor) -> list[Tensor]:
+    """Return the model's distribution of each factor's next token, given that a token of the process comes next."""
+    return marginals(logits[..., _columns(trial, logits)].double().softmax(-1), trial.process)
+
+
+def untrained_positions(kl: Floats, context_free: Floats) -> list[int]:
+    """Return the positions from the first jump in the KL on that stay above it.
+
+    A jump does not count as far as the process itself gets harder there, which `context_free` shows.
+    """
+    for position in range(_MIN_TRAINED, len(kl)):
+        harder = context_free[position] / max(context_free[:position].max(), 1e-12)
+        threshold = max(_NOTICEABLE, _JUMP * max(1, harder) * kl[:position].max())
+        if kl[position] > threshold:
+            return [later for later in range(position, len(kl)) if kl[later] > threshold]
+    return []
+
+
+def _columns(trial: Trial, logits: Tensor) -> list[int]:
+    """Return where the logits have the process's tokens. A model may have no output for BOS."""
+    ids, outputs = list(trial.vocabulary.ids), logits.shape[-1]
+    if outputs == len(ids) < trial.model.architecture.vocabulary:
+        return list(range(outputs))
+    if max(ids) >= outputs:
+        raise InputError(f"the model has only {outputs} outputs, so it cannot predict token {max(ids)}")
+    return ids
+
+
+def _log_chances(trial: Trial, logits: Tensor) -> Tensor:
+    """Return the log probability of each of the process's tokens, out of the model's whole vocabulary."""
+    precise = logits if trial.vocabulary.in_context else logits.double()  # A language model's logits are large.
+    return logits[..., _columns(trial, logits)].double() - precise.logsumexp(-1, keepdim=True)
+
+
+def _divergences(trial: Trial, targets: Targets, log_chances: Tensor) -> Tensor:
+    """Mass on BOS counts against a model that was trained on the process. A pretrained model's is renormalised."""
+    if trial.vocabulary.in_context:
+        log_chances = log_chances.log_softmax(-1)
+    exact = tokens_by_factor(trial.process, targets.next_token)
+    joint = _joint(trial.process, exact)
+    total = (torch.xlogy(joint, joint) - joint * log_chances).sum(-1)
+    predicted = marginals(log_chances.softmax(-1), trial.process)
+    return torch.stack([total, *map(_kl, exact, predicted)], -1)
+
+
+def _joint(process: FactoredProcess, by_factor: tuple[Tensor, ...]) -> Tensor:
+    """Return the distribution of joint tokens, from those of the independent factors."""
+    joint = torch.ones(())
+    for chances, subtokens in zip(by_factor, process.split(range(process.token_count)), strict=True):
+        joint = joint * chances[..., subtokens]
+    return joint
+
+
+def _kl(exact: Tensor, predicted: Tensor) -> Tensor:
+    return (torch.xlogy(exact, exact) - torch.xlogy(exact, predicted.clamp(min=1e-300))).sum(-1)

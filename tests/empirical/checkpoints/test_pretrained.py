@@ -1,0 +1,135 @@
+"""Hugging Face models, all tiny and random, so that nothing is downloaded."""
+
+import json
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from tokenizers import Tokenizer, models, pre_tokenizers, processors
+
+import empirical
+from empirical._command.analyze import main
+from empirical._data.sampling import held_out
+from empirical._model.activations import Edit
+from empirical._model.hugging_face_model import HuggingFaceModel
+from spectral import FactoredProcess, InputError, mess3
+
+WORDS = ["<unk>", "<s>", "x", "C", "B", "A", "y", "z"]
+SIZES = {"vocab_size": len(WORDS), "hidden_size": 8, "num_hidden_layers": 2, "num_attention_heads": 2}
+SIZES |= {"max_position_embeddings": 20, "initializer_range": 0.4, "bos_token_id": 1, "eos_token_id": 1}
+FAMILIES = {
+    "gpt2": {},
+    "llama": {"intermediate_size": 6, "num_key_value_heads": 1, "head_dim": 6},
+    "gpt_neox": {"intermediate_size": 6, "rotary_pct": 0.5},
+    "gemma2": {"intermediate_size": 6, "num_key_value_heads": 1, "head_dim": 4},
+    "opt": {"ffn_dim": 6, "word_embed_proj_dim": 8},
+}
+TOKENS = torch.randint(len(WORDS), (3, 7), generator=torch.Generator().manual_seed(0))
+
+
+def tiny(family, **changes):
+    torch.manual_seed(0)
+    config = transformers.AutoConfig.for_model(family, **SIZES | FAMILIES[family] | changes)
+    return transformers.AutoModelForCausalLM.from_config(config)
+
+
+def saved(folder, family, adds_bos=False):
+    tokenizer = Tokenizer(models.WordLevel({word: i for i, word in enumerate(WORDS)}, "<unk>"))
+    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
+    if adds_bos:
+        tokenizer.post_processor = processors.TemplateProcessing("<s> $A", special_tokens=[("<s>", 1)])
+    wrapped = transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer, unk_token="<unk>", bos_token="<s>")
+    wrapped.save_pretrained(folder)
+    transformers.logging.disable_progress_bar()
+    tiny(family).save_pretrained(folder)
+    return folder
+
+
+@pytest.mark.parametrize("family", ["gpt2", "llama", "gpt_neox"])
+def test_the_adapter_gives_the_models_own_streams_and_logits(family):
+    module = tiny(family).train()
+    model = HuggingFaceModel(module)
+    run = model.run(TOKENS)
+    assert module.training  # Dropout was off only while it ran.
+    own = module.eval()(TOKENS, output_hidden_states=True)
+    torch.testing.assert_close(run.logits, own.logits)
+    torch.testing.assert_close([run.embedding, run.layers[0].after_mlp], list(own.hidden_states[:2]))
+    swapped = model.run(TOKENS, Edit(0, lambda stream: stream.flip(0)))
+    torch.testing.assert_close(swapped.logits, own.logits.flip(0))
+
+
+def test_the_untrained_control_does_not_depend_on_the_weights():
+    changed = tiny("gpt2")
+    torch.nn.init.zeros_(changed.transformer.wpe.weight)
+    first, second = (HuggingFaceModel(module).untrained().run(TOKENS).logits for module in (tiny("gpt2"), changed))
+    torch.testing.assert_close(first, second)
+
+
+def test_a_heads_output_is_what_the_stream_loses_without_it():
+    module = tiny("llama")
+    before = HuggingFaceModel(module).run(TOKENS).layers[1]
+    second_head = before.head_outputs()[:, :, 1]
+    with torch.no_grad():
+        module.model.layers[1].self_attn.o_proj.weight[:, 6:] = 0
+    after = HuggingFaceModel(module).run(TOKENS).layers[1]
+    torch.testing.assert_close(before.before_mlp - after.before_mlp, second_head)
+
+
+@pytest.mark.parametrize(("family", "cause"), [("gemma2", "does not just add its heads"), ("opt", "not laid out like")])
+def test_another_kind_of_block_is_refused(family, cause):
+    with pytest.raises(InputError, match=cause):
+        empirical.analyze(tiny(family), [0.7], alphabet=[2, 3, 4])
+
+
+@pytest.mark.parametrize(("family", "bos"), [("gpt2", None), ("llama", 1)])
+def test_a_pretrained_model_is_scored_on_the_later_positions_over_its_alphabet(command, tmp_path, family, bos):
+    folder = saved(tmp_path / "lm", family, adds_bos=bos is not None)
+    result = command(main, folder, "--zeta", 0.7, "--sequences", 6, "--json", "--out", tmp_path / "report")
+    answer = json.loads(result.out)
+    assert (answer["in_context"], answer["bos"], answer["layers"], result.err) == (True, bos, 2, "")
+
+    sequences = held_out(FactoredProcess([mess3(zeta=0.7)]), 20 + (bos is None), 6)
+    ids = torch.tensor([5, 4, 3, 1])[sequences.tokens][:, -20:]
+    predicted = tiny(family).eval()(ids).logits[..., [5, 4, 3]].detach().softmax(-1)
+    exact = sequences.predictions[:, -20:]
+    kl = (exact * (exact / predicted).log()).sum(-1).mean(0).numpy()
+    np.testing.assert_allclose(answer["kl_by_position"], kl, atol=1e-5)
+    assert answer["kl"] == pytest.approx(kl[8:].mean(), abs=1e-5)
+
+
+def test_a_live_model_with_the_process_as_its_vocabulary_is_scored_at_all_positions():
+    analysis = empirical.analyze(tiny("gpt2", vocab_size=4), [0.7], sequences=16)
+    assert (analysis.in_context, analysis.bos, analysis.prediction.first_scored) == (False, 3, 0)
+    with pytest.raises(InputError, match=r"no tokenizer.*--alphabet"):
+        empirical.analyze(tiny("gpt2"), [0.7])
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["--alphabet", "A", "B", "x y"], "'x y' is 2 tokens"),
+        (["--alphabet", "A", "B", "Q"], "'Q' is not a token"),
+        (["--alphabet", "A", "B", "A"], "'A' twice"),
+        (["--alphabet", "A", "B"], "has 2 entries, but the process has 3"),
+        (["--bos", 5], "both BOS and a token"),
+        (["--context", 21], "context"),
+        (["--heads", 2], "its own config"),
+    ],
+)
+def test_a_wrong_choice_is_named(refusal, tmp_path, words, cause):
+    assert cause in refusal(main, saved(tmp_path, "gpt2"), "--zeta", 0.7, *words)
+
+
+def test_a_model_that_cannot_be_fetched_is_named(refusal, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    assert "'hf:nobody/no-model': it cannot be fetched" in refusal(main, "hf:nobody/no-model", "--zeta", 0.7)
+
+
+def test_a_models_own_code_is_never_run(refusal, tmp_path):
+    config = json.loads((saved(tmp_path, "gpt2") / "config.json").read_text())
+    own = {"AutoConfig": "own.Config", "AutoModelForCausalLM": "own.Model"}
+    (tmp_path / "config.json").write_text(json.dumps(config | {"model_type": "own", "auto_map": own}))
+    (tmp_path / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    assert "never run" in refusal(main, tmp_path, "--zeta", 0.7)
+    assert not (tmp_path / "ran").exists()

@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+
+from empirical._data.divergence import kl_to_bayes
+from empirical._model.interface import OwnModel
+from empirical._model.transformer import Architecture, Transformer, untrained
+from empirical._model.vocabulary import find_vocabulary
+from empirical.measure._prediction import measure_prediction, untrained_positions
+from empirical.measure._trial import Trial
+from spectral import FactoredProcess, InputError, mess3, no_consecutive_ones
+
+
+def trial_of(model, process, **choices):
+    own = OwnModel(model)
+    return Trial.of(own, process, find_vocabulary(own, process.token_count), **choices)
+
+
+@pytest.mark.parametrize("order", ["paper", "simplexity"])
+def test_the_kl_is_the_one_that_training_reports(order):
+    process = FactoredProcess([mess3(zeta=0.7), no_consecutive_ones()], order)
+    model = untrained(Architecture(7, 5, 8, 1, 4, 6, later_heads=(2,)), init="default")
+    prediction, reported = measure_prediction(trial_of(model, process), 300), kl_to_bayes(model, process, 300)
+    assert [prediction.kl, *prediction.factor_kl] == pytest.approx([reported.total, *reported.factors])
+
+
+def test_a_uniform_guess_has_its_closed_form_at_each_position():
+    model = untrained(Architecture(4, 4, 8, 1, 4, 0))
+    uniform = Transformer(model.architecture, dict(model.weights) | {"W_U": 0 * model.weights["W_U"]})
+    prediction = measure_prediction(trial_of(uniform, FactoredProcess([mess3(zeta=0.4, q=1)])), 10)
+    informed = 0.6 * np.log(0.6 * 3) + 0.4 * np.log(0.2 * 3)  # The chain stays with probability 0.6.
+    np.testing.assert_allclose(prediction.by_position, np.log(4 / 3) + np.array([0, 1, 1, 1]) * informed)
+    assert (prediction.context_free_kl, prediction.alphabet_mass) == pytest.approx((0.75 * informed, 0.75))
+    assert prediction.trained_kl == pytest.approx(prediction.kl)
+
+
+@pytest.mark.parametrize(
+    ("kl", "context_free", "untrained"),
+    [
+        ([6e-4, 3e-4, 5e-4, 7e-4, 3e-2], [1] * 5, [4]),
+        ([1e-5, 1e-5, 1e-5, 1e-2, 2e-5, 1e-1], [1] * 6, [3, 5]),
+        ([1e-3, 1e-3, 1e-3, 9e-3], [1] * 4, []),
+        ([1e-8, 1e-6, 1e-3, 2e-3, 3e-3], [1] * 5, []),  # The first positions are easy.
+        ([1e-7, 1e-7, 1e-7, 5e-5], [1] * 4, []),  # Too small to matter.
+        ([1e-4, 1e-4, 1e-4, 1e-1, 1e-1], [0, 0, 0, 0.1, 0.1], []),  # The process gets harder there.
+        ([1e-4, 1e-4, 1e-4, 1.5e-3], [1, 1, 1, 2], []),
+        ([1e-4, 1e-4, 1e-4, 2.5e-3], [1, 1, 1, 2], [3]),
+    ],
+)
+def test_which_positions_look_untrained(kl, context_free, untrained):
+    assert untrained_positions(np.array(kl), np.array(context_free, dtype=float)) == untrained
+
+
+@pytest.mark.parametrize(("context", "sequences"), [(10, 4096), (256, 512)])
+def test_long_sequences_are_fewer(context, sequences):
+    model = untrained(Architecture(3, context, 4, 1, 4, 0))
+    assert trial_of(model, FactoredProcess([mess3(zeta=0.7)])).sequences == sequences
+
+
+@pytest.mark.parametrize(
+    ("context", "choices", "cause"),
+    [(2, {}, "no lag"), (257, {}, "limit of 256"), (5, {"context": 6}, "context"), (5, {"sequences": 3}, "sequences")],
+)
+def test_what_is_past_a_limit_is_refused(context, choices, cause):
+    with pytest.raises(InputError, match=cause):
+        trial_of(untrained(Architecture(3, context, 4, 1, 4, 0)), FactoredProcess([mess3(zeta=0.7)]), **choices)
