@@ -25,7 +25,7 @@ def _effective(analysis: Analysis) -> Section:
     assert analysis.control
     assert analysis.ablation
     attention, heads = analysis.attention, range(1, analysis.architecture.heads + 1)
-    columns = {
+    columns: dict[str, Iterable[object]] = {
         "KL": analysis.factor_kl,
         "R2, lags 1-6": attention.r2(),
         "largest error": attention.largest_error(),
