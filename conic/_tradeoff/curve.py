@@ -16,7 +16,7 @@ from spectral import FactoredProcess, InputError, predictor_losses
 from spectral._input import ProcessLike, read_factors
 from spectral._numbers import NumberLike, read_number, short_text
 from spectral._process import Target, require_numbers
-from spectral._support import Floats, Note, progress
+from spectral._support import Floats, Note
 
 if TYPE_CHECKING:
     from conic._tradeoff.estimator import Estimator
@@ -124,8 +124,7 @@ def _notes(
     process: FactoredProcess, budgets: list[Budget], shapes: list[ShapeBudget], first_lag: int, max_lag: int
 ) -> list[Note]:
     """Return the signs that the estimate is rough."""
-    with progress("Comparing the estimate with the KL itself"):
-        losses = predictor_losses(process, max_lag + 2)
+    losses = predictor_losses(process, max_lag + 2)
     without_heads = losses.current_token_kl if first_lag else losses.context_free_kl
     counted, estimate = without_heads - losses.best_linear_kl, budgets[0].excess_kl
 
