@@ -86,8 +86,8 @@ def test_a_doubt_about_rounding_reaches_the_result_and_the_page(tmp_path):
     transition = random.dirichlet(np.ones(2), 3) @ random.dirichlet(np.ones(3), 2)
     array = np.einsum("ij,jx->xij", transition, random.dirichlet(np.ones(2), 3))
     validation = empirical.validate(array, TINY, heads=[1], seeds=1, out=tmp_path)
-    assert "in that space" in (tmp_path / "result.json").read_text()
-    assert any("in that space" in warning for warning in sweep_document([validation]).warnings)
+    assert "H_min counts their noise" in (tmp_path / "result.json").read_text()
+    assert any("H_min counts their noise" in warning for warning in sweep_document([validation]).warnings)
 
 
 def test_a_cover_of_a_process_compiles_without_naming_it_again():
