@@ -75,6 +75,7 @@ def suffices(source, shape, proof, factors=None, **options):
 
 ALTERNATING = curve("1/2 1")
 TWO_SIGNS = curve("-1/2 1", "3/4 1")  # 1/2 and -3/4
+DIAGONAL = spectral.LagCurve(sp.ImmutableMatrix([[2, 2]]), sp.ImmutableMatrix([["1/2", 0], [0, "1/3"]]))
 DELAYED = curve("0 0 1", "1/2 1")  # From lag 1, 0 and -1/2.
 CIRCLING = factor("1/4 -3/5 1", "3/10 2/5")
 ONE_HEAD = shared(layer(1, 0))
@@ -95,6 +96,15 @@ def too_few():
         "not a list of numbers of heads": [
             suffices("1/2", [5, -2, -3], DELAYS, max_lag=4),
             suffices("1/2 1/3 1/4 1/5", [0.5] * 4, DELAYS, max_lag=4),
+            suffices("1/2 1/3", [2, -1], shared(layer(2, 0, 1))),
+            suffices("1/2 1/3", [-1, 2], shared(layer(2, 0, 1))),
+        ],
+        "wrong length": [suffices("1/2 1/3 1/4", [1, 1], shared(layer(1, 0), layer(1, 1, 2)), layers=1)],
+        "'multiplicity' is not": [
+            suffices("1/2 1/3", [1], ONE_HEAD, [*linear("1/2"), factor("-1/3 1", "1/3", multiplicity=0)])
+        ],
+        "'per_layer_at_most' is not": [
+            certificate("0", [], per_layer_at_most=-1, proofs={"per_layer_at_most": shared()})
         ],
         "a layer that the shape lacks": [suffices("1/2 1/3", [1], shared(layer(1, 0), layer(1, 1)))],
         "neither true nor false": [suffices("-1/2", [1], shared(layer(1, 0, helper=-1)))],
@@ -177,6 +187,7 @@ def too_few():
         ],
         "do not cancel": [
             suffices(TWO_SIGNS, [1], ONE_HEAD, linear("1/2")),
+            suffices(DIAGONAL, [1], ONE_HEAD, linear("1/2")),  # One of its two coordinates is cancelled.
             suffices(curve("-1/2 1", "-1/2 1"), [1], ONE_HEAD, linear("1/2")),
         ],
     }
@@ -300,6 +311,16 @@ def test_bounds_that_meet_verify_and_none_can_be_moved_inwards(source, layers, m
         document["claim"]["depth"] = stated | {name: stated[name] + move}
         (failure,) = check(document).failures
         assert f"'{name}'" in failure
+
+
+def test_a_small_mode_may_repeat_more_often_than_the_one_that_carries_it():
+    factors = [*linear("1/2"), factor("1/4 1", "-1/4", multiplicity=2)]
+    assert check(suffices(curve("-1/2 1", "1/4 1", "1/4 1"), [3], shared(layer(3, 0, 1, 1)), factors))
+
+
+def test_a_later_format_is_refused():
+    with pytest.raises(CertificateError, match="needs a newer"):
+        check(certificate("1/2") | {"format_version": 3})
 
 
 def disc(real, imaginary, radius):

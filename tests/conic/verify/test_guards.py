@@ -241,6 +241,7 @@ TOO_MANY = {
     "has no root that large": [
         too_many(HALF, 2, root(1, "-1/2 1", "-1/2 1", "3/4")),
         too_many(zeta("1/2 3/10,2/5"), 4, root(3, "-1/8 11/20 -11/10 1", "1/4 -3/5 1", "51/100")),
+        too_many(zeta("1/10 1/20 -1/20"), 4, root(3, *["1/4000 -1/400 -1/10 1"] * 2, "11/100")),
     ],
     "a positive root is large enough": [
         too_many(zeta("1/2 -1/2"), 3, root(2, "-1/4 0 1", "1/2 1", "1/2")),
@@ -251,7 +252,7 @@ TOO_MANY = {
 # Each has a true proof of one head for 1/2 or for 0, which the verifier would take for a proof of the claim.
 MISREAD = {
     "it is not a certificate": [too_few(HALF, ONE_RAY) | {"format": name} for name in ("another proof", "other")],
-    "needs a newer": [too_few(HALF, ONE_RAY) | {"format_version": 99}],
+    "needs a newer": [too_few(HALF, ONE_RAY) | {"format_version": version} for version in (2, 99)],
     "'first_lag' is not": [too_few(zeta("0"), cover("1", "1", "0"), first_lag=lag) for lag in (2, -1, 0.5)],
     "not an exact string": [too_few(zeta(text), cover("1", "1", "0")) for text in ("-0.5", "-1e-1")],
     "needs one subject": [too_few(HALF | curve("1", "-1/2"), ONE_RAY), too_few(HALF | process("1"), ONE_RAY)],
@@ -281,6 +282,8 @@ STILL = ellipsoid("1 1", "0 0; 0 0", "1 0 0", "1/2 0 0", rate="-1")
 # No false claim gets past the others without one of these, so each has a certificate that it refuses first.
 BACKED_UP = [
     # Without these the next step would raise an exception, or never end.
+    ("is_certificate", "not a certificate", []),
+    ("set(stated)", "needs one subject", too_few({}, ONE_RAY)),
     ("isinstance(document, dict) and key in document", "'transfer' is missing", too_few(HALF, cover("1", "1"))),
     ("claim.lag_count < math.inf", "has a negative entry", too_few(ALTERNATING, cover("1", "1", "-1/2"))),
     ("len(invertible) > 0", "not shown to be independent", too_many(zeta("1/2 1/2"), 2, {"rank": 2})),
