@@ -77,3 +77,30 @@ def test_floats_find_the_exact_rank_of_the_named_processes(target):
         process = getattr(spectral, name)()
         modes = float_modes([process.numeric()], 1e-9, target == "predictive")
         assert len(modes) == process.lag_curve(target).start.cols, name
+
+
+@pytest.mark.parametrize(("dtype", "rarity"), [(np.float32, 1e-9), *((np.float64, 10.0**-n) for n in (7, 14, 18, 200))])
+def test_rare_moves_keep_their_ratios(dtype, rarity):
+    """Three wells in a row. Detailed balance gives pi, and the two slow modes are distinct."""
+    up, down = rarity * np.array([np.pi, np.e / 50]), rarity * np.array([np.sqrt(2) / 30, np.sqrt(3)])
+    transition = np.diag(up, 1) + np.diag(down, -1)
+    transition += np.diag(1 - transition.sum(1))
+    array = emitted(transition, 0, dtype)
+    process, tolerance = spectral.Process(array), 1e-5 if dtype == np.float32 else 1e-11
+    weights = np.cumprod([1, *(up / down)])
+    np.testing.assert_allclose(process.numeric().stationary, weights / weights.sum(), rtol=tolerance)
+    np.testing.assert_allclose(process.numeric().matrices, array, rtol=tolerance)
+    assert conic.solve(process).h_min == 2
+
+
+def test_a_rare_state_between_two_wells_keeps_its_weight():
+    left, right = np.exp(-38), np.exp(-31)
+    process = spectral.from_hmm([[1 - left, left, 0], [0.5, 0, 0.5], [0, right, 1 - right]])
+    weights = np.array([0.5 / left, 1, 0.5 / right])
+    np.testing.assert_allclose(process.numeric().stationary, weights / weights.sum(), rtol=1e-11)
+
+
+def test_a_short_fraction_is_not_taken_for_a_rare_move_that_it_distorts():
+    rare = 1.004e-14
+    process = spectral.Process(np.array([[[1 - rare, 0], [1, 0]], [[0, rare], [0, 0]]]))
+    assert float(process.transition[0, 1]) == pytest.approx(rare, rel=1e-11, abs=0)
