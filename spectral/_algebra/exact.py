@@ -9,9 +9,20 @@ from sympy.polys.matrices import DomainMatrix
 from spectral._support.floats import Floats
 
 
+def is_rational(matrix: sp.MatrixBase) -> bool:
+    """Return whether every entry is rational. Where that is so, sympy knows it without looking at them."""
+    domain = matrix.to_DM().domain
+    return bool(domain.is_QQ or domain.is_ZZ)
+
+
+def symbols_in(*matrices: sp.MatrixBase | None) -> frozenset[sp.Symbol]:
+    """Return the symbols in the matrices."""
+    return frozenset().union(*(m.free_symbols for m in matrices if m is not None and not is_rational(m)))
+
+
 def over_field(*matrices: sp.MatrixBase) -> tuple[DomainMatrix, ...]:
     """Return the matrices over one field, in which arithmetic cancels and a test for zero is exact."""
-    if all(entry.is_Rational for matrix in matrices for entry in matrix.values()):
+    if all(map(is_rational, matrices)):
         return tuple(matrix.to_DM(sp.QQ).to_dense() for matrix in matrices)
     entries = [entry for matrix in matrices for entry in matrix]
     field, elements = sp.construct_domain(entries, field=True, extension=True)

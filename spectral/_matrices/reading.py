@@ -5,8 +5,9 @@ from typing import Any, Protocol
 
 import numpy as np
 import sympy as sp
+from sympy.polys.matrices import DomainMatrix
 
-from spectral._algebra.exact import over_field, stationary_row, to_floats
+from spectral._algebra.exact import over_field, stationary_row, symbols_in, to_floats
 from spectral._matrices import shapes, tables
 from spectral._matrices.graph import closed_classes
 from spectral._matrices.rows import read_rows
@@ -103,7 +104,7 @@ def _checked(
         row = shapes.start_array(start, states)[None, None]
         first = _sympy_matrix(read_rows(row, tables.START, counts, start_notes)[0])
 
-    symbols = set().union(*(matrix.free_symbols for matrix in (*matrices, first) if matrix is not None))
+    symbols = symbols_in(*matrices, first)
     if symbols and (states > MAX_SYMBOLIC_STATES or len(symbols) > MAX_SYMBOLS):
         raise InputError(
             f"a symbolic process is limited to {MAX_SYMBOLIC_STATES} states and {MAX_SYMBOLS} symbols; give numbers"
@@ -134,4 +135,7 @@ def _is_stationary(start: sp.ImmutableMatrix, matrices: tuple[sp.ImmutableMatrix
 
 
 def _sympy_matrix(entries: np.ndarray) -> sp.ImmutableMatrix:
-    return sp.ImmutableMatrix([[sp.sympify(entry) if entry else sp.S.Zero for entry in row] for row in entries])
+    if any(isinstance(entry, sp.Expr) for entry in entries.flat):
+        return sp.ImmutableMatrix(entries.tolist())
+    rationals = [sp.QQ(entry.numerator, entry.denominator) for entry in entries.flat]  # The fast way into sympy.
+    return DomainMatrix.from_list_flat(rationals, entries.shape, sp.QQ).to_Matrix().as_immutable()

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sympy.polys.matrices import DomainMatrix
 
 from spectral._algebra.eigenspaces import Eigenspace, eigenspaces, symbolic_power
-from spectral._algebra.exact import divided, tidy, to_sympy, total
+from spectral._algebra.exact import divided, symbols_in, tidy, to_sympy, total
 from spectral._matrices.reading import FittedModel, Reading, is_fitted_model, read_fitted_model, read_matrices
 from spectral._matrices.shapes import MatricesLike, RowLike
 from spectral._numbers.tokens import read_token, read_word
@@ -108,8 +108,7 @@ class Process:
     @cached_property
     def free_symbols(self) -> frozenset[sp.Symbol]:
         """The symbols in the matrices and the start. It is empty if every entry is a number."""
-        given = self.matrices if self._start is None else (*self.matrices, self._start)
-        return frozenset().union(*(matrix.free_symbols for matrix in given))
+        return symbols_in(*self.matrices, self._start)
 
     @cached_property
     def transition(self) -> sp.ImmutableMatrix:

@@ -7,7 +7,6 @@ import pytest
 
 import conic
 import spectral
-from conic._command.hmin import main
 from spectral._derive import command as _cli
 from spectral._numeric.modes import float_modes
 
@@ -41,12 +40,11 @@ def test_repeated_eigenvalues_survive(seed, dtype):
 
 @PRECISIONS
 @pytest.mark.parametrize("seed", range(3))
-def test_where_rounding_adds_modes_both_counts_are_given(seed, dtype, command, tmp_path):
+def test_where_rounding_adds_modes_both_counts_are_given(seed, dtype):
     random = np.random.default_rng(seed)
     transition = random.dirichlet(np.ones(2), 4) @ random.dirichlet(np.ones(4), 2)  # Of rank 2.
-    np.save(tmp_path / "low.npy", emitted(transition, seed, dtype))
-    out = " ".join(command(main, "--process", tmp_path / "low.npy", "--first-lag", 1).out.split())
-    assert f"and {1 if transition.trace() > 1 else 2} in that space" in out[: out.index("Decided by")]
+    notes = " ".join(conic.solve(emitted(transition, seed, dtype), first_lag=1, certify=False).notes)
+    assert f"and {1 if transition.trace() > 1 else 2} in that space" in notes
 
 
 @PRECISIONS
