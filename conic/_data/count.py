@@ -1,5 +1,6 @@
 """From tokens to a count of heads."""
 
+from conic._data.halves import Halves
 from conic._data.result import DataCount, Gain
 from conic._tradeoff.curve import MAX_LAG
 from spectral import InputError
@@ -59,7 +60,8 @@ def from_data(
 
 def _count(data: TokenData, max_lag: int, tolerance: float) -> DataCount:
     from conic._data import doubts  # These load scipy.
-    from conic._data.gains import Halves, fit_to_all, held_out_scores
+    from conic._data.gains import feature_resolution, held_out_scores
+    from conic._data.profiles import fit_profiles
 
     halves = Halves.count(data, max_lag).within_reach()
     if halves.max_lag < 1:
@@ -77,15 +79,16 @@ def _count(data: TokenData, max_lag: int, tolerance: float) -> DataCount:
             break
         most_heads *= 2
 
-    fit = fit_to_all(halves, h_data)
-    resolution = scores.resolution(h_data + 1, data.tokens)
+    profiles = fit_profiles(halves.whole(), h_data, allowance=scores.error[h_data])
+    resolution = max(scores.resolution(h_data + 1, data.tokens), feature_resolution(halves))
     too_few = resolution > max(tolerance, ORDINARY_GAIN)
     notes = [
         *doubts.about_size(data.tokens, resolution, too_few),
         *data.notes,
         *doubts.about_lags(max_lag, halves.max_lag, h_data),
-        *doubts.about_tokens(halves.whole(), data.names),
-        *doubts.about_fit(scores, h_data, fit.statistics.left_out),
+        *doubts.about_tokens(halves, data.names),
+        *doubts.about_profiles(profiles.attention),
+        *doubts.about_fit(scores, h_data, profiles.left_out),
     ]
     return DataCount(
         h_data=h_data,
@@ -94,7 +97,8 @@ def _count(data: TokenData, max_lag: int, tolerance: float) -> DataCount:
         current_token_gain=float(scores.gain[0]),
         resolution=resolution,
         too_few=too_few,
-        attention=fit.predictors[h_data].attention,
+        attention=profiles.attention,
+        patterns=profiles.patterns,
         max_lag=halves.max_lag,
         tolerance=tolerance,
         sequences=data.sequences,

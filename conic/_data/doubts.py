@@ -6,8 +6,9 @@ import numpy as np
 from scipy.special import chdtrc
 
 from conic._data.gains import Scores
-from conic._tradeoff.pairs import PairCounts
-from spectral._support import Note, quoted
+from conic._data.halves import Halves
+from conic._data.profiles import are_near_copies
+from spectral._support import Floats, Note, quoted
 
 _STRONG_GAIN = 0.25  # In nats. For a fair coin that is predicted so well, the quadratic loss is 12% off.
 
@@ -30,12 +31,12 @@ def about_lags(asked: int, used: int, h_data: int) -> Iterator[Note]:
         yield Note(f"Each of the lags 1..{used} has a head of its own. With more lags the count may rise.")
 
 
-def about_tokens(counts: PairCounts, names: list[str]) -> Iterator[Note]:
+def about_tokens(halves: Halves, names: list[str]) -> Iterator[Note]:
     """Warn if there is nothing to predict, or if many sequences open with other tokens than they close with."""
     if len(names) == 1:
         yield Note(f"Every token is {quoted(names[0])}, so there is nothing to predict.", "warning")
         return
-    tokens, adjacent = np.asarray(counts.tokens), np.asarray(counts.pairs)[0]
+    tokens, adjacent = halves.tokens.sum(axis=0), halves.pairs[:, 0].sum(axis=0)
     starts, ends = tokens - adjacent.sum(axis=0), tokens - adjacent.sum(axis=1)
     terms = (starts - ends) ** 2 / (starts + ends).clip(1)  # Those of a chi-squared test.
     if chdtrc(max(1, np.count_nonzero(starts + ends) - 1), terms.sum()) < 1e-4 and terms.sum() > 1e-3 * tokens.sum():
@@ -45,6 +46,15 @@ def about_tokens(counts: PairCounts, names: list[str]) -> Iterator[Note]:
             f"of them and closes {ends[token] / ends.sum():.0%}. A head may gain only by telling the position. "
             "Remove any padding.",
             "warning",
+        )
+
+
+def about_profiles(attention: Floats) -> Iterator[Note]:
+    """Say if the heads differ so little that their table hides what they do."""
+    if are_near_copies(attention):
+        yield Note(
+            "Some heads are near copies, whose large writes cancel to give negative weights. The signed patterns "
+            "show what they do. A trained model may not reach their whole gain."
         )
 
 

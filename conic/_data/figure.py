@@ -3,18 +3,24 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
 from matplotlib.ticker import MaxNLocator
 
 from conic._data.result import DataCount
+from spectral._support import Floats
 
 
 def data_figure(count: DataCount) -> Figure:
     """Return the gains beside the lag profiles, if any head pays."""
-    panels = 2 if count.h_data else 1
-    figure = Figure(figsize=(5 * panels, 4), layout="constrained")
-    draw_gains(count, figure.add_subplot(1, panels, 1))
-    if count.h_data:
-        _draw_profiles(count, figure.add_subplot(1, panels, 2))
+    figure = Figure(figsize=(10 if count.h_data else 5, 4.6), layout="constrained")
+    if not count.h_data:
+        draw_gains(count, figure.add_subplot())
+        return figure
+    axes = figure.subplot_mosaic([["gains", "heads"], ["gains", "patterns"]])
+    draw_gains(count, axes["gains"])
+    _draw_profiles(count.attention, "head", "Lag profiles of the counted heads", axes["heads"])
+    image = _draw_profiles(count.patterns, "pattern", "The signed patterns that they supply", axes["patterns"])
+    figure.colorbar(image, ax=[axes["heads"], axes["patterns"]], label="weight, as a share of the row's peak")
     return figure
 
 
@@ -38,12 +44,13 @@ def draw_gains(count: DataCount, axes: Axes) -> Axes:
     return axes
 
 
-def _draw_profiles(count: DataCount, axes: Axes) -> None:
-    """Draw a row for each head. Lines would tangle when the heads are many."""
-    extent = (0.5, count.max_lag + 0.5, count.h_data + 0.5, 0.5)
-    image = axes.imshow(count.attention.T, cmap="Blues", vmin=0, vmax=1, aspect="auto", extent=extent)
+def _draw_profiles(profiles: Floats, row: str, title: str, axes: Axes) -> AxesImage:
+    """Draw a row for each profile. Lines would tangle when they are many."""
+    lags, rows = profiles.shape
+    extent = (0.5, lags + 0.5, rows + 0.5, 0.5)
+    image = axes.imshow(profiles.T, cmap="RdBu", vmin=-1, vmax=1, aspect="auto", extent=extent, interpolation="none")
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    axes.set(xlabel="lag", ylabel="head")
-    axes.set_title("Lag profiles of the counted heads", fontsize=10)
-    axes.figure.colorbar(image, label="attention, as a share of the head's peak")
+    axes.set(xlabel="lag", ylabel=row)
+    axes.set_title(title, fontsize=10)
+    return image

@@ -34,6 +34,7 @@ class DataCount:
         resolution: About the least true gain, in nats, with which one more head would stand out from the noise.
         too_few: Whether the data are too few to tell: a head of ordinary worth could have gone unseen.
         attention: (max_lag, h_data): the heads' lag profiles from lag 1, fitted to all the data, each with a peak of 1.
+        patterns: (max_lag, h_data): the profiles of either sign that the heads supply together, strongest first.
         max_lag: The last lag.
         tolerance: The least gain that counts, in nats.
         sequences: How many unbroken runs of tokens there are.
@@ -53,6 +54,7 @@ class DataCount:
     resolution: float
     too_few: bool
     attention: Floats
+    patterns: Floats
     max_lag: int
     tolerance: float
     sequences: int
@@ -78,8 +80,8 @@ class DataCount:
 
     def to_json(self) -> dict[str, Any]:
         """Return the object that `conic-hmin --data FILE --json` prints."""
-        plain = {"attention": self.attention.tolist(), "notes": list(map(str, self.notes))}
-        return asdict(self) | plain | {"assumptions": self.assumptions}
+        profiles = {"attention": self.attention.tolist(), "patterns": self.patterns.tolist()}
+        return asdict(self) | profiles | {"notes": list(map(str, self.notes)), "assumptions": self.assumptions}
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw each head's gain with two standard errors, into `ax` or a new figure, and return the axes."""

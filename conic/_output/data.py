@@ -3,7 +3,7 @@
 import textwrap
 
 from conic._data.result import DataCount
-from spectral._support import quoted, text_table
+from spectral._support import Floats, quoted, text_table
 
 _SHOWN_TOKENS = 8
 _SHOWN_LAGS = 12
@@ -17,7 +17,7 @@ def data_text(count: DataCount) -> str:
         _wrapped(_answer(count), *warnings),
         _wrapped(_reading(count), *remarks),
         _gains(count),
-        *([_profiles(count)] if count.h_data else []),
+        *_profiles(count),
         _wrapped(count.assumptions),
     ]
     return "\n\n".join(blocks)
@@ -50,16 +50,25 @@ def _gains(count: DataCount) -> str:
     ]
     rule = (
         f"A head pays if its gain exceeds both the tolerance, {count.tolerance:g}, and twice its standard error. The "
-        f"count is the last head that pays. Noise could hide a further head that gains under {count.resolution:.0e}. "
-        f"The current token gains {count.current_token_gain:z.2e} with no head."
+        f"count is the last head that pays. Noise could hide a further head that gains under about "
+        f"{count.resolution:.0e}. The current token gains {count.current_token_gain:z.2e} with no head."
     )
     table = text_table(["head", "gain", "standard error", "pays"], rows)
     return f"Each head's gain over one fewer, in nats a token, on held-out data\n{table}\n{_wrapped(rule)}"
 
 
-def _profiles(count: DataCount) -> str:
-    shown = count.attention[:_SHOWN_LAGS].T
-    header = ["head", *(f"lag {lag}" for lag in range(1, shown.shape[1] + 1))]
-    rows = [[str(head), *(f"{weight:.3f}" for weight in profile)] for head, profile in enumerate(shown, 1)]
+def _profiles(count: DataCount) -> list[str]:
+    if not count.h_data:
+        return []
     cut = " (--json has every lag)" * (count.max_lag > _SHOWN_LAGS)
-    return f"Lag profiles of the counted heads, fitted together to all the data{cut}\n{text_table(header, rows)}"
+    return [
+        f"Lag profiles of the counted heads, fitted together to all the data{cut}\n{_by_lag('head', count.attention)}",
+        f"The signed patterns that they supply together, strongest first\n{_by_lag('pattern', count.patterns)}",
+    ]
+
+
+def _by_lag(title: str, profiles: Floats) -> str:
+    shown = profiles[:_SHOWN_LAGS].T
+    header = [title, *(f"lag {lag}" for lag in range(1, shown.shape[1] + 1))]
+    rows = [[str(number), *(f"{weight:z.2f}" for weight in row)] for number, row in enumerate(shown, 1)]
+    return text_table(header, rows)

@@ -47,7 +47,7 @@ def coverage():
     for name, sample in sources.items():
         results = [conic.from_data(sample(1000 + seed)) for seed in range(SAMPLES)]
         gains, errors = np.array([[(gain.gain, gain.error) for gain in result.gains] for result in results]).T
-        misses = np.abs(gains - gains.mean(axis=1, keepdims=True)) / errors
+        misses = (np.abs(gains - gains.mean(axis=1, keepdims=True)) / errors)[gains.any(axis=1)]  # Some are never used.
         by_head = ", ".join(f"{100 * share:.0f}" for share in (misses < 2).mean(axis=1))
         found = zip(*np.unique([result.h_data for result in results], return_counts=True), strict=True)
         found = ", ".join(f"{h_data} in {times}" for h_data, times in found)

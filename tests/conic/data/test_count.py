@@ -47,6 +47,8 @@ def test_the_profiles_span_the_two_decays(count):
     targets = np.column_stack([0.6**lags, (-0.5) ** lags, lags == 4])
     missed = np.linalg.lstsq(count.attention, targets)[1] / (targets**2).sum(axis=0)
     assert missed[:2].max() < 0.1 < 0.8 < missed[2]
+    assert np.linalg.lstsq(count.attention, count.patterns)[1] == pytest.approx([0, 0], abs=1e-9)
+    assert count.patterns.max(axis=0).tolist() == [1, 1]
 
 
 def test_short_sequences_give_the_same_gains(true_gains):
@@ -113,6 +115,21 @@ def test_blocks_without_distant_pairs_do_not_bias_the_gains():
     assert mixed.gain == pytest.approx(alone.gain, abs=2 * alone.error)
 
 
+def test_a_fixed_first_token_is_no_correlation():
+    tokens = np.random.default_rng(0).integers(3, size=(20_000, 5))
+    tokens[:, 0] = 0
+    assert conic.from_data(tokens, max_lag=3).h_data == 0
+
+
+def test_a_large_vocabulary_needs_more_data():
+    """Four more factors of pure noise hide the head that the first alone shows."""
+    first = spectral.mess3(0.1, 0.6).sample(1, 20_000)
+    alone = conic.from_data(first, max_lag=2)
+    among_many = conic.from_data(81 * first + np.random.default_rng(0).integers(81, size=20_000), max_lag=2)
+    assert (alone.h_data, among_many.h_data, among_many.too_few) == (1, 0, True)
+    assert alone.resolution < alone.gains[0].gain < among_many.resolution
+
+
 def test_padding_gets_a_warning():
     random = np.random.default_rng(0)
     padded = np.where(np.arange(20) < random.integers(5, 20, (500, 1)), random.integers(3, size=(500, 20)), -100)
@@ -127,11 +144,17 @@ def test_data_without_noise_pay_for_no_head(tokens, remark):
     json.dumps(count.to_json(), allow_nan=False)
 
 
+def test_rounding_is_no_gain():
+    """With two tokens the weights are one number a lag, so two heads reach every predictor."""
+    count = conic.from_data(np.random.default_rng(0).integers(2, size=10_000), tolerance=0)
+    assert [(gain.gain, gain.error) for gain in count.gains[2:]] == [(0, 1e-4)] * 6
+
+
 def test_the_error_widens_when_neighbouring_blocks_score_alike():
     noise = np.random.default_rng(0).normal(size=(64, 1000))
     for block in range(1, 64):
         noise[block] += 0.7 * noise[block - 1]
-    scores = summarise(noise, noise)
+    scores = summarise(noise, noise, 10_000)
     assert scores.drifts
     assert np.mean(np.abs(scores.gain) < 2 * scores.error) > 0.85
     assert np.mean(np.abs(scores.gain) < 2 * noise.std(axis=0) / 8) < 0.65

@@ -1,0 +1,84 @@
+"""The pair counts of the two halves of the data: the even blocks, and the odd ones."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from conic._tradeoff.pairs import PairCounts
+from spectral._support import Floats, progress
+from spectral._tokens import TokenData, count_pairs
+
+_FEWEST_BLOCKS, _MOST_BLOCKS, _SHORTEST_BLOCK = 8, 64, 100
+
+
+@dataclass(frozen=True)
+class Halves:
+    """The counts of the even blocks and of the odd ones.
+
+    Attributes:
+        tokens: (2, tokens)
+        pairs: (2, max_lag + 1, tokens, tokens)
+        blocks: How many blocks there are in both together.
+    """
+
+    tokens: Floats
+    pairs: Floats
+    blocks: int
+
+    @classmethod
+    def count(cls, data: TokenData, max_lag: int) -> Self:
+        """Count the pairs that a predictor with lags 0 to `max_lag` needs."""
+        blocks = 2 * (min(max(data.tokens // _SHORTEST_BLOCK, _FEWEST_BLOCKS), _MOST_BLOCKS) // 2)
+        size = len(data.names)
+        tokens, pairs = np.zeros((2, size)), np.zeros((2, max_lag + 1, size, size))
+        with progress("Counting pairs", total=blocks) as advance:
+            for block, (block_tokens, block_pairs) in enumerate(count_pairs(data, max_lag + 1, blocks)):
+                tokens[block % 2] += block_tokens
+                pairs[block % 2] += block_pairs
+                advance()
+        return cls(tokens, pairs, blocks)
+
+    @property
+    def max_lag(self) -> int:
+        """The last lag that these counts serve."""
+        return self.pairs.shape[1] - 1
+
+    def within_reach(self) -> "Halves":
+        """Return the counts without the distances at which a half has under one pair for 100 tokens."""
+        enough = self.pairs.sum(axis=(2, 3)) >= self.tokens.sum(axis=1, keepdims=True) / 100
+        return Halves(self.tokens, self.pairs[:, : enough.all(axis=0).sum()], self.blocks)
+
+    def half(self, index: int) -> PairCounts:
+        """Return the statistics of the even blocks (0) or the odd ones (1)."""
+        return PairCounts(self.tokens[index], self._centred[index])
+
+    def whole(self) -> PairCounts:
+        """Return the statistics of all blocks."""
+        return PairCounts(self.tokens.sum(axis=0), self._centred.sum(axis=0))
+
+    def each_block(self, data: TokenData) -> Iterator[PairCounts]:
+        """Count again, and yield statistics for each block whose mean over a half is that half's.
+
+        A block of short sequences holds few distant pairs, or none. So each block is an equal share of its half, plus
+        its own departure from the half. That way every pair counts alike, wherever it lies.
+        """
+        totals = self.pairs.sum(axis=(2, 3), keepdims=True)
+        for block, (tokens, pairs) in enumerate(count_pairs(data, self.max_lag + 1, self.blocks)):
+            own = block % 2
+            expected = self.pairs[own] * (pairs.sum(axis=(1, 2), keepdims=True) / totals[own])
+            yield PairCounts(tokens, self._centred[own] / (self.blocks // 2) + pairs - expected)
+
+    @cached_property
+    def _centred(self) -> Floats:
+        """The pairs with the same covariances, but with the frequencies of all tokens on both sides.
+
+        In short sequences the earlier token of a distant pair is near the start, and the later one near the end. If
+        tokens are distributed otherwise there, that alone would pass for a correlation.
+        """
+        earlier, later = self.pairs.sum(axis=3, keepdims=True), self.pairs.sum(axis=2, keepdims=True)
+        totals = earlier.sum(axis=2, keepdims=True)
+        frequencies = (self.tokens / self.tokens.sum(axis=1, keepdims=True))[:, None, None, :]
+        return self.pairs - earlier * later / totals + totals * frequencies.mT * frequencies
