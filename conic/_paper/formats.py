@@ -83,7 +83,7 @@ def _tables(rows: list[TableRow], latex: bool = False) -> Iterator[tuple[str, li
         )
 
 
-def _cell(value: object) -> str:
+def _cell(value: str | int | bool | None) -> str:
     if isinstance(value, bool):
         return "yes" if value else "NO"
     return str(value)
