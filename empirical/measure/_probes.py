@@ -10,7 +10,7 @@ import torch
 from matplotlib.axes import Axes
 from torch import Tensor
 
-from empirical.measure._regression import Affine, Regression
+from empirical.measure._regression import Affine, Regression, ValidatedRegression
 from empirical.measure._results import new_axes, plain
 from empirical.measure._targets import Targets, states_by_factor
 from spectral import FactoredProcess
@@ -82,7 +82,10 @@ class Probes:
         for colour, (name, r2) in enumerate(asdict(self.controls).items()):
             if r2 is not None:
                 axes.axhline(r2, color=f"C{colour}", linestyle=":", label=f"control: {name.replace('_', ' ')}")
-        axes.set(xlabel="layer", ylabel="$R^2$ of the Bayes belief", xlim=(0.5, len(layers) + 0.5))
+        # The scale is logarithmic in what is left unexplained, since good probes and controls all lie near 1.
+        axes.set_yscale("function", functions=(_stretched, lambda y: 1.001 - np.exp(-y)))
+        axes.set_yticks([0, 0.5, 0.8, 0.9, 0.95, 0.99, 1], ["0", "0.5", "0.8", "0.9", "0.95", "0.99", "1"])
+        axes.set(xlabel="layer", ylabel="$R^2$ of the Bayes belief", xlim=(0.5, len(layers) + 0.5), ylim=(-0.3, 1.0003))
         axes.locator_params(axis="x", integer=True, min_n_ticks=1)
         axes.legend(fontsize=8)
         return axes
@@ -98,7 +101,7 @@ class ProbeTally:
         self._process, self._lags, self._layers = process, lags, len(widths)
         self._joined = evenly_spaced(len(widths), max(1, _MAX_JOINED_WIDTH // max(widths)))
         names: list[int | str] = [*range(len(widths)), "joined", "tokens", "next_token"]
-        self._regressions = {name: Regression() for name in names}
+        self._regressions = {name: ValidatedRegression() for name in names}
         self._errors: dict[int | str, Tensor] = {}
         self._spread = Regression()  # Of the beliefs that are scored.
         self._samples = 0
@@ -165,3 +168,7 @@ def evenly_spaced(layers: int, most: int) -> list[int]:
     """Return all layers, or `most` evenly spaced ones that end with the last."""
     count = min(layers, most)
     return [(step + 1) * layers // count - 1 for step in range(count)]
+
+
+def _stretched(r2: Floats) -> Floats:
+    return -np.log(np.maximum(1.001 - r2, 1e-6))

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 READOUT_RIDGE = 1e-5
-_RIDGES = torch.logspace(-9, 2, 23, dtype=torch.float64)  # Relative to the variance of one input.
+_RIDGES = torch.logspace(-9, 3, 25, dtype=torch.float64)  # Relative to the variance of one input.
 
 
 class Affine(NamedTuple):
@@ -20,76 +20,97 @@ class Affine(NamedTuple):
 
 
 class Regression:
-    """The sums that regress some targets on the same inputs. All have the shape (sequences, positions, features)."""
+    """The sums that regress some targets on the same inputs. All have the shape (sequences, positions, features).
+
+    They are the regression's parts: the inputs are part 0, and the targets follow.
+    """
 
     def __init__(self) -> None:
-        self._sequences = 0
-        self._sums: list[Tensor] = []  # At each position: of the inputs, and then of each target.
-        self._products: list[Tensor] = []  # Of the inputs with themselves, and then with each target.
-        self._squares: list[float] = []  # Of each, over all its entries.
+        self.sequences = 0
+        self.sums: list[Tensor] = []  # Of each part, at each position.
+        self.products: list[Tensor] = []  # Of the inputs with each part.
 
     def add(self, inputs: Tensor, *targets: Tensor) -> None:
         """Take in one batch."""
         parts = [part.double() for part in (inputs, *targets)]
-        if not self._sequences:
-            self._sums = [part.new_zeros(part.shape[1:]) for part in parts]
-            self._products = [part.new_zeros(inputs.shape[-1], part.shape[-1]) for part in parts]
-            self._squares = [0.0] * len(parts)
-        self._sequences += len(inputs)
-        for i, part in enumerate(parts):
-            self._sums[i] += part.sum(0)
-            self._products[i].addmm_(parts[0].flatten(0, 1).T, part.flatten(0, 1))
-            self._squares[i] += float(torch.linalg.vector_norm(part)) ** 2
+        if not self.sums:
+            self.sums = [part.new_zeros(part.shape[1:]) for part in parts]
+            self.products = [part.new_zeros(inputs.shape[-1], part.shape[-1]) for part in parts]
+        self.sequences += len(inputs)
+        for part, sums, products in zip(parts, self.sums, self.products, strict=True):
+            sums += part.sum(0)
+            products.addmm_(parts[0].flatten(0, 1).T, part.flatten(0, 1))
 
     def slopes(self, ridge: float = READOUT_RIDGE) -> list[Tensor]:
         """Return each target's linear map, with an intercept for each position and a ridge relative to the trace."""
         gram, *crossed = (
-            products - self._sums[0].T @ sums / self._sequences
-            for products, sums in zip(self._products, self._sums, strict=True)
+            products - self.sums[0].T @ sums / self.sequences
+            for products, sums in zip(self.products, self.sums, strict=True)
         )
         # The second term outweighs the rounding of the sums, for inputs that do not vary at all.
-        gram.diagonal().add_(ridge * gram.trace() + 1e-15 * self._squares[0] + 1e-30)
+        gram.diagonal().add_(ridge * gram.trace() + 1e-15 * self.products[0].trace() + 1e-30)
         return [torch.linalg.solve(gram, products) for products in crossed]
 
-    def affine_maps(self) -> list[Affine]:
-        """Return each target's affine map, the same at all positions.
+    @property
+    def samples(self) -> int:
+        return self.sequences * len(self.sums[0])
 
-        The ridge is chosen by generalised cross-validation. It is next to nothing where samples far outnumber
-        the inputs, and keeps a wide stream from being overfitted where they do not.
-        """
-        gram = self.covariance()
-        varies = gram.diagonal() > 1e-12 * self._squares[0] / self._samples / len(gram)
-        scale = torch.where(varies, gram.diagonal().rsqrt(), 0)
-        variances, directions = torch.linalg.eigh(gram.mul_(scale).mul_(scale[:, None]))
-        variances = variances.clamp(min=0)
-
-        maps = []
-        for target in range(1, len(self._sums)):
-            crossed = directions.T @ (scale[:, None] * self.covariance(target))
-            total = self._squares[target] / self._samples - self._mean(target).square().sum()
-            ridge = self._best_ridge(variances, crossed.square().sum(1), total)
-            weights = scale[:, None] * (directions @ (crossed / (variances + ridge)[:, None]))
-            maps.append(Affine(weights, self._mean(target) - self._mean(0) @ weights))
-        return maps
+    def mean(self, part: int) -> Tensor:
+        """Return a part's mean over all sequences and positions."""
+        return self.sums[part].sum(0) / self.samples
 
     def covariance(self, part: int = 0) -> Tensor:
-        """Return the covariance of the inputs with themselves, or with target number `part`, counted from 1."""
-        return torch.addr(self._products[part], self._mean(0), self._mean(part), beta=1 / self._samples, alpha=-1)
+        """Return the covariance of the inputs with a part, over all sequences and positions."""
+        return torch.addr(self.products[part], self.mean(0), self.mean(part), beta=1 / self.samples, alpha=-1)
 
-    @property
-    def _samples(self) -> int:
-        return self._sequences * len(self._sums[0])
 
-    def _mean(self, part: int) -> Tensor:
-        return self._sums[part].sum(0) / self._samples
+class ValidatedRegression:
+    """A regression to affine maps, whose ridge is the one that best carries over from some sequences to the others.
 
-    def _best_ridge(self, variances: Tensor, crossed_squares: Tensor, total: Tensor) -> Tensor:
-        """Return the ridge whose training error, inflated for the freedom that it leaves, is least."""
-        damped = variances + _RIDGES[:, None]
-        explained = (crossed_squares * (2 * damped - variances) / damped**2).sum(1)
-        freedom = 1 + (variances / damped).sum(1)
-        error = (total - explained).clamp(min=0) / (1 - freedom / self._samples) ** 2
-        return _RIDGES[torch.where(freedom < 0.9 * self._samples, error, torch.inf).argmin()]
+    The ridge is next to nothing where samples far outnumber the inputs. Where they do not, as for a language model's
+    few long sequences, it keeps the map from learning the quirks of each sequence.
+    """
+
+    def __init__(self) -> None:
+        self._all, self._alternate = Regression(), Regression()
+
+    def add(self, inputs: Tensor, *targets: Tensor) -> None:
+        """Take in one batch."""
+        every_other = slice(self._all.sequences % 2, None, 2)
+        self._alternate.add(inputs[every_other], *(target[every_other] for target in targets))
+        self._all.add(inputs, *targets)
+
+    def covariance(self) -> Tensor:
+        """Return the covariance of the inputs."""
+        return self._all.covariance()
+
+    def affine_maps(self) -> list[Affine]:
+        """Return each target's map, fitted on all sequences and the same at all positions."""
+        variances, squares = self.covariance().diagonal().clone(), self._all.products[0].trace() / self._all.samples
+        scale = torch.where(variances > 1e-12 * squares / len(variances), variances.rsqrt(), 0)[:, None]
+        maps = []
+        for target, ridge in enumerate(self._best_ridges(scale), start=1):
+            correlations = self.covariance().mul_(scale).mul_(scale.T)
+            correlations.diagonal().add_(ridge)
+            weights = scale * torch.linalg.solve(correlations, scale * self._all.covariance(target))
+            maps.append(Affine(weights, self._all.mean(target) - self._all.mean(0) @ weights))
+        return maps
+
+    def _best_ridges(self, scale: Tensor) -> list[float]:
+        """Return each target's ridge: fit alternate sequences with each one, and score it on the rest."""
+        fitted = self._alternate
+        variances, directions = torch.linalg.eigh(fitted.covariance().mul_(scale).mul_(scale.T))
+        directions *= scale
+        ridges = []
+        for target in range(1, len(fitted.sums)):
+            along = directions.T @ fitted.covariance(target)
+            errors = []
+            for ridge in _RIDGES:
+                weights = directions @ (along / (variances.clamp(min=0) + ridge)[:, None])
+                candidate = Affine(weights, fitted.mean(target) - fitted.mean(0) @ weights)
+                errors.append(_error(self._all, target, candidate) - _error(fitted, target, candidate))
+            ridges.append(float(_RIDGES[torch.stack(errors).argmin()]))
+        return ridges
 
 
 def readout(stream: Tensor, target: Tensor) -> Tensor:
@@ -97,3 +118,11 @@ def readout(stream: Tensor, target: Tensor) -> Tensor:
     regression = Regression()
     regression.add(stream, target)
     return regression.slopes()[0]
+
+
+def _error(regression: Regression, target: int, affine: Affine) -> Tensor:
+    """Return a map's summed squared error on a regression's data, less the target's own sum of squares."""
+    weights, intercept = affine
+    linear = (weights * (regression.products[0] @ weights - 2 * regression.products[target])).sum()
+    mean_miss = regression.mean(0) @ weights - regression.mean(target)
+    return linear + regression.samples * intercept @ (intercept + 2 * mean_miss)

@@ -1,40 +1,40 @@
-"""One model's full analysis beside its training, on one thread. Run: python tests/benchmarks/analysis.py"""
+"""Whole runs of `empirical-analyze`, reports included. Run: python tests/benchmarks/analysis.py [--pretrained]
 
+`--pretrained` adds DistilGPT-2, which is downloaded.
+"""
+
+import sys
 import tempfile
-import time
 from pathlib import Path
 
 import torch
-from measure import machine
+from measure import machine, measure, script
 
 import empirical
-from empirical._configuration.configuration import Configuration, Member
-from empirical._runs.groups import Group
-from empirical._training.execution import choose_execution
-from empirical._training.pool import CHECKPOINT_SECONDS
-from empirical._training.trainer import train
-from spectral._input.spectrum import read_factors
+from empirical._model.transformer import Architecture, untrained
 
-
-def timed(function, *arguments):
-    start = time.perf_counter()
-    return function(*arguments), time.perf_counter() - start
+ONE_LAYER = Path(__file__).parents[1] / "data" / "transformer_lens" / "trained.pt"
+FOUR_LAYERS = Architecture(3, 10, 64, 1, 8, 256, later_heads=(1, 1, 1))  # The model that most of the field trains.
 
 
 def main():
-    torch.set_num_threads(1)
-    member = Member(Configuration.of("model", read_factors([0.7, -0.5]), empirical.Settings()), (2,), 0)
-    analyze, write_report = empirical.analyze, empirical.write_report  # Loaded before the clock starts.
-    messages, training = timed(list, train(Group((member,), choose_execution("cpu")), None, CHECKPOINT_SECONDS))
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "model.safetensors")
-        path.write_bytes(messages[-1].data)
-        analysis, measuring = timed(analyze, path)
-        _, writing = timed(write_report, analysis, folder)
-    print(f"{machine()}\n\n| One model | Seconds | Share of the training |\n|---|---:|---:|")
-    rows = {"Training under `fast`": training, "Every measurement": measuring, "With the report": measuring + writing}
-    for name, seconds in rows.items():
-        print(f"| {name} | {seconds:.1f} | {seconds / training:.2f} |")
+        config, state = empirical.to_transformer_lens(untrained(FOUR_LAYERS, init="default"), version=2)
+        torch.save({"config": config, "state_dict": state}, deep := Path(folder, "deep.pt"))
+        mess3 = ["--process", "mess3(0.5, 0.85)"]
+        jobs = {
+            "One layer, two factors": ([ONE_LAYER, "--zeta", 0.7, -0.5, "--token-order", "simplexity"], 3),
+            "Four layers": ([deep, *mess3], 3),
+            "Four layers, 40,960 sequences": ([deep, *mess3, "--sequences", 40960], 1),
+        }
+        if "--pretrained" in sys.argv:
+            jobs["DistilGPT-2"] = (["hf:distilbert/distilgpt2", *mess3], 1)
+            jobs["DistilGPT-2, 160 sequences"] = (["hf:distilbert/distilgpt2", *mess3, "--sequences", 160], 1)
+        print(f"{machine()}\n\n| Model | Seconds | Peak MiB |\n|---|---:|---:|")
+        for name, (words, repeats) in jobs.items():
+            command = [script("empirical-analyze"), *map(str, words), "--out", str(Path(folder, "report"))]
+            seconds, peak = measure(command, repeats)
+            print(f"| {name} | {seconds:.1f} | {peak:,.0f} |", flush=True)
 
 
 if __name__ == "__main__":
