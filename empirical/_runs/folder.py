@@ -138,8 +138,10 @@ class RunFolder:
         self.write(self._index, json_bytes(self._record))
 
     def h_min(self, name: str) -> int:
-        """Return the head count that the theory first predicted for a configuration."""
+        """Return the heads of a layer that the theory first predicted for a configuration."""
         first = next(p for p in self._record["predictions"] if p["configuration"] == name)
+        if enough := [forecast["shape"] for forecast in first.get("forecasts", ()) if forecast["suffices"]]:
+            return int(max(min(enough, key=sum)))
         return int(first["bounds"]["at_most"] if first.get("bounds") else first["h_min"])
 
     def model_path(self, member: Member) -> Path:

@@ -1,10 +1,17 @@
-"""The study's cases are what they claim to be, by the theory alone."""
+"""The study's cases are what they claim to be, by the theory alone, and its command runs."""
+
+import csv
+import json
+from dataclasses import replace
 
 import pytest
 
 import conic
 from conic._tradeoff import excess_by_shape
+from empirical._command.validate import main
 from empirical._experiment.depth_study import DEPTH_CASES, DEPTH_SETTINGS
+from empirical._experiment.studies import STUDIES
+from empirical._runs.folder import RunFolder
 from spectral._input import read_factors
 
 MAX_LAG = DEPTH_SETTINGS["context"] - 2
@@ -24,3 +31,20 @@ def test_each_missing_head_is_priced_high_enough_to_see(case):
     shapes = [case.predicted, case.one_fewer, (case.h_min - 1,)]
     enough, *short = excess_by_shape(read_factors(case.factors), shapes, MAX_LAG)
     assert min(short) > 2e-5 > 1000 * enough
+
+
+@pytest.mark.slow
+def test_the_study_trains_four_shapes_twice_and_reports_them(command, tmp_path, monkeypatch):
+    one_case = {"three-real": DEPTH_CASES["three-real"].factors}
+    monkeypatch.setitem(STUDIES, "depth", replace(STUDIES["depth"], processes=one_case))
+    monkeypatch.setattr("empirical._report.sweep_sections.profiles", lambda validation: [])
+    words = ["--study", "depth", "--width", 4, "--context", 6, "--steps", 2, "--seeds", 1, "--out", tmp_path, "--json"]
+    lag_only, full = json.loads(command(main, *words).out)["configurations"]
+    assert (lag_only["settings"]["lag_only"], full["settings"]["lag_only"]) == (True, False)
+    assert [run["shape"] for run in full["runs"]] == [[1], [2], [3], [1, 1]]
+    with (tmp_path / "tables" / "depth.csv").open(newline="") as file:
+        _, row = csv.DictReader(file)
+    assert [float(row[key]) for key in ("H_min in one layer", "KL: predicted shape")] == [
+        r["kl"] for r in full["runs"][2:]
+    ]
+    assert RunFolder(tmp_path).h_min("three-real-full") == 1

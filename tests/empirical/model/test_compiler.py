@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import conic
-from empirical import compile_cover
+from empirical import compile_cover, measure
 from empirical._data.divergence import kl_to_bayes
 from empirical._data.sampling import held_out
 from spectral import InputError
@@ -33,6 +33,14 @@ def test_the_last_layer_holds_the_constrained_belief(factors, layers, max_lag, c
     beliefs = np.dstack([f.numeric().constrained_beliefs(z) for f, z in zip(process.factors, subwords, strict=True)])
     stream = model.resid_mid(tokens, layer=layers - 1).detach()
     np.testing.assert_allclose(stream[..., : 2 * beliefs.shape[-1] : 2], beliefs, atol=1e-4)
+
+
+def test_the_measured_kernel_is_that_of_eq_3_after_both_layers_and_not_before():
+    zeta = np.array([0.9, 0.45, -0.5])
+    first, second = measure.lag_kernels(compile_cover(conic.depth(zeta, 2)), zeta).stream
+    powers = zeta[:, None] ** np.arange(second.shape[1])
+    np.testing.assert_allclose(second, powers, atol=0.01)
+    assert np.abs(first - powers).max() > 0.1
 
 
 def test_two_layers_of_one_head_predict_as_one_layer_of_three_does():

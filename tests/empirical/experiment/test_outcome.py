@@ -1,0 +1,17 @@
+from types import SimpleNamespace
+
+from matplotlib.figure import Figure
+
+import empirical
+
+
+def test_a_validation_draws_and_displays_its_shapes(tmp_path):
+    settings = empirical.Settings(width=4, context=6, steps=1)
+    validation = empirical.validate([0.9, 0.45, -0.5], settings, shapes=[(1, 1), 2], seeds=1, out=tmp_path)
+    axes = Figure().add_subplot()
+    assert validation.plot(axes) is axes
+    assert [label.get_text() for label in axes.get_xticklabels()] == ["2", "1+1"]
+    assert list(axes.lines[0].get_ydata()) == [run.kl for run in validation.runs]
+    shown = []
+    validation._repr_pretty_(SimpleNamespace(text=shown.append), False)
+    assert "1+1       yes" in shown[0]
