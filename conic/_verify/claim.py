@@ -118,7 +118,7 @@ def _powers(z: Eigenvalue) -> _Factor:
 
 def _read_processes(stated: Json, target: Json) -> _Subject:
     """Return the subject whose points are the lag updates of independent processes."""
-    require(target in ("belief", "predictive"), "the target is unknown")
+    require(target in ("belief", "predictive"), "'target' is neither 'belief' nor 'predictive'")
     factors = [_companion(process_recurrence(matrices, target)) for matrices in items(stated)]
     sizes = ", ".join(f"{len(matrices[0])} states and {len(matrices)} tokens" for matrices in stated)
     text = f"the {target} updates of the listed processes ({sizes})"

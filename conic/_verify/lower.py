@@ -37,7 +37,7 @@ def _first_points(claim: Claim, count: int, modulus: int) -> Matrix:
 
 
 def _check_independent(points: Matrix, modulus: int) -> None:
-    """Check that elimination finds an invertible pivot for every point.
+    """Check that elimination finds an invertible pivot for every point. Entries are from 0 to modulus - 1.
 
     The product of the pivots is a minor. It is not 0 modulo the integer, prime or not, so it is not 0 as a rational.
 

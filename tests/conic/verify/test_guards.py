@@ -256,7 +256,7 @@ MISREAD = {
     "'first_lag' is not": [too_few(zeta("0"), cover("1", "1", "0"), first_lag=lag) for lag in (2, -1, 0.5)],
     "not an exact string": [too_few(zeta(text), cover("1", "1", "0")) for text in ("-0.5", "-1e-1")],
     "needs one subject": [too_few(HALF | curve("1", "-1/2"), ONE_RAY), too_few(HALF | process("1"), ONE_RAY)],
-    "the target is unknown": [too_few(STAYING | {"target": "next token"}, ONE_RAY)],
+    "'target' is neither": [too_few(STAYING | {"target": "next token"}, ONE_RAY)],
     "a probability is negative": [
         too_few(process("1 1/4; 0 0", "-1/4 0; 1/4 3/4"), ONE_RAY),
         too_few(process("3/4 1/4; -1/4 0", "0 0; 1/2 3/4"), ONE_RAY),
@@ -287,6 +287,7 @@ BACKED_UP = [
     ("isinstance(document, dict) and key in document", "'transfer' is missing", too_few(HALF, cover("1", "1"))),
     ("claim.lag_count < math.inf", "has a negative entry", too_few(ALTERNATING, cover("1", "1", "-1/2"))),
     ("len(invertible) > 0", "not shown to be independent", too_many(zeta("1/2 1/2"), 2, {"rank": 2})),
+    ("len(invertible) > 0", "not shown to be", too_many(zeta("1/3 2/7 1/3 5/11 3/13"), 5, {"rank": 5})),
     ("invertible", "shares a factor", too_many(HALF, 1, {"rank": 1, "modulus": 6})),
     ("len(used) > 0", "do not cancel", too_many(HALF, 2, weights(1, "0 0"))),
     ("len(relations) == 1", "not unique", too_few(process("1 0; 0 0", "0 0; 0 1"), ONE_RAY)),
