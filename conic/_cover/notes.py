@@ -69,7 +69,7 @@ def _layout_notes(question: Question, solution: Count) -> list[Note]:
 
 
 def _rounding_notes(question: Question, solution: Count) -> list[Note]:
-    """Say if rounded entries could have made some of the modes, and give the count without those."""
+    """Warn if rounded entries could have made some of the modes, and give the count without those."""
     if not question.factors:
         return []
     factors = [factor.numeric() for factor in dict.fromkeys(question.factors)]
@@ -87,10 +87,9 @@ def _rounding_notes(question: Question, solution: Count) -> list[Note]:
         if count == solution.h_min:
             return []
         text += f" H_min is {solution.h_min} for the entries as read, and {count} in that space."
-    if why_inexact(FactoredProcess(question.factors)):
-        return [Note(text)]  # The answer opens with the heads that matter, and says why.
-    advice = "If the entries were rounded from floats, the smaller space is likely what you meant; give exact entries."
-    return [Note(f"{text} {advice}", "warning")]
+    if not why_inexact(FactoredProcess(question.factors)):  # If it is inexact, the answer opens by saying so.
+        text += " If the entries were rounded from floats, the smaller space is likely what you meant; give exact ones."
+    return [Note(text, "warning")]
 
 
 def _curve_with_modes(modes: Iterable[complex]) -> LagCurve:

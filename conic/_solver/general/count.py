@@ -6,14 +6,20 @@ from typing import Any
 
 from conic._problem.heads import Heads, NoProofError, Rational
 from conic._problem.lags import Lags
-from conic._problem.question import Question
+from conic._problem.question import Eigenvalue, Question
 from conic._solver.count import Count
 from conic._solver.general.ellipsoid_search import heads_for_all_lags
 from conic._solver.general.frames import Frame, X, companion_frame, minimal_polynomial
-from conic._solver.general.modal import distinct_modes, modal_frame, modal_heads
+from conic._solver.general.modal import distinct_modes, modal_frame, modal_heads, modal_window_heads
 from conic._solver.general.radius import Radius, spectral_radius
 from conic._solver.general.rays import along_axes, one_a_lag, spanning
-from conic._solver.general.window import Decision, decide_window, heads_from_anchor, heads_from_separator
+from conic._solver.general.window import (
+    Decision,
+    decide_window,
+    heads_from_anchor,
+    heads_from_separator,
+    require_within_reach,
+)
 from spectral._numbers import exact_text
 from spectral._support import Note
 
@@ -80,12 +86,10 @@ class GeneralCount(Count):
         if self._independent or self.rank == 0:
             return one_a_lag(self._question.curve, self.lags.head(self.rank))
         zeta = self._question.zeta
-        if zeta is not None and not self.pointed:
+        # A separator from the linear program is in the companion frame, so its rays must be built there.
+        if zeta is not None and not (self._window and self.pointed):
             frame = modal_frame(zeta, self.lags.first)
-            return frame.placed(spanning(frame))
-        if zeta is not None and self._radius.pointed:
-            frame = modal_frame(zeta, self.lags.first)
-            return frame.placed(modal_heads(frame, len(distinct_modes(zeta, self.lags.first))))
+            return frame.placed(self._modal_heads(frame, distinct_modes(zeta, self.lags.first)))
         frame = companion_frame(self.polynomial, self._question.curve, self.lags.first)
         return frame.placed(self._companion_heads(frame))
 
@@ -107,6 +111,15 @@ class GeneralCount(Count):
             "order": outside.order,
             "radius": exact_text(outside.radius),
         }
+
+    def _modal_heads(self, frame: Frame, modes: list[Eigenvalue]) -> Heads:
+        """Return the heads for typed eigenvalues, in the frame that gives each its own coordinates."""
+        if not self.pointed:
+            return spanning(frame)
+        if self._radius.pointed:
+            return modal_heads(frame, len(modes))
+        require_within_reach(self.polynomial, int(self.lags.count))
+        return modal_window_heads(frame, modes, int(self.lags.count))
 
     def _companion_heads(self, frame: Frame) -> Heads:
         """Return the heads of the simplest construction that applies, in the companion frame."""

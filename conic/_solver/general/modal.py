@@ -7,7 +7,7 @@ from flint import fmpq, fmpq_mat
 from conic._problem.heads import Heads
 from conic._problem.question import Eigenvalue
 from conic._solver.general.ellipsoids import Ellipsoid, Inside, enclosing_heads
-from conic._solver.general.frames import Frame, identity, rational
+from conic._solver.general.frames import Frame, column, identity, orbit, rational
 
 
 def distinct_modes(zeta: Sequence[Eigenvalue], first_lag: int) -> list[Eigenvalue]:
@@ -53,6 +53,16 @@ def modal_heads(frame: Frame, mode_count: int) -> Heads:
         image=Inside(growth, direction=0 * centre),
     )
     heads = enclosing_heads(frame, w=centre.transpose(), ellipsoids=[ball])
+    assert heads is not None
+    return heads
+
+
+def modal_window_heads(frame: Frame, modes: Sequence[Eigenvalue], lag_count: int) -> Heads:
+    """Return one head a dimension for a window, where some mode is positive. Its coordinate keeps its sign."""
+    anchor = next(index for index, mode in enumerate(modes) if mode.imaginary == 0 and mode.real > 0)
+    place = sum(mode.width for mode in modes[:anchor])
+    w = column(int(i == place) for i in range(frame.rank))
+    heads = enclosing_heads(frame, w, points=orbit(frame.start, frame.step, lag_count))
     assert heads is not None
     return heads
 

@@ -69,8 +69,8 @@ def heads_from_anchor(frame: Frame, polynomial: fmpq_poly, lag_count: int, ancho
         bits *= 2
 
 
-def _points(polynomial: fmpq_poly, lag_count: int) -> list[fmpq_mat]:
-    """Return the window's points, or raise `InputError` at once if their numbers would be too long."""
+def require_within_reach(polynomial: fmpq_poly, lag_count: int) -> None:
+    """Raise `InputError` if the numbers of a window's points would be too long."""
     degree = polynomial.degree()
     # The coefficient i places below the leading one is a sum of products of i roots.
     digits_per_lag = 1 + max(math.log10(int(polynomial[degree - i].denominator)) / i for i in range(1, degree + 1))
@@ -80,7 +80,12 @@ def _points(polynomial: fmpq_poly, lag_count: int) -> list[fmpq_mat]:
             f"out of reach: {degree} modes on {lag_count:,} lags need exact numbers of about {digits:,.0f} digits; "
             "reduce the max lag, or ask for all lags"
         )
-    return orbit(coordinates(ONE, degree), companion(polynomial), lag_count)
+
+
+def _points(polynomial: fmpq_poly, lag_count: int) -> list[fmpq_mat]:
+    """Return the window's points, if they are within reach."""
+    require_within_reach(polynomial, lag_count)
+    return orbit(coordinates(ONE, polynomial.degree()), companion(polynomial), lag_count)
 
 
 def _decide_by_lp(points: list[fmpq_mat], modulus: float) -> Decision | None:

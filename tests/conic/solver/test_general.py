@@ -194,6 +194,13 @@ def test_a_curve_that_stays_at_zero_needs_no_head(max_lag):
     assert (cover.h_min, cover.verify()) == (0, True)
 
 
+@pytest.mark.parametrize("first_lag", [0, 1])
+def test_a_weak_positive_mode_keeps_a_window_of_complex_ones_pointed(first_lag):
+    cover = conic.solve(["0.3-0.4j", "-0.6", "0.2", "0.1+0.1j", "0.2"], first_lag=first_lag, max_lag=30)
+    assert (cover.h_min, cover.verify()) == (6, True)
+    assert_rebuilds(cover)
+
+
 def test_a_large_process_is_certified_only_on_request():
     weights = np.random.default_rng(1).multinomial(1000, np.full(36, 1 / 36), size=12).reshape(12, 3, 12)
     process = Process(weights.transpose(1, 0, 2) / 1000)
