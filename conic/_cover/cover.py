@@ -2,7 +2,7 @@
 
 import copy
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -19,7 +19,7 @@ from conic._solver.count import Count
 from conic._verify import Verification
 from spectral import InputError, LagCurve
 from spectral._numbers import MAX_LAG, read_integer
-from spectral._support import Note, json_bytes, user_path, write_atomically
+from spectral._support import Note, given_or_new_axes, json_bytes, user_path, write_atomically
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from conic._solver.general.modes import Mode
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Cover:
     """The fewest rays whose cone holds a lag curve (Eq. 49). Made by `solve`.
 
@@ -59,15 +59,15 @@ class Cover:
     """The last lag that is covered, or None for all lags."""
     decided_by: Literal["lp", "exact"]
     """Whether the linear program found the witness, or exact arithmetic did. Either way it is checked exactly."""
-    notes: tuple[Note, ...] = field(repr=False)
+    notes: tuple[Note, ...]
     """What was assumed in reading the input, and what would change the count. Each has a `severity`."""
-    reason: str = field(repr=False)
+    reason: str
     """Why the count holds, in words."""
-    _question: Question = field(repr=False)
-    _solution: Count = field(repr=False)
-    _early_proof: Proof | None = field(default=None, repr=False)
+    _question: Question
+    _solution: Count
+    _early_proof: Proof | None = None
     """The proof, if `solve` built it."""
-    _estimate: Estimate | None = field(default=None, repr=False)
+    _estimate: Estimate | None = None
     """The heads that matter, for an inexact process or a given sample size."""
 
     @property
@@ -225,13 +225,16 @@ class Cover:
         """
         from conic._cover.figure import cover_panels  # Loads matplotlib.
 
-        if ax is None:
-            from matplotlib import pyplot
-
-            _, ax = pyplot.subplots(layout="constrained")
+        axes = given_or_new_axes(ax)
         draw = cover_panels(self)[0]
-        draw(ax)
-        return ax
+        draw(axes)
+        return axes
+
+    def __repr__(self) -> str:
+        names = ["h_min", "h_modes", "rank", "first_lag", "max_lag", "decided_by"]
+        if self._estimate:
+            names.insert(0, "h_tolerance")
+        return f"Cover({', '.join(f'{name}={getattr(self, name)!r}' for name in names)})"
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         """Show the answer, its reason and its notes in a notebook."""

@@ -30,6 +30,8 @@ def cover_figure(cover: "Cover") -> Figure:
     panels = cover_panels(cover)
     figure = Figure(figsize=(4.2 * max(len(panels), 1.4), 4.9), layout="constrained")
     heading = f"$H_{{\\min}}$ = {cover.h_min} on {cover._solution.lags}".replace(">=", "\u2265")
+    if cover.h_tolerance is not None:
+        heading += f" as given; {cover.h_tolerance} for all but a negligible loss"
     figure.suptitle(f"{heading}\n{textwrap.fill(cover.reason, 50 * len(panels))}", fontsize=10.5)
     for index, draw in enumerate(panels, start=1):
         draw(figure.add_subplot(1, len(panels), index))
@@ -76,6 +78,8 @@ def _draw_spectrum(axes: Axes, cover: "Cover") -> None:
             axes.plot(with_conjugates.real, with_conjugates.imag, marker, color=colour, label=label)
     radius = np.abs(counted).max(initial=0)
     circle = radius * np.exp(1j * np.linspace(0, 2 * np.pi, 200))
+    if radius == 0:  # There is nothing to set the scale.
+        axes.set(xlim=(-1.05, 1.05), ylim=(-1.05, 1.05))
     axes.plot(circle.real, circle.imag, "--", color="C0", linewidth=1, label="largest modulus")
     if cover.max_lag is None and len(counted):
         label = "a pointed cone has a mode here"

@@ -1,6 +1,7 @@
 """What all three packages share: errors, notes, files, terminal output and the frame of a command."""
 
 from spectral._support.about import FORMAT_VERSIONS, PAPER, stamp, version
+from spectral._support.axes import given_or_new_axes
 from spectral._support.command import Parser, run
 from spectral._support.errors import quoted, require_choice
 from spectral._support.files import (
@@ -26,6 +27,7 @@ __all__ = [
     "Parser",
     "distinct_notes",
     "figure_path",
+    "given_or_new_axes",
     "json_bytes",
     "make_folder",
     "note_about",

@@ -34,6 +34,7 @@ def test_a_notebook_shows_the_heads_that_matter_first():
     shown = []
     cover = conic.solve([0.7, 0.69], sample_size=30_000)
     cover._repr_pretty_(SimpleNamespace(text=shown.append), False)
+    assert repr(cover).startswith("Cover(h_tolerance=1, h_min=2, ")
     assert shown[0].startswith("1 head brings")
     assert "\nH_min = 2 for zeta = (0.7, 0.69)" in shown[0]
 
