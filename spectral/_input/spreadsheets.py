@@ -4,6 +4,7 @@ import csv
 import io
 import itertools
 import re
+import unicodedata
 from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
@@ -46,12 +47,13 @@ def read_transition_table(file: Path, notes: list[str]) -> list[list[Decimal | s
             f"the numbers on {place} make {len(body)} rows and {len(columns)} columns; "
             "a transition matrix has one row and one column for each state"
         )
-    labels = [line.cells[columns[0] - 1] for line in body] if columns[0] else []
-    if header and labels:
-        columns = _in_order_of(labels, header, columns)
+    column_labels = _column_labels(header, columns)
+    labels = _row_labels(body, columns, column_labels)
+    if labels and column_labels:
+        columns = _in_order_of(labels, column_labels, columns)
     table = _values(body, columns, delimiter)
 
-    named = f" The states, from 0, are {', '.join(labels)}." if labels and all(labels) else ""
+    named = f" The states, from 0, are {', '.join(labels)}." if labels else ""
     blanks = " Empty cells count as 0." * any(line.cells[column] in _BLANKS for line in body for column in columns)
     notes.append(f"Read {place} as a Markov chain, with a row for each state that is left.{named}{blanks}")
     return table
@@ -61,7 +63,8 @@ def _read_lines(file: Path) -> tuple[list[_Line], str]:
     """Return the lines that are not empty, all of one width, and the delimiter that finds the most numbers."""
     if file.stat().st_size > _MAX_BYTES:
         raise InputError(f"it is too large for a table of at most {MAX_STATES} states; tokens go to conic-hmin --data")
-    text = file.read_text("utf-8-sig", errors="replace")  # Only labels can have other characters.
+    # Bytes of another encoding can only be in labels. NFKC gives wide digits and unusual spaces their plain forms.
+    text = unicodedata.normalize("NFKC", file.read_text("utf-8-sig", errors="replace"))
     if "\0" in text:
         raise InputError("it is not UTF-8 text; save it as CSV UTF-8")
     splits = {delimiter: _split(text, delimiter) for delimiter in ";\t,|"}
@@ -117,7 +120,7 @@ def _has_numbered_header(body: list[_Line], columns: list[int]) -> bool:
         return False
     down_the_side = [line.cells[columns[0]] for line in body[1:]]
     has_corner = not is_number(body[0].cells[columns[0]])
-    return _counts_up(first) or (has_corner and sorted(first) == sorted(down_the_side))
+    return _counts_up(first) or (has_corner and _are_same_states(first, down_the_side))
 
 
 def _has_numbered_rows(header: _Line | None, body: list[_Line], columns: list[int]) -> bool:
@@ -125,7 +128,13 @@ def _has_numbered_rows(header: _Line | None, body: list[_Line], columns: list[in
     if len(columns) != len(body) + 1:
         return False
     first = [line.cells[columns[0]] for line in body]
-    return _counts_up(first) or (header is not None and sorted(first) == sorted(header.cells[c] for c in columns[1:]))
+    return _counts_up(first) or (header is not None and _are_same_states(first, [header.cells[c] for c in columns[1:]]))
+
+
+def _are_same_states(labels: list[str], others: list[str]) -> bool:
+    """Return whether both are different whole numbers, and the same ones but for one at most."""
+    numbers = {label for label in labels if label.isdigit()}
+    return len(numbers) == len(labels) and len(numbers & set(others)) >= max(2, len(labels) - 1)
 
 
 def _counts_up(cells: list[str]) -> bool:
@@ -141,15 +150,30 @@ def _remark_at_an_end(body: list[_Line], columns: list[int]) -> _Line | None:
     return None
 
 
-def _in_order_of(labels: list[str], header: _Line, columns: list[int]) -> list[int]:
+def _column_labels(header: _Line | None, columns: list[int]) -> list[str]:
+    """Return a different label for each column, or else none."""
+    cells = header.cells if header else []
+    filled = [cell for cell in cells if cell]
+    # R leaves out the corner, which moves every label one column to the left.
+    labels = filled if len(filled) == len(columns) else [cells[column] for column in columns if cells]
+    return labels if len(set(labels) - {""}) == len(columns) else []
+
+
+def _row_labels(body: list[_Line], columns: list[int], column_labels: list[str]) -> list[str]:
+    """Return the column beside the numbers that has most labels in common with the header, or else the nearest."""
+    beside = sorted(set(range(len(body[0].cells))) - set(columns), key=lambda column: abs(column - columns[0]))
+    candidates = [[line.cells[column] for line in body] for column in beside]
+    return max(filter(all, candidates), key=lambda labels: len(set(labels) & set(column_labels)), default=[])
+
+
+def _in_order_of(row_labels: list[str], column_labels: list[str], columns: list[int]) -> list[int]:
     """Return the columns in the order of the rows, where both have the same labels."""
-    by_label = {header.cells[column].casefold(): column for column in columns}
-    wanted = [label.casefold() for label in labels]
-    if len(by_label) == len(columns) and set(wanted) == set(by_label):
+    by_label = {label.casefold(): column for label, column in zip(column_labels, columns, strict=True)}
+    wanted = [label.casefold() for label in row_labels]
+    if sorted(wanted) == sorted(by_label):
         return [by_label[label] for label in wanted]
-    for label, column in zip(wanted, columns, strict=True):
-        if label and len(by_label) == len(columns) and by_label.get(label, column) != column:
-            raise InputError("the rows and the columns have different labels; give both the same states")
+    if any(by_label.get(label, column) != column for label, column in zip(wanted, columns, strict=True)):
+        raise InputError("the rows and the columns have different labels; give both the same states")
     return columns
 
 

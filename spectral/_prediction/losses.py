@@ -127,7 +127,7 @@ class _LinearPredictor:
         """Add the loss on these contexts, which make up `share` of all positions."""
         prediction = np.tile(self._marginal, (len(contexts.words), 1))
         for lag, effect in enumerate(self._effects[: contexts.words.shape[1]]):
-            prediction += effect[contexts.words[:, -1 - lag]]
+            prediction += effect.take(contexts.words[:, -1 - lag], axis=0)
         is_clipped = (prediction < self._floor - 1e-12).any(axis=1)
         prediction = np.maximum(prediction, self._floor)
         prediction /= prediction.sum(axis=1, keepdims=True)
@@ -186,7 +186,7 @@ def _contexts_by_length(process: NumericProcess, context: int) -> Iterator[_Cont
             kept, probabilities = _stratified_sample(probabilities, limit, random)
             prefix, token = prefix[kept], token[kept]
         beliefs, _ = bayes_update(process.matrices, beliefs[prefix], token)
-        words = np.column_stack([current.words[prefix], token])
+        words = np.vstack([current.words.T.take(prefix, axis=1), token]).T  # Each position's tokens lie together.
         current = _Contexts(words, probabilities, beliefs @ process.emission, current.complete and not too_many)
         yield current
 

@@ -1,6 +1,7 @@
 """What every command shares: argument parsing, one-line errors and exit statuses."""
 
 import argparse
+import io
 import os
 import re
 import sys
@@ -34,6 +35,8 @@ class Parser(argparse.ArgumentParser):
 
 def run(parser: Parser, job: Callable[[argparse.Namespace], int], argv: Sequence[str] | None) -> int:
     """Parse the arguments and run `job`. Bad input gives one line on standard error and status 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A user's own text may not fit the terminal's encoding.
     # argparse takes -1/2 and -5e-1 for flags. A leading space makes them values, and the readers strip it.
     words = [f" {w}" if _NEGATIVE_NUMBER.match(w) else w for w in (sys.argv[1:] if argv is None else argv)]
     try:

@@ -91,6 +91,8 @@ SHEETS = {
     "numbered columns": "1,2,3\n0.5,0.25,0.25\n0.1,0.9,0\n0.125,0.375,0.5",
     "numbered states": "to,10,30,20\n10,0.5,0.25,0.25\n20,0.1,0,0.9\n30,0.125,0.5,0.375",
     "other order": ",c,a,b\na,0.25,0.5,0.25\nb,0,0.1,0.9\nc,0.5,0.125,0.375",
+    "labels last": "c,b,a,from\n0.25,0.25,0.5,a\n0,0.9,0.1,b\n0.5,0.375,0.125,c",
+    "no corner": '"a" "b" "c"\n"a" 0.5 0.25 0.25\n"b" 0.1 0.9 0\n"c" 0.125 0.375 0.5',
     "totals": ",a,b,c,Total\na,0.5,0.25,0.25,1\nb,0.1,0.9,0,1\nc,0.125,0.375,0.5,1\nTotal,0.725,1.525,0.75,3",
 }
 COUNTS = {
@@ -124,6 +126,7 @@ def test_the_command_takes_counts_and_names_the_states(command, refusal, tmp_pat
         ("T\n0.5,0.5\n1,0\nE\n0.1,0.9\n0.9,0.1", "another at line 5"),
         ("1.200;300\n5;2.100", "could be a decimal or thousands"),
         (",b,c\na,0.5,0.5\nb,1,0", "different labels"),
+        (",20,30,40\n10,5,1,1\n20,1,5,1\n30,1,1,5", "different labels"),
         ("1\0,\x000\0", "save it as CSV UTF-8"),
     ],
 )

@@ -44,6 +44,12 @@ def test_a_slow_command_shows_its_innermost_stage(monkeypatch, capsys, terminal)
     assert stderr.getvalue().endswith("\x1b[2K" if terminal else " s)\n")  # A terminal's line is wiped.
 
 
+def test_text_that_the_terminal_cannot_encode_is_escaped(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(written := io.BytesIO(), encoding="ascii"))
+    assert run(Parser("names", "", ""), lambda args: print("\u597d") or 0, []) == 0
+    assert written.getvalue().strip() == rb"\u597d"
+
+
 def interrupted_while_loading(program, module):
     """Import a command as its script does, and press Ctrl-C when the first large library is asked for."""
     script = f"""
