@@ -24,7 +24,7 @@ class Eigenspace(NamedTuple):
 
 
 def eigenspaces(matrix: sp.MatrixBase) -> dict[sp.Expr, Eigenspace]:
-    """Each eigenvalue's generalised eigenspace, by falling modulus of its irreducible factor's roots.
+    """Return each eigenvalue's generalised eigenspace, by falling modulus of its irreducible factor's roots.
 
     Newton's method splits T into a diagonalisable S and a nilpotent part. With g the polynomial that has each
     eigenvalue once, P_lambda is g(x) / ((x - lambda) g'(lambda)) at x = S, worked out modulo lambda's own factor.

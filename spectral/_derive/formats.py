@@ -73,7 +73,7 @@ FORMATS = {"text": as_text, "latex": as_latex, "json": as_json}
 
 
 def _sections(derivation: Derivation) -> list[tuple[str, list[str], list[Step]]]:
-    """Each heading with its notes, and its steps that have something to show."""
+    """Return each heading with its notes, and its steps that have something to show."""
     sections = [(f.name, _labelled(f.notes), [step for step in f.steps if step.lines]) for f in derivation.factors]
     if len(sections) == 1:
         return [(name, notes, steps + derivation.lag_curve) for name, notes, steps in sections]
@@ -93,7 +93,7 @@ def _escaped(text: str) -> str:
 
 
 def _shown(line: Line) -> tuple[Any, bool]:
-    """The value and whether it is exact. Numbers too long for a page, as floats give, are rounded to 6 digits."""
+    """Return the value and whether it is exact. Numbers too long for a page are rounded to 6 digits."""
     roots = line.value.atoms(sp.CRootOf)
     numbers = line.value.atoms(sp.Rational).union(*(root.expr.atoms(sp.Rational) for root in roots))
     if all(max(abs(number.p), number.q) < _TOO_LONG for number in numbers):

@@ -57,7 +57,7 @@ class Derivation:
 
 
 def derive(process: FactoredProcess, word: Sequence[int] | None, normalise: Normalisation) -> Derivation:
-    """Every step for every factor. `word` is in joint tokens; None picks a possible word of two."""
+    """Return every step for every factor. `word` is in joint tokens; None picks a possible word of two."""
     factors = []
     for n, factor in enumerate(process.factors):
         if factor.state_count > MAX_STATES:

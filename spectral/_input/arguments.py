@@ -41,7 +41,7 @@ def read_processes(texts: Sequence[str], counts: bool) -> list[Process]:
 
 
 def spectrum_argument(args: argparse.Namespace) -> list[str] | list[Process]:
-    """The eigenvalues as text, one an item, or the processes."""
+    """Return the eigenvalues as text, one an item, or the processes."""
     processes = read_processes(args.process or [], getattr(args, "counts", False))
     if processes:
         return processes

@@ -48,7 +48,7 @@ def names_a_process(text: str) -> bool:
 
 
 def read_process(text: str, counts: bool = False) -> Process:
-    """A file, or a named process. A value is a number or a symbol such as p or q1, and has the default of Python.
+    """Return the process of a file or a name. A parameter is a number or a symbol such as p or q1.
 
     >>> read_process("Mess3(0.1, a=3/5)"), read_process("rrxor").name
     (<Process mess3(p=0.1, q=0.6): 3 tokens, 3 states>, 'rrxor(p1=0.5, p2=0.5)')

@@ -34,7 +34,7 @@ SpectrumLike: TypeAlias = ProcessLike | LagCurve | complex | Iterable[complex]
 
 
 def read_factors(source: ProcessLike, q: NumberLike | None = None) -> FactoredProcess:
-    """Processes as they are, and eigenvalues as Mess3 factors with fidelity `q`."""
+    """Return processes as they are, and eigenvalues as Mess3 factors with fidelity `q`."""
     if isinstance(source, FactoredProcess) and q is None:
         return source
     items = read_items(source)
@@ -72,7 +72,7 @@ def read_items(source: SpectrumLike) -> list[Any]:
 
 
 def _as_process(item: Any) -> Any:
-    """A process if the item is a name, a file or an array [token, from, to], and else the item."""
+    """Return a process if the item is a name, a file or an array [token, from, to], and else the item."""
     if isinstance(item, os.PathLike):
         return load_process(item)
     if isinstance(item, str):

@@ -28,11 +28,11 @@ _SINGLE = float(np.finfo(np.float32).eps)
 
 
 def snap(array: Floats, eps: float) -> Fit:
-    """Exact matrices whose rows sum to 1, and a note that says how they were found. `eps` is the array's precision."""
+    """Return exact matrices whose rows sum to 1, and a note on how they were found. `eps` is the type's precision."""
     eps = _precision(array, eps)
     if found := _first_fit((_named_family, _one_denominator, _denominator_a_state), array, eps):
         return found[0], f"The floats were read as a whole, to about {_digits(eps)} digits: {found[1]}."
-    return _renormalised(array, eps)
+    return _rounded(array, eps)
 
 
 def _first_fit(fits: Iterable[Callable[[Floats, float], Fit | None]], array: Floats, eps: float) -> Fit | None:
@@ -44,36 +44,38 @@ def _first_fit(fits: Iterable[Callable[[Floats, float], Fit | None]], array: Flo
 
 
 def _precision(array: Floats, eps: float) -> float:
-    """The type's own, unless the values show that they were once singles or were printed to fewer digits."""
+    """Return `eps`, or a coarser precision if the values were once singles or were printed to fewer digits."""
     singles, miss = array.astype(np.float32), float(np.abs(array.sum((0, 2)) - 1).max())
     if (singles == array).all():
         return max(eps, _SINGLE)
     if miss <= eps * array[:, 0].size:
         return eps
-    if printed := next((10.0**-d for d in range(5, 8) if (array.round(d) == array).all()), None):
-        return 3 * printed  # A parameter is read off a sum of rounded entries.
+    for decimals in range(5, 8):
+        if (array.round(decimals) == array).all():
+            return 3 * 10.0**-decimals  # A parameter is read off a sum of rounded entries.
     return _SINGLE if miss > _SINGLE / 1000 else 4 * miss
 
 
 def _named_family(array: Floats, eps: float) -> Fit | None:
+    """Return the member of a named family that the array is, with short parameters where there are some."""
     for name, define, estimates in _families_of_shape(array):
         if not _close(define(*estimates.values()), array, 2 * eps):
             continue
-        values = [_short(estimate, eps) for estimate in estimates.values()]
-        exact = [
-            Fraction(f"{x:.{_digits(eps)}g}") if v is None else v
-            for v, x in zip(values, estimates.values(), strict=True)
-        ]
-        if all(0 <= value <= 1 for value in exact) and _close(matrices := define(*exact), array, 2 * eps):
-            label = ", ".join(f"{key}={short_text(value)}" for key, value in zip(estimates, exact, strict=True))
-            is_short = all(value is not None and value.denominator * eps < 1e-3 for value in values)
-            caveat = "" if is_short else ", rounded, so a tie with another factor may have been lost"
+        parameters, all_short = {}, True
+        for key, estimate in estimates.items():
+            short = _short(estimate, eps)
+            parameters[key] = Fraction(f"{estimate:.{_digits(eps)}g}") if short is None else short
+            all_short &= short is not None and short.denominator * eps < 1e-3
+        matrices = define(*parameters.values())
+        if all(0 <= value <= 1 for value in parameters.values()) and _close(matrices, array, 2 * eps):
+            label = ", ".join(f"{key}={short_text(value)}" for key, value in parameters.items())
+            caveat = "" if all_short else ", rounded, so a tie with another factor may have been lost"
             return matrices, f"{name} with {label}{caveat}"
     return None
 
 
 def _families_of_shape(a: Floats) -> Iterator[tuple[str, Callable[..., Matrices], dict[str, float]]]:
-    """Each family that the array could be, with its parameters read off."""
+    """Yield each family that the array could be, with its parameters read off."""
     tokens, states, targets = a.shape
     if states != targets:
         return
@@ -94,12 +96,15 @@ def _families_of_shape(a: Floats) -> Iterator[tuple[str, Callable[..., Matrices]
 
 
 def _short(value: float, eps: float) -> Fraction | None:
-    """A small fraction, a short decimal or a third of one (as p = (1 - zeta)/3 is), within rounding of `value`."""
+    """Return a small fraction, a short decimal or a third of one (as p = (1 - zeta)/3 is) that `value` could be."""
     tolerance = eps * (2 * abs(value) + 0.25)
-    decimals = [step * 10**k for k in range(_digits(eps)) for step in (1, 3) if 2 * tolerance * step * 10**k < _CHANCE]
-    most = max(1, int(math.sqrt(_CHANCE / tolerance)))
-    simple, rare = (Fraction(value).limit_denominator(n) for n in (min(100, most), most))
-    candidates = [simple, *(Fraction(round(value * d), d) for d in decimals), rare]
+    largest_denominator = max(1, int(math.sqrt(_CHANCE / tolerance)))
+    round_denominators = [step * 10**k for k in range(_digits(eps)) for step in (1, 3)]
+    candidates = [
+        Fraction(value).limit_denominator(min(100, largest_denominator)),
+        *(Fraction(round(value * d), d) for d in round_denominators if 2 * tolerance * d < _CHANCE),
+        Fraction(value).limit_denominator(largest_denominator),
+    ]
     return next((candidate for candidate in candidates if abs(candidate - value) <= tolerance), None)
 
 
@@ -121,7 +126,7 @@ def _denominator_a_state(array: Floats, eps: float) -> Fit | None:
 
 
 def _denominator(rows: Floats, eps: float) -> int | None:
-    """The least denominator within rounding of every entry, under which each state's entries sum to exactly 1."""
+    """Return the least denominator that fits every entry, and under which each state's entries sum to exactly 1."""
     values = np.unique(rows[rows > 0])[::-1]
     larger = [10**k for k in range(6, _digits(eps))]
     if eps < _SINGLE:
@@ -139,7 +144,8 @@ def _denominator(rows: Floats, eps: float) -> int | None:
     return None
 
 
-def _renormalised(array: Floats, eps: float) -> Fit:
+def _rounded(array: Floats, eps: float) -> Fit:
+    """Return the last resort: the floats rounded to significant digits, with a warning."""
     digits = min(_digits(eps), _MAX_DIGITS)
     scaled = array / array.sum((0, 2), keepdims=True)
     if found := _first_fit((_one_denominator, _denominator_a_state), scaled.sum(0, keepdims=True), 2 * eps):
@@ -166,9 +172,10 @@ def _close(matrices: Matrices, array: Floats, eps: float) -> bool:
 
 
 def _tolerance(values: Floats, eps: float) -> Floats:
-    """A few ulp, and a little more for small entries, which often come from a difference such as 1 - p."""
+    """Return a few ulp, and a little more for small entries, which often come from a difference such as 1 - p."""
     return eps * (_ULPS / 2 * np.abs(values) + 0.5)
 
 
 def _digits(eps: float) -> int:
+    """Return how many significant digits this precision gives."""
     return round(-math.log10(eps) - 0.2)

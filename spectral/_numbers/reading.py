@@ -25,7 +25,7 @@ _IMAGINARY = re.compile(r"(?:(.*[\d.])(?=[+-]))?([+-]?(?:[\d.][\d./]*(?:e[+-]?\d
 
 
 def split_numbers(text: str) -> list[str]:
-    """The items of a list typed with spaces, commas or semicolons, in brackets or not.
+    """Return the items of a list typed with spaces, commas or semicolons, in brackets or not.
 
     >>> split_numbers("[0.7, -1/2]")
     ['0.7', '-1/2']
@@ -43,12 +43,12 @@ def split_numbers(text: str) -> list[str]:
 
 
 def split_integers(words: Iterable[str]) -> list[str]:
-    """The items of a list of whole numbers, in which every comma is a separator."""
+    """Return the items of a list of whole numbers, in which every comma is a separator."""
     return " ".join(words).strip("[]() ").replace(",", " ").split()
 
 
 def read_number(value: NumberLike, notes: list[str]) -> Fraction:
-    """The exact value of a string, rational or float. Snapping that changes digits is added to `notes`.
+    """Return the exact value of a string, rational or float. Snapping that changes digits is added to `notes`.
 
     >>> notes = []
     >>> read_number("-5e-1", notes), read_number(1 - 3 * 0.2, notes), notes
@@ -73,7 +73,7 @@ def read_number(value: NumberLike, notes: list[str]) -> Fraction:
 
 
 def read_complex(value: NumberLike | complex, notes: list[str]) -> tuple[Fraction, Fraction]:
-    """The exact real and imaginary part of a number that `read_number` takes, or of one such as "0.3+0.4j"."""
+    """Return the exact real and imaginary part of a number that `read_number` takes, or of one such as "0.3+0.4j"."""
     parts: tuple[Any, Any] = (value, 0)
     if isinstance(value, complex | np.complexfloating):
         parts = (value.real, value.imag)
@@ -85,7 +85,7 @@ def read_complex(value: NumberLike | complex, notes: list[str]) -> tuple[Fractio
 
 
 def read_expression(value: NumberLike, notes: list[str]) -> sp.Expr:
-    """A number as a sympy rational, or a sympy expression with its floats snapped."""
+    """Return a number as a sympy rational, or a sympy expression with its floats snapped."""
     if not isinstance(value, sp.Expr) or value.is_Matrix:
         return sp.Rational(read_number(value, notes))
     if value.has(sp.nan, sp.oo, -sp.oo, sp.zoo) or value.is_real is False:
@@ -94,7 +94,7 @@ def read_expression(value: NumberLike, notes: list[str]) -> sp.Expr:
 
 
 def read_integer(value: Any, name: str, low: int, high: int) -> int:
-    """A whole number from `low` to `high`, given as an integer or as text such as "1e4" or "10,000"."""
+    """Return a whole number from `low` to `high`, given as an integer or as text such as "1e4" or "10,000"."""
     if isinstance(value, str) and re.fullmatch(r"[1-9]\d{0,2}([,_]\d{3})+", value.strip()):
         value = re.sub("[,_]", "", value)
     try:
@@ -142,7 +142,7 @@ def _parse_decimal(part: str, whole: str) -> Fraction:
 
 
 def _snap(value: float | np.floating, notes: list[str]) -> Fraction:
-    """A short rational within a few ulp of `value`, or else its printed digits."""
+    """Return a short rational within a few ulp of `value`, or else its printed digits."""
     if not np.isfinite(value):
         raise InputError(f"{quoted(value)} is not a finite number")
     precision = np.finfo(type(value))

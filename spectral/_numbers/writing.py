@@ -11,13 +11,13 @@ MAX_DIGITS = 50
 
 
 def exact_text(number: Fraction | sp.Rational) -> str:
-    """Text such as "-5/7". `Decimal` prints integers past Python's limit of 4,300 digits."""
+    """Return text such as "-5/7". `Decimal` prints integers past Python's limit of 4,300 digits."""
     top, bottom = Decimal(int(number.numerator)), Decimal(int(number.denominator))
     return str(top) if bottom == 1 else f"{top}/{bottom}"
 
 
 def exact_rows(matrix: Any) -> list[list[str]]:
-    """A rational matrix of sympy or python-flint, as rows of `exact_text`."""
+    """Return a rational matrix of sympy or python-flint, as rows of `exact_text`."""
     rows = matrix.to_list() if isinstance(matrix, DomainMatrix) else matrix.tolist()
     return [[exact_text(x) if x else "0" for x in row] for row in rows]
 
@@ -28,7 +28,7 @@ def entry_texts(matrix: sp.MatrixBase) -> list[list[str]]:
 
 
 def short_text(number: Fraction | sp.Rational) -> str:
-    """The exact value as a decimal where it has a short one, else as a fraction.
+    """Return the exact value as a decimal where it has a short one, else as a fraction.
 
     >>> short_text(Fraction(7, 10)), short_text(Fraction(1, 3))
     ('0.7', '1/3')

@@ -12,7 +12,7 @@ from spectral._support.floats import Floats
 def float_modes(
     factors: Sequence[NumericProcess], tolerance: float, predictive: bool = False
 ) -> NDArray[np.complex128]:
-    """The roots of the minimal polynomial of the G_k, where a new direction shorter than `tolerance` is no direction.
+    """Return the roots of the minimal polynomial of the G_k, ignoring directions shorter than `tolerance`.
 
     This is Arnoldi's iteration. Unlike the rank of the G_k themselves, it does not lose a mode that decays fast.
     """
@@ -43,7 +43,7 @@ def float_modes(
 
 
 def _observable(process: NumericProcess, tolerance: float) -> Floats:
-    """Orthonormal columns that span T^w 1 over all words w."""
+    """Return orthonormal columns that span T^w 1 over all words w."""
     span, rank = np.ones((len(process.stationary), 1)) / np.sqrt(len(process.stationary)), 0
     while span.shape[1] > rank:
         rank = span.shape[1]

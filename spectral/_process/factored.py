@@ -366,7 +366,7 @@ class FactoredProcess:
         return {"token_order": self.token_order, "factors": [factor.to_json() for factor in self.factors]}
 
     def _places(self) -> list[tuple[Process, int]]:
-        """Each factor with the place value of its subtoken."""
+        """Return each factor with the place value of its subtoken."""
         sizes = [factor.token_count for factor in self.factors]
         return [
             (factor, math.prod(sizes[:n] if self.token_order == "paper" else sizes[n + 1 :]))

@@ -129,14 +129,14 @@ class LagCurve:
 
 
 def curve_of_recurrence(coefficients: list[sp.Expr]) -> LagCurve:
-    """The curve with p_r = sum_i a_i p_i, whose first r points are the unit vectors."""
+    """Return the curve with p_r = sum_i a_i p_i, whose first r points are the unit vectors."""
     rank = len(coefficients)
     step = sp.ImmutableMatrix(rank, rank, lambda i, j: coefficients[j] if i == rank - 1 else int(j == i + 1))
     return LagCurve(sp.ImmutableMatrix(1, rank, lambda _, j: int(j == 0)), step)
 
 
 def read_lag(lag: NumberLike) -> int | sp.Expr:
-    """A lag within the limit, or a symbolic one as it is."""
+    """Return a lag within the limit, or a symbolic one as it is."""
     if isinstance(lag, sp.Expr) and lag.free_symbols:
         return lag
     return read_integer(lag, "lag", 0, MAX_LAG)

@@ -17,5 +17,5 @@ def version() -> str:
 
 
 def stamp(kind: str) -> dict[str, Any]:
-    """The keys that open a stored document."""
+    """Return the keys that open a stored document."""
     return {"format": f"conic-heads {kind}", "format_version": FORMAT_VERSIONS[kind]}

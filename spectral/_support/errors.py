@@ -32,7 +32,7 @@ class ImpossibleWordError(InputError):
 
 
 def impossible_word(prefix: Sequence[int]) -> ImpossibleWordError:
-    """The error for a word whose probability first reaches 0 at the last token of `prefix`."""
+    """Return the error for a word whose probability first reaches 0 at the last token of `prefix`."""
     *before, token = (int(token) for token in prefix)
     cause = f"cannot follow {before}" if before else "never occurs"
     return ImpossibleWordError(f"the word has probability 0: token {token} {cause}")
@@ -56,7 +56,7 @@ def described(value: object) -> str:
 
 
 def quoted(value: object) -> str:
-    """A user's value on one short line, for a message."""
+    """Return a user's value on one short line, for a message."""
     try:
         text = str(value).strip()
     except ValueError:  # Python refuses to print an integer of over 4,300 digits.

@@ -16,7 +16,7 @@ FIGURE_FORMATS = ("png", "pdf", "svg")
 
 
 def user_path(name: str | os.PathLike[str]) -> Path:
-    """A path with a leading ~ expanded, where that names a user."""
+    """Return a path with a leading ~ expanded, where that names a user."""
     if not isinstance(name, str | os.PathLike):
         raise InputError(f"a path is needed here, not a {type(name).__name__}")
     return Path(os.path.expanduser(name))
@@ -43,7 +43,7 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 
 def read_json(path: Path, parse_float: Callable[[str], Any] = float) -> Any:
-    """The document, or an `InputError` with the cause alone: the caller says what the file was meant to be."""
+    """Return the document, or an `InputError` with the cause alone: the caller says what the file was meant to be."""
     try:
         return json.loads(path.read_bytes(), parse_float=parse_float, object_pairs_hook=_unique_keys)
     except OSError as error:
@@ -64,7 +64,7 @@ def make_folder(path: Path) -> None:
 
 
 def output_path(text: str) -> Path:
-    """A path that a result can be written to, checked before the work starts."""
+    """Return a path that a result can be written to, checked before the work starts."""
     path = user_path(text)
     if os.path.isdir(path):
         raise InputError(f"cannot write {text!r}: it is a folder, not a file name")
@@ -74,7 +74,7 @@ def output_path(text: str) -> Path:
 
 
 def figure_path(text: str) -> Path:
-    """An `output_path` whose ending names a figure format."""
+    """Return an `output_path` whose ending names a figure format."""
     path = output_path(text)
     if path.suffix[1:].lower() not in FIGURE_FORMATS:
         raise InputError(f"cannot draw {text!r}: the name must end in .{', .'.join(FIGURE_FORMATS)}")
