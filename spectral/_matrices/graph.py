@@ -10,7 +10,7 @@ def closed_classes(moves: NDArray[np.bool_]) -> list[list[int]]:
     >>> closed_classes(np.array([[1, 1, 1], [0, 1, 0], [0, 0, 1]], dtype=bool))
     [[1], [2]]
     """
-    if moves.all():  # The usual case needs no graph, and scipy takes long to load.
+    if (moves | np.eye(len(moves), dtype=bool)).all():  # The usual case needs no graph, and scipy is slow to load.
         return [list(range(len(moves)))]
     from scipy.sparse.csgraph import connected_components
 
