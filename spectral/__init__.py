@@ -15,6 +15,7 @@ from spectral._input.spectrum import ProcessLike, SpectrumLike
 from spectral._numeric.arrays import NumericProcess
 from spectral._prediction.losses import PredictorLosses, predictor_losses
 from spectral._prediction.wiener import wiener_weights
+from spectral._process.combinations import chain, mixture, noisy
 from spectral._process.factored import FactoredProcess
 from spectral._process.families import (
     coin,
@@ -27,6 +28,7 @@ from spectral._process.families import (
     zero_one_random,
 )
 from spectral._process.fits import from_hmm
+from spectral._process.generalised_families import tom_quantum
 from spectral._process.lag_curve import LagCurve
 from spectral._process.process import Process
 from spectral._process.words import mixed_state_tree, myopic_entropy
@@ -42,18 +44,22 @@ __all__ = [
     "Process",
     "ProcessLike",
     "SpectrumLike",
+    "chain",
     "coin",
     "even_ones",
     "from_hmm",
     "load_process",
     "mess3",
     "mixed_state_tree",
+    "mixture",
     "myopic_entropy",
     "no_consecutive_ones",
+    "noisy",
     "noisy_cycle",
     "predictor_losses",
     "rrxor",
     "sns",
+    "tom_quantum",
     "wiener_weights",
     "zero_one_random",
 ]

@@ -17,7 +17,7 @@ from scipy.linalg import block_diag
 from scipy.special import entr
 
 from spectral import NumericProcess
-from spectral._numeric import bayes_update
+from spectral._numeric import bayes_update, next_token
 from spectral._support import Floats
 
 _LARGEST_LOGIT = 60
@@ -78,12 +78,12 @@ class Sample:
 def _draw(factor: NumericProcess, context: int, count: int, random: np.random.Generator) -> tuple[np.ndarray, Floats]:
     """Return words of `context - 1` tokens, and the prediction before each token and after the last."""
     beliefs = np.tile(factor.stationary, (count, 1))  # The estimate is about the long run, whatever the start.
-    tokens, predictions = [], [beliefs @ factor.emission]
+    tokens, predictions = [], [next_token(factor, beliefs)]
     for _ in range(context - 1):
         cumulative = predictions[-1].cumsum(axis=1)
         tokens.append((cumulative[:, :-1] <= random.random((count, 1))).sum(axis=1))
-        beliefs, _ = bayes_update(factor.matrices, beliefs, tokens[-1])
-        predictions.append(beliefs @ factor.emission)
+        beliefs, _ = bayes_update(factor, beliefs, tokens[-1])
+        predictions.append(next_token(factor, beliefs))
     return np.stack(tokens, axis=1), np.stack(predictions, axis=1)
 
 

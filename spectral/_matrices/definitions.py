@@ -1,6 +1,7 @@
 """The matrices [token][from][to] of each named process, for any numbers or symbols. Nothing is checked here."""
 
 from collections.abc import Iterable
+from fractions import Fraction
 from typing import Any
 
 Matrices = list[list[list[Any]]]
@@ -41,6 +42,17 @@ def sns(p: Any, q: Any) -> Matrices:
 
 def coin(p: Any) -> Matrices:
     return _binary(1, [(0, 0, 0, p), (0, 1, 0, 1 - p)])
+
+
+def tom_quantum(alpha: Any, beta: Any) -> Matrices:
+    """The state is (1, x, z). Tokens 0 and 1 pull it along z, and tokens 2 and 3 along x."""
+    squared_length = alpha**2 + beta**2
+    quarter = Fraction(1, 4)
+    across, pull = (alpha**2 - beta**2) / (4 * squared_length), alpha * beta / (2 * squared_length)
+    return [
+        *([[quarter, 0, c], [0, across, 0], [c, 0, quarter]] for c in (pull, -pull)),
+        *([[quarter, c, 0], [c, quarter, 0], [0, 0, across]] for c in (pull, -pull)),
+    ]
 
 
 def _seen_through_noise(transition: list[list[Any]], q: Any) -> Matrices:

@@ -1,7 +1,19 @@
 """Which states lead to which."""
 
+from collections.abc import Sequence
+
 import numpy as np
+import sympy as sp
 from numpy.typing import NDArray
+
+
+def possible_moves(matrices: Sequence[sp.ImmutableMatrix]) -> NDArray[np.bool_]:
+    """Return for each pair of states whether some token's matrix has an entry for it."""
+    moves = np.zeros(matrices[0].shape, dtype=bool)
+    for matrix in matrices:
+        for source, targets in matrix.to_DM().to_dod().items():
+            moves[source, list(targets)] = True
+    return moves
 
 
 def closed_classes(moves: NDArray[np.bool_]) -> list[list[int]]:

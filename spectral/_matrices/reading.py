@@ -1,15 +1,16 @@
 """The ways to give a hidden Markov model, each read into the same exact, checked form."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
 import sympy as sp
 from sympy.polys.matrices import DomainMatrix
 
-from spectral._algebra.exact import over_field, stationary_row, symbols_in, to_floats
+from spectral._algebra.exact import over_field, symbols_in, to_floats
+from spectral._algebra.long_run import fixed_rows
 from spectral._matrices import shapes, tables
-from spectral._matrices.graph import closed_classes
+from spectral._matrices.graph import closed_classes, possible_moves
 from spectral._matrices.rows import read_rows
 from spectral._matrices.shapes import MatricesLike, MatrixLike, RowLike
 from spectral._support.errors import InputError
@@ -18,6 +19,10 @@ from spectral._support.waiting import progress
 
 MAX_SYMBOLIC_STATES = 6
 MAX_SYMBOLS = 4
+NOT_STATIONARY = (
+    "The start is not stationary. It sets Bayes beliefs, word probabilities and samples. H_min and the "
+    "constrained belief are about the long run, so they use the stationary distribution that it tends to."
+)
 _SAME_START = 1e-6  # A start in floats that is relatively this close to pi was meant to be pi.
 
 
@@ -34,10 +39,12 @@ class Reading:
 
     matrices: tuple[sp.ImmutableMatrix, ...]
     start: sp.ImmutableMatrix | None
-    """None stands for the stationary distribution."""
+    """None stands for the stationary distribution, where there is only one."""
     notes: list[str]
     given_array: np.ndarray | None = None
     """The array as it was given, if the order of its axes had to be taken on trust."""
+    normaliser: sp.ImmutableMatrix | None = None
+    """The column tau of a generalised process. None stands for an HMM."""
 
 
 def read_matrices(matrices: MatricesLike, start: RowLike | None = None, counts: bool = False) -> Reading:
@@ -45,8 +52,8 @@ def read_matrices(matrices: MatricesLike, start: RowLike | None = None, counts: 
     given, notes = shapes.matrices_array(matrices), list[str]()
     with progress("Reading the process"):
         entries = read_rows(given, tables.MATRICES, counts, notes)
-        exact, first = _checked(entries, start, counts, notes)
-    return Reading(exact, first, notes, None if counts else given.copy())
+        reading = _with_start(entries, start, counts, notes)
+    return replace(reading, given_array=None if counts else given.copy())
 
 
 def read_hmm(transition: MatrixLike, emission: MatrixLike | None, start: RowLike | None, counts: bool) -> Reading:
@@ -64,8 +71,7 @@ def read_hmm(transition: MatrixLike, emission: MatrixLike | None, start: RowLike
         entries = np.zeros((len(emitted), states, states), dtype=object)
         for token, state in np.argwhere(emitted != 0):
             entries[token, :, state] = moves[:, state] * emitted[token, state]
-        exact, first = _checked(entries, start, counts, notes)
-    return Reading(exact, first, notes)
+        return _with_start(entries, start, counts, notes)
 
 
 def is_fitted_model(value: Any) -> bool:
@@ -92,49 +98,71 @@ def read_fitted_model(model: Any, start: RowLike | None = None, counts: bool = F
     return reading
 
 
-def _checked(
-    entries: np.ndarray, start: RowLike | None, counts: bool, notes: list[str]
-) -> tuple[tuple[sp.ImmutableMatrix, ...], sp.ImmutableMatrix | None]:
-    """Return the matrices and the start in sympy, if they are within the limits and have one long run."""
-    states = entries.shape[1]
-    matrices = tuple(_sympy_matrix(matrix) for matrix in entries)
-    start_notes: list[str] = []
-    first = None
-    if start is not None:
-        row = shapes.start_array(start, states)[None, None]
-        first = _sympy_matrix(read_rows(row, tables.START, counts, start_notes)[0])
+def exact_reading(
+    matrices: tuple[sp.ImmutableMatrix, ...],
+    start: sp.ImmutableMatrix | None,
+    normaliser: sp.ImmutableMatrix | None,
+    notes: list[str],
+    start_in_floats: bool = False,
+) -> Reading:
+    """Return the process of exact, normalised matrices, if they are within the limits and its long run is known."""
+    check_symbols(matrices, start, normaliser)
+    several = _why_several_long_runs(matrices, generalised=normaliser is not None)
+    if start is None and several:
+        raise InputError(f"{several}, so the stationary distribution is not unique; give a start, which weights them")
+    roughly = start_in_floats and not several and not symbols_in(*matrices, start)
+    if start is not None and not _is_stationary(start, matrices, roughly):
+        return Reading(matrices, start, [*notes, NOT_STATIONARY], normaliser=normaliser)
+    return Reading(matrices, start if several else None, notes, normaliser=normaliser)
 
-    symbols = symbols_in(*matrices, first)
-    if symbols and (states > MAX_SYMBOLIC_STATES or len(symbols) > MAX_SYMBOLS):
+
+def check_symbols(matrices: tuple[sp.ImmutableMatrix, ...], *vectors: sp.ImmutableMatrix | None) -> None:
+    """Refuse a symbolic process that is past the limits."""
+    symbols = symbols_in(*matrices, *vectors)
+    if symbols and (matrices[0].rows > MAX_SYMBOLIC_STATES or len(symbols) > MAX_SYMBOLS):
         raise InputError(
             f"a symbolic process is limited to {MAX_SYMBOLIC_STATES} states and {MAX_SYMBOLS} symbols; give numbers"
         )
-    classes = closed_classes((entries != 0).any(axis=0))
-    if len(classes) > 1:
-        raise InputError(
-            f"states {classes[0]} and {classes[1]} are separate closed classes, so the stationary distribution is not "
-            "unique; give one class at a time, or add a move between them"
-        )
-    if first is None or _is_stationary(first, matrices, in_floats=bool(start_notes) and not symbols):
-        return matrices, None
-    # A rounded start leaves the count exact, so its notes are no warnings.
-    notes += [Note(f"The start: {note}", "info") for note in start_notes if isinstance(note, InexactNote)]
-    notes.append(
-        "The start is not stationary. It sets Bayes beliefs, word probabilities and samples. H_min and the "
-        "constrained belief are about the long run, so they use the stationary distribution."
-    )
-    return matrices, first
 
 
-def _is_stationary(start: sp.ImmutableMatrix, matrices: tuple[sp.ImmutableMatrix, ...], in_floats: bool) -> bool:
+def _with_start(entries: np.ndarray, start: RowLike | None, counts: bool, notes: list[str]) -> Reading:
+    """Return the HMM of exact entries and a start as it was given."""
+    matrices = tuple(sympy_matrix(matrix) for matrix in entries)
+    if start is None:
+        return exact_reading(matrices, None, None, notes)
+    start_notes: list[str] = []
+    row = shapes.vector_array(start, entries.shape[1], "the start")[None, None]
+    first = sympy_matrix(read_rows(row, tables.START, counts, start_notes)[0])
+    reading = exact_reading(matrices, first, None, notes, start_in_floats=bool(start_notes))
+    if reading.start is not None:  # A rounded start leaves the matrices exact, so its notes are no warnings.
+        reading.notes.extend(Note(f"The start: {n}", "info") for n in start_notes if isinstance(n, InexactNote))
+    return reading
+
+
+def _why_several_long_runs(matrices: tuple[sp.ImmutableMatrix, ...], generalised: bool) -> str | None:
+    """Return a clause that says why the long run depends on the start, if it does."""
+    if generalised:
+        first, *rest = over_field(*matrices)
+        return "the eigenvalue 1 has several eigenvectors" if fixed_rows(sum(rest, first)).shape[0] > 1 else None
+    classes = closed_classes(possible_moves(matrices))
+    return f"states {classes[0]} and {classes[1]} are separate closed classes" if classes[1:] else None
+
+
+def _is_stationary(start: sp.ImmutableMatrix, matrices: tuple[sp.ImmutableMatrix, ...], roughly: bool) -> bool:
+    """Return whether T fixes the start. `roughly` allows for rounding, and needs T to fix one direction only."""
     row, first, *rest = over_field(start, *matrices)
     transition = sum(rest, first)
-    if in_floats:
-        return np.allclose(to_floats(row), to_floats(stationary_row(transition)), rtol=_SAME_START, atol=0)
-    return bool((row * transition - row).is_zero_matrix)
+    if not roughly:
+        return bool((row * transition - row).is_zero_matrix)
+    given, fixed = to_floats(row)[0], fixed_rows(transition)
+    largest = int(np.abs(given).argmax())
+    if fixed[:, largest].is_zero_matrix:
+        return False
+    return np.allclose(given, to_floats(fixed[:, largest].inv() * fixed) * given[largest], rtol=_SAME_START, atol=0)
 
 
-def _sympy_matrix(entries: np.ndarray) -> sp.ImmutableMatrix:
+def sympy_matrix(entries: np.ndarray) -> sp.ImmutableMatrix:
+    """Return a table of fractions or expressions as a sympy matrix."""
     if any(isinstance(entry, sp.Expr) for entry in entries.flat):
         return sp.ImmutableMatrix(entries.tolist())
     rationals = [sp.QQ(entry.numerator, entry.denominator) for entry in entries.flat]  # The fast way into sympy.

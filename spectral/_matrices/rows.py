@@ -62,18 +62,28 @@ def read_rows(given: np.ndarray, table: Table, counts: bool, notes: list[str]) -
     return _from_rounded_table(given, written, table, notes)
 
 
-def _each(read: Callable[[Any, list[str]], Any], given: np.ndarray, table: Table, notes: list[str]) -> np.ndarray:
-    """Return what `read` makes of each entry, none of which may be negative."""
+def read_real(given: np.ndarray, table: Table) -> tuple[np.ndarray, float | None]:
+    """Return entries of any sign as they were written, and their precision if they may be rounded floats."""
+    eps = _float_precision(given)
+    written = _each(lambda entry, _: _as_written(entry, eps), given, table, [], signed=True)
+    may_be_rounded = any(map(_is_decimal, given.flat)) and not any(isinstance(x, sp.Expr) for x in written.flat)
+    return written, eps if may_be_rounded else None
+
+
+def _each(
+    read: Callable[[Any, list[str]], Any], given: np.ndarray, table: Table, notes: list[str], signed: bool = False
+) -> np.ndarray:
+    """Return what `read` makes of each entry. Unless they are `signed`, none may be negative."""
     entries = np.empty(given.shape, dtype=object)
     for index, entry in np.ndenumerate(given):
         try:
             entries[index] = value = read(entry, notes)
         except InputError as error:
             raise InputError(f"{table.entry.format(*index)}: {error}") from None
-        if value.is_negative if isinstance(value, sp.Expr) else value.numerator < 0:
+        if not signed and (value.is_negative if isinstance(value, sp.Expr) else value.numerator < 0):
             raise InputError(
                 f"{table.entry.format(*index)} has the negative probability {quoted(entry)}; "
-                "give probabilities, not their logarithms or rates"
+                f"give probabilities, not their logarithms or rates{table.if_negative}"
             )
     return entries
 

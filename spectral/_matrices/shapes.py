@@ -27,7 +27,7 @@ MAX_ENTRIES = MAX_STATES**3  # A Markov chain has a token for each state.
 
 def matrices_array(matrices: MatricesLike) -> np.ndarray:
     """Return the entries as they were given, with shape (tokens, states, states)."""
-    array = _as_array(matrices, "the matrices", ("token {}", "token {} from state {}"))
+    array = as_array(matrices, "the matrices", ("token {}", "token {} from state {}"))
     if array.ndim != 3 and array.size:
         remedy = "; give a Markov chain as a .csv file, under the key transition, or to from_hmm" * (array.ndim == 2)
         raise InputError(f"the matrices must be three-dimensional, {LAYOUT}, and these are {_size(array)}{remedy}")
@@ -43,7 +43,7 @@ def matrices_array(matrices: MatricesLike) -> np.ndarray:
 
 def transition_array(transition: MatrixLike) -> np.ndarray:
     """Return the entries as they were given, with shape (states, states)."""
-    array = _as_array(transition, "the transition matrix", ("the row of state {}",))
+    array = as_array(transition, "the transition matrix", ("the row of state {}",))
     if array.ndim != 2 or array.shape[0] != array.shape[1] or not array.size:
         raise InputError(f"the transition matrix is {_size(array)}; give a square one, [from, to]")
     return array
@@ -51,18 +51,18 @@ def transition_array(transition: MatrixLike) -> np.ndarray:
 
 def emission_array(emission: MatrixLike, states: int) -> np.ndarray:
     """Return the entries as they were given, with shape (states, tokens)."""
-    array = _as_array(emission, "the emission matrix", ("the row of state {}",))
+    array = as_array(emission, "the emission matrix", ("the row of state {}",))
     if array.ndim != 2 or len(array) != states or not array.size:
         remedy = "transpose it to" if array.shape[1:] == (states,) else "give it a row for each state:"
         raise InputError(f"the emission matrix is {_size(array)}, with {states} states; {remedy} [state, token]")
     return array
 
 
-def start_array(start: RowLike, states: int) -> np.ndarray:
+def vector_array(vector: RowLike, states: int, name: str) -> np.ndarray:
     """Return the entries as they were given, with shape (states,). A matrix of one row or one column will do."""
-    array = _as_array(start, "the start", ("row {}",))
+    array = as_array(vector, name, ("row {}",))
     if array.size != states or states not in array.shape:
-        raise InputError(f"the start is {_size(array)}; give a list of {states} probabilities, one for each state")
+        raise InputError(f"{name} is {_size(array)}; give a list of {states} numbers, one for each state")
     return array.reshape(states)
 
 
@@ -74,7 +74,7 @@ def check_size(tokens: int, states: int) -> None:
         raise InputError(f"{entries:,} entries is past the limit of {MAX_ENTRIES:,} a factor; pool rare tokens")
 
 
-def _as_array(value: Any, name: str, parts: tuple[str, ...]) -> np.ndarray:
+def as_array(value: Any, name: str, parts: tuple[str, ...]) -> np.ndarray:
     """Return `value` as an array. `parts` says what a message calls its items, and the items of those."""
     if _is_array(value):
         return plain_array(value)

@@ -21,17 +21,17 @@ from spectral._support.notes import InexactNote
 Fit = tuple[Matrices, str]
 
 _ULPS = 4
-_MAX_DIGITS = 13  # Short of a double's, so that two factors with one T get the same.
+MAX_ROUNDED_DIGITS = 13  # Short of a double's, so that two factors with one T get the same.
 _SCANNED_DENOMINATORS = 200_000
 _CHANCE = 0.05  # A fit counts only if random numbers would find one as short less often than this.
-_SINGLE = float(np.finfo(np.float32).eps)
+SINGLE = float(np.finfo(np.float32).eps)
 
 
 def snap(array: Floats, eps: float) -> Fit:
     """Return exact matrices whose rows sum to 1, and a note on how they were found. `eps` is the type's precision."""
     eps = _precision(array, eps)
     if found := _first_fit((_named_family, _one_denominator, _denominator_a_state), array, eps):
-        return found[0], f"The floats were read as a whole, to about {_digits(eps)} digits: {found[1]}."
+        return found[0], f"The floats were read as a whole, to about {digits_of(eps)} digits: {found[1]}."
     return _rounded(array, eps)
 
 
@@ -47,13 +47,13 @@ def _precision(array: Floats, eps: float) -> float:
     """Return `eps`, or a coarser precision if the values were once singles or were printed to fewer digits."""
     singles, miss = array.astype(np.float32), float(np.abs(array.sum((0, 2)) - 1).max())
     if (singles == array).all():
-        return max(eps, _SINGLE)
+        return max(eps, SINGLE)
     if miss <= eps * array[:, 0].size:
         return eps
     for decimals in range(5, 8):
         if (array.round(decimals) == array).all():
             return 3 * 10.0**-decimals  # A parameter is read off a sum of rounded entries.
-    return _SINGLE if miss > _SINGLE / 1000 else 4 * miss
+    return SINGLE if miss > SINGLE / 1000 else 4 * miss
 
 
 def _named_family(array: Floats, eps: float) -> Fit | None:
@@ -63,8 +63,8 @@ def _named_family(array: Floats, eps: float) -> Fit | None:
             continue
         parameters, all_short = {}, True
         for key, estimate in estimates.items():
-            short = _short(estimate, eps)
-            parameters[key] = Fraction(f"{estimate:.{_digits(eps)}g}") if short is None else short
+            short = short_fraction(estimate, eps)
+            parameters[key] = Fraction(f"{estimate:.{digits_of(eps)}g}") if short is None else short
             all_short &= short is not None and short.denominator * eps < 1e-3
         matrices = define(*parameters.values())
         if all(0 <= value <= 1 for value in parameters.values()) and _close(matrices, array, 2 * eps):
@@ -95,11 +95,11 @@ def _families_of_shape(a: Floats) -> Iterator[tuple[str, Callable[..., Matrices]
         yield "rrxor", definitions.rrxor, {"p1": a[0, 0, 1], "p2": a[0, 1, 4]}
 
 
-def _short(value: float, eps: float) -> Fraction | None:
+def short_fraction(value: float, eps: float) -> Fraction | None:
     """Return a small fraction, a short decimal or a third of one (as p = (1 - zeta)/3 is) that `value` could be."""
     tolerance = eps * (2 * abs(value) + 0.25)
     largest_denominator = max(1, int(math.sqrt(_CHANCE / tolerance)))
-    round_denominators = [step * 10**k for k in range(_digits(eps)) for step in (1, 3)]
+    round_denominators = [step * 10**k for k in range(digits_of(eps)) for step in (1, 3)]
     candidates = [
         Fraction(value).limit_denominator(min(100, largest_denominator)),
         *(Fraction(round(value * d), d) for d in round_denominators if 2 * tolerance * d < _CHANCE),
@@ -128,8 +128,8 @@ def _denominator_a_state(array: Floats, eps: float) -> Fit | None:
 def _denominator(rows: Floats, eps: float) -> int | None:
     """Return the least denominator that fits every entry, and under which each state's entries sum to exactly 1."""
     values = np.unique(rows[rows > 0])[::-1]
-    larger = [10**k for k in range(6, _digits(eps))]
-    if eps < _SINGLE:
+    larger = [10**k for k in range(6, digits_of(eps))]
+    if eps < SINGLE:
         larger.append(math.lcm(*(Fraction(x).limit_denominator(10**7).denominator for x in values[:64])))
     candidates = np.array([*range(1, _SCANNED_DENOMINATORS), *sorted(d for d in larger if d < 1 / eps)], dtype=float)
     tolerances = _tolerance(values, eps)
@@ -146,7 +146,7 @@ def _denominator(rows: Floats, eps: float) -> int | None:
 
 def _rounded(array: Floats, eps: float) -> Fit:
     """Return the last resort: the floats rounded to significant digits, with a warning."""
-    digits = min(_digits(eps), _MAX_DIGITS)
+    digits = min(digits_of(eps), MAX_ROUNDED_DIGITS)
     scaled = array / array.sum((0, 2), keepdims=True)
     if found := _first_fit((_one_denominator, _denominator_a_state), scaled.sum(0, keepdims=True), 2 * eps):
         transition = found[0][0]
@@ -176,6 +176,6 @@ def _tolerance(values: Floats, eps: float) -> Floats:
     return eps * (_ULPS / 2 * np.abs(values) + 0.5)
 
 
-def _digits(eps: float) -> int:
+def digits_of(eps: float) -> int:
     """Return how many significant digits this precision gives."""
     return round(-math.log10(eps) - 0.2)

@@ -18,6 +18,8 @@ class Table(NamedTuple):
     """What to add about a row that does not sum to 1."""
     advice_by_axis: Mapping[int, str]
     """What to add instead if the sums are 1 with another axis as the row."""
+    if_negative: str = ""
+    """What to add about a negative entry."""
 
 
 _SCALE = "correct the row, or pass --counts (in Python, counts=True) to divide each row by its sum"
@@ -30,6 +32,7 @@ MATRICES = Table(
         2: f" (the columns do, so the matrices look transposed; use {LAYOUT})",
         0: f" (they do if the first axis is the state that is left; reorder the axes to {LAYOUT})",
     },
+    ', or declare a generalised process: generalised=True, the key "generalised": true, or --generalised',
 )
 TRANSITION = Table(
     "the move from state {1} to state {2}",
@@ -44,3 +47,4 @@ EMISSION = Table(
     {0: " (the columns do, so the matrix looks transposed; use [state, token])"},
 )
 START = Table("the start of state {2}", "the probabilities of the start", "; divide them by their sum", {})
+WEIGHTS = Table("the weight of part {2}", "the weights", "; divide them by their sum", {})

@@ -8,10 +8,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from spectral._numbers.reading import MAX_LAG, read_integer
 from spectral._numbers.tokens import read_token_array
-from spectral._support.errors import InputError, impossible_word
+from spectral._support.errors import InputError, impossible_word, negative_word
 from spectral._support.floats import Floats
 
+NEGLIGIBLE = 1e-5
+"""A generalised process in rounded floats can give an impossible token a probability this far below 0."""
+
 _MAX_GATHERED_ENTRIES = 2**16
+_CANCELLED = 1e-12  # A sum that is this small beside its terms is 0 but for rounding.
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +40,17 @@ class NumericProcess:
     stationary: Floats
     displacements: Floats
     _start: Floats | None = field(default=None, repr=False)
+    _normaliser: Floats | None = field(default=None, repr=False)
+
+    @property
+    def generalised(self) -> bool:
+        """Whether entries may be negative. Beliefs are then in the basis of the matrices, and no distributions."""
+        return self._normaliser is not None
+
+    @property
+    def normaliser(self) -> Floats:
+        """tau, of shape (states,). Each belief times it is 1. An HMM's is all ones."""
+        return np.ones(len(self.stationary)) if self._normaliser is None else self._normaliser
 
     @property
     def start(self) -> Floats:
@@ -49,13 +64,13 @@ class NumericProcess:
 
     @property
     def emission(self) -> Floats:
-        """The probability of each next token in each state, of shape (states, tokens)."""
-        return self.matrices.sum(axis=2).T
+        """T^(x) tau, the linear map from a belief to the next token's distribution, of shape (states, tokens)."""
+        return (self.matrices.sum(axis=2) if self._normaliser is None else self.matrices @ self._normaliser).T
 
     @property
     def marginal(self) -> Floats:
         """The probability of each token in the long run, with no context, of shape (tokens,)."""
-        return self.stationary @ self.emission
+        return next_token(self, self.stationary)
 
     def lag_updates(self, count: int) -> Floats:
         """Return G_k = g T^k, what each token adds to the belief k steps later (Eq. 40).
@@ -101,9 +116,11 @@ class NumericProcess:
         words = self._read_words(tokens)
         beliefs = _for_each_prefix(self.start, words)
         for d in range(words.shape[-1]):
-            beliefs[..., d + 1, :], probability = bayes_update(self.matrices, beliefs[..., d, :], words[..., d])
-            if not probability.all():
-                raise impossible_word(words[probability == 0][0, : d + 1])
+            beliefs[..., d + 1, :], probability = bayes_update(self, beliefs[..., d, :], words[..., d])
+            if (probability < -NEGLIGIBLE).any():
+                raise negative_word(words[probability == probability.min()][0, : d + 1])
+            if (probability <= 0).any():
+                raise impossible_word(words[probability <= 0][0, : d + 1])
         return beliefs
 
     def constrained_beliefs(self, tokens: ArrayLike) -> Floats:
@@ -126,7 +143,7 @@ class NumericProcess:
         """
         words = self._read_words(tokens)
         # A token that only the start makes possible is no error. Its displacement is 0, so it moves nothing.
-        for token in np.flatnonzero(~possible_tokens(self.matrices > 0, self.start > 0)):
+        for token in np.flatnonzero(~_possible_tokens(self)):
             if (words == token).any():
                 raise impossible_word([int(token)])
         beliefs, transition = _for_each_prefix(self.stationary, words), self.transition
@@ -152,17 +169,18 @@ class NumericProcess:
             >>> no_consecutive_ones().numeric().predictions([0, 1]).round(3).tolist()
             [[0.667, 0.333], [0.5, 0.5], [1.0, 0.0]]
         """
-        return self.beliefs(tokens) @ self.emission
+        return next_token(self, self.beliefs(tokens))
 
     def to_json(self) -> dict[str, Any]:
-        """Return `matrices`, `start`, `stationary` and `displacements` as nested lists.
+        """Return `matrices`, `start`, `stationary`, `displacements` and `normaliser` as nested lists.
 
         Example:
             >>> from spectral import coin
             >>> coin().numeric().to_json()["matrices"]
             [[[0.5]], [[0.5]]]
         """
-        return {name: getattr(self, name).tolist() for name in ("matrices", "start", "stationary", "displacements")}
+        names = ("matrices", "start", "stationary", "displacements", "normaliser")
+        return {name: getattr(self, name).tolist() for name in names}
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         """Show the sizes in a notebook, in place of every array."""
@@ -175,12 +193,22 @@ class NumericProcess:
         return words
 
 
-def bayes_update(matrices: Floats, beliefs: Floats, tokens: NDArray[np.int64]) -> tuple[Floats, Floats]:
+def next_token(process: NumericProcess, beliefs: Floats) -> Floats:
+    """Return the next token's distribution for beliefs of shape (..., states). An impossible token gets exactly 0."""
+    probabilities = beliefs @ process.emission
+    if not process.generalised:
+        return probabilities
+    terms = np.abs(beliefs) @ (np.abs(process.matrices) @ np.abs(process.normaliser)).T
+    return np.where(probabilities > _CANCELLED * terms, probabilities, 0)
+
+
+def bayes_update(process: NumericProcess, beliefs: Floats, tokens: NDArray[np.int64]) -> tuple[Floats, Floats]:
     """Return each belief after its token, and the probability that it gave that token (Eq. 1).
 
     This is the one Bayes update in numpy. `beliefs` has shape (..., states) and `tokens` shape (...). The belief after
     an impossible token is all 0.
     """
+    matrices = process.matrices
     if tokens.size * matrices[0].size <= _MAX_GATHERED_ENTRIES:
         weights = np.einsum("...i,...ij->...j", beliefs, matrices[tokens])
     else:  # A copy of its token's matrix for each belief would take too much memory.
@@ -188,16 +216,21 @@ def bayes_update(matrices: Floats, beliefs: Floats, tokens: NDArray[np.int64]) -
         for token in np.unique(tokens):
             chosen = tokens == token
             weights[chosen] = beliefs[chosen] @ matrices[token]
-    probability = weights.sum(axis=-1)
-    return weights / np.where(probability > 0, probability, 1)[..., None], probability
+    if process.generalised:
+        probability = weights @ process.normaliser
+        terms = (np.abs(beliefs) * (np.abs(matrices) @ np.abs(process.normaliser))[tokens]).sum(axis=-1)
+        probability = np.where(np.abs(probability) > _CANCELLED * terms, probability, 0)
+    else:
+        probability = weights.sum(axis=-1)
+    return weights / np.where(probability > 0, probability, np.inf)[..., None], probability
 
 
-def possible_tokens(edges: NDArray[np.bool_], start: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Return for each token whether it can occur at any position, given which edges and first states are possible."""
-    moves, reached = edges.any(axis=0), start
-    for _ in range(len(start)):
-        reached = reached | reached @ moves
-    return edges.any(axis=2) @ reached
+def _possible_tokens(process: NumericProcess) -> NDArray[np.bool_]:
+    """Return for each token whether it can occur at all. If so, it can within as many steps as there are states."""
+    steps, transition = [process.start], process.transition
+    while len(steps) < len(transition):
+        steps.append(steps[-1] @ transition)
+    return np.asarray(next_token(process, np.array(steps)).any(axis=0))
 
 
 def _for_each_prefix(prior: Floats, words: NDArray[np.int64]) -> Floats:

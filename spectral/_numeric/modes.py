@@ -19,8 +19,8 @@ def float_modes(
     starts, steps = [], []
     for factor in factors:
         seen = _observable(factor, tolerance) if predictive else np.eye(len(factor.stationary))
-        # Updates sum to 0. Left in, the direction of the eigenvalue 1 would grow from rounding and outlast the rest.
-        seen = seen @ np.linalg.svd(seen.sum(0, keepdims=True))[2][1:].T
+        # Updates have mass 0. Left in, the direction of the eigenvalue 1 would grow from rounding and outlast the rest.
+        seen = seen @ np.linalg.svd(factor.normaliser[None] @ seen)[2][1:].T
         start = factor.displacements @ seen
         if (length := np.linalg.norm(start)) > tolerance:
             starts.append(start / length)
@@ -43,8 +43,8 @@ def float_modes(
 
 
 def _observable(process: NumericProcess, tolerance: float) -> Floats:
-    """Return orthonormal columns that span T^w 1 over all words w."""
-    span, rank = np.ones((len(process.stationary), 1)) / np.sqrt(len(process.stationary)), 0
+    """Return orthonormal columns that span T^w tau over all words w."""
+    span, rank = process.normaliser[:, None] / np.linalg.norm(process.normaliser), 0
     while span.shape[1] > rank:
         rank = span.shape[1]
         axes, sizes, _ = np.linalg.svd(np.hstack([span, *(process.matrices @ span)]), full_matrices=False)

@@ -1,4 +1,4 @@
-"""Drawing sequences by walking the hidden chain.
+"""Drawing sequences by walking the hidden chain, or the beliefs where a generalised process has none.
 
 An edge is a state, a token and the next state. Each state's edges share the whole numbers below 2^53 in proportion to
 their probabilities, and a random number picks one. Whole numbers make sure that an impossible edge is never picked.
@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectral._numbers.reading import read_integer
-from spectral._numeric.arrays import NumericProcess
-from spectral._support.errors import InputError
+from spectral._numeric.arrays import NEGLIGIBLE, NumericProcess, bayes_update, next_token
+from spectral._support.errors import InputError, negative_word
 from spectral._support.floats import Floats
 
 Integers = NDArray[np.int64]
@@ -28,6 +28,8 @@ def sample_sequences(process: NumericProcess, count: int, length: int, random: n
     length = read_integer(length, "length", 0, MAX_SAMPLED_TOKENS)
     if count * length > MAX_SAMPLED_TOKENS:
         raise InputError(f"{count * length:,} tokens is past the limit of {MAX_SAMPLED_TOKENS:,}; sample in parts")
+    if process.generalised:
+        return _walk_beliefs(process, count, length, random)
     state_count = len(process.start)
     thresholds = _thresholds(process.matrices.transpose(1, 0, 2).reshape(state_count, -1))
     walk = _walk_together if count >= _ENOUGH_FOR_ARRAYS else _walk_one_by_one
@@ -46,6 +48,21 @@ def sample_sequences(process: NumericProcess, count: int, length: int, random: n
 def generator(seed: int) -> np.random.Generator:
     """Return numpy's generator for a seed that a user gave."""
     return np.random.default_rng(read_integer(seed, "seed", 0, 2**128))
+
+
+def _walk_beliefs(process: NumericProcess, count: int, length: int, random: np.random.Generator) -> Integers:
+    """Return sequences in which each token is drawn from the Bayes prediction after those before it."""
+    tokens, emission = np.empty((count, length), dtype=np.int64), process.emission
+    stride = max(1, _DRAWS_AT_ONCE // max(emission.shape))
+    for words in np.split(tokens, range(stride, count, stride)):
+        beliefs = np.tile(process.start, (len(words), 1))
+        for position in range(length):
+            for word, token in np.argwhere(beliefs @ emission < -NEGLIGIBLE)[:1]:
+                raise negative_word([*words[word, :position], token])
+            draws = random.integers(_DRAWS, size=(len(words), 1))
+            words[:, position] = (_thresholds(next_token(process, beliefs)) <= draws).sum(axis=1)
+            beliefs, _ = bayes_update(process, beliefs, words[:, position])
+    return tokens
 
 
 def _thresholds(probabilities: Floats) -> Integers:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectral._matrices.reading import FittedModel
-from spectral._numeric.arrays import NumericProcess, bayes_update
+from spectral._numeric.arrays import NumericProcess, bayes_update, next_token
 from spectral._prediction.wiener import lag_effects, read_context, wiener_effects
 from spectral._process.factored import FactoredProcess, factors_of
 from spectral._process.process import Process
@@ -176,7 +176,7 @@ def _contexts_by_length(process: NumericProcess, context: int) -> Iterator[_Cont
     random = np.random.default_rng(0)
     limit = _MAX_ENTRIES // max(context, *process.matrices.shape)
     beliefs = process.stationary[None]
-    current = _Contexts(np.zeros((1, 0), dtype=np.int64), np.ones(1), beliefs @ process.emission, complete=True)
+    current = _Contexts(np.zeros((1, 0), dtype=np.int64), np.ones(1), next_token(process, beliefs), complete=True)
     yield current
     for _ in range(context - 1):
         prefix, token = np.nonzero(current.bayes)
@@ -185,9 +185,9 @@ def _contexts_by_length(process: NumericProcess, context: int) -> Iterator[_Cont
         if too_many:
             kept, probabilities = _stratified_sample(probabilities, limit, random)
             prefix, token = prefix[kept], token[kept]
-        beliefs, _ = bayes_update(process.matrices, beliefs[prefix], token)
+        beliefs, _ = bayes_update(process, beliefs[prefix], token)
         words = np.vstack([current.words.T.take(prefix, axis=1), token]).T  # Each position's tokens lie together.
-        current = _Contexts(words, probabilities, beliefs @ process.emission, current.complete and not too_many)
+        current = _Contexts(words, probabilities, next_token(process, beliefs), current.complete and not too_many)
         yield current
 
 

@@ -1,11 +1,12 @@
 """Hidden Markov models, alone or as independent factors, and what is derived from them exactly."""
 
 from spectral._matrices.shapes import LAYOUT
+from spectral._process.combinations import independent_factors, joint_process
 from spectral._process.doubts import other_layouts, why_no_modes
 from spectral._process.factored import MAX_JOINT_TOKENS, TokenOrder
 from spectral._process.fits import free_parameters, why_inexact
 from spectral._process.lag_curve import curve_of_recurrence
-from spectral._process.process import Target, require_numbers
+from spectral._process.process import Target, definition, require_numbers
 
 __all__ = [
     "LAYOUT",
@@ -13,7 +14,10 @@ __all__ = [
     "Target",
     "TokenOrder",
     "curve_of_recurrence",
+    "definition",
     "free_parameters",
+    "independent_factors",
+    "joint_process",
     "other_layouts",
     "require_numbers",
     "why_inexact",

@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
-import numpy as np
 import sympy as sp
 from sympy.polys.matrices import DomainMatrix
 
 from spectral._algebra.exact import divided, over_field, stationary_row, to_floats, total
 from spectral._algebra.krylov import invariant_span, irreducible_factors, least_recurrence
-from spectral._numeric.arrays import NumericProcess, possible_tokens
+from spectral._algebra.long_run import fixed_rows, long_run_projector
+from spectral._matrices.graph import closed_classes, possible_moves
+from spectral._numeric.arrays import NumericProcess
 from spectral._process.lag_curve import LagCurve, curve_of_recurrence
-from spectral._support.errors import ImpossibleWordError, InputError, impossible_word, require_choice
+from spectral._support.errors import ImpossibleWordError, InputError, impossible_word, negative_word, require_choice
 from spectral._support.waiting import progress
 
 Normalisation = Literal["bayes", "rows"]
@@ -21,43 +22,64 @@ Normalisation = Literal["bayes", "rows"]
 class ExactProcess:
     """A process over the field of its entries. Tokens have been checked by the caller."""
 
-    def __init__(self, matrices: Sequence[sp.ImmutableMatrix], start: sp.ImmutableMatrix | None) -> None:
-        if start is None:
-            self._start, self.matrices = None, over_field(*matrices)
-        else:
-            both = over_field(start, *matrices)
-            self._start, self.matrices = both[0], both[1:]
+    def __init__(
+        self,
+        matrices: Sequence[sp.ImmutableMatrix],
+        start: sp.ImmutableMatrix | None,
+        normaliser: sp.ImmutableMatrix | None,
+    ) -> None:
+        self._given, self._generalised = matrices, normaliser is not None
+        column = sp.ImmutableMatrix.ones(matrices[0].rows, 1) if normaliser is None else normaliser
+        self.normaliser, row, *self.matrices = over_field(column, column.T if start is None else start, *matrices)
+        self._start = None if start is None else row
         self.transition = sum(self.matrices[1:], self.matrices[0])
         self._states, self._field = self.transition.shape[0], self.transition.domain
 
     @cached_property
     def stationary(self) -> DomainMatrix:
-        return stationary_row(self.transition)
+        """The long run: the only row that T fixes, or the Cesaro limit of the start where there are several."""
+        if not self._generalised and (self._start is None or not closed_classes(possible_moves(self._given))[1:]):
+            return stationary_row(self.transition)
+        if self._start is None:
+            return self.normalised(fixed_rows(self.transition))
+        return self._start * long_run_projector(self.transition)
 
     @property
     def start(self) -> DomainMatrix:
         return self.stationary if self._start is None else self._start
 
-    def bayes_update(self, tokens: Sequence[int], prior: DomainMatrix) -> DomainMatrix:
-        """Return prior T^(x_1) ... T^(x_d), or raise `ImpossibleWordError` at the token that makes it 0.
+    def mass(self, weights: DomainMatrix) -> Any:
+        """Return a row times the normaliser. For an HMM that is its sum."""
+        return total(weights * self.normaliser)
 
-        This is the one exact Bayes update (Eq. 1). The row sums to the word's probability. It is not divided by that
+    def normalised(self, weights: DomainMatrix) -> DomainMatrix:
+        """Return the belief that a row is a multiple of."""
+        return divided(weights, self.mass(weights))
+
+    def bayes_update(self, tokens: Sequence[int], prior: DomainMatrix) -> DomainMatrix:
+        """Return prior T^(x_1) ... T^(x_d), or raise `ImpossibleWordError` at the token that makes its mass 0.
+
+        This is the one exact Bayes update (Eq. 1). The row's mass is the word's probability. It is not divided by that
         at each step, since cancelling rational functions is slow.
         """
         weights = prior
         for length, token in enumerate(tokens, start=1):
             weights = weights * self.matrices[token]
-            if weights.is_zero_matrix:
+            if not (probability := self.mass(weights)):
                 raise impossible_word(tokens[:length])
+            if self._field.is_QQ and probability < 0:
+                raise negative_word(tokens[:length], float(self._field.to_sympy(probability)))
         return weights
 
     def conditional(self, token: int, normalise: Normalisation) -> DomainMatrix:
         """Return T^{|x} (Eq. 3)."""
         require_choice("normalise", normalise, Normalisation)
-        probability = total(self.bayes_update([token], self.stationary))
+        probability = self.mass(self.bayes_update([token], self.stationary))
         matrix = self.matrices[token]
         if normalise == "bayes":
             return divided(matrix, probability)
+        if self._generalised:
+            raise InputError("the rows of a generalised process are no distributions; use bayes")
         rows = [matrix[state, :] for state in range(self._states)]
         for state, row in enumerate(rows):
             if row.is_zero_matrix:
@@ -71,8 +93,7 @@ class ExactProcess:
             return self._zero_row
         if normalise == "rows":
             return self.stationary * self.conditional(token, normalise) - self.stationary
-        weights = self.bayes_update([token], self.stationary)
-        return divided(weights, total(weights)) - self.stationary
+        return self.normalised(self.bayes_update([token], self.stationary)) - self.stationary
 
     def displacements(self, normalise: Normalisation) -> DomainMatrix:
         """Return G_0, whose row x is g(x), or 0 if x never occurs in the long run."""
@@ -92,10 +113,9 @@ class ExactProcess:
 
     @cached_property
     def predictive_curve(self) -> LagCurve:
-        """The curve of what predictions depend on: the G_k times the columns T^w 1, over all words w."""
+        """The curve of what predictions depend on: the G_k times the columns T^w tau, over all words w."""
         with progress("Finding what predictions depend on"):
-            ones = DomainMatrix.ones((1, self._states), self._field)
-            observable = invariant_span(ones, [matrix.transpose() for matrix in self.matrices])
+            observable = invariant_span(self.normaliser.transpose(), [matrix.transpose() for matrix in self.matrices])
         return self.belief_curve if observable is None else self._curve(observable.transpose())
 
     def arrays(self, normalise: Normalisation) -> NumericProcess:
@@ -105,6 +125,7 @@ class ExactProcess:
             stationary=to_floats(self.stationary)[0],
             displacements=to_floats(self.displacements(normalise)),
             _start=None if self._start is None else to_floats(self._start)[0],
+            _normaliser=to_floats(self.normaliser)[:, 0] if self._generalised else None,
         )
 
     @property
@@ -126,17 +147,25 @@ class ExactProcess:
 
     def _is_only_early(self, token: int) -> bool:
         """Return whether the token can occur after the start, but not in the long run."""
-        if not (self.stationary * self.matrices[token]).is_zero_matrix:
-            return False
-        moves = np.array([[[bool(entry) for entry in row] for row in matrix.to_list()] for matrix in self.matrices])
-        return bool(possible_tokens(moves, np.array([bool(entry) for entry in self.start.to_list_flat()]))[token])
+        matrix = self.matrices[token]
+        return not self.mass(self.stationary * matrix) and bool(self.mass(self._early_steps * matrix))
 
     @cached_property
-    def _decaying_factors(self) -> list[sp.Poly]:
-        """The factors of T's characteristic polynomial but x - 1. An update sums to 0, so it has no part along pi."""
-        return [factor for factor in irreducible_factors(self.transition) if factor.all_coeffs() != [1, -1]]
+    def _early_steps(self) -> DomainMatrix:
+        """The sum of eta_0 T^k over k below the number of states. A token that it rules out never occurs."""
+        steps = self.start
+        for _ in range(self._states - 1):
+            steps = steps * self.transition + self.start
+        return steps
+
+    @cached_property
+    def _update_factors(self) -> list[sp.Poly]:
+        """The factors of T's characteristic polynomial but one x - 1. An update has mass 0, so that one is idle."""
+        factors = irreducible_factors(self.transition)
+        factors.remove(next(factor for factor in factors if factor.all_coeffs() == [1, -1]))
+        return factors
 
     def _curve(self, seen: DomainMatrix | None) -> LagCurve:
         with progress("Deriving the lag curve"):
             first = self._bayes_displacements
-            return curve_of_recurrence(least_recurrence(first, self.transition, self._decaying_factors, seen))
+            return curve_of_recurrence(least_recurrence(first, self.transition, self._update_factors, seen))

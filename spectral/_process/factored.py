@@ -329,9 +329,11 @@ class FactoredProcess:
             pairs = list(zip(parts, self.subtokens(token), strict=True))
             matrices.append(_float_kronecker([part.matrices[z] for part, z in pairs]))
             posterior = _float_kronecker([part.stationary + part.displacements[z] for part, z in pairs])
-            displacements.append((posterior - stationary) * (stationary @ matrices[-1]).any())
+            displacements.append((posterior - stationary) * all(part.marginal[z] > 0 for part, z in pairs))
         start = _float_kronecker([part.start for part in parts])
-        return NumericProcess(np.array(matrices), stationary, np.array(displacements), start)
+        generalised = any(part.generalised for part in parts)
+        normaliser = _float_kronecker([part.normaliser for part in parts]) if generalised else None
+        return NumericProcess(np.array(matrices), stationary, np.array(displacements), start, normaliser)
 
     def sample(self, count: int, length: int, seed: int = 0) -> NDArray[np.int64]:
         """Return random sequences of joint tokens. The factors are drawn independently, each from its start.

@@ -4,12 +4,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-import sympy as sp
-
 from spectral._matrices import definitions
 from spectral._matrices.reading import read_matrices
-from spectral._numbers.reading import NumberLike, read_expression, read_integer, read_number
-from spectral._numbers.writing import short_text
+from spectral._numbers.reading import NumberLike, read_integer
+from spectral._process.parameters import parameter_text, read_parameter, read_probability
 from spectral._process.process import Process
 from spectral._support.errors import InputError
 
@@ -38,16 +36,16 @@ def mess3(p: NumberLike | None = None, q: NumberLike = "3/5", *, zeta: NumberLik
         raise InputError("mess3 takes exactly one of p and zeta")
     notes: list[str] = []
     if zeta is None:
-        move = _parameter(p, notes)
-        label, allowed = f"p={_text(move)}", "(0, 1/2]"
+        move = read_parameter(p, notes)
+        label, allowed = f"p={parameter_text(move)}", "(0, 1/2]"
     else:
-        eigenvalue = _parameter(zeta, notes)
+        eigenvalue = read_parameter(zeta, notes)
         move = (1 - eigenvalue) / 3
-        label, allowed = f"zeta={_text(eigenvalue)}", "[-1/2, 1)"
+        label, allowed = f"zeta={parameter_text(eigenvalue)}", "[-1/2, 1)"
     if move.is_nonpositive or (1 - 2 * move).is_negative:
         raise InputError(f"{label} is outside the range of Mess3, {allowed}")
-    fidelity = _probability("q", q, notes)
-    return _named(f"mess3({label}, q={_text(fidelity)})", definitions.mess3(move, fidelity), notes)
+    fidelity = read_probability("q", q, notes)
+    return _named(f"mess3({label}, q={parameter_text(fidelity)})", definitions.mess3(move, fidelity), notes)
 
 
 def noisy_cycle(n: int = 3, noise: NumberLike = "1/5", q: NumberLike = "4/5") -> Process:
@@ -104,6 +102,7 @@ def no_consecutive_ones(p: NumberLike = "1/2") -> Process:
         InputError: If a parameter is outside [0, 1].
 
     Example:
+        >>> import sympy as sp
         >>> no_consecutive_ones((3 - sp.sqrt(5)) / 2).stationary
         Matrix([[sqrt(5)/10 + 1/2, 1/2 - sqrt(5)/10]])
     """
@@ -190,29 +189,11 @@ def coin(p: NumberLike = "1/2") -> Process:
 
 def _build(name: str, define: Callable[..., definitions.Matrices], lead: str = "", **given: NumberLike) -> Process:
     notes: list[str] = []
-    values = {key: _probability(key, value, notes) for key, value in given.items()}
-    label = ", ".join(f"{key}={_text(value)}" for key, value in values.items())
+    values = {key: read_probability(key, value, notes) for key, value in given.items()}
+    label = ", ".join(f"{key}={parameter_text(value)}" for key, value in values.items())
     return _named(f"{name}({lead}{label})", define(**values), notes)
 
 
 def _named(name: str, matrices: definitions.Matrices, notes: list[str]) -> Process:
     """Return the process of matrices that we wrote ourselves, so that the order of their axes is not in doubt."""
     return Process(replace(read_matrices(matrices), given_array=None), name=name, notes=notes)
-
-
-def _parameter(value: NumberLike, notes: list[str]) -> sp.Expr:
-    expression = read_expression(value, notes)
-    if expression.is_Rational:
-        read_number(expression, notes)  # Applies the limit on digits to sympy rationals too.
-    return expression
-
-
-def _probability(name: str, value: NumberLike, notes: list[str]) -> sp.Expr:
-    probability = _parameter(value, notes)
-    if probability.is_negative or (1 - probability).is_negative:
-        raise InputError(f"{name}={_text(probability)} is not a probability: it is outside [0, 1]")
-    return probability
-
-
-def _text(value: sp.Expr) -> str:
-    return short_text(value) if value.is_Rational else str(value)

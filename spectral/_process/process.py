@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from sympy.polys.matrices import DomainMatrix
 
 from spectral._algebra.eigenspaces import Eigenspace, eigenspaces, symbolic_power
-from spectral._algebra.exact import divided, symbols_in, tidy, to_sympy, total
-from spectral._matrices.reading import FittedModel, Reading, is_fitted_model, read_fitted_model, read_matrices
+from spectral._algebra.exact import symbols_in, tidy, to_sympy
+from spectral._matrices.generalised import read_array
+from spectral._matrices.reading import FittedModel, Reading, is_fitted_model, read_fitted_model
 from spectral._matrices.shapes import MatricesLike, RowLike
 from spectral._numbers.tokens import read_token, read_word
 from spectral._numbers.writing import entry_texts
@@ -30,10 +31,12 @@ if TYPE_CHECKING:
 
 Target = Literal["belief", "predictive"]
 
+_PICKLED = ("matrices", "name", "notes", "_start", "_normaliser", "_independent")
+
 
 @dataclass(frozen=True, init=False, repr=False)
 class Process:
-    """An edge-emitting hidden Markov model with exact or symbolic entries.
+    """An edge-emitting hidden Markov model, or a generalised one, with exact or symbolic entries.
 
     Distributions are rows of shape (1, states). Symbolic results hold for generic values of the symbols.
 
@@ -41,15 +44,20 @@ class Process:
         matrices: An array or nested lists of shape (tokens, states, states). Entry [x][i][j] is the probability of
             emitting token x and moving to state j, from state i. Floats are snapped to fractions as a whole, and
             `notes` says how. A fitted hmmlearn model will do too.
-        start: The distribution of the state before the first token. By default it is the stationary one, pi.
+        start: The distribution of the state before the first token. By default it is the stationary one, pi. A
+            process with several closed classes needs one.
+        generalised: Whether the entries may be any real numbers. A word w then has the probability eta_0 T^(w) tau.
+            `notes` says up to which length none is negative.
+        normaliser: The column tau with T tau = tau, needed only where the eigenvalue 1 of T repeats. The start is
+            scaled so that eta_0 tau = 1.
         counts: Whether each state's entries are counts, or have any other scale, and are to be divided by their sum.
         name: What messages and figures call the process.
         notes: Remarks to keep with it.
 
     Raises:
-        InputError: If the shape is wrong, an entry is negative, a state's probabilities do not sum to 1, or the
-            stationary distribution is not unique. Also past 64 states or 262,144 entries, and with symbols past 6
-            states or 4 symbols.
+        InputError: If the shape is wrong, an entry of an HMM is negative or a state's do not sum to 1, a short word is
+            negative, or a start or a normaliser that is needed is missing. Also past 64 states or 262,144 entries, and
+            with symbols past 6 states or 4 symbols.
 
     Example:
         >>> even = Process([[["1/2", 0], [0, 0]], [[0, "1/2"], [1, 0]]])
@@ -63,12 +71,16 @@ class Process:
     notes: tuple[Note, ...] = field(compare=False)
     """What was assumed in reading the input, such as a float that was snapped."""
     _start: sp.ImmutableMatrix | None = None
+    _normaliser: sp.ImmutableMatrix | None = None
     _given_array: np.ndarray | None = field(compare=False, default=None)
+    _independent: Any = field(compare=False, default=None)  # See `combinations.independent_factors`.
 
     def __init__(
         self,
         matrices: MatricesLike | FittedModel | Reading,
         start: RowLike | None = None,
+        generalised: bool = False,
+        normaliser: RowLike | None = None,
         *,
         counts: bool = False,
         name: str = "process",
@@ -79,12 +91,13 @@ class Process:
         elif is_fitted_model(matrices):
             reading = read_fitted_model(matrices, start, counts)
         else:
-            reading = read_matrices(cast(MatricesLike, matrices), start, counts)
+            reading = read_array(cast(MatricesLike, matrices), start, generalised, normaliser, counts)
         vars(self).update(  # The class is frozen, so its fields cannot be assigned one by one.
             matrices=reading.matrices,
             name=name,
             notes=distinct_notes([*notes, *reading.notes]),
             _start=reading.start,
+            _normaliser=reading.normaliser,
             _given_array=reading.given_array,
         )
 
@@ -93,7 +106,7 @@ class Process:
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave the cached results out of a pickle."""
-        return {"matrices": self.matrices, "name": self.name, "notes": self.notes, "_start": self._start}
+        return {key: getattr(self, key) for key in _PICKLED}
 
     @property
     def token_count(self) -> int:
@@ -108,7 +121,7 @@ class Process:
     @cached_property
     def free_symbols(self) -> frozenset[sp.Symbol]:
         """The symbols in the matrices and the start. It is empty if every entry is a number."""
-        return symbols_in(*self.matrices, self._start)
+        return symbols_in(*self.matrices, self._start, self._normaliser)
 
     @cached_property
     def transition(self) -> sp.ImmutableMatrix:
@@ -117,7 +130,7 @@ class Process:
 
     @cached_property
     def stationary(self) -> sp.ImmutableMatrix:
-        """pi, the distribution with pi T = pi, of shape (1, states)."""
+        """pi, the distribution with pi T = pi, of shape (1, states). Among several, the start's Cesaro limit."""
         return to_sympy(self._exact.stationary)
 
     @property
@@ -128,7 +141,17 @@ class Process:
     @property
     def starts_stationary(self) -> bool:
         """Whether `start` is pi."""
-        return self._start is None
+        return self._start is None or bool((self._exact.start - self._exact.stationary).is_zero_matrix)
+
+    @property
+    def generalised(self) -> bool:
+        """Whether the entries may be any real numbers, so that beliefs need not be distributions."""
+        return self._normaliser is not None
+
+    @property
+    def normaliser(self) -> sp.ImmutableMatrix:
+        """tau, the column with T tau = tau, of shape (states, 1). Each belief times it is 1. An HMM's is all ones."""
+        return sp.ImmutableMatrix.ones(self.state_count, 1) if self._normaliser is None else self._normaliser
 
     def eigenvalues(self) -> dict[sp.Expr, int]:
         """Return the eigenvalues of T.
@@ -201,7 +224,7 @@ class Process:
         return self._propagated(self._exact.transition**0, lag)
 
     def word_probability(self, word: Iterable[int]) -> sp.Expr:
-        """Return the probability of a word: eta_0 T^(x_1) ... T^(x_d) 1, the denominator of Eq. 2.
+        """Return the probability of a word: eta_0 T^(x_1) ... T^(x_d) tau, the denominator of Eq. 2.
 
         Args:
             word: The tokens in the order in which they came, each from 0 to `token_count - 1`.
@@ -221,7 +244,7 @@ class Process:
             weights = self._exact.bayes_update(read_word(word, self.token_count), self._exact.start)
         except ImpossibleWordError:
             return sp.S.Zero
-        return tidy(sp.Matrix([weights.domain.to_sympy(total(weights))]))[0]
+        return tidy(sp.Matrix([weights.domain.to_sympy(self._exact.mass(weights))]))[0]
 
     def conditional(self, token: int, *, normalise: Normalisation = "bayes") -> sp.ImmutableMatrix:
         """Return T^{|x}, the matrix of token x given that x was seen (Eq. 3).
@@ -285,7 +308,7 @@ class Process:
             Matrix([[3/5, 1/5, 1/5]])
         """
         weights = self._exact.bayes_update(read_word(word, self.token_count), self._exact.start)
-        return to_sympy(divided(weights, total(weights)))
+        return to_sympy(self._exact.normalised(weights))
 
     def constrained_belief(self, word: Iterable[int], *, normalise: Normalisation = "bayes") -> sp.ImmutableMatrix:
         """Return the constrained belief after a word: pi + sum_s (pi T^{|x_s} T^(d-s) - pi) (Eq. 3).
@@ -442,24 +465,22 @@ class Process:
         """Return the process as a process file holds it. `load_process` reads it back, if the entries are rational.
 
         Returns:
-            `name`, `notes`, `matrices` with each entry as exact text, and `start` unless it is stationary. If the
-            numbers are estimates, `inexact` says why.
+            `name`, `notes`, `matrices` with each entry as exact text, and `start` unless it is the only stationary
+            one. A generalised process has `generalised` and `normaliser`. For estimates, `inexact` says why they are.
 
         Example:
             >>> from spectral import coin
             >>> coin("1/3").to_json()["matrices"]
             [[['1/3']], [['2/3']]]
         """
-        document = stamp("process") | {"name": self.name, "matrices": [*map(entry_texts, self.matrices)]}
-        if self._start is not None:
-            document["start"] = entry_texts(self._start)[0]
+        document = stamp("process") | {"name": self.name} | definition(self)
         if reason := inexact_reason(self.notes):
             document["inexact"] = reason
         return document | {"notes": [*map(str, self.notes)]}
 
     @cached_property
     def _exact(self) -> ExactProcess:
-        return ExactProcess(self.matrices, self._start)
+        return ExactProcess(self.matrices, self._start, self._normaliser)
 
     @cached_property
     def _arrays(self) -> NumericProcess:
@@ -475,6 +496,16 @@ class Process:
         if isinstance(lag, int):
             return to_sympy(rows * self._exact.transition**lag)
         return symbolic_power(self._eigenspaces, lag, rows.to_Matrix())
+
+
+def definition(process: Process) -> dict[str, Any]:
+    """Return the arguments of `Process` that set the process and are not at their defaults, in exact text."""
+    arguments: dict[str, Any] = {"matrices": [*map(entry_texts, process.matrices)]}
+    if process._start is not None:
+        arguments["start"] = entry_texts(process._start)[0]
+    if process.generalised:
+        arguments |= {"generalised": True, "normaliser": entry_texts(process.normaliser.T)[0]}
+    return arguments
 
 
 def one_process(process: Process | FittedModel) -> Process:

@@ -7,7 +7,7 @@ import sympy as sp
 
 from spectral._matrices.reading import FittedModel
 from spectral._numbers.reading import read_integer
-from spectral._numeric.arrays import NumericProcess, bayes_update
+from spectral._numeric.arrays import NumericProcess, bayes_update, next_token
 from spectral._process.factored import FactoredProcess, factors_of
 from spectral._process.process import Process, one_process
 from spectral._support.errors import InputError
@@ -49,7 +49,7 @@ def mixed_state_tree(process: Process | FittedModel, depth: int) -> dict[tuple[i
 
 
 def _possible_words(process: Process, depth: int) -> list[tuple[int, ...]]:
-    """Return the words of the tree. They depend only on which entries are 0, so a large tree is refused at once."""
+    """Return the words of the tree. An HMM's depend only on which entries are 0, so a large one is refused at once."""
     limit = MAX_TREE_WORDS["symbolic" if process.free_symbols else "rational"]
     edges = np.array([[[entry != 0 for entry in row] for row in matrix.tolist()] for matrix in process.matrices])
     states_after: dict[tuple[int, ...], np.ndarray] = {(): np.array([entry != 0 for entry in process.start])}
@@ -59,7 +59,7 @@ def _possible_words(process: Process, depth: int) -> list[tuple[int, ...]]:
             (*word, token): reached
             for word, states in states_after.items()
             for token, reached in enumerate(states @ edges)
-            if reached.any()
+            if reached.any() and (not process.generalised or process.word_probability((*word, token)) != 0)
         }
         words += states_after
         if len(words) > limit:
@@ -93,7 +93,7 @@ def _myopic_entropy(process: NumericProcess, length: int) -> list[float]:
     weights: np.ndarray = np.ones(1)
     beliefs, entropies = process.start[None], []
     while True:
-        predictions = beliefs @ process.emission
+        predictions = next_token(process, beliefs)
         surprises = -np.log(np.where(predictions > 0, predictions, 1))
         entropies.append(float(weights @ (predictions * surprises).sum(axis=1)))
         if len(entropies) == length:
@@ -101,7 +101,7 @@ def _myopic_entropy(process: NumericProcess, length: int) -> list[float]:
         if beliefs.size * len(process.matrices) > _MAX_BELIEF_ENTRIES:
             raise InputError(f"the beliefs are too many past a length of {len(entropies)}; lower the length")
         prefix, token = np.nonzero(predictions)
-        beliefs, probabilities = bayes_update(process.matrices, beliefs[prefix], token)
+        beliefs, probabilities = bayes_update(process, beliefs[prefix], token)
         # Words that lead to one belief are merged, so a unifilar process stays cheap at any length.
         _, first, merged_into = np.unique(beliefs.round(13), axis=0, return_index=True, return_inverse=True)
         beliefs, weights = beliefs[first], np.bincount(merged_into.ravel(), weights[prefix] * probabilities)

@@ -38,6 +38,14 @@ def impossible_word(prefix: Sequence[int]) -> ImpossibleWordError:
     return ImpossibleWordError(f"the word has probability 0: token {token} {cause}")
 
 
+def negative_word(word: Sequence[int], probability: float | None = None) -> InputError:
+    """The error for a generalised process that gives a word a negative probability."""
+    tokens = [int(token) for token in word]
+    shown = str(tokens) if len(tokens) <= 64 else f"of {len(tokens):,} tokens that ends in {tokens[-32:]}"
+    value = "a negative probability" if probability is None else f"the negative probability {probability:.3g}"
+    return InputError(f"the word {shown} has {value}, so these matrices are no process")
+
+
 def require_choice(name: str, value: object, literal: Any) -> None:
     """Refuse a value that the `Literal` type does not list."""
     if value not in (choices := get_args(literal)):

@@ -56,7 +56,7 @@ def test_an_archive_of_one_unnamed_array_is_the_matrices(tmp_path):
         ({"matrices": np.einsum("ij,jx->ijx", TRANSITION, TRANSITION).tolist()}, "reorder the axes"),
         ({"transition": [[3, 1], [2, 2]]}, "--counts"),
         ({"transition": [[-0.7, -0.7], [-0.7, -0.7]]}, "not their logarithms"),
-        ({"transition": [[1, 0], [0, 1]]}, "one class at a time"),
+        ({"transition": [[1, 0], [0, 1]]}, "give a start"),
         ({"transition": TRANSITION, "start": [1, 0, 0], "initial": [0, 1, 0]}, "keep one"),
     ],
 )

@@ -77,7 +77,7 @@ def test_a_start_may_have_symbols():
 @pytest.mark.parametrize(
     ("start", "cause"),
     [
-        ([1, 0], "list of 3 probabilities"),
+        ([1, 0], "list of 3 numbers"),
         ([0.5, 0.2, 0.1], "start sum to '0.8'"),
         ([2, -1, 0], "negative"),
         (0, "list"),

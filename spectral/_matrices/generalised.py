@@ -1,0 +1,148 @@
+"""Reading a generalised process: real matrices whose sum T fixes a column, the normaliser tau."""
+
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+import sympy as sp
+
+from spectral._algebra.exact import is_rational, over_field, symbols_in, tidy, to_sympy
+from spectral._algebra.long_run import fixed_rows, long_run_projector
+from spectral._matrices import shapes, tables
+from spectral._matrices.negative_words import check_words
+from spectral._matrices.reading import Reading, check_symbols, exact_reading, read_matrices, sympy_matrix
+from spectral._matrices.rows import read_real
+from spectral._matrices.shapes import MatricesLike, RowLike
+from spectral._matrices.signed_snapping import snap_row, snap_signed
+from spectral._numbers.writing import short_text
+from spectral._support.errors import InputError, described
+from spectral._support.notes import InexactNote
+from spectral._support.waiting import progress
+
+Matrices = tuple[sp.ImmutableMatrix, ...]
+
+_NEARLY = 1e-5  # Numbers that went through single precision and agree this well were meant to be equal.
+
+
+def read_array(
+    matrices: MatricesLike, start: RowLike | None, generalised: bool, normaliser: RowLike | None, counts: bool
+) -> Reading:
+    """Return the HMM or the generalised process of an array [token, from, to]."""
+    if not isinstance(generalised, bool | np.bool_):
+        raise InputError(f"generalised must be true or false, not {described(generalised)}")
+    if not generalised and normaliser is not None:
+        raise InputError("only a generalised process has a normaliser; declare it generalised, or leave that out")
+    if generalised and counts:
+        raise InputError("the entries of a generalised process are not counts; leave out one of the two")
+    return _read_generalised(matrices, start, normaliser) if generalised else read_matrices(matrices, start, counts)
+
+
+def _read_generalised(matrices: MatricesLike, start: RowLike | None, normaliser: RowLike | None) -> Reading:
+    given, notes = shapes.matrices_array(matrices), list[str]()
+    states = given.shape[1]
+    first, last = _read_vector(start, states, "start"), _read_vector(normaliser, states, "normaliser")
+    with progress("Reading the process"):
+        entries, eps = read_real(given, tables.MATRICES)
+        if eps is not None:
+            known = np.array([Fraction(x.p, x.q) for x in last]) if last is not None and is_rational(last) else None
+            entries = snap_signed(entries, eps, known, notes)
+        exact = tuple(map(sympy_matrix, entries))
+        check_symbols(exact, first, last)
+        first, last = _normalised(exact, first, last)
+        return with_words_checked(exact_reading(exact, first, last, notes, _has_floats(start)))
+
+
+def with_words_checked(reading: Reading) -> Reading:
+    """Return the reading with a note on how far its words were checked. Refuse it if one is negative."""
+    assert reading.normaliser is not None
+    if symbols_in(*reading.matrices, reading.start, reading.normaliser):
+        note = "With symbols it is not checked that the words' probabilities are non-negative."
+        return replace(reading, notes=[*reading.notes, note])
+    normaliser, *matrices = over_field(reading.normaliser, *reading.matrices)
+    start = reading.start
+    if start is None:
+        stationary = fixed_rows(sum(matrices[1:], matrices[0]))
+        start = to_sympy((stationary * normaliser).inv() * stationary)
+    rounded = any(isinstance(note, InexactNote) for note in reading.notes)
+    length = check_words(reading.matrices, start, reading.normaliser, rounded)
+    if (radius := np.abs(_float_eigenvalues(reading.matrices)).max()) > 1.001:
+        raise InputError(f"the matrices' sum has an eigenvalue of modulus {radius:.6g}, so beliefs grow without bound")
+    note = f"No word of up to {length} tokens has a negative probability. Longer words were not checked."
+    return replace(reading, notes=[*reading.notes, note])
+
+
+def _read_vector(vector: RowLike | None, states: int, name: str) -> sp.ImmutableMatrix | None:
+    """Return the start or the normaliser as an exact row."""
+    if vector is None:
+        return None
+    table = tables.START._replace(entry=f"entry {{2}} of the {name}")
+    entries, eps = read_real(shapes.vector_array(vector, states, f"the {name}")[None, None], table)
+    row = sympy_matrix(entries[0] if eps is None else snap_row(entries[0, 0], eps)[None])
+    if row.is_zero_matrix:
+        raise InputError(f"the {name} is all 0")
+    return row
+
+
+def _has_floats(start: RowLike | None) -> bool:
+    entries = () if start is None else shapes.as_array(start, "the start", ("row {}",)).flat
+    return any(isinstance(entry, float | np.floating) for entry in entries)
+
+
+def _normalised(
+    matrices: Matrices, start: sp.ImmutableMatrix | None, given: sp.ImmutableMatrix | None
+) -> tuple[sp.ImmutableMatrix | None, sp.ImmutableMatrix]:
+    """Return the start and the normaliser, a column, scaled so that their product is 1.
+
+    A normaliser that was not given takes its scale from the start, so that beliefs are in the user's own units.
+    """
+    normaliser = _find_normaliser(matrices, given)
+    if start is None:
+        return None, normaliser
+    (product,) = tidy(start * normaliser)
+    if product == 0:
+        raise InputError("the start times the normaliser is 0, so no word has a probability; give another start")
+    if given is not None or (product.is_number and abs(product - 1) < _NEARLY):
+        return tidy(start / product), normaliser
+    return start, tidy(normaliser / product)
+
+
+def _find_normaliser(matrices: Matrices, given: sp.ImmutableMatrix | None) -> sp.ImmutableMatrix:
+    """Return the column that T fixes: the one given, or else the only one, with 1 as its largest entry."""
+    total = sp.ImmutableMatrix(sum(matrices[1:], matrices[0]))
+    (transition,) = over_field(total)
+    columns = to_sympy(fixed_rows(transition.transpose()))
+    if not columns.rows:
+        raise InputError(f"the matrices' sum has no eigenvalue 1, so no normaliser{_scaling_advice(matrices)}")
+    if long_run_projector(transition) is None:
+        raise InputError("the eigenvalue 1 of the matrices' sum is defective, so the process has no long run")
+    if given is not None and tidy(total * given.T - given.T).is_zero_matrix:
+        return given.T
+    if columns.rows > 1 and given is None:
+        raise InputError(
+            "the eigenvalue 1 of the matrices' sum repeats, so the normaliser is not unique; "
+            "give a normaliser and a start"
+        )
+    nonzero = [entry for entry in columns if entry != 0]
+    largest = nonzero[0] if columns.free_symbols else max(nonzero, key=abs)
+    if given is None:
+        return tidy(columns.T / largest)
+    if columns.rows == 1 and not symbols_in(columns, given):
+        meant = tidy(columns * given[list(columns).index(largest)] / largest)
+        if max(map(abs, meant - given)) <= _NEARLY * max(map(abs, given)):
+            return meant.T
+    raise InputError("the matrices' sum T does not fix the normaliser; it must be a column tau with T tau = tau")
+
+
+def _scaling_advice(matrices: Matrices) -> str:
+    if not all(map(is_rational, matrices)):
+        return ""
+    largest = max(_float_eigenvalues(matrices), key=lambda value: (round(abs(value), 9), value.real))
+    if abs(largest - 1) < 0.02:
+        return "; the entries look rounded, so give fractions or more digits"
+    if largest.imag or largest.real <= 0:
+        return ""
+    return f"; its largest is {short_text(sp.Rational(f'{largest.real:.6g}'))}, so divide the matrices by that"
+
+
+def _float_eigenvalues(matrices: Matrices) -> np.ndarray:
+    return np.linalg.eigvals(np.array([matrix.tolist() for matrix in matrices], dtype=float).sum(axis=0))

@@ -1,0 +1,235 @@
+"""Processes that are made of others: mixtures, chains of dependent factors, and noisy channels."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import TypeAlias
+
+import numpy as np
+import sympy as sp
+
+from spectral._algebra.exact import tidy
+from spectral._matrices import shapes, tables
+from spectral._matrices.generalised import with_words_checked
+from spectral._matrices.reading import NOT_STATIONARY, FittedModel, Reading, exact_reading, sympy_matrix
+from spectral._matrices.rows import read_rows
+from spectral._matrices.shapes import RowLike
+from spectral._numbers.reading import NumberLike
+from spectral._process.factored import FactoredProcess
+from spectral._process.parameters import parameter_text, read_probability
+from spectral._process.process import Process, one_process
+from spectral._support.errors import InputError, described
+
+Part: TypeAlias = Process | FactoredProcess | FittedModel
+"""A process. Independent factors stand for their joint process."""
+
+
+def mixture(parts: Iterable[Part], weights: RowLike | None = None) -> Process:
+    """Return the process that draws one of the parts for a whole sequence.
+
+    Its states are those of the parts, one part after the other. Where the parts' token frequencies differ, 1 is a mode.
+
+    Args:
+        parts: One or more processes. Token x is the same token in each, and a part with fewer never emits the rest.
+        weights: The probability of each part. By default they are equal.
+
+    Returns:
+        A process with block-diagonal matrices, whose start holds the weights.
+
+    Raises:
+        InputError: If the weights are not one probability a part that sum to 1, or past the limits of `Process`.
+
+    Example:
+        >>> from spectral import coin
+        >>> two_coins = mixture([coin("0.9"), coin("0.5")], ["1/4", "3/4"])
+        >>> two_coins.belief([0]), two_coins.lag_curve().eigenvalues
+        (Matrix([[3/8, 5/8]]), (1,))
+    """
+    processes = _processes(parts, "the parts")
+    tokens, notes = max(part.token_count for part in processes), _notes_of(processes)
+    shapes.check_size(tokens, sum(part.state_count for part in processes))
+    shares = _read_weights(weights, len(processes), notes)
+    if any(part.token_count < tokens for part in processes):
+        notes.append("The parts have different numbers of tokens. They share the first ones.")
+
+    def block(part: Process, token: int) -> sp.Matrix:
+        return part.matrices[token] if token < part.token_count else sp.zeros(part.state_count)
+
+    matrices = [sp.diag(*(block(part, token) for part in processes)) for token in range(tokens)]
+    start = sp.Matrix.hstack(*(share * part.start for share, part in zip(shares, processes, strict=True)))
+    normaliser = sp.Matrix.vstack(*(part.normaliser for part in processes))
+    name = f"mixture([{_names(processes)}], [{', '.join(map(parameter_text, shares))}])"
+    return Process(_reading(matrices, start, normaliser, processes, notes), name=name)
+
+
+def chain(parent: Part, variants: Iterable[Part]) -> Process:
+    """Return two dependent factors, in which the parent's token x picks the child's matrices in the same step.
+
+    T^(x, y) is the Kronecker product of T^(x) and U_x^(y). The joint token is x times the child's token count, plus y,
+    as with `token_order="simplexity"`.
+
+    Args:
+        parent: The factor that depends on nothing.
+        variants: The child, once for each token of the parent. All have the same tokens, states and normaliser.
+
+    Returns:
+        The joint process. It starts stationary if the parent and the variants do, and else from their starts.
+
+    Raises:
+        InputError: If the variants do not fit the parent or each other, or past the limits of `Process`.
+
+    Example:
+        >>> from spectral import coin
+        >>> echo = chain(coin(), [coin("0.9"), coin("0.1")])
+        >>> [echo.word_probability([token]) for token in range(4)]
+        [9/20, 1/20, 1/20, 9/20]
+    """
+    first, children = joint_process(parent), _processes(variants, "the variants")
+    _check_variants(first, children)
+    shapes.check_size(first.token_count * children[0].token_count, first.state_count * children[0].state_count)
+    parts, average = [first, *children], _average_child(first, children)
+    matrices = [
+        sp.kronecker_product(own, picked)
+        for own, child in zip(first.matrices, children, strict=True)
+        for picked in child.matrices
+    ]
+    start = sp.kronecker_product(first.start, average.start)
+    normaliser = sp.kronecker_product(first.normaliser, average.normaliser)
+    reading = _settled(_reading(matrices, start, normaliser, parts, _notes_of(parts)), parts)
+    if len(set(children)) > 1 and average.generalised:  # Switching between valid variants need not be valid.
+        reading = with_words_checked(reading)
+    joint = Process(reading, name=f"chain({first.name}, [{_names(children)}])")
+    return _depending(joint, FactoredProcess([first, average], "simplexity"))
+
+
+def noisy(process: Part, epsilon: NumberLike) -> Process:
+    """Return a process seen through a channel that replaces each token by a uniform one with probability epsilon.
+
+    The matrices are (1 - epsilon) T^(x) + epsilon T / V, for V tokens.
+
+    Args:
+        process: The source. For independent factors the channel replaces the joint token, which makes them dependent.
+        epsilon: A probability, or a sympy symbol.
+
+    Returns:
+        A process with the same states, transition matrix and start.
+
+    Raises:
+        InputError: If epsilon is outside [0, 1], or past the limits of `Process`.
+
+    Example:
+        >>> from spectral import coin
+        >>> noisy(coin(1), "0.2").word_probability([1])
+        1/10
+    """
+    source = joint_process(process)
+    notes = _notes_of([source])
+    noise = read_probability("epsilon", epsilon, notes)
+    uniform = source.transition * (noise / source.token_count)
+    matrices = [(1 - noise) * matrix + uniform for matrix in source.matrices]
+    reading = _reading(matrices, source.start, source.normaliser, [source], notes)
+    heard = Process(reading, name=f"noisy({source.name}, {parameter_text(noise)})")
+    factors = process if isinstance(process, FactoredProcess) else independent_factors(source)
+    if factors is None or len(factors.factors) == 1:
+        return heard
+    return _depending(heard, FactoredProcess([noisy(part, noise) for part in factors.factors], factors.token_order))
+
+
+def joint_process(process: Part) -> Process:
+    """Return independent factors as one process, whose modes are the products of theirs, and a process as it is."""
+    if not isinstance(process, FactoredProcess):
+        return one_process(process)
+    shapes.check_size(process.token_count, process.state_count)
+    normaliser = sp.kronecker_product(*(factor.normaliser for factor in process.factors))
+    reading = _reading(process.matrices, process.start, normaliser, process.factors, _notes_of(process.factors))
+    return Process(reading, name=f"joint({_names(process.factors)})")
+
+
+def independent_factors(process: Process) -> FactoredProcess | None:
+    """Return the factors of a chain or of noisy joint tokens with the dependence taken out, and None for others."""
+    return process._independent
+
+
+def _depending(process: Process, independent: FactoredProcess) -> Process:
+    """Return a new process, which from now on knows what its factors would be if they were independent."""
+    vars(process)["_independent"] = independent
+    return process
+
+
+def _average_child(parent: Process, children: Sequence[Process]) -> Process:
+    """Return the child that picks its variants as often as the parent does, but independently of it."""
+    if len(set(children)) == 1:
+        return children[0]
+    frequencies = tidy(sp.Matrix([parent.stationary * matrix * parent.normaliser for matrix in parent.matrices]))
+
+    def mean(matrices: Iterable[sp.ImmutableMatrix]) -> sp.ImmutableMatrix:
+        first, *rest = (frequency * matrix for frequency, matrix in zip(frequencies, matrices, strict=True))
+        return sum(rest, first)
+
+    matrices = [mean(same_token) for same_token in zip(*(child.matrices for child in children), strict=True)]
+    reading = _reading(matrices, mean(child.start for child in children), children[0].normaliser, children, [])
+    return Process(_settled(reading, children), name="the average variant")
+
+
+def _check_variants(parent: Process, children: Sequence[Process]) -> None:
+    if len(children) != parent.token_count:
+        raise InputError(f"the parent has {parent.token_count} tokens, so give as many variants, not {len(children)}")
+    first = children[0]
+    for number, child in enumerate(children):
+        if (child.token_count, child.state_count) != (first.token_count, first.state_count):
+            raise InputError(
+                f"variant {number} has {child.token_count} tokens and {child.state_count} states, and variant 0 has "
+                f"{first.token_count} and {first.state_count}; they must agree"
+            )
+        if child.normaliser != first.normaliser:
+            raise InputError(f"variants 0 and {number} have different normalisers; write them in one basis")
+    if not all(child.starts_stationary for child in children) and len({child.start for child in children}) > 1:
+        raise InputError("the variants have different starts, but the child starts only once; give all the same")
+
+
+def _read_weights(weights: RowLike | None, count: int, notes: list[str]) -> list[sp.Expr]:
+    if weights is None:
+        return [sp.Rational(1, count)] * count
+    given = shapes.as_array(weights, "the weights", ("row {}",))
+    if given.size != count:
+        raise InputError(f"give a weight for each of the {count} parts, not {given.size}")
+    how: list[str] = []
+    shares = list(sympy_matrix(read_rows(np.reshape(given, (1, 1, count)), tables.WEIGHTS, False, how)[0]))
+    notes += [f"The weights: {note}" for note in how]
+    return shares
+
+
+def _reading(
+    matrices: Iterable[sp.MatrixBase],
+    start: sp.MatrixBase,
+    normaliser: sp.MatrixBase,
+    parts: Sequence[Process],
+    notes: list[str],
+) -> Reading:
+    """Return the process that was built from the parts. It is generalised if one of them is."""
+    generalised = any(part.generalised for part in parts)
+    return exact_reading(tuple(map(tidy, matrices)), tidy(start), tidy(normaliser) if generalised else None, notes)
+
+
+def _settled(reading: Reading, parts: Sequence[Process]) -> Reading:
+    """Return the reading with its start moved to its long run, if all the parts start in theirs."""
+    if not all(part.starts_stationary for part in parts):
+        return reading
+    notes = [note for note in reading.notes if note != NOT_STATIONARY]
+    return replace(exact_reading(reading.matrices, Process(reading).stationary, reading.normaliser, []), notes=notes)
+
+
+def _processes(parts: Iterable[Part], name: str) -> list[Process]:
+    if isinstance(parts, str) or not isinstance(parts, Iterable):
+        raise InputError(f"{name} must be a list of processes, not {described(parts)}")
+    if not (processes := [joint_process(part) for part in parts]):
+        raise InputError(f"{name} are an empty list; give one or more processes")
+    return processes
+
+
+def _notes_of(parts: Iterable[Process]) -> list[str]:
+    """Return what was assumed in reading the parts. Whether the start is stationary is found anew."""
+    return [note for part in parts for note in part.notes if note != NOT_STATIONARY]
+
+
+def _names(parts: Iterable[Process]) -> str:
+    return ", ".join(part.name for part in parts)
