@@ -33,10 +33,17 @@ def _subject_lines(claim: dict[str, Any]) -> list[str]:
     """Return the claim's processes or curve in full. Eigenvalues need no lines, since the verdict lists them."""
     lines = []
     processes = claim.get("processes", [])
-    for index, matrices in enumerate(processes, start=1):
+    for index, process in enumerate(processes, start=1):
+        stated = process if isinstance(process, dict) else {"matrices": process}
         name = "The process" if len(processes) == 1 else f"Independent factor {index}"
-        lines += ["", f"{name}, exactly. Row i, column j: the probability of the token and a move from state i to j."]
-        lines += _matrix_lines({f"Token {token}": matrix for token, matrix in enumerate(matrices)})
+        if "normaliser" in stated:
+            lines += ["", f"{name}, exactly. It is generalised, and that no word is negative is not verified."]
+        else:
+            entry = "the probability of the token and a move from state i to j"
+            lines += ["", f"{name}, exactly. Row i, column j: {entry}."]
+        tables = {f"Token {token}": matrix for token, matrix in enumerate(stated["matrices"])}
+        tables |= {key.capitalize(): [stated[key]] for key in ("stationary", "normaliser") if key in stated}
+        lines += _matrix_lines(tables)
     if "curve" in claim:
         lines += ["", "The curve, exactly. Its point at lag k is p_0 C^k."]
         lines += _matrix_lines({"p_0": [claim["curve"]["start"]], "C": claim["curve"]["step"]})

@@ -10,7 +10,7 @@ import sympy as sp
 from spectral import FactoredProcess, InputError, LagCurve, Process
 from spectral._input import MAX_EIGENVALUES, SpectrumLike, read_items
 from spectral._numbers import exact_rows, exact_text, read_complex, short_text
-from spectral._process import Target, require_numbers, why_no_modes
+from spectral._process import Target, long_run_count, mixture_note, require_numbers, why_no_modes
 from spectral._support import note_about, require_choice
 
 
@@ -79,8 +79,17 @@ class Question:
         if self.zeta is not None:
             return {"zeta": [[*map(exact_text, z)] if z.imaginary else exact_text(z.real) for z in self.zeta]}
         if self.factors:
-            return {"processes": [[*map(exact_rows, f.matrices)] for f in self.factors], "target": self.target}
+            return {"processes": [*map(_stated, self.factors)], "target": self.target}
         return {"curve": {"start": [*map(exact_text, self.curve.start)], "step": exact_rows(self.curve.step)}}
+
+
+def _stated(factor: Process) -> Any:
+    """Return a process as a claim holds it: its matrices, and whatever else the verifier cannot derive from them."""
+    matrices = [*map(exact_rows, factor.matrices)]
+    if not factor.generalised and long_run_count(factor) == 1:
+        return matrices
+    stated = {"matrices": matrices, "stationary": exact_rows(factor.stationary)[0]}
+    return stated | ({"normaliser": exact_rows(factor.normaliser.T)[0]} if factor.generalised else {})
 
 
 def read_question(source: SpectrumLike, target: Target, notes: list[str]) -> Question:
@@ -115,7 +124,8 @@ def _of_eigenvalues(items: list[Any], target: Target, notes: list[str]) -> Quest
 def _of_processes(factors: tuple[Process, ...], target: Target, notes: list[str]) -> Question:
     for factor in factors:
         require_numbers(factor)
-        if not all(entry.is_Rational for matrix in factor.matrices for entry in matrix):
+        numbers = (*factor.matrices, factor.stationary, factor.normaliser)
+        if not all(entry.is_Rational for matrix in numbers for entry in matrix):
             raise InputError(f"{factor.name} has irrational entries; H_min is solved for rational ones")
     modes = sum(factor.state_count - 1 for factor in set(factors))
     if modes > 2 * MAX_EIGENVALUES:
@@ -123,6 +133,8 @@ def _of_processes(factors: tuple[Process, ...], target: Target, notes: list[str]
     parts = tuple(factor.lag_curve(target) for factor in factors)
     for n, (factor, part) in enumerate(zip(factors, parts, strict=True), start=1):
         notes += [note_about(factor.name, note) for note in factor.notes]
+        if remark := mixture_note(factor):
+            notes.append(note_about(factor.name, remark))
         if part.start.cols == 0:
             notes.append(_why_no_head(factor, n, target))
     return Question(parts, None, factors, target)

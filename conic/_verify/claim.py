@@ -119,8 +119,9 @@ def _powers(z: Eigenvalue) -> _Factor:
 def _read_processes(stated: Json, target: Json) -> _Subject:
     """Return the subject whose points are the lag updates of independent processes."""
     require(target in ("belief", "predictive"), "'target' is neither 'belief' nor 'predictive'")
-    factors = [_companion(process_recurrence(matrices, target)) for matrices in items(stated)]
-    sizes = ", ".join(f"{len(matrices[0])} states and {len(matrices)} tokens" for matrices in stated)
+    factors = [_companion(process_recurrence(process, target)) for process in items(stated)]
+    listed = [process["matrices"] if isinstance(process, dict) else process for process in stated]
+    sizes = ", ".join(f"{len(matrices[0])} states and {len(matrices)} tokens" for matrices in listed)
     text = f"the {target} updates of the listed processes ({sizes})"
     return _Subject(text, {"processes": stated, "target": target}, factors, _plain_eigenvalues(factors))
 

@@ -6,6 +6,7 @@ from spectral._process.doubts import other_layouts, why_no_modes
 from spectral._process.factored import MAX_JOINT_TOKENS, TokenOrder
 from spectral._process.fits import free_parameters, why_inexact
 from spectral._process.lag_curve import curve_of_recurrence
+from spectral._process.long_runs import long_run_count, mixture_note
 from spectral._process.process import Target, definition, require_numbers
 
 __all__ = [
@@ -18,6 +19,8 @@ __all__ = [
     "free_parameters",
     "independent_factors",
     "joint_process",
+    "long_run_count",
+    "mixture_note",
     "other_layouts",
     "require_numbers",
     "why_inexact",

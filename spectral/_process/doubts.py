@@ -51,7 +51,7 @@ def why_no_modes(process: Process, target: Target = "belief") -> str | None:
     'state 1 absorbs, and the stationary distribution lies in it'
     """
     lasting = [str(state) for state, weight in enumerate(process.stationary) if weight != 0]
-    if len(lasting) == process.state_count:
+    if process.generalised or len(lasting) == process.state_count:
         return None
     if len(lasting) == 1:
         return f"state {lasting[0]} absorbs, and the stationary distribution lies in it"

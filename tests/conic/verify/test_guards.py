@@ -35,6 +35,12 @@ def process(*matrices):
     return {"processes": [[matrix(text) for text in matrices]], "target": "belief"}
 
 
+def stating(subject, **rows):
+    """The same process with further keys, each a row."""
+    (matrices,) = subject["processes"]
+    return subject | {"processes": [{"matrices": matrices} | {key: text.split() for key, text in rows.items()}]}
+
+
 def factors(*subjects):
     return {"processes": [subject["processes"][0] for subject in subjects], "target": "belief"}
 
@@ -108,6 +114,7 @@ def root(rank, polynomial, factor, radius, order=0):
 HALF, ALTERNATING = zeta("1/2"), zeta("-1/2")
 ONE_RAY = cover("1", "1", "1/2")
 STAYING = process("3/4 1/4; 0 0", "0 0; 1/4 3/4")  # Its mode is 1/2.
+WITH_A_FIRST_STATE = process("3/4 1/4 0; 0 0 0; 1 0 0", "0 0 0; 1/4 3/4 0; 0 0 0")
 FLIPPING = process("1/4 3/4; 0 0", "0 0; 3/4 1/4")  # -1/2
 SLOW_AND_FAST = process("3/4 0 0; 1/4 0 0; 0 0 0", "0 1/4 0; 0 1/2 1/4; 0 1/4 3/4")  # 3/4 and 1/4
 
@@ -265,6 +272,13 @@ MISREAD = {
         too_few(process("3/4 1/4 0; 0 0 0; 0 0 0", "0 0 0; 1/4 3/4 0; 2 0 0"), ONE_RAY),
         too_few(process("0 1/2 0; 0 3/4 1/4; 0 0 0", "0 0 0; 0 0 0; 0 1/4 3/4"), ONE_RAY),
     ],
+    "unknown key": [too_few(stating(STAYING, stationary="1/2 1/2", start="1 0"), ONE_RAY)],
+    "does not fix the normaliser": [
+        too_few(stating(WITH_A_FIRST_STATE, stationary="1/2 1/2 0", normaliser="1 1 5"), ONE_RAY)
+    ],
+    "does not fix the stationary row": [too_few(stating(STAYING, stationary="1/4 3/4"), ONE_RAY)],
+    "is not normalised": [too_few(stating(STAYING, stationary="0 0"), {"rays": [], "attention": [[]], "transfer": []})],
+    "is below 0": [too_few(stating(process("1/2 0; 0 1/4", "1/2 0; 0 3/4"), stationary="2 -1"), cover("1", "1", "1"))],
 }
 
 
