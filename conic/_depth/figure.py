@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from conic._depth.problem import Problem
 from conic._depth.shapes import Shape, even_shape
-from spectral._support import Floats
+from spectral._support import Floats, given_or_new_axes
 
 _VERDICTS = {"Too few": "#f0b9ad", "Between the bounds": "#e3e3e3", "Enough": "#a9cfe8"}
 _MAX_COLUMNS = 10
@@ -23,7 +23,7 @@ def draw_shapes(problem: Problem, layers: int, ax: Axes | None) -> Axes:
 
     Columns stop at 10, since 10 layers of one head have room for all the modes that may be given.
     """
-    ax = ax or _new_axes()
+    ax = given_or_new_axes(ax)
     totals = np.arange(problem.count.h_min + 2)
     columns = []
     for count in range(1, min(layers, _MAX_COLUMNS) + 1):
@@ -51,7 +51,7 @@ def draw_shapes(problem: Problem, layers: int, ax: Axes | None) -> Axes:
 
 def draw_paths(paths: Sequence[tuple[int, ...]], kernels: Floats, ax: Axes | None) -> Axes:
     """Draw a row for each virtual head, with its attention by lag. The heads themselves come first."""
-    ax = ax or _new_axes()
+    ax = given_or_new_axes(ax)
     slots = sorted(range(1, len(paths)), key=lambda slot: np.count_nonzero(paths[slot]))
     rows = kernels[slots, 1:]
     ax.set(xlabel="Lag", title="How the heads compose")
@@ -77,9 +77,3 @@ def _label(shape: Shape) -> str:
 def _path_name(path: tuple[int, ...]) -> str:
     """Return text such as "1.2 → 2.1": head 2 of layer 1, read by head 1 of layer 2."""
     return " → ".join(f"{layer}.{head}" for layer, head in enumerate(path, start=1) if head)
-
-
-def _new_axes() -> Axes:
-    from matplotlib import pyplot
-
-    return pyplot.subplots(layout="constrained")[1]
