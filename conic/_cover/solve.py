@@ -16,6 +16,7 @@ from spectral._process import Target, why_inexact
 from spectral._support import Note, distinct_notes, progress
 
 _CHEAP_PROOF_SIZE = 8
+_CHEAP_PROOF_WORK = 250_000  # Modes cubed, times the bits of the longest entry: about two seconds.
 
 
 def solve(
@@ -40,7 +41,7 @@ def solve(
         target: "belief" for the whole belief update, or "predictive" to leave out what changes no future word's
             probability.
         certify: Whether to build and verify the proof now, and not on first use. By default that is done unless a
-            process has more than 8 modes.
+            process has more than 8 modes, or nearly as many and entries of over 140 digits.
         sample_size: The number of tokens that the process was fitted to. `h_tolerance` is then the fewest heads whose
             loss that many tokens cannot tell from 0. For this, eigenvalues stand for Mess3 factors with q = 0.6.
 
@@ -121,7 +122,7 @@ def _as_process(question: Question) -> FactoredProcess:
 def _prove_if_wanted(question: Question, solution: Count, certify: bool | None) -> tuple[Proof | None, list[Note]]:
     """Return the proof if it was asked for or is cheap, and notes on it or on its absence."""
     required = certify or (certify is None and question.has_explicit_eigenvalues)
-    worth_trying = certify is None and proof_size(question, solution) <= _CHEAP_PROOF_SIZE
+    worth_trying = certify is None and not required and _proof_is_cheap(question, solution)
     if not required and not worth_trying:
         return None, [
             Note("The count is exact, but neither bound has a certificate yet: one is built only on request.")
@@ -133,3 +134,13 @@ def _prove_if_wanted(question: Question, solution: Count, certify: bool | None) 
             raise
         return None, [Note(f"The count is exact, but neither bound has a certificate. That is {error}.")]
     return proof, proof_notes(proof, solution)
+
+
+def _proof_is_cheap(question: Question, solution: Count) -> bool:
+    """Return whether there are few modes and short entries. Those of a fit can have hundreds of digits."""
+    size = proof_size(question, solution)
+    if size > _CHEAP_PROOF_SIZE:
+        return False
+    entries = (entry for factor in question.factors for matrix in factor.matrices for entry in matrix.values())
+    bits = max((entry.denominator.bit_length() for entry in entries), default=0)
+    return size**3 * bits <= _CHEAP_PROOF_WORK

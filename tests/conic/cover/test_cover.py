@@ -71,3 +71,11 @@ def test_a_proof_past_the_limit_is_refused_before_any_rays_or_notes(monkeypatch)
     monkeypatch.setattr("conic._certificate.proof.find_modulus", lambda *_: pytest.fail("the proof was begun"))
     with pytest.raises(spectral.InputError, match="limited to 16 modes"):
         conic.solve(spectral.noisy_cycle(20), certify=True)
+
+
+def test_a_fit_with_tiny_entries_is_certified_only_on_request():
+    random = np.random.default_rng(0)
+    transition, emission = random.dirichlet(np.ones(9), 9), random.dirichlet(np.ones(3), 9)
+    transition[0] = [1e-250, *random.dirichlet(np.ones(8))]
+    cover = conic.solve(spectral.from_hmm(transition, emission))
+    assert (cover.rank, "only on request" in cover.notes[-1]) == (8, True)
