@@ -10,7 +10,7 @@ from conic._data.halves import Halves
 from conic._data.profiles import are_near_copies
 from spectral._support import Floats, Note, quoted
 
-_STRONG_GAIN = 0.25  # In nats. For a fair coin that is predicted so well, the quadratic loss is 12% off.
+_STRONG_GAIN = 0.25  # In nats. For a fair coin that is predicted so well, the quadratic loss is a tenth too low.
 
 
 def about_size(tokens: int, resolution: float, too_few: bool) -> Iterator[Note]:

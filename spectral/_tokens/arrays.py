@@ -53,7 +53,7 @@ def _read(load: Callable[[], np.ndarray], kind: str) -> Reading:
     if not shape:
         raise InputError(_NOT_TOKENS)
     if len(shape) > 2:
-        raise InputError(f"an array of shape {shape} is neither one sequence nor a sequence a row")
+        raise InputError(f"an array of shape {shape} is not a sequence a row. A process goes with --process")
     vocabulary = Vocabulary(_name)
     if len(shape) == 1 or shape[1] == 1:
         pieces = _pieces(lambda: load().reshape(1, -1), vocabulary)
