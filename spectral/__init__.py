@@ -15,12 +15,16 @@ from spectral._input.spectrum import ProcessLike, SpectrumLike
 from spectral._numeric.arrays import NumericProcess
 from spectral._prediction.losses import PredictorLosses, predictor_losses
 from spectral._prediction.wiener import wiener_weights
-from spectral._process.combinations import chain, mixture, noisy
+from spectral._process.combinations import chain, joint, mixture, noisy
 from spectral._process.factored import FactoredProcess
 from spectral._process.families import (
     coin,
+    days_of_week,
     even_ones,
+    leaky_rrxor,
+    matching_parens,
     mess3,
+    mr_name,
     no_consecutive_ones,
     noisy_cycle,
     rrxor,
@@ -28,7 +32,7 @@ from spectral._process.families import (
     zero_one_random,
 )
 from spectral._process.fits import from_hmm
-from spectral._process.generalised_families import tom_quantum
+from spectral._process.generalised_families import fanizza, post_quantum, tom_quantum
 from spectral._process.lag_curve import LagCurve
 from spectral._process.process import Process
 from spectral._process.words import mixed_state_tree, myopic_entropy
@@ -46,16 +50,23 @@ __all__ = [
     "SpectrumLike",
     "chain",
     "coin",
+    "days_of_week",
     "even_ones",
+    "fanizza",
     "from_hmm",
+    "joint",
+    "leaky_rrxor",
     "load_process",
+    "matching_parens",
     "mess3",
     "mixed_state_tree",
     "mixture",
+    "mr_name",
     "myopic_entropy",
     "no_consecutive_ones",
     "noisy",
     "noisy_cycle",
+    "post_quantum",
     "predictor_losses",
     "rrxor",
     "sns",

@@ -12,7 +12,7 @@ from conic._problem.conditioning import condition_number
 from conic._problem.heads import Heads, NoProofError
 from conic._problem.question import Question
 from conic._solver.count import Count
-from conic._verify import FORMAT, FORMAT_VERSION, Verification
+from conic._verify import FORMAT, Verification, format_version
 from spectral import InputError
 from spectral._numbers import exact_rows
 from spectral._support import progress
@@ -62,7 +62,7 @@ def prove(question: Question, solution: Count) -> Proof:
     lags = solution.lags
     claim = question.claim() | {"first_lag": lags.first, "max_lag": lags.last, "h_min": solution.h_min}
     lower: dict[str, Any] = {"rank": solution.rank, "modulus": find_modulus(question.curve, lags.head(solution.rank))}
-    certificate = {"format": FORMAT, "format_version": FORMAT_VERSION, "claim": claim, "lower": lower}
+    certificate = {"format": FORMAT, "format_version": format_version(claim), "claim": claim, "lower": lower}
 
     missing = {}
     if not solution.pointed:

@@ -54,6 +54,7 @@ _GOES_WITH: dict[str, tuple[str, ...]] = {
     "--tolerance": (*_SPECTRUM, "--data"),
     "--split": ("--data",),
     "--counts": ("--process",),
+    "--generalised": ("--process",),
     "--sample-size": _SPECTRUM,
     "--q": ("--tradeoff", "--tolerance", "--token-attention", "--sample-size"),
 }

@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
+from conic._cover.dependence import dependences
 from conic._cover.estimate import Estimate
 from conic._cover.predictors import assess_predictors
 from conic._cover.summary import comparison
@@ -45,6 +46,8 @@ def cover_json(cover: "Cover") -> dict[str, Any]:
         answer["process"] = [factor.name for factor in question.factors]
         answer["modes"] = _modes_json(cover)
         answer["predictors"] = _losses_json(predictors.losses)
+    if found := dependences(question, cover._solution.lags):
+        answer["dependence"] = [dependence.to_json() for dependence in found]
     if cover._estimate:
         answer |= _estimate_json(cover, cover._estimate)
     if proof and proof.heads:

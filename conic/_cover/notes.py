@@ -6,6 +6,7 @@ from fractions import Fraction
 import sympy as sp
 
 from conic._certificate.proof import Proof
+from conic._cover.dependence import dependences
 from conic._problem.conditioning import FLOAT_RESOLUTION
 from conic._problem.lags import PAPER_WINDOW, Lags
 from conic._problem.question import Eigenvalue, Question, read_question
@@ -32,6 +33,7 @@ def count_notes(question: Question, solution: Count) -> list[Note]:
         *solution.notes(),
         *_target_notes(question, solution),
         *_range_notes(question),
+        *(dependence.note for dependence in dependences(question, solution.lags)),
     ]
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import sympy as sp
 
 from conic._cover.cover import Cover
+from conic._cover.dependence import Dependence, dependences
 from conic._cover.predictors import assess_predictors
 from conic._cover.summary import comparison, estimate_evidence, estimate_headline, exact_headline
 from conic._problem.question import Question
@@ -38,6 +39,7 @@ def cover_text(cover: Cover, show_heads: bool = True) -> str:
         blocks.append(_eigenvalues(cover))
     if predictors.losses:
         blocks.append(_losses_table(predictors.losses))
+    blocks += map(_dependence_table, dependences(cover._question, cover._solution.lags))
     blocks += [paragraph(note.labelled) for note in notes if note not in first_notes]
     if show_heads and cover.h_min and proof and proof.heads:
         blocks += _head_tables(cover)
@@ -101,6 +103,21 @@ def _losses_table(losses: PredictorLosses) -> str:
     contexts = "all" if losses.enumerated else "sampled"
     table = text_table(["predictor", "KL", "clipped"], rows, left=1)
     return f"KL to Bayes in nats a token, over {contexts} contexts of 0 to 9 tokens\n{table}"
+
+
+def _dependence_table(dependence: Dependence) -> str:
+    rows = [["H_min", str(dependence.h_min), str(dependence.h_independent)]]
+    title = f"What the dependence costs in {dependence.process.name}, as one joint process"
+    if both := dependence.losses():
+        contexts = "all" if all(losses.enumerated for losses in both) else "sampled"
+        title += f", in nats a token over {contexts} contexts"
+        rows += [
+            ["Bayes cross-entropy", *(f"{losses.bayes_cross_entropy:.4f}" for losses in both)],
+            ["KL, ignoring the context", *(f"{losses.context_free_kl:.3e}" for losses in both)],
+            ["KL, constrained belief", *(f"{losses.constrained_kl:.3e}" for losses in both)],
+            ["KL, best linear", *(f"{losses.best_linear_kl:.3e}" for losses in both)],
+        ]
+    return f"{paragraph(title)}\n{text_table(['', 'dependent', 'independent'], rows, left=1)}"
 
 
 def _head_tables(cover: Cover) -> list[str]:

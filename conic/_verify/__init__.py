@@ -28,7 +28,7 @@ from .upper import check_upper
 FORMAT = "conic-heads certificate"
 FORMAT_VERSION = 1
 DEPTH_FORMAT_VERSION = 2
-"""That of a certificate with bounds for several layers, so that a verifier which would skip them refuses it."""
+"""That of a claim with parts that version 1 lacks, so that a verifier which does not know them refuses it."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -122,8 +122,7 @@ def check(certificate: Json) -> Verification:
     version = integer(certificate, "format_version", 1, math.inf)
     stated = certificate.get("claim")
     has_depth = isinstance(stated, dict) and "depth" in stated
-    newest = DEPTH_FORMAT_VERSION if has_depth else FORMAT_VERSION
-    require(version <= newest, f"format version {version} needs a newer conic-heads")
+    require(version <= format_version(stated), f"format version {version} needs a newer conic-heads")
 
     claim = read_claim(field(certificate, "claim"))
     read: dict[str, Any] = claim.stated | {"first_lag": claim.first_lag, "max_lag": claim.max_lag, "h_min": claim.h_min}
@@ -144,6 +143,13 @@ def check(certificate: Json) -> Verification:
         failures=(*lower, *upper),
         claim=copy.deepcopy(read),
     )
+
+
+def format_version(stated: Json) -> int:
+    """Return the version that a claim needs: 2 if it has several layers, or a process with more than its matrices."""
+    processes = stated.get("processes") if isinstance(stated, dict) else None
+    has_more = isinstance(processes, list) and any(isinstance(process, dict) for process in processes)
+    return DEPTH_FORMAT_VERSION if has_more or (isinstance(stated, dict) and "depth" in stated) else FORMAT_VERSION
 
 
 def _failures(check_bound: Callable[[Claim, Json], None], claim: Claim, certificate: Json, name: str) -> list[str]:

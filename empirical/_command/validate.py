@@ -29,7 +29,7 @@ _EXAMPLES = """\
 
 After an interruption the same command resumes. A refuted prediction is an answer, and exits 0."""
 
-_NOT_IN_A_STUDY = ("expect", "layers", "shape", "sample_size", "counts")
+_NOT_IN_A_STUDY = ("expect", "layers", "shape", "sample_size", "counts", "generalised")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -20,6 +20,7 @@ _MAX_WORD = 12
 _EXAMPLES = """\
   spectral-derive
   spectral-derive --format latex > mess3.tex
+  spectral-derive --process tom_quantum "mixture([coin(p), coin(q)], [w, 1-w])"
   spectral-derive --process "mess3(p=0.1, q=0.6)" "mess3(zeta=-0.5)" --plot beliefs.png"""
 
 
@@ -50,7 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _derive(args: argparse.Namespace) -> int:
     plot = None if args.plot is None else figure_path(args.plot)
-    process = FactoredProcess(read_processes(args.process or ["mess3"], args.counts))
+    process = FactoredProcess(read_processes(args.process or ["mess3"], args.counts, args.generalised))
     word = None if args.word is None else _read_word(args.word, process.token_count)
     with progress("Deriving"):
         output = FORMATS[args.format](derive(process, word, args.normalise))

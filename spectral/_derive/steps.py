@@ -10,6 +10,7 @@ from spectral._input.process_names import LAG
 from spectral._prediction.losses import predictor_losses
 from spectral._process.exact import Normalisation
 from spectral._process.factored import FactoredProcess
+from spectral._process.long_runs import mixture_note
 from spectral._process.process import Process
 from spectral._process.words import mixed_state_tree, myopic_entropy
 from spectral._support.errors import ImpossibleWordError, InputError
@@ -67,6 +68,8 @@ def derive(process: FactoredProcess, word: Sequence[int] | None, normalise: Norm
             )
         subword = _example_word(factor) if word is None else [process.subtokens(x)[n] for x in word]
         notes: list[str] = list(factor.notes)
+        if remark := mixture_note(factor):
+            notes.append(remark)
         steps = [*_definition(factor), *_within_limits(_spectrum, factor, notes), *_updates(factor, subword, normalise)]
         steps += [*_within_limits(_tree, factor, notes), *_within_limits(_losses, factor, notes)]
         factors.append(FactorDerivation(factor.name, subword, steps, notes))
@@ -92,9 +95,11 @@ def _example_word(process: Process) -> list[int]:
 def _definition(process: Process) -> list[Step]:
     matrices = [Line(f"T^({z})", f"T^{{({z})}}", matrix) for z, matrix in enumerate(process.matrices)]
     start = Step("start", "Distribution before the first token", Line("eta_0", r"\eta_0", process.start))
+    normaliser = Step("normaliser", "Normaliser, the column with T tau = tau", Line("tau", r"\tau", process.normaliser))
     return [
         Step("matrices", "Labelled transition matrices (for Mess3, Eqs. 34 to 36)", matrices),
         Step("transition", "Transition matrix, their sum (Eq. 37)", Line("T", "T", process.transition)),
+        *([normaliser] if process.generalised else []),
         Step("stationary", "Stationary distribution", Line("pi", r"\pi", process.stationary)),
         *([] if process.starts_stationary else [start]),
     ]

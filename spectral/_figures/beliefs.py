@@ -1,13 +1,15 @@
-"""The Bayes and the constrained belief geometry, side by side in the simplex."""
+"""The Bayes and the constrained belief geometry, side by side."""
 
+import itertools
+import textwrap
 from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import hsv_to_rgb
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from spectral._figures.planes import Plane, colours_of, plane_of
 from spectral._numeric.arrays import NumericProcess
 from spectral._support.errors import InputError
 from spectral._support.floats import Floats
@@ -15,6 +17,7 @@ from spectral._support.floats import Floats
 _LENGTH = 12
 _MAX_WORDS = 7000
 _MAX_FACTORS = 12
+_MAX_CORNERS = 12
 
 
 def belief_geometry(factors: Sequence[tuple[str, NumericProcess]]) -> Figure:
@@ -25,7 +28,7 @@ def belief_geometry(factors: Sequence[tuple[str, NumericProcess]]) -> Figure:
     rows = figure.subplots(len(factors), 2, sharex="row", sharey="row", squeeze=False)
     for (name, process), (left, right) in zip(factors, rows, strict=True):
         bayes, constrained, length = _both_beliefs(process)
-        outside = ", partly outside the simplex" if constrained.min() < -1e-9 else ""
+        outside = ", partly outside the simplex" if not process.generalised and constrained.min() < -1e-9 else ""
         _draw(left, bayes, bayes, _bayes_title(name, length))
         _draw(right, constrained, bayes, f"Constrained belief (Eq. 3){outside}")
     return figure
@@ -43,7 +46,8 @@ def draw_bayes_beliefs(axes: Axes | None, name: str, process: NumericProcess) ->
 
 
 def _bayes_title(name: str, length: int) -> str:
-    return f"{name}\nBayes belief (Eq. 2), words of up to {length} tokens"
+    wrapped = textwrap.fill(name, 52, max_lines=3, placeholder=" ...")
+    return f"{wrapped}\nBayes belief (Eq. 2), words of up to {length} tokens"
 
 
 def _both_beliefs(process: NumericProcess) -> tuple[Floats, Floats, int]:
@@ -65,26 +69,35 @@ def _possible_words(process: NumericProcess) -> NDArray[np.int64]:
     return words
 
 
-def draw_beliefs(axes: Axes, points: Floats, colours: Floats) -> Floats:
-    """Beliefs in a regular polygon with a corner a state, coloured by other beliefs. Returns the corners."""
-    states = points.shape[1]
-    angles = 2 * np.pi * (np.arange(states) - 0.5) / states - np.pi / 2
-    corners = np.column_stack([np.cos(angles), np.sin(angles)])
-    palette = hsv_to_rgb([(state / states, 1, 1) for state in range(states)])
-    axes.fill(*corners.T, facecolor="none", edgecolor="0.4", linewidth=0.8)
-    x, y = (points @ corners).T
-    size = np.clip(5000 / len(points), 1.5, 40)
-    axes.scatter(x, y, c=(colours @ palette).clip(0, 1), s=size, linewidths=0, rasterized=True)
+def draw_beliefs(axes: Axes, points: Floats, truth: Floats) -> Plane:
+    """Draw beliefs in the plane and the colours of the true ones, inside the outline of the simplex if there is one."""
+    plane = plane_of(truth)
+    if plane.in_simplex:
+        for edge in itertools.combinations(plane.axes, 2) if len(plane.axes) <= _MAX_CORNERS else ():
+            axes.plot(*np.transpose(edge), color="0.8" if plane.labels else "0.4", linewidth=0.8, zorder=0)
+    x, y = (points @ plane.axes).T
+    size = np.clip(5000 / len(np.unique(points.round(6), axis=0)), 1.5, 40)
+    axes.scatter(x, y, c=colours_of(truth, plane), s=size, linewidths=0, rasterized=True)
+    centre, reach = (truth @ plane.axes).mean(axis=0), np.ptp(truth @ plane.axes, axis=0).max() / 4 or 0.5
+    axes.update_datalim([centre - reach, centre + reach])  # Beliefs on a line must not flatten the panel.
     axes.set_aspect("equal")
-    axes.update_datalim([(-0.5, -0.5), (0.5, 0.5)])  # The simplex of two states is a line.
+    axes.autoscale_view()
     axes.set_axis_off()
-    return corners
+    return plane
 
 
-def _draw(axes: Axes, points: Floats, colours: Floats, title: str) -> None:
+def _draw(axes: Axes, points: Floats, truth: Floats, title: str) -> None:
     backing = {"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 1}
-    corners = draw_beliefs(axes, points, colours)
-    for state, corner in enumerate(corners if len(corners) <= 12 else []):
-        shift = (0, 6 if corner[1] > 1e-9 else -12)
-        axes.annotate(f"state {state}", corner, xytext=shift, textcoords="offset points", ha="center", bbox=backing)
+    plane = draw_beliefs(axes, points, truth)
+    states_at: dict[tuple[float, ...], list[str]] = {}
+    for state, corner in enumerate(plane.axes if plane.in_simplex and len(plane.axes) <= _MAX_CORNERS else []):
+        states_at.setdefault(tuple(corner.round(2)), []).append(str(state))
+    for (x, y), states in states_at.items():
+        label = ("" if plane.labels else "state ") + ", ".join(states)
+        shift = (0, 6 if y > 0 else -12)
+        axes.annotate(label, (x, y), xytext=shift, textcoords="offset points", ha="center", bbox=backing)
+    if plane.labels:
+        axes.set_axis_on()
+        axes.margins(0.12)
+        axes.set(xlabel=plane.labels[0], ylabel=plane.labels[1])
     axes.set_title(title, pad=14, parse_math=False)

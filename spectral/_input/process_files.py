@@ -13,7 +13,8 @@ import numpy as np
 import sympy as sp
 
 from spectral._input.spreadsheets import read_transition_table
-from spectral._matrices.reading import Reading, read_hmm, read_matrices
+from spectral._matrices.generalised import read_array
+from spectral._matrices.reading import Reading, read_hmm
 from spectral._matrices.shapes import MAX_ENTRIES
 from spectral._process.process import Process
 from spectral._support.about import stamp
@@ -22,21 +23,25 @@ from spectral._support.files import read_json, user_path
 from spectral._support.notes import InexactNote, Note
 
 _START_KEYS = ("start", "initial_state", "initial")
+_GENERALISED_KEYS = ("generalised", "generalized")
+_NORMALISER_KEYS = ("normaliser", "normalizer")
 _NOT_NUMPY = (ValueError, EOFError, SyntaxError, zipfile.BadZipFile, zlib.error)
 _MAX_ARCHIVED_BYTES = 2**26
 _LONG_FRACTION = re.compile(r"[0-9]{1,4000}/[1-9][0-9]{0,3999}")
 
 
-def load_process(path: str | os.PathLike[str], *, counts: bool = False) -> Process:
+def load_process(path: str | os.PathLike[str], *, counts: bool = False, generalised: bool = False) -> Process:
     """Return the process in a file.
 
     A `.json` or `.npz` file has the key `matrices`, [token][from][to], or else `transition`, [from][to], and perhaps
-    `emission`, [state][token]. It may have a `start`. A `.npy` file is the matrices alone, and a `.csv` file is the
-    transition matrix of a Markov chain. Entries are numbers, or text such as "1/3".
+    `emission`, [state][token]. It may have a `start`, and beside `matrices` the keys `generalised` and `normaliser`.
+    A `.npy` file is the matrices alone, and a `.csv` file is the transition matrix of a Markov chain.
+    Entries are numbers, or text such as "1/3".
 
     Args:
         path: The file's name, whose ending gives its format.
         counts: Whether the rows are counts, or have any other scale. Each is then divided by its sum.
+        generalised: Whether matrices may have any real entries, where the file has no key that says so.
 
     Returns:
         The process, named after the file. Its `notes` say how floats were read, and which keys were not used.
@@ -57,22 +62,21 @@ def load_process(path: str | os.PathLike[str], *, counts: bool = False) -> Proce
         if file.suffix.lower() not in _READERS:
             raise InputError(f"the name must end in one of {', '.join(SUFFIXES)}")
         contents = _READERS[file.suffix.lower()](file, notes)
-        return Process(_from_keys(contents, counts, notes), name=file.name, notes=notes)
+        return Process(_from_keys(contents, counts, generalised, notes), name=file.name, notes=notes)
     except OSError as error:
         raise InputError(f"cannot read {str(path)!r}: {error.strerror}") from None
     except InputError as error:
         raise InputError(f"cannot read {str(path)!r}: {error}") from None
 
 
-def _from_keys(contents: Mapping[str, Any], counts: bool, notes: list[str]) -> Reading:
+def _from_keys(contents: Mapping[str, Any], counts: bool, generalised: bool, notes: list[str]) -> Reading:
     """Return the model that a file's keys describe, and note those that were not used."""
-    start_keys = [key for key in _START_KEYS if contents.get(key) is not None]
-    if len(start_keys) > 1:
-        raise InputError(f"it has both {start_keys[0]} and {start_keys[1]}; keep one")
-    start = contents[start_keys[0]] if start_keys else None
-
+    start = _one_of(contents, _START_KEYS)
     if "matrices" in contents:
-        used, reading = ["matrices"], read_matrices(contents["matrices"], start, counts)
+        used, declared = ["matrices", *_GENERALISED_KEYS, *_NORMALISER_KEYS], _one_of(contents, _GENERALISED_KEYS)
+        if declared is not None:
+            generalised = declared[()] if isinstance(declared, np.ndarray) else declared
+        reading = read_array(contents["matrices"], start, generalised, _one_of(contents, _NORMALISER_KEYS), counts)
     elif "transition" in contents:
         used = ["transition", "emission"]
         reading = read_hmm(contents["transition"], contents.get("emission"), start, counts)
@@ -87,6 +91,14 @@ def _from_keys(contents: Mapping[str, Any], counts: bool, notes: list[str]) -> R
         effect = ' Without "emission", the tokens are the states.' if is_chain else ""
         notes.append(Note(f"{subject} not used.{effect}", "warning" if is_chain else "info"))
     return reading
+
+
+def _one_of(contents: Mapping[str, Any], spellings: tuple[str, ...]) -> Any:
+    """Return the value of a key that has several spellings, or None if the file lacks it."""
+    keys = [key for key in spellings if contents.get(key) is not None]
+    if len(keys) > 1:
+        raise InputError(f"it has both {keys[0]} and {keys[1]}; keep one")
+    return contents[keys[0]] if keys else None
 
 
 def _listed(keys: list[str]) -> str:
@@ -128,7 +140,7 @@ def _npz(file: Path, notes: list[str]) -> Mapping[str, Any]:
         with file.open("rb") as stream, np.lib.npyio.NpzFile(stream) as archive:
             if archive.files == ["arr_0"]:  # This is numpy's name for an array that was given none.
                 return {"matrices": _archived(archive, "arr_0")}
-            wanted = ("matrices", "transition", "emission", *_START_KEYS)
+            wanted = ("matrices", "transition", "emission", *_START_KEYS, *_GENERALISED_KEYS, *_NORMALISER_KEYS)
             return {key: _archived(archive, key) if key in wanted else None for key in archive.files}
     except InputError:
         raise

@@ -1,14 +1,19 @@
 """Processes named on the command line, such as "mess3(p=0.1, q=0.6)". Nothing here evaluates user text."""
 
+import inspect
+import itertools
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import sympy as sp
 
+from spectral._input.nesting import flat_arguments
 from spectral._input.process_files import SUFFIXES, load_process
 from spectral._numbers.reading import NumberLike, split_numbers
-from spectral._process import families
+from spectral._process import combinations, families, generalised_families
+from spectral._process.factored import FactoredProcess
 from spectral._process.process import Process
 from spectral._support.errors import InputError, quoted
 
@@ -23,18 +28,47 @@ class _Family:
     """Further names, each with the parameter that it sets."""
     bare: tuple[str, ...] = ()
     """The values that the name alone stands for."""
+    whole_first: bool = False
+    """Whether the first value is often a whole number, so that the comma after it is no decimal one."""
 
 
 _FAMILIES = {
     "mess3": _Family(families.mess3, ("p", "q"), {"zeta": "zeta", "x": "p", "a": "q", "alpha": "q"}, bare=("p", "q")),
-    "noisy_cycle": _Family(families.noisy_cycle, ("n", "noise", "q")),
+    "noisy_cycle": _Family(families.noisy_cycle, ("n", "noise", "q"), whole_first=True),
     "even_ones": _Family(families.even_ones, ("p",)),
     "no_consecutive_ones": _Family(families.no_consecutive_ones, ("p",)),
     "zero_one_random": _Family(families.zero_one_random, ("p",)),
-    "rrxor": _Family(families.rrxor, ("p1", "p2")),
+    "rrxor": _Family(families.rrxor, ("p1", "p2"), {"pR1": "p1", "pR2": "p2"}),
+    "leaky_rrxor": _Family(families.leaky_rrxor, ("p1", "p2", "epsilon"), {"pR1": "p1", "pR2": "p2"}),
     "sns": _Family(families.sns, ("p", "q")),
     "coin": _Family(families.coin, ("p",)),
+    "days_of_week": _Family(families.days_of_week, ()),
+    "mr_name": _Family(families.mr_name, ("p", "q")),
+    "tom_quantum": _Family(generalised_families.tom_quantum, ("alpha", "beta"), bare=("a", "b"), whole_first=True),
+    "fanizza": _Family(generalised_families.fanizza, ("alpha", "lamb"), {"lambda": "lamb"}),
+    "post_quantum": _Family(generalised_families.post_quantum, ("log_alpha", "beta")),
 }
+_FAMILIES["bloch_walk"] = _FAMILIES["tom_quantum"]
+
+
+class _WithLists(NamedTuple):
+    """A name whose arguments are lists or other processes."""
+
+    parameters: tuple[str, ...]
+    example: str
+
+
+_WITH_LISTS = {
+    "matching_parens": _WithLists(("open_probs",), "matching_parens([1, 0.5])"),
+    "mixture": _WithLists(("parts", "weights"), "mixture([coin(0.9), even_ones], [1/4, 3/4])"),
+    "chain": _WithLists(("parent", "variants"), "chain(even_ones, [mess3(0.1, 0.6), mess3(0.5, 0.6)])"),
+    "noisy": _WithLists(("process", "epsilon"), "noisy(mess3(0.1, 0.6), 0.2)"),
+    "joint": _WithLists(("factors",), "joint(mess3(0.1, 0.6), even_ones)"),
+}
+
+_NAMES = (*_FAMILIES, *_WITH_LISTS)
+_SYMBOL = r"[a-z][0-9]{0,3}"  # One small letter with an optional index: sympy reads every such name back as a symbol.
+_GREEK = {"alpha": "a", "beta": "b", "epsilon": "e"}
 
 
 def names_a_file(text: str) -> bool:
@@ -44,17 +78,24 @@ def names_a_file(text: str) -> bool:
 
 def names_a_process(text: str) -> bool:
     """Return whether the text is meant as a file or a named process, and not as a number."""
-    return names_a_file(text) or text.partition("(")[0].strip().lower() in _FAMILIES
+    return names_a_file(text) or text.partition("(")[0].strip().lower() in _NAMES
 
 
-def read_process(text: str, counts: bool = False) -> Process:
+def holds_a_file(text: str) -> bool:
+    """Return whether the text names a file, alone or as a part of another process."""
+    return any(map(names_a_file, re.split(r"""[,;)\]'"]""", text)))
+
+
+def read_process(text: str, counts: bool = False, generalised: bool = False) -> Process:
     """Return the process of a file or a name. A parameter is a number or a symbol such as p or q1.
+
+    `counts` and `generalised` are about the files, as in `load_process`.
 
     >>> read_process("Mess3(0.1, a=3/5)"), read_process("rrxor").name
     (<Process mess3(p=0.1, q=0.6): 3 tokens, 3 states>, 'rrxor(p1=0.5, p2=0.5)')
     """
     if names_a_file(text):
-        return load_process(text.strip(), counts=counts)
+        return load_process(text.strip(), counts=counts, generalised=generalised)
     match = re.fullmatch(r"(\w+)\s*(?:\((.*)\))?", text.strip(), re.DOTALL)
     if match is None:
         raise InputError(
@@ -62,12 +103,39 @@ def read_process(text: str, counts: bool = False) -> Process:
             "or name a .json, .npy, .npz or .csv file"
         )
     name = match[1].lower()
-    if name not in _FAMILIES:
-        raise InputError(f"unknown process {quoted(match[1])}; the known ones are {', '.join(_FAMILIES)}")
-    family = _FAMILIES[name]
+    if name not in _NAMES:
+        raise InputError(f"unknown process {quoted(match[1])}; the known ones are {', '.join(_NAMES)}")
     body = (match[2] or "").strip()
-    if name == "noisy_cycle":  # Its first value is a whole number, so the comma after that is no decimal one.
-        body = re.sub(r"^(n\s*=\s*)?(\d+),", r"\2, ", body)
+    if name in _FAMILIES:
+        return _family_member(name, body, text)
+    items = flat_arguments(body, name, _WITH_LISTS[name].parameters)
+    is_part = [
+        names_a_file(item) or bool(re.match(r"[a-z]{2}", _GREEK.get(item, item), re.IGNORECASE)) for item in items
+    ]
+    parts = [read_process(item, counts, generalised) for item in itertools.compress(items, is_part)]
+    return _with_lists(name, parts, [_value(item) for item, part in zip(items, is_part, strict=True) if not part])
+
+
+def _with_lists(name: str, parts: list[Process], values: list[NumberLike]) -> Process:
+    """Return the process of a name whose arguments are these other processes and these values."""
+    if name == "matching_parens" and not parts:
+        return families.matching_parens(values) if values else families.matching_parens()
+    if name == "mixture" and parts:
+        return combinations.mixture(parts, values or None)
+    if name == "chain" and parts[1:] and not values:
+        return combinations.chain(parts[0], parts[1:])
+    if name == "noisy" and parts and len(values) == 1:
+        return combinations.noisy(FactoredProcess(parts) if parts[1:] else parts[0], values[0])
+    if name == "joint" and parts and not values:
+        return combinations.joint(FactoredProcess(parts))
+    raise InputError(f'{name} was not given what it takes; write it like "{_WITH_LISTS[name].example}"')
+
+
+def _family_member(name: str, body: str, text: str) -> Process:
+    """Return the process of a name whose arguments, in `body`, are single values."""
+    family = _FAMILIES[name]
+    if family.whole_first:
+        body = re.sub(rf"^({family.positional[0]}\s*=\s*)?(-?\d+),", r"\2, ", body)
     items = split_numbers("=".join(part.strip() for part in body.split("="))) if body else family.bare
     names = {parameter: parameter for parameter in family.positional} | family.keywords
 
@@ -75,18 +143,26 @@ def read_process(text: str, counts: bool = False) -> Process:
     for index, item in enumerate(items):
         key, equals, value = item.rpartition("=")
         if not equals and index >= len(family.positional):
-            raise InputError(f"{quoted(text)} has too many values; {name} takes {', '.join(family.positional)}")
+            raise InputError(
+                f"{quoted(text)} has too many values; {name} takes {', '.join(family.positional) or 'none'}"
+            )
         if equals and key not in names:
             raise InputError(f"{name} has no parameter {quoted(key)}; it takes {', '.join(names)}")
         parameter = names[key] if equals else family.positional[index]
         if parameter in arguments:
             raise InputError(f"{quoted(text)} gives {parameter} twice")
         arguments[parameter] = _value(value)
+    for needed in inspect.signature(family.build).parameters.values():
+        if needed.default is needed.empty and needed.name not in arguments:
+            raise InputError(f"{quoted(text)} gives no {needed.name}; {name} takes {', '.join(family.positional)}")
     return family.build(**arguments)
 
 
 def _value(text: str) -> NumberLike:
+    """Return a symbol, 1 less some symbols (as the last weight of a mixture is), or else the text of a number."""
+    text = _GREEK.get(text, text)
+    if re.fullmatch(rf"1(\s*-\s*{_SYMBOL})+", text):
+        return 1 - sp.Add(*map(_value, re.findall(_SYMBOL, text)))
     if text == LAG.name:
         raise InputError(f"the symbol {text} is the lag; choose another letter")
-    # One small letter with an optional index: sympy reads every such name back as a symbol.
-    return sp.Symbol(text, real=True) if re.fullmatch(r"[a-z][0-9]{0,3}", text) else text
+    return sp.Symbol(text, real=True) if re.fullmatch(_SYMBOL, text) else text

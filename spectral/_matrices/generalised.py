@@ -42,11 +42,8 @@ def _read_generalised(matrices: MatricesLike, start: RowLike | None, normaliser:
     states = given.shape[1]
     first, last = _read_vector(start, states, "start"), _read_vector(normaliser, states, "normaliser")
     with progress("Reading the process"):
-        entries, eps = read_real(given, tables.MATRICES)
-        if eps is not None:
-            known = np.array([Fraction(x.p, x.q) for x in last]) if last is not None and is_rational(last) else None
-            entries = snap_signed(entries, eps, known, notes)
-        exact = tuple(map(sympy_matrix, entries))
+        known = np.array([Fraction(x.p, x.q) for x in last]) if last is not None and is_rational(last) else None
+        exact = tuple(map(sympy_matrix, snap_signed(read_real(given, tables.MATRICES), known, notes)))
         check_symbols(exact, first, last)
         first, last = _normalised(exact, first, last)
         return with_words_checked(exact_reading(exact, first, last, notes, _has_floats(start)))
@@ -76,8 +73,8 @@ def _read_vector(vector: RowLike | None, states: int, name: str) -> sp.Immutable
     if vector is None:
         return None
     table = tables.START._replace(entry=f"entry {{2}} of the {name}")
-    entries, eps = read_real(shapes.vector_array(vector, states, f"the {name}")[None, None], table)
-    row = sympy_matrix(entries[0] if eps is None else snap_row(entries[0, 0], eps)[None])
+    entries = read_real(shapes.vector_array(vector, states, f"the {name}")[None, None], table)
+    row = sympy_matrix(snap_row(entries)[None])
     if row.is_zero_matrix:
         raise InputError(f"the {name} is all 0")
     return row
@@ -95,7 +92,7 @@ def _normalised(
 
     A normaliser that was not given takes its scale from the start, so that beliefs are in the user's own units.
     """
-    normaliser = _find_normaliser(matrices, given)
+    normaliser = find_normaliser(matrices, given)
     if start is None:
         return None, normaliser
     (product,) = tidy(start * normaliser)
@@ -106,7 +103,7 @@ def _normalised(
     return start, tidy(normaliser / product)
 
 
-def _find_normaliser(matrices: Matrices, given: sp.ImmutableMatrix | None) -> sp.ImmutableMatrix:
+def find_normaliser(matrices: Matrices, given: sp.ImmutableMatrix | None) -> sp.ImmutableMatrix:
     """Return the column that T fixes: the one given, or else the only one, with 1 as its largest entry."""
     total = sp.ImmutableMatrix(sum(matrices[1:], matrices[0]))
     (transition,) = over_field(total)

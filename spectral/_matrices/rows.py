@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 import sympy as sp
@@ -62,12 +62,21 @@ def read_rows(given: np.ndarray, table: Table, counts: bool, notes: list[str]) -
     return _from_rounded_table(given, written, table, notes)
 
 
-def read_real(given: np.ndarray, table: Table) -> tuple[np.ndarray, float | None]:
-    """Return entries of any sign as they were written, and their precision if they may be rounded floats."""
+class RealEntries(NamedTuple):
+    """Entries of any sign, as they were written."""
+
+    written: np.ndarray
+    eps: float | None
+    """The precision of their floats. None if nothing can have been rounded."""
+    look_typed: bool
+
+
+def read_real(given: np.ndarray, table: Table) -> RealEntries:
+    """Return the entries of a generalised process, or raise an `InputError` that names one that is no number."""
     eps = _float_precision(given)
     written = _each(lambda entry, _: _as_written(entry, eps), given, table, [], signed=True)
     may_be_rounded = any(map(_is_decimal, given.flat)) and not any(isinstance(x, sp.Expr) for x in written.flat)
-    return written, eps if may_be_rounded else None
+    return RealEntries(written, eps if may_be_rounded else None, _floats_are_short(given, eps))
 
 
 def _each(

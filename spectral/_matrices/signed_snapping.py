@@ -11,6 +11,7 @@ from sympy.polys.matrices import DomainMatrix
 from spectral._algebra.long_run import fixed_rows
 from spectral._matrices import definitions
 from spectral._matrices.definitions import Matrices
+from spectral._matrices.rows import RealEntries
 from spectral._matrices.snapping import MAX_ROUNDED_DIGITS, SINGLE, digits_of, short_fraction
 from spectral._numbers.writing import short_text
 from spectral._support.errors import InputError
@@ -19,54 +20,66 @@ from spectral._support.notes import InexactNote
 
 _ULPS = 16  # Of the largest entry: signed entries come from differences, so small ones are no more precise.
 _SCANNED_DENOMINATORS = 200_000
-_CHANCE = 0.01
+_CHANCE = 0.05  # A fit counts only if random numbers would find one as short less often than this.
 
 
-def snap_signed(written: np.ndarray, eps: float, normaliser: np.ndarray | None, notes: list[str]) -> np.ndarray:
-    """Return exact matrices for the floats that were `written`, and note how they were found.
+def snap_signed(entries: RealEntries, normaliser: np.ndarray | None, notes: list[str]) -> np.ndarray:
+    """Return exact matrices for the entries, and note how they were found.
 
-    An array that is not within rounding of a process comes back as it is, for the caller to refuse.
+    An array that is not within rounding of a process comes back as it was written, for the caller to refuse.
     """
-    array = written.astype(float)
-    typed_digits = max(len(short_text(entry).strip("-0.")) for entry in set(written.flat))
-    eps = _precision(array, eps)
+    if entries.eps is None or (entries.look_typed and _exact_ones(entries.written)):
+        return entries.written
+    array = entries.written.astype(float)
+    eps = _precision(array, entries.eps)
     tolerance = _ULPS * eps * np.abs(array).max()
     singular_values = np.linalg.svd(array.sum(axis=0) - np.eye(array.shape[1]), compute_uv=False)
     ones = int((singular_values <= tolerance * math.sqrt(array.size)).sum())
-    if not ones or (typed_digits <= digits_of(eps) - 3 and _exact_ones(written) == ones):
-        return written
+    if not ones:
+        return entries.written
 
     for matrices, how in _fits(array, eps, tolerance):
         exact = np.array(matrices, dtype=object)
         if np.abs(exact.astype(float) - array).max() <= tolerance and _exact_ones(exact) == ones:
             notes.append(f"The floats were read as a whole, to about {digits_of(eps)} digits: {how}.")
             return exact
-    if _exact_ones(written) == ones:
-        return written
-    exact = _rounded(array, eps, normaliser)
+
+    digits = min(digits_of(eps), MAX_ROUNDED_DIGITS)
+    text = f"No short fractions fit the floats, so they were rounded to {digits} significant digits."
+    exact = _rounded(array, digits, tolerance)
+    transition = _over_one_denominator(array.sum(axis=0, keepdims=True), tolerance)
+    if transition is not None and _exact_ones(transition) == ones:
+        _set_sum(exact, transition[0])
+        text += " T itself was kept exact."
+    else:
+        _set_normaliser(exact, _rough_normaliser(array, digits, tolerance, normaliser))
     if _exact_ones(exact) != ones:
         raise InputError(
             f"the matrices' sum has the eigenvalue 1 about {ones} times, which rounded floats cannot keep; "
             "give fractions, or the parts to mixture"
         )
-    text = f"No short fractions fit the floats, so they were rounded to {_kept_digits(eps)} significant digits."
     notes.append(InexactNote(text, reason="the floats were rounded"))
     return exact
 
 
-def snap_row(written: np.ndarray, eps: float) -> np.ndarray:
+def snap_row(entries: RealEntries) -> np.ndarray:
     """Return a start or a normaliser with each float as the short fraction that it stands for, or else as written."""
-    eps = _precision(written.astype(float), eps)
+    written = entries.written.ravel()
+    if entries.eps is None or entries.look_typed:
+        return written
+    eps = _precision(written.astype(float), entries.eps)
     short = [short_fraction(float(entry), eps) for entry in written]
     return np.array([entry if fraction is None else fraction for entry, fraction in zip(written, short, strict=True)])
 
 
 def _precision(array: Floats, eps: float) -> float:
-    """Return the type's own precision, unless the values show that they were once singles."""
+    """Return `eps`, or a coarser precision if the values were once singles or were printed to fewer digits."""
+    for decimals in range(5, 12):
+        if (array.round(decimals) == array).all():
+            eps = max(eps, 10.0**-decimals / 4)
     singles = array.clip(-1e38, 1e38).astype(np.float32)
-    printed_singles = np.array([float(str(single)) for single in singles.flat]).reshape(array.shape)
-    were_printed = (printed_singles == array).all() and (array.round(6) != array).any()
-    return max(eps, SINGLE) if (singles == array).all() or were_printed else eps
+    printed_singles = singles.astype(str).astype(float)
+    return max(eps, SINGLE) if (singles == array).all() or (printed_singles == array).all() else eps
 
 
 def _exact_ones(entries: np.ndarray) -> int:
@@ -83,9 +96,9 @@ def _fits(array: Floats, eps: float, tolerance: float) -> Iterator[tuple[Matrice
         values = [short_fraction(estimate, _ULPS / 4 * eps) for estimate in estimates.values()]
         if None not in values:
             yield from _member(name, define, dict(zip(estimates, values, strict=True)), "")
-    if denominator := _denominator(array, tolerance):
-        numerators = (array * denominator).round().astype(int).astype(object)
-        yield (numerators * Fraction(1, denominator)).tolist(), f"fractions with the denominator {denominator:,}"
+    if (fractions := _over_one_denominator(array, tolerance)) is not None:
+        denominator = math.lcm(*(entry.denominator for entry in fractions.flat))
+        yield fractions.tolist(), f"fractions with the denominator {denominator:,}"
     for name, define, estimates in families:
         rounded = {key: short_fraction(x, eps) or _to_digits(x, digits_of(eps) + 1) for key, x in estimates.items()}
         yield from _member(name, define, rounded, ", rounded, so a tie with another factor may have been lost")
@@ -107,42 +120,59 @@ def _families_of_shape(a: Floats) -> Iterator[tuple[str, Callable[..., Matrices]
         ratios = [{"alpha": 1.0, "beta": product / mode}] if mode > 0 else []
         ratios += [{"alpha": product / (1 - mode), "beta": 1.0}] if mode < 1 else []
         yield from (("tom_quantum", definitions.tom_quantum, ratio) for ratio in ratios)
+    if a.shape == (2, 4, 4):
+        yield "fanizza", definitions.fanizza, {"alpha": math.atan2(a[1, 3, 2], a[1, 2, 2]), "lamb": a[1, 1, 1]}
+    if a.shape == (3, 3, 3) and 0 < a[2, 0, 0] < a[2, 1, 1] and 0 < a[1, 2, 1] < 20 * a[1, 1, 1]:
+        parameters = {"log_alpha": a[1, 2, 1] / a[1, 1, 1], "beta": a[2, 0, 0] / a[2, 1, 1]}
+        yield "post_quantum", definitions.post_quantum, parameters
 
 
-def _denominator(array: Floats, tolerance: float) -> int | None:
-    """Return the least denominator within rounding of every entry, unless random numbers could well have found it."""
-    values = np.unique(np.abs(array[np.abs(array) > tolerance]))
+def _over_one_denominator(array: Floats, tolerance: float) -> np.ndarray | None:
+    """Return the entries over the least denominator that fits them all, unless that could well be chance."""
+    values = np.unique(np.abs(array))
     candidates = np.array([*range(1, _SCANNED_DENOMINATORS), *(10**k for k in range(6, 13))], dtype=float)
     for value in values:
         candidates = candidates[np.abs(value * candidates - (value * candidates).round()) <= tolerance * candidates]
     if not len(candidates):
         return None
-    least = candidates[0]
-    return int(least) if least * min(1, 2 * least * tolerance) ** len(values) < _CHANCE else None
+    least = int(candidates[0])
+    fractions = np.frompyfunc(lambda entry: Fraction(round(entry * least), least), 1, 1)(array)
+    # Each entry had as many tries as the factor by which it enlarges the denominator of the simpler ones.
+    chance, known, hit = 1.0, 1, min(1, 2 * least * tolerance)
+    for denominator in sorted(fraction.denominator for fraction in set(map(abs, fractions.flat))):
+        tries, known = math.lcm(known, denominator) // known, math.lcm(known, denominator)
+        chance = min(1, 2 * known * tolerance * tries) if tries > 1 else chance * hit
+    return np.asarray(fractions) if chance < _CHANCE else None
 
 
-def _rounded(array: Floats, eps: float, normaliser: np.ndarray | None) -> np.ndarray:
-    """Return the array rounded, with the largest term of each row of T tau moved so that T tau = tau. Zeros stay."""
-    digits, tolerance = _kept_digits(eps), _ULPS * eps * np.abs(array).max()
-    rounded = np.frompyfunc(lambda entry: _to_digits(entry, digits), 1, 1)
-    exact = rounded(np.where(np.abs(array) > tolerance / _ULPS, array, 0))
-    directions = np.linalg.svd(array.sum(axis=0) - np.eye(array.shape[1]))[2]
-    column = directions[-1] / max(directions[-1], key=abs)
-    tau = rounded(np.where(np.abs(column) > _ULPS * eps, column, 0))
-    if normaliser is not None:
-        given = normaliser.astype(float)
-        if np.abs(array.sum(axis=0) @ given - given).max() <= tolerance * array[:, 0].size * np.abs(given).max():
-            tau = normaliser
-    for state, miss in enumerate(tau - exact.sum(axis=0) @ tau):
-        terms = np.abs(array[:, state] * tau.astype(float))
-        if miss and terms.any():
+def _rounded(array: Floats, digits: int, tolerance: float) -> np.ndarray:
+    """Return each entry to so many significant digits, or 0 where it is only what a difference has left."""
+    cleaned = np.where(np.abs(array) > tolerance / _ULPS, array, 0)
+    return np.asarray(np.frompyfunc(lambda entry: _to_digits(entry, digits), 1, 1)(cleaned))
+
+
+def _rough_normaliser(array: Floats, digits: int, tolerance: float, given: np.ndarray | None) -> np.ndarray:
+    """Return the normaliser that was given if T nearly fixes it, and else the column that T moves least, rounded."""
+    change = array.sum(axis=0) - np.eye(array.shape[1])
+    if given is not None and np.abs(change @ given).max() <= tolerance * array[:, 0].size * np.abs(given).max():
+        return given
+    column = np.linalg.svd(change)[2][-1]
+    return _rounded(column / max(column, key=abs), digits, _ULPS * tolerance)
+
+
+def _set_sum(matrices: np.ndarray, transition: np.ndarray) -> None:
+    """Move the largest of the tokens' entries in each place, so that their sum is `transition`."""
+    for (source, target), miss in np.ndenumerate(transition - matrices.sum(axis=0)):
+        matrices[np.abs(matrices[:, source, target]).argmax(), source, target] += miss
+
+
+def _set_normaliser(matrices: np.ndarray, tau: np.ndarray) -> None:
+    """Move the largest term of each row of T tau, so that T tau = tau. Entries that are 0 stay so."""
+    for state, miss in enumerate(tau - matrices.sum(axis=0) @ tau):
+        terms = np.abs(matrices[:, state] * tau)
+        if terms.any():
             token, target = np.unravel_index(terms.argmax(), terms.shape)
-            exact[token, state, target] += miss / tau[target]
-    return np.asarray(exact)
-
-
-def _kept_digits(eps: float) -> int:
-    return min(digits_of(eps), MAX_ROUNDED_DIGITS)
+            matrices[token, state, target] += miss / tau[target]
 
 
 def _to_digits(value: float, digits: int) -> Fraction:

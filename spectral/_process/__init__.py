@@ -1,7 +1,7 @@
 """Hidden Markov models, alone or as independent factors, and what is derived from them exactly."""
 
 from spectral._matrices.shapes import LAYOUT
-from spectral._process.combinations import independent_factors, joint_process
+from spectral._process.combinations import independent_factors
 from spectral._process.doubts import other_layouts, why_no_modes
 from spectral._process.factored import MAX_JOINT_TOKENS, TokenOrder
 from spectral._process.fits import free_parameters, why_inexact
@@ -18,7 +18,6 @@ __all__ = [
     "definition",
     "free_parameters",
     "independent_factors",
-    "joint_process",
     "long_run_count",
     "mixture_note",
     "other_layouts",

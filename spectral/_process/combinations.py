@@ -83,7 +83,7 @@ def chain(parent: Part, variants: Iterable[Part]) -> Process:
         >>> [echo.word_probability([token]) for token in range(4)]
         [9/20, 1/20, 1/20, 9/20]
     """
-    first, children = joint_process(parent), _processes(variants, "the variants")
+    first, children = joint(parent), _processes(variants, "the variants")
     _check_variants(first, children)
     shapes.check_size(first.token_count * children[0].token_count, first.state_count * children[0].state_count)
     parts, average = [first, *children], _average_child(first, children)
@@ -97,8 +97,8 @@ def chain(parent: Part, variants: Iterable[Part]) -> Process:
     reading = _settled(_reading(matrices, start, normaliser, parts, _notes_of(parts)), parts)
     if len(set(children)) > 1 and average.generalised:  # Switching between valid variants need not be valid.
         reading = with_words_checked(reading)
-    joint = Process(reading, name=f"chain({first.name}, [{_names(children)}])")
-    return _depending(joint, FactoredProcess([first, average], "simplexity"))
+    both = Process(reading, name=f"chain({first.name}, [{_names(children)}])")
+    return _depending(both, FactoredProcess([first, average], "simplexity"))
 
 
 def noisy(process: Part, epsilon: NumberLike) -> Process:
@@ -121,7 +121,7 @@ def noisy(process: Part, epsilon: NumberLike) -> Process:
         >>> noisy(coin(1), "0.2").word_probability([1])
         1/10
     """
-    source = joint_process(process)
+    source = joint(process)
     notes = _notes_of([source])
     noise = read_probability("epsilon", epsilon, notes)
     uniform = source.transition * (noise / source.token_count)
@@ -134,8 +134,25 @@ def noisy(process: Part, epsilon: NumberLike) -> Process:
     return _depending(heard, FactoredProcess([noisy(part, noise) for part in factors.factors], factors.token_order))
 
 
-def joint_process(process: Part) -> Process:
-    """Return independent factors as one process, whose modes are the products of theirs, and a process as it is."""
+def joint(process: Part) -> Process:
+    """Return independent factors as one process, with one belief over the joint states (Eq. 38).
+
+    Its modes are the factors' modes and all their products, so it can need more heads than they do.
+
+    Args:
+        process: Independent factors. A single process is returned as it is.
+
+    Returns:
+        The process of the joint tokens, in the factors' token order.
+
+    Raises:
+        InputError: Past the limits of `Process`, such as 64 joint states.
+
+    Example:
+        >>> from spectral import mess3
+        >>> joint(FactoredProcess([mess3(zeta="0.7"), mess3(zeta="-0.5")])).eigenvalues()
+        {1: 1, 7/10: 2, -1/2: 2, -7/20: 4}
+    """
     if not isinstance(process, FactoredProcess):
         return one_process(process)
     shapes.check_size(process.token_count, process.state_count)
@@ -221,7 +238,7 @@ def _settled(reading: Reading, parts: Sequence[Process]) -> Reading:
 def _processes(parts: Iterable[Part], name: str) -> list[Process]:
     if isinstance(parts, str) or not isinstance(parts, Iterable):
         raise InputError(f"{name} must be a list of processes, not {described(parts)}")
-    if not (processes := [joint_process(part) for part in parts]):
+    if not (processes := [joint(part) for part in parts]):
         raise InputError(f"{name} are an empty list; give one or more processes")
     return processes
 

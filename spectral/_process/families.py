@@ -1,11 +1,12 @@
 """The named processes, with their parameters checked."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
 from spectral._matrices import definitions
 from spectral._matrices.reading import read_matrices
+from spectral._matrices.shapes import as_array, check_size
 from spectral._numbers.reading import NumberLike, read_integer
 from spectral._process.parameters import parameter_text, read_parameter, read_probability
 from spectral._process.process import Process
@@ -146,6 +147,92 @@ def rrxor(p1: NumberLike = "1/2", p2: NumberLike = "1/2") -> Process:
         Matrix([[1/3, 1/6, 1/6, 1/6, 1/6]])
     """
     return _build("rrxor", definitions.rrxor, p1=p1, p2=p2)
+
+
+def leaky_rrxor(p1: NumberLike = "1/2", p2: NumberLike = "1/2", epsilon: NumberLike = "1/10") -> Process:
+    """Return `rrxor` with a leak: now and then a step emits a random bit and moves to a random state.
+
+    Args:
+        p1: The first bit's chance of a 0.
+        p2: The second bit's chance of a 0.
+        epsilon: The chance of the leak at each step.
+
+    Returns:
+        A process of five states and two tokens.
+
+    Raises:
+        InputError: If a parameter is outside [0, 1].
+
+    Example:
+        >>> leaky_rrxor(epsilon=1).word_probability([0, 1, 1])
+        1/8
+    """
+    return _build("leaky_rrxor", definitions.leaky_rrxor, p1=p1, p2=p2, epsilon=epsilon)
+
+
+def days_of_week() -> Process:
+    """Return simplexity's process whose state is the day of the week, from Monday.
+
+    Tokens 0 to 6 name the new day. Tokens 7 to 10 say "tomorrow", "yesterday", "a weekend day" and "a weekday". The
+    name of the next day has the probability 1/3, and every other token 1/15.
+
+    Returns:
+        A process of seven states and eleven tokens.
+
+    Example:
+        >>> days_of_week().belief([9, 7])
+        Matrix([[1/2, 0, 0, 0, 0, 0, 1/2]])
+    """
+    return _named("days_of_week", definitions.days_of_week(), [])
+
+
+def matching_parens(open_probs: Sequence[NumberLike] = (1, "1/2")) -> Process:
+    """Return the process of balanced brackets up to a depth. Token 0 opens a bracket, and token 1 closes one.
+
+    Args:
+        open_probs: The chance of opening at each depth from 0, where it must be 1. One deeper, it is 0.
+
+    Returns:
+        A process of two tokens, with a state for each depth.
+
+    Raises:
+        InputError: If a chance is outside [0, 1], the first is not 1, or there are more than 63.
+
+    Example:
+        >>> matching_parens([1, "1/2"]).stationary
+        Matrix([[1/4, 1/2, 1/4]])
+    """
+    notes: list[str] = []
+    given = as_array(open_probs, "open_probs", ("row {}",)).ravel()
+    check_size(2, len(given) + 1)
+    chances = [read_probability("open_probs", chance, notes) for chance in given]
+    if chances[:1] != [1]:
+        raise InputError("the first of open_probs must be 1, since no bracket can close at depth 0")
+    name = f"matching_parens([{', '.join(map(parameter_text, chances))}])"
+    return _named(name, definitions.matching_parens(chances), notes)
+
+
+def mr_name(p: NumberLike = "1/4", q: NumberLike = "1/4") -> Process:
+    """Return simplexity's Markov chain on a title (token 0), two fillers (1 and 2) and a name (3).
+
+    The name follows the title, and either filler follows the name.
+
+    Args:
+        p: The chance that a filler is followed by the other one.
+        q: The chance that it is followed by the title.
+
+    Returns:
+        A process of four states and four tokens.
+
+    Raises:
+        InputError: If p, q or their sum is outside [0, 1].
+
+    Example:
+        >>> mr_name().belief([0, 3, 1])
+        Matrix([[0, 1, 0, 0]])
+    """
+    read_probability("p + q", read_parameter(p, []) + read_parameter(q, []), [])
+    return _build("mr_name", definitions.mr_name, p=p, q=q)
 
 
 def sns(p: NumberLike = "1/2", q: NumberLike = "1/2") -> Process:

@@ -440,7 +440,10 @@ class Process:
         return sample_sequences(self.numeric(), count, length, generator(seed))
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the Bayes beliefs after all short words, in a polygon with a corner for each state.
+        """Draw the Bayes beliefs after all short words.
+
+        Up to three states they lie in the simplex. Past that, or outside a simplex, the plane is that of the two
+        coordinates that vary, or else of the first two principal components.
 
         Args:
             ax: The axes to draw into. By default, those of a new pyplot figure.
