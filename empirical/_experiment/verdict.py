@@ -156,6 +156,11 @@ def _late_plateau(best: Mapping[int, float], plateau: int, prediction: Predictio
     if with_one_fewer > best[predicted]:
         share = (with_one_fewer - best[predicted]) / (with_one_fewer - lowest)
         reason += f". Of the fall from {with_one_fewer:.1e} with {predicted - 1}, head {predicted} brings {share:.1%}"
+    if prediction.layers > 1:
+        reason += (
+            ". In several layers, further heads also feed non-linear steps that the theory leaves out. To see whether "
+            f"the predicted shape does the work of one layer of {prediction.h_min}, train both as shapes"
+        )
     return "refuted", reason
 
 
