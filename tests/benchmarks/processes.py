@@ -1,4 +1,4 @@
-"""Time and memory of `conic-hmin --process` on dense HMMs. Run: python tests/benchmarks/processes.py"""
+"""Time and memory of `conic-hmin --process` on dense HMMs and other sources. Run: python tests/benchmarks/processes.py"""
 
 import json
 import tempfile
@@ -6,6 +6,13 @@ from pathlib import Path
 
 import numpy as np
 from measure import machine, measure, script
+
+
+SOURCES = {
+    "Three Mess3 and two Bloch walks, 432 tokens": ["mess3(0.15, 0.6)"] * 3 + ["tom_quantum(1, 3)"] * 2,
+    "A mixture of two Mess3": ["mixture([mess3(0.1, 0.6), mess3(0.2, 0.6)])"],
+    "Two Mess3 through one noisy channel": ["noisy([mess3(zeta=0.7), mess3(zeta=-0.5)], 0.2)"],
+}
 
 
 def dense(states):
@@ -25,6 +32,10 @@ def main():
             path.write_text(json.dumps({"matrices": dense(states).tolist()}))
             seconds, memory = measure([script("conic-hmin"), "--json", "--process", str(path), *proof * certified], 1)
             print(f"| {states} | {'yes' if certified else 'no'} | {seconds:.1f} | {seconds / job:.1f} | {memory:.0f} |")
+    print("\n| Source | Seconds | Times the main job | Peak MiB |\n|---|---:|---:|---:|")
+    for name, factors in SOURCES.items():
+        seconds, memory = measure([script("conic-hmin"), "--json", "--process", *factors], 3)
+        print(f"| {name} | {seconds:.1f} | {seconds / job:.1f} | {memory:.0f} |")
 
 
 if __name__ == "__main__":
