@@ -158,7 +158,9 @@ def _is_stationary(start: sp.ImmutableMatrix, matrices: tuple[sp.ImmutableMatrix
     largest = int(np.abs(given).argmax())
     if fixed[:, largest].is_zero_matrix:
         return False
-    return np.allclose(given, to_floats(fixed[:, largest].inv() * fixed) * given[largest], rtol=_SAME_START, atol=0)
+    meant = to_floats(fixed[:, largest].inv() * fixed) * given[largest]
+    is_signed = any((to_floats(matrix) < 0).any() for matrix in (first, *rest))  # Then small entries are differences.
+    return np.allclose(given, meant, rtol=_SAME_START, atol=10 * _SAME_START * abs(given[largest]) * is_signed)
 
 
 def sympy_matrix(entries: np.ndarray) -> sp.ImmutableMatrix:

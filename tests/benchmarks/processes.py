@@ -1,4 +1,4 @@
-"""Time and memory of `conic-hmin --process` on dense HMMs and other sources. Run: python tests/benchmarks/processes.py"""
+"""Time and memory of `conic-hmin --process` on HMMs and other sources. Run: python tests/benchmarks/processes.py"""
 
 import json
 import tempfile
@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 from measure import machine, measure, script
-
 
 SOURCES = {
     "Three Mess3 and two Bloch walks, 432 tokens": ["mess3(0.15, 0.6)"] * 3 + ["tom_quantum(1, 3)"] * 2,

@@ -90,6 +90,11 @@ def test_single_precision_gives_the_exact_process(process, stored):
     assert Process(stored(process.numeric().matrices.astype(np.float32)), generalised=True) == process
 
 
+def test_a_stationary_start_in_single_precision_counts_as_none():
+    arrays = fanizza().numeric()
+    assert Process(arrays.matrices.astype(np.float32), arrays.start.astype(np.float32), True).starts_stationary
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_floats_with_no_short_fractions_keep_the_mode(dtype):
     matrices = tom_quantum(1, sp.sqrt(51)).numeric().matrices
