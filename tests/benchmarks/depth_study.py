@@ -1,4 +1,4 @@
-"""The tables of docs/reproduction.md for the study `depth`, from its run folder.
+"""The tables of docs/width-and-depth.md for the study `depth`, from its run folder.
 
 empirical-validate --study depth --seeds 3 --out FOLDER
 python tests/benchmarks/depth_study.py FOLDER
@@ -46,7 +46,7 @@ def linear_part(model, process):
 
 
 def best_runs(folder, name, case):
-    """The best seed of each of a case's four shapes, or None while any is unfinished."""
+    """The best finished seed of each of a case's four shapes, or None if a shape has none."""
     runs = [folder.run(member) for member in folder.finished() if member.configuration.name == name]
     best = [min((r for r in runs if r.shape == shape), key=lambda r: r.kl, default=None) for shape in case.shapes]
     return None if None in best else best
@@ -59,19 +59,21 @@ def row(*cells):
 def main(folder):
     shapes = ["Predicted", "One fewer", "As many in one layer", "H_min in one layer"]
     for ending in DEPTH_VARIANTS:
-        print(f"\nThe best KL{ending}\n")
-        row("Case", "Shape", "H_min", *shapes, "Reaches the plateau")
-        for name, case in DEPTH_CASES.items():
-            if runs := best_runs(folder, name + ending, case):
-                reached = "yes" if runs[0].kl <= runs[-1].kl + REACH else "no"
-                row(name, shape_text(case.predicted), case.h_min, *(run.kl for run in runs), reached)
+        finished = {
+            name: runs for name, case in DEPTH_CASES.items() if (runs := best_runs(folder, name + ending, case))
+        }
+        print(f"\nThe best KL of the models {ending.removeprefix('-')}\n")
+        row("Case", *shapes, "Gap", "Reaches the plateau")
+        for name, runs in finished.items():
+            gap = runs[0].kl - runs[-1].kl
+            row(name, *(run.kl for run in runs), f"{gap:+.1e}", "yes" if gap <= REACH else "no")
 
-    print("\nThe linear part of the lag-only models' KL, with the estimate in brackets\n")
-    row("Case", *shapes)
-    for name, case in DEPTH_CASES.items():
-        if runs := best_runs(folder, f"{name}-lag-only", case):
-            configuration = folder.configurations[f"{name}-lag-only"]
-            estimates = excess_by_shape(configuration.process, case.shapes, configuration.settings.context - 2)
+        print("\nIts linear part, with the estimate in brackets\n")
+        row("Case", *shapes)
+        for name, runs in finished.items():
+            configuration = folder.configurations[name + ending]
+            max_lag = configuration.settings.context - 2
+            estimates = excess_by_shape(configuration.process, DEPTH_CASES[name].shapes, max_lag)
             parts = [linear_part(empirical.load_model(run.path), configuration.process) for run in runs]
             row(name, *(f"{part:.1e} ({estimate:.1e})" for part, estimate in zip(parts, estimates, strict=True)))
 
