@@ -75,7 +75,7 @@ def _from_keys(contents: Mapping[str, Any], counts: bool, generalised: bool, not
     if "matrices" in contents:
         used, declared = ["matrices", *_GENERALISED_KEYS, *_NORMALISER_KEYS], _one_of(contents, _GENERALISED_KEYS)
         if declared is not None:
-            generalised = declared[()] if isinstance(declared, np.ndarray) else declared
+            generalised = declared.tolist() if isinstance(declared, np.ndarray) else declared
         reading = read_array(contents["matrices"], start, generalised, _one_of(contents, _NORMALISER_KEYS), counts)
     elif "transition" in contents:
         used = ["transition", "emission"]

@@ -75,8 +75,9 @@ def read_real(given: np.ndarray, table: Table) -> RealEntries:
     """Return the entries of a generalised process, or raise an `InputError` that names one that is no number."""
     eps = _float_precision(given)
     written = _each(lambda entry, _: _as_written(entry, eps), given, table, [], signed=True)
-    may_be_rounded = any(map(_is_decimal, given.flat)) and not any(isinstance(x, sp.Expr) for x in written.flat)
-    return RealEntries(written, eps if may_be_rounded else None, _floats_are_short(given, eps))
+    decimals = np.array([Decimal(str(entry)) for entry in given.flat if _is_decimal(entry)], dtype=object)
+    may_be_rounded = decimals.size and not any(isinstance(x, sp.Expr) for x in written.flat)
+    return RealEntries(written, eps if may_be_rounded else None, _floats_are_short(decimals, eps))
 
 
 def _each(

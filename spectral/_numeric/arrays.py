@@ -120,7 +120,7 @@ class NumericProcess:
             if (probability < -NEGLIGIBLE).any():
                 raise negative_word(words[probability == probability.min()][0, : d + 1])
             if (probability <= 0).any():
-                raise impossible_word(words[probability <= 0][0, : d + 1])
+                raise impossible_word(words[probability <= 0][0, : d + 1].tolist())
         return beliefs
 
     def constrained_beliefs(self, tokens: ArrayLike) -> Floats:

@@ -126,7 +126,7 @@ def test_integers_are_never_divided_as_floats():
     cycle = [[0, 1, 0], [0, 0, 1], [1, 0, 0]]
     assert _stationary_distribution(cycle) == [Fraction(1, 3)] * 3
     assert _stationary_distribution([[1]])[0].denominator == 1
-    assert _first_updates([[[1]]], [1])[0][0].denominator == 1
+    assert _first_updates([[[1]]], [1], [1])[0][0].denominator == 1
 
 
 def test_polynomials_with_known_roots():
@@ -188,5 +188,5 @@ def test_the_probes_span_the_probabilities_of_all_words():
         columns = [sp.ones(4, 1)]
         for index in range(7):  # All words of up to three tokens.
             columns += [sp.Matrix(matrix) * columns[index] for matrix in matrices]
-        words, probes = sp.Matrix.hstack(*columns), sp.Matrix(_word_probes(matrices)).T
+        words, probes = sp.Matrix.hstack(*columns), sp.Matrix(_word_probes(matrices, [1] * len(matrices[0]))).T
         assert probes.cols == words.to_DM().rank() == words.row_join(probes).to_DM().rank() == probes.to_DM().rank()

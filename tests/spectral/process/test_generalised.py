@@ -90,6 +90,10 @@ def test_single_precision_gives_the_exact_process(process, stored):
     assert Process(stored(process.numeric().matrices.astype(np.float32)), generalised=True) == process
 
 
+def test_floats_that_were_printed_as_text_are_snapped_too():
+    assert Process((WALK.numeric().matrices * (1 + 2e-16)).astype(str).tolist(), generalised=True) == WALK
+
+
 def test_a_stationary_start_in_single_precision_counts_as_none():
     arrays = fanizza().numeric()
     assert Process(arrays.matrices.astype(np.float32), arrays.start.astype(np.float32), True).starts_stationary
