@@ -6,10 +6,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import rel_entr
 
 from empirical._checkpoints.lens_layouts import with_heads
+from empirical._checkpoints.opened import Assumption
 from empirical._configuration.settings import Settings
 from empirical._experiment.verdict import CONVERGED_KL, converged
 from empirical._model.interface import OwnModel
@@ -24,7 +26,11 @@ _SEQUENCES = 256
 _GAIN = 3  # An explanation must lower the KL by this factor.
 _MAX_TRIED_HEADS = 12
 _RANGES = [(-0.5, 0.99), (0.34, 0.99)]  # Of zeta and q.
-_GUESSES = {"LayerNorm": "a model trained without LayerNorm", "process": "another process or zeta"}
+_NO_MEMORY = 2e-3  # Below this zeta (q - 1/3)^2, a token moves the next one's probability by under 0.003.
+_GUESSES: dict[Assumption, str] = {
+    "LayerNorm": "a model trained without LayerNorm",
+    "process": "another process or zeta",
+}
 
 
 class _Explanation(NamedTuple):
@@ -49,11 +55,10 @@ def untrained_warning(trial: Trial, prediction: Prediction) -> list[str]:
     ]
 
 
-def diagnose(trial: Trial, prediction: Prediction, assumed: Collection[str]) -> list[str]:
+def diagnose(trial: Trial, prediction: Prediction, assumed: Collection[Assumption]) -> list[str]:
     """Return no warning, or one that says that the model predicts badly and names the likely cause.
 
-    `assumed` holds what nothing records, out of "process", "BOS", "activation", "heads", "LayerNorm" and "scale".
-    Each alternative to it is tried, and one under which the model predicts far better is the likely cause.
+    Each alternative to what was `assumed` is tried. One under which the model predicts far better is the likely cause.
     """
     if trial.vocabulary.in_context:  # Nobody claims that it was trained on the process.
         return []
@@ -91,7 +96,7 @@ def _quick_kl(trial: Trial) -> float:
         return math.inf
 
 
-def _alternatives(trial: Trial, assumed: Collection[str], is_poor: bool) -> Iterator[tuple[Trial, str]]:
+def _alternatives(trial: Trial, assumed: Collection[Assumption], is_poor: bool) -> Iterator[tuple[Trial, str]]:
     """Yield the trial with an assumption changed, and how to name that. Some matter only for a poor model."""
     reordered = list(_other_token_order(trial)) if "process" in assumed else []
     yield from reordered
@@ -131,12 +136,16 @@ def _other_activations(trial: Trial) -> Iterator[tuple[Trial, str]]:
 
 def _other_bos(trial: Trial) -> Iterator[tuple[Trial, str]]:
     size, tokens = trial.model.architecture.vocabulary, trial.process.token_count
-    choices: dict[int, list[int | str]] = {tokens + 1: [0, "none"], tokens + 2: [0, size - 1]}
-    for bos in choices.get(size, []):
-        yield replace(trial, vocabulary=find_vocabulary(trial.model, tokens, bos)), f"the id of BOS (try --bos {bos})"
+    choices: dict[int, list[int | str]] = {tokens + 1: [tokens, 0, "none"], tokens + 2: [tokens, 0, size - 1]}
+    vocabularies = {f"--bos {bos}": find_vocabulary(trial.model, tokens, bos) for bos in choices.get(size, [])}
+    if size == tokens + 2:  # BOS and EOS may come first.
+        ids = range(2, size)
+        vocabularies[f"--bos 0 --alphabet {' '.join(map(str, ids))}"] = find_vocabulary(trial.model, tokens, 0, ids)
+    for flags, vocabulary in vocabularies.items():
+        yield replace(trial, vocabulary=vocabulary), f"the id of BOS (try {flags})"
 
 
-def _other_models(model: Transformer, assumed: Collection[str]) -> Iterator[tuple[Transformer, str]]:
+def _other_models(model: Transformer, assumed: Collection[Assumption]) -> Iterator[tuple[Transformer, str]]:
     """Yield the other models that the same state dict could stand for."""
     sizes, weights = model.architecture, dict(model.weights)
     for heads in range(1, _MAX_TRIED_HEADS + 1) if "heads" in assumed else ():
@@ -154,23 +163,28 @@ def _nearest_mess3(trial: Trial) -> _Explanation:
     """Return the Mess3 factors whose predictions are closest to the model's, with the model's KL to them."""
     batch = Batch(trial, range(_SEQUENCES))
     predicted = predicted_by_factor(trial, trial.model.run(batch.tokens).logits)
-    # The matrices are linear in zeta and in q, so four members of the family give all the others.
-    corners = np.array([[mess3(zeta=zeta, q=q).numeric().matrices for q in (0, 1)] for zeta in (0, "1/2")])
-    prior = mess3(zeta=0).numeric().stationary
-
-    def mismatch(parameters: Floats, subwords: Floats, target: Floats) -> float:
-        zeta, q = parameters
-        matrices = np.einsum("a,b,abxij->xij", [1 - 2 * zeta, 2 * zeta], [1 - q, q], corners)
-        exact = NumericProcess(matrices, prior, np.zeros((3, 3))).predictions(subwords)[:, -trial.positions :]
-        return float(np.sqrt(abs(rel_entr(exact, target + 1e-30).sum(-1).mean())))
-
-    found = []
-    for subwords, target in zip(batch.targets.subwords, predicted, strict=True):
-        data = (subwords, target.numpy())
-        # The mismatch is flat in q at zeta = 0, so start once on each side.
-        fits = [minimize(mismatch, [zeta, 0.65], data, "Nelder-Mead", bounds=_RANGES) for zeta in (-0.3, 0.5)]
-        zeta, q = min(fits, key=lambda result: result.fun).x
-        found.append(mess3(zeta=f"{zeta:.2f}", q=f"{q:.2f}"))
+    fits = [_fit_mess3(words, own.numpy()) for words, own in zip(batch.targets.subwords, predicted, strict=True)]
+    if all(abs(zeta) * (q - 1 / 3) ** 2 < _NO_MEMORY for zeta, q in fits):  # The model ignores the context.
+        return _Explanation(math.inf, "")
+    found = [mess3(zeta=f"{zeta:.2f}", q=f"{q:.2f}") for zeta, q in fits]
     names = " ".join(f'"{factor.name}"' for factor in found)
     kl = _quick_kl(replace(trial, process=FactoredProcess(found, trial.process.token_order)))
     return _Explanation(kl, f"another zeta or q (try --process {names})")
+
+
+def _fit_mess3(words: NDArray[np.int64], predicted: Floats) -> Floats:
+    """Return the zeta and q for which Bayes predicts most like this after each token of these words."""
+    # Building an exact process for each step of the search would be slow. But the matrices are linear in zeta and
+    # in q, so these four members of the family give all the others.
+    corners = np.array([[mess3(zeta=zeta, q=q).numeric().matrices for q in (0, 1)] for zeta in (0, "1/2")])
+    uniform, positions = np.full(3, 1 / 3), predicted.shape[1]
+
+    def mismatch(parameters: Floats) -> float:
+        zeta, q = parameters
+        matrices = np.einsum("a,b,abxij->xij", [1 - 2 * zeta, 2 * zeta], [1 - q, q], corners)
+        exact = NumericProcess(matrices, uniform, np.zeros((3, 3))).predictions(words)[:, -positions:]
+        return float(np.sqrt(abs(rel_entr(exact, predicted + 1e-30).sum(-1).mean())))
+
+    # The mismatch is flat in q at zeta = 0, so start once on each side.
+    fits = [minimize(mismatch, [zeta, 0.65], method="Nelder-Mead", bounds=_RANGES) for zeta in (-0.3, 0.5)]
+    return min(fits, key=lambda fit: fit.fun).x

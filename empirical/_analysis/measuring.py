@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import conic
+from conic._depth import shape_text
 from empirical import measure
 from empirical._analysis.diagnosis import diagnose, untrained_warning
 from empirical._analysis.results import Analysis, Checkpoint, ShapeVerdict
-from empirical._checkpoints.opening import Opened
+from empirical._checkpoints.opened import Opened
 from empirical._data.sampling import HELD_OUT_SEQUENCES
 from empirical._model.interface import OwnModel
 from empirical._model.transformer import Transformer, untrained
@@ -55,7 +56,9 @@ def measure_model(opened: Opened, request: Request) -> Analysis:
     prediction = found.prediction
     assumed = set(opened.assumed)
     if not is_own_process:
-        assumed |= {"process", "BOS"} if request.bos == "auto" and request.alphabet is None else {"process"}
+        assumed.add("process")
+        if request.bos == "auto":
+            assumed.add("BOS")
     doubts = warnings_among(map(Note, opened.notes))
     notes = [note for note in opened.notes if note not in doubts]
     if vocabulary.note and not is_own_process:
@@ -137,6 +140,7 @@ def _judge_shape(trial: Trial) -> ShapeVerdict:
     try:
         with progress("Counting the heads that the process needs"):
             bounds = conic.depth(trial.process, 1, max_lag=trial.length - 1)
-            return ShapeVerdict(bounds.suffices(shape), bounds.h_min, bounds.explain(shape))
+            reason = bounds.explain(shape).replace(f"The shape {shape_text(shape)}", "The model's shape")
+            return ShapeVerdict(bounds.suffices(shape), bounds.h_min, reason)
     except InputError as error:
         return ShapeVerdict(None, None, f"Whether the shape suffices is not decided: {error}.")

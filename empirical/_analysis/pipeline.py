@@ -4,21 +4,20 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from empirical import measure
 from empirical._analysis.measuring import Request, measure_checkpoint, measure_model
 from empirical._analysis.results import Analysis, Checkpoint
-from empirical._checkpoints.opening import ModelLike, Overrides, PathLike, open_model
+from empirical._checkpoints.opened import Overrides, PathLike
+from empirical._checkpoints.opening import ModelLike, open_model
 from empirical._checkpoints.pretrained import is_pretrained_folder
 from empirical._checkpoints.series import checkpoints_by_step
-from empirical._configuration.settings import MAX_WIDTH
 from empirical._experiment.outcome import featured_runs
 from empirical._model.vocabulary import BosLike
 from empirical._runs.folder import RunFolder
 from spectral import InputError
 from spectral._input import ProcessLike, read_factors
-from spectral._numbers import NumberLike, read_integer
+from spectral._numbers import NumberLike
 from spectral._process import TokenOrder
 from spectral._support import progress, user_path
 
@@ -41,7 +40,7 @@ def analyze(
 
     Args:
         model: Our `Transformer`, a live TransformerLens or Hugging Face model, a file that holds a state dict or one
-            of our models, a folder of checkpoints, the folder of a Hugging Face model, or "hf:NAME".
+            of our models, a folder of checkpoints, of one run or of a Hugging Face model, or "hf:NAME".
         process: One or more processes, or the eigenvalues of Mess3 factors. Our own files know theirs.
         q: The fidelity of those Mess3 factors. The default is 0.6.
         token_order: How the factors' tokens make a joint token: "paper" (z1 + 3 z2) or "simplexity" (3 z1 + z2).
@@ -72,42 +71,47 @@ def analyze(
         raise InputError("q goes with eigenvalues, so give those too")
     factored = None if process is None else read_factors(process, q)
     request = Request(factored, token_order, bos, alphabet, context, sequences)
-    overrides = Overrides.read(heads, activation, config)
-    if isinstance(model, str | os.PathLike) and _is_checkpoint_folder(user_path(model)):
-        return _analyze_checkpoints(user_path(model), overrides, request)
-    return measure_model(open_model(model, overrides), request)
+    first, *others = analyze_all(model, Overrides.read(heads, activation, config), request)
+    if others:
+        raise InputError(f"{str(model)!r} holds {1 + len(others)} configurations; give a file in its models folder")
+    return first
 
 
-def analyze_seeds(paths: Sequence[Path], **options: Any) -> Analysis:
-    """Return the analysis of the first model file, with the training dynamics of them all."""
-    analysis = analyze(paths[0], **options)
+def analyze_all(model: ModelLike, overrides: Overrides, request: Request) -> list[Analysis]:
+    """Return the analysis of a model, or one for each configuration of a run folder."""
+    path = user_path(model) if isinstance(model, str | os.PathLike) else None
+    if path and os.path.exists(path / "run.json"):
+        seeds = _featured_models(path, overrides.heads)
+        return [_measure_seeds(paths, replace(overrides, heads=None), request) for paths in seeds]
+    if path and os.path.isdir(path) and not is_pretrained_folder(path):
+        return [_analyze_checkpoints(path, overrides, request)]
+    return [measure_model(open_model(model, overrides), request)]
+
+
+def analyze_seeds(paths: Sequence[Path]) -> Analysis:
+    """Return the analysis of the first of a run's model files, with the training dynamics of them all."""
+    return _measure_seeds(paths, Overrides(), Request())
+
+
+def _measure_seeds(paths: Sequence[Path], overrides: Overrides, request: Request) -> Analysis:
+    analysis = measure_model(open_model(paths[0], overrides), request)
     return replace(analysis, dynamics=measure.training_dynamics(paths)) if analysis.dynamics and paths[1:] else analysis
 
 
-def is_run_folder(path: Path) -> bool:
-    """Return whether `validate` made this folder."""
-    return os.path.exists(path / "run.json")
-
-
-def analyze_run_folder(path: Path, heads: int | None = None, **options: Any) -> list[Analysis]:
-    """Return, for each configuration of a run, the analysis of its best model with `heads` heads, or nearest H_min."""
+def _featured_models(path: Path, heads: int | None) -> list[list[Path]]:
+    """Return for each configuration its seeds' files, best first, with `heads` heads or else nearest to H_min."""
     folder = RunFolder(path)
-    heads = None if heads is None else read_integer(heads, "heads", 1, MAX_WIDTH)
-    analyses, finished = [], folder.finished()
+    files, finished = [], folder.finished()
     for name, configuration in folder.configurations.items():
         runs = [folder.run(member) for member in finished if member.configuration.name == name]
         featured = featured_runs(runs, heads or folder.h_min(name))
         if not featured or heads not in (None, featured[0].heads):
             wanted = f" with {heads} heads" if heads else ""
             raise InputError(f"{str(path)!r} holds no finished model{wanted} for {configuration.process.name}")
-        analyses.append(analyze_seeds([run.path for run in featured], **options))
-    if not analyses:
+        files.append([run.path for run in featured])
+    if not files:
         raise InputError(f"{str(path)!r} holds no finished model")
-    return analyses
-
-
-def _is_checkpoint_folder(path: Path) -> bool:
-    return os.path.isdir(path) and not is_run_folder(path) and not is_pretrained_folder(path)
+    return files
 
 
 def _analyze_checkpoints(folder: Path, overrides: Overrides, request: Request) -> Analysis:

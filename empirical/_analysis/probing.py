@@ -34,8 +34,8 @@ def probe(
     Args:
         activations: An array or tensor (sequences, positions, width), or a list with one for each layer. Position t
             is the state after token t was read.
-        tokens: Integers (sequences, positions), numbered as in the process. If all sequences start with one id that
-            the process lacks, that is BOS.
+        tokens: Integers (sequences, positions), numbered as in the process. If there is one id more, and all
+            sequences start with it, that is BOS, and the others are the process's tokens in order.
         process: One or more processes, or the eigenvalues of Mess3 factors with q = 0.6.
         untrained: The activations of an untrained model on the same tokens, for that control.
 
@@ -87,8 +87,10 @@ def _read_tokens(tokens: ArrayLike | Tensor, process: FactoredProcess) -> tuple[
             f"tokens must have the shape (sequences, positions), with at least {MIN_SEQUENCES} sequences of 2 tokens, "
             f"not {ids.shape}"
         )
-    has_bos = bool((ids[:, 0] == ids[0, 0]).all() and not 0 <= ids[0, 0] < process.token_count)
-    words = ids[:, 1:] if has_bos else ids
+    first, rest = ids[0, 0], ids[:, 1:]
+    has_spare_id = not 0 <= first < process.token_count or (first not in rest and rest.max() == process.token_count)
+    has_bos = bool((ids[:, 0] == first).all() and has_spare_id)
+    words = (rest - (rest > first if first >= 0 else 0)) if has_bos else ids
     process.split(words)  # It refuses what is not a token.
     return words.astype(np.int64), has_bos
 

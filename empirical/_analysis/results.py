@@ -21,8 +21,8 @@ from empirical.measure._results import plain
 from empirical.measure._subspaces import FactorSubspaces, OVWrites
 from spectral import FactoredProcess
 
-EVIDENCE_SHARE = 0.5  # Of the variance that the `tokens` control leaves, a probe must explain more than this,
-EVIDENCE_KL = 0.25  # and the model's KL must be at most this share of the context-free one.
+_EVIDENCE_SHARE = 0.5  # Of the variance that the `tokens` control leaves, a probe must explain more than this,
+_EVIDENCE_KL = 0.25  # and the model's KL must be at most this share of the context-free one.
 
 
 @dataclass(frozen=True)
@@ -106,8 +106,7 @@ class Analysis:
     @property
     def probe_is_evidence(self) -> bool:
         """Whether the probe speaks for Bayesian inference: it is far above the `tokens` control, in a good model."""
-        is_good = self.prediction.trained_kl <= EVIDENCE_KL * self.prediction.context_free_kl
-        return bool(self.probes.beyond_tokens > EVIDENCE_SHARE and is_good)
+        return not why_no_evidence(self)
 
     def __repr__(self) -> str:
         return f"<Analysis of {self.name} on {self.process.name}: KL {self.kl:.1e}, {len(self.warnings)} warnings>"
@@ -142,6 +141,16 @@ class Analysis:
         course = {"checkpoints": [checkpoint.to_json() for checkpoint in self.checkpoints]} if self.checkpoints else {}
         general = _general_json(self.prediction, self.probes, self.kernels)
         return plain(about | general | judgements | _one_layer_json(self) | course)
+
+
+def why_no_evidence(analysis: Analysis) -> list[str]:
+    """Return each reason why the probe is no evidence of Bayesian inference."""
+    reasons, prediction = [], analysis.prediction
+    if not analysis.probes.beyond_tokens > _EVIDENCE_SHARE:
+        reasons.append("that is not over half")
+    if prediction.trained_kl > _EVIDENCE_KL * prediction.context_free_kl:
+        reasons.append("the model's KL is not well below the context-free one")
+    return reasons
 
 
 def _general_json(prediction: Prediction, probes: Probes, kernels: LagKernels) -> dict[str, Any]:

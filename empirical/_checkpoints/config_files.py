@@ -31,7 +31,7 @@ def find_config(
             raise InputError(f"{str(named)!r} is the config of another model: {mismatch}")
         return config
 
-    found = {file.name: _read_file(file) for file in _files_beside(checkpoint)}
+    found = _configs_beside(checkpoint, notes)
     inside = {"the checkpoint": _config_within(document)}
     fitting = {}
     for source, config in (found | inside).items():
@@ -46,19 +46,30 @@ def find_config(
     return _merged(beside) | own
 
 
-def _files_beside(checkpoint: Path) -> list[Path]:
-    """Return the files that are named after the checkpoint, or else those that are named like a config."""
+def _configs_beside(checkpoint: Path, notes: list[str]) -> dict[str, LensConfig]:
+    """Return the configs in the files that are named after the checkpoint, or else in those named like a config."""
     folders = [checkpoint.resolve().parent]
     if re.search("checkpoint|ckpt", folders[0].name, re.IGNORECASE):
         folders.append(folders[0].parent)
     own_name = rf"{re.escape(checkpoint.stem)}([._-]{_CONFIG_WORD})?"
     for folder in folders:
         files = sorted(file for file in folder.glob("*") if file.suffix.lower() in _ENDINGS and file.is_file())
-        own = [file for file in files if re.fullmatch(own_name, file.stem, re.IGNORECASE) and _read_file(file)]
+        own = [file for file in files if re.fullmatch(own_name, file.stem, re.IGNORECASE)]
         general = [file for file in files if re.search(rf"(^|[\W_]){_CONFIG_WORD}($|[\W_])", file.stem.lower())]
-        if own or general:
-            return own or general
-    return []
+        if configs := _readable(own, notes) or _readable([file for file in general if file not in own], notes):
+            return configs
+    return {}
+
+
+def _readable(files: list[Path], notes: list[str]) -> dict[str, LensConfig]:
+    """Return the config of each file that has one. A file that the user did not name only warns if it is faulty."""
+    configs = {}
+    for file in files:
+        try:
+            configs[file.name] = _read_file(file)
+        except InputError as error:
+            notes.append(Note(f"A file beside the checkpoint was not used: {error}.", "warning"))
+    return {name: config for name, config in configs.items() if config}
 
 
 def _read_file(file: Path) -> LensConfig:

@@ -51,12 +51,15 @@ def read_config(fields: Mapping[Any, Any]) -> LensConfig:
         return {}
     config: LensConfig = {}
     for name, given in fields.items():
-        value = given.item() if isinstance(given, np.generic) else given
+        value = given["value"] if isinstance(given, Mapping) and "value" in given else given  # As wandb writes it.
+        value = value.item() if isinstance(value, np.generic) else value
+        if isinstance(value, str) and value.startswith(("${", "???")):  # Hydra had yet to fill it in.
+            continue
         if name in SIZES:
             if isinstance(value, int) and value > 0:  # Others are placeholders, such as -1.
                 config[name] = value
         elif name in _WORDS:
-            config[name] = None if str(value).lower() in ("none", "null") else str(value)
+            config[name] = None if str(value).lower() in ("none", "null") else _read_word(name, value)
         elif value is None:
             continue
         elif name in _FLAGS:
@@ -150,6 +153,10 @@ def score_factor(config: LensConfig, layer: int) -> float:
 
 def _positions(config: LensConfig) -> str:
     return config.get("positional_embedding_type") or "standard"
+
+
+def _read_word(name: str, value: Any) -> str:
+    return str(value) if name in ("normalization_type", "original_architecture") else str(value).strip().lower()
 
 
 def _read_flag(name: str, value: Any) -> bool:

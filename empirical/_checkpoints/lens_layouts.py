@@ -28,11 +28,6 @@ _BUFFER = re.compile(r"\.attn\.(mask|IGNORE|rotary_sin|rotary_cos)$")
 _MOST_NAMED = 6
 
 
-def is_transformer_lens(state: Mapping[str, Any]) -> bool:
-    """Return whether a mapping has weights under TransformerLens's names."""
-    return any(key in state for key in (*_HOOKED_ENDS.values(), *_BRIDGE_ENDS.values(), "blocks.0.attn.W_Q"))
-
-
 def is_bridge(state: Mapping[str, Any]) -> bool:
     """Return whether a state dict has the layout of TransformerLens 4."""
     return sum(key in state for key in _BRIDGE_ENDS.values()) > sum(key in state for key in _HOOKED_ENDS.values())
@@ -84,7 +79,8 @@ def require_weights(state: Mapping[str, Any], expected: Mapping[str, Tensor]) ->
         if state[key].shape != expected[key].shape
     ]
     if misshapen:
-        raise InputError(_some(misshapen))
+        advice = "; a bridge around a Hugging Face model opens only live, or from `save_pretrained`"
+        raise InputError(_some(misshapen) + (advice if is_bridge(state) else ""))
 
 
 def read_weights(state: Mapping[str, Any], architecture: Architecture) -> dict[str, Tensor]:

@@ -1,8 +1,7 @@
 """Opening a model, ours or anyone's: a file, a folder, a name on the Hub, or a live object."""
 
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -10,58 +9,21 @@ import torch
 from torch import nn
 
 from empirical._checkpoints import lens_config
-from empirical._checkpoints.config_files import find_config
-from empirical._checkpoints.lens_layouts import has_norm_weights, is_bridge, stored_sizes
-from empirical._checkpoints.lens_models import complete_config, lens_own_model, our_transformer
+from empirical._checkpoints.lens_models import complete_config, our_transformer
+from empirical._checkpoints.opened import Assumption, Opened, Overrides, PathLike
 from empirical._checkpoints.pretrained import HUB_PREFIX, find_tokenizer, is_pretrained_folder, open_pretrained
-from empirical._checkpoints.state_files import find_state_dict, is_our_file, read_document
-from empirical._configuration.settings import MAX_WIDTH
+from empirical._checkpoints.state_dicts import open_state_dict
+from empirical._checkpoints.state_files import is_our_file
 from empirical._model.hugging_face_model import HuggingFaceModel, is_hugging_face_model
 from empirical._model.interface import Model, OwnModel
 from empirical._model.lens_model import LensModel, is_lens_model
-from empirical._model.transformer import ACTIVATIONS, Transformer
+from empirical._model.transformer import Transformer
 from empirical._runs.model_files import TrainedModel
 from spectral import InputError
-from spectral._numbers import read_integer
-from spectral._support import quoted, user_path
+from spectral._support import user_path
 
-PathLike: TypeAlias = str | os.PathLike[str]
 ModelLike: TypeAlias = nn.Module | PathLike
 """Our `Transformer`, a live TransformerLens or Hugging Face model, a file, a folder, or "hf:NAME"."""
-
-
-@dataclass(frozen=True)
-class Opened:
-    """A model, and what is known about it."""
-
-    name: str
-    model: Model
-    notes: list[str] = field(default_factory=list)
-    assumed: frozenset[str] = frozenset()
-    """What no file records, or the user overrode, out of "activation", "heads", "LayerNorm" and "scale"."""
-    trained: TrainedModel | None = None
-    """The whole file, if it is one of ours."""
-    path: Path | None = None
-    """Where that file is."""
-
-
-@dataclass(frozen=True)
-class Overrides:
-    """What the user says about a state dict."""
-
-    heads: int | None = None
-    activation: str | None = None
-    config: Path | None = None
-
-    @classmethod
-    def read(cls, heads: int | None, activation: str | None, config: PathLike | None) -> "Overrides":
-        """Check the user's values."""
-        name = activation and lens_config.activation({"act_fn": activation.strip().lower()})
-        if name not in (None, *ACTIVATIONS):
-            known = ", ".join(ACTIVATIONS)
-            raise InputError(f"unknown activation {quoted(activation)}; the known ones are {known}, or use --config")
-        count = None if heads is None else read_integer(heads, "heads", 1, MAX_WIDTH)
-        return cls(count, name, None if config is None else user_path(config))
 
 
 def load_model(
@@ -141,7 +103,7 @@ def _open_file(path: Path, overrides: Overrides, as_ours: bool = False) -> Opene
     if is_our_file(path):
         return _open_our_file(path, overrides)
     try:
-        return _open_state_dict(path, overrides, as_ours)
+        return open_state_dict(path, overrides, as_ours)
     except InputError as error:
         raise type(error)(f"cannot load {str(path)!r}: {error}") from None
 
@@ -155,51 +117,5 @@ def _open_our_file(path: Path, overrides: Overrides) -> Opened:
         raise InputError(f"cannot load {str(path)!r}: it has {architecture.heads} heads, not {overrides.heads}")
     architecture = replace(architecture, activation=overrides.activation or architecture.activation)
     model = OwnModel(Transformer(architecture, dict(trained.model.weights)))
-    assumed = frozenset(["activation"] if overrides.activation else [])
+    assumed: frozenset[Assumption] = frozenset(["activation"] if overrides.activation else [])
     return Opened(path.name, model, assumed=assumed, trained=trained, path=path)
-
-
-def _open_state_dict(path: Path, overrides: Overrides, as_ours: bool) -> Opened:
-    notes: list[str] = []
-    document = read_document(path)
-    state = find_state_dict(document, notes)
-    recorded = find_config(path, document, overrides.config, stored_sizes(state), notes)
-    given = recorded | ({"act_fn": overrides.activation} if overrides.activation else {})
-    config = complete_config(state, given, overrides.heads)
-    notes += _assumptions(state, recorded, config)
-
-    if features := lens_config.beyond_our_transformer(state, config):
-        if as_ours:
-            raise InputError(f"it has {' and '.join(features)}, which only TransformerLens runs; use empirical.analyze")
-        notes.append(f"TransformerLens runs this model, since it has {' and '.join(features)}.")
-        return Opened(path.name, lens_own_model(state, config, features), notes)
-    open_questions = {
-        "activation": "act_fn" not in recorded or bool(overrides.activation),
-        "heads": is_bridge(state) and ("n_heads" not in recorded or bool(overrides.heads)),
-        "LayerNorm": not has_norm_weights(state) and "normalization_type" not in recorded,
-        "scale": not is_bridge(state) and "use_attn_scale" not in recorded,
-    }
-    assumed = frozenset(name for name, is_open in open_questions.items() if is_open)
-    return Opened(path.name, OwnModel(our_transformer(state, config)), notes, assumed)
-
-
-def _assumptions(state: Mapping[str, Any], recorded: Mapping[str, Any], config: Mapping[str, Any]) -> list[str]:
-    """Return a note for each thing that the user should know was taken for granted."""
-    notes = []
-    if not recorded:
-        activation = "" if config["attn_only"] else f"the activation {lens_config.activation(dict(config))}, "
-        notes.append(
-            f"No config was found, so we assume {activation}causal attention scaled by sqrt(d_head), standard "
-            "positions, no soft caps and no parallel MLP (see --config)."
-        )
-    if not has_norm_weights(state) and recorded.get("normalization_type", "LN") == "LN":
-        notes.append(
-            "The file has no LayerNorm weights, so they are taken to be folded into the others. For a model with no "
-            "norm or with RMSPre, give its normalization_type with --config."
-        )
-    if any(
-        isinstance(w, torch.Tensor) and w.is_floating_point() and w.ndim and w.element_size() < 4
-        for w in state.values()
-    ):
-        notes.append("The weights are in half precision. Their rounding alone can raise the KL.")
-    return notes

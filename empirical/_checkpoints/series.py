@@ -1,6 +1,7 @@
 """A folder of checkpoints, put in the order of training by the step in each name."""
 
 import re
+from collections import Counter
 from pathlib import Path
 
 from empirical._checkpoints.pretrained import is_pretrained_folder
@@ -9,10 +10,9 @@ from spectral import InputError
 
 _ENDINGS = (".pt", ".pth", ".ckpt", ".bin", ".safetensors")
 _NOT_A_MODEL = re.compile(r"optim|(^|[\W_])opt($|[\W_\d])|scheduler|rng|scaler|training_args", re.IGNORECASE)
-_NUMBER = r"(\d+(?:\.\d+)?(?:e\+?\d+)?)([kKM](?![a-zA-Z]))?"
-_THOUSANDS = re.compile(r"(?<=\d)[_,](?=\d{3}(?!\d))")
-_STEP_WORDS = ("step|iter|iteration|batch", "token|epoch|checkpoint|ckpt")
-_UNITS = {"k": 10**3, "K": 10**3, "M": 10**6}
+_NUMBER = re.compile(r"\d+(?:\.\d+)?(?:e\+?\d+)?(?:[kKMB](?![a-zA-Z]))?")
+_GROUPED = re.compile(r"(?<=step[\W_])\d{1,3}([_,]\d{3})+$")  # As in step_10_000.
+_UNITS = {"k": 10**3, "K": 10**3, "M": 10**6, "B": 10**9}
 
 
 def checkpoints_by_step(folder: Path, notes: list[str]) -> dict[int, Path]:
@@ -41,25 +41,41 @@ def checkpoints_by_step(folder: Path, notes: list[str]) -> dict[int, Path]:
                 "keep the checkpoints of one run in a folder"
             )
     if unplaced := [path.name for name, path in zip(names, paths, strict=True) if name not in steps]:
-        notes.append(f"These have no step in their names, and were left out: {', '.join(unplaced)}.")
+        notes.append(f"These are not named like the others, and were left out: {', '.join(unplaced)}.")
     return dict(sorted(by_step.items()))
 
 
 def steps_in(names: list[str]) -> dict[str, int]:
-    """Return the step of each name that has one: the number after a word like "step", or the one that varies."""
-    for words in _STEP_WORDS:
-        pattern = rf"(?i:{words})s?[\W_]?{_NUMBER}"
-        matches = {name: re.search(pattern, _THOUSANDS.sub("", name)) for name in names}
-        steps = {name: _value(*match.groups()) for name, match in matches.items() if match}
-        if len(set(steps.values())) > 1:
-            return steps
-    numbers = {name: found for name in names if (found := re.findall(_NUMBER, name))}
-    most = max(map(len, numbers.values()), default=0)
-    numbers = {name: found for name, found in numbers.items() if len(found) == most}
-    varying = [place for place in range(most) if most == 1 or len({found[place] for found in numbers.values()}) > 1]
-    if len(varying) != 1 or any(re.search(r"seed[\W_]?\d", name, re.IGNORECASE) and most == 1 for name in numbers):
+    """Return the step of each name that follows the commonest pattern, such as "step_#" or "#".
+
+    Other names, such as "best_step_1500" or "mess3_final", get none. Nor does any, if the step cannot be told.
+    """
+    plain = {name: _GROUPED.sub(lambda match: re.sub("[_,]", "", match[0]), name) for name in names}
+    patterns = {name: tuple(_NUMBER.split(text)) for name, text in plain.items() if _NUMBER.search(text)}
+    ranked = Counter(patterns.values()).most_common(2)
+    if not ranked or (len(ranked) == 2 and ranked[0][1] == ranked[1][1]):
         return {}
-    return {name: _value(*found[varying[0]]) for name, found in numbers.items()}
+    pattern = ranked[0][0]
+    series = [name for name in patterns if patterns[name] == pattern]
+    columns = zip(*(map(_value, _NUMBER.findall(plain[name])) for name in series), strict=True)
+    steps = _step_column([(before.lower(), column) for before, column in zip(pattern, columns, strict=False)])
+    return dict(zip(series, map(int, steps), strict=False))
+
+
+def _step_column(columns: list[tuple[str, tuple[float, ...]]]) -> tuple[float, ...]:
+    """Return the steps, given each number of the pattern as the text before it and its value in each name."""
+    counts = [(before, values) for before, values in columns if all(value.is_integer() for value in values)]
+    varying = [(before, values) for before, values in counts if len(set(values)) > 1 or len(columns) == 1]
+    if any(re.search(r"seed[\W_]?$", before) for before, _ in varying):
+        return ()
+    for before, values in varying:
+        if len(varying) == 1 or re.search(r"(step|iter|iteration|batch)s?[\W_]?$", before):
+            return values
+    if any(re.search("epoch|token|checkpoint|ckpt", before) for before, _ in varying):
+        together = sorted(zip(*(values for _, values in varying), strict=True))
+        if all(list(values) == sorted(values) for values in zip(*together, strict=True)):  # They agree on the order.
+            return max((values for _, values in varying), key=max)
+    return ()
 
 
 def _checkpoints_in(folder: Path) -> list[Path]:
@@ -71,5 +87,6 @@ def _checkpoints_in(folder: Path) -> list[Path]:
     ]
 
 
-def _value(number: str, unit: str | None) -> int:
-    return round(float(number) * _UNITS.get(unit or "", 1))
+def _value(number: str) -> float:
+    """Return a number such as "200", "1e6" or "1.5k"."""
+    return float(round(float(number[:-1]) * _UNITS[number[-1]])) if number[-1] in _UNITS else float(number)

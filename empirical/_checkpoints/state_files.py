@@ -11,14 +11,17 @@ import numpy as np
 import safetensors.torch
 import torch
 
-from empirical._checkpoints.lens_layouts import is_transformer_lens
 from empirical._runs.model_files import METADATA_KEY
 from spectral import InputError
 
 _WRAPPERS = re.compile(r"^((module|_orig_mod|model)\.)+|(?<=\.)(_orig_mod|_original_component)\.")
+# A key that every TransformerLens model has, after any prefix such as "net.".
+_FIRST_KEY = re.compile(r"((?:\w+\.)*)(embed\.W_E|blocks\.0\.attn\.(W_Q|q\.weight)|unembed\.(W_U|weight))")
 _USUAL_KEYS = ("model_state_dict", "state_dict", "model")
 _MAX_DEPTH = 3
-_CONFIG_CLASSES = (
+_STOOD_IN_FOR = (
+    *(f"{module}.{name}" for module in ("pathlib", "pathlib._local") for name in ("PosixPath", "WindowsPath")),
+    "torch.torch_version.TorchVersion",
     "argparse.Namespace",
     "transformer_lens.HookedTransformerConfig.HookedTransformerConfig",
     "transformer_lens.config.HookedTransformerConfig.HookedTransformerConfig",
@@ -27,12 +30,11 @@ _CONFIG_CLASSES = (
 )
 
 
-class NoStateDictError(InputError):
-    """A sound file that holds no model, such as an optimiser's state."""
-
-
 class _Fields:
-    """Stands in for a pickled config object. It takes the object's fields, and has none of its code."""
+    """Stands in for a pickled config, path or version. It takes the object's fields, and has none of its code."""
+
+    def __init__(self, *arguments: Any) -> None:
+        pass
 
 
 def is_our_file(path: Path) -> bool:
@@ -67,13 +69,14 @@ def find_state_dict(document: Any, notes: list[str]) -> dict[str, Any]:
     """Return the model's state dict, without the prefixes that wrappers add."""
     found = {}
     for place, node in nested_mappings(document):
-        state = {_WRAPPERS.sub("", str(key)): value for key, value in node.items()}
-        if is_transformer_lens(state):
-            if len(state) < len(node):
+        unwrapped = {_WRAPPERS.sub("", str(key)): value for key, value in node.items()}
+        for prefix in sorted({match[1] for key in unwrapped if (match := _FIRST_KEY.fullmatch(key))}):
+            if len(unwrapped) < len(node):
                 raise InputError("it holds one weight twice, under different prefixes")
-            found[place] = state
+            state = {key.removeprefix(prefix): value for key, value in unwrapped.items() if key.startswith(prefix)}
+            found[(*place, prefix[:-1]) if prefix else place] = state
     if not found:
-        raise NoStateDictError("it holds no TransformerLens state dict (a weight such as embed.W_E or embed.weight)")
+        raise InputError("it holds no TransformerLens state dict (a weight such as embed.W_E or embed.weight)")
     if len(found) == 1:
         return found.popitem()[1]
     names = ", ".join(".".join(place) or "the top level" for place in found)
@@ -98,7 +101,7 @@ def _harmless_globals() -> list[Any]:
     number_types = [type(np.dtype(code)) for code in "?bhilqBHILQefd"]
     builders = [np.float64(0).__reduce__()[0], np.zeros(0).__reduce__()[0]]
     numpy_1 = [(build, f"numpy.core.multiarray.{build.__name__}") for build in builders]  # type: ignore[union-attr]
-    return [*((_Fields, name) for name in _CONFIG_CLASSES), np.dtype, np.ndarray, *number_types, *builders, *numpy_1]
+    return [*((_Fields, name) for name in _STOOD_IN_FOR), np.dtype, np.ndarray, *number_types, *builders, *numpy_1]
 
 
 def _why_unreadable(error: Exception) -> str:

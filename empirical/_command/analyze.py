@@ -24,7 +24,6 @@ _EXAMPLES = """\
   empirical-analyze checkpoints/ --zeta 0.7 -0.5 --token-order simplexity --config config.json --out analysis
   empirical-analyze hf:distilbert/distilgpt2 --process "mess3(0.5, 0.85)"
   empirical-analyze runs/my-run --heads 3"""
-_OPTIONS = ("token_order", "heads", "activation", "context", "bos", "config", "sequences", "alphabet")
 _SHOWN_LAGS = 9
 _SHOWN_LAYERS = 8
 
@@ -70,14 +69,13 @@ def _analyze(args: argparse.Namespace) -> int:
     out = _report_folder(path, args.out)
     require_extra("empirical")
     print_notes(process)
-    from empirical._analysis.pipeline import analyze, analyze_run_folder, is_run_folder
+    from empirical._analysis.measuring import Request
+    from empirical._analysis.pipeline import analyze_all
+    from empirical._checkpoints.opened import Overrides
     from empirical._report.writing import write_report
 
-    options = {name: getattr(args, name) for name in _OPTIONS}
-    if is_run_folder(path):
-        analyses = analyze_run_folder(path, process=process, **options)
-    else:
-        analyses = [analyze(args.checkpoint, process, **options)]
+    request = Request(process, args.token_order, args.bos, args.alphabet, args.context, args.sequences)
+    analyses = analyze_all(args.checkpoint, Overrides.read(args.heads, args.activation, args.config), request)
     for analysis in analyses:
         for warning in analysis.warnings:
             print(f"Warning: {warning}", file=sys.stderr, flush=True)

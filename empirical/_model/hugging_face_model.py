@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 from torch import Tensor, nn
 
 from empirical._model.activations import Activations, Edit, LayerActivations
-from empirical._model.interface import Model, evaluating, fixed_seed, on_cpu, require_additive_heads
+from empirical._model.interface import Model, evaluating, fixed_seed, on_cpu, require_measurable
 from empirical._model.transformer import Architecture
 from spectral import InputError
 
@@ -46,6 +46,10 @@ class HuggingFaceModel(Model):
         self._module, self.tokenizer = module, tokenizer
         self._weight = next(module.parameters())
         self._blocks = _find_blocks(module)
+        recorded = {name: getattr(config, f"{name}_token_id", None) for name in ("bos", "eos", "pad")}
+        self.special_ids = {
+            name: i for name, i in recorded.items() if isinstance(i, int) and 0 <= i < config.vocab_size
+        }
         heads = config.num_attention_heads
         self.architecture = Architecture(
             vocabulary=config.vocab_size,
@@ -58,7 +62,7 @@ class HuggingFaceModel(Model):
             or 4 * config.hidden_size,
             later_heads=(heads,) * (len(self._blocks) - 1),
         )
-        require_additive_heads(self, self._weight.dtype)
+        require_measurable(self, self._weight.dtype)
 
     @classmethod
     def with_random_weights(cls, module: Any) -> Self:

@@ -2,7 +2,8 @@
 
 import contextlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from types import MappingProxyType
 from typing import Any
 
 import torch
@@ -21,6 +22,8 @@ class Model(ABC):
     is_language_model: bool = False
     """Whether it may have a vocabulary of its own, in which a process has to be spelt."""
     tokenizer: Any = None
+    special_ids: Mapping[str, int] = MappingProxyType({})
+    """The ids of "bos", "eos" and "pad", as far as the model records them."""
 
     @abstractmethod
     def run(self, tokens: Tensor, edit: Edit | None = None) -> Activations:
@@ -72,14 +75,19 @@ def on_cpu(tensor: Tensor) -> Tensor:
     return tensor.detach().cpu().float()
 
 
-def require_additive_heads(model: Model, precision: torch.dtype) -> None:
-    """Refuse a model in which attention does more to the stream than add its heads' outputs and a bias.
+def require_measurable(model: Model, precision: torch.dtype) -> None:
+    """Run a model once, and refuse it if it sees later tokens, or its attention does more than add to the stream.
 
-    "What a head writes" has no meaning there, as where a norm follows the attention.
+    "What a head writes" has no meaning in the second case, as where a norm follows the attention.
     """
     tokens = torch.arange(8).view(2, 4)[:, : model.architecture.context] % model.architecture.vocabulary
     run = model.run(tokens)
     tolerance = max(1e-3, 4 * torch.finfo(precision).eps)
+    other_ending = torch.cat([tokens[:, :-1], (tokens[:, -1:] + 1) % model.architecture.vocabulary], 1)
+    leak = (model.run(other_ending).logits - run.logits)[:, :-1]
+    if leak.norm() > tolerance * run.logits.norm():
+        raise InputError("the model sees later tokens, so it cannot be compared with Bayes")
+
     stream = run.embedding
     for number, layer in enumerate(run.layers, start=1):
         bias = layer.before_mlp - stream - layer.head_outputs().sum(2)

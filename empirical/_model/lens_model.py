@@ -8,7 +8,7 @@ from torch import Tensor
 
 from empirical._model.activations import Activations, Edit, LayerActivations
 from empirical._model.hugging_face_model import HuggingFaceModel
-from empirical._model.interface import Model, evaluating, fixed_seed, on_cpu, require_additive_heads
+from empirical._model.interface import Model, evaluating, fixed_seed, on_cpu, require_measurable
 from empirical._model.transformer import Architecture
 from spectral import InputError
 
@@ -45,7 +45,7 @@ class LensModel(Model):
             mlp_width=0 if config.attn_only else config.d_mlp or 4 * config.d_model,
             later_heads=(config.n_heads,) * (config.n_layers - 1),
         )
-        require_additive_heads(self, self._weight.dtype)
+        require_measurable(self, self._weight.dtype)
 
     def run(self, tokens: Tensor, edit: Edit | None = None) -> Activations:
         kept: dict[tuple[int, str], Tensor] = {}

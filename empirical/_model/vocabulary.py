@@ -39,7 +39,11 @@ def find_vocabulary(
     word = str(bos).strip().lower()
     inferred = word == "auto"
     bos_id = None if word in ("auto", "none") else read_integer(bos, "bos", 0, size - 1)
-    in_context = model.is_language_model and size > token_count + 2
+    special = model.special_ids
+    ordinary = size - len(set(special.values()))
+    if alphabet is None and special and ordinary == token_count and (inferred or bos_id in special.values()):
+        return _as_recorded(model, special.get("bos") if inferred else bos_id)
+    in_context = model.is_language_model and size > token_count + 2 and ordinary != token_count
     if alphabet is None and not in_context:
         if inferred and size > token_count:
             bos_id = token_count
@@ -47,11 +51,11 @@ def find_vocabulary(
 
     ids, spelling = _spell(model, token_count, alphabet)
     if inferred:
-        bos_id = _usual_bos(model.tokenizer)
+        bos_id = _usual_bos(model.tokenizer) if in_context else _spare_bos(model, ids)
     if bos_id in ids:
         raise InputError(f"id {bos_id} cannot be both BOS and a token of the process")
-    start = "no BOS" if bos_id is None else f"BOS (id {bos_id})"
-    return Vocabulary(ids, bos_id, in_context=in_context, note=f"The tokens are written as {spelling}, after {start}.")
+    note = f"The tokens are written as {spelling}, {_opening(bos_id)} (see --bos)."
+    return Vocabulary(ids, bos_id, in_context=in_context, note=note)
 
 
 def in_usual_order(model: Transformer, vocabulary: Vocabulary) -> Transformer:
@@ -60,6 +64,14 @@ def in_usual_order(model: Transformer, vocabulary: Vocabulary) -> Transformer:
     weights = {name: weight.detach() for name, weight in model.weights.items()}
     weights |= {"W_E": weights["W_E"][order], "W_U": weights["W_U"][:, order], "b_U": weights["b_U"][order]}
     return Transformer(replace(model.architecture, vocabulary=len(order)), weights)
+
+
+def _as_recorded(model: Model, bos: int | None) -> Vocabulary:
+    """Return the vocabulary in which the process's tokens are the ids that the model's config does not call special."""
+    ids = tuple(token for token in range(model.architecture.vocabulary) if token not in model.special_ids.values())
+    eos = model.special_ids.get("eos")
+    note = f"The process's tokens are taken to be the ids that the config does not call special, {_opening(bos)}."
+    return Vocabulary(ids, bos, None if eos == bos else eos, note=note)
 
 
 def _trained_on_process(size: int, token_count: int, bos: int | None, inferred: bool) -> Vocabulary:
@@ -131,3 +143,15 @@ def _usual_bos(tokenizer: Any) -> int | None:
     if tokenizer is not None and tokenizer.encode("A")[:1] == [tokenizer.bos_token_id]:
         return tokenizer.bos_token_id
     return None
+
+
+def _spare_bos(model: Model, ids: tuple[int, ...]) -> int | None:
+    """Return the BOS of a model that was trained on these ids: the recorded one, or the first of one or two spare."""
+    spare = sorted(set(range(model.architecture.vocabulary)) - set(ids))
+    if model.special_ids.get("bos") in spare:
+        return model.special_ids["bos"]
+    return spare[0] if len(spare) in (1, 2) else None
+
+
+def _opening(bos: int | None) -> str:
+    return "with no BOS" if bos is None else f"after BOS (id {bos})"

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from empirical._analysis.results import EVIDENCE_KL, EVIDENCE_SHARE, Analysis
+from empirical._analysis.results import Analysis, why_no_evidence
 from empirical._experiment.summary import describe
 from empirical._report.document import listed
 from empirical.measure._shares import shares
@@ -12,19 +12,21 @@ _HOLDS_BELIEF = 0.9  # The R^2 from which a layer is said to hold the belief,
 _AS_GOOD = 0.01  # if it is also this near to the best layer's.
 _NAMED_HEADS = 3
 _NAMED_SHARE = 0.1
-_FAINT_HEAD = 0.02  # A kernel below this is taken for noise,
+FAINT_HEAD = 0.02  # A kernel below this is taken for noise,
 _FAINT_OUTPUT = 0.02  # and so is one of the output.
 _COMPARED_LAGS = 3
+_NO_GAIN = 1e-9
 
 
 def findings(analysis: Analysis) -> list[str]:
     """Return a short paragraph for each question that a reader brings."""
     paragraphs = [
         _nearness(analysis),
-        f"{_where_belief_appears(analysis)} {_evidence(analysis)}",
+        f"{_where_belief_appears(analysis)}{_by_factor(analysis)} {_evidence(analysis)}",
+        _use(analysis),
         " ".join(_carriers(analysis, factor) for factor in range(len(analysis.process.factors))),
         " ".join(_output(analysis, factor) for factor in range(len(analysis.process.factors))).strip(),
-        f"The theory counts the heads that write Eq. 3, the linear part of the update. {analysis.shape.reason}",
+        _theory(analysis),
         routed_sum(analysis),
     ]
     return [paragraph for paragraph in paragraphs if paragraph]
@@ -62,7 +64,7 @@ def _nearness(analysis: Analysis) -> str:
     where = " at its trained positions" if prediction.untrained_positions else ""
     if analysis.in_context:
         where = " at the later positions, once it has seen the process in context"
-    if context_free < 1e-9:
+    if context_free < _NO_GAIN:
         verdict = "The context tells nothing about the next token here."
     elif kl >= context_free:
         verdict = f"Ignoring the context costs {context_free:.2g}, so the model predicts worse than with no context."
@@ -100,25 +102,45 @@ def _where_belief_appears(analysis: Analysis) -> str:
     return f"A probe reads the Bayes belief after layer {first + 1} with R\u00b2 {by_layer[first]:.3f}{peak}{together}."
 
 
+def _by_factor(analysis: Analysis) -> str:
+    best = np.fmax.reduce(analysis.probes.belief_r2_by_factor)
+    return f" By factor, the best layers give {listed(best)}." if len(best) > 1 else ""
+
+
+def _use(analysis: Analysis) -> str:
+    """Return the best result of the causal test."""
+    causal = analysis.causal
+    if analysis.prediction.context_free_kl < _NO_GAIN:
+        return ""
+    best = int(causal.written.argmin())
+    return (
+        f"Writing another sequence's belief after layer {causal.layers[best] + 1} takes the KL from that belief's "
+        f"prediction from {causal.unchanged:.2g} to {causal.written[best]:.2g}, and a random change of the same size "
+        f"to {causal.random[best]:.2g}."
+    )
+
+
+def _theory(analysis: Analysis) -> str:
+    lead = "The theory counts the heads that write Eq. 3, the linear part of the update."
+    if analysis.shape.h_min == 0:
+        return f"{lead} Here that takes none, so it says nothing of what the model gains from earlier tokens."
+    return f"{lead} {analysis.shape.reason}"
+
+
 def _evidence(analysis: Analysis) -> str:
-    probes, prediction = analysis.probes, analysis.prediction
+    probes = analysis.probes
     if np.isnan(probes.best_r2):
         return ""
     if np.isnan(probes.beyond_tokens):
         return "That is little evidence of Bayesian inference, since the belief is a linear function of the tokens."
     explained = f"{probes.beyond_tokens:.0%}" if probes.beyond_tokens > 0 else "none"
     text = f"The tokens alone give {probes.controls.tokens:.3f}, and the best probe explains {explained} of the rest."
-    if analysis.probe_is_evidence:
-        text += " That is over half, in a model that predicts well, so it is evidence of Bayesian inference."
+    if reasons := why_no_evidence(analysis):
+        text += f" So the probe's R\u00b2 is little evidence of Bayesian inference: {', and '.join(reasons)}."
     else:
-        lacking = {
-            "that is not over half": probes.beyond_tokens <= EVIDENCE_SHARE,
-            "the model's KL is not well below the context-free one": (
-                prediction.trained_kl > EVIDENCE_KL * prediction.context_free_kl
-            ),
-        }
-        reasons = ", and ".join(reason for reason, applies in lacking.items() if applies)
-        text += f" So the probe's R\u00b2 is little evidence of Bayesian inference: {reasons}."
+        text += " That is over half, in a model that predicts well, so it is evidence of Bayesian inference."
+    if (untrained := probes.controls.untrained) is not None and 1 - untrained <= 2 * (1 - probes.best_r2) + 1e-3:
+        text += f" But an untrained model gives {untrained:.3f}, so the architecture alone does about as much."
     if probes.controls.next_token > 0.999:
         text += " Here the belief is a linear image of the next token's distribution, so any good predictor holds it."
     return text
@@ -128,8 +150,8 @@ def _carriers(analysis: Analysis, factor: int) -> str:
     """Return which heads carry a factor's earlier tokens, and at which lag each is strongest."""
     subject = f"Factor {factor + 1}" if len(analysis.process.factors) > 1 else "The past"
     earlier = np.nan_to_num(np.concatenate(analysis.kernels.head)[:, factor, 1:])
-    if np.abs(earlier).max(initial=0) < _FAINT_HEAD:
-        return f"{subject} is carried linearly by no head: each kernel is below {_FAINT_HEAD} from lag 1 on."
+    if np.abs(earlier).max(initial=0) < FAINT_HEAD:
+        return f"{subject} is carried linearly by no head: each kernel is below {FAINT_HEAD} from lag 1 on."
     portions, names = shares(analysis.kernels.coupling[:, factor]), head_names(analysis)
     ranked = np.argsort(-portions)[:_NAMED_HEADS]
     named = [head for head in ranked if portions[head] >= _NAMED_SHARE or head == ranked[0]]
@@ -148,11 +170,13 @@ def _output(analysis: Analysis, factor: int) -> str:
     lags = f"the tokens at lags 0 to {len(bayes) - 1}"
     text = f"{subject} output weighs {lags} by {_signed(output)}, and Bayes by {_signed(bayes)}."
     clear = np.abs(bayes) >= _FAINT_OUTPUT
-    wrong = np.flatnonzero(clear & (output * bayes <= 0))
-    if not wrong.size:
+    missed = np.flatnonzero(clear & (output * np.sign(bayes) < np.abs(bayes) / 4))
+    if not missed.size:
         return text
-    alternates = len(bayes) > 1 and clear[:2].all() and bayes[0] * bayes[1] < 0 < output[0] * output[1]
-    return f"{text} The sign at lag {wrong[0]} is wrong{': the model misses the alternation' if alternates else ''}."
+    lag = missed[0]
+    fault = "has the wrong sign" if output[lag] * np.sign(bayes[lag]) <= -_FAINT_OUTPUT else "has almost no weight"
+    alternates = lag == 1 and clear[0] and bayes[0] * bayes[1] < 0
+    return f"{text} Lag {lag} {fault}{': the model misses the alternation' if alternates else ''}."
 
 
 def _signed(values: Floats) -> str:

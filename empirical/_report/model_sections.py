@@ -8,7 +8,7 @@ import numpy as np
 from empirical._analysis.results import Analysis
 from empirical._report import model_figures as figures
 from empirical._report.document import Document, Picture, Section, Table, numbered_table
-from empirical._report.findings import findings, head_names
+from empirical._report.findings import FAINT_HEAD, findings, head_names
 from empirical._report.one_layer_sections import one_layer_sections
 
 
@@ -98,7 +98,10 @@ def _probes(analysis: Analysis) -> Section:
             Picture("probes", caption, figures.probes(analysis)),
             Table("probes", "On sequences that were held out of the fit.", ["probe", "R2"], summary),
             Picture("probe-geometry", geometry, figures.probe_geometry(analysis)),
-            replace(numbered_table("probes-by-layer", "", "layer", by_layer), on_page=False),
+            replace(
+                numbered_table("probes-by-layer", "Each layer, in all and by factor.", "layer", by_layer),
+                on_page=len(analysis.process.factors) > 1,
+            ),
             Table("causal-test", "", ["layer", "unchanged", "belief written", "random change"], writes, on_page=False),
         ],
     )
@@ -109,10 +112,13 @@ def _kernels(analysis: Analysis) -> Section:
     introduction = (
         "A lag kernel says how much of the token k steps back a part of the model carries. For a head or a stream it "
         "is a multiple of that token's displacement, as each layer's read-out of Eq. 3 sees it. For the output it is "
-        "the rise in the probability that the same token comes next. From the heads' kernels, polysemy is "
-        f"{kernels.polysemy:.2f} (0 if each head serves one factor) and collaboration is {kernels.collaboration:.2f} "
-        "(0 if each factor has one head)."
+        "the rise in the probability that the same token comes next."
     )
+    if (np.abs(np.concatenate(kernels.head)[..., 1:]) >= FAINT_HEAD).any():  # Shares of noise would mean nothing.
+        introduction += (
+            f" From the heads' kernels, polysemy is {kernels.polysemy:.2f} (0 if each head serves one factor) and "
+            f"collaboration is {kernels.collaboration:.2f} (0 if each factor has one head)."
+        )
     caption = "For each factor: the heads, the stream after each layer's attention, and the output."
     sources = dict(zip(head_names(analysis), np.concatenate(kernels.head), strict=True))
     sources |= {f"stream, layer {layer}": kernel for layer, kernel in enumerate(kernels.stream, start=1)}

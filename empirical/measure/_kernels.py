@@ -16,12 +16,12 @@ from torch import Tensor
 from empirical._model.activations import Activations
 from empirical.measure._prediction import predicted_by_factor
 from empirical.measure._regression import Regression
-from empirical.measure._results import new_axes, plain
+from empirical.measure._results import plain
 from empirical.measure._shares import collaboration, polysemy
 from empirical.measure._targets import states_by_factor, tokens_by_factor
 from empirical.measure._theory import along_displacement, relative_wiener, theory_weights
 from empirical.measure._trial import Batch, Trial
-from spectral._support import Floats
+from spectral._support import Floats, given_or_new_axes
 
 SHOWN_LAGS = 12
 _CODE_RIDGE = 1e-9  # A token's codes sum to 0, so the regression needs some ridge. This biases nothing.
@@ -74,7 +74,7 @@ class LagKernels:
 
     def plot(self, ax: Axes | None = None, factor: int = 0) -> Axes:
         """Draw one factor's stream kernels against the theory, into `ax` or new axes, and return the axes."""
-        axes = ax or new_axes()
+        axes = given_or_new_axes(ax)
         layers, shown = len(self.stream), slice(SHOWN_LAGS)
         for layer, kernel in enumerate(self.stream[:, factor]):
             labelled = layers <= 6 or layer in (0, layers // 2, layers - 1)

@@ -33,7 +33,7 @@ class Prediction:
     trained_kl: float
     """The mean over the scored positions that do not look untrained."""
     context_free_kl: float
-    """What ignoring the context costs on those same positions."""
+    """What it costs on those same positions to ignore the tokens."""
     alphabet_mass: float
     """The mean probability that the model gives to the process's tokens at all."""
 
@@ -49,13 +49,11 @@ class PredictionTally:
 
     def add(self, batch: Batch, logits: Tensor) -> None:
         """Take in the model's logits on one batch."""
-        process = self._trial.process
         targets = replace(batch.targets, first_scored=0) if self._trial.first_scored else batch.targets
         log_chances = _log_chances(self._trial, logits)
-        frequencies = torch.cat([torch.tensor(factor.numeric().marginal) for factor in process.factors])
         self._sequences += len(logits)
         self._kl += _divergences(self._trial, targets, log_chances).sum(0)
-        self._context_free += _kl(targets.next_token, frequencies).sum(0)
+        self._context_free += _kl(targets.next_token, targets.context_free).sum(0)
         self._mass += log_chances.exp().sum((0, 2))
 
     def result(self) -> Prediction:

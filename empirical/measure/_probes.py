@@ -11,10 +11,10 @@ from matplotlib.axes import Axes
 from torch import Tensor
 
 from empirical.measure._regression import Affine, Regression, ValidatedRegression
-from empirical.measure._results import new_axes, plain
+from empirical.measure._results import plain
 from empirical.measure._targets import Targets, states_by_factor
 from spectral import FactoredProcess
-from spectral._support import Floats
+from spectral._support import Floats, given_or_new_axes
 
 _MAX_JOINED_WIDTH = 3072
 _KEPT_POINTS = 4000
@@ -74,7 +74,7 @@ class Probes:
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the R^2 by layer against the controls, into `ax` or new axes, and return the axes."""
-        axes = ax or new_axes()
+        axes = given_or_new_axes(ax)
         layers = np.arange(1, len(self.belief_r2) + 1)
         axes.plot(layers, self.belief_r2, "o-", color="black", label="after each layer")
         if len(layers) > 1:
@@ -101,7 +101,7 @@ class ProbeTally:
         self._process, self._lags, self._layers = process, lags, len(widths)
         self._joined = evenly_spaced(len(widths), max(1, _MAX_JOINED_WIDTH // max(widths)))
         names: list[int | str] = [*range(len(widths)), "joined", "tokens", "next_token"]
-        self._regressions = {name: ValidatedRegression() for name in names}
+        self._regressions = {name: ValidatedRegression(same_units=name in ("tokens", "next_token")) for name in names}
         self._errors: dict[int | str, Tensor] = {}
         self._spread = Regression()  # Of the beliefs that are scored.
         self._samples = 0
@@ -155,7 +155,7 @@ class ProbeTally:
     def _inputs(self, streams: Sequence[Tensor], targets: Targets) -> dict[int | str, Tensor]:
         inputs: dict[int | str, Tensor] = dict(enumerate(streams))
         inputs["joined"] = torch.cat([streams[layer] for layer in self._joined], -1)
-        inputs["tokens"] = targets.lagged_codes(self._lags)
+        inputs["tokens"] = targets.linear_features(self._lags)
         inputs["next_token"] = targets.next_token
         return inputs
 

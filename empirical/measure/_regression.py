@@ -71,7 +71,9 @@ class ValidatedRegression:
     few long sequences, it keeps the map from learning the quirks of each sequence.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, same_units: bool = False) -> None:
+        """`same_units` is for inputs such as one-hot codes, of which a rare one must not be scaled up to the rest."""
+        self._same_units = same_units
         self._all, self._alternate = Regression(), Regression()
 
     def add(self, inputs: Tensor, *targets: Tensor) -> None:
@@ -86,8 +88,7 @@ class ValidatedRegression:
 
     def affine_maps(self) -> list[Affine]:
         """Return each target's map, fitted on all sequences and the same at all positions."""
-        variances, squares = self.covariance().diagonal().clone(), self._all.products[0].trace() / self._all.samples
-        scale = torch.where(variances > 1e-12 * squares / len(variances), variances.rsqrt(), 0)[:, None]
+        scale = self._scale()[:, None]
         maps = []
         for target, ridge in enumerate(self._best_ridges(scale), start=1):
             correlations = self.covariance().mul_(scale).mul_(scale.T)
@@ -95,6 +96,16 @@ class ValidatedRegression:
             weights = scale * torch.linalg.solve(correlations, scale * self._all.covariance(target))
             maps.append(Affine(weights, self._all.mean(target) - self._all.mean(0) @ weights))
         return maps
+
+    def _scale(self) -> Tensor:
+        """Return what to multiply each input by, so that the ridge treats the large ones like the typical ones."""
+        variances = self.covariance().diagonal().clone()
+        rounding = 1e-12 * self._all.products[0].diagonal().mean() / self._all.samples
+        varies = variances > rounding
+        if not varies.any():
+            return torch.zeros_like(variances)
+        typical = variances.max() if self._same_units else variances[varies].median()
+        return torch.where(varies, variances.clamp(min=typical).rsqrt(), 0)
 
     def _best_ridges(self, scale: Tensor) -> list[float]:
         """Return each target's ridge: fit alternate sequences with each one, and score it on the rest."""

@@ -1,9 +1,8 @@
-"""What the results of the measurements share: their way into numpy, JSON and a figure."""
+"""What the results of the measurements share: their way into numpy and JSON."""
 
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 from torch import Tensor
 
 from spectral._support import Floats
@@ -29,10 +28,3 @@ def plain(value: Any) -> Any:
     if isinstance(value, float):
         return float(value) if np.isfinite(value) else None
     return value
-
-
-def new_axes() -> Axes:
-    """Return the axes of a new pyplot figure, which a notebook shows."""
-    from matplotlib import pyplot  # It picks a display backend, which the reports do not need.
-
-    return pyplot.subplots(layout="constrained")[1]

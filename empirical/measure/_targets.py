@@ -7,10 +7,12 @@ from functools import cached_property
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy.signal import lfilter
 from torch import Tensor
 from torch.nn import functional as F
 
 from spectral import FactoredProcess, NumericProcess
+from spectral._numeric import next_token
 from spectral._support import Floats
 
 _MAX_CODES = 1024
@@ -47,8 +49,40 @@ class Targets:
     @cached_property
     def next_token(self) -> Tensor:
         """Each factor's exact distribution of its next token."""
-        emissions = [torch.tensor(factor.numeric().emission) for factor in self.process.factors]
-        return self.bayes @ torch.block_diag(*emissions)
+        return self._predictions(self.bayes)
+
+    @cached_property
+    def by_position(self) -> Tensor:
+        """(1, scored positions, states): the mean belief at each position. It is pi unless the process has a start."""
+        means = []
+        for factor in self.process.factors:
+            beliefs, transition = [factor.numeric().start], factor.numeric().transition
+            for _ in range(self.words.shape[1]):
+                beliefs.append(beliefs[-1] @ transition)
+            means.append(np.array(beliefs)[None])
+        return self._lined_up(means)
+
+    @property
+    def context_free(self) -> Tensor:
+        """Each factor's best prediction from the position alone."""
+        return self._predictions(self.by_position)
+
+    def linear_features(self, lags: int) -> Tensor:
+        """Return inputs that span what can be had from the position, and linearly from the tokens.
+
+        The codes reach `lags` back. Where the sequences are longer, Eq. 3 and running means over ever longer times
+        stand in for the rest. Without them, any slow linear filter would seem to go beyond the tokens.
+        """
+        features = [self.lagged_codes(lags), self.by_position.expand(len(self.words), -1, -1)]
+        length = self.words.shape[1]
+        if lags < length:
+            by_factor = zip(self.process.factors, self.subwords, strict=True)
+            shifts = np.concatenate([factor.numeric().displacements[words] for factor, words in by_factor], -1)
+            shifts = np.pad(shifts, ((0, 0), (1, 0), (0, 0)))
+            times = 2.0 ** np.arange(1, length.bit_length() + 1)
+            means = [lfilter([time**-0.5], [1, 1 / time - 1], shifts, axis=1) for time in times]
+            features += [self.constrained, self._lined_up(means)]
+        return torch.cat(features, -1)
 
     def lagged_codes(self, lags: int) -> Tensor:
         """Return the centred one-hot codes of the tokens at lags 0 to `lags - 1`, with zeros before the start."""
@@ -62,8 +96,16 @@ class Targets:
 
     def _beliefs(self, believe: Callable[[NumericProcess, NDArray[np.int64]], Floats]) -> Tensor:
         beliefs = [believe(f.numeric(), words) for f, words in zip(self.process.factors, self.subwords, strict=True)]
-        first = self.first_scored + (not self.has_bos)  # Entry 0 is the prior, which only BOS has.
-        return torch.from_numpy(np.concatenate(beliefs, -1)[:, first:])
+        return self._lined_up(beliefs)
+
+    def _lined_up(self, by_prefix: list[Floats]) -> Tensor:
+        """Join arrays with an entry for each prefix, and keep the scored positions. Only BOS has the empty prefix."""
+        first = self.first_scored + (not self.has_bos)
+        return torch.from_numpy(np.concatenate(by_prefix, -1)[:, first:])
+
+    def _predictions(self, beliefs: Tensor) -> Tensor:
+        by_factor = zip(self.process.factors, states_by_factor(self.process, beliefs), strict=True)
+        return torch.from_numpy(np.concatenate([next_token(f.numeric(), own.numpy()) for f, own in by_factor], -1))
 
 
 def lag_count(process: FactoredProcess, length: int, samples: int) -> int:

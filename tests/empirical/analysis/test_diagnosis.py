@@ -57,6 +57,12 @@ def test_a_good_model_gets_no_warning():
         (with_heads(TRAINED, 4), {}, "--heads 2"),
         (renumbered([9, *range(9)]), {}, "cause is the id of BOS (try --bos 0)"),
         (renumbered([9, *range(9)]), {"order": "paper"}, "simplexity) with the id of BOS (try --bos 0)"),
+        (renumbered([9, 9, *range(9)]), {}, "--bos 0 --alphabet 2 3 4 5 6 7 8 9 10"),
+        (
+            changed(weights={"W_U": 0 * TRAINED.weights["W_U"], "b_U": -30.0 * (torch.arange(10) == 9)}),
+            {},
+            "too little",
+        ),
         (untrained(TRAINED.architecture), {}, "without LayerNorm, another process or zeta, too little training"),
         (TRAINED, {"order": "paper", "assumed": set()}, "The likely cause is too little training or too few heads"),
     ],
@@ -118,6 +124,10 @@ def test_bos_may_have_any_id_and_be_followed_by_eos(monkeypatch, order, bos, fou
 def test_a_vocabulary_that_does_not_fit_is_named(options, cause):
     with pytest.raises(InputError, match=cause):
         empirical.analyze(TRAINED, **options)
+
+
+def test_the_id_that_an_alphabet_leaves_over_is_bos():
+    assert find_vocabulary(OwnModel(TRAINED), 9, alphabet=range(1, 10)).bos == 0
 
 
 def test_a_diverged_model_is_refused():

@@ -8,7 +8,8 @@ import pytest
 import torch
 
 import empirical
-from empirical._checkpoints.opening import Overrides, open_model
+from empirical._checkpoints.opened import Overrides
+from empirical._checkpoints.opening import open_model
 from empirical._model.transformer import Architecture, untrained
 from spectral import InputError
 

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +42,8 @@ def test_real_files_load_with_their_logits_and_export_as_they_were(path):
         {"epoch": 3, "model_state_dict": STATE, "optimizer_state_dict": {"state": {0: {"step": torch.ones(())}}}},
         {"run": {"weights": {f"module._orig_mod.{key}": weight for key, weight in STATE.items()}}},
         {"model": STATE, "args": argparse.Namespace(lr=0.1), "losses": np.ones(3), "best": np.float64(1)},
+        {"model": STATE, "torch": torch.__version__, "args": {"data": Path("data")}},
+        {"state_dict": {f"net.{key}": weight for key, weight in STATE.items()} | {"loss.weight": torch.ones(1)}},
         {"state_dict": STATE, "ema": {key: 2 * weight for key, weight in STATE.items()}},
         {key: weight.double() if weight.is_floating_point() else weight for key, weight in STATE.items()},
     ],
@@ -68,7 +71,7 @@ def test_safetensors_in_half_precision(tmp_path, dtype):
         (STATE | {"unembed.b_U": torch.full((10,), torch.nan)}, "not finite floating-point weights: unembed.b_U"),
         (STATE | {"blocks.1.attn.W_Q": torch.ones(1)}, "missing blocks.1.ln1.w"),
         ({"a": STATE, "b": STATE}, "several state dicts (a, b)"),
-        ({"model": STATE, "args": Path("data")}, "pathlib"),
+        ({"model": STATE, "args": Fraction(1, 2)}, "fractions.Fraction"),
         (torch.load(DATA / "v4-plain.pt"), "--heads"),
         ({"loss": torch.ones(3)}, "no TransformerLens state dict"),
         (torch.ones(3), "no TransformerLens state dict"),

@@ -13,6 +13,7 @@ from empirical._command.analyze import main
 from empirical._data.sampling import held_out
 from empirical._model.activations import Edit
 from empirical._model.hugging_face_model import HuggingFaceModel
+from empirical._model.vocabulary import find_vocabulary
 from spectral import FactoredProcess, InputError, mess3
 
 WORDS = ["<unk>", "<s>", "x", "C", "B", "A", "y", "z"]
@@ -99,10 +100,24 @@ def test_a_pretrained_model_is_scored_on_the_later_positions_over_its_alphabet(c
 
 
 def test_a_live_model_with_the_process_as_its_vocabulary_is_scored_at_all_positions():
-    analysis = empirical.analyze(tiny("gpt2", vocab_size=4), [0.7], sequences=16)
+    analysis = empirical.analyze(tiny("gpt2", vocab_size=4, bos_token_id=None, eos_token_id=None), [0.7], sequences=16)
     assert (analysis.in_context, analysis.bos, analysis.prediction.first_scored) == (False, 3, 0)
     with pytest.raises(InputError, match=r"no tokenizer.*--alphabet"):
         empirical.analyze(tiny("gpt2"), [0.7])
+
+
+def test_the_special_ids_of_a_model_trained_on_the_process_are_those_of_its_config():
+    model = HuggingFaceModel(tiny("gpt2", vocab_size=6, bos_token_id=1, eos_token_id=2, pad_token_id=0))
+    vocabulary = find_vocabulary(model, 3)
+    assert (vocabulary.ids, vocabulary.bos, vocabulary.eos, vocabulary.in_context) == ((3, 4, 5), 1, 2, False)
+    assert find_vocabulary(model, 3, alphabet=[5, 4, 3]).bos == 1
+
+
+def test_a_model_that_sees_later_tokens_is_refused():
+    module = tiny("gpt2")
+    module.transformer.drop.register_forward_hook(lambda _, inputs, output: output + output[:, -1:])
+    with pytest.raises(InputError, match="sees later tokens"):
+        HuggingFaceModel(module)
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,13 @@ from empirical._model.transformer import Architecture, untrained
         ("model_500 model_2k model_1.5M", [500, 2000, 1500000]),
         ("tokens_1e6 tokens_5e5", [1000000, 500000]),
         ("step_9_000 step_10_000", [9000, 10000]),
+        ("epoch_1_500 epoch_2_1000 epoch_3_1500", [500, 1000, 1500]),
+        ("epoch_1_500 epoch_2_100", [None, None]),
+        ("step_100_512d step_20_512d", [100, 20]),
+        ("0 6400 mess3_final best_val0.81", [0, 6400, None, None]),
+        ("model_1000 model_2000 best_step_1500 last_step_2000", [1000, 2000, None, None]),
+        ("tokens_1.5B tokens_900M", [1500000000, 900000000]),
+        ("seed0_step1 seed1_step2", [None, None]),
         ("seed0 seed1", [None, None]),
         ("l1_d8 l2_d16", [None, None]),
         ("first second", [None, None]),
@@ -58,7 +65,7 @@ def test_a_folder_gives_each_checkpoint_in_the_order_of_training(command, tmp_pa
     [
         ([], "holds neither checkpoints"),
         (["a.pt", "b.pt"], "do not show one step each"),
-        (["step1.pt", "step2.pt", "ema_step2.pt"], "both at step 2"),
+        (["step1.pt", "step2.pt", "step2.pth"], "both at step 2"),
         (["1.pt", "2.pt"], "the process needs 10"),
     ],
 )

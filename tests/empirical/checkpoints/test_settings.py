@@ -8,7 +8,8 @@ import torch
 import yaml
 
 import empirical
-from empirical._checkpoints.opening import Overrides, open_model
+from empirical._checkpoints.opened import Overrides
+from empirical._checkpoints.opening import open_model
 from spectral import InputError
 
 CASES = torch.load(Path(__file__).parents[2] / "data" / "transformer_lens" / "settings-v2.pt")
@@ -89,11 +90,14 @@ def test_a_config_that_cannot_be_followed_is_refused(tmp_path, change, cause):
         ("train_config.json", lambda config: json.dumps(config | {"lr": 0.1, "d_vocab": -1, "seed": 3})),
         ("hooked_model_config.json", lambda config: "\ufeff" + json.dumps(config, indent=2).replace("\n", "\r\n")),
         ("run_config.yaml", lambda config: yaml.dump({"model": config, "optimizer": {"eps": 0.5}})),
+        ("config.yaml", lambda config: yaml.dump({key: {"value": value} for key, value in config.items()})),
+        ("hparams.yaml", lambda config: yaml.dump(config | {"act_fn": "ReLU", "attention_dir": "${direction}"})),
         ("cfg.yml", lambda config: "use_attn_scale: 'False'\neps: 1e-5\n"),
     ],
 )
 def test_a_config_is_found_beside_the_file(tmp_path, name, write):
     (tmp_path / name).write_bytes(write(UNSCALED["config"]).encode())
+    (tmp_path / "wandb_config.yaml").write_text("betas: !!python/tuple [0.9, 0.99]")
     (tmp_path / "losses.json").write_text("not JSON")
     assert has_logits_of(UNSCALED, empirical.load_model(saved(tmp_path, UNSCALED["state_dict"])))
 

@@ -3,13 +3,14 @@
 import numpy as np
 import pytest
 import torch
+from scipy.signal import lfilter
 
 import conic
 import empirical
 from empirical.measure._probes import evenly_spaced
 from empirical.measure._regression import Regression
 from empirical.measure._targets import Targets, lag_count
-from spectral import FactoredProcess, InputError, mess3, rrxor
+from spectral import FactoredProcess, InputError, from_hmm, mess3, rrxor
 
 PROCESS = FactoredProcess([mess3(0.05, 0.85), rrxor()])
 TOKENS = PROCESS.sample(3000, 6)
@@ -56,6 +57,38 @@ def test_sorted_sequences_bos_and_tensors_change_nothing():
     probes = empirical.probe(states, torch.tensor(np.pad(TOKENS, ((0, 0), (1, 0)), constant_values=6)[order]), PROCESS)
     assert (probes.best_r2, probes.controls.shuffled) == pytest.approx((1, 0), abs=0.01)
     assert probes.to_json()["controls"]["untrained"] is None
+
+
+def test_bos_may_be_id_0():
+    with_bos = np.pad(TOKENS + 1, ((0, 0), (1, 0)))
+    assert (
+        empirical.probe(np.pad(BELIEFS, ((0, 0), (1, 0), (0, 0)))[..., 3:], with_bos, PROCESS).belief_r2_by_factor[0, 1]
+        > 0.99
+    )
+
+
+@pytest.mark.parametrize("seed", [0, 2, 5])
+def test_a_rare_token_does_not_upset_the_tokens_control(seed):
+    process = from_hmm([[0.9, 0.1], [0.1, 0.9]], [[0.7, 0.2998, 0.0002], [0.3, 0.6998, 0.0002]])
+    tokens = process.sample(1000, 10, seed=seed)
+    assert empirical.probe(np.eye(3)[tokens], tokens, process).controls.tokens > 0.97
+
+
+@pytest.mark.parametrize(("zeta", "q", "count", "length"), [(0.99, 0.36, 16, 1000), (0.95, 0.4, 64, 100)])
+def test_a_slow_linear_filter_does_not_go_beyond_the_tokens(zeta, q, count, length):
+    process = mess3(zeta=zeta, q=q)
+    tokens = process.sample(count, length)
+    means = [lfilter([1], [1, slower - zeta], np.eye(3)[tokens] - 1 / 3, axis=1) for slower in (0, 0.02, 0.05)]
+    assert empirical.probe(np.dstack(means), tokens, process).beyond_tokens < 0.2
+
+
+def test_knowing_the_position_is_neither_beyond_the_tokens_nor_a_use_of_the_context():
+    process = from_hmm(np.roll(np.eye(3), 1, 1), [[0.8, 0.2], [0.5, 0.5], [0.1, 0.9]], start=[1, 0, 0])
+    tokens = process.sample(100, 6)
+    probes = empirical.probe(np.tile(np.eye(6), (100, 1, 1)), tokens, process)
+    assert (probes.best_r2, probes.controls.tokens, probes.controls.shuffled) == pytest.approx((1, 1, 1))
+    targets = Targets(FactoredProcess([process]), tokens, has_bos=False)
+    torch.testing.assert_close(targets.context_free.expand(100, -1, -1), targets.next_token)
 
 
 def test_where_the_belief_is_linear_in_the_tokens_no_probe_can_go_beyond_them():

@@ -49,7 +49,21 @@ def test_the_heads_that_carry_a_factor_are_named(analysis):
     assert "left out: they need values that depend on one token" in said
 
 
-@pytest.mark.parametrize(("output", "missed"), [([-0.34, -0.16, -0.06], True), ([-0.3, 0.05, 0.01], False)])
-def test_a_missing_alternation_is_named(analysis, output, missed):
+@pytest.mark.parametrize(
+    ("output", "remark"),
+    [
+        ([-0.34, -0.16, -0.06], " Lag 1 has the wrong sign: the model misses the alternation. "),
+        ([-0.27, 0.001, 0], " Lag 1 has almost no weight: the model misses the alternation. "),
+        ([0.001, -0.001, 0], " Lag 0 has almost no weight. "),
+        ([-0.3, 0.05, 0.01], " "),
+    ],
+)
+def test_a_missing_alternation_is_named(analysis, output, remark):
     said = text(analysis, kernels={"output": np.array([output] * 2), "bayes": np.array([[-0.28, 0.06, -0.01]] * 2)})
-    assert ("The sign at lag 1 is wrong: the model misses the alternation" in said) == missed == ("wrong" in said)
+    assert f"Bayes by -0.28, 0.06, -0.01.{remark}For factor 2" in said
+
+
+@pytest.mark.parametrize(("untrained", "mentioned"), [(0.985, True), (0.9, False)])
+def test_an_untrained_model_that_does_as_well_is_mentioned(analysis, untrained, mentioned):
+    controls = replace(analysis.probes.controls, tokens=0.5, untrained=untrained)
+    assert ("But an untrained" in text(analysis, probes={"belief_r2_joined": 0.99, "controls": controls})) == mentioned
