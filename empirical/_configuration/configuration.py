@@ -12,8 +12,7 @@ import sympy as sp
 from empirical._configuration.settings import PRESETS, Recipe, Settings, stored_settings
 from empirical._configuration.shapes import Shape, shape_text
 from spectral import FactoredProcess, InputError, Process
-from spectral._numbers import exact_rows
-from spectral._process import MAX_JOINT_TOKENS, require_numbers
+from spectral._process import MAX_JOINT_TOKENS, definition, require_numbers
 
 
 @dataclass(frozen=True)
@@ -84,21 +83,24 @@ def digest_of(configurations: Iterable[Configuration]) -> str:
     keys = []
     for record in map(Configuration.record, configurations):
         key = [record["settings"], record["token_order"], [factor["matrices"] for factor in record["factors"]]]
-        starts = [factor.get("start") for factor in record["factors"]]
-        keys.append([*key, starts] if any(starts) else key)
+        for argument in ("start", "normaliser"):  # Only where a factor has one, so that released runs keep their names.
+            if any(values := [factor.get(argument) for factor in record["factors"]]):
+                key.append(values if argument == "start" else {argument: values})
+        keys.append(key)
     return hashlib.sha256(json.dumps(keys).encode()).hexdigest()[:8]
 
 
 def _factor_record(factor: Process) -> dict[str, Any]:
-    """Return a factor as JSON. A stationary start is left out, as it was before any other could be given."""
-    record: dict[str, Any] = {"name": factor.name, "matrices": [exact_rows(matrix) for matrix in factor.matrices]}
-    return record if factor.starts_stationary else record | {"start": exact_rows(factor.start)[0]}
+    """Return a factor as JSON: its name, its matrices, and any other argument that is not at its default."""
+    return {"name": factor.name, **definition(factor)}
 
 
 def _read_factor(record: dict[str, Any]) -> Process:
     matrices = [[list(map(_rational, row)) for row in matrix] for matrix in record["matrices"]]
-    start = list(map(_rational, record["start"])) if "start" in record else None
-    return Process(matrices, start, name=record["name"])
+    start, normaliser = (
+        list(map(_rational, record[key])) if key in record else None for key in ("start", "normaliser")
+    )
+    return Process(matrices, start, record.get("generalised", False), normaliser, name=record["name"])
 
 
 def _rational(text: str) -> sp.Rational:

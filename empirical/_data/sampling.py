@@ -45,13 +45,14 @@ class _Factor(NamedTuple):
     start: Tensor
     emission: Tensor
     matrices: Tensor
+    normaliser: Tensor
 
 
 class Sampler:
     """Draws for several models at once, each from its own process. The processes must have one shape.
 
-    Each token is drawn from the Bayes prediction, which is right for any HMM, unifilar or not. The random
-    numbers are a hash of the seed and the sequence's index, so there is no generator state to save or share.
+    Each token is drawn from the Bayes prediction, which is right for any HMM, unifilar, generalised or not. The
+    random numbers are a hash of the seed and the sequence's index, so there is no generator state to save or share.
     """
 
     def __init__(self, processes: Sequence[FactoredProcess], context: int, device: torch.device) -> None:
@@ -102,8 +103,9 @@ def _sample_factor(factor: _Factor, noise: Tensor) -> tuple[Tensor, Tensor]:
         subtokens.append(drawn)
         after_each_token = (by_target @ belief).unflatten(1, (tokens, states))
         belief = after_each_token.gather(1, drawn[:, None, None].expand(-1, 1, states, -1))[:, 0]
-        belief = belief / belief.sum(1, keepdim=True)
-    return torch.stack(subtokens, -1), torch.stack(predictions, 1).permute(0, 3, 1, 2)
+        belief = belief / (factor.normaliser[..., None] * belief).sum(1, keepdim=True)
+    # A generalised process gives an impossible token as a sum that cancels, which may round to just below 0.
+    return torch.stack(subtokens, -1), torch.stack(predictions, 1).clamp_(min=0).permute(0, 3, 1, 2)
 
 
 def _uniform(seeds: Tensor, counters: Tensor) -> Tensor:

@@ -249,7 +249,7 @@ def _process_difference(stored: FactoredProcess, given: FactoredProcess) -> str:
     """Return what to say of a stored process that is not the one given."""
     same_matrices = [factor.matrices for factor in stored.factors] == [factor.matrices for factor in given.factors]
     if same_matrices and stored.token_order == given.token_order:
-        return "another start"
+        return "another start or normaliser"
     other_numbers = " with other numbers" if stored.name == given.name and not same_matrices else ""
     return f"the process {stored.name}{other_numbers} in the {stored.token_order} token order"
 

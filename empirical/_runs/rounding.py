@@ -9,7 +9,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from spectral import FactoredProcess, Process
-from spectral._process import why_inexact
+from spectral._process import definition, why_inexact
 
 
 def stored_decimals(warnings: Iterable[str]) -> int | None:
@@ -33,8 +33,5 @@ def _within_rounding(stored: Process, given: Process, decimals: int) -> bool:
         return False
     # One entry of each row of T took up that row's error, and one token's share of each move did the same.
     tolerance = 2 * (stored.state_count + stored.token_count) * 10.0**-decimals
-    return (
-        stored.starts_stationary
-        and given.starts_stationary
-        and bool(np.abs(old.matrices - new.matrices).max() <= tolerance)
-    )
+    matrices_alone = definition(stored).keys() == definition(given).keys() == {"matrices"}  # As all were then.
+    return matrices_alone and bool(np.abs(old.matrices - new.matrices).max() <= tolerance)

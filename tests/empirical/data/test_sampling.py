@@ -9,7 +9,7 @@ from scipy.stats import chisquare
 from empirical._data.divergence import kl_to_bayes
 from empirical._data.sampling import Sampler, held_out
 from empirical._model.transformer import Architecture, untrained
-from spectral import FactoredProcess, Process, mess3, predictor_losses
+from spectral import FactoredProcess, Process, coin, even_ones, fanizza, mess3, mixture, predictor_losses, tom_quantum
 from spectral._input.spectrum import read_factors
 
 # Not unifilar, and it never emits two 1s in a row.
@@ -65,3 +65,16 @@ def test_sequences_and_targets_begin_at_the_start():
     np.testing.assert_allclose(data.predictions[:, 0], np.tile([1 / 3, 2 / 3], (20_000, 1)))
     # A first 1 leads to state 0, which emits 0. A first 0 leaves the state where it began.
     np.testing.assert_allclose(data.predictions[:, 1, 1], np.where(data.tokens[:, 1], 0, 2 / 3), atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "source", [tom_quantum(1, 1), fanizza(), mixture([even_ones(), coin("0.9")], ["1/4", "3/4"])], ids=lambda p: p.name
+)
+def test_generalised_processes_and_mixtures_are_sampled_with_their_word_probabilities(source):
+    data, tokens = held_out(FactoredProcess([source]), 4, 20_000), source.token_count
+    counts = np.bincount(data.following[:, :3].numpy() @ [tokens**2, tokens, 1], minlength=tokens**3)
+    exact = np.array([float(source.word_probability(word)) for word in itertools.product(range(tokens), repeat=3)])
+    assert not counts[exact == 0].any()
+    assert chisquare(counts[exact > 0], 20_000 * exact[exact > 0]).pvalue > 1e-3
+    assert data.predictions.min() >= 0
+    np.testing.assert_allclose(data.predictions, source.numeric().predictions(data.tokens[:, 1:].numpy()), atol=1e-9)

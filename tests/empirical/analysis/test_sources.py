@@ -1,0 +1,46 @@
+"""Generalised processes, mixtures and chains go through compiling, training and analysis like any other."""
+
+import numpy as np
+import pytest
+
+import conic
+import empirical
+from empirical._configuration.configuration import Configuration, digest_of
+from spectral import FactoredProcess, Process, chain, coin, even_ones, mixture, sns, tom_quantum
+
+WALK = tom_quantum(2, 1)
+SOURCES = [WALK, mixture([even_ones(), coin("0.9")]), chain(even_ones(), [sns("0.1", "0.5"), sns("0.8", "0.5")])]
+TINY = empirical.Settings(width=12, context=5, steps=5)
+
+
+@pytest.fixture(autouse=True)
+def few_sequences(monkeypatch):
+    monkeypatch.setattr("empirical.measure._data._SEQUENCES", 256)
+
+
+@pytest.mark.parametrize("source", SOURCES, ids=["walk", "mixture", "chain"])
+def test_a_compiled_model_has_the_kernel_of_eq_3(source):
+    model = empirical.compile_cover(conic.solve(source, first_lag=1, max_lag=3), context=5)
+    analysis = empirical.analyze(model, source, sequences=512)
+    np.testing.assert_allclose(analysis.kernels.stream[0], analysis.kernels.theory, atol=0.02)
+    np.testing.assert_allclose(analysis.attention.alpha[:, 1:], analysis.kernels.theory[:, 1:], atol=0.02)
+    assert analysis.shape.suffices
+    if source is WALK:
+        np.testing.assert_allclose(analysis.kernels.theory[0], 0.8 ** np.arange(4))
+        assert analysis.probes.controls.next_token == pytest.approx(1)
+
+
+def test_a_run_knows_its_process_again(tmp_path):
+    process = FactoredProcess(SOURCES[:2])
+    (run,) = empirical.validate(process, TINY, heads=[1], seeds=1, out=tmp_path).runs
+    analysis = empirical.analyze(tmp_path)
+    assert analysis.process == process
+    assert analysis.kl == pytest.approx(run.kl)
+
+
+def test_the_weights_of_a_mixture_and_a_normaliser_are_part_of_a_runs_name():
+    parts, start = [coin("0.2"), coin("0.9")], ["1/2", "1/2"]
+    matrices = mixture(parts).matrices
+    sources = [mixture(parts), mixture(parts, ["1/4", "3/4"])]
+    sources += [Process(matrices, start, True, normaliser) for normaliser in ([1, 1], ["1/2", "3/2"])]
+    assert len({digest_of([Configuration.of("model", FactoredProcess([source]), TINY)]) for source in sources}) == 4
