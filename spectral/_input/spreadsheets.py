@@ -6,16 +6,21 @@ import itertools
 import re
 import unicodedata
 from decimal import Decimal
+from fractions import Fraction
 from pathlib import Path
 from typing import NamedTuple
 
 from spectral._matrices.shapes import MAX_STATES
 from spectral._numbers.cells import cell_value, decimal_mark, is_number
 from spectral._support.errors import InputError, quoted
+from spectral._support.notes import Note
 
 _MAX_BYTES = 2**20
 _BLANKS = ("", "-", "\u2013", "\u2014")  # Accounting formats show 0 as a dash.
 _TOTAL = re.compile(r"((row|column|col|grand)[ _]?)?(totals?|sums?|summe|all|\u03a3)\W*", re.IGNORECASE)
+_DIRECTION = re.compile(r"^(from|to)[ _:]+", re.IGNORECASE)
+_ENDS_OF_A_MOVE = ({"from", "to"}, {"source", "target"})
+_BY_COLUMNS = re.compile(r"(to|next) ?[\\/] ?(from|current)", re.IGNORECASE)
 
 
 class _Line(NamedTuple):
@@ -32,6 +37,7 @@ def read_transition_table(file: Path, notes: list[str]) -> list[list[Decimal | s
     """Return the rows [from][to] of the one table in the file, and add to `notes` where it was found."""
     lines, delimiter = _read_lines(file)
     header, body = _find_table(lines)
+    _refuse_other_layouts([header, body[0]] if header else body[:1], body)
     columns = _number_columns(header, body)
     if _has_numbered_header(body, columns):
         header, body = body[0], body[1:]
@@ -52,6 +58,9 @@ def read_transition_table(file: Path, notes: list[str]) -> list[list[Decimal | s
     if labels and column_labels:
         columns = _in_order_of(labels, column_labels, columns)
     table = _values(body, columns, delimiter)
+    if _ends_in_totals(table):
+        table, labels = [row[:-1] for row in table[:-1]], labels[:-1]
+        notes.append(Note("The last row and column are the sums of the others, so they were left out.", "warning"))
 
     named = f" The states, from 0, are {', '.join(labels)}." if labels else ""
     blanks = " Empty cells count as 0." * any(line.cells[column] in _BLANKS for line in body for column in columns)
@@ -102,6 +111,27 @@ def _find_table(lines: list[_Line]) -> tuple[_Line | None, list[_Line]]:
     return lines[above] if above >= 0 else None, run[:-1] if ends_in_totals else run
 
 
+def _refuse_other_layouts(top: list[_Line], body: list[_Line]) -> None:
+    """Refuse a sheet whose `top` lines say that its rows are not the states that are left."""
+    for line in top:
+        names = {cell.casefold() for cell in line.cells if cell}
+        is_list = len(names) == 3 and any(ends < names for ends in _ENDS_OF_A_MOVE)
+        if is_list and not line.numbers and not names & {cell.casefold() for row in body for cell in row.cells}:
+            raise InputError("it lists one move a line; pivot it into a table, with a row and a column for each state")
+        if corner := next(filter(_BY_COLUMNS.fullmatch, line.cells), None):
+            raise InputError(f"its corner {quoted(corner)} gives each state's moves as a column; transpose the table")
+
+
+def _ends_in_totals(table: list[list[Decimal | str]]) -> bool:
+    """Return whether the last row and column add up the others, as totals do under any label or none."""
+    try:
+        rows = [list(map(Fraction, row)) for row in table]
+    except (ValueError, ZeroDivisionError):  # Such a cell gets its own message later.
+        return False
+    lines = [*rows, *zip(*rows, strict=True)]
+    return len(rows) > 2 and all(abs(sum(line[:-1]) - line[-1]) <= line[-1] / 10**9 for line in lines)
+
+
 def _number_columns(header: _Line | None, body: list[_Line]) -> list[int]:
     """Return the columns that hold numbers, without one of totals."""
     held = [c for c in range(len(body[0].cells)) if any(is_number(line.cells[c]) for line in body)]
@@ -120,7 +150,10 @@ def _has_numbered_header(body: list[_Line], columns: list[int]) -> bool:
         return False
     down_the_side = [line.cells[columns[0]] for line in body[1:]]
     has_corner = not is_number(body[0].cells[columns[0]])
-    return _counts_up(first) or (has_corner and _are_same_states(first, down_the_side))
+    # A symmetric table with an empty diagonal also repeats its first row down the side.
+    has_diagonal = any(line.cells[column] not in _BLANKS for line, column in zip(body[1:], columns[1:], strict=False))
+    are_states = _are_same_states(first, down_the_side) and (has_diagonal or all(map(str.isdigit, first)))
+    return _counts_up(first) or (has_corner and are_states)
 
 
 def _has_numbered_rows(header: _Line | None, body: list[_Line], columns: list[int]) -> bool:
@@ -132,8 +165,8 @@ def _has_numbered_rows(header: _Line | None, body: list[_Line], columns: list[in
 
 
 def _are_same_states(labels: list[str], others: list[str]) -> bool:
-    """Return whether both are different whole numbers, and the same ones but for one at most."""
-    numbers = {label for label in labels if label.isdigit()}
+    """Return whether both are different numbers, and the same ones but for one at most."""
+    numbers = {label for label in labels if is_number(label)}
     return len(numbers) == len(labels) and len(numbers & set(others)) >= max(2, len(labels) - 1)
 
 
@@ -168,13 +201,18 @@ def _row_labels(body: list[_Line], columns: list[int], column_labels: list[str])
 
 def _in_order_of(row_labels: list[str], column_labels: list[str], columns: list[int]) -> list[int]:
     """Return the columns in the order of the rows, where both have the same labels."""
-    by_label = {label.casefold(): column for label, column in zip(column_labels, columns, strict=True)}
-    wanted = [label.casefold() for label in row_labels]
+    by_label = {_state(label): column for label, column in zip(column_labels, columns, strict=True)}
+    wanted = [_state(label) for label in row_labels]
     if sorted(wanted) == sorted(by_label):
         return [by_label[label] for label in wanted]
     if any(by_label.get(label, column) != column for label, column in zip(wanted, columns, strict=True)):
         raise InputError("the rows and the columns have different labels; give both the same states")
     return columns
+
+
+def _state(label: str) -> str:
+    """Return the state that a label such as "Rain" or "to rain" names."""
+    return _DIRECTION.sub("", label).casefold()
 
 
 def _values(body: list[_Line], columns: list[int], delimiter: str) -> list[list[Decimal | str]]:

@@ -22,7 +22,7 @@ from spectral._numbers.reading import read_expression, read_number
 from spectral._numbers.writing import MAX_DIGITS
 from spectral._support.errors import InputError, quoted
 from spectral._support.floats import Floats
-from spectral._support.notes import InexactNote
+from spectral._support.notes import InexactNote, Note
 
 _FLOAT_TYPES = (float, np.floating, Decimal)
 _DECIMAL_TEXT = re.compile(r"\s*[+-]?(\d*\.\d+|\d+\.?(?=e))(e[+-]?\d{1,3})?\s*", re.ASCII | re.IGNORECASE)
@@ -48,6 +48,7 @@ def read_rows(given: np.ndarray, table: Table, counts: bool, notes: list[str]) -
         return written
     if counts:
         _require_positive(totals, table)
+        notes += _transposed_notes(written, table)
         if meant_as_written:
             notes.append(InexactNote("Each row was divided by its sum.", reason="the numbers are counts"))
             return written / totals[:, None]
@@ -199,10 +200,23 @@ def _require_positive(totals: np.ndarray, table: Table) -> None:
             raise InputError(f"{table.row.format(row)} are all 0; remove that state, or give it a count")
 
 
+def _transposed_notes(written: np.ndarray, table: Table) -> list[Note]:
+    """Warn of counts that are probabilities already, along another axis than the rows."""
+    values = np.minimum(written, 2).astype(float)
+    advice = None if _sums_to_one(values, 1) else _advice_on_axes(table, values)
+    return [Note(f"The rows do not sum to 1{advice}.", "warning")] if advice else []
+
+
+def _advice_on_axes(table: Table, values: Floats) -> str | None:
+    return next((advice for axis, advice in table.advice_by_axis.items() if _sums_to_one(values, axis)), None)
+
+
+def _sums_to_one(values: Floats, row_axis: int) -> bool:
+    return np.allclose(np.moveaxis(values, row_axis, 0).sum((1, 2)), 1, atol=0.01)
+
+
 def _refuse_row(table: Table, row: int, total: Any, values: Floats | None) -> NoReturn:
     advice = table.advice if total != 0 else "; remove that state, or give it a probability"
-    for axis, misplaced in table.advice_by_axis.items() if values is not None else ():
-        if np.allclose(np.moveaxis(np.asarray(values), axis, 0).sum((1, 2)), 1, atol=0.01):
-            advice = misplaced
-            break
+    if values is not None:
+        advice = _advice_on_axes(table, values) or advice
     raise InputError(f"{table.row.format(row)} sum to {quoted(total)}, not 1{advice}")

@@ -99,6 +99,12 @@ COUNTS = {
     "bare": "2,1,1\n1,9,0\n1,3,4",
     "thousands": '"2,000","1,000","1,000"\n200,"1,800",0\n1,3,4',
     "spaced thousands": "2 000;1 000;1 000\n200;1 800;0\n0,5;1,5;2",
+    "totals without a label": ",a,b,c,\na,2,1,1,4\nb,1,9,0,10\nc,1,3,4,8\n,4,13,5,22",
+    "totals in another language": ";a;b;c;Gesamt\na;2;1;1;4\nb;1;9;0;10\nc;1;3;4;8\nGesamt;4;13;5;22",
+    "totals, bare": "2,1,1,4\n1,9,0,10\n1,3,4,8\n4,13,5,22",
+    "states with signs": ",-1,0,1\n-1,2,1,1\n0,1,9,0\n1,1,3,4",
+    "states with decimals": ",0.5,1.0,1.5\n0.5,2,1,1\n1.0,1,9,0\n1.5,1,3,4",
+    "from and to": ",to c,to a,to b\nfrom a,1,2,1\nfrom b,0,1,9\nfrom c,4,1,3",
     "crosstab": "next,0,1,2,All\n0,2,1,1,4\n1,1,9,0,10\n2,1,3,4,8\nAll,4,13,5,22",
 }
 
@@ -107,6 +113,16 @@ COUNTS = {
 def test_a_sheet_reads_the_same_however_it_was_saved(tmp_path, name, counts):
     (tmp_path / "p.csv").write_bytes((COUNTS if counts else SHEETS)[name].encode())
     assert load_process(tmp_path / "p.csv", counts=counts) == from_hmm(TRANSITION)
+
+
+def test_a_symmetric_sheet_with_an_empty_diagonal_has_no_labels(tmp_path):
+    (tmp_path / "p.csv").write_text(",0.3,0.7\n0.3,,0.7\n0.7,0.3,")
+    assert load_process(tmp_path / "p.csv") == from_hmm([[0, 0.3, 0.7], [0.3, 0, 0.7], [0.7, 0.3, 0]])
+
+
+def test_counts_whose_columns_sum_to_one_get_a_warning():
+    assert "looks transposed" in from_hmm([[0.9, 0.5], [0.1, 0.5]], counts=True).notes[0]
+    assert not any("transposed" in note for note in from_hmm([[9, 5], [1, 5]], counts=True).notes)
 
 
 def test_the_command_takes_counts_and_names_the_states(command, refusal, tmp_path):
@@ -127,6 +143,9 @@ def test_the_command_takes_counts_and_names_the_states(command, refusal, tmp_pat
         ("1.200;300\n5;2.100", "could be a decimal or thousands"),
         (",b,c\na,0.5,0.5\nb,1,0", "different labels"),
         (",20,30,40\n10,5,1,1\n20,1,5,1\n30,1,1,5", "different labels"),
+        ("from,to,count\n0,1,5\n1,0,7\n1,1,3", "one move a line"),
+        ("From,To,p\na,b,1\nb,a,0.5\nb,b,0.5", "one move a line"),
+        ("to\\from,a,b\na,5,1\nb,2,7", "transpose"),
         ("1\0,\x000\0", "save it as CSV UTF-8"),
     ],
 )
