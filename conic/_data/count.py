@@ -67,7 +67,8 @@ def _count(data: TokenData, max_lag: int, tolerance: float) -> DataCount:
     if halves.max_lag < 1:
         raise InputError(
             "the sequences are too short: a head needs 3 tokens in a row, and "
-            f"{data.tokens:,} tokens lie in {data.sequences:,} sequences. They were read as {data.description}"
+            f"{data.tokens:,} tokens lie in {data.sequences:,} sequences. They were read as {data.description}. "
+            f"{doubts.BY_ROWS}"
         )
 
     most_heads = _FIRST_HEADS

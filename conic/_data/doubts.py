@@ -10,6 +10,9 @@ from conic._data.halves import Halves
 from conic._data.profiles import are_near_copies
 from spectral._support import Floats, Note, quoted
 
+BY_ROWS = "If the sequences run down the columns, transpose them, or give the column of tokens alone."
+
+_SHORT_ROWS = 3  # With no later lag than this, the rows are more likely a table's than sequences.
 _STRONG_GAIN = 0.25  # In nats. For a fair coin that is predicted so well, the quadratic loss is a tenth too low.
 
 
@@ -27,6 +30,10 @@ def about_lags(asked: int, used: int, h_data: int) -> Iterator[Note]:
     """Say if the lags were cut, or if they limit the count."""
     if used < asked:
         yield Note(f"The sequences are too short for lags past {used}, so the lags are 1..{used}.")
+        if used <= _SHORT_ROWS:
+            yield Note(
+                f"Each row was read as a sequence, and nearly all have under {used + 3} tokens. {BY_ROWS}", "warning"
+            )
     elif h_data == used:
         yield Note(f"Each of the lags 1..{used} has a head of its own. With more lags the count may rise.")
 

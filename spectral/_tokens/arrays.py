@@ -12,19 +12,23 @@ from spectral._support.errors import InputError, quoted
 from spectral._tokens.vocabulary import BREAK, PIECE, Ids, Reading, Vocabulary
 
 _NOT_TOKENS = "tokens must be a sequence of whole numbers or of strings"
+_ENOUGH_ROWS = 100
 
 
 def read_array(tokens: ArrayLike | Sequence[ArrayLike]) -> Reading:
     """Read one sequence, an array with a sequence a row, or a list of sequences of any lengths."""
-    if getattr(tokens, "dtype", None) == np.dtype(object):  # As pandas holds strings and lists.
-        tokens = np.asarray(tokens).tolist()
+    if isinstance(tokens, np.ma.MaskedArray) or getattr(tokens, "dtype", None) == np.dtype(object):
+        tokens = np.asanyarray(
+            tokens
+        ).tolist()  # pandas holds strings and lists as objects. Masked entries become None.
     if isinstance(tokens, list | tuple) and tokens and _as_array(tokens[0]).ndim:
-        sequences = [_as_array(sequence) for sequence in tokens]
+        sequences = [_flat_if_a_column(_as_array(sequence)) for sequence in tokens]
         if any(sequence.ndim != 1 for sequence in sequences):
             raise InputError("each item of a list of sequences must be a flat sequence of tokens")
         if len({len(sequence) for sequence in sequences}) > 1:
             vocabulary = Vocabulary(_name)
             return Reading("a list of sequences", vocabulary, _ragged_pieces(sequences, vocabulary))
+        tokens = np.stack(sequences)
     return _read(_as_array(tokens).view, "an array")
 
 
@@ -43,9 +47,22 @@ def read_npy(path: Path) -> Reading:
 def _as_array(tokens: Any) -> np.ndarray:
     try:
         array = np.asarray(tokens.detach().cpu() if hasattr(tokens, "detach") else tokens)
-        return np.array(array.tolist()) if array.dtype == object else array
+        if array.dtype == object or (array.dtype.kind == "U" and isinstance(tokens, list | tuple)):
+            return _with_missing_values(np.array(tokens, dtype=object))
+        return array
     except (ValueError, TypeError):
         raise InputError("tokens must be an array, or a list of sequences") from None
+
+
+def _with_missing_values(values: np.ndarray) -> np.ndarray:
+    """Return Python objects as strings or numbers. None and NaN become "" among strings, and NaN among numbers."""
+    missing = "" if any(isinstance(value, str) for value in values.flat) else np.nan
+    return np.array(np.where(np.equal(values, np.array(None)) | (values != values), missing, values).tolist())
+
+
+def _flat_if_a_column(array: np.ndarray) -> np.ndarray:
+    """Return a column, which is how hmmlearn holds a sequence, as a flat array."""
+    return array[:, 0] if array.shape[1:] == (1,) else array
 
 
 def _read(load: Callable[[], np.ndarray], kind: str) -> Reading:
@@ -58,7 +75,13 @@ def _read(load: Callable[[], np.ndarray], kind: str) -> Reading:
     if len(shape) == 1 or shape[1] == 1:
         pieces = _pieces(lambda: load().reshape(1, -1), vocabulary)
         return Reading(f"{kind} of shape {shape}: one sequence", vocabulary, pieces)
+    if shape[0] >= _ENOUGH_ROWS and _are_one_hot(load()[:_ENOUGH_ROWS, :PIECE]):
+        raise InputError("its rows are one-hot codes; give the tokens, which are array.argmax(axis=1)")
     return Reading(f"{kind} of shape {shape}: a sequence a row", vocabulary, _pieces(load, vocabulary))
+
+
+def _are_one_hot(rows: np.ndarray) -> bool:
+    return all(np.count_nonzero(row) == 1 and (row == 1).any() for row in rows)
 
 
 def _pieces(load: Callable[[], np.ndarray], vocabulary: Vocabulary) -> Iterator[Ids]:

@@ -16,6 +16,7 @@ from spectral._tokens.arrays import read_array
 from spectral._tokens.census import Census
 from spectral._tokens.files import open_tokens, refuse_split
 from spectral._tokens.layout import Split
+from spectral._tokens.refusals import refuse_sequences_as_tokens
 from spectral._tokens.vocabulary import Ids, Reading
 
 TokensLike: TypeAlias = str | os.PathLike[str] | ArrayLike | Sequence[ArrayLike]
@@ -64,6 +65,7 @@ def read_tokens(tokens: TokensLike, split: Split | None = None) -> Iterator[Toke
                 piece_count += 1
                 advance(len(ids))
         kept = census.choose(reading.vocabulary.names)
+        refuse_sequences_as_tokens(reading.vocabulary.names[1:], kept.tokens)
         notes = [*reading.notes, *kept.notes]
         yield TokenData(
             reading.description, kept.names, kept.tokens, census.sequences, notes, store, piece_count, kept.numbering

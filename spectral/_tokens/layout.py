@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Literal
 
-from spectral._support.errors import InputError, quoted
+from spectral._support.errors import InputError
+from spectral._tokens import refusals
 
 Split = Literal["words", "characters", "lines"]
 """What one token is: a word or number, a character, or a whole line."""
@@ -19,6 +20,7 @@ MISSING = re.compile(r"nan|na|#?n/a|null|none|#[a-z/0]+[!?]", re.IGNORECASE)
 COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]).*")
 NUMBER = re.compile(r"[+-]?(0|[1-9]\d{0,30})(\.\d*)?([eE][+-]?\d{1,2})?", re.ASCII)
 
+_JOINERS = ("->", "\u2192", "-", ">", "/")
 _SAMPLED_LINES = 20_000
 _MOST_HEADER_LINES = 10
 _ENOUGH_TEXT = 100  # With fewer characters below it, a header cannot be told from data.
@@ -32,6 +34,8 @@ class Layout:
     Attributes:
         split: What one token is.
         delimiter: What stands between cells, or None for any white space.
+        joiner: What stands between tokens within a cell, as in "A-B-A", or else "".
+        brackets: The pair around each line's tokens, or else "".
         header: The lines above the data.
         comments: Whether lines that start with # are skipped.
         labels: Whether each line starts with its name or number.
@@ -42,6 +46,8 @@ class Layout:
 
     split: Split
     delimiter: str | None
+    joiner: str
+    brackets: str
     header: list[str]
     comments: bool
     labels: bool
@@ -63,15 +69,21 @@ def find_layout(sample: str, split: Split | None) -> Layout:
     if not rows:
         raise InputError("it holds no tokens")
     if labels := _has_labels(rows):
+        refusals.refuse_sequences_as_labels(rows)
         rows = [row[1:] for row in rows if row[1:]]
         delimiter = _delimiter("\n".join((delimiter or " ").join(row) for row in rows), default=delimiter)
+    if brackets := "" if split in ("characters", "lines") else _brackets(rows):
+        rows = [[unquoted(cell.strip(brackets)) for cell in row] for row in rows]
+    if joiner := "" if split in ("characters", "lines") else _joiner(rows):
+        rows = [_cells(" ".join(row), joiner) for row in rows]
 
     cells = list(itertools.chain.from_iterable(rows))
     spaced = sum(len(" ".join(row)) for row in rows if len(row) > 1) > len(" ".join(cells)) / 4
     if split is None:
         if header and spaced:
-            _refuse_table(rows, header[-1])
+            refusals.refuse_table(rows, header[-1])
         if spaced:
+            refusals.refuse_cut_cells(lines, delimiter)
             split = "lines" if delimiter is None and _are_phrases(rows) else "words"
         else:
             split = "characters" if _are_sequences(cells) else "lines"
@@ -79,9 +91,9 @@ def find_layout(sample: str, split: Split | None) -> Layout:
     numbers = sum(n for cell, n in spellings.items() if NUMBER.fullmatch(cell) or MISSING.fullmatch(cell))
     is_numeric = split != "characters" and numbers > 0.99 * len(cells)
     if is_numeric:
-        _refuse_measurements(spellings)
+        refusals.refuse_measurements(list(filter(NUMBER.fullmatch, spellings)), len(cells))
     double_spaced = len(lines) > 1.9 * len(rows)
-    return Layout(split, delimiter, header, comments, labels, is_numeric, spaced, double_spaced)
+    return Layout(split, delimiter, joiner, brackets, header, comments, labels, is_numeric, spaced, double_spaced)
 
 
 def unquoted(cell: str) -> str:
@@ -121,7 +133,7 @@ def _numbers_columns(fields: list[str], below: list[str]) -> bool:
     if not _counts_up(fields):
         return False
     rows = [row for line in below[:100] if (row := _FIELD.findall(line))]
-    indexed = len(rows) >= 5 and _counts_up([row[0] for row in rows])
+    indexed = len(rows) >= 5 and len(rows[0]) > len(fields) and _counts_up([row[0] for row in rows])
     return indexed or (len(fields) >= 5 and not any(map(_counts_up, rows)))
 
 
@@ -137,13 +149,43 @@ def _has_comments(lines: list[str]) -> bool:
 
 
 def _delimiter(text: str, default: str | None = None) -> str | None:
-    """Return the mark that separates cells more often than spaces alone do, or None if spaces win."""
+    """Return the mark that separates cells, or None if spaces do."""
     mark = max(DELIMITERS, key=text.count)
     spaces = len(re.findall(rf"[^\s{mark}] +(?=[^\s{mark}])", text))
     is_stray = text.count(mark) <= max(text.count("\n") / 4, min(4, len(text) / 1000))
-    if text.count(mark) > spaces / 2 and not is_stray:
+    if not is_stray and (text.count(mark) > spaces / 2 or _separates_phrases(text, mark)):
         return mark
     return None if spaces else default
+
+
+def _separates_phrases(text: str, mark: str) -> bool:
+    """Return whether cells such as "add to cart" recur as wholes, with no more variety than their words have."""
+    cells = [tuple(cell.split()) for cell in re.split(f"[\n{mark}]", text)[:-1] if cell.strip()]
+    phrases = set(cells)
+    words = set(itertools.chain.from_iterable(phrases))
+    return f" {mark} " not in text and len(phrases) <= min(len(words), len(cells) / 10)
+
+
+def _brackets(rows: list[list[str]]) -> str:
+    """Return the pair that encloses each row and occurs nowhere else, as around a Python list or tuple."""
+    for opening, closing in ("[]", "()"):
+        texts = (" ".join(row) for row in rows[:-1] or rows)
+        enclosed = re.compile(rf"\{opening}[^\{opening}\{closing}]*\{closing}")
+        if all(map(enclosed.fullmatch, texts)) and any(row[1:] and row[0] != opening for row in rows):
+            return opening + closing
+    return ""
+
+
+def _joiner(rows: list[list[str]]) -> str:
+    """Return a dash or an arrow that stands between all tokens, and so is none itself."""
+    texts = [" ".join(row) for row in rows]
+    for joiner in _JOINERS:
+        if median(text.count(joiner) for text in texts) < 4:
+            continue
+        parts = {part.strip() for part in joiner.join(texts).split(joiner)[:-1]}  # The sample may end halfway.
+        if all(re.fullmatch(r"\w+", part) for part in parts) and len(set("".join(parts))) > 1:
+            return joiner
+    return ""
 
 
 def _has_labels(rows: list[list[str]]) -> bool:
@@ -170,23 +212,3 @@ def _are_sequences(lines: list[str]) -> bool:
     seldom_repeated = length >= 7 and distinct > 0.8 * len(lines)
     spelt_freely = length >= 4 and alphabet < min(10, distinct)
     return length > 40 or seldom_repeated or spelt_freely
-
-
-def _refuse_table(rows: list[list[str]], titles: str) -> None:
-    """Refuse a table of events, whose columns hold different things, such as a user, a time and an action."""
-    if len(rows) < 20 or len(rows[0]) > 10 or any(len(row) != len(rows[0]) for row in rows[:-1]):
-        return
-    columns = [values for column in zip(*rows[:-1], strict=True) if len(values := set(column)) > 1]
-    if any(len(one & other) < len(one | other) / 10 for one, other in itertools.combinations(columns, 2)):
-        raise InputError(
-            f"its columns, {quoted(titles)}, hold different things. Save the column of tokens alone, with a blank line "
-            "between sequences. If each row is a sequence, give --split words"
-        )
-
-
-def _refuse_measurements(spellings: Counter[str]) -> None:
-    fractions = [cell for cell in spellings if NUMBER.fullmatch(cell) and not float(cell).is_integer()]
-    if len(fractions) > min(1000, spellings.total() / 4):
-        raise InputError(
-            f"it holds measurements, such as {quoted(fractions[0])}. Tokens are discrete: sort them into bins first"
-        )

@@ -8,12 +8,12 @@ from decimal import Decimal
 from functools import partial
 
 from spectral._support import Note
-from spectral._support.errors import quoted
+from spectral._support.errors import InputError, quoted
 from spectral._tokens.layout import COMMENT, DELIMITERS, MISSING, NUMBER, Layout, Split, find_layout, unquoted
 from spectral._tokens.lines import whole_pieces
 from spectral._tokens.vocabulary import Ids, Reading, Vocabulary
 
-_LIST = re.compile(r"\s*(\[\s*)+[-\d\"']")
+_LIST = re.compile(r"\s*(\[\s*)+([-\d\"']|([Tt]rue|[Ff]alse),)")
 _LISTS_AS_LINES = str.maketrans("[]\n", " \n ")
 _COMMENT = re.compile(f"\n{COMMENT.pattern}")
 _LINE_END = "\0"  # It stands for a line's end among words. Text never holds it.
@@ -22,6 +22,8 @@ _LINE_END = "\0"  # It stands for a line's end among words. Text never holds it.
 def read_text(sample: str, chunks: Iterable[str], split: Split | None) -> Reading:
     """Read a text, given in `chunks`, in the layout that `sample`, its opening, suggests."""
     if is_list := bool(_LIST.match(sample)):  # As JSON and Python write them.
+        if re.search(r"\s\.\.\.,?\s", sample):
+            raise InputError('it is a printed array, with "..." for most of its tokens; write it with numpy.save')
         sample = sample.translate(_LISTS_AS_LINES)
         chunks = (chunk.translate(_LISTS_AS_LINES) for chunk in chunks)
     layout = find_layout(sample, split)
@@ -32,14 +34,18 @@ def read_text(sample: str, chunks: Iterable[str], split: Split | None) -> Readin
 
 def _data_text(chunks: Iterable[str], layout: Layout) -> Iterator[str]:
     """Yield the text without its header, comments and labels."""
-    separators = "" if layout.split != "words" else layout.delimiter or " \t"
+    separators = [layout.joiner] if layout.joiner else list(layout.delimiter or " \t")
+    if layout.split != "words":
+        separators = []
     label = re.compile(rf"\n[ \t]*[^\s{''.join(DELIMITERS)}]*[{''.join(DELIMITERS)} ]?")
     if layout.delimiter:
         label = re.compile(rf"\n[^\n{layout.delimiter}]*[{layout.delimiter}]?")
     for text in whole_pieces(_after(sum(len(line) + 1 for line in layout.header), chunks), separators):
         if layout.comments:
             text = _COMMENT.sub("", text)
-        yield label.sub("\n", text) if layout.labels else text
+        if layout.labels:
+            text = label.sub("\n", text)
+        yield text.replace(layout.joiner, layout.delimiter or " ") if layout.joiner else text
 
 
 def _after(length: int, chunks: Iterable[str]) -> Iterator[str]:
@@ -68,6 +74,8 @@ def _character_name(point: int) -> str:
 
 def _word_name(layout: Layout, spelling: str) -> str:
     word = unquoted(spelling.strip(f"{_LINE_END}\ufeff {layout.delimiter or ''}"))
+    if layout.brackets:
+        word = unquoted(word.strip(layout.brackets))
     if layout.numbers and NUMBER.fullmatch(word):
         return str(int(number)) if (number := Decimal(word)) == int(Decimal(word)) else str(float(number))
     return "" if layout.numbers and MISSING.fullmatch(word) else unicodedata.normalize("NFC", word)
@@ -79,7 +87,8 @@ def _description(layout: Layout, unit: str) -> str:
         return f"text: one {kind} a {unit}" + ("" if layout.double_spaced else ", and a blank line ends a sequence")
     if layout.split == "characters":
         return f"text: a sequence a {unit}, of single characters" + (", spaces included" if layout.spaced else "")
-    return f"text: a sequence a {unit}, of {kind}s between {DELIMITERS.get(layout.delimiter or '', 'spaces')}"
+    between = quoted(layout.joiner) if layout.joiner else DELIMITERS.get(layout.delimiter or "", "spaces")
+    return f"text: a sequence a {unit}, of {kind}s between {between}"
 
 
 def _notes(layout: Layout) -> list[Note]:

@@ -130,6 +130,12 @@ def test_a_large_vocabulary_needs_more_data():
     assert alone.resolution < alone.gains[0].gain < among_many.resolution
 
 
+def test_sequences_that_run_down_the_columns_get_a_warning():
+    assert any("transpose" in note for note in conic.from_data(two_factors(3, 1000).T).notes)
+    with pytest.raises(spectral.InputError, match="transpose"):
+        conic.from_data(two_factors(2, 1000).T)
+
+
 def test_padding_gets_a_warning():
     random = np.random.default_rng(0)
     padded = np.where(np.arange(20) < random.integers(5, 20, (500, 1)), random.integers(3, size=(500, 20)), -100)

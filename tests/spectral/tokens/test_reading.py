@@ -19,6 +19,7 @@ ROWS = [list(map(str, row)) for row in GRID]
 FLAT = [token for row in ROWS for token in row]
 WEATHER = [[["sunny", "rainy", "fog"][token] for token in row] for row in GRID]
 PLACES = [[["New York", "Rome", "Lima"][token] for token in row] for row in GRID]
+ACTIONS = [[["add to cart", "view an item", "go back home"][token] for token in row] for row in GRID]
 IDS = [list(map(str, row)) for row in RANDOM.choice(RANDOM.integers(50_000, size=300), size=(40, 30))]
 DNA = ["".join(RANDOM.choice(list("ACGT"), size)) for size in (500, 130, 61)]
 
@@ -95,6 +96,21 @@ TEXTS = {
     "words, a title": ("Weather in 2024\n" + lines(WEATHER), WEATHER),
     "words, quoted": (lines(quoted(WEATHER), ","), WEATHER),
     "cells with spaces": (lines(PLACES, ","), PLACES),
+    "cells of three words": (lines(ACTIONS, ","), ACTIONS),
+    "cells of three words, tabs": (lines(ACTIONS, "\t"), ACTIONS),
+    "dashes": (lines(ROWS, "-"), ROWS),
+    "dashes, one line": ("-".join(FLAT), [FLAT]),
+    "dashes, numbered lines": ("id,states\n" + lines(numbered([["-".join(row)] for row in WEATHER]), ","), WEATHER),
+    "arrows": (lines(WEATHER, " -> "), WEATHER),
+    "a dash as a token": (lines(ROWS, "").replace("0", "-"), None),
+    "a dash that never repeats": ("0-00-0-000-" * 20 + "0", None),
+    "negative numbers": (saved(GRID - 1, fmt="%d").decode(), (GRID - 1).astype(str).tolist()),
+    "tuples": (lines([[str(tuple(row))] for row in GRID.tolist()]), ROWS),
+    "a column of lists": (",tokens\n" + lines(numbered(quoted([[row] for row in GRID.tolist()])), ","), ROWS),
+    "a column of lists of words": ("x\n" + lines(quoted([[row] for row in WEATHER])), WEATHER),
+    "brackets as tokens": ("( ( ) ( ) )\n( ( ( ) ) )\n" * 9, ["(()())", "((()))"] * 9),
+    "JSON, true and false": (json.dumps((GRID > 0).tolist()), np.where(GRID, "true", "false").tolist()),
+    "pandas series from 1": (",0\n" + lines(numbered([[token] for token in ["1", *FLAT]]), ","), [["1", *FLAT]]),
     "token ids": (lines(IDS), IDS),
     "commas": (lines(ROWS, ","), ROWS),
     "commas and spaces": (lines(ROWS, ", "), ROWS),
@@ -136,6 +152,8 @@ TEXTS = {
     "FASTA, a comment and blank lines": (";old\n\n" + fasta(DNA).replace("\n", "\n\n"), DNA),
     "FASTA, N": (fasta([f"NNN{DNA[0]}{'N' * 200}{DNA[1]}r{DNA[2]}"]), DNA),
     "FASTA, aligned": (fasta([record.replace("AC", "A--C") for record in DNA]), DNA),
+    "FASTA, digits": (fasta(["".join(FLAT), "012"]), [FLAT, "012"]),
+    "FASTA, other letters": (fasta(["ABCBBA" * 30, "CAB"]), ["ABCBBA" * 30, "CAB"]),
     "FASTA, protein": (fasta(["MKVNLLE*", "MNQXWW"]), ["MKVNLLE", "MNQ", "WW"]),
 }
 SAVED_AS = {
@@ -183,6 +201,26 @@ def test_sequences_may_differ_in_length():
     assert read(ragged)[0] == read(np.array(ragged, object))[0] == [["0", "1", "2"], ["2", "2"], ["1"]]
 
 
+def test_sequences_may_be_columns_as_in_hmmlearn():
+    assert read([row[:, None] for row in GRID])[0] == ROWS
+    assert read([GRID[0, :5, None], GRID[1, :, None]])[0] == [ROWS[0][:5], ROWS[1]]
+
+
+@pytest.mark.parametrize("missing", [None, np.nan])
+@pytest.mark.parametrize("tokens", [[0, 1, 2], ["a", "nan", "c"]])
+def test_a_missing_value_ends_a_sequence(tokens, missing):
+    given = [*tokens, missing, *tokens]
+    masked = np.ma.array([*tokens, tokens[0], *tokens], mask=np.arange(7) == 3)
+    assert read(given)[0] == read(np.array(given, object))[0] == read(masked)[0] == [list(map(str, tokens))] * 2
+
+
+def test_strings_that_are_sequences_are_not_counted_as_tokens(file):
+    strings = ["".join(row) for row in ROWS]
+    for source in (strings, file(json.dumps(strings))):
+        with pytest.raises(InputError, match="long strings that occur once"):
+            read(source)
+
+
 def test_a_pipe_is_read():
     out, into = os.pipe()
     os.write(into, gzip.compress(lines(ROWS).encode()))
@@ -212,6 +250,7 @@ def test_the_reading_and_what_it_skipped_are_told(file):
     assert read(file(TEXTS["FASTA, N"][0]))[1].notes == [
         "Unknown bases, such as N, were left out: 204. Each ends a sequence."
     ]
+    assert read(file(">a\nAC--G.T"))[1].notes[0].endswith("gaps, and closed: 3.")
 
 
 def test_marks_of_a_start_and_an_end_are_left_out(file):
@@ -250,6 +289,11 @@ def test_rare_tokens_are_pooled():
         (npy(np.zeros((2, 3, 3))), r"shape \(2, 3, 3\)"),
         (npy(RANDOM.random(200)), "not a whole number"),
         (saved(RANDOM.random(200)), "measurements"),
+        (npy(np.eye(3)[GRID.ravel()]), "one-hot"),
+        (str(GRID), r'"\.\.\." for most'),
+        (lines([["".join(row), row[0]] for row in ROWS], "\t"), "first column.*looks like sequences"),
+        (lines(quoted(PLACES)), "New York.*hold the mark"),
+        (lines(quoted(PLACES), ",").replace("Rome", "Rome, GA"), "Rome, GA.*hold the mark"),
         ("@read\nACGT\n+\nIIII\n", "FASTQ"),
         ('{"tokens": [0, 1]}', "JSON objects"),
         ("user,action\n" + lines([[f"u{n // 9}", word] for n, word in enumerate(WEATHER[0])], ","), "different things"),
@@ -261,7 +305,7 @@ def test_an_unreadable_file_is_refused_with_the_cause(file, content, cause):
         read(file(content))
 
 
-@pytest.mark.parametrize("source", [None, 3, {"a": 1}, [[1, 2], 3], [[[1]], [[1], [2]]], [1j], "no such file", "."])
+@pytest.mark.parametrize("source", [None, 3, {"a": 1}, [[1, 2], 3], [[[1, 2]], [[1], [2]]], [1j], "no such file", "."])
 def test_other_things_are_refused(source):
     with pytest.raises(InputError):
         read(source)
