@@ -12,7 +12,6 @@ import torch
 
 import empirical
 from conic._tradeoff import excess_by_shape
-from empirical._configuration.shapes import shape_text
 from empirical._data.divergence import marginals
 from empirical._data.sampling import held_out
 from empirical._experiment.depth_study import DEPTH_CASES, DEPTH_VARIANTS, REACH
