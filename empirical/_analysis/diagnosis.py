@@ -17,7 +17,7 @@ from empirical._experiment.verdict import CONVERGED_KL, converged
 from empirical._model.interface import OwnModel
 from empirical._model.transformer import ACTIVATIONS, Transformer
 from empirical._model.vocabulary import find_vocabulary
-from empirical.measure._prediction import Prediction, measure_prediction, predicted_by_factor
+from empirical.measure._prediction import ModelLoss, measure_prediction, predicted_by_factor
 from empirical.measure._trial import Batch, Trial
 from spectral import FactoredProcess, InputError, NumericProcess, mess3, predictor_losses
 from spectral._support import Floats
@@ -38,7 +38,7 @@ class _Explanation(NamedTuple):
     cause: str
 
 
-def untrained_warning(trial: Trial, prediction: Prediction) -> list[str]:
+def untrained_warning(trial: Trial, prediction: ModelLoss) -> list[str]:
     """Return a warning if some positions look untrained, and otherwise none."""
     positions = prediction.untrained_positions
     if not positions:
@@ -55,7 +55,7 @@ def untrained_warning(trial: Trial, prediction: Prediction) -> list[str]:
     ]
 
 
-def diagnose(trial: Trial, prediction: Prediction, assumed: Collection[Assumption]) -> list[str]:
+def diagnose(trial: Trial, prediction: ModelLoss, assumed: Collection[Assumption]) -> list[str]:
     """Return no warning, or one that says that the model predicts badly and names the likely cause.
 
     Each alternative to what was `assumed` is tried. One under which the model predicts far better is the likely cause.
@@ -81,7 +81,7 @@ def diagnose(trial: Trial, prediction: Prediction, assumed: Collection[Assumptio
     return [f"{lead} {baseline} {baseline_kl:.1e}. The likely cause is {', '.join(causes)} or too few heads."]
 
 
-def _baseline(trial: Trial, prediction: Prediction) -> tuple[str, float]:
+def _baseline(trial: Trial, prediction: ModelLoss) -> tuple[str, float]:
     """Return a loss that a trained model should come near, with the words that lead up to it."""
     try:
         return "The best linear predictor has", predictor_losses(trial.process, trial.length + 1).best_linear_kl

@@ -15,7 +15,7 @@ from empirical.measure._geometry import Geometry
 from empirical.measure._interventions import LagAblation, QKInterventions
 from empirical.measure._kernels import LagKernels
 from empirical.measure._patterns import RawAttention
-from empirical.measure._prediction import Prediction
+from empirical.measure._prediction import ModelLoss
 from empirical.measure._probes import Probes
 from empirical.measure._results import plain
 from empirical.measure._subspaces import FactorSubspaces, OVWrites
@@ -42,7 +42,7 @@ class Checkpoint:
 
     step: int
     name: str
-    prediction: Prediction
+    prediction: ModelLoss
     probes: Probes
     kernels: LagKernels
 
@@ -82,7 +82,7 @@ class Analysis:
     in_context: bool = field(kw_only=True)
     """Whether this is a pretrained model, which is given the process in context and scored on the later positions."""
     sequences: int = field(kw_only=True)
-    prediction: Prediction = field(kw_only=True)
+    prediction: ModelLoss = field(kw_only=True)
     probes: Probes = field(kw_only=True)
     causal: CausalTest = field(kw_only=True)
     kernels: LagKernels = field(kw_only=True)
@@ -153,7 +153,7 @@ def why_no_evidence(analysis: Analysis) -> list[str]:
     return reasons
 
 
-def _general_json(prediction: Prediction, probes: Probes, kernels: LagKernels) -> dict[str, Any]:
+def _general_json(prediction: ModelLoss, probes: Probes, kernels: LagKernels) -> dict[str, Any]:
     losses = {
         "kl": prediction.kl,
         "factor_kl": prediction.factor_kl,

@@ -8,7 +8,7 @@ from empirical._analysis.results import Analysis
 from empirical._report.findings import head_names
 from empirical._report.panels import finish, panels
 from empirical.measure._kernels import SHOWN_LAGS
-from empirical.measure._prediction import Prediction
+from empirical.measure._prediction import ModelLoss
 from empirical.measure._probes import evenly_spaced
 from spectral._figures import draw_beliefs
 
@@ -18,7 +18,7 @@ _MARKED_POSITIONS = 64
 _KL_FLOOR = 1e-9  # For the log scale.
 
 
-def kl_by_position(prediction: Prediction) -> Figure:
+def kl_by_position(prediction: ModelLoss) -> Figure:
     """Draw the KL at each position, beside the cost of ignoring the context."""
     figure, ((axes,),) = panels(1, 1, 6.5, 2.9)
     kl, untrained = np.maximum(prediction.by_position, _KL_FLOOR), prediction.untrained_positions

@@ -18,7 +18,7 @@ _MIN_TRAINED = 3  # The first positions are easy, so a jump among them says noth
 
 
 @dataclass(frozen=True)
-class Prediction:
+class ModelLoss:
     """KL(Bayes || model) in nats a token. Positions count from 0, any BOS included."""
 
     kl: float
@@ -56,7 +56,7 @@ class PredictionTally:
         self._context_free += _kl(targets.next_token, targets.context_free).sum(0)
         self._mass += log_chances.exp().sum((0, 2))
 
-    def result(self) -> Prediction:
+    def result(self) -> ModelLoss:
         """Return the means."""
         kl, context_free = (self._kl / self._sequences).numpy(), (self._context_free / self._sequences).numpy()
         if not np.isfinite(kl).all():
@@ -65,7 +65,7 @@ class PredictionTally:
         untrained = [] if self._trial.vocabulary.in_context else untrained_positions(kl[:, 0], context_free)
         trained = [position for position in range(first, len(kl)) if position not in untrained]
         total, *factors = kl[first:].mean(0).tolist()
-        return Prediction(
+        return ModelLoss(
             kl=total,
             factor_kl=factors,
             by_position=kl[:, 0],
@@ -77,7 +77,7 @@ class PredictionTally:
         )
 
 
-def measure_prediction(trial: Trial, sequences: int) -> Prediction:
+def measure_prediction(trial: Trial, sequences: int) -> ModelLoss:
     """Return the KL on the first held-out sequences, and measure nothing else."""
     tally = PredictionTally(trial)
     for batch in trial.batches(range(sequences), "Measuring the KL"):

@@ -9,7 +9,7 @@ from empirical._model.interface import OwnModel
 from empirical._model.transformer import Transformer
 from empirical._model.vocabulary import find_vocabulary
 from empirical.measure._kernels import KernelTally, LagKernels
-from empirical.measure._prediction import Prediction, PredictionTally
+from empirical.measure._prediction import ModelLoss, PredictionTally
 from empirical.measure._probes import ProbeTally
 from empirical.measure._trial import Batch, Trial
 from spectral._input import ProcessLike, read_factors
@@ -17,7 +17,7 @@ from spectral._input import ProcessLike, read_factors
 
 @dataclass(frozen=True)
 class Survey:
-    prediction: Prediction
+    prediction: ModelLoss
     probes: ProbeTally
     kernels: LagKernels
 

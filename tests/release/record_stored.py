@@ -30,6 +30,11 @@ CERTIFICATES = {
     "predictive": (spectral.rrxor(), {"target": "predictive"}),
     "curve": (JORDAN_BLOCK, {}),
 }
+PROCESSES = {
+    "started": spectral.Process(spectral.even_ones().matrices, start=[0, 1]),
+    "generalised": spectral.tom_quantum(1, 3),
+    "mixture": spectral.mixture([spectral.even_ones(), spectral.coin("0.9")], ["1/4", "3/4"]),
+}
 DEPTH_CERTIFICATES = {
     "depth-shared-modes": ([0.9, 0.45, -0.5], {"layers": 3}),
     "depth-too-few-positive": ([0.7, -0.5, -0.3], {"layers": 2}),
@@ -58,6 +63,7 @@ def record(folder):
         conic.solve(spectrum, **options).save_certificate(f"certificates/{name}.json")
     for name, (spectrum, options) in DEPTH_CERTIFICATES.items():
         conic.depth(spectrum, **options).save_certificate(f"certificates/{name}.json")
+    record_processes()
 
     execution.available_cores, pool.CHECKPOINT_SECONDS, trainer._PROGRESS_SECONDS = lambda: 1, -1, -1
     torch.cpu.get_capabilities = dict  # So that the products are in float32, which every CPU rounds alike.
@@ -73,6 +79,12 @@ def record(folder):
     record_deep_run()
     for path in [*Path().glob("*run/.lock"), *Path().glob("*run/loss.png")]:
         path.unlink()
+
+
+def record_processes():
+    Path("processes").mkdir()
+    for name, process in PROCESSES.items():
+        Path(f"processes/{name}.json").write_text(json.dumps(process.to_json()))
 
 
 def record_deep_run():

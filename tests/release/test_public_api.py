@@ -13,6 +13,9 @@ import tomllib
 import typing
 from pathlib import Path
 
+import numpy as np
+import torch
+
 import conic
 import empirical
 import spectral
@@ -128,6 +131,10 @@ def test_json_keys(command, tmp_path, monkeypatch):
     monkeypatch.setattr("conic._tradeoff.token_attention._ITERATIONS", 1)
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
     tiny = "--width 12 --context 5 --steps 2 --heads 2 --seeds 1 --json"
+    np.save("tokens.npy", spectral.mess3(zeta=0.7, q=0.9).sample(200, 100))
+    Path("checkpoints").mkdir()
+    compiled = empirical.compile_cover(conic.solve([0.7]), context=4)
+    torch.save(empirical.to_transformer_lens(compiled, version=2)[1], "checkpoints/100.pt")
     lines = []
     for label, words in {
         "conic-hmin --zeta": "0.7 -0.5 --certificate proof.json --json",
@@ -136,12 +143,21 @@ def test_json_keys(command, tmp_path, monkeypatch):
         "conic-hmin --token-attention": "--zeta 0.7 --max-lag 2 --json",
         "conic-hmin --verify": "proof.json --json",
         "conic-hmin --table": "--json",
+        "conic-hmin --layers": "2 --zeta 0.7 -0.5 --certificate depth.json --json",
+        "conic-hmin --verify depth.json": "--json",
+        "conic-hmin --tradeoff --layers": "2 --zeta 0.7 --json",
+        "conic-hmin --sample-size": "1000 --process even_ones --json",
+        "conic-hmin --process chain(even_ones,coin(0.2),coin(0.7))": "--json",
+        "conic-hmin --data": "tokens.npy --max-lag 2 --json",
         "spectral-derive --process": "mess3(0.1) --format json",
         "spectral-derive --process rrxor": "--format json",
         "empirical-validate --zeta": f"0.7 -0.5 --out one {tiny}",
         "empirical-validate --study": f"one-hot --out study {tiny}",
         "empirical-analyze one": "--json",
         "empirical-analyze study": "--json",
+        "empirical-validate --layers": f"2 --zeta 0.7 --out deep {tiny}",
+        "empirical-validate --shape": f"1,1 --zeta 0.7 --out shape {tiny.replace('--heads 2', '')}",
+        "empirical-analyze checkpoints": "--zeta 0.7 --json",
     }.items():
         name, *rest = f"{label} {words}".split()
         lines += key_paths(json.loads(command(COMMANDS[name].main, *rest).out), f"{label}: ")

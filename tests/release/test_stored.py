@@ -65,11 +65,14 @@ def test_a_stored_run_is_found_resumed_and_measured(release, tmp_path, monkeypat
 
 
 def test_every_format_that_is_read_back_has_a_sample_of_each_version():
-    documents = [json.loads(path.read_bytes()) for path in [*CERTIFICATES, *STORED.glob("*/run/run.json")]]
+    documents = [
+        json.loads(path.read_bytes())
+        for path in [*CERTIFICATES, *STORED.glob("*/run/run.json"), *STORED.glob("*/processes/*")]
+    ]
     for kind in ("model", "checkpoint"):
         documents += [unpack(kind, path.read_bytes(), path)[1] for path in STORED.glob(f"*/run/{kind}s/*")]
     latest = {"certificate": DEPTH_FORMAT_VERSION} | {
-        kind: FORMAT_VERSIONS[kind] for kind in ("run", "model", "checkpoint")
+        kind: FORMAT_VERSIONS[kind] for kind in ("run", "model", "checkpoint", "process")
     }
     wanted = {(f"conic-heads {kind}", version + 1) for kind, count in latest.items() for version in range(count)}
     assert {(document["format"], document["format_version"]) for document in documents} == wanted
@@ -131,3 +134,15 @@ def test_a_run_of_floats_that_were_rounded_otherwise_is_found_and_reused(precisi
     matrices[:, 0] = 0.999 * matrices[:, 0] + 0.001 * matrices[:, 1]
     with pytest.raises(spectral.InputError, match="with other numbers"):
         empirical.validate(matrices, settings, heads=[1], seeds=1, out=validation.folder)
+
+
+@pytest.mark.parametrize(
+    ("name", "process"),
+    [
+        ("started", spectral.Process(spectral.even_ones().matrices, start=[0, 1])),
+        ("generalised", spectral.tom_quantum(1, 3)),
+        ("mixture", spectral.mixture([spectral.even_ones(), spectral.coin("0.9")], ["1/4", "3/4"])),
+    ],
+)
+def test_a_stored_process_opens_as_it_was(name, process):
+    assert spectral.load_process(STORED / "format-2" / "processes" / f"{name}.json") == process
