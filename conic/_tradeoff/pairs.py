@@ -62,7 +62,7 @@ class PairStatistics:
         frequencies = process.marginal
         root = np.sqrt(np.where(frequencies > 0, frequencies, 1))
         earlier = process.lag_updates(max_lag + 1) * (frequencies / root)[:, None]
-        later = (process.emission - frequencies) * (frequencies > 0) / root
+        later = (process.emission - np.outer(process.normaliser, frequencies)) * (frequencies > 0) / root
         # No array of tokens by tokens is needed: every correlation lies in this span.
         span = np.linalg.qr(np.hstack([earlier[0], later.T]))[0]
         return cls._strongest(frequencies, root, span, (span.T @ earlier) @ (later @ span), noise=0)

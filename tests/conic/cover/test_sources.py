@@ -89,6 +89,17 @@ def test_the_trade_off_of_two_coins_is_that_of_exchangeable_tokens():
     assert [point["excess_kl"] for point in curve] == pytest.approx([all_lags - reach[0] * correlation**2 / 2, 0])
 
 
+def test_the_trade_off_of_the_bloch_walk_is_that_of_its_two_axes():
+    by_distance = np.array([1, *(0.6**2 / 2 * 0.9 ** np.arange(9))])  # The correlation of the outcomes along one axis.
+    lags = np.arange(9)
+    reach = (9 - lags) / 10
+    together = np.minimum.outer(reach, reach) * by_distance[abs(lags[:, None] - lags)]
+    with_next = by_distance[1:] * reach
+    beyond_lag_0 = with_next @ np.linalg.solve(together, with_next) - reach[0] * by_distance[1] ** 2
+    budgets = conic.tradeoff(tom_quantum(3, 1)).budgets
+    assert [budget.excess_kl for budget in budgets] == pytest.approx([beyond_lag_0, 0])
+
+
 def test_a_dependence_is_priced_against_the_joint_process(command):
     (priced,) = conic.solve(noisy(PAIR, "1/2")).to_json()["dependence"]
     assert (priced["dependent"]["h_min"], priced["independent"]["h_min"], priced["h_apart"]) == (3, 3, 2)
