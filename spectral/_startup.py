@@ -1,9 +1,10 @@
-"""A quiet exit on Ctrl-C while a command is still loading its libraries.
+"""The time in which a command loads its libraries: a quiet exit on Ctrl-C, and what happens when it is over.
 
 A command's script imports numpy and sympy before it calls any function of ours, so there is no `try` to catch the
 interrupt. Each package therefore imports this file first. In any program but our four commands it does nothing.
 """
 
+import gc
 import os
 import signal
 import sys
@@ -15,7 +16,13 @@ _COMMANDS = ("conic-hmin", "spectral-derive", "empirical-validate", "empirical-a
 
 
 def end_startup() -> None:
-    """Let Ctrl-C raise `KeyboardInterrupt` again, now that there may be work to save."""
+    """Let Ctrl-C raise `KeyboardInterrupt` again, now that there may be work to save.
+
+    What has been loaded stays until the end, so the garbage collector is told to skip it. Searching it again and again
+    would take a tenth of a short command's time.
+    """
+    if _is_our_command():
+        gc.freeze()
     if signal.getsignal(signal.SIGINT) is _exit_at_once:
         signal.signal(signal.SIGINT, signal.default_int_handler)
 

@@ -71,3 +71,12 @@ def test_ctrl_c_during_start_up_is_quiet(name):
 
 def test_another_program_keeps_its_keyboard_interrupt():
     assert "KeyboardInterrupt" in interrupted_while_loading("analysis.py", "conic").stderr
+
+
+@pytest.mark.parametrize(("program", "freezes"), [("/bin/conic-hmin", [True]), ("analysis.py", [])])
+def test_only_our_commands_touch_the_garbage_collector(monkeypatch, program, freezes):
+    calls = []
+    monkeypatch.setattr(sys, "argv", [program])
+    monkeypatch.setattr("gc.freeze", lambda: calls.append(True))
+    assert run(Parser("quick", "", ""), lambda args: 0, []) == 0
+    assert calls == freezes
