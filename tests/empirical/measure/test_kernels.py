@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from matplotlib.figure import Figure
 
 import conic
 from empirical import Transformer, compile_cover, measure
@@ -85,3 +86,21 @@ def test_the_batch_size_changes_nothing(monkeypatch):
     torch.testing.assert_close(
         measure.lag_kernels(two_layers([1, 1, 1, 1]), [ZETA]).to_json(), whole, atol=1e-6, rtol=0
     )
+
+
+def test_the_plot_and_the_json_hold_the_kernels(monkeypatch):
+    monkeypatch.setattr("empirical.measure._trial.SEQUENCES", 50)
+    kernels = measure.lag_kernels(two_layers([1, 1, 1, 1]), [ZETA])
+    drawn = {line.get_label(): line.get_ydata() for line in kernels.plot(Figure().subplots()).lines}
+    for label, kernel in {
+        "layer 1": kernels.stream[0],
+        "layer 2": kernels.stream[1],
+        "Eq. 3": kernels.theory,
+        "best linear (Wiener)": kernels.wiener,
+        "Bayes belief": kernels.belief,
+    }.items():
+        np.testing.assert_array_equal(drawn[label], kernel[0])
+    numbers = kernels.to_json()
+    for name in ("head", "stream", "output", "bayes", "theory", "wiener", "belief"):
+        np.testing.assert_array_equal(numbers[f"{name}_kernel"], getattr(kernels, name))
+    assert numbers["kernel_collaboration"] == kernels.collaboration

@@ -1,11 +1,14 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
+import torch
 
 from empirical._data.divergence import kl_to_bayes
 from empirical._model.interface import OwnModel
 from empirical._model.transformer import Architecture, Transformer, untrained
 from empirical._model.vocabulary import find_vocabulary
-from empirical.measure._prediction import measure_prediction, untrained_positions
+from empirical.measure._prediction import measure_prediction, predicted_by_factor, untrained_positions
 from empirical.measure._trial import Trial
 from spectral import FactoredProcess, InputError, mess3, no_consecutive_ones
 
@@ -42,6 +45,9 @@ def test_a_uniform_guess_has_its_closed_form_at_each_position():
         ([1e-8, 1e-6, 1e-3, 2e-3, 3e-3], [1] * 5, []),  # The first positions are easy.
         ([1e-7, 1e-7, 1e-7, 5e-5], [1] * 4, []),  # Too small to matter.
         ([1e-4, 1e-4, 1e-4, 1e-1, 1e-1], [0, 0, 0, 0.1, 0.1], []),  # The process gets harder there.
+        ([1e-4, 1e-4, 1e-4, 7e-4], [1, 1, 1, 0.5], []),
+        ([1e-4, 1e-4, 1e-4, 1.2e-3], [0, 1, 1, 1], [3]),
+        ([1e-4, 1e-4, 1e-4, 1.2e-3], [1, 1, 1, 1.5], []),
         ([1e-4, 1e-4, 1e-4, 1.5e-3], [1, 1, 1, 2], []),
         ([1e-4, 1e-4, 1e-4, 2.5e-3], [1, 1, 1, 2], [3]),
     ],
@@ -63,3 +69,30 @@ def test_long_sequences_are_fewer(context, sequences):
 def test_what_is_past_a_limit_is_refused(context, choices, cause):
     with pytest.raises(InputError, match=cause):
         trial_of(untrained(Architecture(3, context, 4, 1, 4, 0)), FactoredProcess([mess3(zeta=0.7)]), **choices)
+
+
+def test_an_untrained_position_is_found_and_left_out_of_the_trained_kl():
+    process = FactoredProcess([mess3(zeta=0.4, q=1)])
+    model = untrained(Architecture(3, 5, 3, 1, 1, 0, layer_norm=False))
+    weights = {name: 0 * weight for name, weight in model.weights.items()}
+    weights |= {"W_E": torch.eye(3), "W_U": torch.tensor(process.factors[0].numeric().transition).log()}
+    weights["W_pos"][4, 0] = 1
+    prediction = measure_prediction(trial_of(Transformer(model.architecture, weights), process), 20)
+    assert (prediction.untrained_positions, prediction.trained_kl) == ([4], pytest.approx(0, abs=1e-7))
+    assert prediction.kl == pytest.approx(prediction.by_position[4] / 5)
+
+    weights["W_pos"][4, 0] = torch.inf
+    with pytest.raises(InputError, match="not finite"):
+        measure_prediction(trial_of(Transformer(model.architecture, weights), process), 20)
+
+
+def test_a_model_may_have_no_output_for_bos_but_needs_one_for_each_token():
+    trial = trial_of(untrained(Architecture(4, 4, 4, 1, 4, 0)), FactoredProcess([mess3(zeta=0.7)]))
+    trial, logits = (
+        replace(trial, vocabulary=find_vocabulary(trial.model, 3, bos=0)),
+        torch.tensor([1.0, 2, 5, 2]).log(),
+    )
+    np.testing.assert_allclose(predicted_by_factor(trial, logits[:3])[0], [1 / 8, 2 / 8, 5 / 8], rtol=1e-6)
+    np.testing.assert_allclose(predicted_by_factor(trial, logits)[0], [2 / 9, 5 / 9, 2 / 9], rtol=1e-6)
+    with pytest.raises(InputError, match="only 2 outputs"):
+        predicted_by_factor(replace(trial, vocabulary=find_vocabulary(trial.model, 3)), logits[:2])

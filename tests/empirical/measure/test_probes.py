@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 import torch
+from matplotlib.figure import Figure
 from scipy.signal import lfilter
 
 import conic
 import empirical
 from empirical.measure._probes import evenly_spaced
-from empirical.measure._regression import Regression
+from empirical.measure._regression import Regression, ValidatedRegression
 from empirical.measure._targets import Targets, lag_count
 from spectral import FactoredProcess, InputError, from_hmm, mess3, rrxor
 
@@ -39,6 +40,12 @@ def test_each_probe_and_control_is_that_of_least_squares():
     own_factor = least_squares_r2(layers[0], BELIEFS[..., :3])
     np.testing.assert_allclose(probes.belief_r2_by_factor, [[own_factor, 0], [0, 1]], atol=0.01)
     assert probes.beyond_tokens == pytest.approx((expected[2] - expected[3]) / (1 - expected[3]), abs=0.01)
+    drawn = {line.get_label(): line.get_ydata() for line in probes.plot(Figure().subplots()).lines}
+    shown = [
+        *drawn["after each layer"],
+        *(drawn[name][0] for name in ("layers joined", "control: tokens", "control: next token")),
+    ]
+    assert shown == measured
     assert probes.recovered.shape == (3, 4000, 8)
     np.testing.assert_allclose(probes.recovered[1][:, 3:], probes.truth[:, 3:], atol=0.01)
 
@@ -122,6 +129,37 @@ def test_slopes_ignore_what_depends_on_the_position_alone():
         regression.add(part + by_position, part @ slopes + by_position**2)
     torch.testing.assert_close(regression.slopes(ridge=0)[0], slopes)
     torch.testing.assert_close(regression.slopes(ridge=0.5)[0], slopes / 2, atol=0.03, rtol=0)
+
+
+def test_the_ridge_is_the_one_that_carries_over_best_to_the_other_sequences():
+    random = np.random.default_rng(2)
+    inputs = 3 + random.normal(size=(9, 5, 12)) * np.geomspace(0.1, 10, 12)
+    targets = 7 + inputs[..., 5:7] + random.normal(size=(9, 5, 2))
+    regression = ValidatedRegression()
+    for part in (slice(3), slice(3, 4), slice(4, 9)):
+        regression.add(torch.tensor(inputs[part]), torch.tensor(targets[part]))
+    variances = inputs.var((0, 1))
+    penalties = np.diag(np.maximum(variances, np.sort(variances)[5]))
+
+    def fitted(chosen, ridge):
+        x, y = inputs[chosen].reshape(-1, 12), targets[chosen].reshape(-1, 2)
+        covariance = np.cov(x.T, y.T, bias=True)
+        weights = np.linalg.solve(covariance[:12, :12] + ridge * penalties, covariance[:12, 12:])
+        return (inputs - x.mean(0)) @ weights + y.mean(0)
+
+    ridge = min(np.logspace(-9, 3, 25), key=lambda r: ((fitted(slice(0, 9, 2), r) - targets)[1::2] ** 2).sum())
+    assert 1e-3 < ridge < 10
+    np.testing.assert_allclose(regression.affine_maps()[0](torch.tensor(inputs)), fitted(slice(9), ridge), atol=1e-8)
+
+
+def test_layers_that_are_too_wide_together_are_not_all_joined(monkeypatch):
+    monkeypatch.setattr("empirical.measure._probes._MAX_JOINED_WIDTH", 17)
+    numbers = empirical.probe(
+        [BELIEFS[:50], NOISE[:50], BELIEFS[:50, :, :2], NOISE[:50]], TOKENS[:50], PROCESS
+    ).to_json()
+    assert numbers["joined_layers"] == [1, 3]
+    assert numbers["belief_r2_joined"] < 0.1 < 0.99 < numbers["belief_r2"][0]
+    assert numbers["beyond_tokens"] == pytest.approx(1)
 
 
 def test_the_codes_of_scored_positions_still_reach_back_before_them():
