@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
-from spectral._support import Floats, Note
+from spectral._support import Floats, Note, given_or_new_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -11,14 +11,21 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Gain:
-    """What `heads` heads save over one fewer on held-out data, in nats a token, and its standard error."""
+    """The `gain` of `heads` heads over one fewer on held-out data, in nats a token, and its standard `error`."""
 
     heads: int
     gain: float
     error: float
 
     def pays(self, tolerance: float) -> bool:
-        """Return whether the gain exceeds both the tolerance and twice its standard error."""
+        """Return whether the gain exceeds both the tolerance and twice its standard error.
+
+        Args:
+            tolerance: The least gain that counts, in nats a token.
+
+        >>> Gain(heads=1, gain=0.01, error=0.002).pays(1e-5), Gain(heads=2, gain=0.003, error=0.002).pays(1e-5)
+        (True, False)
+        """
         return self.gain > max(tolerance, 2 * self.error)
 
 
@@ -79,14 +86,31 @@ class DataCount:
         )
 
     def to_json(self) -> dict[str, Any]:
-        """Return the object that `conic-hmin --data FILE --json` prints."""
+        """Return the object that `conic-hmin --data FILE --json` prints.
+
+        >>> import conic
+        >>> count = conic.from_data(["a", "a", "b", "b"] * 25_000, max_lag=2)
+        >>> count.to_json()["h_data"]
+        1
+        """
         profiles = {"attention": self.attention.tolist(), "patterns": self.patterns.tolist()}
         return asdict(self) | profiles | {"notes": list(map(str, self.notes)), "assumptions": self.assumptions}
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw each head's gain with two standard errors, into `ax` or a new figure, and return the axes."""
-        from matplotlib import pyplot
+        """Draw each head's gain with two standard errors.
 
+        Args:
+            ax: The axes to draw into. By default, those of a new pyplot figure.
+
+        Returns:
+            The axes.
+
+        >>> import conic
+        >>> from matplotlib.figure import Figure
+        >>> count = conic.from_data(["a", "a", "b", "b"] * 25_000, max_lag=2)
+        >>> count.plot(Figure().add_subplot()).get_xlabel()
+        'head'
+        """
         from conic._data.figure import draw_gains
 
-        return draw_gains(self, ax or pyplot.figure(layout="constrained").add_subplot())
+        return draw_gains(self, given_or_new_axes(ax))

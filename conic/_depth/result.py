@@ -178,7 +178,10 @@ class Depth:
         write_atomically(user_path(path), json_bytes(self._proof[0]))
 
     def verify(self) -> bool:
-        """Check the certificate afresh, in exact arithmetic, and return whether it proves every bound.
+        """Check the certificate afresh, in exact arithmetic.
+
+        Returns:
+            Whether it proves every bound.
 
         Raises:
             spectral.InputError: The proof is out of reach.

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from conic._depth.shapes import Shape, shape_text, virtual_heads
-from spectral._support import Floats, Note, text_table
+from spectral._support import Floats, Note, given_or_new_axes, text_table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -29,7 +29,13 @@ class Budget:
     """For each factor, (heads, tokens, tokens): how a unit of attention on a token shifts the next one's chances."""
 
     def to_json(self) -> dict[str, Any]:
-        """Return the fields as plain lists and numbers."""
+        """Return the fields as plain lists and numbers.
+
+        Examples:
+            >>> import conic
+            >>> conic.tradeoff([0.7], max_lag=3).budgets[1].to_json()["heads"]
+            1
+        """
         return {
             "heads": self.heads,
             "excess_kl": self.excess_kl,
@@ -71,7 +77,13 @@ class ShapeBudget:
         return shape_text(self.heads_by_layer)
 
     def to_json(self) -> dict[str, Any]:
-        """Return the fields as plain lists and numbers."""
+        """Return the fields as plain lists and numbers.
+
+        Examples:
+            >>> import conic
+            >>> conic.tradeoff([0.7], max_lag=3, layers=2).shape_tolerance.to_json()["heads_by_layer"]
+            [1]
+        """
         return {
             "heads_by_layer": list(self.heads_by_layer),
             "heads": self.heads,
@@ -194,12 +206,9 @@ class Tradeoff:
         """
         from conic._tradeoff.figure import draw_tradeoff
 
-        if ax is None:
-            from matplotlib import pyplot
-
-            ax = pyplot.subplots(layout="constrained")[1]
-        draw_tradeoff(self, ax)
-        return ax
+        axes = given_or_new_axes(ax)
+        draw_tradeoff(self, axes)
+        return axes
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         """Show the table in a notebook, in place of every array."""

@@ -34,11 +34,12 @@ class ShapeVerdict:
     h_min: int | None
     """The heads that one layer would need. None if the process is past the limits of `conic.depth`."""
     reason: str
+    """Why, in words."""
 
 
 @dataclass(frozen=True, repr=False)
 class Checkpoint:
-    """The main measurements at one step of training."""
+    """The `prediction`, `probes` and `kernels` at one `step` of training, as in `Analysis`. `name` is its file's."""
 
     step: int
     name: str
@@ -50,7 +51,18 @@ class Checkpoint:
         return f"<Checkpoint at step {self.step}: KL {self.prediction.kl:.1e}, probe R2 {self.probes.best_r2:.3f}>"
 
     def to_json(self) -> dict[str, Any]:
-        """Return the numbers under the same keys as an analysis has them."""
+        """Return the numbers under the same keys as an analysis has them.
+
+        >>> import conic, empirical, tempfile, torch
+        >>> model = empirical.compile_cover(conic.solve([0.7], first_lag=1), context=5)
+        >>> config, weights = empirical.to_transformer_lens(model, version=3)
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     for step in (0, 100):
+        ...         torch.save({"cfg": config, "model": weights}, f"{folder}/step_{step}.pt")
+        ...     analysis = empirical.analyze(folder, [0.7], sequences=64)
+        >>> [checkpoint.to_json()["step"] for checkpoint in analysis.checkpoints]
+        [0, 100]
+        """
         return {"step": self.step, "name": self.name} | _general_json(self.prediction, self.probes, self.kernels)
 
 
@@ -61,17 +73,50 @@ class Analysis:
     The fields from `attention` to `dynamics` are the paper's measurements of one layer. They are None for any other
     model, and `left_out` says why.
 
-    >>> import empirical
-    >>> analysis = empirical.analyze("tests/data/stored/format-1/run/models/model-h1-s0.safetensors", sequences=64)
-    >>> analysis.architecture.layers, analysis.left_out, len(analysis.to_json()["probes"]["controls"])
-    (1, '', 4)
+    Attributes:
+        name: The model's file, or what kind of model it is.
+        process: What it was measured on.
+        architecture: Its sizes, with the context that was measured.
+        settings: How it was trained, if by `validate`.
+        kl: KL(Bayes || model), in nats a token.
+        factor_kl: The same for each factor's own tokens.
+        warnings: Reasons to doubt the numbers, such as a process that the model was not trained on.
+        notes: What was assumed in reading the model and the process.
+        bos: The id of the token that opens each sequence, or None.
+        eos: The id of the token that ends one, or None.
+        in_context: Whether this is a pretrained model, which is given the process in context and scored on the later
+            positions.
+        sequences: How many sequences the probes and kernels were measured on.
+        prediction: The KL in detail, such as by position.
+        probes: How much of the Bayes belief can be read from each layer.
+        causal: Whether the model uses the belief that the probe reads.
+        kernels: How strongly each earlier token acts, by lag.
+        shape: Whether the model has enough heads.
+        checkpoints: For a folder of checkpoints, each in the order of training.
+        left_out: Why the measurements of one layer are None, or "".
+        attention: From `measure.effective_attention`.
+        control: The same for an untrained model. The regression's target holds zeta^k, and this shows what that alone
+            yields.
+        raw: From `measure.raw_attention`.
+        coupling: From `measure.coupling`.
+        subspaces: From `measure.factor_subspaces`.
+        ov: From `measure.ov_writes`.
+        qk: From `measure.qk_interventions`.
+        ablation: From `measure.lag_ablation`.
+        geometry: From `measure.belief_geometry`.
+        dynamics: From `measure.training_dynamics`, for a model of one of our runs.
+
+    >>> import conic, empirical
+    >>> model = empirical.compile_cover(conic.solve([0.7], first_lag=1), context=5)
+    >>> analysis = empirical.analyze(model, [0.7], sequences=64)
+    >>> analysis.architecture.layers, analysis.left_out
+    (1, '')
     """
 
     name: str
     process: FactoredProcess
     architecture: Architecture
     settings: Settings | None
-    """How the model was trained, if by `validate`."""
     kl: float
     factor_kl: list[float]
     warnings: list[str]
@@ -80,7 +125,6 @@ class Analysis:
     bos: int | None = field(kw_only=True)
     eos: int | None = field(kw_only=True)
     in_context: bool = field(kw_only=True)
-    """Whether this is a pretrained model, which is given the process in context and scored on the later positions."""
     sequences: int = field(kw_only=True)
     prediction: ModelLoss = field(kw_only=True)
     probes: Probes = field(kw_only=True)
@@ -88,12 +132,10 @@ class Analysis:
     kernels: LagKernels = field(kw_only=True)
     shape: ShapeVerdict = field(kw_only=True)
     checkpoints: list[Checkpoint] = field(kw_only=True, default_factory=list)
-    """For a folder of checkpoints, each in the order of training."""
     left_out: str = field(kw_only=True, default="")
 
     attention: EffectiveAttention | None = None
     control: EffectiveAttention | None = None
-    """The same for an untrained model. The regression's target holds zeta^k, and this shows what that alone yields."""
     raw: RawAttention | None = None
     coupling: Coupling | None = None
     subspaces: FactorSubspaces | None = None
@@ -112,11 +154,31 @@ class Analysis:
         return f"<Analysis of {self.name} on {self.process.name}: KL {self.kl:.1e}, {len(self.warnings)} warnings>"
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """Draw the probes by layer against their controls, into `ax` or new axes, and return the axes."""
+        """Draw the probes by layer against their controls.
+
+        Args:
+            ax: The axes to draw into. By default, those of a new pyplot figure.
+
+        Returns:
+            The axes.
+
+        >>> from matplotlib.figure import Figure
+        >>> import conic, empirical
+        >>> model = empirical.compile_cover(conic.solve([0.7], first_lag=1), context=5)
+        >>> empirical.analyze(model, [0.7], sequences=64).plot(Figure().add_subplot()).get_xlabel()
+        'layer'
+        """
         return self.probes.plot(ax)
 
     def to_json(self) -> dict[str, Any]:
-        """Return the numbers as lists, with None where one is undefined. docs/measurements.md lists the keys."""
+        """Return the numbers as lists, with None where one is undefined. docs/measurements.md lists the keys.
+
+        >>> import conic, empirical
+        >>> model = empirical.compile_cover(conic.solve([0.7], first_lag=1), context=5)
+        >>> numbers = empirical.analyze(model, [0.7], sequences=64).to_json()
+        >>> numbers["layers"], len(numbers["probes"]["controls"])
+        (1, 4)
+        """
         about = {
             "name": self.name,
             "process": [factor.name for factor in self.process.factors],

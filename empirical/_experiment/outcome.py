@@ -11,6 +11,7 @@ from empirical._configuration.shapes import Shape, fits_inside, in_order
 from empirical._experiment.prediction import Prediction
 from empirical._experiment.verdict import Verdict, plateau_factor
 from empirical._runs.folder import Run
+from spectral._support import given_or_new_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -83,7 +84,15 @@ class Validation:
         return self.prediction.heads
 
     def to_json(self) -> dict[str, Any]:
-        """Return what `empirical-validate --json` prints, less the path of the report."""
+        """Return what `empirical-validate --json` prints, less the path of the report.
+
+        Example:
+            >>> import empirical, tempfile
+            >>> with tempfile.TemporaryDirectory() as folder:
+            ...     validation = empirical.validate([0.7], Settings(width=4, steps=2), heads=[1], seeds=1, out=folder)
+            >>> validation.to_json()["h_predicted"]
+            1
+        """
         from empirical._experiment.summary import validation_json
 
         return validation_json(self)
@@ -96,12 +105,18 @@ class Validation:
 
         Returns:
             The axes.
-        """
-        from matplotlib import pyplot
 
+        Example:
+            >>> import empirical, tempfile
+            >>> from matplotlib.figure import Figure
+            >>> with tempfile.TemporaryDirectory() as folder:
+            ...     validation = empirical.validate([0.7], Settings(width=4, steps=2), heads=[1], seeds=1, out=folder)
+            >>> validation.plot(Figure().add_subplot()).get_yscale()
+            'log'
+        """
         from empirical._experiment.loss_figure import draw_losses
 
-        axes = pyplot.subplots(layout="constrained")[1] if ax is None else ax
+        axes = given_or_new_axes(ax)
         draw_losses(axes, self)
         return axes
 

@@ -17,7 +17,7 @@ _CURVE_TOLERANCE = 1e-7  # The trade-off curve runs on until its excess is below
 
 
 class Bounds(NamedTuple):
-    """What is proved of the fewest heads that suffice. For one layer, the two are equal."""
+    """The fewest heads that suffice are proved to be `at_least` and `at_most` these. For one layer, both are equal."""
 
     at_least: int
     at_most: int

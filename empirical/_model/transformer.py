@@ -28,16 +28,21 @@ class Architecture:
     """The sizes and options of a transformer."""
 
     vocabulary: int
+    """The number of tokens, any BOS included."""
     context: int
+    """The most positions that it takes."""
     width: int
+    """That of the residual stream."""
     heads: int
     """The heads of the first layer."""
     head_width: int
+    """That of each head's queries, keys and values."""
     mlp_width: int
     """0 for an attention-only model."""
     lag_only: bool = False
     """Whether queries and keys see positions alone, in every layer."""
     activation: str = "relu"
+    """The MLP's: "relu", "gelu", "gelu_new" or "silu"."""
     later_heads: tuple[int, ...] = ()
     """The heads of the second layer, the third, and so on."""
     layer_norm: bool = True
@@ -90,7 +95,8 @@ def weight_shapes(architecture: Architecture) -> dict[str, tuple[int, ...]]:
 class Transformer(nn.Module):
     """Embeddings, layers of attention with an optional MLP, and an unembedding. Vectors are rows.
 
-    Tokens are integer tensors of shape (batch, position). Layers count from 0.
+    Tokens are integer tensors of shape (batch, position). Layers count from 0. The methods check nothing, so a
+    token, a length or a layer that the model does not have raises torch's own error or a `KeyError`.
 
     Args:
         architecture: The sizes, such as another model's `architecture`.
@@ -116,11 +122,30 @@ class Transformer(nn.Module):
         self.weights = nn.ParameterDict({name: nn.Parameter(weights[name]) for name in weight_shapes(architecture)})
 
     def forward(self, tokens: Tensor) -> Tensor:
-        """Return the logits, of shape (batch, position, vocabulary)."""
+        """Return the logits, of shape (batch, position, vocabulary).
+
+        Args:
+            tokens: Ids of shape (batch, position).
+
+        >>> import conic, empirical, torch
+        >>> model = empirical.compile_cover(conic.solve([0.7, -0.5], first_lag=1))
+        >>> tuple(model(torch.tensor([[9, 0, 4]])).shape)
+        (1, 3, 10)
+        """
         return self.unembed(self.resid_pre(tokens, layer=self.architecture.layers))
 
     def resid_pre(self, tokens: Tensor, *, layer: int = 0) -> Tensor:
-        """Return the stream that enters a layer, of shape (batch, position, width)."""
+        """Return the stream that enters a layer, of shape (batch, position, width).
+
+        Args:
+            tokens: Ids of shape (batch, position).
+            layer: Which layer, counted from 0. The number of layers gives the stream after the last.
+
+        >>> import conic, empirical, torch
+        >>> model = empirical.compile_cover(conic.solve([0.7, -0.5], first_lag=1))
+        >>> model.resid_pre(torch.tensor([[9, 0, 4]])).shape == (1, 3, model.architecture.width)
+        True
+        """
         stream = self.weights["W_E"][tokens] + self.weights["W_pos"][: tokens.shape[1]]
         for earlier in range(layer):
             stream = self._block(stream, earlier).after_mlp
@@ -129,20 +154,61 @@ class Transformer(nn.Module):
     def pattern(self, tokens: Tensor, positions: Tensor | None = None, *, layer: int = 0) -> Tensor:
         """Return a layer's attention weights, of shape (batch, head, destination, source).
 
-        `positions` replaces 0, 1, 2, ... in the position embedding that queries and keys see.
+        Args:
+            tokens: Ids of shape (batch, position).
+            positions: What replaces 0, 1, 2, ... in the position embedding that queries and keys see.
+            layer: Which layer, counted from 0.
+
+        >>> import conic, empirical, torch
+        >>> model = empirical.compile_cover(conic.solve([0.7, -0.5], first_lag=1))
+        >>> model.pattern(torch.tensor([[9, 0, 4]]))[0, 0, 0].tolist()  # The first position sees only itself.
+        [1.0, 0.0, 0.0]
         """
         return self._pattern(self.resid_pre(tokens, layer=layer), layer, positions)
 
     def values(self, tokens: Tensor, *, layer: int = 0) -> Tensor:
-        """Return a layer's values before W_O, of shape (batch, head, source, head width)."""
+        """Return a layer's values before W_O, of shape (batch, head, source, head width).
+
+        Args:
+            tokens: Ids of shape (batch, position).
+            layer: Which layer, counted from 0.
+
+        >>> import conic, empirical, torch
+        >>> model = empirical.compile_cover(conic.solve([0.7, -0.5], first_lag=1))
+        >>> model.values(torch.tensor([[9, 0, 4]])).shape == (1, 2, 3, model.architecture.head_width)
+        True
+        """
         return self._project(self.resid_pre(tokens, layer=layer), "V", layer)
 
     def resid_mid(self, tokens: Tensor, pattern: Tensor | None = None, *, layer: int = 0) -> Tensor:
-        """Return the stream after a layer's attention (Eq. 25), with the model's own pattern unless one is given."""
+        """Return the stream after a layer's attention (Eq. 25), of shape (batch, position, width).
+
+        Args:
+            tokens: Ids of shape (batch, position).
+            pattern: Attention weights to use in place of the layer's own, shaped as `pattern` returns them.
+            layer: Which layer, counted from 0.
+
+        >>> import conic, empirical, torch
+        >>> model = empirical.compile_cover(conic.solve([0.7, -0.5], first_lag=1))
+        >>> tokens = torch.tensor([[9, 0, 4]])
+        >>> torch.equal(model.resid_mid(tokens, model.pattern(tokens)), model.resid_mid(tokens))
+        True
+        """
         return self._attend(self.resid_pre(tokens, layer=layer), layer, pattern)[1]
 
     def resid_post(self, resid_mid: Tensor, *, layer: int = 0) -> Tensor:
-        """Return the stream after a layer's MLP, from the stream before it."""
+        """Return the stream after a layer's MLP. In a model with no MLP, it is unchanged.
+
+        Args:
+            resid_mid: The stream before the MLP, of shape (..., width).
+            layer: Which layer, counted from 0.
+
+        >>> import conic, empirical, torch
+        >>> model = empirical.compile_cover(conic.solve([0.7, -0.5], first_lag=1))
+        >>> stream = model.resid_mid(torch.tensor([[9, 0, 4]]))
+        >>> torch.equal(model.resid_post(stream), stream)
+        True
+        """
         if not self.architecture.mlp_width:
             return resid_mid
         hidden = self._norm(resid_mid, "ln2", layer) @ self._weight("W_in", layer) + self._weight("b_in", layer)
@@ -150,7 +216,17 @@ class Transformer(nn.Module):
         return resid_mid + hidden @ self._weight("W_out", layer) + self._weight("b_out", layer)
 
     def unembed(self, resid_post: Tensor) -> Tensor:
-        """Return the logits, from the stream after the last layer."""
+        """Return the logits, of shape (..., vocabulary).
+
+        Args:
+            resid_post: The stream after the last layer, of shape (..., width).
+
+        >>> import conic, empirical, torch
+        >>> model = empirical.compile_cover(conic.solve([0.7, -0.5], first_lag=1))
+        >>> tokens = torch.tensor([[9, 0, 4]])
+        >>> torch.equal(model.unembed(model.resid_post(model.resid_mid(tokens))), model(tokens))
+        True
+        """
         return self._norm(resid_post, "ln_final") @ self.weights["W_U"] + self.weights["b_U"]
 
     def _block(self, stream: Tensor, layer: int) -> LayerActivations:

@@ -50,9 +50,19 @@ class EffectiveAttention:
         return self.per_head.sum(0)
 
     def r2(self, last_lags: list[int] | None = None) -> Floats:
-        """Return each factor's 1 - SSE/SST against the theory on lags 1 to 6, or to its entry of `last_lags`.
+        """Return each factor's 1 - SSE/SST against the theory. It has no fitted scale, and is NaN below three lags.
 
-        It has no fitted scale, and is NaN below three lags.
+        Args:
+            last_lags: For each factor, the last lag to score, from lag 1. The default is 6.
+
+        Raises:
+            ValueError: If `last_lags` does not have one entry for each factor.
+
+        >>> import conic, empirical
+        >>> model = empirical.compile_cover(conic.solve([0.7], first_lag=1))
+        >>> attention = effective_attention(model, [0.7])
+        >>> attention.r2().round(2).tolist()
+        [1.0]
         """
         if last_lags is None:
             last_lags = [SCORED_LAGS] * len(self.theory)
@@ -66,12 +76,26 @@ class EffectiveAttention:
         """Return (factors, 2): the distance on lags 1 to 6 from the nearest multiple of Eq. 3's weights, and Wiener's.
 
         Each is relative to the length of alpha. The regression sets the scale, so only the shape tells them apart.
+
+        >>> import conic, empirical
+        >>> model = empirical.compile_cover(conic.solve([0.7], first_lag=1))
+        >>> attention = effective_attention(model, [0.7])
+        >>> from_theory, from_wiener = attention.shape_errors()[0]
+        >>> bool(from_theory < from_wiener)
+        True
         """
         alpha = self.alpha[:, _SCORED]
         return np.stack([_sines(alpha, self.theory[:, _SCORED]), _sines(alpha, self.wiener[:, _SCORED])], 1)
 
     def largest_error(self) -> Floats:
-        """Return each factor's largest distance from the theory on lags 1 to 6."""
+        """Return each factor's largest distance from the theory on lags 1 to 6.
+
+        >>> import conic, empirical
+        >>> model = empirical.compile_cover(conic.solve([0.7], first_lag=1))
+        >>> attention = effective_attention(model, [0.7])
+        >>> attention.largest_error().round(2).tolist()
+        [0.0]
+        """
         return np.abs(self.alpha - self.theory)[:, _SCORED].max(1)
 
 

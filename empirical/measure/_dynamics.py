@@ -24,6 +24,7 @@ class TrainingDynamics:
     """The course of training of one or more seeds."""
 
     steps: list[int]
+    """The steps of training at which the weights were kept."""
     factor_kl: Floats
     """(models, steps, factors)"""
     energy: Floats

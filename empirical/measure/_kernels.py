@@ -29,7 +29,10 @@ _CODE_RIDGE = 1e-9  # A token's codes sum to 0, so the regression needs some rid
 
 @dataclass(frozen=True, repr=False)
 class LagKernels:
-    """Lags run from 0. A factor whose tokens say nothing about its state has NaN in the kernels of beliefs."""
+    """How strongly each earlier token acts on the heads, the stream and the output, by lag. Made by `lag_kernels`.
+
+    Lags run from 0. A factor whose tokens say nothing about its state has NaN in the kernels of beliefs.
+    """
 
     head: list[Floats]
     """For each layer, (heads, factors, lags): what a head writes, as a multiple of the token's displacement."""
@@ -67,13 +70,37 @@ class LagKernels:
         return f"<LagKernels: layers {layers}, heads {len(self.coupling)}, factors {factors}, lags 0 to {lags - 1}>"
 
     def to_json(self) -> dict[str, Any]:
-        """Return the kernels as lists, with None where one is undefined."""
+        """Return the kernels as lists, with None where one is undefined.
+
+        >>> import conic, empirical
+        >>> model = empirical.compile_cover(conic.solve([0.7], first_lag=1), context=5)
+        >>> numbers = empirical.measure.lag_kernels(model, [0.7]).to_json()
+        >>> round(numbers["stream_kernel"][0][0][1], 2)
+        0.7
+        """
         kernels = ("head", "stream", "output", "bayes", "theory", "wiener", "belief")
         numbers = {f"{name}_kernel": getattr(self, name) for name in kernels}
         return plain(numbers | {"kernel_polysemy": self.polysemy, "kernel_collaboration": self.collaboration})
 
     def plot(self, ax: Axes | None = None, factor: int = 0) -> Axes:
-        """Draw one factor's stream kernels against the theory, into `ax` or new axes, and return the axes."""
+        """Draw one factor's stream kernels against the theory.
+
+        Args:
+            ax: The axes to draw into. By default, those of a new pyplot figure.
+            factor: Which factor, counted from 0.
+
+        Returns:
+            The axes.
+
+        Raises:
+            IndexError: If there is no such factor.
+
+        >>> from matplotlib.figure import Figure
+        >>> import conic, empirical
+        >>> model = empirical.compile_cover(conic.solve([0.7], first_lag=1), context=5)
+        >>> empirical.measure.lag_kernels(model, [0.7]).plot(Figure().add_subplot()).get_xlabel()
+        'lag'
+        """
         axes = given_or_new_axes(ax)
         layers, shown = len(self.stream), slice(SHOWN_LAGS)
         for layer, kernel in enumerate(self.stream[:, factor]):

@@ -26,6 +26,7 @@ class ModelLoss:
     factor_kl: list[float]
     """The same for each factor's own tokens."""
     by_position: Floats
+    """(positions,): the KL at each position, scored or not."""
     first_scored: int
     """0, except for a pretrained model, which first has to learn the process from the context."""
     untrained_positions: list[int]

@@ -48,6 +48,7 @@ class Probes:
     joined_layers: list[int]
     """All layers, or evenly spaced ones where they would be over 3,072 wide together."""
     controls: Controls
+    """What the same probe reaches with no help from the model."""
     recovered: Floats
     """(layers + 1, points, states): a sample of what each layer's probe reads, and last the joined one's."""
     truth: Floats
@@ -68,12 +69,35 @@ class Probes:
         return f"<Probes: R2 {self.best_r2:.3f} at best, where the tokens alone give {self.controls.tokens:.3f}>"
 
     def to_json(self) -> dict[str, Any]:
-        """Return the scores as lists and numbers, with None where one is undefined."""
+        """Return the scores as lists and numbers, with None where one is undefined.
+
+        >>> import empirical, spectral
+        >>> process = spectral.rrxor()
+        >>> tokens = process.sample(200, 6)
+        >>> probes = empirical.probe(process.numeric().beliefs(tokens)[:, 1:], tokens, process)
+        >>> list(probes.to_json()["controls"])
+        ['tokens', 'next_token', 'untrained', 'shuffled']
+        """
         names = ("belief_r2", "belief_r2_by_factor", "belief_r2_joined", "joined_layers", "beyond_tokens")
         return plain({name: getattr(self, name) for name in names} | {"controls": asdict(self.controls)})
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """Draw the R^2 by layer against the controls, into `ax` or new axes, and return the axes."""
+        """Draw the R^2 by layer against the controls.
+
+        Args:
+            ax: The axes to draw into. By default, those of a new pyplot figure.
+
+        Returns:
+            The axes.
+
+        >>> import empirical, spectral
+        >>> from matplotlib.figure import Figure
+        >>> process = spectral.rrxor()
+        >>> tokens = process.sample(200, 6)
+        >>> probes = empirical.probe(process.numeric().beliefs(tokens)[:, 1:], tokens, process)
+        >>> probes.plot(Figure().add_subplot()).get_xlabel()
+        'layer'
+        """
         axes = given_or_new_axes(ax)
         layers = np.arange(1, len(self.belief_r2) + 1)
         axes.plot(layers, self.belief_r2, "o-", color="black", label="after each layer")

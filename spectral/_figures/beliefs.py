@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from spectral._figures.planes import Plane, colours_of, plane_of
 from spectral._numeric.arrays import NumericProcess
+from spectral._support.axes import given_or_new_axes
 from spectral._support.errors import InputError
 from spectral._support.floats import Floats
 
@@ -36,10 +37,7 @@ def belief_geometry(factors: Sequence[tuple[str, NumericProcess]]) -> Figure:
 
 def draw_bayes_beliefs(axes: Axes | None, name: str, process: NumericProcess) -> Axes:
     """Draw the left panel of `belief_geometry` alone, into the axes or a new pyplot figure."""
-    if axes is None:
-        from matplotlib import pyplot
-
-        axes = pyplot.figure(layout="constrained").add_subplot()
+    axes = given_or_new_axes(axes)
     bayes, _, length = _both_beliefs(process)
     _draw(axes, bayes, bayes, _bayes_title(name, length))
     return axes

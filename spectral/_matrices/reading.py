@@ -27,7 +27,7 @@ _SAME_START = 1e-6  # A start in floats that is relatively this close to pi was 
 
 
 class FittedModel(Protocol):
-    """A fitted hmmlearn model that emits tokens, such as `CategoricalHMM`."""
+    """A fitted hmmlearn model that emits tokens, such as `CategoricalHMM`: its `transmat_` and `emissionprob_`."""
 
     transmat_: np.ndarray
     emissionprob_: np.ndarray
