@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import sympy as sp
 
 from spectral import FactoredProcess, InputError, LagCurve, Process
+from spectral._algebra import is_rational
 from spectral._input import MAX_EIGENVALUES, SpectrumLike, read_items
 from spectral._numbers import exact_rows, exact_text, read_complex, short_text
 from spectral._process import Target, long_run_count, mixture_note, require_numbers, why_no_modes
@@ -125,7 +126,7 @@ def _of_processes(factors: tuple[Process, ...], target: Target, notes: list[str]
     for factor in factors:
         require_numbers(factor)
         numbers = (*factor.matrices, factor.stationary, factor.normaliser)
-        if not all(entry.is_Rational for matrix in numbers for entry in matrix):
+        if not all(map(is_rational, numbers)):
             raise InputError(f"{factor.name} has irrational entries; H_min is solved for rational ones")
     modes = sum(factor.state_count - 1 for factor in set(factors))
     if modes > 2 * MAX_EIGENVALUES:

@@ -1,6 +1,8 @@
 """Reasons why a count may not be the one that was expected of a process."""
 
 import itertools
+import math
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +11,7 @@ from spectral._process.process import Process, Target
 from spectral._support.errors import InputError
 
 _AXES = ("token", "from", "to")
-_ROUGHLY_ONE = 0.05
+_TYPED_MISS, _FLOAT_MISS = 0.05, 1e-4
 
 
 def other_layouts(process: Process) -> list[tuple[str, Process]]:
@@ -27,12 +29,13 @@ def other_layouts(process: Process) -> list[tuple[str, Process]]:
     if given is None or process.free_symbols:
         return []
     values, found = process._arrays.matrices, dict[Process, str]()
+    allowed_miss = _FLOAT_MISS if _is_long_float(given.flat[values.argmax()]) else _TYPED_MISS
     # After [token, from, to], an array with the token last is the most common.
     for order in sorted(itertools.permutations(range(3)), key=lambda order: -order[0]):
         reordered = values.transpose(order)
         if order == (0, 1, 2) or reordered.shape[1] != reordered.shape[2]:
             continue
-        if not np.allclose(reordered.sum((0, 2)), 1, atol=_ROUGHLY_ONE):
+        if not np.allclose(reordered.sum((0, 2)), 1, atol=allowed_miss):
             continue
         try:
             other = Process(read_matrices(given.transpose(order)), name=process.name)
@@ -41,6 +44,11 @@ def other_layouts(process: Process) -> list[tuple[str, Process]]:
         if other.matrices != process.matrices:
             found.setdefault(other, f"[{', '.join(_AXES[order.index(axis)] for axis in range(3))}]")
     return [(layout, other) for other, layout in found.items()]
+
+
+def _is_long_float(entry: Any) -> bool:
+    """Return whether a float has over five digits. Rounding then explains no miss of a typed table's size."""
+    return isinstance(entry, float | np.floating) and not math.isclose(entry, float(f"{entry:.5g}"), rel_tol=2e-7)
 
 
 def why_no_modes(process: Process, target: Target = "belief") -> str | None:
