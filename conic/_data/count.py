@@ -62,6 +62,7 @@ def _count(data: TokenData, max_lag: int, tolerance: float) -> DataCount:
     from conic._data import doubts  # These load scipy.
     from conic._data.gains import feature_resolution, held_out_scores
     from conic._data.profiles import fit_profiles
+    from conic._data.repeats import about_repeats
 
     halves = Halves.count(data, max_lag).within_reach()
     if halves.max_lag < 1:
@@ -85,6 +86,7 @@ def _count(data: TokenData, max_lag: int, tolerance: float) -> DataCount:
     too_few = resolution > max(tolerance, ORDINARY_GAIN)
     notes = [
         *doubts.about_size(data.tokens, resolution, too_few),
+        *(about_repeats(data) if h_data else ()),
         *data.notes,
         *doubts.about_lags(max_lag, halves.max_lag, h_data),
         *doubts.about_tokens(halves, data.names),

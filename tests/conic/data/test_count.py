@@ -136,6 +136,24 @@ def test_sequences_that_run_down_the_columns_get_a_warning():
         conic.from_data(two_factors(2, 1000).T)
 
 
+@pytest.mark.parametrize("copied", ["sequences", "the whole"])
+def test_copies_that_let_noise_pay_get_a_warning(copied, count):
+    random = np.random.default_rng(0)
+    noise = random.integers(4, size=(100, 50))
+    copies = noise[random.integers(100, size=2000)] if copied == "sequences" else np.tile(noise.ravel(), 20)
+    fooled = conic.from_data(copies, max_lag=3)
+    assert fooled.h_data > 0
+    assert any("Remove the duplicates" in note for note in fooled.notes)
+    assert not any("duplicates" in note for note in count.notes)
+
+
+def test_a_noisy_cycle_is_not_taken_for_copies():
+    cycle = spectral.from_hmm(0.96 * np.roll(np.eye(4), 1, axis=1) + 0.01, [[0.97, 0.03]] * 2 + [[0.03, 0.97]] * 2)
+    count = conic.from_data(cycle.sample(100, 2000), max_lag=2)
+    assert count.h_data > 0
+    assert not warnings(count)
+
+
 def test_padding_gets_a_warning():
     random = np.random.default_rng(0)
     padded = np.where(np.arange(20) < random.integers(5, 20, (500, 1)), random.integers(3, size=(500, 20)), -100)
