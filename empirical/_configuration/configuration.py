@@ -12,7 +12,7 @@ import sympy as sp
 from empirical._configuration.settings import PRESETS, Recipe, Settings, stored_settings
 from empirical._configuration.shapes import Shape, shape_text
 from spectral import FactoredProcess, InputError, Process
-from spectral._process import MAX_JOINT_TOKENS, definition, require_numbers
+from spectral._process import MAX_JOINT_TOKENS, definition, read_array, require_numbers
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,9 @@ def _read_factor(record: dict[str, Any]) -> Process:
     start, normaliser = (
         list(map(_rational, record[key])) if key in record else None for key in ("start", "normaliser")
     )
-    return Process(matrices, start, record.get("generalised", False), normaliser, name=record["name"])
+    # A process that was rounded from floats was accepted within a margin, and must be so again.
+    reading = read_array(matrices, start, record.get("generalised", False), normaliser, counts=False, rounded=True)
+    return Process(reading, name=record["name"])
 
 
 def _rational(text: str) -> sp.Rational:

@@ -22,12 +22,13 @@ from spectral._support.errors import InputError, quoted
 from spectral._support.files import read_json, user_path
 from spectral._support.notes import InexactNote, Note
 
+_MATRICES_KEYS = ("matrices", "transition_matrices")
 _START_KEYS = ("start", "initial_state", "initial")
 _GENERALISED_KEYS = ("generalised", "generalized")
-_NORMALISER_KEYS = ("normaliser", "normalizer")
+_NORMALISER_KEYS = ("normaliser", "normalizer", "normalizing_eigenvector")
 _NOT_NUMPY = (ValueError, EOFError, SyntaxError, zipfile.BadZipFile, zlib.error)
 _MAX_ARCHIVED_BYTES = 2**26
-_LONG_FRACTION = re.compile(r"[0-9]{1,4000}/[1-9][0-9]{0,3999}")
+_LONG_FRACTION = re.compile(r"-?[0-9]{1,4000}/[1-9][0-9]{0,3999}")
 
 
 def load_process(path: str | os.PathLike[str], *, counts: bool = False, generalised: bool = False) -> Process:
@@ -72,11 +73,14 @@ def load_process(path: str | os.PathLike[str], *, counts: bool = False, generali
 def _from_keys(contents: Mapping[str, Any], counts: bool, generalised: bool, notes: list[str]) -> Reading:
     """Return the model that a file's keys describe, and note those that were not used."""
     start = _one_of(contents, _START_KEYS)
-    if "matrices" in contents:
-        used, declared = ["matrices", *_GENERALISED_KEYS, *_NORMALISER_KEYS], _one_of(contents, _GENERALISED_KEYS)
+    has_matrices = any(key in contents for key in _MATRICES_KEYS)
+    if has_matrices:
+        used = [*_MATRICES_KEYS, *_GENERALISED_KEYS, *_NORMALISER_KEYS]
+        matrices, declared = _one_of(contents, _MATRICES_KEYS), _one_of(contents, _GENERALISED_KEYS)
         if declared is not None:
             generalised = declared.tolist() if isinstance(declared, np.ndarray) else declared
-        reading = read_array(contents["matrices"], start, generalised, _one_of(contents, _NORMALISER_KEYS), counts)
+        normaliser, rounded = _one_of(contents, _NORMALISER_KEYS), any(isinstance(n, InexactNote) for n in notes)
+        reading = read_array(matrices, start, generalised, normaliser, counts, rounded)
     elif "transition" in contents:
         used = ["transition", "emission"]
         reading = read_hmm(contents["transition"], contents.get("emission"), start, counts)
@@ -87,7 +91,7 @@ def _from_keys(contents: Mapping[str, Any], counts: bool, generalised: bool, not
     if unused := [key for key in contents if key not in (*used, *_START_KEYS)]:
         subject = f"The keys {_listed(unused)} were" if unused[1:] else f"The key {_listed(unused)} was"
         # A misspelt key for the emissions would turn the model into its hidden chain.
-        is_chain = "matrices" not in contents and contents.get("emission") is None
+        is_chain = not has_matrices and contents.get("emission") is None
         effect = ' Without "emission", the tokens are the states.' if is_chain else ""
         notes.append(Note(f"{subject} not used.{effect}", "warning" if is_chain else "info"))
     return reading
@@ -140,7 +144,7 @@ def _npz(file: Path, notes: list[str]) -> Mapping[str, Any]:
         with file.open("rb") as stream, np.lib.npyio.NpzFile(stream) as archive:
             if archive.files == ["arr_0"]:  # This is numpy's name for an array that was given none.
                 return {"matrices": _archived(archive, "arr_0")}
-            wanted = ("matrices", "transition", "emission", *_START_KEYS, *_GENERALISED_KEYS, *_NORMALISER_KEYS)
+            wanted = (*_MATRICES_KEYS, "transition", "emission", *_START_KEYS, *_GENERALISED_KEYS, *_NORMALISER_KEYS)
             return {key: _archived(archive, key) if key in wanted else None for key in archive.files}
     except InputError:
         raise

@@ -48,7 +48,7 @@ _FAMILIES = {
     "fanizza": _Family(generalised_families.fanizza, ("alpha", "lamb"), {"lambda": "lamb"}),
     "post_quantum": _Family(generalised_families.post_quantum, ("log_alpha", "beta")),
 }
-_FAMILIES["bloch_walk"] = _FAMILIES["tom_quantum"]
+_FAMILIES |= {"bloch_walk": _FAMILIES["tom_quantum"], "frdn": _FAMILIES["fanizza"], "moon": _FAMILIES["post_quantum"]}
 
 
 class _WithLists(NamedTuple):

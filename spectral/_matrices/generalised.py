@@ -25,19 +25,28 @@ _NEARLY = 1e-5  # Numbers that went through single precision and agree this well
 
 
 def read_array(
-    matrices: MatricesLike, start: RowLike | None, generalised: bool, normaliser: RowLike | None, counts: bool
+    matrices: MatricesLike,
+    start: RowLike | None,
+    generalised: bool,
+    normaliser: RowLike | None,
+    counts: bool,
+    rounded: bool = False,
 ) -> Reading:
-    """Return the HMM or the generalised process of an array [token, from, to]."""
+    """Return the HMM or the generalised process of an array [token, from, to], which may be known to be `rounded`."""
     if not isinstance(generalised, bool | np.bool_):
         raise InputError(f"generalised must be true or false, not {described(generalised)}")
     if not generalised and normaliser is not None:
         raise InputError("only a generalised process has a normaliser; declare it generalised, or leave that out")
     if generalised and counts:
         raise InputError("the entries of a generalised process are not counts; leave out one of the two")
-    return _read_generalised(matrices, start, normaliser) if generalised else read_matrices(matrices, start, counts)
+    if not generalised:
+        return read_matrices(matrices, start, counts)
+    return _read_generalised(matrices, start, normaliser, rounded)
 
 
-def _read_generalised(matrices: MatricesLike, start: RowLike | None, normaliser: RowLike | None) -> Reading:
+def _read_generalised(
+    matrices: MatricesLike, start: RowLike | None, normaliser: RowLike | None, rounded: bool
+) -> Reading:
     given, notes = shapes.matrices_array(matrices), list[str]()
     states = given.shape[1]
     first, last = _read_vector(start, states, "start"), _read_vector(normaliser, states, "normaliser")
@@ -46,10 +55,10 @@ def _read_generalised(matrices: MatricesLike, start: RowLike | None, normaliser:
         exact = tuple(map(sympy_matrix, snap_signed(read_real(given, tables.MATRICES), known, notes)))
         check_symbols(exact, first, last)
         first, last = _normalised(exact, first, last)
-        return with_words_checked(exact_reading(exact, first, last, notes, _has_floats(start)))
+        return with_words_checked(exact_reading(exact, first, last, notes, _has_floats(start)), rounded)
 
 
-def with_words_checked(reading: Reading) -> Reading:
+def with_words_checked(reading: Reading, rounded: bool = False) -> Reading:
     """Return the reading with a note on how far its words were checked. Refuse it if one is negative."""
     assert reading.normaliser is not None
     if symbols_in(*reading.matrices, reading.start, reading.normaliser):
@@ -60,7 +69,7 @@ def with_words_checked(reading: Reading) -> Reading:
     if start is None:
         stationary = fixed_rows(sum(matrices[1:], matrices[0]))
         start = to_sympy((stationary * normaliser).inv() * stationary)
-    rounded = any(isinstance(note, InexactNote) for note in reading.notes)
+    rounded = rounded or any(isinstance(note, InexactNote) for note in reading.notes)
     length = check_words(reading.matrices, start, reading.normaliser, rounded)
     if (radius := np.abs(_float_eigenvalues(reading.matrices)).max()) > 1.001:
         raise InputError(f"the matrices' sum has an eigenvalue of modulus {radius:.6g}, so beliefs grow without bound")
@@ -115,6 +124,9 @@ def find_normaliser(matrices: Matrices, given: sp.ImmutableMatrix | None) -> sp.
     if given is not None and tidy(total * given.T - given.T).is_zero_matrix:
         return given.T
     if columns.rows > 1 and given is None:
+        ones = sp.ImmutableMatrix.ones(total.rows, 1)
+        if total * ones == ones and all(entry.is_nonnegative for matrix in matrices for entry in matrix):
+            return ones  # An HMM means the same whether or not it is declared generalised.
         raise InputError(
             "the eigenvalue 1 of the matrices' sum repeats, so the normaliser is not unique; "
             "give a normaliser and a start"

@@ -15,6 +15,7 @@ from spectral._support.errors import negative_word
 
 _MAX_LENGTH = 64
 _MAX_PRODUCTS = 1_000_000
+_ROUNDING = 1e-4  # The share of a sum's terms by which rounded entries may move it.
 
 
 class _Scaled(NamedTuple):
@@ -29,7 +30,8 @@ def check_words(
 ) -> int:
     """Return the length up to which no word is negative, or raise an `InputError` with a shortest word that is.
 
-    Rational entries are checked exactly. Those that are `rounded` or irrational are checked to within `NEGLIGIBLE`.
+    Rational entries are checked exactly. Those that are `rounded` or irrational get a margin of at most `NEGLIGIBLE`,
+    which shrinks with a word's terms: a fixed one would be larger than the probability of any long word.
     """
     exact = not rounded and all(map(is_rational, [*matrices, start, normaliser]))
     steps, first, last = (_scaled(part, exact) for part in (matrices, (start,), (normaliser,)))
@@ -38,9 +40,11 @@ def check_words(
     side_by_side = np.hstack(list(steps.array))
 
     rows, words = first.array[0], np.zeros((1, 0), dtype=int)
+    terms, emission_terms = np.abs(rows), (np.abs(steps.array) @ np.abs(last.array).ravel()).T
     for length in range(1, _MAX_LENGTH + 1):
         probabilities = rows @ emission
-        for prefix, token in np.argwhere(probabilities < (0 if exact else -NEGLIGIBLE))[:1]:
+        margin = 0 if exact else np.minimum(NEGLIGIBLE, _ROUNDING * terms @ emission_terms)
+        for prefix, token in np.argwhere(probabilities < -margin)[:1]:
             scale = first.scale * steps.scale**length * last.scale
             raise negative_word([*words[prefix], token], probabilities[prefix, token] / scale)
         if len(rows) * tokens * states * (states + tokens) > _MAX_PRODUCTS:
@@ -48,6 +52,8 @@ def check_words(
         rows = (rows @ side_by_side).reshape(-1, states)
         (kept,) = np.nonzero((rows != 0).any(axis=1))
         rows, words = rows[kept], np.column_stack([words[kept // tokens], kept % tokens])
+        if not exact:
+            terms = (terms @ np.abs(side_by_side)).reshape(-1, states)[kept]
     return length
 
 

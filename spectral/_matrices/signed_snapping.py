@@ -20,6 +20,7 @@ from spectral._support.notes import InexactNote
 
 _ULPS = 16  # Of the largest entry: signed entries come from differences, so small ones are no more precise.
 _SCANNED_DENOMINATORS = 200_000
+_SHORT = 1e-3  # A denominator is short if it is less than this over the tolerance.
 _CHANCE = 0.05  # A fit counts only if random numbers would find one as short less often than this.
 
 
@@ -96,12 +97,18 @@ def _fits(array: Floats, eps: float, tolerance: float) -> Iterator[tuple[Matrice
         values = [short_fraction(estimate, _ULPS / 4 * eps) for estimate in estimates.values()]
         if None not in values:
             yield from _member(name, define, dict(zip(estimates, values, strict=True)), "")
+    long_fractions = []
     if (fractions := _over_one_denominator(array, tolerance)) is not None:
         denominator = math.lcm(*(entry.denominator for entry in fractions.flat))
-        yield fractions.tolist(), f"fractions with the denominator {denominator:,}"
+        fit = (fractions.tolist(), f"fractions with the denominator {denominator:,}")
+        if denominator * tolerance < _SHORT:
+            yield fit
+        else:  # A family's entries depend on each other, so a long denominator can fit them all by chance.
+            long_fractions.append(fit)
     for name, define, estimates in families:
         rounded = {key: short_fraction(x, eps) or _to_digits(x, digits_of(eps) + 1) for key, x in estimates.items()}
         yield from _member(name, define, rounded, ", rounded, so a tie with another factor may have been lost")
+    yield from long_fractions
 
 
 def _member(name: str, define: Callable[..., Matrices], values: dict, caveat: str) -> Iterator[tuple[Matrices, str]]:

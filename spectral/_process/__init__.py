@@ -1,5 +1,6 @@
 """Hidden Markov models, alone or as independent factors, and what is derived from them exactly."""
 
+from spectral._matrices.generalised import read_array
 from spectral._matrices.shapes import LAYOUT
 from spectral._process.combinations import independent_factors
 from spectral._process.doubts import other_layouts, why_no_modes
@@ -21,6 +22,7 @@ __all__ = [
     "long_run_count",
     "mixture_note",
     "other_layouts",
+    "read_array",
     "require_numbers",
     "why_inexact",
     "why_no_modes",

@@ -1,12 +1,25 @@
 """Generalised processes, mixtures and chains go through compiling, training and analysis like any other."""
 
+import json
+
 import numpy as np
 import pytest
 
 import conic
 import empirical
 from empirical._configuration.configuration import Configuration, digest_of
-from spectral import FactoredProcess, Process, chain, coin, even_ones, mixture, sns, tom_quantum
+from spectral import (
+    FactoredProcess,
+    InputError,
+    Process,
+    chain,
+    coin,
+    even_ones,
+    load_process,
+    mixture,
+    sns,
+    tom_quantum,
+)
 
 WALK = tom_quantum(2, 1)
 SOURCES = [WALK, mixture([even_ones(), coin("0.9")]), chain(even_ones(), [sns("0.1", "0.5"), sns("0.8", "0.5")])]
@@ -36,6 +49,18 @@ def test_a_run_knows_its_process_again(tmp_path):
     analysis = empirical.analyze(tmp_path)
     assert analysis.process == process
     assert analysis.kl == pytest.approx(run.kl)
+
+
+def test_a_rounded_process_comes_back_from_a_run_and_from_a_file(tmp_path):
+    basis = np.eye(3) + 0.3 * np.random.default_rng(0).normal(size=(3, 3))
+    matrices = np.linalg.inv(basis) @ tom_quantum(1, 1).numeric().matrices @ basis
+    rounded = Process(matrices.astype(np.float32), generalised=True)
+    with pytest.raises(InputError, match="negative probability"):  # Rounding left an impossible word just below 0.
+        Process(rounded.matrices, generalised=True)
+
+    record = Configuration.of("model", FactoredProcess([rounded]), TINY).record()
+    (tmp_path / "p.json").write_text(json.dumps(rounded.to_json()))
+    assert Configuration.from_record(record).process.factors[0] == rounded == load_process(tmp_path / "p.json")
 
 
 def test_the_weights_of_a_mixture_and_a_normaliser_are_part_of_a_runs_name():

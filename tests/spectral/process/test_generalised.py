@@ -158,7 +158,32 @@ def test_a_negative_word_past_the_checked_length_is_refused_where_it_is_met():
         Process(coins, ["-1/200", 1], True, [1, 1])
 
 
-@pytest.mark.parametrize("process", [WALK, TWO_WALKS, post_quantum(), mixture([mess3("0.1"), mess3("0.2")])], ids=str)
+def test_the_margin_for_rounding_does_not_hide_a_long_negative_word():
+    # Of two coins, the one that gives more 0s has a negative weight. That shows after 13 of them, at -4e-7.
+    root = sp.sqrt(2) / 1000
+    coins = [sp.diag(0.45 + root, 0.4), sp.diag(0.55 - root, 0.6)]
+    with pytest.raises(InputError, match=r"the word \[0(, 0){12}\] has the negative probability -"):
+        Process(coins, ["-0.28", "1.28"], True, [1, 1])
+
+
+def test_a_long_denominator_that_fits_by_chance_does_not_displace_the_family():
+    process = Process(fanizza(2 * sp.pi / 3, "0.4").numeric().matrices.astype(np.float32), generalised=True)
+    assert float(process.word_probability([0, 1, 1, 1, 0])) == pytest.approx(0, abs=1e-9)
+
+
+def test_a_file_may_use_the_names_of_simplexitys_attributes(tmp_path):
+    arrays = {"transition_matrices": WALK.numeric().matrices.astype(np.float32), "initial_state": [1, 0, 0]}
+    np.savez(tmp_path / "p.npz", normalizing_eigenvector=[3, 0, 0], **arrays)
+    process = spectral.load_process(tmp_path / "p.npz", generalised=True)
+    assert (process.matrices, list(process.normaliser)) == (WALK.matrices, [3, 0, 0])
+
+
+def test_a_mixture_of_hmms_needs_no_normaliser_when_declared_generalised():
+    coins = mixture([spectral.coin("0.1"), spectral.coin("0.7")], ["1/4", "3/4"])
+    assert Process(coins.matrices, coins.start, True).word_probability([0, 1]) == coins.word_probability([0, 1])
+
+
+@pytest.mark.parametrize("process", [WALK, TWO_WALKS, fanizza(), mixture([mess3("0.1"), mess3("0.2")])], ids=str)
 def test_a_process_comes_back_from_a_file_and_a_pickle(process, tmp_path):
     (tmp_path / "p.json").write_text(json.dumps(process.to_json()))
     assert spectral.load_process(tmp_path / "p.json") == process == pickle.loads(pickle.dumps(process))
