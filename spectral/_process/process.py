@@ -72,8 +72,8 @@ class Process:
     """What was assumed in reading the input, such as a float that was snapped."""
     _start: sp.ImmutableMatrix | None = None
     _normaliser: sp.ImmutableMatrix | None = None
-    _given_array: np.ndarray | None = field(compare=False, default=None)
-    _independent: Any = field(compare=False, default=None)  # See `combinations.independent_factors`.
+    _given_array: np.ndarray | None = field(init=False, compare=False, default=None)
+    _independent: Any = field(init=False, compare=False, default=None)  # See `combinations.independent_factors`.
 
     def __init__(
         self,
@@ -85,7 +85,15 @@ class Process:
         counts: bool = False,
         name: str = "process",
         notes: Iterable[str] = (),
+        _start: sp.ImmutableMatrix | None = None,
+        _normaliser: sp.ImmutableMatrix | None = None,
     ) -> None:
+        # `dataclasses.replace` passes the private fields of the old process under their own names.
+        if start is None:
+            start = _start
+        if normaliser is None and _normaliser is not None:
+            generalised, normaliser = True, _normaliser
+
         if isinstance(matrices, Reading):
             reading = matrices
         elif is_fitted_model(matrices):
