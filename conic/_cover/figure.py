@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 
 from conic._problem.conditioning import scaled_rows
 from conic._problem.heads import Rational, fraction, rational_matrix
-from conic._solver.real.problem import Problem
+from conic._solver.real.problem import RealProblem
 from spectral._support import Floats
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ def cover_panels(cover: "Cover") -> list[Panel]:
 
 def _real_panels(cover: "Cover", eigenvalues: tuple[Rational, ...], lags: range) -> list[Panel]:
     """Return the cone in the plane of two real modes, and if there are more, a panel with all of them."""
-    problem = Problem.of(map(fraction, eigenvalues), cover._solution.lags)
+    problem = RealProblem.of(map(fraction, eigenvalues), cover._solution.lags)
     modes = len(problem.modes)
     shown = [problem.modes[j] for j in _deciding_modes(problem)]
     columns = {eigenvalues.index(zeta): f"$({float(zeta):.6g})^k$" for zeta in shown}
@@ -89,7 +89,7 @@ def _draw_spectrum(axes: Axes, cover: "Cover") -> None:
     axes.legend(fontsize=8, loc="upper center", bbox_to_anchor=(0.5, -0.15), ncols=2, frameon=False)
 
 
-def _deciding_modes(problem: Problem) -> list[int]:
+def _deciding_modes(problem: RealProblem) -> list[int]:
     """Return the plane that shows whether the cone is pointed: the largest positive and negative eigenvalue."""
     negative = next((j for j, zeta in enumerate(problem.modes) if zeta < 0), None)
     order = [j for j in (problem.anchor, negative, *range(len(problem.modes))) if j is not None]
@@ -104,23 +104,16 @@ def _draw_cone(
     points = np.array([[*cover.curve.point(k)[0, shown], *padding] for k in lags], dtype=float)
     reach = 1.25 * (np.abs(points).max() or 1)
 
-    rays = {h: (*cover.rays[h, shown], *padding) for h in range(cover.h_min)}
-    rays = {h: ray for h, ray in rays.items() if any(ray)}
+    rays = {head: (*cover.rays[head, shown], *padding) for head in range(cover.h_min)}
+    rays = {head: ray for head, ray in rays.items() if any(ray)}
     directions, _ = scaled_rows(rational_matrix(list(rays.values()), 2))
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
     if shade and not padding:
         _shade(axes, directions, points[0], 3 * reach)
     for head, direction in zip(rays, directions, strict=True):
-        colour = _colour(head, cover.h_min)
-        arrow = {"arrowstyle": "-|>", "color": colour, "linewidth": 2, "shrinkA": 0}
-        axes.annotate("", 0.95 * reach * direction, (0, 0), arrowprops=arrow)
-        axes.plot([], [], color=colour, linewidth=2, label=f"ray of head {head + 1}")
+        _draw_ray(axes, 0.95 * reach * direction, _colour(head, cover.h_min), f"ray of head {head + 1}")
+    _draw_points(axes, points, lags, reach)
 
-    axes.plot(*points.T, ":", color="0.5", linewidth=0.8)
-    axes.scatter(points[:, 0], points[:, 1], color="black", s=18, zorder=4, label="lag points $p_k$")
-    for lag, point in zip(lags, points, strict=True):
-        if np.abs(point).max() > reach / 7 and lag < lags[0] + 6:
-            axes.annotate(f"$p_{{{lag}}}$", point, xytext=(0, 7), textcoords="offset points", ha="center", zorder=5)
     names = list(columns.values())
     title = f"The cone, on 2 of {modes} modes" if modes > 2 else "The lag points in the cone"
     axes.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal", xlabel=names[0], title=title)
@@ -134,18 +127,34 @@ def _draw_cone(
         axes.legend(loc="upper left", fontsize=8)
 
 
+def _draw_ray(axes: Axes, tip: Floats, colour: tuple[float, ...], label: str) -> None:
+    arrow = {"arrowstyle": "-|>", "color": colour, "linewidth": 2, "shrinkA": 0}
+    axes.annotate("", (tip[0], tip[1]), (0, 0), arrowprops=arrow)
+    axes.plot([], [], color=colour, linewidth=2, label=label)  # An arrow gets no entry in the legend.
+
+
+def _draw_points(axes: Axes, points: Floats, lags: range, reach: float) -> None:
+    """Draw the lag points, and name the first six unless they crowd around the origin."""
+    axes.plot(*points.T, ":", color="0.5", linewidth=0.8)
+    axes.scatter(points[:, 0], points[:, 1], color="black", s=18, zorder=4, label="lag points $p_k$")
+    for lag, point in zip(lags[:6], points[:6], strict=True):
+        if np.abs(point).max() > reach / 7:
+            axes.annotate(f"$p_{{{lag}}}$", point, xytext=(0, 7), textcoords="offset points", ha="center", zorder=5)
+
+
 def _shade(axes: Axes, directions: Floats, inside: Floats, radius: float) -> None:
     """Fill the cone of the rays: all but a gap of a half turn or more that does not hold the point `inside`."""
     angles = np.sort(np.arctan2(directions[:, 1], directions[:, 0]))
     gaps = np.diff(angles, append=angles[0] + 2 * np.pi)
     offsets = (np.arctan2(inside[1], inside[0]) - angles) % (2 * np.pi)
-    empty = (gaps > np.pi - 1e-9) & ~((offsets > 1e-9) & (offsets < gaps - 1e-9))
-    start, gap = angles[empty.argmax()], gaps[empty.argmax()] * empty.any()
+    holds_point = (offsets > 1e-9) & (offsets < gaps - 1e-9)
+    empty = (gaps > np.pi - 1e-9) & ~holds_point
+    start, gap = (angles[empty][0], gaps[empty][0]) if empty.any() else (angles[0], 0)
     arc = np.linspace(start + gap, start + 2 * np.pi, 90)
     axes.fill([0, *radius * np.cos(arc)], [0, *radius * np.sin(arc)], color="#dce9f5", linewidth=0, zorder=0)
 
 
-def _draw_modes(axes: Axes, problem: Problem, lags: range) -> None:
+def _draw_modes(axes: Axes, problem: RealProblem, lags: range) -> None:
     """Draw each real mode by lag, relative to the largest modulus."""
     for j, zeta in reversed(list(enumerate(problem.modes))):
         ratio = float(zeta / problem.radius)

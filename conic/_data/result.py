@@ -70,8 +70,8 @@ class DataCount:
     notes: list[Note]
 
     def __repr__(self) -> str:
-        heads = f"{self.h_data} head{'s' * (self.h_data != 1)}"
-        doubt = ", but are too few to rule out more" * self.too_few
+        heads = "1 head" if self.h_data == 1 else f"{self.h_data} heads"
+        doubt = ", but are too few to rule out more" if self.too_few else ""
         return f"<DataCount: {self.tokens:,} tokens pay for {heads} on lags 1..{self.max_lag}{doubt}>"
 
     @property

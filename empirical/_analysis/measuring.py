@@ -109,11 +109,10 @@ def _why_not_one_layer(trial: Trial) -> str:
 
 def _with_one_layer_measurements(analysis: Analysis, trial: Trial) -> Analysis:
     assert isinstance(trial.model, OwnModel)
-    model, process = (
-        _shortened(in_usual_order(trial.model.transformer, trial.vocabulary), trial.positions),
-        trial.process,
-    )
-    attention, subspaces = measure.effective_attention(model, process), measure.factor_subspaces(model, process)
+    process = trial.process
+    model = _shortened(in_usual_order(trial.model.transformer, trial.vocabulary), trial.positions)
+    attention = measure.effective_attention(model, process)
+    subspaces = measure.factor_subspaces(model, process)
     return replace(
         analysis,
         attention=attention,

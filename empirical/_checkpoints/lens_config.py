@@ -96,13 +96,13 @@ def require_recorded(state: Mapping[str, Any], config: LensConfig) -> None:
     if not any(key.startswith("pos_embed.") for key in state) and _positions(config) == "standard":
         needs.append("rotary positions, or others that are not learned (positional_embedding_type)")
     masks = [mask for key, mask in state.items() if key.endswith("attn.mask") and isinstance(mask, Tensor)]
-    if any(mask.ndim == 2 and mask.numel() and not mask[-1].all() for mask in masks) and not config.get(
-        "use_local_attn"
-    ):
+    hides_early_tokens = any(mask.ndim == 2 and mask.numel() and not mask[-1].all() for mask in masks)
+    if hides_early_tokens and not config.get("use_local_attn"):
         needs.append("local attention (use_local_attn)")
     queries, keys = state.get("blocks.0.attn.q.weight"), state.get("blocks.0.attn.k.weight")
-    if isinstance(queries, Tensor) and isinstance(keys, Tensor) and len(keys) < len(queries):
-        needs += [] if "n_key_value_heads" in config else ["grouped queries (n_key_value_heads)"]
+    shares_keys = isinstance(queries, Tensor) and isinstance(keys, Tensor) and len(keys) < len(queries)
+    if shares_keys and "n_key_value_heads" not in config:
+        needs.append("grouped queries (n_key_value_heads)")
     if any(".mlp.ln." in key for key in state) and config.get("act_fn") != "solu_ln":
         needs.append("a norm inside its MLP (act_fn='solu_ln')")
     if needs:

@@ -51,15 +51,14 @@ class HuggingFaceModel(Model):
             name: i for name, i in recorded.items() if isinstance(i, int) and 0 <= i < config.vocab_size
         }
         heads = config.num_attention_heads
+        stated_mlp_width = getattr(config, "intermediate_size", None) or getattr(config, "n_inner", None)
         self.architecture = Architecture(
             vocabulary=config.vocab_size,
             context=config.max_position_embeddings,
             width=config.hidden_size,
             heads=heads,
             head_width=len(_matrix(self._blocks[0].output_map)) // heads,
-            mlp_width=getattr(config, "intermediate_size", None)
-            or getattr(config, "n_inner", None)
-            or 4 * config.hidden_size,
+            mlp_width=stated_mlp_width or 4 * config.hidden_size,
             later_heads=(heads,) * (len(self._blocks) - 1),
         )
         require_measurable(self, self._weight.dtype)

@@ -56,10 +56,10 @@ def _derive(args: argparse.Namespace) -> int:
     with progress("Deriving"):
         output = FORMATS[args.format](derive(process, word, args.normalise))
     if plot:
-        from spectral._figures.beliefs import belief_geometry
+        from spectral._figures.beliefs import belief_figure
 
         factors = process.factors if args.process else [read_process(_DEFAULT_PLOT)]
-        save_figure(belief_geometry([(f.name, f.numeric(normalise=args.normalise)) for f in factors]), plot)
+        save_figure(belief_figure([(f.name, f.numeric(normalise=args.normalise)) for f in factors]), plot)
         print(f"Drew {', '.join(factor.name for factor in factors)} in {plot}", file=sys.stderr)
     print(output)
     return 0

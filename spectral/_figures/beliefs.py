@@ -21,7 +21,7 @@ _MAX_FACTORS = 12
 _MAX_CORNERS = 12
 
 
-def belief_geometry(factors: Sequence[tuple[str, NumericProcess]]) -> Figure:
+def belief_figure(factors: Sequence[tuple[str, NumericProcess]]) -> Figure:
     """Return a figure with a row for each named factor. A word has the colour of its Bayes belief in both panels."""
     if len(factors) > _MAX_FACTORS:
         raise InputError(f"{len(factors)} factors is past the limit of {_MAX_FACTORS} in one plot")
@@ -36,7 +36,7 @@ def belief_geometry(factors: Sequence[tuple[str, NumericProcess]]) -> Figure:
 
 
 def draw_bayes_beliefs(axes: Axes | None, name: str, process: NumericProcess) -> Axes:
-    """Draw the left panel of `belief_geometry` alone, into the axes or a new pyplot figure."""
+    """Draw the left panel of `belief_figure` alone, into the axes or a new pyplot figure."""
     axes = given_or_new_axes(axes)
     bayes, _, length = _both_beliefs(process)
     _draw(axes, bayes, bayes, _bayes_title(name, length))

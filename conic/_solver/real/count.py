@@ -9,7 +9,7 @@ from conic._solver.count import Count
 from conic._solver.real import notes
 from conic._solver.real.limits import require_within_reach
 from conic._solver.real.lp import lp_witness
-from conic._solver.real.problem import Problem
+from conic._solver.real.problem import RealProblem
 from conic._solver.real.rays import build_heads
 from conic._solver.real.witness import Line, exact_count, exact_witness
 from spectral._numbers import exact_text
@@ -22,7 +22,7 @@ class RealCount(Count):
     def __init__(self, eigenvalues: Vector, lags: Lags) -> None:
         self.lags = lags
         self._eigenvalues = eigenvalues
-        self._problem = Problem.of(eigenvalues, lags)
+        self._problem = RealProblem.of(eigenvalues, lags)
         require_within_reach(self._problem)
         proposal = lp_witness(self._problem)
         self._witness = proposal or exact_witness(self._problem)
@@ -34,7 +34,7 @@ class RealCount(Count):
         return notes.cause(self._problem, self.pointed)
 
     def count_on(self, lags: Lags) -> int:
-        return exact_count(Problem.of(self._eigenvalues, lags))
+        return exact_count(RealProblem.of(self._eigenvalues, lags))
 
     def per_mode_count(self) -> int | None:
         return self._problem.per_mode_count()

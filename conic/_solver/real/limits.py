@@ -3,7 +3,7 @@
 import math
 
 from conic._problem.wording import counted
-from conic._solver.real.problem import Problem
+from conic._solver.real.problem import RealProblem
 from conic._solver.real.witness import is_pointed
 from spectral import InputError
 
@@ -13,7 +13,7 @@ _MAX_STEPPING_WORK = 2e11
 _MAX_LISTING_WORK = 3e11
 
 
-def require_within_reach(problem: Problem) -> None:
+def require_within_reach(problem: RealProblem) -> None:
     """Raise `InputError` for a window whose numbers grow too long. Over all lags every job is cheap."""
     last, modes = problem.lags.last, len(problem.modes)
     if last is None or not modes:
@@ -27,7 +27,7 @@ def require_within_reach(problem: Problem) -> None:
         )
 
 
-def _share_of_work_limit(problem: Problem, last: int, digits: float) -> float:
+def _share_of_work_limit(problem: RealProblem, last: int, digits: float) -> float:
     """Return the estimated work over its limit, for eigenvalues with denominators of up to so many digits."""
     modes = len(problem.modes)
     if problem.rank == modes and not problem.negative_dominates:

@@ -5,12 +5,12 @@ from fractions import Fraction
 import numpy as np
 
 from conic._solver.lp import cancelling_weights, propose_separator, propose_support
-from conic._solver.real.problem import Problem
+from conic._solver.real.problem import RealProblem
 from conic._solver.real.witness import Line, Pointed, Witness, separates
 from spectral._support import Floats
 
 
-def lp_witness(problem: Problem) -> Witness | None:
+def lp_witness(problem: RealProblem) -> Witness | None:
     """Return the LP's witness once exact arithmetic has confirmed it, or None if it has none or cvxpy is absent.
 
     The programs see the limit directions and the first n + 1 points, since a window of real eigenvalues
@@ -41,7 +41,7 @@ def lp_witness(problem: Problem) -> Witness | None:
     return Line(tuple(by_row.get(i, Fraction(0)) for i in range(len(lags))))
 
 
-def _scaled_points(problem: Problem, lags: range) -> tuple[Floats, list[Fraction]]:
+def _scaled_points(problem: RealProblem, lags: range) -> tuple[Floats, list[Fraction]]:
     """Return the points with entries of at most 1, and the exact number that each column was divided by.
 
     Positive scales change neither alternative. Lag k is divided by base^k, where the base is rho or, on a window, the

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from conic._problem.lags import Lags
 from conic._problem.wording import listing
-from conic._solver.real.problem import Problem
+from conic._solver.real.problem import RealProblem
 from conic._solver.real.witness import exact_count
 from spectral._numbers import short_text
 from spectral._support import Note
@@ -13,7 +13,7 @@ from spectral._support import Note
 _NEAR_TIE = Fraction(1, 10**9)
 
 
-def cause(problem: Problem, pointed: bool) -> str:
+def cause(problem: RealProblem, pointed: bool) -> str:
     """Return why the cone is pointed, or is not, as a clause."""
     if not pointed and problem.lags.last is None:
         dominant = short_text(problem.modes[0])
@@ -38,6 +38,6 @@ def tie_notes(eigenvalues: tuple[Fraction, ...], lags: Lags, h_min: int) -> list
     for smaller, larger in close:
         merged[larger] = merged[smaller]
     tied = [merged[zeta] if zeta >= 0 else -merged[-zeta] for zeta in eigenvalues]
-    count = exact_count(Problem.of(tied, lags))
+    count = exact_count(RealProblem.of(tied, lags))
     pairs = listing([f"{short_text(a)} and {short_text(b)}" for a, b in close])
     return [Note(f"The moduli {pairs} are within 1e-9. H_min is {h_min} as given, and {count} if they are equal.")]

@@ -10,7 +10,7 @@ from conic._problem.lags import Lags
 
 
 @dataclass(frozen=True)
-class Problem:
+class RealProblem:
     """Cover the points p_k = (zeta_1^k, ..., zeta_n^k) on `lags`."""
 
     modes: Vector

@@ -8,13 +8,13 @@ from sympy.polys.matrices import DomainMatrix
 
 from conic._problem.conditioning import condition_number
 from conic._problem.heads import Heads, Vector, rational_matrix, round_up, sparse_inverse
-from conic._solver.real.problem import Problem
+from conic._solver.real.problem import RealProblem
 
 _PERIOD = 2  # After two lags, every mode has its sign again.
 _ZERO, _ONE = Fraction(0), Fraction(1)
 
 
-def build_heads(problem: Problem, pointed: bool) -> Heads:
+def build_heads(problem: RealProblem, pointed: bool) -> Heads:
     """Return `rank` heads if the cone is pointed and one more if not, in the coordinates of `problem.modes`."""
     if not pointed:
         return _spanning(problem)
@@ -33,14 +33,14 @@ def build_heads(problem: Problem, pointed: bool) -> Heads:
     return min(candidates, key=lambda heads: condition_number(heads.rays) or sp.oo)
 
 
-def _one_a_lag(problem: Problem) -> Heads:
+def _one_a_lag(problem: RealProblem) -> Heads:
     """Return a head for each lag, whose ray is that lag's point."""
     points = [problem.point(lag) for lag in problem.lags.head(problem.rank)]
     rays = rational_matrix(points, len(problem.modes))
     return Heads(rays=rays, attention=DomainMatrix.eye(problem.rank, sp.QQ), transfer=None)
 
 
-def _rays_for_all_lags(problem: Problem) -> list[Vector]:
+def _rays_for_all_lags(problem: RealProblem) -> list[Vector]:
     """Return rays for a first mode that is rho itself. Two modes get the tightest cone around all k >= 0."""
     if not problem.modes:
         return []
@@ -50,7 +50,7 @@ def _rays_for_all_lags(problem: Problem) -> list[Vector]:
     return _tilted_axes(problem, 0, _odd_lag_deficits(problem))
 
 
-def _rays_for_window(problem: Problem) -> list[Vector]:
+def _rays_for_window(problem: RealProblem) -> list[Vector]:
     """Return rays for a negative mode that outlasts the largest positive one. The cone widens with the last lag."""
     anchor, last = problem.anchor, problem.lags.last
     assert anchor is not None
@@ -64,12 +64,12 @@ def _rays_for_window(problem: Problem) -> list[Vector]:
     return _tilted_axes(problem, anchor, deficits)
 
 
-def _odd_lag_deficits(problem: Problem) -> list[Fraction]:
+def _odd_lag_deficits(problem: RealProblem) -> list[Fraction]:
     """Return c_j = max(0, -zeta_j) / rho: how far below 0 mode j goes, relative to rho^k."""
     return [-zeta / problem.radius if zeta < 0 else _ZERO for zeta in problem.modes]
 
 
-def _tilted_axes(problem: Problem, anchor: int, deficits: Sequence[Fraction]) -> list[Vector]:
+def _tilted_axes(problem: RealProblem, anchor: int, deficits: Sequence[Fraction]) -> list[Vector]:
     """Return the axes, with the anchor's tilted to e - c. Any other is as long as its deficit, if that is above 1.
 
     Those lengths keep the numbers of the transfer matrix short.
@@ -79,7 +79,7 @@ def _tilted_axes(problem: Problem, anchor: int, deficits: Sequence[Fraction]) ->
     return rays
 
 
-def _simplicial(problem: Problem, rays: list[Vector]) -> Heads:
+def _simplicial(problem: RealProblem, rays: list[Vector]) -> Heads:
     """Return the heads with these independent rays, which fix the attention: A_k = p_k B^-1 and M = B C^2 B^-1."""
     size = len(problem.modes)
     basis = rational_matrix(rays, size)
@@ -89,7 +89,7 @@ def _simplicial(problem: Problem, rays: list[Vector]) -> Heads:
     return Heads(rays=basis, attention=points * inverse, transfer=basis * step * inverse)
 
 
-def _spanning(problem: Problem) -> Heads:
+def _spanning(problem: RealProblem) -> Heads:
     """Return a head for every axis, and one with the ray -c, which attends to the odd lags with weight rho^k."""
     size, radius = len(problem.modes), problem.radius
     deficits = _odd_lag_deficits(problem)

@@ -6,7 +6,7 @@ from fractions import Fraction
 import sympy as sp
 
 from conic._problem.heads import Vector
-from conic._solver.real.problem import Problem
+from conic._solver.real.problem import RealProblem
 
 _SETTLING_LAGS = 512
 
@@ -27,7 +27,7 @@ class Line:
 Witness = Pointed | Line
 
 
-def separates(problem: Problem, w: Vector) -> bool:
+def separates(problem: RealProblem, w: Vector) -> bool:
     """Return whether w . p > 0 is proved for every nonzero lag point and every limit direction."""
     for direction in problem.limit_directions():
         if sum(weight * x for weight, x in zip(w, direction, strict=True)) <= 0:
@@ -45,14 +45,14 @@ def separates(problem: Problem, w: Vector) -> bool:
     return problem.lags.count <= _SETTLING_LAGS
 
 
-def is_pointed(problem: Problem) -> bool:
+def is_pointed(problem: RealProblem) -> bool:
     """Apply the exact criterion for real eigenvalues, proved in docs/theory.md."""
     if not problem.negative_dominates or problem.independent:
         return True
     return problem.lags.last is not None and problem.anchor is not None
 
 
-def exact_witness(problem: Problem) -> Witness:
+def exact_witness(problem: RealProblem) -> Witness:
     """Return the witness from signs alone, for where the linear program cannot find one."""
     if is_pointed(problem):
         return Pointed()
@@ -64,6 +64,6 @@ def exact_witness(problem: Problem) -> Witness:
     return Line(tuple(Fraction(int(y)) for y in reversed(product.all_coeffs())))
 
 
-def exact_count(problem: Problem) -> int:
+def exact_count(problem: RealProblem) -> int:
     """Return H_min by the exact criterion, without rays: for the comparisons that the notes make."""
     return problem.rank if is_pointed(problem) else problem.rank + 1

@@ -8,7 +8,7 @@ import sympy as sp
 
 from spectral import mess3
 from spectral._derive.command import main
-from spectral._figures.beliefs import belief_geometry
+from spectral._figures.beliefs import belief_figure
 
 
 def test_the_text_derives_mess3_in_symbols(command):
@@ -69,6 +69,6 @@ def test_the_plot_is_written(command, refusal, tmp_path):
 
 
 def test_the_plot_shows_only_possible_words():
-    bayes, _ = belief_geometry([("mess3", mess3("1/2", 1).numeric())]).axes
+    bayes, _ = belief_figure([("mess3", mess3("1/2", 1).numeric())]).axes
     points = np.unique(bayes.collections[0].get_offsets().round(3), axis=0)
     assert points.tolist() == [[-0.866, -0.5], [0, 0], [0, 1], [0.866, -0.5]]  # The prior and the three corners.
