@@ -51,7 +51,7 @@ def read_transition_table(file: Path, notes: list[str]) -> list[list[Decimal | s
     if len(body) != len(columns):
         raise InputError(
             f"the numbers on {place} make {len(body)} rows and {len(columns)} columns; "
-            "a transition matrix has one row and one column for each state"
+            "a transition matrix has one row and one column for each state. Tokens go to conic-hmin --data"
         )
     column_labels = _column_labels(header, columns)
     labels = _row_labels(body, columns, column_labels)
