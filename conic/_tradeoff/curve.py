@@ -86,7 +86,7 @@ def tradeoff(
     shapes = list(estimator.shapes(layers, Problem(question, count), limit)) if layers else []
     token_excess = None
     if token_attention:
-        token_excess = _token_excess(process, map(estimator.gentle_start, budgets[1:]), max_lag + 2)
+        token_excess = _token_excess(process, estimator, budgets[-1].heads, max_lag + 2)
     return Tradeoff(
         budgets=budgets,
         h_min=count.h_min,
@@ -148,13 +148,15 @@ def _has_near_copies(attention: Floats) -> bool:
     return bool(used.size and np.linalg.cond(used) > _NEAR_COPIES)
 
 
-def _token_excess(process: FactoredProcess, starts: Iterable[tuple[Floats, list[Floats]]], context: int) -> list[float]:
-    """Return the excess if attention also reads the tokens: with no heads, and then from each start."""
+def _token_excess(process: FactoredProcess, estimator: "Estimator", most_heads: int, context: int) -> list[float]:
+    """Return the excess of 0 to `most_heads` heads, if attention also reads the tokens."""
     from conic._tradeoff.token_attention import TokenAttention  # Loads scipy.
+    from conic._tradeoff.token_starts import token_starts
 
     model = TokenAttention([factor.numeric() for factor in process.factors], context)
     losses = predictor_losses(process, context)
-    fitted = [losses.current_token_kl, *(model.kl(attention, writes) for attention, writes in starts)]
+    fitted = [losses.current_token_kl]
+    fitted += [model.kl(token_starts(process, estimator, heads)) for heads in range(1, most_heads + 1)]
     never_rising = np.minimum.accumulate(fitted)  # A larger budget can leave a head unused.
     return (never_rising - losses.best_linear_kl).tolist()
 

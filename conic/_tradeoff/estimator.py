@@ -61,12 +61,13 @@ class Estimator:
             candidates = [shape for shape in grown if shapes_with_one_head_fewer(shape) <= short]
             candidates.sort(key=lambda shape: (len(shape), virtual_heads(shape), shape))
 
-    def gentle_start(self, budget: Budget) -> tuple[Floats, list[Floats]]:
-        """Return the budget's attention and writes, or those of nearby heads if the writes are too large to train."""
+    def gentle_start(self, heads: int) -> tuple[Floats, list[Floats]]:
+        """Return the best attention and writes, or those of nearby heads if the writes are too large to train."""
+        budget = self._budget(heads)
         if np.abs(budget.rays).max() < _UNTRAINABLE_RAY:
             return budget.attention, budget.writes
-        heads = nearby_heads(orthonormal(budget.attention.T), slack=0.1)
-        return heads.T, self._writes(heads)
+        nearby = nearby_heads(orthonormal(budget.attention.T), slack=0.1)
+        return nearby.T, self._writes(nearby)
 
     def _writes(self, heads: Floats) -> list[Floats]:
         """For each factor, the best writes of these heads, from tokens to tokens."""

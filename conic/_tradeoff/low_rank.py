@@ -7,6 +7,8 @@ import numpy as np
 
 from spectral._support import Floats
 
+_LEAST_SINGULAR_VALUE = 1e-10  # Its square is in nats. The singular vector of a smaller one is mostly rounding.
+
 
 class FactorCost(NamedTuple):
     """One factor's part of the cost.
@@ -28,7 +30,8 @@ class LowRank:
     docs/tradeoff.md derives it.
 
     Attributes:
-        profiles: (lags, lags): profiles of either sign, in the order in which they explain the Wiener weights.
+        profiles: (lags, lags): profiles of either sign, in the order in which they explain the Wiener weights. Those
+            that explain nothing are taken from the envelope and then from single lags, so that rounding picks none.
         envelope: (lags,): the rough size of those weights at each lag, from 0.001 to 1.
     """
 
@@ -42,14 +45,32 @@ class LowRank:
                 scale = min(scale, _largest_scale(idle_covariance, metric))
             columns.append(scale * factor.best.reshape(lags, -1))
         vectors, self._singular_values, _ = np.linalg.svd(metric @ np.hstack(columns), full_matrices=False)
-        self.profiles = np.linalg.solve(metric, vectors).T
-
-        sizes = np.abs(self.profiles[0]) + np.abs(self.profiles[min(1, lags - 1)]) / 10
-        self.envelope = np.maximum(sizes / sizes.max(), 1e-3)
+        needed = vectors[:, self._singular_values > _LEAST_SINGULAR_VALUE]
+        self.envelope = _envelope(np.linalg.solve(metric, needed).T)
+        spare = metric @ np.column_stack([self.envelope, np.eye(lags)])
+        self.profiles = np.linalg.solve(metric, _completed(needed, spare)).T
 
     def lower_bound(self, profiles: int) -> float:
         """Return an excess that no set of so many lag profiles beats."""
         return float((self._singular_values[profiles:] ** 2).sum() / 2)
+
+
+def _envelope(profiles: Floats) -> Floats:
+    """Return the size of the first profile at each lag, with a tenth of the second's. With no profile it is flat."""
+    if not len(profiles):
+        return np.ones(profiles.shape[1])
+    sizes = np.abs(profiles[0]) + np.abs(profiles[min(1, len(profiles) - 1)]) / 10
+    return np.maximum(sizes / sizes.max(), 1e-3)
+
+
+def _completed(basis: Floats, candidates: Floats) -> Floats:
+    """Return the orthonormal columns, followed by what each candidate column adds to those before it."""
+    for candidate in candidates.T:
+        new = candidate - basis @ (basis.T @ candidate)
+        if np.linalg.norm(new) > 1e-6 * np.linalg.norm(candidate):
+            new -= basis @ (basis.T @ new)  # A second pass removes the rounding of the first.
+            basis = np.column_stack([basis, new / np.linalg.norm(new)])
+    return basis
 
 
 def _common_metric(factors: Sequence[FactorCost], idle_covariance: Floats) -> Floats:

@@ -1,19 +1,22 @@
 """The loss of attention whose scores also read the tokens, by a direct fit of the model in `token_model`."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from scipy.linalg import block_diag
-from scipy.optimize import minimize
+from scipy.optimize import OptimizeResult, minimize
 
 from conic._problem.heads import lag_pattern
 from conic._tradeoff.token_model import Sample, Weights, loss_and_gradient
+from conic._tradeoff.token_starts import Start
 from spectral import NumericProcess
 from spectral._support import Floats, progress
 
 _FITTED_SEQUENCES = 768
 _SCORED_SEQUENCES = 8192
 _ITERATIONS = 400
+_TRIAL_ITERATIONS = 100
 _SCORE_STEP = 4.0  # The loss is far flatter in the scores than in the logits, so they move in larger units.
 _LOSS_SCALE = 1e3  # L-BFGS tests for convergence on a scale of 1.
 
@@ -28,12 +31,17 @@ class TokenAttention:
         self._marginal = np.concatenate([factor.marginal for factor in factors]).clip(1e-9)
         self._own_effect = block_diag(*(factor.displacements @ factor.emission for factor in factors))
 
-    def kl(self, attention: Floats, writes: Sequence[Floats]) -> float:
-        """Return the KL to Bayes on fresh sequences, after a fit that starts from these lag-only heads."""
-        fitted = self._fit(self._start(attention, writes))
-        return loss_and_gradient(fitted, self._scored)[0]
+    def kl(self, starts: Iterable[Start]) -> float:
+        """Return the KL to Bayes, on fresh sequences, of the best fit from these sets of lag-only heads."""
+        fits: list[tuple[float, Weights]] = []
+        for attention, writes in starts:
+            to_beat = min((loss for loss, _ in fits), default=np.inf)
+            fits.append(self._fit(self._start(attention, writes), to_beat))
+        _, best = min(fits, key=lambda fit: fit[0])
+        return loss_and_gradient(best, self._scored)[0]
 
-    def _fit(self, start: Weights) -> Weights:
+    def _fit(self, start: Weights, to_beat: float) -> tuple[float, Weights]:
+        """The loss on the fitted sample, and the weights. The fit gives up if its first steps do not beat `to_beat`."""
         units = Weights(*map(np.ones_like, start))
         units.position_scores[:] = units.token_scores[:] = _SCORE_STEP
         steps = _flattened(units)
@@ -43,15 +51,22 @@ class TokenAttention:
             return _LOSS_SCALE * loss, _LOSS_SCALE * steps * _flattened(gradient)
 
         with progress(f"Fitting attention that reads tokens, heads: {len(start.values)}", _ITERATIONS) as advance:
+            iterations = itertools.count(1)
+
+            def after_step(intermediate_result: OptimizeResult) -> None:  # scipy goes by this argument's name.
+                advance()
+                if next(iterations) == _TRIAL_ITERATIONS and intermediate_result.fun > _LOSS_SCALE * to_beat:
+                    raise StopIteration
+
             found = minimize(
                 objective,
                 _flattened(start) / steps,
                 jac=True,
                 method="L-BFGS-B",
-                callback=lambda _: advance(),
+                callback=after_step,
                 options={"maxiter": _ITERATIONS, "maxcor": 40, "ftol": 1e-9},
             )
-        return _shaped_like(start, found.x * steps)
+        return found.fun / _LOSS_SCALE, _shaped_like(start, found.x * steps)
 
     def _start(self, attention: Floats, writes: Sequence[Floats]) -> Weights:
         """The weights that mimic lag-only heads. A shift in a probability p is about p times that in its logit."""

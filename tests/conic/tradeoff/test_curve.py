@@ -132,3 +132,11 @@ def test_the_command(command, tmp_path):
 )  # fmt: skip
 def test_bad_input_is_named(refusal, words, cause):
     assert cause in refusal(main, "--zeta", *words)
+
+
+@pytest.mark.parametrize("zeta", [[-0.45], [-0.4, -0.4], [-0.5, -0.3]])
+def test_rounding_does_not_choose_a_head_that_only_supplies_a_sign(zeta):
+    first, *others = (conic.tradeoff(zeta, q=f"0.80000000{digit}").budgets[-1] for digit in range(4))
+    assert first.heads == len(set(zeta)) + 1
+    for other in others:
+        assert other.attention == pytest.approx(first.attention, abs=1e-5)

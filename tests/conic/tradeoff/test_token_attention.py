@@ -9,7 +9,9 @@ from scipy.special import log_softmax, rel_entr, softmax
 import conic
 import spectral
 from conic._command.hmin import main
+from conic._tradeoff.estimator import Estimator
 from conic._tradeoff.token_model import Sample, Weights, loss_and_gradient
+from conic._tradeoff.token_starts import token_starts
 
 SHAPES = [(2, 4, 4), (2, 5, 5), (2, 5, 5), (5, 5), (4, 5), (5,), (1,)]
 
@@ -78,3 +80,21 @@ def test_heads_with_cancelling_writes_do_not_stall_the_fit():
     curve = conic.tradeoff(spectral.noisy_cycle(4, "0.4", "0.55"), token_attention=True)
     assert np.abs(curve.budgets[2].rays).max() > 1000
     assert curve.token_excess_kl[2] < -6e-5  # What the release reached.
+
+
+def test_the_second_start_gives_each_factor_its_own_heads_and_their_best_writes():
+    factors = [spectral.mess3(zeta=zeta) for zeta in (-0.4, 0.7)]
+    process = spectral.FactoredProcess(factors)
+    _, (attention, writes) = token_starts(process, Estimator(process, 1, 6), heads=3)
+    assert [write.any(axis=(1, 2)).tolist() for write in writes] == [[True, False, True], [False, True, False]]
+    for factor, write in zip(factors, writes, strict=True):
+        alone = conic.tradeoff(factor, max_lag=6).budgets[-1]
+        expected = np.tensordot(alone.attention, alone.writes[0], axes=1)
+        assert np.tensordot(attention, write, axes=1) == pytest.approx(expected, abs=1e-7)
+
+
+@pytest.mark.slow
+def test_two_heads_on_two_like_factors_do_as_well_as_one_head_on_each():
+    factor = spectral.mess3(zeta=-0.4, q=0.8)
+    one, both = (conic.tradeoff([factor] * count, token_attention=True).token_excess_kl for count in (1, 2))
+    assert both[2] == pytest.approx(2 * one[1], rel=0.05)
