@@ -95,7 +95,6 @@ class Problem:
         """Return a shape that suffices without the heads that it can spare. They are taken from the last layer on."""
         heads = [min(count, self.count.h_min) for count in shape]
         for layer in reversed(range(len(heads))):
-            heads[layer] = next(
-                count for count in range(heads[layer] + 1) if self.plan((*heads[:layer], count, *heads[layer + 1 :]))
-            )
+            before, after = heads[:layer], heads[layer + 1 :]
+            heads[layer] = next(count for count in range(heads[layer] + 1) if self.plan((*before, count, *after)))
         return tuple(heads)

@@ -23,10 +23,12 @@ def normal_equations(correlations: Floats) -> tuple[Floats, Floats]:
     """Return R and b: the covariances of the features at all lags from 0, with each other and with the next token's."""
     share = lag_shares(len(correlations) - 2)
     lags = range(len(share))
-    blocks = [
-        [share[j] * correlations[j - k] if j > k else share[k] * correlations[k - j].T for k in lags] for j in lags
-    ]
-    covariance = np.block(blocks)
+
+    def between(j: int, k: int) -> Floats:
+        """Return the covariance of lags j and k. Only the positions that reach back to both count."""
+        return share[j] * correlations[j - k] if j > k else share[k] * correlations[k - j].T
+
+    covariance = np.block([[between(j, k) for k in lags] for j in lags])
     target = np.vstack([share[k] * correlations[k + 1] for k in lags])
 
     # True correlations give R no eigenvalue below this floor. Measured ones can, and a fit would exploit it.

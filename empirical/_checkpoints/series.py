@@ -89,4 +89,7 @@ def _checkpoints_in(folder: Path) -> list[Path]:
 
 def _value(number: str) -> float:
     """Return a number such as "200", "1e6" or "1.5k"."""
-    return float(round(float(number[:-1]) * _UNITS[number[-1]])) if number[-1] in _UNITS else float(number)
+    unit = _UNITS.get(number[-1])
+    if unit is None:
+        return float(number)
+    return float(round(float(number[:-1]) * unit))

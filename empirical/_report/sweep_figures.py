@@ -33,8 +33,8 @@ def sharing(validations: Sequence[Validation], profiles: Sequence[list[Profile]]
     for axes, (field, label) in zip(grid, fields.items(), strict=True):
         for validation, models in zip(validations, profiles, strict=True):
             values = {heads: [getattr(p, field) for p in seeds] for heads, seeds in by_heads(models).items()}
-            errors = [stats.sem(v) * stats.t.ppf(0.975, len(v) - 1) if len(v) > 1 else 0 for v in values.values()]
-            means = [np.mean(v) for v in values.values()]
+            errors = [_half_interval(by_seed) for by_seed in values.values()]
+            means = [np.mean(by_seed) for by_seed in values.values()]
             axes.errorbar(list(values), means, errors, fmt="o-", markersize=4, linewidth=1, label=validation.name)
         axes.set(xlabel="heads", ylabel=label, ylim=(0, 1.05 * (most if field == "effective_heads" else 1)))
         axes.locator_params(axis="x", integer=True, min_n_ticks=1)
@@ -54,3 +54,10 @@ def attention_by_lag(groups: dict[str, list[Profile]]) -> Figure:
         axes.set(title=f"head {chr(ord('A') + head)}", xlabel="lag", ylabel="mean attention")
         axes.legend(fontsize=8)
     return figure
+
+
+def _half_interval(values: Sequence[float]) -> float:
+    """Return half the width of the mean's 95% confidence interval, by Student's t. One value has none."""
+    if len(values) < 2:
+        return 0
+    return float(stats.sem(values) * stats.t.ppf(0.975, len(values) - 1))

@@ -19,9 +19,11 @@ def mess3(p: Any, q: Any) -> Matrices:
 
 
 def noisy_cycle(n: int, noise: Any, q: Any) -> Matrices:
-    return _seen_through_noise(
-        [[noise / n + (1 - noise) * int(j == (i + 1) % n) for j in range(n)] for i in range(n)], q
-    )
+    """The state steps to the next of n, except that with probability `noise` it jumps to any."""
+    transition = [[noise / n] * n for _ in range(n)]
+    for state in range(n):
+        transition[state][(state + 1) % n] += 1 - noise
+    return _seen_through_noise(transition, q)
 
 
 def even_ones(p: Any) -> Matrices:
@@ -105,7 +107,9 @@ def fanizza(alpha: Fraction, lamb: Fraction) -> Matrices:
     # The sums of two geometric series: of lamb^n / 2, and of -lamb^n cos(n alpha) / 2 in two parts.
     scale = -4 * ((1 - real) ** 2 + imaginary**2)
     tail = [1 / (2 * (1 - lamb)), (1 - real + imaginary) / scale, (1 - real - imaginary) / scale]
-    return [[[(1 - sum(row)) * entry for entry in (1 - sum(tail), *tail)] for row in turn], turn]
+    after_reset = [1 - sum(tail), *tail]
+    reset = [[(1 - sum(row)) * entry for entry in after_reset] for row in turn]  # It takes what token 1 leaves.
+    return [reset, turn]
 
 
 def post_quantum(log_alpha: Fraction, beta: Fraction) -> Matrices:

@@ -26,8 +26,9 @@ def rounding_explains(rows: Sequence[Sequence[Decimal]], misses: Sequence[float]
         leading_place = min(entry.adjusted(), -1) if entry else -decimals
         return 10.0 ** max(-decimals, leading_place + 1 - significant) / 2
 
-    # An entry that is printed as 0 can only have been rounded down.
-    return [
-        abs(miss) <= sum(error_bound(entry) for entry in row if entry or miss < 0) * (1 + 1e-9)
-        for row, miss in zip(rows, misses, strict=True)
-    ]
+    def explains(row: Sequence[Decimal], miss: float) -> bool:
+        # An entry that is printed as 0 can only have been rounded down.
+        suspects = [entry for entry in row if entry or miss < 0]
+        return abs(miss) <= sum(map(error_bound, suspects)) * (1 + 1e-9)
+
+    return [explains(row, miss) for row, miss in zip(rows, misses, strict=True)]

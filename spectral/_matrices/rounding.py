@@ -30,17 +30,15 @@ def round_transition(transition: Floats, eps: float, digits: int) -> Rows:
 
 def share_among_tokens(transition: Rows, array: Floats, eps: float, digits: int) -> Matrices:
     """Return matrices close to `array` whose sum is exactly `transition`."""
-    tokens, _, targets = array.shape
     totals = array.sum(0)
-    by_move = (array / np.where(totals > 0, totals, 1)).reshape(tokens, -1).T
+    by_move = (array / np.where(totals > 0, totals, 1)).reshape(len(array), -1).T
     merged = _merge_near_equal(by_move, eps)
     shares = _rounded(merged, digits)
     for row, largest in zip(shares, merged.argmax(1), strict=True):
         row[largest] += 1 - sum(row)
-    return [
-        [[move * shares[i * targets + j][x] for j, move in enumerate(row)] for i, row in enumerate(transition)]
-        for x in range(tokens)
-    ]
+    by_token = np.array(shares, dtype=object).T.reshape(array.shape)
+    matrices: Matrices = (np.array(transition, dtype=object) * by_token).tolist()
+    return matrices
 
 
 def _diagonal_should_take_slack(values: Floats, rows: Rows, digits: int) -> bool:

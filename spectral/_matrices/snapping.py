@@ -130,7 +130,8 @@ def _denominator(rows: Floats, eps: float) -> int | None:
     values = np.unique(rows[rows > 0])[::-1]
     larger = [10**k for k in range(6, digits_of(eps))]
     if eps < SINGLE:
-        larger.append(math.lcm(*(Fraction(x).limit_denominator(10**7).denominator for x in values[:64])))
+        nearest_fractions = [Fraction(value).limit_denominator(10**7) for value in values[:64]]
+        larger.append(math.lcm(*(fraction.denominator for fraction in nearest_fractions)))
     candidates = np.array([*range(1, _SCANNED_DENOMINATORS), *sorted(d for d in larger if d < 1 / eps)], dtype=float)
     tolerances = _tolerance(values, eps)
     for value, tolerance in zip(values, tolerances, strict=True):
@@ -139,7 +140,8 @@ def _denominator(rows: Floats, eps: float) -> int | None:
     for denominator in candidates[:100]:
         # The row sum fixes one entry, so the largest is no evidence.
         chance = np.minimum(1, 2 * denominator * tolerances[1:]).prod() * denominator / len(values)
-        if ((rows * denominator).round().sum((0, 2)) == denominator).all() and (chance < _CHANCE or len(values) == 1):
+        sums_to_one = ((rows * denominator).round().sum((0, 2)) == denominator).all()
+        if sums_to_one and (chance < _CHANCE or len(values) == 1):
             return int(denominator)
     return None
 
@@ -161,10 +163,12 @@ def _rounded(array: Floats, eps: float) -> Fit:
 
 
 def _over(array: Floats, denominators: list[int]) -> Matrices:
-    return [
-        [[Fraction(round(x * d), d) for x in row] for row, d in zip(m, denominators, strict=True)]
-        for m in array.tolist()
-    ]
+    """Return the array with each state's entries rounded to fractions over that state's denominator."""
+
+    def rounded(row: list[float], denominator: int) -> list[Fraction]:
+        return [Fraction(round(entry * denominator), denominator) for entry in row]
+
+    return [list(map(rounded, matrix, denominators)) for matrix in array.tolist()]
 
 
 def _close(matrices: Matrices, array: Floats, eps: float) -> bool:

@@ -77,7 +77,8 @@ def _word_name(layout: Layout, spelling: str) -> str:
     if layout.brackets:
         word = unquoted(word.strip(layout.brackets))
     if layout.numbers and NUMBER.fullmatch(word):
-        return str(int(number)) if (number := Decimal(word)) == int(Decimal(word)) else str(float(number))
+        number = Decimal(word)
+        return str(int(number)) if number == int(number) else str(float(number))
     return "" if layout.numbers and MISSING.fullmatch(word) else unicodedata.normalize("NFC", word)
 
 

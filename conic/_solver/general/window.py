@@ -73,7 +73,8 @@ def require_within_reach(polynomial: fmpq_poly, lag_count: int) -> None:
     """Raise `InputError` if the numbers of a window's points would be too long."""
     degree = polynomial.degree()
     # The coefficient i places below the leading one is a sum of products of i roots.
-    digits_per_lag = 1 + max(math.log10(int(polynomial[degree - i].denominator)) / i for i in range(1, degree + 1))
+    denominators = {i: int(polynomial[degree - i].denominator) for i in range(1, degree + 1)}
+    digits_per_lag = 1 + max(math.log10(denominator) / i for i, denominator in denominators.items())
     digits = lag_count * digits_per_lag
     if degree * lag_count * digits**2 > _MAX_WORK:
         raise InputError(
