@@ -27,7 +27,7 @@ class RawAttention:
     best_pattern: list[list[str]]
     """Which of the three that was, or "none"."""
     r2_all_lags: Floats
-    """(heads, factors): the R^2 against the plain decay alone (Figure 6)."""
+    """(heads, factors): the R^2 against the plain decay alone (Figure 6). It is NaN for a mode that never decays."""
 
 
 def raw_attention(model: Transformer, process: ProcessLike) -> RawAttention:
@@ -72,4 +72,8 @@ def _fits(profile: Floats, decay: Floats) -> dict[str, float]:
         shape = decay[lags] * np.isin(lags % 2, parities)
         if len(lags) >= 3 and shape @ shape > 1e-20:
             fits[name] = r_squared(shape * (shape @ profile[lags]) / (shape @ shape), profile[lags])
-    return {name: r2 for name, r2 in fits.items() if np.isfinite(r2)}
+    fits = {name: r2 for name, r2 in fits.items() if np.isfinite(r2)}
+    if fits and np.allclose(decay[lags], decay[1], rtol=1e-9, atol=0):
+        # A constant has the R^2 0 whatever the profile, so only a parity that beats it says anything.
+        return {name: r2 for name, r2 in fits.items() if name != "all" and r2 > 0}
+    return fits

@@ -216,7 +216,10 @@ def _sums_to_one(values: Floats, row_axis: int) -> bool:
 
 
 def _refuse_row(table: Table, row: int, total: Any, values: Floats | None) -> NoReturn:
-    advice = table.advice if total != 0 else "; remove that state, or give it a probability"
+    advice = table.advice
+    if total == 0:
+        is_a_state = "{}" in table.row  # The start and the weights are single rows.
+        advice = "; remove that state, or give it a probability" if is_a_state else "; make one of them positive"
     if values is not None:
         advice = _advice_on_axes(table, values) or advice
     raise InputError(f"{table.row.format(row)} sum to {quoted(total)}, not 1{advice}")

@@ -43,6 +43,13 @@ def test_a_compiled_model_has_the_kernel_of_eq_3(source):
         assert analysis.probes.controls.next_token == pytest.approx(1)
 
 
+def test_a_pattern_has_no_r2_against_a_mode_that_never_decays():
+    coins = mixture([coin("0.2"), coin("0.8")])
+    model = empirical.compile_cover(conic.solve(sns("0.1", "0.2"), first_lag=1, max_lag=4), context=6)  # It decays.
+    raw = empirical.measure.raw_attention(model, coins)
+    assert np.isnan([raw.r2, raw.r2_all_lags]).all()
+
+
 def test_a_run_knows_its_process_again(tmp_path):
     process = FactoredProcess(SOURCES[:2])
     (run,) = empirical.validate(process, TINY, heads=[1], seeds=1, out=tmp_path).runs
