@@ -52,11 +52,12 @@ def draw_shapes(problem: Problem, layers: int, ax: Axes | None) -> Axes:
 def draw_paths(paths: Sequence[tuple[int, ...]], kernels: Floats, ax: Axes | None) -> Axes:
     """Draw a row for each virtual head, with its attention by lag. The heads themselves come first."""
     ax = given_or_new_axes(ax)
-    slots = sorted(range(1, len(paths)), key=lambda slot: np.count_nonzero(paths[slot]))
+    slots = sorted(range(1, len(paths)), key=lambda slot: (np.count_nonzero(paths[slot]), paths[slot][::-1]))
     rows = kernels[slots, 1:]
     ax.set(xlabel="Lag", title="How the heads compose")
     if not slots:
         ax.text(0.5, 0.5, "No head is needed", ha="center", transform=ax.transAxes)
+        ax.set(xticks=[], yticks=[])
         return ax
 
     extent = (0.5, rows.shape[1] + 0.5, len(slots) - 0.5, -0.5)

@@ -32,9 +32,11 @@ def _lack_on_all_lags(layers: Shape, modes: Sequence[Mode]) -> str | None:
         limit = positive[above] if above < len(positive) else 0
         available = sum(mode.size for mode in modes if mode.low <= limit)
         if available < virtual_heads(layers[: len(layers) - above]):
-            if above >= len(positive):
-                return f"a positive mode of its own, and the lag curve has {len(positive)}"
-            return "a positive mode as its largest, and the positive modes are too small to carry the others"
+            if above < len(positive):
+                return "a positive mode as its largest, and the positive modes are too small to carry the others"
+            if available:
+                return "a positive mode of its own or else only modes of 0, and the lag curve has too few of those"
+            return f"a positive mode of its own, and the lag curve has {len(positive)}"
     return None
 
 

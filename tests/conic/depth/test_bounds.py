@@ -142,3 +142,26 @@ def test_spellings_of_a_shape(shape):
 def test_a_bad_shape_is_refused(shape, cause):
     with pytest.raises(spectral.InputError, match=cause):
         conic.depth([0.5], 1).suffices(shape)
+
+
+def test_a_mode_of_0_stands_in_for_a_positive_one_and_the_reason_says_so(spectra):
+    def bounds(*tenths):
+        return conic.depth(spectra.curve(X * math.prod(10 * X - n for n in tenths)), layers=3)
+
+    assert bounds(9, 8, -4, -3, -2, -1).suffices((1, 1, 1))  # Three layers, and two positive modes.
+    assert "or else only modes of 0" in bounds(9, -5, -4, -3, -2, -1).explain((1, 1, 1))
+
+
+@pytest.mark.parametrize(
+    ("process", "eigenvalues"),
+    [
+        (["tom_quantum(1, 3)", "mess3(zeta=0.7)", "mess3(zeta=-0.5)"], [0.1, 0.7, -0.5]),
+        (["mixture([mess3(zeta=0.9), mess3(zeta=0.45), mess3(zeta=-0.5)])"], [0.9, 0.45, -0.5]),
+    ],
+)
+def test_generalised_processes_and_mixtures_have_the_bounds_of_their_modes(process, eigenvalues):
+    bounds = conic.depth(process, layers=2)
+    assert bounds.to_json() == conic.depth(eigenvalues, layers=2).to_json()
+    assert bounds.heads_by_layer == (1, 1)
+    assert bounds.verify()
+    assert bounds.construction().error < 1e-12
