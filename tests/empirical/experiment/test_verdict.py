@@ -81,7 +81,8 @@ def test_a_seed_stalls_only_against_a_shape_that_fits_inside_its_own():
 
 @pytest.mark.parametrize(
     ("bounds", "verdict", "reason"),
-    [((2, 2), "confirmed", "2 heads a layer"), ((1, 2), "confirmed", "as predicted"), ((1, 1), "refuted", "one layer of 5"),
+    [((2, 2), "confirmed", "2 heads a layer"), ((1, 2), "confirmed", "as predicted"),
+     ((1, 1), "refuted", "one layer of 5"),
      ((2, 3), "unresolved", "the bounds allow"), ((3, 3), "refuted", "would lose")],
 )  # fmt: skip
 def test_nothing_between_the_bounds_refutes(bounds, verdict, reason):
