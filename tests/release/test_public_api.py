@@ -42,7 +42,7 @@ def compare(name, lines):
 
 def parameters(name, function):
     """A line for each parameter, so that adding an optional one leaves the others as they are."""
-    own = [p for p in inspect.signature(function).parameters.values() if p.name != "self"]
+    own = [p for p in inspect.signature(function).parameters.values() if p.name != "self" and p.name[0] != "_"]
     yield f"{name}({', '.join(p.name for p in own if p.default is p.empty)})"
     for index, p in enumerate(own):
         place = "by name" if p.kind is p.KEYWORD_ONLY else f"at {index}"
