@@ -56,8 +56,8 @@ def read_config(fields: Mapping[Any, Any]) -> LensConfig:
         if isinstance(value, str) and value.startswith(("${", "???")):  # Hydra had yet to fill it in.
             continue
         if name in SIZES:
-            if isinstance(value, int) and value > 0:  # Others are placeholders, such as -1.
-                config[name] = value
+            if whole := re.fullmatch(r"([1-9]\d*)(\.0*)?", str(value).strip()):  # Others are placeholders, such as -1.
+                config[name] = int(whole[1])
         elif name in _WORDS:
             config[name] = None if str(value).lower() in ("none", "null") else _read_word(name, value)
         elif value is None:

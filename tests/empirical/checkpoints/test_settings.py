@@ -74,6 +74,7 @@ def test_a_feature_that_the_weights_show_is_named_without_a_config(tmp_path, nam
         ({"eps": "small"}, "eps must be a number"),
         ({"use_qk_norm": True}, "use_qk_norm"),
         ({"d_model": 64}, "d_model is 64, and the weights have 8"),
+        ({"n_heads": "3.0"}, "n_heads is 3, and the weights have 2"),
     ],
 )
 def test_a_config_that_cannot_be_followed_is_refused(tmp_path, change, cause):
