@@ -16,7 +16,7 @@ from empirical.measure._causal import _Writer, causal_test
 from empirical.measure._regression import Affine
 from empirical.measure._survey import survey, untrained_r2
 from empirical.measure._trial import Batch, Trial
-from spectral import FactoredProcess, mess3, sns
+from spectral import FactoredProcess, mess3, sns, wiener_weights
 
 HALF = 64
 PROCESS = FactoredProcess([mess3(zeta=-0.4, q=0.8), sns("0.2", "0.6")])
@@ -95,6 +95,8 @@ def test_effective_attention():
         wanted = factor.lag_updates(7)[1:]
         missed, size = (factor.marginal @ (x**2).sum((0, 2)) for x in (written.sum(0)[1:7] - wanted, wanted))
         close(attention.update_error[n], missed / size)
+        wiener = wiener_weights(PROCESS.factors[n], 9)
+        close(attention.wiener[n], wiener / wiener[0])
     close(attention.largest_error(), np.abs(attention.alpha - attention.theory)[:, 1:7].max(1))
 
     coupling = measure.coupling(attention)
@@ -152,6 +154,7 @@ def test_subspaces_and_ov_writes():
     overlap = ((first.T @ second) ** 2).sum()
     close(subspaces.overlaps, [[1, overlap], [overlap, 1]])
     close(subspaces.overlap, overlap)
+    close(replace(subspaces, bases=[first] * 3, overlaps=np.arange(9).reshape(3, 3)).overlap, (1 + 2 + 5) / 3)
 
     span = np.linalg.qr(np.hstack(subspaces.bases))[0]
 
@@ -169,6 +172,14 @@ def test_subspaces_and_ov_writes():
     for cosines, basis in zip(writes.cosines, subspaces.bases, strict=True):
         units = np.array([(circuit @ basis).ravel() / np.linalg.norm(circuit @ basis) for circuit in circuits])
         close(cosines, units @ units.T)
+
+
+def test_without_layer_norm_the_ov_circuit_is_not_centred():
+    model = Transformer(replace(MODEL.architecture, layer_norm=False), dict(MODEL.weights) | {"ln1_w": torch.ones(8)})
+    subspaces, circuit = measure.factor_subspaces(model, PROCESS), model.weights["W_V"][0] @ model.weights["W_O"][0]
+    circuit = circuit.detach().numpy()
+    share = ((circuit @ subspaces.bases[0]) ** 2).sum() / (circuit**2).sum()
+    close(measure.ov_writes(model, PROCESS, subspaces).from_weights[0, 0], share)
 
 
 def kl(exact, logits):

@@ -26,6 +26,7 @@ def model_file(path, rays, kl=0.5):
     model = compile_heads(process, np.array(rays, dtype=float), np.full((2, len(rays)), 0.3))
     tensors = {name: weight.detach() for name, weight in model.weights.items()}
     tensors |= {f"step.{step}.W_O": scale * tensors["W_O"] for step, scale in enumerate([0.5, 0, 1])}
+    tensors["b_V"] += 1  # What is written for every sequence alike is no energy.
     curve = [{"step": step, "kl": kl if step else 1, "factor_kl": [step, rays[0][0]]} for step in range(3)]
     record = {"architecture": asdict(model.architecture), "curve": curve}
     record["configuration"] = Configuration.of("model", process, Settings(context=4)).record()

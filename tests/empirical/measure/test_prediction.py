@@ -7,9 +7,10 @@ import torch
 from empirical._data.divergence import kl_to_bayes
 from empirical._model.interface import OwnModel
 from empirical._model.transformer import Architecture, Transformer, untrained
-from empirical._model.vocabulary import find_vocabulary
+from empirical._model.vocabulary import Vocabulary, find_vocabulary
 from empirical.measure._prediction import measure_prediction, predicted_by_factor, untrained_positions
-from empirical.measure._trial import Trial
+from empirical.measure._survey import survey
+from empirical.measure._trial import Batch, Trial
 from spectral import FactoredProcess, InputError, mess3, no_consecutive_ones
 
 
@@ -81,6 +82,10 @@ def test_an_untrained_position_is_found_and_left_out_of_the_trained_kl():
     assert (prediction.untrained_positions, prediction.trained_kl) == ([4], pytest.approx(0, abs=1e-7))
     assert prediction.kl == pytest.approx(prediction.by_position[4] / 5)
 
+    trial = trial_of(Transformer(model.architecture, weights), process)
+    in_context = replace(trial, vocabulary=replace(trial.vocabulary, in_context=True))
+    assert measure_prediction(in_context, 20).untrained_positions == []
+
     weights["W_pos"][4, 0] = torch.inf
     with pytest.raises(InputError, match="not finite"):
         measure_prediction(trial_of(Transformer(model.architecture, weights), process), 20)
@@ -96,3 +101,21 @@ def test_a_model_may_have_no_output_for_bos_but_needs_one_for_each_token():
     np.testing.assert_allclose(predicted_by_factor(trial, logits)[0], [2 / 9, 5 / 9, 2 / 9], rtol=1e-6)
     with pytest.raises(InputError, match="only 2 outputs"):
         predicted_by_factor(replace(trial, vocabulary=find_vocabulary(trial.model, 3)), logits[:2])
+
+
+@pytest.mark.parametrize(
+    ("available", "context", "expected"),
+    [(2048, None, (1000, 400, 16, 32)), (100, None, (100, 40, 160, 32)), (9000, 8000, (8000, 3200, 4, 64))],
+)
+def test_the_positions_sequences_and_lags_of_a_pretrained_model(available, context, expected):
+    model, process = OwnModel(untrained(Architecture(9, available, 2, 1, 1, 0))), FactoredProcess([mess3(zeta=0.7)])
+    trial = Trial.of(model, process, Vocabulary((4, 5, 6), None, in_context=True), context)
+    assert (trial.positions, trial.first_scored, trial.sequences, trial.lags) == expected
+
+
+def test_more_sequences_for_the_kl_continue_the_same_stream_and_the_unrelated_ones_are_none_of_them():
+    model = untrained(Architecture(3, 30, 4, 1, 2, 0), init="default")
+    trial = trial_of(model, FactoredProcess([mess3(zeta=0.1)]), sequences=200)
+    assert survey(trial, kl_sequences=250).prediction.kl == pytest.approx(measure_prediction(trial, 250).kl)
+    batch = Batch(trial, range(200))
+    assert len(np.unique(np.vstack([batch.targets.words, batch.unrelated.words]), axis=0)) == 400

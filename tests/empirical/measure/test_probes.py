@@ -1,5 +1,7 @@
 """Belief probes against plain least squares, and the causal test on models that do and do not use their belief."""
 
+import json
+
 import numpy as np
 import pytest
 import torch
@@ -160,6 +162,21 @@ def test_layers_that_are_too_wide_together_are_not_all_joined(monkeypatch):
     assert numbers["joined_layers"] == [1, 3]
     assert numbers["belief_r2_joined"] < 0.1 < 0.99 < numbers["belief_r2"][0]
     assert numbers["beyond_tokens"] == pytest.approx(1)
+    assert json.loads(json.dumps(numbers)) == numbers
+
+
+def test_many_rare_tokens_do_not_upset_the_tokens_control():
+    common = [[0.7, 0.299], [0.3, 0.699]]
+    process = from_hmm([[0.9, 0.1], [0.1, 0.9]], [[*row, *[0.0002] * 5] for row in common])
+    tokens = process.sample(400, 10)
+    assert empirical.probe(np.eye(7)[tokens], tokens, process).controls.tokens > 0.95
+
+
+def test_running_means_span_a_slow_decay_that_eq_3_lacks():
+    process = FactoredProcess([mess3(zeta=0.5)])
+    targets = Targets(process, process.sample(20, 300), has_bos=False)
+    slow = lfilter([1], [1, -0.985], np.eye(3)[targets.words] - 1 / 3, axis=1)
+    assert least_squares_r2(targets.linear_features(4).numpy(), slow) > 0.9999
 
 
 def test_the_codes_of_scored_positions_still_reach_back_before_them():
