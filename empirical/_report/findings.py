@@ -27,12 +27,17 @@ def findings(analysis: Analysis) -> list[str]:
         " ".join(_carriers(analysis, factor) for factor in range(len(analysis.process.factors))),
         " ".join(_output(analysis, factor) for factor in range(len(analysis.process.factors))).strip(),
         _theory(analysis),
-        routed_sum(analysis),
+        _routed_sum(analysis),
     ]
     return [paragraph for paragraph in paragraphs if paragraph]
 
 
-def routed_sum(analysis: Analysis) -> str:
+def short_finding(analysis: Analysis) -> str:
+    """Return how near Bayes the model is and the paper's claim for it, for a report that leads with a sweep."""
+    return f"{_nearness(analysis)} {_routed_sum(analysis)}"
+
+
+def _routed_sum(analysis: Analysis) -> str:
     """Return the paper's claim for this model, the routed sum beside the best single pattern, or why it has none."""
     attention, control, raw, coupling = analysis.attention, analysis.control, analysis.raw, analysis.coupling
     if not (attention and control and raw and coupling):

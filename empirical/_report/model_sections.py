@@ -83,7 +83,9 @@ def _probes(analysis: Analysis) -> Section:
         "and the model's prediction is compared with that belief's. If the model uses what the probe reads, the KL "
         "falls far below both the unchanged model's and that after a random change of the same size."
     )
-    summary = [["best layer", probes.belief_r2.max()], ["layers joined", probes.belief_r2_joined]]
+    summary = [["best layer", probes.belief_r2.max()]]
+    if analysis.architecture.layers > 1:
+        summary.append(["layers joined", probes.belief_r2_joined])
     summary += [[f"control: {name.replace('_', ' ')}", r2] for name, r2 in asdict(probes.controls).items()]
     by_layer = {"R2": probes.belief_r2} | {f"factor {n + 1}": r2 for n, r2 in enumerate(probes.belief_r2_by_factor.T)}
     writes = [

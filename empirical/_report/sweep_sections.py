@@ -12,7 +12,7 @@ from empirical._experiment.outcome import Validation, featured_runs
 from empirical._experiment.summary import describe
 from empirical._report import sweep_figures as figures
 from empirical._report.document import Document, Picture, Section, Table
-from empirical._report.findings import findings as model_findings
+from empirical._report.findings import short_finding
 from empirical._report.model_sections import model_sections
 from empirical._report.study_sections import study_sections
 from empirical.measure._results import plain
@@ -39,7 +39,7 @@ def sweep_document(validations: Sequence[Validation]) -> Document:
 
     findings = [f"{v.verdict.capitalize()}: {v.process} ({describe(v.settings)}). {v.reason}" for v in validations]
     if not several:
-        findings += [" ".join(model_findings(analysis)) for analysis in analyses if not analysis.warnings]
+        findings += [short_finding(analysis) for analysis in analyses if not analysis.warnings]
     numbers = {
         "configurations": [validation.to_json() for validation in validations],
         "models": [plain(asdict(profile)) for group in models for profile in group],
@@ -66,7 +66,7 @@ def _walk_through(analysis: Analysis, name_in_study: str | None) -> list[Section
     first, *rest = model_sections(analysis, f"{name_in_study}-" if name_in_study else "")
     lead = f"From here on: the best seed at the head count nearest the prediction, {analysis.name}."
     if name_in_study:
-        lead += f" {' '.join(model_findings(analysis))}"
+        lead += f" {short_finding(analysis)}"
     return [replace(first, parts=[lead, *first.parts], warnings=analysis.warnings), *rest]
 
 

@@ -15,6 +15,8 @@ from spectral._support import Floats
 _JUMP = 10  # An untrained position's KL is this many times any earlier one's,
 _NOTICEABLE = 1e-4  # and at least this.
 _MIN_TRAINED = 3  # The first positions are easy, so a jump among them says nothing.
+_SETTLED = 5  # Up to here a good model's KL may still climb steeply,
+_EARLY_SHARE = 0.02  # so a jump must also reach this share of the context-free KL.
 
 
 @dataclass(frozen=True)
@@ -104,6 +106,8 @@ def untrained_positions(kl: Floats, context_free: Floats) -> list[int]:
     for position in range(_MIN_TRAINED, len(kl)):
         harder = context_free[position] / max(context_free[:position].max(), 1e-12)
         threshold = max(_NOTICEABLE, _JUMP * max(1, harder) * kl[:position].max())
+        if position < _SETTLED:
+            threshold = max(threshold, _EARLY_SHARE * context_free[position])
         if kl[position] > threshold:
             return [later for later in range(position, len(kl)) if kl[later] > threshold]
     return []

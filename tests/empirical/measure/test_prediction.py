@@ -45,16 +45,18 @@ def test_a_uniform_guess_has_its_closed_form_at_each_position():
         ([1e-3, 1e-3, 1e-3, 9e-3], [1] * 4, []),
         ([1e-8, 1e-6, 1e-3, 2e-3, 3e-3], [1] * 5, []),  # The first positions are easy.
         ([1e-7, 1e-7, 1e-7, 5e-5], [1] * 4, []),  # Too small to matter.
-        ([1e-4, 1e-4, 1e-4, 1e-1, 1e-1], [0, 0, 0, 0.1, 0.1], []),  # The process gets harder there.
+        ([1e-4, 1e-4, 1e-4, 1e-1, 1e-1], [0, 0, 0, 10, 10], []),  # The process gets harder there.
         ([1e-4, 1e-4, 1e-4, 7e-4], [1, 1, 1, 0.5], []),
         ([1e-4, 1e-4, 1e-4, 1.2e-3], [0, 1, 1, 1], [3]),
         ([1e-4, 1e-4, 1e-4, 1.2e-3], [1, 1, 1, 1.5], []),
         ([1e-4, 1e-4, 1e-4, 1.5e-3], [1, 1, 1, 2], []),
         ([1e-4, 1e-4, 1e-4, 2.5e-3], [1, 1, 1, 2], [3]),
+        ([1e-5, 2e-5, 4e-5, 5e-4, 2e-3, 4e-3], [15] * 6, []),  # A good model's climb, on the Bloch walk.
+        ([5e-5] * 5 + [2e-3], [30] * 6, [5]),
     ],
 )
 def test_which_positions_look_untrained(kl, context_free, untrained):
-    assert untrained_positions(np.array(kl), np.array(context_free, dtype=float)) == untrained
+    assert untrained_positions(np.array(kl), np.array(context_free) / 100) == untrained
 
 
 @pytest.mark.parametrize(("context", "sequences"), [(10, 4096), (256, 512)])
