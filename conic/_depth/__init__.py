@@ -15,12 +15,13 @@ In the order of reading:
 
 from conic._depth.construction import Construction
 from conic._depth.result import Depth, depth
-from conic._depth.shapes import MAX_LAYERS, ShapeLike, read_layers, read_shape, shape_text, virtual_heads
+from conic._depth.shapes import MAX_LAYERS, Shape, ShapeLike, read_layers, read_shape, shape_text, virtual_heads
 
 __all__ = [
     "MAX_LAYERS",
     "Construction",
     "Depth",
+    "Shape",
     "ShapeLike",
     "depth",
     "read_layers",

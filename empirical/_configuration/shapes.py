@@ -1,16 +1,12 @@
 """A model's shape: how many heads each of its layers has."""
 
 from collections.abc import Iterable, Sequence
-from typing import TypeAlias
 
-from conic._depth import ShapeLike, read_shape
+from conic._depth import Shape, ShapeLike, read_shape
 from spectral import InputError
 from spectral._support import quoted
 
 MAX_LAYERS = 8
-
-Shape: TypeAlias = tuple[int, ...]
-"""The heads of each layer, from the first on."""
 
 
 def read_model_shape(given: ShapeLike) -> Shape:

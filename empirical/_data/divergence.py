@@ -35,11 +35,24 @@ def kl_to_bayes(model: Transformer, process: FactoredProcess, count: int = HELD_
 
 def divergence(logits: Tensor, sequences: Sequences, process: FactoredProcess) -> Tensor:
     """Return the mean KL in total, then of each factor. Mass on BOS counts in the total only."""
-    bayes, log_model = sequences.predictions, logits.double().log_softmax(-1)[..., :-1]
-    pairs = zip(marginals(bayes, process), marginals(log_model.softmax(-1), process), strict=True)
-    terms = [torch.xlogy(bayes, bayes) - bayes * log_model]
-    terms += [torch.xlogy(exact, exact) - torch.xlogy(exact, ours.clamp(min=1e-300)) for exact, ours in pairs]
-    return torch.stack([term.sum(-1).mean() for term in terms])
+    log_chances = logits.double().log_softmax(-1)[..., :-1]
+    return kl_by_factor(sequences.predictions, log_chances, process).flatten(0, -2).mean(0)
+
+
+def kl_by_factor(bayes: Tensor, log_chances: Tensor, process: FactoredProcess) -> Tensor:
+    """Return the KL in total and then of each factor, along the last axis.
+
+    Both tensors have the joint tokens on their last axis. The model's chances may sum to less than 1, which counts in
+    the total only.
+    """
+    total = (torch.xlogy(bayes, bayes) - bayes * log_chances).sum(-1)
+    by_factor = map(kl_between, marginals(bayes, process), marginals(log_chances.softmax(-1), process))
+    return torch.stack([total, *by_factor], -1)
+
+
+def kl_between(exact: Tensor, predicted: Tensor) -> Tensor:
+    """Return KL(exact || predicted) for distributions along the last axis."""
+    return (torch.xlogy(exact, exact) - torch.xlogy(exact, predicted.clamp(min=1e-300))).sum(-1)
 
 
 def marginals(joint: Tensor, process: FactoredProcess) -> list[Tensor]:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from empirical._data.divergence import marginals
+from empirical._data.divergence import kl_between, kl_by_factor, marginals
 from empirical.measure._targets import Targets, tokens_by_factor
 from empirical.measure._trial import Batch, Trial
 from spectral import FactoredProcess, InputError
@@ -56,7 +56,7 @@ class PredictionTally:
         log_chances = _log_chances(self._trial, logits)
         self._sequences += len(logits)
         self._kl += _divergences(self._trial, targets, log_chances).sum(0)
-        self._context_free += _kl(targets.next_token, targets.context_free).sum(0)
+        self._context_free += kl_between(targets.next_token, targets.context_free).sum(0)
         self._mass += log_chances.exp().sum((0, 2))
 
     def result(self) -> ModelLoss:
@@ -133,11 +133,8 @@ def _divergences(trial: Trial, targets: Targets, log_chances: Tensor) -> Tensor:
     """Mass on BOS counts against a model that was trained on the process. A pretrained model's is renormalised."""
     if trial.vocabulary.in_context:
         log_chances = log_chances.log_softmax(-1)
-    exact = tokens_by_factor(trial.process, targets.next_token)
-    joint = _joint(trial.process, exact)
-    total = (torch.xlogy(joint, joint) - joint * log_chances).sum(-1)
-    predicted = marginals(log_chances.softmax(-1), trial.process)
-    return torch.stack([total, *map(_kl, exact, predicted)], -1)
+    bayes = _joint(trial.process, tokens_by_factor(trial.process, targets.next_token))
+    return kl_by_factor(bayes, log_chances, trial.process)
 
 
 def _joint(process: FactoredProcess, by_factor: tuple[Tensor, ...]) -> Tensor:
@@ -146,7 +143,3 @@ def _joint(process: FactoredProcess, by_factor: tuple[Tensor, ...]) -> Tensor:
     for chances, subtokens in zip(by_factor, process.split(range(process.token_count)), strict=True):
         joint = joint * chances[..., subtokens]
     return joint
-
-
-def _kl(exact: Tensor, predicted: Tensor) -> Tensor:
-    return (torch.xlogy(exact, exact) - torch.xlogy(exact, predicted.clamp(min=1e-300))).sum(-1)
