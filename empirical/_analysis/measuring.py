@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import conic
 from conic._depth import shape_text
@@ -42,8 +43,8 @@ class Request:
         return Trial.of(opened.model, process, vocabulary, self.context, self.sequences)
 
 
-def measure_model(opened: Opened, request: Request) -> Analysis:
-    """Return the analysis of one model."""
+def measure_model(opened: Opened, request: Request, other_seeds: Sequence[Path] = ()) -> Analysis:
+    """Return the analysis of one model. The files of a run's `other_seeds` join it in the training dynamics."""
     trial = request.trial(opened)
     process, vocabulary = trial.process, trial.vocabulary
     own = opened.trained and opened.trained.configuration
@@ -88,7 +89,7 @@ def measure_model(opened: Opened, request: Request) -> Analysis:
     with progress("Measuring the attention patterns"):
         analysis = _with_one_layer_measurements(analysis, trial)
     if is_own_process and opened.path:
-        analysis = replace(analysis, dynamics=measure.training_dynamics([opened.path]))
+        analysis = replace(analysis, dynamics=measure.training_dynamics([opened.path, *other_seeds]))
     return analysis
 
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from empirical import measure
 from empirical._analysis.measuring import Request, measure_checkpoint, measure_model
 from empirical._analysis.results import Analysis, Checkpoint
 from empirical._checkpoints.opened import Overrides, PathLike
@@ -94,8 +93,7 @@ def analyze_seeds(paths: Sequence[Path]) -> Analysis:
 
 
 def _measure_seeds(paths: Sequence[Path], overrides: Overrides, request: Request) -> Analysis:
-    analysis = measure_model(open_model(paths[0], overrides), request)
-    return replace(analysis, dynamics=measure.training_dynamics(paths)) if analysis.dynamics and paths[1:] else analysis
+    return measure_model(open_model(paths[0], overrides), request, other_seeds=paths[1:])
 
 
 def _featured_models(path: Path, heads: int | None) -> list[list[Path]]:

@@ -3,6 +3,7 @@
 import json
 import zlib
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -91,7 +92,7 @@ class TrainedModel:
                 snapshots[int(step)][weight] = tensor
         return cls(Transformer(read_architecture(record), tensors), record, snapshots)
 
-    @property
+    @cached_property
     def configuration(self) -> Configuration:
         """The process and the settings that it was trained on."""
         return Configuration.from_record(self.record["configuration"])
