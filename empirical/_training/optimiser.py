@@ -7,6 +7,7 @@ from torch.optim.adam import adam
 from empirical._configuration.settings import Recipe
 from empirical._training.batches import Batch
 from empirical._training.ensemble import Ensemble
+from empirical._training.graph import StepGraph
 
 
 class Optimiser:
@@ -20,7 +21,7 @@ class Optimiser:
         self._device = self._first[0].device
         self._counts = [torch.zeros((), device=self._device) for _ in self._trained]
         self._rate, self._nudge = torch.zeros((), device=self._device), torch.zeros((), device=self._device)
-        self._graph: tuple[torch.cuda.CUDAGraph, Batch] | None = None
+        self._graph: StepGraph | None = None
 
     def state(self) -> dict[str, Tensor]:
         """Return the live tensors that a resumed run must get back: weights, moments and step counts."""
@@ -41,12 +42,8 @@ class Optimiser:
         if self._device.type != "cuda":
             self._update(batch)
             return
-        with torch.cuda.device(self._device):
-            self._graph = self._graph or self._capture(batch)
-            graph, buffers = self._graph
-            for buffer, tensor in zip(buffers, batch, strict=True):
-                buffer.copy_(tensor)
-            graph.replay()
+        self._graph = self._graph or StepGraph(self._update, batch, self.state().values())
+        self._graph.replay(batch)
 
     def _update(self, batch: Batch) -> None:
         weights = list(self._trained.values())
@@ -69,22 +66,3 @@ class Optimiser:
                 eps=1e-8,
                 maximize=False,
             )
-
-    def _capture(self, batch: Batch) -> tuple[torch.cuda.CUDAGraph, Batch]:
-        """Record a step with TF32 products. Capture needs real steps first, so those are undone."""
-        buffers = Batch(*(tensor.clone() for tensor in batch))
-        before = {name: tensor.clone() for name, tensor in self.state().items()}
-        graph, stream, precision = torch.cuda.CUDAGraph(), torch.cuda.Stream(), torch.get_float32_matmul_precision()
-        torch.set_float32_matmul_precision("high")
-        try:
-            stream.wait_stream(torch.cuda.current_stream())
-            with torch.cuda.stream(stream):
-                for _ in range(3):
-                    self._update(buffers)
-            torch.cuda.current_stream().wait_stream(stream)
-            with torch.cuda.graph(graph, stream=stream):
-                self._update(buffers)
-        finally:
-            torch.set_float32_matmul_precision(precision)
-        self.restore(before)
-        return graph, buffers

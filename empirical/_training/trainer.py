@@ -19,9 +19,9 @@ from empirical._runs.groups import Checkpoint, Group
 from empirical._runs.model_files import pack, unpack
 from empirical._training.batches import Batch, make_batches
 from empirical._training.ensemble import Ensemble
+from empirical._training.failures import explaining_failures
 from empirical._training.messages import Advanced, Finished, Message
 from empirical._training.optimiser import Optimiser
-from spectral import InputError
 
 _PROGRESS_SECONDS = 0.5
 _CURVE_SHARES = (0, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.25, 0.5, 0.75, 1)
@@ -141,11 +141,8 @@ def train(group: Group, resumed: Checkpoint | None, checkpoint_seconds: float) -
     threads = torch.get_num_threads()
     torch.set_num_threads(group.execution.threads)
     try:
-        yield from Trainer(group, resumed).run(checkpoint_seconds)
-    except torch.OutOfMemoryError:
-        raise InputError(
-            f"{group.execution.device} ran out of memory; free the card, or train fewer models in a new folder"
-        ) from None
+        with explaining_failures(group.execution.device):
+            yield from Trainer(group, resumed).run(checkpoint_seconds)
     finally:
         torch.set_num_threads(threads)
 
