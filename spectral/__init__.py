@@ -37,6 +37,7 @@ from spectral._process.lag_curve import LagCurve
 from spectral._process.process import Process
 from spectral._process.words import mixed_state_tree, myopic_entropy
 from spectral._support.errors import ImpossibleWordError, InputError
+from spectral._support.table import Table
 
 __all__ = [
     "FactoredProcess",
@@ -48,6 +49,7 @@ __all__ = [
     "Process",
     "ProcessLike",
     "SpectrumLike",
+    "Table",
     "chain",
     "coin",
     "days_of_week",

@@ -12,10 +12,9 @@ from conic._command.count import count_heads
 from conic._command.data import count_from_data
 from conic._command.table import print_tables
 from conic._command.verify import verify_certificate
-from conic._paper.formats import FORMATS
 from spectral import InputError
 from spectral._input import add_counts_argument, add_spectrum_arguments
-from spectral._support import Parser, run
+from spectral._support import TABLE_FORMATS, Parser, run
 from spectral._tokens import Split
 
 _EXAMPLES = """\
@@ -114,7 +113,7 @@ def _parser() -> Parser:
     output.add_argument("--json", action="store_true", help="print one JSON object")
     output.add_argument("--certificate", metavar="FILE", help="write the proof of both bounds")
     output.add_argument("--plot", metavar="FILE", help="draw the answer (.png, .pdf or .svg)")
-    output.add_argument("--format", choices=FORMATS, help="the format of --table (default: text)")
+    output.add_argument("--format", choices=[*TABLE_FORMATS, "json"], help="the format of --table (default: text)")
     return parser
 
 

@@ -2,7 +2,7 @@
 
 import argparse
 
-from conic._paper.formats import FORMATS
+from conic._paper.formats import written_as
 from conic._paper.tables import paper_tables
 from spectral import InputError
 
@@ -12,6 +12,5 @@ def print_tables(args: argparse.Namespace) -> int:
     if args.json and args.format not in (None, "json"):
         raise InputError(f"--json contradicts --format {args.format}")
     default = "json" if args.json else "text"
-    render = FORMATS[args.format or default]
-    print(render(paper_tables()))
+    print(written_as(paper_tables(), args.format or default))
     return 0

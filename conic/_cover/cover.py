@@ -14,12 +14,11 @@ from conic._cover.as_json import cover_json
 from conic._cover.estimate import Estimate
 from conic._cover.summary import opening
 from conic._problem.question import Question
-from conic._problem.wording import paragraph
 from conic._solver.count import Count
 from conic._verify import Verification
 from spectral import InputError, LagCurve
 from spectral._numbers import MAX_LAG, read_integer
-from spectral._support import Note, given_or_new_axes, json_bytes, user_path, write_atomically
+from spectral._support import Note, given_or_new_axes, json_bytes, paragraph, user_path, write_atomically
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

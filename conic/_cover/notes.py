@@ -10,14 +10,13 @@ from conic._cover.dependence import dependences
 from conic._problem.conditioning import FLOAT_RESOLUTION
 from conic._problem.lags import PAPER_WINDOW, Lags
 from conic._problem.question import Eigenvalue, Question, read_question
-from conic._problem.wording import listing
 from conic._solver.choice import find_count
 from conic._solver.count import Count
 from conic._solver.real.count import RealCount
 from spectral import FactoredProcess, InputError, LagCurve, Process
 from spectral._numeric import float_modes
 from spectral._process import LAYOUT, Target, curve_of_recurrence, other_layouts, why_inexact
-from spectral._support import Note
+from spectral._support import Note, listing
 
 _ROUNDING = 3e-6  # What single precision leaves of a direction that is not there.
 _ZERO_TO_5_DIGITS = 5e-6

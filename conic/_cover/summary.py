@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING
 
 from conic._cover.estimate import LEAST_TOLERANCE, NEGLIGIBLE_SHARE, Estimate
-from conic._problem.wording import counted
 from spectral._process import free_parameters, why_inexact
+from spectral._support import counted
 
 if TYPE_CHECKING:
     from conic._cover.cover import Cover

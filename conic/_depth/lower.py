@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from conic._depth.modes import Mode
 from conic._depth.shapes import Shape, virtual_heads, with_heads
-from conic._problem.wording import counted
+from spectral._support import counted
 
 
 def why_too_small(shape: Shape, modes: Sequence[Mode], h_min: int, max_lag: int | None) -> str | None:

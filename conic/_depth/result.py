@@ -14,14 +14,13 @@ from conic._depth.problem import Problem
 from conic._depth.shapes import Shape, ShapeLike, read_layers, read_shape, shape_text, virtual_heads
 from conic._problem.lags import Lags
 from conic._problem.question import read_question
-from conic._problem.wording import counted
 from conic._solver.choice import find_count
 from conic._verify import Verification
 from spectral import InputError, LagCurve
 from spectral._input import SpectrumLike
 from spectral._numbers import NumberLike, read_integer
 from spectral._process import Target
-from spectral._support import Note, distinct_notes, json_bytes, user_path, write_atomically
+from spectral._support import Note, counted, distinct_notes, json_bytes, user_path, write_atomically
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -11,10 +11,10 @@ from conic._cover.dependence import Dependence, dependences
 from conic._cover.predictors import assess_predictors
 from conic._cover.summary import comparison, estimate_evidence, estimate_headline, exact_headline
 from conic._problem.question import Question
-from conic._problem.wording import eigenvalue_text, listing, paragraph
+from conic._problem.wording import eigenvalue_text
 from spectral import PredictorLosses
 from spectral._numbers import short_text
-from spectral._support import text_table, warnings_among
+from spectral._support import listing, paragraph, text_table, warnings_among
 
 if TYPE_CHECKING:
     from conic._solver.general.modes import Mode

@@ -1,9 +1,7 @@
 """A count from data, as text."""
 
-import textwrap
-
 from conic._data.result import DataCount
-from spectral._support import Floats, quoted, text_table
+from spectral._support import Floats, counted, paragraph, quoted, text_table
 
 _SHOWN_TOKENS = 8
 _SHOWN_LAGS = 12
@@ -14,32 +12,24 @@ def data_text(count: DataCount) -> str:
     warnings = [note.labelled for note in count.notes if note.severity == "warning"]
     remarks = [note.labelled for note in count.notes if note.severity != "warning"]
     blocks = [
-        _wrapped(_answer(count), *warnings),
-        _wrapped(_reading(count), *remarks),
+        paragraph(_answer(count), *warnings),
+        paragraph(_reading(count), *remarks),
         _gains(count),
         *_profiles(count),
-        _wrapped(count.assumptions),
+        paragraph(count.assumptions),
     ]
     return "\n\n".join(blocks)
 
 
-def _wrapped(*paragraphs: str) -> str:
-    return "\n".join(textwrap.fill(paragraph, 100, break_on_hyphens=False) for paragraph in paragraphs)
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def _answer(count: DataCount) -> str:
-    return f"These data pay for {_counted(count.h_data, 'head')} on lags 1..{count.max_lag} (h_data = {count.h_data})."
+    return f"These data pay for {counted(count.h_data, 'head')} on lags 1..{count.max_lag} (h_data = {count.h_data})."
 
 
 def _reading(count: DataCount) -> str:
     names = [*map(quoted, count.vocabulary[:_SHOWN_TOKENS]), *["..."] * (len(count.vocabulary) > _SHOWN_TOKENS)]
     return (
-        f"Read as {count.read_as}. That gave {_counted(count.tokens, 'token')} in "
-        f"{_counted(count.sequences, 'sequence')}, with a vocabulary of {len(count.vocabulary)}: {', '.join(names)}"
+        f"Read as {count.read_as}. That gave {counted(count.tokens, 'token')} in "
+        f"{counted(count.sequences, 'sequence')}, with a vocabulary of {len(count.vocabulary)}: {', '.join(names)}"
     )
 
 
@@ -54,7 +44,7 @@ def _gains(count: DataCount) -> str:
         f"{count.resolution:.0e}. The current token gains {count.current_token_gain:z.2e} with no head."
     )
     table = text_table(["head", "gain", "standard error", "pays"], rows)
-    return f"Each head's gain over one fewer, in nats a token, on held-out data\n{table}\n{_wrapped(rule)}"
+    return f"Each head's gain over one fewer, in nats a token, on held-out data\n{table}\n{paragraph(rule)}"
 
 
 def _profiles(count: DataCount) -> list[str]:

@@ -4,8 +4,7 @@ from typing import Any
 
 from conic._depth import Depth, shape_text, virtual_heads
 from conic._depth.shapes import even_shape
-from conic._problem.wording import counted, paragraph
-from spectral._support import text_table
+from spectral._support import counted, paragraph, text_table
 
 _MAX_ROWS = 10
 

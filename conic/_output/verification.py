@@ -5,8 +5,8 @@ from typing import Any
 
 from conic._output.depth_text import bounds_lines
 from conic._problem.lags import Lags
-from conic._problem.wording import counted
 from conic._verify import Verification
+from spectral._support import counted
 
 _MAX_DECIMAL_DIGITS = 30
 

@@ -5,8 +5,7 @@ from typing import Any, Literal
 
 from conic._problem.heads import Heads
 from conic._problem.lags import Lags
-from conic._problem.wording import counted
-from spectral._support import Note
+from spectral._support import Note, counted
 
 
 class Count(ABC):

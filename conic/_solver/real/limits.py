@@ -2,10 +2,10 @@
 
 import math
 
-from conic._problem.wording import counted
 from conic._solver.real.problem import RealProblem
 from conic._solver.real.witness import is_pointed
 from spectral import InputError
+from spectral._support import counted
 
 MAX_POINT_DIGITS = 200_000
 # Each limit on work is about half a minute on the machine of docs/benchmarks.md.

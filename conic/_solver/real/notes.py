@@ -4,11 +4,10 @@ import itertools
 from fractions import Fraction
 
 from conic._problem.lags import Lags
-from conic._problem.wording import listing
 from conic._solver.real.problem import RealProblem
 from conic._solver.real.witness import exact_count
 from spectral._numbers import short_text
-from spectral._support import Note
+from spectral._support import Note, listing
 
 _NEAR_TIE = Fraction(1, 10**9)
 
