@@ -5,11 +5,15 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from empirical._data.sampling import HELD_OUT_SEQUENCES, Sequences, held_out
+from empirical._data.prefixes import Prefixes, held_out_prefixes, memberships
+from empirical._data.sampling import HELD_OUT_SEQUENCES
+from empirical._model.first_layer import FirstLayer
 from empirical._model.transformer import Transformer
 from spectral import FactoredProcess
 
-_CHUNK_ENTRIES = 2**21
+_BLOCK_ENTRIES = 2**22  # Of the exact predictions that are held at once.
+_CHUNK_ENTRIES = {"cpu": 2**21, "cuda": 2**26}  # Of one activation. A card needs few, large operations.
+_TINY = 1e-300
 
 
 class Divergence(NamedTuple):
@@ -22,21 +26,47 @@ class Divergence(NamedTuple):
 
 @torch.no_grad()
 def kl_to_bayes(model: Transformer, process: FactoredProcess, count: int = HELD_OUT_SEQUENCES) -> Divergence:
-    """Return KL(Bayes || model) on the first `count` held-out sequences, in pieces whose activations stay small."""
-    a, sums = model.architecture, []
-    widest = max(a.vocabulary, a.mlp_width, a.width, max(a.heads_by_layer) * a.context)
-    size = max(1, _CHUNK_ENTRIES // (a.context * widest))
-    for first in range(0, count, size):
-        sequences = held_out(process, a.context, min(size, count - first), first, model.weights["W_E"].device)
-        sums.append(divergence(model(sequences.tokens), sequences, process) * len(sequences.tokens))
-    total, *factors = (torch.stack(sums).sum(0) / count).tolist()
+    """Return KL(Bayes || model) on the first `count` held-out sequences. Mass on BOS counts in the total only."""
+    sizes, device = model.architecture, model.weights["W_E"].device
+    block = max(1, _BLOCK_ENTRIES // (sizes.context * sizes.vocabulary))
+    sums = []
+    for first in range(0, count, block):
+        prefixes = held_out_prefixes(process, sizes.context, min(block, count - first), first, device)
+        sums.append(_summed_kl(_logits(model, prefixes), prefixes, process))
+    total, *factors = (torch.stack(sums).sum(0) / (count * sizes.context)).tolist()
     return Divergence(total, factors)
 
 
-def divergence(logits: Tensor, sequences: Sequences, process: FactoredProcess) -> Tensor:
-    """Return the mean KL in total, then of each factor. Mass on BOS counts in the total only."""
-    log_chances = logits.double().log_softmax(-1)[..., :-1]
-    return kl_by_factor(sequences.predictions, log_chances, process).flatten(0, -2).mean(0)
+def _logits(model: Transformer, prefixes: Prefixes) -> Tensor:
+    """Return the logits after each prefix, as (prefixes, vocabulary), in pieces whose activations stay small."""
+    sizes, first_layer, last = model.architecture, FirstLayer(model), model.architecture.layers - 1
+    entries = _CHUNK_ENTRIES.get(prefixes.tokens.device.type, _CHUNK_ENTRIES["cpu"])
+    widest = max(sizes.vocabulary, sizes.mlp_width, sizes.width, max(sizes.heads_by_layer) * sizes.context)
+    size = max(1, entries // (sizes.context * widest))
+    starts = torch.arange(0, len(prefixes.tokens), size) * sizes.context
+    cuts = torch.searchsorted(prefixes.places.cpu(), starts[1:])
+    logits = []
+    for tokens, places, start in zip(
+        prefixes.tokens.split(size), prefixes.places.tensor_split(cuts), starts.tolist(), strict=True
+    ):
+        if last:
+            stream = model.resid_mid(tokens, layer=last).flatten(0, 1)[places - start]
+        else:
+            stream = first_layer.resid_mid_at(tokens, places - start)
+        logits.append(model.unembed(model.resid_post(stream, layer=last)))
+    return torch.cat(logits)
+
+
+def _summed_kl(logits: Tensor, prefixes: Prefixes, process: FactoredProcess) -> Tensor:
+    """Return the KL summed over all positions of the sequences, in total and then for each factor."""
+    log_chances = logits.T.double().contiguous().log_softmax(0)[:-1]  # With the prefixes last, this is far faster.
+    chances = log_chances.softmax(0)
+    by_factor = [(own @ chances).clamp(min=_TINY).log() for own in memberships(process, chances)]
+    by_prefix = [
+        (exact * (exact.clamp(min=_TINY).log() - predicted)).sum(0)
+        for exact, predicted in zip(prefixes.exact, [log_chances, *by_factor], strict=True)
+    ]
+    return torch.stack(by_prefix) @ prefixes.counts
 
 
 def kl_by_factor(bayes: Tensor, log_chances: Tensor, process: FactoredProcess) -> Tensor:
@@ -52,10 +82,9 @@ def kl_by_factor(bayes: Tensor, log_chances: Tensor, process: FactoredProcess) -
 
 def kl_between(exact: Tensor, predicted: Tensor) -> Tensor:
     """Return KL(exact || predicted) for distributions along the last axis."""
-    return (torch.xlogy(exact, exact) - torch.xlogy(exact, predicted.clamp(min=1e-300))).sum(-1)
+    return (torch.xlogy(exact, exact) - torch.xlogy(exact, predicted.clamp(min=_TINY))).sum(-1)
 
 
 def marginals(joint: Tensor, process: FactoredProcess) -> list[Tensor]:
     """Return each factor's distribution of subtokens, from distributions of joint tokens along the last axis."""
-    subtokens = torch.from_numpy(process.split(range(process.token_count))).to(joint.device)
-    return [joint @ torch.nn.functional.one_hot(tokens).to(joint) for tokens in subtokens]
+    return [joint @ own.T for own in memberships(process, joint)]

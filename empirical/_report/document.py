@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from spectral._support import PAPER, make_folder, save_figure, stamp, version, write_atomically
@@ -64,8 +65,8 @@ def write_document(document: Document, folder: Path) -> Path:
     images = {}
     for part in (part for section in document.sections for part in section.parts):
         if isinstance(part, Picture):
+            _lay_out(part.figure)
             images[part.name] = _data_url(part.figure)
-            part.figure.set_layout_engine("none")  # The first drawing has laid it out.
             save_figure(part.figure, folder / "figures" / f"{part.name}.pdf")
         elif isinstance(part, Table):
             write_atomically(folder / "tables" / f"{part.name}.csv", _csv(part))
@@ -96,6 +97,15 @@ def listed(values: Iterable[float]) -> str:
 
 def _undefined(value: object) -> bool:
     return value is None or (isinstance(value, float) and not math.isfinite(value))
+
+
+def _lay_out(figure: Figure) -> None:
+    """Place a figure's axes once. With a layout engine left in it, each `savefig` would draw it twice."""
+    figure.set_dpi(110)
+    FigureCanvasAgg(figure)
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+    figure.set_layout_engine(None)
 
 
 def _data_url(figure: Figure) -> str:

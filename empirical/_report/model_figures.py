@@ -101,7 +101,7 @@ def over_training(analysis: Analysis) -> Figure:
         output.axhline(target, color=f"C{lag}", linestyle=":")
 
     first = min(step for step in steps if step)
-    labels = ("KL to Bayes (nats)", "$R^2$ of the Bayes belief", "kernel of the output")
+    labels = ("KL to Bayes (nats)", "R\u00b2 of the Bayes belief", "kernel of the output")
     for axes, label in zip((loss, scores, output), labels, strict=True):
         if steps[-1] > 30 * first:
             axes.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(first)), linscale=0.3)

@@ -34,7 +34,7 @@ def effective_attention(attention: EffectiveAttention, control: EffectiveAttenti
         )
         axes.plot(lags, attention.wiener[n, 1:], "x", color="teal", ms=7, label="best linear (Wiener)")
         axes.set_title(f"factor {n + 1}: {process.factors[n].name}", fontsize=10, parse_math=False)
-        finish(axes, "lag", r"effective attention $\alpha$", legend=not n)
+        finish(axes, "lag", "effective attention \u03b1", legend=not n)
     return figure
 
 
@@ -94,7 +94,9 @@ def geometry(geometries: Sequence[Geometry]) -> Figure:
     for column, result in zip(grid.T, shown, strict=True):
         for n, axes in enumerate(column):
             draw_beliefs(axes, result.recovered[n], result.truth[n])
-            axes.set_title(f"factor {n + 1}, {result.source}\n{result.target}, $R^2$ = {result.r2[n]:.3f}", fontsize=9)
+            axes.set_title(
+                f"factor {n + 1}, {result.source}\n{result.target}, R\u00b2 = {result.r2[n]:.3f}", fontsize=9
+            )
     return figure
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
-from scipy import stats
+from scipy.special import stdtrit
 
 from empirical._analysis.profiles import Profile, by_heads
 from empirical._experiment.loss_figure import label_sweep, places, sweep_panels
@@ -20,7 +20,7 @@ def legibility(validations: Sequence[Validation], profiles: Sequence[list[Profil
         for shift, field, label in ((-0.1, "alpha_r2", "routed sum"), (0.1, "raw_r2", "best single pattern")):
             scores = [np.maximum(np.fmin.reduce(getattr(p, field)), 0) for p in models]
             axes.plot(across + shift, scores, "o", markersize=4, alpha=0.7, label=label)
-        label_sweep(axes, validation, "$R^2$ of the worst factor (at least 0)")
+        label_sweep(axes, validation, "R\u00b2 of the worst factor (at least 0)")
         axes.set_ylim(-0.05, 1.05)
     return figure
 
@@ -60,4 +60,4 @@ def _half_interval(values: Sequence[float]) -> float:
     """Return half the width of the mean's 95% confidence interval, by Student's t. One value has none."""
     if len(values) < 2:
         return 0
-    return float(stats.sem(values) * stats.t.ppf(0.975, len(values) - 1))
+    return float(np.std(values, ddof=1) / np.sqrt(len(values)) * stdtrit(len(values) - 1, 0.975))

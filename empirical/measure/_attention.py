@@ -132,7 +132,7 @@ def effective_attention(model: Transformer, process: ProcessLike) -> EffectiveAt
     """
     subject = OneLayer.of(model, process)
     fitting, lags = subject.fitting, subject.trial.length
-    f = readout(subject.model.resid_mid(fitting.tokens), fitting.targets.constrained)
+    f = readout(subject.layer.resid_mid(fitting.tokens), fitting.targets.constrained)
     writes = _writes_by_factor(subject, f)
     return EffectiveAttention(
         per_token=[_alpha_by_token(w) for w in writes],
@@ -149,10 +149,9 @@ def _writes_by_factor(subject: OneLayer, f: Tensor) -> list[_FactorWrites]:
     """Return what each head at each lag, and the skip connection, write for each factor's tokens, as `f` reads it."""
     model, process, batch = subject.model, subject.process, subject.scoring
     first, length = subject.first, subject.trial.length
-    pattern = model.pattern(batch.tokens)[:, :, first:, first:]
-    values = subject.centred_values(batch.tokens)[:, :, first:]
-    read_values = torch.einsum("bhsk,hkn->bhsn", values.double(), model.weights["W_O"].double() @ f)
-    read_embedding = centred(model.resid_pre(batch.tokens))[:, first:].double() @ f
+    pattern = subject.layer.pattern(batch.tokens)[:, :, first:, first:]
+    read_values = subject.centred_values(batch.tokens, model.weights["W_O"].double() @ f)[:, :, first:]
+    read_embedding = centred((model.weights["W_E"].double() @ f)[batch.tokens])[:, first:]  # Centring removes W_pos.
 
     writes = []
     for n, factor in enumerate(process.factors):
@@ -190,7 +189,7 @@ def _update_error(writes: _FactorWrites) -> float:
 
 def _readout_r2(subject: OneLayer, f: Tensor) -> Floats:
     batch = subject.scoring
-    recovered = states_by_factor(subject.process, centred(subject.model.resid_mid(batch.tokens)).double() @ f)
+    recovered = states_by_factor(subject.process, centred(subject.layer.resid_mid(batch.tokens).double() @ f))
     truth = states_by_factor(subject.process, centred(batch.targets.constrained))
     return np.array([r_squared(to_numpy(ours), to_numpy(exact)) for ours, exact in zip(recovered, truth, strict=True)])
 

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from empirical._model.activations import Activations
+from empirical._model.first_layer import FirstLayer
 from empirical._model.interface import OwnModel
 from empirical._model.transformer import Transformer
 from empirical._model.vocabulary import find_vocabulary
@@ -68,20 +69,28 @@ class OneLayer:
         """As many others, to score it on."""
         return Batch(self.trial, self.trial.scoring)
 
+    @cached_property
+    def layer(self) -> FirstLayer:
+        """The quick way to the model's attention pattern, and to the stream after it."""
+        return FirstLayer(self.model)
+
     def run(self, batch: Batch) -> Activations:
         """Return the model's activations on a batch."""
         return self.trial.model.run(batch.tokens)
 
-    def centred_values(self, tokens: Tensor) -> Tensor:
+    def centred_values(self, tokens: Tensor, maps: Tensor | None = None) -> Tensor:
         """Return each value less its mean over tokens at that position: (batch, head, source, head width).
 
-        The values are looked up in a table with a row for each token and position. BOS has 0.
+        The values are looked up in a table with a row for each token and position. BOS has 0. With `maps`, of shape
+        (head, head width, outputs), each head's values are first multiplied by its own.
         """
         count, positions = self.process.token_count, tokens.shape[1]
         subtokens = self.process.split(range(count))
         chances = np.prod([f.numeric().marginal[z] for f, z in zip(self.process.factors, subtokens, strict=True)], 0)
         table = self.model.values(torch.arange(count)[:, None].expand(-1, positions))
         table = table - torch.tensordot(torch.from_numpy(chances).float(), table, 1)
+        if maps is not None:
+            table = table.to(maps) @ maps
         with_bos = torch.cat([table, torch.zeros_like(table[:1])])
         return with_bos[tokens, :, torch.arange(positions)].transpose(1, 2)
 

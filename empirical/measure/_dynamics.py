@@ -7,12 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from empirical._model.first_layer import FirstLayer
 from empirical._model.interface import OwnModel
 from empirical._model.transformer import Transformer
 from empirical._runs.model_files import TrainedModel
 from empirical.measure._data import OneLayer, centred
 from empirical.measure._results import to_numpy
-from empirical.measure._subspaces import factor_subspaces
+from empirical.measure._subspaces import principal_subspaces
 from spectral import InputError
 from spectral._support import Floats, user_path
 
@@ -74,14 +75,15 @@ def training_dynamics(paths: Iterable[str | os.PathLike[str]]) -> TrainingDynami
 
 def _energy(file: TrainedModel) -> Floats:
     """Return (steps, heads, factors): what each head writes into each factor, as a share of all heads' final writes."""
-    final, process = file.model, file.configuration.process
-    bases = factor_subspaces(final, process).bases
-    tokens = OneLayer.of(final, process).scoring.tokens[:_SEQUENCES]
+    subject = OneLayer.of(file.model, file.configuration.process)
+    bases, _ = principal_subspaces(subject)
+    tokens = subject.scoring.tokens[:_SEQUENCES]
     energy = []
     for snapshot in file.snapshots.values():
-        model = OwnModel(Transformer(final.architecture, dict(final.weights) | snapshot))
-        outputs = to_numpy(centred(model.run(tokens).layers[0].head_outputs()))
-        energy.append(np.stack([((outputs @ basis) ** 2).sum((0, 1, 3)) for basis in bases], 1))
+        model = OwnModel(Transformer(file.model.architecture, dict(file.model.weights) | snapshot)).transformer
+        mixed = to_numpy(centred(FirstLayer(model).pattern(tokens) @ model.values(tokens)))
+        into_factors = [to_numpy(model.weights["W_O"]) @ basis for basis in bases]
+        energy.append(np.stack([((mixed @ into) ** 2).sum((0, 2, 3)) for into in into_factors], 1))
     totals = energy[-1].sum(0)
     return np.array(energy) / np.where(totals > 0, totals, 1)
 

@@ -49,7 +49,7 @@ def raw_attention(model: Transformer, process: ProcessLike) -> RawAttention:
     [['even'], ['odd']]
     """
     subject = OneLayer.of(model, process)
-    pattern = to_numpy(subject.model.pattern(subject.scoring.tokens).mean(0))
+    pattern = to_numpy(subject.layer.pattern(subject.scoring.tokens).mean(0))
     among_tokens = pattern[:, subject.first :, subject.first :]
     lags = subject.trial.length
     profiles = np.stack([among_tokens.diagonal(-lag, 1, 2).mean(1) for lag in range(lags)], 1)

@@ -109,7 +109,9 @@ class Probes:
         # The scale is logarithmic in what is left unexplained, since good probes and controls all lie near 1.
         axes.set_yscale("function", functions=(_stretched, lambda y: 1.001 - np.exp(-y)))
         axes.set_yticks([0, 0.5, 0.8, 0.9, 0.95, 0.99, 1], ["0", "0.5", "0.8", "0.9", "0.95", "0.99", "1"])
-        axes.set(xlabel="layer", ylabel="$R^2$ of the Bayes belief", xlim=(0.5, len(layers) + 0.5), ylim=(-0.3, 1.0003))
+        axes.set(
+            xlabel="layer", ylabel="R\u00b2 of the Bayes belief", xlim=(0.5, len(layers) + 0.5), ylim=(-0.3, 1.0003)
+        )
         axes.locator_params(axis="x", integer=True, min_n_ticks=1)
         axes.legend(fontsize=8)
         return axes

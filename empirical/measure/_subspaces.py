@@ -69,14 +69,8 @@ def factor_subspaces(model: Transformer, process: ProcessLike) -> FactorSubspace
     ([2, 2], 0.0)
     """
     subject = OneLayer.of(model, process)
-    bases, explained = [], []
-    for n, factor in enumerate(subject.process.factors):
-        variances, directions = np.linalg.eigh(_scatter(_stream_while_one_varies(subject, n)))
-        largest = np.argsort(-variances)[: _dimension(factor)]
-        bases.append(directions[:, largest])
-        explained.append(variances[largest].sum() / (variances.sum() or np.nan))
-
-    scatter, span = _scatter(subject.model.resid_mid(subject.fitting.tokens)), _joint_span(bases)
+    bases, explained = principal_subspaces(subject)
+    scatter, span = _scatter(subject.layer.resid_mid(subject.fitting.tokens)), _joint_span(bases)
     return FactorSubspaces(
         bases=bases,
         explained=np.array(explained),
@@ -118,6 +112,17 @@ def ov_writes(model: Transformer, process: ProcessLike, subspaces: FactorSubspac
     )
 
 
+def principal_subspaces(subject: OneLayer) -> tuple[list[Floats], list[float]]:
+    """Return each factor's basis, and the share of the variance that it explains while only that factor varies."""
+    bases, explained = [], []
+    for n, factor in enumerate(subject.process.factors):
+        variances, directions = np.linalg.eigh(_scatter(_stream_while_one_varies(subject, n)))
+        largest = np.argsort(-variances)[: _dimension(factor)]
+        bases.append(directions[:, largest])
+        explained.append(variances[largest].sum() / (variances.sum() or np.nan))
+    return bases, explained
+
+
 def _stream_while_one_varies(subject: OneLayer, factor: int) -> torch.Tensor:
     """Return `resid_mid` as (samples, realisations, positions, width). A realisation fixes all the other factors."""
     tokens, subwords = subject.fitting.tokens, subject.fitting.targets.subwords
@@ -126,7 +131,7 @@ def _stream_while_one_varies(subject: OneLayer, factor: int) -> torch.Tensor:
     varied = np.tile(subwords[:, :_FIXED_REALISATIONS], (1, samples, 1))
     varied[factor] = subwords[factor, :count]
     any_bos = tokens[:count, : subject.first]
-    stream = subject.model.resid_mid(torch.cat([any_bos, torch.from_numpy(subject.process.join(varied))], 1))
+    stream = subject.layer.resid_mid(torch.cat([any_bos, torch.from_numpy(subject.process.join(varied))], 1))
     return stream.unflatten(0, (samples, _FIXED_REALISATIONS))
 
 

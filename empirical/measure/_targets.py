@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.signal import lfilter
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -76,6 +75,8 @@ class Targets:
         features = [self.lagged_codes(lags), self.by_position.expand(len(self.words), -1, -1)]
         length = self.words.shape[1]
         if lags < length:
+            from scipy.signal import lfilter  # It takes a second to load.
+
             by_factor = zip(self.process.factors, self.subwords, strict=True)
             shifts = np.concatenate([factor.numeric().displacements[words] for factor, words in by_factor], -1)
             shifts = np.pad(shifts, ((0, 0), (1, 0), (0, 0)))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Self
 
 import torch
@@ -139,5 +139,15 @@ class Batch:
 
     def _draw(self, first: int) -> Targets:
         trial = self.trial
-        after_bos = held_out(trial.process, trial.length + 1, len(self.sequences), first).tokens[:, 1:]
-        return Targets(trial.process, after_bos.numpy(), trial.has_bos, trial.first_scored)
+        return _held_out_targets(
+            trial.process, trial.length, len(self.sequences), first, trial.has_bos, trial.first_scored
+        )
+
+
+@lru_cache(maxsize=8)
+def _held_out_targets(
+    process: FactoredProcess, length: int, count: int, first: int, has_bos: bool, first_scored: int
+) -> Targets:
+    """Return some held-out words. The last few are kept with their beliefs, as each model is measured on the same."""
+    after_bos = held_out(process, length + 1, count, first).tokens[:, 1:]
+    return Targets(process, after_bos.numpy(), has_bos, first_scored)
