@@ -1,0 +1,35 @@
+"""A MkDocs hook that shows each notebook as a page, from its stored outputs. Nothing is run."""
+
+import html
+import re
+from pathlib import PurePosixPath
+
+from latex2mathml.converter import convert
+from mkdocs.config.defaults import MkDocsConfig
+from mkdocs.structure.files import File, Files
+from nbconvert import MarkdownExporter
+
+FORMULA = re.compile(r'<(span|div) class="arithmatex">\\[(\[](.*?)\\[)\]]</\1>', re.DOTALL)
+
+
+def on_files(files: Files, config: MkDocsConfig) -> Files:
+    """Add NAME.md and its images beside each NAME.ipynb."""
+    for notebook in [file for file in files if file.src_uri.endswith(".ipynb")]:
+        path = PurePosixPath(notebook.src_uri)
+        text, resources = MarkdownExporter().from_filename(notebook.abs_src_path, {"unique_key": path.stem})
+        text += f'\n\n<a href="{path.name}" download>Download this notebook</a>\n'
+        files.append(File.generated(config, str(path.with_suffix(".md")), content=text))
+        for name, image in resources["outputs"].items():
+            files.append(File.generated(config, str(path.with_name(name)), content=image))
+    return files
+
+
+def on_page_markdown(markdown: str, **_: object) -> str:
+    """Point each link to a notebook at its page."""
+    return markdown.replace(".ipynb)", ".md)")
+
+
+def on_page_content(content: str, **_: object) -> str:
+    """Turn LaTeX into MathML, which browsers draw without a script from the network."""
+    display = {"span": "inline", "div": "block"}
+    return FORMULA.sub(lambda match: convert(html.unescape(match[2]), display=display[match[1]]), content)
