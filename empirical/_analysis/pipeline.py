@@ -11,6 +11,7 @@ from empirical._checkpoints.opened import Overrides, PathLike
 from empirical._checkpoints.opening import ModelLike, open_model
 from empirical._checkpoints.pretrained import is_pretrained_folder
 from empirical._checkpoints.series import checkpoints_by_step
+from empirical._configuration.cores import using_cores
 from empirical._experiment.outcome import featured_runs
 from empirical._model.vocabulary import BosLike
 from empirical._runs.folder import RunFolder
@@ -34,6 +35,7 @@ def analyze(
     config: PathLike | None = None,
     sequences: int | None = None,
     alphabet: Sequence[str | int] | None = None,
+    threads: int | None = None,
 ) -> Analysis:
     """Measure a model of any depth on a process.
 
@@ -52,6 +54,7 @@ def analyze(
         sequences: How many sequences to measure on. The default is 4,096, or fewer where they are long.
         alphabet: The model's token for each of the process's, as text or as an id. For a pretrained model the
             default is " A", " B", and so on.
+        threads: The most cores to use. By default it is OMP_NUM_THREADS, or else all that the system grants.
 
     Returns:
         Every measurement that the model allows. For a folder of checkpoints they are those of the last, and
@@ -70,7 +73,8 @@ def analyze(
         raise InputError("q goes with eigenvalues, so give those too")
     factored = None if process is None else read_factors(process, q)
     request = Request(factored, token_order, bos, alphabet, context, sequences)
-    first, *others = analyze_all(model, Overrides.read(heads, activation, config), request)
+    with using_cores(threads):
+        first, *others = analyze_all(model, Overrides.read(heads, activation, config), request)
     if others:
         raise InputError(f"{str(model)!r} holds {1 + len(others)} configurations; give a file in its models folder")
     return first

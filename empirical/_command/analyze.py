@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from empirical._configuration.cores import add_threads_argument, read_threads, using_cores
 from empirical._configuration.extras import require_extra
 from spectral import InputError
 from spectral._input import add_counts_argument, add_spectrum_arguments, print_notes, read_factors, spectrum_argument
@@ -53,6 +54,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--activation", metavar="NAME", help="relu (default), gelu, gelu_new or silu")
     parser.add_argument("--context", metavar="N", help="use only N positions, BOS included")
     parser.add_argument("--sequences", metavar="N", help="how many to measure on (default: 4,096; pretrained: 16)")
+    add_threads_argument(parser)
     parser.add_argument("--out", metavar="DIR", help="the report's folder (default: under runs/)")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     return run(parser, _analyze, argv)
@@ -67,6 +69,7 @@ def _analyze(args: argparse.Namespace) -> int:
     process = read_factors(spectrum_argument(args), args.q) if stated else None
     path = user_path(args.checkpoint)
     out = _report_folder(path, args.out)
+    threads = read_threads(args.threads)
     require_extra("empirical")
     print_notes(process)
     from empirical._analysis.measuring import Request
@@ -75,11 +78,12 @@ def _analyze(args: argparse.Namespace) -> int:
     from empirical._report.writing import write_report
 
     request = Request(process, args.token_order, args.bos, args.alphabet, args.context, args.sequences)
-    analyses = analyze_all(args.checkpoint, Overrides.read(args.heads, args.activation, args.config), request)
-    for analysis in analyses:
-        for warning in analysis.warnings:
-            print(f"Warning: {warning}", file=sys.stderr, flush=True)
-    page = write_report(analyses, out)
+    with using_cores(threads):
+        analyses = analyze_all(args.checkpoint, Overrides.read(args.heads, args.activation, args.config), request)
+        for analysis in analyses:
+            for warning in analysis.warnings:
+                print(f"Warning: {warning}", file=sys.stderr, flush=True)
+        page = write_report(analyses, out)
     if args.json:
         records = [analysis.to_json() for analysis in analyses]
         print(json.dumps((records[0] if len(records) == 1 else {"configurations": records}) | {"report": str(page)}))

@@ -10,6 +10,7 @@ from typing import Any
 
 from empirical._command.progress import progress_display
 from empirical._configuration.configuration import require_trainable
+from empirical._configuration.cores import add_threads_argument, read_threads, using_cores
 from empirical._configuration.extras import require_extra
 from empirical._configuration.settings import PRESETS, Settings
 from empirical._experiment.studies import STUDIES, study_settings
@@ -62,6 +63,7 @@ def _parser() -> Parser:
     parser.add_argument("--head-width", metavar="D", help="a head's width (default: a layer's heads share --width)")
     parser.add_argument("--context", metavar="N", help="input positions, BOS included (default: 10)")
     parser.add_argument("--device", metavar="D", help="cpu, cuda or cuda:N (default: cuda if there is one)")
+    add_threads_argument(parser)
     parser.add_argument("--scheduler", metavar="ADDRESS", help="train on this Dask cluster, such as tcp://HOST:8786")
     parser.add_argument("--out", metavar="DIR", help="the run folder (default: under runs/, named by the settings)")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
@@ -90,7 +92,7 @@ def _validate(args: argparse.Namespace) -> int:
         if not args.json:
             print(*map(validation_text, validations), sep="\n\n", flush=True)
         print("Measuring the models for the report", file=sys.stderr, flush=True)
-        with RunFolder.locked(validations[0].folder) as folder:
+        with using_cores(args.threads), RunFolder.locked(validations[0].folder) as folder:
             page = write_report(validations, folder.path)
     except KeyboardInterrupt:
         print("\nInterrupted. The same command resumes.", file=sys.stderr)
@@ -122,6 +124,7 @@ def _options(args: argparse.Namespace) -> dict[str, Any]:
         "out": args.out,
         "device": args.device,
         "client": args.scheduler,
+        "threads": read_threads(args.threads),
     }
     return _without_none(options)
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from conic._depth import ShapeLike
 from empirical._configuration.configuration import Configuration, Member
+from empirical._configuration.cores import using_cores
 from empirical._configuration.settings import Settings
 from empirical._experiment.outcome import Validation, flag_stalls, tabulate
 from empirical._experiment.prediction import Prediction, predict, prediction_json
@@ -43,6 +44,7 @@ def validate(
     device: str | None = None,
     client: "Client | str | None" = None,
     progress: Progress | None = None,
+    threads: int | None = None,
 ) -> Validation:
     """Train transformers of several head counts or shapes, and say whether the loss levels off where the theory says.
 
@@ -63,6 +65,7 @@ def validate(
         device: "cpu", "cuda" or "cuda:N". By default it is CUDA where there is one.
         client: A Dask client, which is left open, or a scheduler's address. The models then train on that cluster.
         progress: A function to call with the steps done and the steps in all.
+        threads: The most cores to use here. By default it is OMP_NUM_THREADS, or else all that the system grants.
 
     Returns:
         The verdict, with every model's loss and file.
@@ -81,7 +84,7 @@ def validate(
     """
     sweep = Sweep.read(seeds=seeds, heads=heads, layers=layers, shapes=shapes, expect=expect, sample_size=sample_size)
     configuration = Configuration.of("model", read_factors(process, q), settings or Settings())
-    (validation,) = validate_all({configuration: sweep}, out, device, client, progress)
+    (validation,) = validate_all({configuration: sweep}, out, device, client, progress, threads)
     return validation
 
 
@@ -96,6 +99,7 @@ def run_study(
     device: str | None = None,
     client: "Client | str | None" = None,
     progress: Progress | None = None,
+    threads: int | None = None,
 ) -> list[Validation]:
     """Run `validate` for each configuration of a study, in one folder.
 
@@ -110,6 +114,7 @@ def run_study(
         device: The device, as in `validate`.
         client: A Dask client or a scheduler's address, as in `validate`.
         progress: A function to call with the steps done and the steps in all.
+        threads: The most cores to use here. By default it is OMP_NUM_THREADS, or else all that the system grants.
 
     Returns:
         A validation for each configuration.
@@ -125,7 +130,7 @@ def run_study(
         ['same-magnitude-learned', 'same-magnitude-one-hot']
     """
     plan = study_plan(name, settings or study_settings(name), q, Sweep.read(seeds=seeds, heads=heads))
-    return validate_all(plan, out, device, client, progress)
+    return validate_all(plan, out, device, client, progress, threads)
 
 
 def validate_all(
@@ -134,11 +139,12 @@ def validate_all(
     device: str | None = None,
     client: "Client | str | None" = None,
     progress: Progress | None = None,
+    threads: int | None = None,
 ) -> list[Validation]:
     """Run `validate` for configurations that share a folder and train together."""
     for configuration, sweep in plan.items():
         sweep.require_room(configuration.settings)
-    with open_site(device, client) as site:
+    with using_cores(threads), open_site(device, client) as site:
         predictions = {given.name: predict(given, sweep) for given, sweep in plan.items()}
         with RunFolder.locked(default_folder(list(plan)) if out is None else user_path(out)) as folder:
             members: dict[str, list[Member]] = {}

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from empirical._analysis.results import Analysis
+from empirical._configuration.cores import using_cores
 from empirical._experiment.outcome import Validation
 from empirical._report.document import write_document
 from empirical._report.model_sections import model_document
@@ -14,7 +15,10 @@ from spectral._support import user_path
 
 
 def write_report(
-    results: Analysis | Validation | Sequence[Analysis] | Sequence[Validation], folder: str | os.PathLike[str]
+    results: Analysis | Validation | Sequence[Analysis] | Sequence[Validation],
+    folder: str | os.PathLike[str],
+    *,
+    threads: int | None = None,
 ) -> Path:
     """Write `report.html`, `measurements.json`, `figures/` and `tables/` into a folder, and return the page's path.
 
@@ -23,6 +27,7 @@ def write_report(
     Args:
         results: One or more results of `analyze`, or one or more of `validate`.
         folder: Where to write. It is made if it is missing, and an earlier report in it is replaced.
+        threads: The most cores to use. By default it is OMP_NUM_THREADS, or else all that the system grants.
 
     Returns:
         The path of the page, which opens offline.
@@ -41,4 +46,5 @@ def write_report(
     validations = [item for item in items if isinstance(item, Validation)]
     if not items or len(items) not in (len(analyses), len(validations)):
         raise InputError("a report is of one or more analyses, or of one or more validations")
-    return write_document(model_document(analyses) if analyses else sweep_document(validations), user_path(folder))
+    with using_cores(threads):
+        return write_document(model_document(analyses) if analyses else sweep_document(validations), user_path(folder))

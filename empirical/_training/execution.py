@@ -1,7 +1,6 @@
 """The fixed rule for where models train, in what precision, and which of them train together."""
 
 import math
-import os
 import platform
 import re
 from collections import defaultdict
@@ -12,6 +11,7 @@ from importlib import metadata
 import torch
 
 from empirical._configuration.configuration import Configuration, Member
+from empirical._configuration.cores import available_cores
 from empirical._runs.groups import Execution, Group
 from spectral import InputError
 from spectral._support import quoted, version
@@ -31,11 +31,6 @@ class Hardware:
     execution: Execution
     card_memory: float
     host_memory: float = math.inf
-
-
-def available_cores() -> int:
-    """Return the number of cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def worker_count(execution: Execution) -> int:
