@@ -14,6 +14,7 @@ from empirical._configuration.cores import add_threads_argument, read_threads, u
 from empirical._configuration.extras import require_extra
 from spectral import InputError
 from spectral._input import add_counts_argument, add_spectrum_arguments, print_notes, read_factors, spectrum_argument
+from spectral._startup import end_startup
 from spectral._support import Floats, Parser, run, text_table, user_path
 
 if TYPE_CHECKING:
@@ -77,6 +78,7 @@ def _analyze(args: argparse.Namespace) -> int:
     from empirical._checkpoints.opened import Overrides
     from empirical._report.writing import write_report
 
+    end_startup()  # Again, for what has just been loaded.
     request = Request(process, args.token_order, args.bos, args.alphabet, args.context, args.sequences)
     with using_cores(threads):
         analyses = analyze_all(args.checkpoint, Overrides.read(args.heads, args.activation, args.config), request)

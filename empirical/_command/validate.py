@@ -17,6 +17,7 @@ from empirical._experiment.studies import STUDIES, study_settings
 from spectral import InputError
 from spectral._input import add_counts_argument, add_spectrum_arguments, print_notes, read_factors, spectrum_argument
 from spectral._numbers import split_integers
+from spectral._startup import end_startup
 from spectral._support import Parser, run
 
 _EXAMPLES = """\
@@ -83,6 +84,7 @@ def _validate(args: argparse.Namespace) -> int:
     from empirical._report.writing import write_report
     from empirical._runs.folder import RunFolder
 
+    end_startup()  # Again, for what has just been loaded.
     try:
         with progress_display() as progress:
             if process is None:

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from empirical._model.activations import Activations, Edit
+from empirical._model.first_layer import FirstLayer
 from empirical._model.transformer import Architecture, Transformer, activations, untrained
 from spectral import InputError
 
@@ -41,9 +42,10 @@ class OwnModel(Model):
         weights = {name: weight.detach().float().cpu() for name, weight in transformer.weights.items()}
         self.architecture = transformer.architecture
         self.transformer = Transformer(self.architecture, weights).requires_grad_(False)
+        self.first_layer = FirstLayer(self.transformer)
 
     def run(self, tokens: Tensor, edit: Edit | None = None) -> Activations:
-        return activations(self.transformer, tokens, edit)
+        return activations(self.transformer, tokens, edit, self.first_layer.pattern(tokens))
 
     def untrained(self) -> Model:
         return OwnModel(untrained(self.architecture, init="default"))

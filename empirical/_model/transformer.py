@@ -229,8 +229,8 @@ class Transformer(nn.Module):
         """
         return self._norm(resid_post, "ln_final") @ self.weights["W_U"] + self.weights["b_U"]
 
-    def _block(self, stream: Tensor, layer: int) -> LayerActivations:
-        mixed, before_mlp = self._attend(stream, layer)
+    def _block(self, stream: Tensor, layer: int, pattern: Tensor | None = None) -> LayerActivations:
+        mixed, before_mlp = self._attend(stream, layer, pattern)
         return LayerActivations(mixed, self._weight("W_O", layer), before_mlp, self.resid_post(before_mlp, layer=layer))
 
     def _attend(self, stream: Tensor, layer: int, pattern: Tensor | None = None) -> tuple[Tensor, Tensor]:
@@ -266,12 +266,14 @@ class Transformer(nn.Module):
         return self.weights[weight_name(name, layer)]
 
 
-def activations(model: Transformer, tokens: Tensor, edit: Edit | None = None) -> Activations:
-    """Run the model, and keep what each layer did."""
+def activations(
+    model: Transformer, tokens: Tensor, edit: Edit | None = None, first_pattern: Tensor | None = None
+) -> Activations:
+    """Run the model, and keep what each layer did. The first layer's attention may be given, if it is known."""
     stream = embedding = model.resid_pre(tokens)
     layers = []
     for layer in range(model.architecture.layers):
-        layers.append(model._block(stream, layer))
+        layers.append(model._block(stream, layer, None if layer else first_pattern))
         stream = layers[-1].after_mlp
         if edit and edit.layer == layer:
             stream = edit.change(stream)

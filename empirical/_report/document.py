@@ -12,10 +12,11 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from spectral._support import PAPER, make_folder, save_figure, stamp, version, write_atomically
+from empirical._configuration.cores import available_cores
+from empirical._report.drawing import draw_all
+from spectral._support import PAPER, make_folder, stamp, version, write_atomically
 
 
 @dataclass(frozen=True)
@@ -62,13 +63,12 @@ def write_document(document: Document, folder: Path) -> Path:
     """Write the page, its figures, its tables and its numbers into a folder, and return the page's path."""
     for path in (folder, folder / "figures", folder / "tables"):
         make_folder(path)
-    images = {}
-    for part in (part for section in document.sections for part in section.parts):
-        if isinstance(part, Picture):
-            _lay_out(part.figure)
-            images[part.name] = _data_url(part.figure)
-            save_figure(part.figure, folder / "figures" / f"{part.name}.pdf")
-        elif isinstance(part, Table):
+    parts = [part for section in document.sections for part in section.parts]
+    drawings = draw_all({part.name: part.figure for part in parts if isinstance(part, Picture)}, available_cores())
+    for name, drawing in drawings.items():
+        write_atomically(folder / "figures" / f"{name}.pdf", drawing.pdf)
+    for part in parts:
+        if isinstance(part, Table):
             write_atomically(folder / "tables" / f"{part.name}.csv", _csv(part))
     numbers = stamp("measurements") | document.numbers
     write_atomically(folder / "measurements.json", f"{json.dumps(numbers, allow_nan=False)}\n".encode())
@@ -76,6 +76,7 @@ def write_document(document: Document, folder: Path) -> Path:
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.filters["number"] = number
     template = environment.from_string(resources.files(__package__).joinpath("page.html").read_text("utf-8"))
+    images = {name: base64.b64encode(drawing.png).decode() for name, drawing in drawings.items()}
     page = template.render(document=document, images=images, paper=PAPER, version=version())
     write_atomically(folder / "report.html", page.encode())
     return folder / "report.html"
@@ -97,21 +98,6 @@ def listed(values: Iterable[float]) -> str:
 
 def _undefined(value: object) -> bool:
     return value is None or (isinstance(value, float) and not math.isfinite(value))
-
-
-def _lay_out(figure: Figure) -> None:
-    """Place a figure's axes once. With a layout engine left in it, each `savefig` would draw it twice."""
-    figure.set_dpi(110)
-    FigureCanvasAgg(figure)
-    if engine := figure.get_layout_engine():
-        engine.execute(figure)
-    figure.set_layout_engine(None)
-
-
-def _data_url(figure: Figure) -> str:
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=110)
-    return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
 
 def _csv(table: Table) -> bytes:

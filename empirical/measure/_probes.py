@@ -1,8 +1,8 @@
 """Belief probes: affine maps from activations to the Bayes belief, always scored beside their controls."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -107,7 +107,7 @@ class Probes:
             if r2 is not None:
                 axes.axhline(r2, color=f"C{colour}", linestyle=":", label=f"control: {name.replace('_', ' ')}")
         # The scale is logarithmic in what is left unexplained, since good probes and controls all lie near 1.
-        axes.set_yscale("function", functions=(_stretched, lambda y: 1.001 - np.exp(-y)))
+        axes.set_yscale("function", functions=_stretched_scale())
         axes.set_yticks([0, 0.5, 0.8, 0.9, 0.95, 0.99, 1], ["0", "0.5", "0.8", "0.9", "0.95", "0.99", "1"])
         axes.set(
             xlabel="layer", ylabel="R\u00b2 of the Bayes belief", xlim=(0.5, len(layers) + 0.5), ylim=(-0.3, 1.0003)
@@ -196,5 +196,8 @@ def evenly_spaced(layers: int, most: int) -> list[int]:
     return [(step + 1) * layers // count - 1 for step in range(count)]
 
 
-def _stretched(r2: Floats) -> Floats:
-    return -np.log(np.maximum(1.001 - r2, 1e-6))
+def _stretched_scale() -> tuple[Callable[[Floats], Floats], Callable[[Floats], Floats]]:
+    """Return -log(1.001 - R^2) and its inverse. They are numpy's functions, so that the figure can be pickled."""
+    heights = np.linspace(-5, 14, 1000)
+    r2 = 1.001 - np.exp(-heights)
+    return partial(np.interp, xp=r2, fp=heights), partial(np.interp, xp=heights, fp=r2)

@@ -104,10 +104,11 @@ def ov_writes(model: Transformer, process: ProcessLike, subspaces: FactorSubspac
     if model.architecture.layer_norm:
         folded = folded - folded.mean(1, keepdim=True)
     circuits = to_numpy(folded @ weights["W_O"])
-    outputs = subject.run(subject.scoring).layers[0].head_outputs().flatten(0, 1).transpose(0, 1)
+    tokens, output_map = subject.scoring.tokens, to_numpy(weights["W_O"])
+    mixed = (subject.layer.pattern(tokens) @ subject.model.values(tokens)).transpose(0, 1).flatten(1, 2)
     return OVWrites(
         from_weights=_shares(circuits.mT @ circuits, bases),
-        realised=_shares(to_numpy(outputs.mT @ outputs), bases),
+        realised=_shares(output_map.mT @ to_numpy(mixed.mT @ mixed) @ output_map, bases),
         cosines=np.stack([_cosines(circuits @ basis) for basis in bases]),
     )
 

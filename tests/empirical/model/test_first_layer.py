@@ -1,0 +1,51 @@
+"""The tables and the shared prefixes, against the plain forward pass."""
+
+import pytest
+import torch
+
+from empirical._data import divergence
+from empirical._data.prefixes import held_out_prefixes
+from empirical._data.sampling import held_out
+from empirical._model.first_layer import FirstLayer
+from empirical._model.transformer import Architecture, Transformer, weight_shapes
+from spectral import FactoredProcess, even_ones, mess3
+
+PROCESS = FactoredProcess([mess3(zeta=0.7), even_ones()])  # Some of its tokens are impossible at times.
+SIZES = {"vocabulary": 7, "context": 6, "width": 8, "heads": 3, "head_width": 2, "mlp_width": 5}
+KINDS = [{}, {"lag_only": True}, {"layer_norm": False, "mlp_width": 0}, {"later_heads": (2, 1)}, {"context": 130}]
+
+
+def random_model(changes):
+    sizes, generator = Architecture(**SIZES | changes), torch.Generator().manual_seed(0)
+    weights = {name: torch.randn(shape, generator=generator) / 2 for name, shape in weight_shapes(sizes).items()}
+    return Transformer(sizes, weights).requires_grad_(False)
+
+
+@pytest.mark.parametrize("changes", KINDS, ids=str)
+def test_the_tables_give_the_models_own_pattern_and_stream(changes):
+    model, tokens = random_model(changes), held_out(PROCESS, 5, 40).tokens
+    layer = FirstLayer(model)
+    assert layer.has_tables == ("context" not in changes)
+    torch.testing.assert_close(layer.pattern(tokens), model.pattern(tokens))
+    torch.testing.assert_close(layer.resid_mid(tokens), model.resid_mid(tokens))
+
+
+@pytest.mark.parametrize("changes", KINDS, ids=str)
+def test_the_kl_over_distinct_prefixes_is_that_over_all_positions(changes, monkeypatch):
+    monkeypatch.setattr(divergence, "_BLOCK_ENTRIES", 3000)
+    monkeypatch.setitem(divergence._CHUNK_ENTRIES, "cpu", 1000)
+    model = random_model(changes)
+    count = 200 if model.architecture.context < 10 else 4
+    sequences = held_out(PROCESS, model.architecture.context, count)
+    log_chances = model(sequences.tokens).double().log_softmax(-1)[..., :-1]
+    plain = divergence.kl_by_factor(sequences.predictions, log_chances, PROCESS).mean((0, 1))
+    found = divergence.kl_to_bayes(model, PROCESS, count)
+    assert [found.total, *found.factors] == pytest.approx(plain.tolist(), rel=1e-5)
+
+
+def test_each_prefix_is_listed_once_with_its_count():
+    prefixes = held_out_prefixes(PROCESS, 4, 300, 0, torch.device("cpu"))
+    everywhere = [tuple(row[:length]) for row in prefixes.tokens.tolist() for length in range(1, 5)]
+    listed = {everywhere[place]: count for place, count in zip(prefixes.places, prefixes.counts.tolist(), strict=True)}
+    assert len(listed) == len(prefixes.places)
+    assert listed == {prefix: everywhere.count(prefix) for prefix in set(everywhere)}
