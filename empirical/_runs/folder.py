@@ -12,6 +12,7 @@ import filelock
 from empirical._configuration.configuration import Configuration, Member, digest_of, identities
 from empirical._configuration.shapes import Shape, read_model_shape
 from empirical._runs.groups import Checkpoint, Group
+from empirical._runs.lock import is_lost, take_lock
 from empirical._runs.model_files import LaterFormatError, read_architecture, read_bytes, require_format, unpack
 from empirical._runs.rounding import same_process, stored_decimals
 from spectral import FactoredProcess, InputError
@@ -48,8 +49,8 @@ class Run:
 class RunFolder:
     """A run folder, as laid out in docs/formats.md. Every write is atomic, and only the holder of the lock writes."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, lock: filelock.BaseFileLock | None = None) -> None:
+        self.path, self._lock = path, lock
         self._index = path / "run.json"
         self._record: dict[str, Any] = {
             **stamp("run"),
@@ -68,13 +69,12 @@ class RunFolder:
     @contextlib.contextmanager
     def locked(cls, path: Path) -> Iterator[Self]:
         """Open the folder for this process alone, making it if need be. The lock ends when the process does."""
-        lock = filelock.FileLock(path / ".lock", timeout=0)
         try:
             taken = [name for name in _OUTPUTS if (path / name).exists()]
             if taken and not (path / "run.json").exists():
                 raise InputError(f"{str(path)!r} holds {taken[0]!r} but no run.json; choose another folder")
             path.mkdir(parents=True, exist_ok=True)
-            lock.acquire()
+            lock = take_lock(path / ".lock")
         except filelock.Timeout:
             raise InputError(f"another process is using {str(path)!r}; wait for it, or choose another folder") from None
         except OSError as error:
@@ -82,7 +82,7 @@ class RunFolder:
         try:
             for leftover in [p for name in _WRITTEN for p in path.glob(f"{name}.[0-9]*.partial")]:
                 leftover.unlink()
-            yield cls(path)
+            yield cls(path, lock)
         finally:
             lock.release()
 
@@ -196,6 +196,8 @@ class RunFolder:
 
     def write(self, path: Path, data: bytes) -> None:
         """Write a file of this folder whole, or leave the earlier one."""
+        if self._lock and is_lost(self._lock):
+            raise InputError(f"this process lost its lock on {str(self.path)!r}; the same command resumes")
         with contextlib.suppress(OSError):  # The write then fails, and says why.
             path.parent.mkdir(exist_ok=True)
         try:
