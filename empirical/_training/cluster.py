@@ -18,8 +18,8 @@ from empirical._runs.groups import Checkpoint, Group
 from empirical._training import tasks
 from empirical._training.connection import Connection
 from empirical._training.execution import continued, fits, make_groups, read_device
-from empirical._training.messages import Advanced, Message, Messages
-from empirical._training.workers import Roster, Worker, log
+from empirical._training.messages import Advanced, Message, Messages, log
+from empirical._training.workers import MEMORY_ADVICE, Roster, Worker
 from spectral import InputError
 from spectral._support import version
 
@@ -54,6 +54,8 @@ class _Dispatcher:
         self._fresh = [member for member in members if member.name not in covered]
         self._losses: Counter[str] = Counter()
         """For each model, the workers that it has lost since its last checkpoint."""
+        self._lost_surveys = 0
+        """The workers that died while they loaded torch, since one last survived it."""
         self._precisions: set[str] = set()
         """Of the groups that have been handed out, so empty until one has."""
         self._waiting_for = ""
@@ -91,6 +93,7 @@ class _Dispatcher:
         worker.task = None
         if not (group := worker.group):
             worker.accept_survey(result)
+            self._lost_surveys = 0
             return
         for member in group.members:
             del self._losses[member.name]
@@ -139,6 +142,9 @@ class _Dispatcher:
     def _lose(self, worker: Worker) -> None:
         self._roster.drop(worker)
         if not (group := worker.group):
+            self._lost_surveys += not worker.survey
+            if self._lost_surveys >= _MAX_LOSSES and not any(other.survey for other in self._roster.workers):
+                raise InputError(f"{_MAX_LOSSES} workers in a row were lost while they loaded torch; {MEMORY_ADVICE}")
             return
         self._losses.update(member.name for member in group.members)
         name, losses = self._losses.most_common(1)[0]
@@ -160,9 +166,10 @@ class _Dispatcher:
             self._waiting_for = ""
             futures.wait(running, _POLL_SECONDS, futures.FIRST_COMPLETED)
         elif self._begun or self._fresh:
+            self._roster.require_room()
             blind = workers and not any(worker.survey and worker.survey.sees_cards for worker in workers)
             if blind and self._device == "cuda" and not self._precisions:
-                raise InputError(f"no worker of {self._connection.address} has a CUDA device")
+                raise InputError(f"no worker of {self._connection.address} has a CUDA device that it can use")
             wanted = "a worker with a free GPU that holds the remaining models" if workers else "a running worker"
             if wanted != self._waiting_for:
                 log.warning("Waiting for %s on %s.", wanted, self._connection.address)

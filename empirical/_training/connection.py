@@ -3,15 +3,16 @@
 import asyncio
 import contextlib
 import logging
+import platform
 import re
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
+import dask
+import distributed
 from distributed import Client, Security, rpc
-from distributed.utils import silence_logging_cmgr
-from distributed.versions import VersionMismatchWarning, get_versions
 
 from spectral import InputError
 from spectral._support import quoted
@@ -21,14 +22,16 @@ _SILENCE_SECONDS = 60
 
 
 class Connection:
+    """A client that is in touch with its scheduler."""
+
     def __init__(self, client: Client) -> None:
         self._client, self.address = client, client.scheduler.address
         self._lost = False
 
     def workers(self) -> dict[str, tuple[int, bool]]:
         """For the address of each worker that is there now, its threads and whether it takes tasks."""
-        running = self._ask(self._client.scheduler.ncores_running)
-        return {address: (n, address in running) for address, n in self._ask(self._client.scheduler.ncores).items()}
+        workers = self._ask(self._client.scheduler.identity)["workers"]  # `scheduler_info` may be old, or cut short.
+        return {address: (worker["nthreads"], worker["status"] == "running") for address, worker in workers.items()}
 
     def require_same_dask(self) -> None:
         """Tasks cannot be trusted to travel between two versions of Python or of Dask.
@@ -82,7 +85,7 @@ class Connection:
 def connect(client: Client | str) -> Iterator[Connection]:
     """A caller's own client stays open. One that is made here from an address is closed."""
     if isinstance(client, str):
-        with silence_logging_cmgr(logging.CRITICAL), _new_client(client.strip()) as own:  # Dask logs tracebacks.
+        with _quiet_dask(), _new_client(client.strip()) as own:
             yield Connection(own)
     elif not isinstance(client, Client):
         raise InputError(f"client must be a distributed.Client or a scheduler's address, not {type(client).__name__}")
@@ -98,6 +101,20 @@ def mismatch(peer: str, name: str, theirs: str, ours: str) -> InputError:
     )
 
 
+@contextlib.contextmanager
+def _quiet_dask() -> Iterator[None]:
+    """Hide the tracebacks that Dask logs of failures for which we have a message."""
+
+    def is_critical(record: logging.LogRecord) -> bool:
+        return record.levelno >= logging.CRITICAL
+
+    with contextlib.ExitStack() as stack:
+        for handler in logging.getLogger("distributed").handlers:
+            handler.addFilter(is_critical)
+            stack.callback(handler.removeFilter, is_critical)
+        yield
+
+
 def _new_client(address: str) -> Client:
     address = address.removesuffix("/")
     if address.lower().startswith(("http://", "https://")):
@@ -110,7 +127,7 @@ def _new_client(address: str) -> Client:
         if kind == "Scheduler":
             _require_same_dask("the scheduler", versions)  # A `Client` may not even start with another version's.
             with warnings.catch_warnings():
-                warnings.simplefilter("ignore", VersionMismatchWarning)  # `require_same_dask` judges that.
+                warnings.filterwarnings("ignore", "Mismatched versions")  # `require_same_dask` judges that.
                 return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         reason = f"it is a {kind.lower()}"
     except InputError:
@@ -134,12 +151,12 @@ async def _probe(address: str) -> tuple[str, dict[str, Any]]:
 
 
 def _require_same_dask(peer: str, report: dict[str, Any]) -> None:
-    ours = _dask_versions(get_versions())
-    for name, theirs in _dask_versions(report).items():
+    here = {"python": platform.python_version(), "dask": dask.__version__, "distributed": distributed.__version__}
+    ours = _dask_versions(here)
+    for name, theirs in _dask_versions(report["packages"]).items():
         if theirs != ours[name]:
             raise mismatch(peer, name, theirs, ours[name])
 
 
-def _dask_versions(report: dict[str, Any]) -> dict[str, str]:
-    packages = report["packages"]
+def _dask_versions(packages: dict[str, str]) -> dict[str, str]:
     return {"Python": ".".join(packages["python"].split(".")[:2])} | {n: packages[n] for n in ("dask", "distributed")}

@@ -13,6 +13,7 @@ import torch
 from empirical._configuration.configuration import Configuration, Member
 from empirical._configuration.cores import available_cores
 from empirical._runs.groups import Execution, Group
+from empirical._training.cards import require_card
 from spectral import InputError
 from spectral._support import quoted, version
 
@@ -46,29 +47,22 @@ def library_versions() -> dict[str, str]:
 
 def read_device(device: str) -> str:
     """Return a device's name as torch spells it, or raise `InputError`."""
-    name = device.strip().lower()
+    name = str(device).strip().lower()
+    if name.partition(":")[0] == "mps":
+        raise InputError("Apple's GPUs (mps) lack float64, which the exact targets and losses need; use the device cpu")
     if not re.fullmatch(r"cpu|cuda(:[0-9]{1,4})?", name):
         raise InputError(f"the device {quoted(name)} is not cpu, cuda or cuda:N")
     return name
 
 
-def choose_execution(device: str | None) -> Execution:
-    """Choose CUDA where there is one, unless `device` says otherwise, and bfloat16 where that is the faster."""
-    name = read_device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+def choose_execution(device: str) -> Execution:
+    """Return how a device trains: on how many threads, and in bfloat16 where that is the faster."""
+    name = read_device(device)
     if name == "cpu":
         return Execution(name, math.ceil(available_cores() / _MAX_WORKERS), _cpu_precision())
     index = int(name.partition(":")[2] or 0)
-    if index >= torch.cuda.device_count():
-        raise InputError(f"the device {name} is not available: torch finds {torch.cuda.device_count()} CUDA devices")
+    require_card(index)
     return Execution(f"cuda:{index}", 1, "bfloat16" if torch.cuda.get_device_capability(index) >= (8, 0) else "float32")
-
-
-def free_card_memory(execution: Execution) -> int:
-    """Return the free memory of the card in bytes, or 0 for a CPU."""
-    if execution.kind == "cpu":
-        return 0
-    torch.cuda.empty_cache()
-    return torch.cuda.mem_get_info(execution.device)[0]
 
 
 def make_groups(members: Sequence[Member], hardware: Hardware, workers: int) -> list[Group]:

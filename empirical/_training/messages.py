@@ -1,9 +1,13 @@
 """What training hands back."""
 
+import logging
 from collections.abc import Generator
 from typing import NamedTuple
 
 from empirical._runs.groups import Checkpoint, Group
+
+log = logging.getLogger("empirical")
+"""For warnings about devices and workers."""
 
 
 class Advanced(NamedTuple):

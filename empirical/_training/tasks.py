@@ -17,10 +17,14 @@ import torch
 from distributed import get_worker
 
 from empirical._configuration.configuration import Configuration
+from empirical._configuration.cores import granted_cores
 from empirical._runs.groups import Checkpoint, Group
-from empirical._training.execution import choose_execution, free_card_memory, library_versions
+from empirical._runs.lock import take_lock
+from empirical._training.cards import free_card_memory
+from empirical._training.execution import choose_execution, library_versions
 from empirical._training.messages import Advanced, Finished, Message
 from empirical._training.trainer import train
+from spectral import InputError
 from spectral._support import version
 
 _ONE_ENSEMBLE = threading.Lock()  # A killed client's last task may still be running on another thread.
@@ -29,16 +33,23 @@ _claims: dict[str, tuple[int, filelock.BaseFileLock]] = {}
 
 @dataclass(frozen=True)
 class Survey:
+    """What a worker has to train with."""
+
     versions: dict[str, str]
     host_cores: int
+    own_cores: int
+    """Those of the host's cores that the worker's job or container was granted."""
     host_memory: float
     """The worker's limit, in bytes."""
     cpu_precision: str
-    sees_cards: bool
+    sees_cards: bool = False
+    """Whether it holds a card, or could if another worker let go of one."""
     card: str | None = None
     """The device that this worker holds, if it found one free."""
     card_precision: str = ""
     card_memory: float = 0
+    card_fault: str = ""
+    """Why a card that it tried cannot be used."""
 
 
 @cache
@@ -52,21 +63,15 @@ def release() -> str:
 
 def survey(use_card: bool) -> tuple[str, dict[str, Any]]:
     """Return `release` and the fields of `Survey`, in plain types that a client of another release can read."""
-    worker, cards = get_worker(), card_names() if use_card else []
+    worker = get_worker()
     found = Survey(
         versions=library_versions(),
         host_cores=os.cpu_count() or 1,
+        own_cores=granted_cores(),
         host_memory=worker.memory_manager.memory_limit or math.inf,
         cpu_precision=choose_execution("cpu").mlp_precision,
-        sees_cards=bool(cards),
     )
-    if (index := _claim(worker.address, cards)) is not None:
-        with _ONE_ENSEMBLE:
-            card = choose_execution(f"cuda:{index}")
-            found = replace(
-                found, card=card.device, card_precision=card.mlp_precision, card_memory=free_card_memory(card)
-            )
-    return release(), asdict(found)
+    return release(), asdict(_with_card(found, worker.address) if use_card else found)
 
 
 def card_names() -> list[str]:
@@ -75,16 +80,31 @@ def card_names() -> list[str]:
     return [str(torch.cuda.get_device_properties(index).uuid) for index in range(count)]
 
 
-def _claim(worker: str, cards: list[str]) -> int | None:
-    """Return the first card that no other worker holds. Its lock lasts as long as the process does."""
-    for index, name in enumerate(cards):
-        if worker not in _claims:
+def _with_card(found: Survey, worker: str) -> Survey:
+    """Add to a survey the card that the worker holds, or else the first that is free and works."""
+    for index, name in enumerate(card_names()):
+        if not _claim(worker, index, name):
+            found = replace(found, sees_cards=True)
+            continue
+        try:
+            with _ONE_ENSEMBLE:
+                card = choose_execution(f"cuda:{index}")
+                memory = free_card_memory(card.device)
+        except InputError as error:
+            _claims.pop(worker)[1].release()
+            found = replace(found, card_fault=str(error))
+            continue
+        return replace(found, sees_cards=True, card=card.device, card_precision=card.mlp_precision, card_memory=memory)
+    return found
+
+
+def _claim(worker: str, index: int, name: str) -> bool:
+    """Return whether a worker holds this card, taking it if both are free. The claim lasts as long as the process."""
+    if worker not in _claims:
+        with contextlib.suppress(filelock.Timeout):
             path = Path(tempfile.gettempdir(), f"conic-heads-{Path.home().name}-{name}.lock")
-            lock = filelock.FileLock(path, timeout=0, thread_local=False)
-            with contextlib.suppress(filelock.Timeout):
-                lock.acquire()
-                _claims[worker] = index, lock
-    return _claims[worker][0] if cards and worker in _claims else None
+            _claims[worker] = index, take_lock(path)
+    return worker in _claims and _claims[worker][0] == index
 
 
 def describe_group(group: Group) -> str:

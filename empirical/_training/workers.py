@@ -1,6 +1,5 @@
 """The workers of a Dask cluster: who is there, and what each can train on."""
 
-import logging
 import time
 from concurrent.futures import Future
 from dataclasses import dataclass
@@ -10,10 +9,11 @@ from empirical._runs.groups import Execution, Group
 from empirical._training import tasks
 from empirical._training.connection import Connection, mismatch
 from empirical._training.execution import Hardware
+from empirical._training.messages import log
+from spectral import InputError
 
 _PAUSE_SECONDS = 15
-
-log = logging.getLogger("empirical")
+MEMORY_ADVICE = "give each worker a --memory-limit of 2GB or more, since torch alone can take most of 1GB"
 
 
 @dataclass
@@ -31,13 +31,18 @@ class Worker:
         return self.address.rpartition(":")[0]
 
     def accept_survey(self, answer: tuple[str, Any]) -> None:
+        """Keep what `tasks.survey` returned, unless the worker runs other code than ours."""
         theirs, ours = answer[0], tasks.release()
         if theirs != ours:
             raise mismatch(f"the worker {self.address}", "conic-heads", theirs, ours)
         self.survey = tasks.Survey(**answer[1])
+        if self.survey.card_fault and not self.survey.card:
+            log.warning("The worker %s uses no card, because %s.", self.address, self.survey.card_fault)
 
 
 class Roster:
+    """The workers that can be given tasks."""
+
     def __init__(self, connection: Connection, device: str | None) -> None:
         self._connection, self._device = connection, device
         self._workers: dict[str, Worker] = {}
@@ -63,7 +68,15 @@ class Roster:
         self._stuck = stuck
         return [worker for worker in self.workers if worker.address in stuck or worker.address not in present]
 
+    def require_room(self) -> None:
+        """Raise `InputError` if Dask has paused every worker. Nothing frees the memory that torch itself takes."""
+        if self._stuck and not self._workers and self._stuck == set(self._paused_since):
+            raise InputError(
+                f"Dask has paused every worker for lack of memory; {MEMORY_ADVICE}. The same command resumes"
+            )
+
     def drop(self, worker: Worker) -> None:
+        """Forget a worker, and cancel its task."""
         if worker.task:
             self._connection.cancel(worker.task)
         self._workers.pop(worker.address, None)
@@ -73,7 +86,7 @@ class Roster:
                     del self._workers[other.address]
 
     def hardware(self, worker: Worker, kind: str | None = None) -> Hardware | None:
-        """A worker's hardware of one kind or, by default, that for new models. None if it has no such."""
+        """Return a worker's hardware of one kind or, by default, that for new models. None if it has no such."""
         if not (survey := worker.survey):
             return None
         if (kind or self._device or ("cuda" if survey.sees_cards else "cpu")) == "cuda":
@@ -81,5 +94,5 @@ class Roster:
             return Hardware(card, survey.card_memory, survey.host_memory) if card else None
         # By default every worker claims all cores of its host, and torch crawls on cores that it must share.
         neighbours = sum(other.host == worker.host for other in self.workers)
-        threads = max(1, min(worker.threads, survey.host_cores // neighbours))
+        threads = max(1, min(worker.threads, survey.own_cores, survey.host_cores // neighbours))
         return Hardware(Execution("cpu", threads, survey.cpu_precision), 0, survey.host_memory)

@@ -55,9 +55,10 @@ def real_scheduler(tmp_path):
 
 
 @contextlib.contextmanager
-def in_process(workers):
+def in_process(workers, threads=1):
     options = {"processes": False, "protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with Client(n_workers=workers, threads_per_worker=1, scheduler_port=0, set_as_default=False, **options) as client:
+    options |= {"n_workers": workers, "threads_per_worker": threads}
+    with Client(scheduler_port=0, set_as_default=False, **options) as client:
         yield client
 
 
@@ -174,6 +175,11 @@ def pretend(tmp_path, monkeypatch):
         time.sleep(0.01 if group["device"] == "cpu" else 0.5)
         return [Advanced(0)]
 
+    def free_card_memory(device):
+        if not (memory := list(mine()["cards"].values())[int(device[-1])]):
+            raise InputError(f"{device} is too old")
+        return memory
+
     def place(client, workers, device=None):
         hardware[:], placed[:] = workers, []
         settings = empirical.Settings(preset="paper")
@@ -187,7 +193,7 @@ def pretend(tmp_path, monkeypatch):
         "_claims": {},
         "card_names": lambda: list(mine().get("cards", {})),
         "choose_execution": lambda name: real_choice(name) if name == "cpu" else Execution(name, 1, "bfloat16"),
-        "free_card_memory": lambda card: list(mine()["cards"].values())[int(card.device[-1])],
+        "free_card_memory": free_card_memory,
     }
     for name, fake in fakes.items():
         monkeypatch.setattr(tasks, name, fake)
@@ -217,6 +223,20 @@ def test_each_group_is_sized_to_its_workers_card_and_memory(pretend):
     assert sizes[0] > 30
     assert 12 < sizes[1] <= 25  # Half a GiB is left for models of 21 MB.
     assert 10 < sizes[2] <= 18  # 64 MiB are left for checkpoints of 3.6 MB a model.
+
+
+def test_a_card_that_fails_is_passed_over(pretend, caplog):
+    with in_process(2) as client:
+        placed = pretend(client, [{"cards": {"old": 0, "new": 80 * GIB}}, {"cards": {"older": 0}}])
+    assert {(worker, device) for worker, device, _ in placed} == {(0, "cuda:1"), (1, "cpu")}
+    assert caplog.text.count("uses no card, because cuda:0 is too old") == 1
+
+
+def test_a_worker_keeps_to_the_cores_of_its_job(tmp_path, monkeypatch):
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "1")
+    with in_process(1, threads=2) as client:
+        sweep(tmp_path, heads=[1], client=client, device="cpu")
+    assert [group["threads"] for group in json.loads((tmp_path / "run.json").read_text())["groups"]] == [1]
 
 
 def test_a_cpu_worker_with_little_memory_takes_fewer_seeds(pretend):
@@ -257,15 +277,42 @@ def test_a_worker_that_dask_pauses_hands_its_models_on(tmp_path, monkeypatch, ca
     assert "higher --memory-limit" in caplog.text
 
 
-def test_a_worker_that_was_paused_before_the_run_is_named(tmp_path, monkeypatch):
-    def stop_at_the_hint(text, *values):
-        if "Waiting" not in text:
-            pytest.fail(text % values)
+@pytest.fixture
+def never_waits_for_ever(monkeypatch):
+    def refresh(roster):
+        assert time.monotonic() < deadline, "the client is still waiting"
+        return real(roster)
 
+    real, deadline = cluster.Roster.refresh, time.monotonic() + 120
+    monkeypatch.setattr(cluster.Roster, "refresh", refresh)
+
+
+@pytest.mark.parametrize("paused_from_the_start", [True, False])
+def test_a_run_stops_when_every_worker_is_paused(never_waits_for_ever, tmp_path, monkeypatch, paused_from_the_start):
+    def survey(use_card):
+        fill_memory(get_worker())  # As loading torch does.
+        return real_survey(use_card)
+
+    def fill_memory(worker):
+        worker.monitor.get_process_memory = lambda: int(0.85 * worker.memory_manager.memory_limit)
+        while worker.status != Status.paused:
+            time.sleep(0.01)
+
+    real_survey = tasks.survey
+    monkeypatch.setattr(tasks, "survey", survey)
     monkeypatch.setattr("empirical._training.workers._PAUSE_SECONDS", 0.1)
-    monkeypatch.setattr(cluster.log, "warning", stop_at_the_hint)
-    monkeypatch.setattr(connection.Connection, "workers", lambda _: {"tcp://127.0.0.1:1": (1, False)})
-    with in_process(0) as client, pytest.raises(pytest.fail.Exception, match="higher --memory-limit"):
+    with in_process(1) as client:
+        if paused_from_the_start:
+            fill_memory(client.cluster.workers[0])
+        with pytest.raises(InputError, match=r"paused every worker .* 2GB"):
+            sweep(tmp_path, client=client, device="cpu")
+
+
+def test_a_run_stops_when_workers_keep_dying_as_they_load_torch(never_waits_for_ever, tmp_path, monkeypatch):
+    restarts = itertools.count(1)  # A worker's nanny starts it again, under a new address.
+    monkeypatch.setattr(connection.Connection, "workers", lambda _: {f"worker {next(restarts)}": (1, True)})
+    monkeypatch.setattr(connection.Connection, "submit", lambda *_: cluster.futures.Future())
+    with in_process(0) as client, pytest.raises(InputError, match="lost while they loaded torch"):
         sweep(tmp_path, client=client)
 
 

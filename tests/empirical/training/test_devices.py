@@ -1,0 +1,194 @@
+"""Cards that fail, with torch's own messages. No test here needs a GPU."""
+
+import contextlib
+import json
+import signal
+import subprocess
+import sys
+import weakref
+from unittest import mock
+
+import pytest
+import torch
+from matplotlib.figure import Figure
+
+import empirical
+from empirical._command.validate import main
+from empirical._training import cards, graph, local, trainer, worker_process
+from empirical._training.batches import Batch
+from spectral import InputError
+
+TINY = ["--zeta", 0.7, "--width", 4, "--context", 3, "--steps", 1, "--heads", 1, "--seeds", 1]
+OLD_DRIVER = "The NVIDIA driver on your system is too old (found version 11040). Please update your GPU driver."
+OLD_CARD = "CUDA error: no kernel image is available for execution on the device\nCUDA kernel errors might be..."
+BUSY = "CUDA error: CUDA-capable device(s) is/are busy or unavailable\nCUDA kernel errors might be..."
+
+
+@pytest.fixture(autouse=True)
+def no_figures(monkeypatch):
+    monkeypatch.setattr("empirical._report.writing.write_report", lambda results, folder: folder / "report.html")
+    monkeypatch.setattr("empirical._experiment.loss_figure.loss_against_heads", lambda _: Figure())
+
+
+@pytest.fixture
+def a_card(monkeypatch):
+    """torch in this process sees one card, and this process must not touch it."""
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "init", lambda: None)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda index: (8, 0))
+    for name in ("device", "mem_get_info"):
+        monkeypatch.setattr(torch.cuda, name, lambda *_: pytest.fail("the parent opened a CUDA context"))
+
+
+def devices(folder):
+    return [group["device"] for group in json.loads((folder / "run.json").read_text())["groups"]]
+
+
+def test_an_unusable_driver_is_named(refusal, tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)  # NVML counts cards whatever the driver's age.
+    for name in ("init", "get_device_capability"):
+        monkeypatch.setattr(torch.cuda, name, mock.Mock(side_effect=RuntimeError(OLD_DRIVER)))
+    message = refusal(main, *TINY, "--device", "cuda", "--out", tmp_path / "run")
+    assert "cuda:0 is not available: The NVIDIA driver on your system is too old" in message
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_missing_card_and_apples_gpu_are_named(a_card, refusal, tmp_path):
+    assert "torch finds 1 CUDA devices" in refusal(main, *TINY, "--device", "cuda:1", "--out", tmp_path)
+    assert "lack float64" in refusal(main, *TINY, "--device", "MPS", "--out", tmp_path)
+
+
+def test_another_process_tries_the_card_and_the_cpu_stands_in(a_card, command, tmp_path, monkeypatch, caplog):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")  # So the real torch of that process finds the card unusable.
+    assert command(main, *TINY, "--out", tmp_path).status == 0
+    assert "Training on the CPU, because cuda:0 cannot be used" in caplog.text
+    assert devices(tmp_path) == ["cpu"]
+
+
+def test_groups_are_sized_by_the_memory_that_the_other_process_found(a_card, tmp_path, monkeypatch):
+    monkeypatch.setattr(local, "train_in_pool", mock.Mock(side_effect=KeyboardInterrupt))
+    for gibibytes, groups in [(80, 1), (1, 3)]:
+        monkeypatch.setattr(local, "call_in_worker", mock.Mock(return_value=gibibytes << 30))
+        with pytest.raises(KeyboardInterrupt):
+            empirical.validate([0.7], heads=[1], seeds=3, out=tmp_path / str(gibibytes))
+        assert devices(tmp_path / str(gibibytes)) == ["cuda:0"] * groups
+
+
+@pytest.mark.parametrize(("failure", "cause"), [(OLD_CARD, "no code for the card cuda:0"), (BUSY, "another process")])
+def test_a_card_that_fails_its_first_kernel_is_refused(a_card, refusal, tmp_path, monkeypatch, failure, cause):
+    def in_this_process(function, device):
+        with monkeypatch.context() as patched:
+            patched.setattr(torch.cuda, "device", contextlib.nullcontext)
+            patched.setattr(cards.torch, "ones", mock.Mock(side_effect=RuntimeError(failure)))
+            return function(device)
+
+    monkeypatch.setattr(local, "call_in_worker", in_this_process)
+    assert cause in refusal(main, *TINY, "--device", "cuda", "--out", tmp_path / "run")
+    assert not list(tmp_path.iterdir())
+
+
+def spoilt_capture():
+    error = RuntimeError("CUDA error: operation failed due to a previous error during capture")
+    error.__context__ = torch.OutOfMemoryError("Tried to allocate 2.00 GiB")
+    return error
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        RuntimeError("CUDA error: out of memory"),
+        RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`"),
+        RuntimeError("CUDA error: CUBLAS_STATUS_NOT_INITIALIZED when calling `cublasCreate(handle)`"),
+        spoilt_capture(),
+        MemoryError(),
+        lambda: torch.empty(2**60, dtype=torch.uint8),
+    ],
+)
+def test_running_out_of_memory_anywhere_is_one_line(refusal, tmp_path, monkeypatch, error):
+    monkeypatch.setattr(
+        trainer, "initial_model", mock.Mock(side_effect=(lambda _: error()) if callable(error) else error)
+    )
+    assert "ran out of memory" in refusal(main, *TINY, "--device", "cpu", "--out", tmp_path)
+
+
+def test_a_fault_of_ours_keeps_its_traceback(command, tmp_path, monkeypatch):
+    monkeypatch.setattr(trainer, "initial_model", mock.Mock(side_effect=RuntimeError("shapes cannot be multiplied")))
+    with pytest.raises(RuntimeError, match="shapes"):
+        command(main, *TINY, "--device", "cpu", "--out", tmp_path)
+
+
+@pytest.fixture
+def fake_cuda(monkeypatch):
+    """A CUDA whose capture just runs the step."""
+    fake = mock.MagicMock()
+    for name in ("device", "CUDAGraph", "Stream", "stream", "current_stream", "graph"):
+        monkeypatch.setattr(torch.cuda, name, getattr(fake, name))
+    graph._capture_stream.cache_clear()
+    yield fake
+    graph._capture_stream.cache_clear()
+
+
+def capture(step, state=()):
+    return graph.StepGraph(step, Batch(*(torch.ones(1) for _ in Batch._fields)), state)
+
+
+def test_captures_share_a_stream_outlive_no_dead_graph_and_undo_their_steps(fake_cuda):
+    def step(batch):
+        assert dead() is None
+        weight.add_(batch[0])
+
+    weight, first = torch.zeros(1), capture(lambda batch: None)
+    first.cycle, dead = first, weakref.ref(first)
+    del first
+    capture(step, [weight])
+    assert (fake_cuda.Stream.call_count, fake_cuda.graph.call_count, weight.item()) == (1, 2, 0)
+
+
+@pytest.mark.skipif(not hasattr(torch.backends, "fp32_precision"), reason="needs torch 2.9")
+@pytest.mark.parametrize("callers", ["none", "ieee", "tf32"])
+def test_a_capture_uses_tf32_and_restores_the_callers_newer_setting(fake_cuda, callers):
+    matmul, seen = torch.backends.cuda.matmul, set()
+    matmul.fp32_precision = callers
+    try:
+        capture(lambda batch: seen.add(matmul.fp32_precision))
+        assert (seen, matmul.fp32_precision) == ({"tf32"}, callers)
+    finally:
+        matmul.fp32_precision = "none"
+
+
+@pytest.mark.parametrize("callers", ["high", "highest"])
+def test_a_capture_uses_tf32_and_restores_the_callers_older_setting(fake_cuda, callers):
+    matmul, seen = torch.backends.cuda.matmul, set()
+    torch.set_float32_matmul_precision(callers)
+    try:
+        capture(lambda batch: seen.add(getattr(matmul, "fp32_precision", None) == "tf32" or matmul.allow_tf32))
+        assert (seen, torch.get_float32_matmul_precision()) == ({True}, callers)
+    finally:
+        torch.set_float32_matmul_precision("highest")
+
+
+def test_a_notebook_that_switched_gradients_off_gets_the_same_model(tmp_path):
+    def loss(folder):
+        settings = empirical.Settings(width=4, context=3, steps=3)
+        return empirical.validate([0.7], settings, heads=[1], seeds=1, out=tmp_path / folder, device="cpu").runs[0].kl
+
+    with torch.no_grad():
+        without_gradients = loss("a")
+    assert without_gradients == loss("b")
+
+
+@pytest.mark.parametrize(("platform", "flags"), [("linux", 0), ("win32", 0x200)])
+def test_a_worker_is_out_of_reach_of_ctrl_c_and_keeps_to_its_threads(monkeypatch, platform, flags):
+    with monkeypatch.context() as patched:
+        patched.setattr(subprocess, "Popen", start := mock.Mock())
+        patched.setattr(sys, "platform", platform)
+        worker_process.WorkerProcess(threads=3)
+    options = start.call_args.kwargs
+    assert (options["start_new_session"], options["creationflags"]) == (True, flags)
+    assert options["env"]["OMP_NUM_THREADS"] == options["env"]["OPENBLAS_NUM_THREADS"] == "3"
+
+
+def test_a_worker_that_the_system_kills_is_named():
+    with pytest.raises(InputError, match=r"status -9 .* run out of memory"):
+        worker_process.call_in_worker(signal.raise_signal, signal.SIGKILL)
