@@ -3,9 +3,10 @@
 import re
 from collections.abc import Sequence
 
+from spectral._numbers.formulas import MAX_DEPTH
+from spectral._numbers.reading import is_in_brackets
 from spectral._support.errors import InputError, quoted
 
-_MAX_DEPTH = 16
 _CLOSING = {"(": ")", "[": "]"}
 
 
@@ -31,7 +32,7 @@ def flat_arguments(body: str, name: str, parameters: Sequence[str]) -> list[str]
 
 
 def _opened(argument: str) -> list[str]:
-    if argument[:1] in _CLOSING and argument[-1] == _CLOSING[argument[0]]:
+    if is_in_brackets(argument):
         return [item for part in _split(argument[1:-1]) for item in _opened(part)]
     return [argument.strip("'\"")]
 
@@ -44,8 +45,8 @@ def _split(text: str) -> list[str]:
             waiting.append(_CLOSING[character])
         elif character in _CLOSING.values() and (not waiting or waiting.pop() != character):
             raise InputError(f"the brackets of {quoted(text)} do not match")
-        if len(waiting) > _MAX_DEPTH:
-            raise InputError(f"the brackets are nested past the limit of {_MAX_DEPTH}")
+        if len(waiting) > MAX_DEPTH:
+            raise InputError(f"the brackets are nested past the limit of {MAX_DEPTH}")
         if character in ",;" and not waiting:
             pieces.append("")
         else:

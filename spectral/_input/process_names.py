@@ -1,5 +1,6 @@
 """Processes named on the command line, such as "mess3(p=0.1, q=0.6)". Nothing here evaluates user text."""
 
+import difflib
 import inspect
 import itertools
 import re
@@ -11,7 +12,8 @@ import sympy as sp
 
 from spectral._input.nesting import flat_arguments
 from spectral._input.process_files import SUFFIXES, load_process
-from spectral._numbers.reading import NumberLike, split_numbers
+from spectral._numbers.formulas import is_name, symbol_name
+from spectral._numbers.reading import is_formula, split_numbers
 from spectral._process import combinations, families, generalised_families
 from spectral._process.factored import FactoredProcess
 from spectral._process.process import Process
@@ -67,8 +69,6 @@ _WITH_LISTS = {
 }
 
 _NAMES = (*_FAMILIES, *_WITH_LISTS)
-_SYMBOL = r"[a-z][0-9]{0,3}"  # One small letter with an optional index: sympy reads every such name back as a symbol.
-_GREEK = {"alpha": "a", "beta": "b", "epsilon": "e"}
 
 
 def names_a_file(text: str) -> bool:
@@ -87,13 +87,20 @@ def holds_a_file(text: str) -> bool:
 
 
 def read_process(text: str, counts: bool = False, generalised: bool = False) -> Process:
-    """Return the process of a file or a name. A parameter is a number or a symbol such as p or q1.
+    """Return the process of a file or a name. A parameter is a number, a symbol or a formula.
 
     `counts` and `generalised` are about the files, as in `load_process`.
 
     >>> read_process("Mess3(0.1, a=3/5)"), read_process("rrxor").name
     (<Process mess3(p=0.1, q=0.6): 3 tokens, 3 states>, 'rrxor(p1=0.5, p2=0.5)')
     """
+    process = _read_process(text, counts, generalised)
+    if LAG.name in map(str, process.free_symbols):
+        raise InputError(f"the symbol {LAG} is the lag; choose another letter")
+    return process
+
+
+def _read_process(text: str, counts: bool, generalised: bool) -> Process:
     if names_a_file(text):
         return load_process(text.strip(), counts=counts, generalised=generalised)
     match = re.fullmatch(r"(\w+)\s*(?:\((.*)\))?", text.strip(), re.DOTALL)
@@ -109,14 +116,22 @@ def read_process(text: str, counts: bool = False, generalised: bool = False) -> 
     if name in _FAMILIES:
         return _family_member(name, body, text)
     items = flat_arguments(body, name, _WITH_LISTS[name].parameters)
-    is_part = [
-        names_a_file(item) or bool(re.match(r"[a-z]{2}", _GREEK.get(item, item), re.IGNORECASE)) for item in items
-    ]
+    is_part = [_is_meant_as_a_process(item, items[index + 1 :]) for index, item in enumerate(items)]
     parts = [read_process(item, counts, generalised) for item in itertools.compress(items, is_part)]
-    return _with_lists(name, parts, [_value(item) for item, part in zip(items, is_part, strict=True) if not part])
+    return _with_lists(name, parts, [item for item, part in zip(items, is_part, strict=True) if not part])
 
 
-def _with_lists(name: str, parts: list[Process], values: list[NumberLike]) -> Process:
+def _is_meant_as_a_process(item: str, later: list[str]) -> bool:
+    """Return whether an argument is a process, perhaps a misspelt one, and not a value such as `epsilon`."""
+    word, bracket, _ = (part.strip() for part in item.partition("("))
+    if names_a_process(item):
+        return True
+    if not is_name(word) or len(word) < 3 or word == "noise":
+        return False
+    return bool(bracket or any(map(names_a_process, later)) or difflib.get_close_matches(word, _NAMES, cutoff=0.75))
+
+
+def _with_lists(name: str, parts: list[Process], values: list[str]) -> Process:
     """Return the process of a name whose arguments are these other processes and these values."""
     if name == "matching_parens" and not parts:
         return families.matching_parens(values) if values else families.matching_parens()
@@ -136,12 +151,13 @@ def _family_member(name: str, body: str, text: str) -> Process:
     family = _FAMILIES[name]
     if family.whole_first:
         body = re.sub(rf"^({family.positional[0]}\s*=\s*)?(-?\d+),", r"\2, ", body)
-    items = split_numbers("=".join(part.strip() for part in body.split("="))) if body else family.bare
+    items = _split_values(body) if body else family.bare
     names = {parameter: parameter for parameter in family.positional} | family.keywords
 
-    arguments: dict[str, NumberLike] = {}
+    arguments: dict[str, str] = {}
     for index, item in enumerate(items):
         key, equals, value = item.rpartition("=")
+        key = symbol_name(key)
         if not equals and index >= len(family.positional):
             raise InputError(
                 f"{quoted(text)} has too many values; {name} takes {', '.join(family.positional) or 'none'}"
@@ -151,18 +167,25 @@ def _family_member(name: str, body: str, text: str) -> Process:
         parameter = names[key] if equals else family.positional[index]
         if parameter in arguments:
             raise InputError(f"{quoted(text)} gives {parameter} twice")
-        arguments[parameter] = _value(value)
+        if not equals and symbol_name(value) == "zeta" and "zeta" in names:
+            raise InputError(f"{quoted(text)} would set {parameter} to zeta; for the eigenvalue write zeta=zeta")
+        arguments[parameter] = value
     for needed in inspect.signature(family.build).parameters.values():
         if needed.default is needed.empty and needed.name not in arguments:
             raise InputError(f"{quoted(text)} gives no {needed.name}; {name} takes {', '.join(family.positional)}")
     return family.build(**arguments)
 
 
-def _value(text: str) -> NumberLike:
-    """Return a symbol, 1 less some symbols (as the last weight of a mixture is), or else the text of a number."""
-    text = _GREEK.get(text, text)
-    if re.fullmatch(rf"1(\s*-\s*{_SYMBOL})+", text):
-        return 1 - sp.Add(*map(_value, re.findall(_SYMBOL, text)))
-    if text == LAG.name:
-        raise InputError(f"the symbol {text} is the lag; choose another letter")
-    return sp.Symbol(text, real=True) if re.fullmatch(_SYMBOL, text) else text
+def _split_values(body: str) -> list[str]:
+    """Return the arguments. A space may separate numbers and names, but next to a formula it could be part of it."""
+    body = "=".join(part.strip() for part in body.split("="))
+    items = split_numbers(body)
+    for between_commas in filter(str.strip, re.split("[,;]", body)):
+        for left, right in itertools.pairwise(split_numbers(between_commas)):
+            values = (left.rpartition("=")[2], right)
+            if "=" not in right and any(is_formula(value) and not is_name(symbol_name(value)) for value in values):
+                raise InputError(
+                    f"{quoted(between_commas)} could be one value or two; put a comma between two, "
+                    "or write one without spaces, with * for a product"
+                )
+    return items

@@ -21,6 +21,7 @@ from spectral._support.waiting import progress
 
 Matrices = tuple[sp.ImmutableMatrix, ...]
 
+WORDS_NOT_CHECKED = "With symbols it is not checked that the words' probabilities are non-negative."
 _NEARLY = 1e-5  # Numbers that went through single precision and agree this well were meant to be equal.
 
 
@@ -62,8 +63,7 @@ def with_words_checked(reading: Reading, rounded: bool = False) -> Reading:
     """Return the reading with a note on how far its words were checked. Refuse it if one is negative."""
     assert reading.normaliser is not None
     if symbols_in(*reading.matrices, reading.start, reading.normaliser):
-        note = "With symbols it is not checked that the words' probabilities are non-negative."
-        return replace(reading, notes=[*reading.notes, note])
+        return replace(reading, notes=[*reading.notes, WORDS_NOT_CHECKED])
     normaliser, *matrices = over_field(reading.normaliser, *reading.matrices)
     start = reading.start
     if start is None:

@@ -18,7 +18,7 @@ from spectral._algebra.exact import tidy
 from spectral._matrices.printed import printed_decimals, rounding_explains
 from spectral._matrices.snapping import snap
 from spectral._matrices.tables import Table
-from spectral._numbers.reading import read_expression, read_number
+from spectral._numbers.reading import is_formula, read_expression, read_number
 from spectral._numbers.writing import MAX_DIGITS
 from spectral._support.errors import InputError, quoted
 from spectral._support.floats import Floats
@@ -35,7 +35,7 @@ def read_rows(given: np.ndarray, table: Table, counts: bool, notes: list[str]) -
 
     With `counts`, each row is divided by its sum. Whatever was assumed is added to `notes`.
     """
-    if any(isinstance(entry, sp.Basic) and entry.free_symbols for entry in given.flat):
+    if any(is_formula(entry) or (isinstance(entry, sp.Basic) and entry.free_symbols) for entry in given.flat):
         return _from_expressions(_each(read_expression, given, table, notes), table, counts)
     eps = _float_precision(given)
     written = _each(lambda entry, _: _as_written(entry, eps), given, table, [])
@@ -103,7 +103,7 @@ def _as_written(entry: Any, eps: float) -> Fraction | sp.Expr:
     """Return the exact number that an entry shows. For a float, that is its printed digits."""
     if isinstance(entry, sp.Rational):
         return Fraction(entry.p, entry.q)
-    if isinstance(entry, sp.Expr):
+    if isinstance(entry, sp.Expr) or is_formula(entry):
         number = read_expression(entry, [])
         return Fraction(number.p, number.q) if number.is_Rational else number
     if _is_decimal(entry):

@@ -1,6 +1,14 @@
 """Numbers and tokens, read as people type them and written back exactly."""
 
-from spectral._numbers.reading import MAX_LAG, NumberLike, read_complex, read_integer, read_number, split_integers
+from spectral._numbers.reading import (
+    MAX_LAG,
+    NumberLike,
+    read_complex,
+    read_expression,
+    read_integer,
+    read_number,
+    split_integers,
+)
 from spectral._numbers.writing import exact_rows, exact_text, short_text
 
 __all__ = [
@@ -9,6 +17,7 @@ __all__ = [
     "exact_rows",
     "exact_text",
     "read_complex",
+    "read_expression",
     "read_integer",
     "read_number",
     "short_text",

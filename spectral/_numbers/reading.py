@@ -1,8 +1,9 @@
-"""Numbers as people type them, read as exact rationals."""
+"""Numbers as people type them, read as exact rationals or sympy expressions."""
 
+import itertools
 import numbers
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any, TypeAlias
@@ -10,36 +11,56 @@ from typing import Any, TypeAlias
 import numpy as np
 import sympy as sp
 
+from spectral._numbers.decimals import (
+    IMAGINARY,
+    MINUS_SIGNS,
+    is_plain_number,
+    parse_fraction,
+    refuse_decimal_comma,
+    too_long,
+)
+from spectral._numbers.formulas import FUNCTIONS, parse_formula
 from spectral._numbers.writing import MAX_DIGITS, short_text
 from spectral._support.errors import InputError, described, quoted
 
 MAX_LAG = 10_000
 
 NumberLike: TypeAlias = str | int | float | Fraction | Decimal | np.number | sp.Expr
-"""A number as text ("0.7", "-1/2"), as a Python or numpy number, or as a sympy expression."""
+"""A number as text ("0.7", "-1/2"), as a Python or numpy number, or as a sympy expression.
 
-_MINUS_SIGNS = str.maketrans(dict.fromkeys("\u2212\u2010\u2011\u2012\u2013\u2014\ufe63\uff0d", "-"))
-_DECIMAL = re.compile(r"[+-]?(?=\.?\d)(\d*)\.?(\d*)(?:e([+-]?\d+))?", re.ASCII | re.IGNORECASE)
-_DECIMAL_COMMA = re.compile(r"(?<![\w./+-])[+-]?\d+,\d+(?![\d./])", re.ASCII)
-_IMAGINARY = re.compile(r"(?:(.*[\d.])(?=[+-]))?([+-]?(?:[\d.][\d./]*(?:e[+-]?\d+)?)?)\*?[ij]", re.IGNORECASE)
+A parameter or an entry of a process may also be the text of a formula, such as "1 - 3*p" or "sqrt(51)".
+"""
+
+_PRODUCT_SIGNS = "*/^\u00d7\u00b7\u22c5\u00f7"
+_SPACE_IN_A_FORMULA = re.compile(
+    rf"(?<=[-+({_PRODUCT_SIGNS}]) | (?=[){_PRODUCT_SIGNS}]|[-+] |[-+][^(),;]{{0,200}}\))"
+    + "".join(rf"|(?<=\b{name}) " for name in FUNCTIONS)
+)
 
 
 def split_numbers(text: str) -> list[str]:
     """Return the items of a list typed with spaces, commas or semicolons, in brackets or not.
 
-    >>> split_numbers("[0.7, -1/2]")
-    ['0.7', '-1/2']
+    A sign with a space after it joins two terms, and one without starts a new item.
+
+    >>> split_numbers("[0.7, -1/2]"), split_numbers("1 - 3*p -q")
+    (['0.7', '-1/2'], ['1-3*p', '-q'])
     """
-    body = text.translate(_MINUS_SIGNS).strip()
-    if body[:1] + body[-1:] in ("[]", "()", "{}"):
+    body = text.translate(MINUS_SIGNS).strip()
+    if is_in_brackets(body):
         body = body[1:-1].strip()
-    _refuse_decimal_comma(body)
-    body = "/".join(part.strip() for part in body.split("/"))
-    body = re.sub(r" ([+-]) (?=[^\s,;]*[ij]\b)", r"\1", body, flags=re.IGNORECASE)  # As in "0.3 + 0.4j".
+    refuse_decimal_comma(body)
+    body = _SPACE_IN_A_FORMULA.sub("", " ".join(body.split()))
     groups = [group.split() for group in re.split("[,;]", body.removesuffix(","))]
     if not all(groups):
         raise InputError(f"{quoted(text)} has an empty entry" if body else "an empty string is not a number")
     return [item for group in groups for item in group]
+
+
+def is_in_brackets(text: str) -> bool:
+    """Return whether one pair of brackets holds all of the text, unlike in "(1 - a)*(1 - b)"."""
+    depths = itertools.accumulate((sign in "([{") - (sign in ")]}") for sign in text[:-1])
+    return text[:1] + text[-1:] in ("[]", "()", "{}") and all(depths)
 
 
 def split_integers(words: Iterable[str]) -> list[str]:
@@ -55,11 +76,11 @@ def read_number(value: NumberLike, notes: list[str]) -> Fraction:
     (Fraction(-1, 2), Fraction(2, 5), ['The float 0.3999999999999999 was read as 0.4.'])
     """
     if isinstance(value, str | Decimal):
-        number = _parse(str(value))
+        number = parse_fraction(str(value))
     elif isinstance(value, float | np.floating):
         number = _snap(value, notes)
     elif isinstance(value, sp.Float):
-        number = _snap(float(value), notes) if value == sp.Float(float(value)) else _parse(str(value))
+        number = _snap(float(value), notes) if value == sp.Float(float(value)) else parse_fraction(str(value))
     elif isinstance(value, numbers.Rational) and not isinstance(value, bool):
         number = Fraction(int(value.numerator), int(value.denominator))
     elif isinstance(value, sp.Expr) and value.free_symbols:
@@ -68,7 +89,7 @@ def read_number(value: NumberLike, notes: list[str]) -> Fraction:
         shown = quoted(value) if isinstance(value, sp.Expr | np.generic) else described(value)
         raise InputError(f"{shown} is not a real rational number; write one like 0.7, -1/2 or 5e-1")
     if max(abs(number.numerator), number.denominator) > 10**MAX_DIGITS:
-        raise _too_long(value)
+        raise too_long(value)
     return number
 
 
@@ -79,13 +100,26 @@ def read_complex(value: NumberLike | complex, notes: list[str]) -> tuple[Fractio
         parts = (value.real, value.imag)
     elif isinstance(value, sp.Expr) and value.is_number and value.has(sp.I):
         parts = value.as_real_imag()
-    elif isinstance(value, str) and (match := _IMAGINARY.fullmatch(value.translate(_MINUS_SIGNS).strip("() "))):
+    elif isinstance(value, str) and (match := IMAGINARY.fullmatch(value.translate(MINUS_SIGNS).strip("() "))):
         parts = (match[1] or 0, match[2] + "1" * (match[2] in "+-"))
     return read_number(parts[0], notes), read_number(parts[1], notes)
 
 
-def read_expression(value: NumberLike, notes: list[str]) -> sp.Expr:
-    """Return a number as a sympy rational, or a sympy expression with its floats snapped."""
+def is_formula(value: Any) -> bool:
+    """Return whether the value is text that holds more than a plain number."""
+    return isinstance(value, str) and bool(value.strip()) and not is_plain_number(value)
+
+
+def read_expression(value: NumberLike, notes: list[str], symbols: Mapping[str, sp.Symbol] | None = None) -> sp.Expr:
+    """Return a number, the text of a formula, or a sympy expression with its floats snapped, as exact sympy.
+
+    A name in text is the symbol that `symbols` has for it, or else a plain `sympy.Symbol`.
+
+    >>> read_expression("0.1", []), read_expression("1 - 0.5*zeta^2", []), read_expression("pi/2", [])
+    (1/10, 1 - zeta**2/2, pi/2)
+    """
+    if is_formula(value):
+        return parse_formula(str(value), symbols)
     if not isinstance(value, sp.Expr) or value.is_Matrix:
         return sp.Rational(read_number(value, notes))
     if value.has(sp.nan, sp.oo, -sp.oo, sp.zoo) or value.is_real is False:
@@ -110,37 +144,6 @@ def read_integer(value: Any, name: str, low: int, high: int) -> int:
     return int(number)
 
 
-def _parse(text: str) -> Fraction:
-    clean = text.translate(_MINUS_SIGNS).strip()
-    if not clean:
-        raise InputError("an empty string is not a number")
-    _refuse_decimal_comma(clean)
-    top, slash, bottom = clean.partition("/")
-    numerator = _parse_decimal(top.strip(), text)
-    denominator = _parse_decimal(bottom.strip(), text) if slash else 1
-    if denominator == 0:
-        raise InputError(f"{quoted(text)} divides by zero")
-    return numerator / denominator
-
-
-def _parse_decimal(part: str, whole: str) -> Fraction:
-    match = _DECIMAL.fullmatch(part)
-    if match is None:
-        if part.lstrip("+-").lower() in ("nan", "inf", "infinity"):
-            raise InputError(f"{quoted(whole)} is not a finite number")
-        if _IMAGINARY.fullmatch(part):
-            raise InputError(f"{quoted(whole)} is complex, where a real number is needed")
-        raise InputError(f"{quoted(whole)} is not a number; write it like 0.7, -1/2 or 5e-1")
-    if len(part) > 4 * MAX_DIGITS:
-        raise _too_long(whole)
-    # Count the digits of the number written out in full, before any power of ten is built.
-    exponent = int(match[3] or 0)
-    before, after = len(match[1].lstrip("0")) + exponent, len(match[2]) - exponent
-    if max(before, 0) + max(after, 0) > MAX_DIGITS:
-        raise _too_long(whole)
-    return Fraction(Decimal(part))
-
-
 def _snap(value: float | np.floating, notes: list[str]) -> Fraction:
     """Return a short rational within a few ulp of `value`, or else its printed digits."""
     if not np.isfinite(value):
@@ -160,16 +163,3 @@ def _snap(value: float | np.floating, notes: list[str]) -> Fraction:
     if snapped != printed:
         notes.append(f"The float {value!s} was read as {short_text(snapped)}.")
     return snapped
-
-
-def _refuse_decimal_comma(text: str) -> None:
-    match = _DECIMAL_COMMA.search(text)
-    if match and not re.fullmatch(r"[^\s;]*\.[^\s;]*", text):  # In "0.7,0,1" every comma must be a separator.
-        raise InputError(
-            f"{quoted(match[0])} looks like a decimal comma; write {quoted(match[0].replace(',', '.'))}, "
-            "or put a space between two numbers"
-        )
-
-
-def _too_long(value: NumberLike) -> InputError:
-    return InputError(f"{quoted(value)} is past the limit of {MAX_DIGITS} digits (the exponent counts)")

@@ -1,7 +1,7 @@
 """Independent factors that are observed through one joint token."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any, Literal
@@ -11,12 +11,14 @@ import sympy as sp
 from numpy.typing import ArrayLike, NDArray
 
 from spectral._matrices.reading import FittedModel
+from spectral._numbers.reading import NumberLike
 from spectral._numbers.tokens import read_token, read_token_array, read_word
 from spectral._numeric.arrays import NumericProcess
 from spectral._numeric.sampling import generator, sample_sequences
 from spectral._process.exact import Normalisation
 from spectral._process.lag_curve import LagCurve
-from spectral._process.process import Process, Target, one_process
+from spectral._process.process import Process, Target, one_process, with_values
+from spectral._process.substitution import SymbolLike, ValuesLike, read_values
 from spectral._support.errors import InputError, require_choice
 from spectral._support.floats import Floats
 
@@ -73,6 +75,32 @@ class FactoredProcess:
     def state_count(self) -> int:
         """The number of joint states."""
         return math.prod(factor.state_count for factor in self.factors)
+
+    @property
+    def free_symbols(self) -> frozenset[sp.Symbol]:
+        """The symbols of all the factors."""
+        return frozenset().union(*(factor.free_symbols for factor in self.factors))
+
+    def subs(self, /, *values: ValuesLike | SymbolLike | NumberLike, **named: NumberLike) -> "FactoredProcess":
+        """Return the factors with values for some or all of their symbols.
+
+        Args:
+            *values: A dict, a list of pairs, or one symbol and its value, as in `Process.subs`.
+            **named: Values by name.
+
+        Returns:
+            New factors, in the same token order.
+
+        Raises:
+            InputError: If no factor has such a symbol, or the values do not make each a valid process.
+
+        Example:
+            >>> from spectral import mess3
+            >>> FactoredProcess([mess3(zeta="a"), mess3(zeta="-a")]).subs(a=0.4).lag_curve().eigenvalues
+            (2/5, -2/5)
+        """
+        notes: list[str] = []
+        return self._with_values(read_values(self.free_symbols, values, named, notes), notes)
 
     def subtokens(self, token: int) -> tuple[int, ...]:
         """Return each factor's subtoken of a joint token.
@@ -366,6 +394,9 @@ class FactoredProcess:
             'coin(p=0.5)'
         """
         return {"token_order": self.token_order, "factors": [factor.to_json() for factor in self.factors]}
+
+    def _with_values(self, values: Mapping[sp.Symbol, sp.Expr], notes: list[str]) -> "FactoredProcess":
+        return FactoredProcess([with_values(factor, values, notes) for factor in self.factors], self.token_order)
 
     def _places(self) -> list[tuple[Process, int]]:
         """Return each factor with the place value of its subtoken."""

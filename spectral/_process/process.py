@@ -1,7 +1,8 @@
 """`Process`: the documented face of a hidden Markov model. Its arithmetic is in `exact.py`."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, cast
@@ -16,12 +17,14 @@ from spectral._algebra.exact import symbols_in, tidy, to_sympy
 from spectral._matrices.generalised import read_array
 from spectral._matrices.reading import FittedModel, Reading, is_fitted_model, read_fitted_model
 from spectral._matrices.shapes import MatricesLike, RowLike
+from spectral._numbers.reading import NumberLike
 from spectral._numbers.tokens import read_token, read_word
 from spectral._numbers.writing import entry_texts
 from spectral._numeric.arrays import NumericProcess
 from spectral._numeric.sampling import generator, sample_sequences
 from spectral._process.exact import ExactProcess, Normalisation
 from spectral._process.lag_curve import LagCurve, read_lag
+from spectral._process.substitution import SymbolLike, ValuesLike, read_values, substituted, values_text
 from spectral._support.about import stamp
 from spectral._support.errors import ImpossibleWordError, InputError, described, require_choice
 from spectral._support.notes import Note, distinct_notes, inexact_reason
@@ -160,6 +163,29 @@ class Process:
     def normaliser(self) -> sp.ImmutableMatrix:
         """tau, the column with T tau = tau, of shape (states, 1). Each belief times it is 1. An HMM's is all ones."""
         return sp.ImmutableMatrix.ones(self.state_count, 1) if self._normaliser is None else self._normaliser
+
+    def subs(self, /, *values: ValuesLike | SymbolLike | NumberLike, **named: NumberLike) -> "Process":
+        """Return the process with values for some or all of its symbols, all put in at once.
+
+        Args:
+            *values: A dict, a list of pairs, or one symbol and its value. A symbol may be given by its name. A value
+                is a number, a sympy expression or the text of a formula. The float 0.1 is exactly 1/10.
+            **named: Values by name, as in `subs(p=0.1)`.
+
+        Returns:
+            A new process, checked as any other is. It keeps its start, and stays generalised if it was.
+
+        Raises:
+            InputError: If the process has no such symbol, or the values do not make it a valid process.
+
+        Example:
+            >>> from spectral import mess3
+            >>> family = mess3("p", "q")
+            >>> family.subs(p=0.1).free_symbols, family.subs({"p": 0.1, "q": "3/5"}) == mess3(0.1, 0.6)
+            (frozenset({q}), True)
+        """
+        notes: list[str] = []
+        return with_values(self, read_values(self.free_symbols, values, named, notes), notes)
 
     def eigenvalues(self) -> dict[sp.Expr, int]:
         """Return the eigenvalues of T.
@@ -519,6 +545,23 @@ def definition(process: Process) -> dict[str, Any]:
     return arguments
 
 
+def with_values(process: Process, values: Mapping[sp.Symbol, sp.Expr], notes: list[str]) -> Process:
+    """Return the process with exact values for those of the symbols that it has."""
+    values = {symbol: value for symbol, value in values.items() if symbol in process.free_symbols}
+    if not values:
+        return process
+    name = f"{process.name} at {values_text(values)}"
+    reading = Reading(process.matrices, process._start, [*process.notes, *notes], normaliser=process._normaliser)
+    try:
+        result = Process(substituted(reading, values), name=name)
+    except InputError as error:
+        raise InputError(f"{name} is no valid process: {str(error).partition('; ')[0]}") from None
+    if process._independent is not None:
+        with suppress(InputError):  # Factors that are valid together need not be so apart.
+            vars(result)["_independent"] = process._independent._with_values(values, [])
+    return result
+
+
 def one_process(process: Process | FittedModel) -> Process:
     """Return a process as it is, and an hmmlearn model as a process. Refuse anything else."""
     if is_fitted_model(process):
@@ -532,4 +575,8 @@ def require_numbers(process: Process) -> None:
     """Raise an `InputError` that names the symbols, if the process has any."""
     if process.free_symbols:
         names = ", ".join(sorted(map(str, process.free_symbols)))
-        raise InputError(f"{process.name} is symbolic; give a value for {names}")
+        example = ", ".join(f"{name}=..." for name in names.split(", "))
+        raise InputError(
+            f"{process.name} is symbolic; give a value for {names}: write numbers in their place, "
+            f"or in Python call .subs({example})"
+        )

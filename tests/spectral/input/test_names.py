@@ -78,3 +78,34 @@ def test_the_bloch_walk_and_a_mixture_are_derived_in_symbols(command):
     assert walk["normaliser"] == [["1"], ["0"], ["0"]]
     assert sp.sympify(walk["eigenvalues"][1]) == sp.sympify("a**2/(a**2 + b**2)")
     assert sp.sympify(coins["word_probability"]).equals(sp.sympify("w*p*(1 - p) + (1 - w)*q*(1 - q)"))
+
+
+@pytest.mark.parametrize(
+    ("text", "build"),
+    [
+        ("mess3(zeta=zeta)", lambda: spectral.mess3(zeta=sp.Symbol("zeta"))),
+        ("mess3(\u03b6 = 1 - 3p, q=\u03b1)", lambda: spectral.mess3(*sp.symbols("p alpha"))),
+        ("mess3(p q)", lambda: spectral.mess3(*sp.symbols("p q"))),
+        ("tom_quantum(1, sqrt(51))", lambda: tom_quantum(1, sp.sqrt(51))),
+        ("tom_quantum(alpha, beta)", lambda: tom_quantum(*sp.symbols("alpha beta"))),
+        ("fanizza(pi/2, \u03bb=1/2)", lambda: spectral.fanizza(sp.pi / 2, "1/2")),
+        ("coin((1-a)*(1-b))", lambda: coin((1 - sp.Symbol("a")) * (1 - sp.Symbol("b")))),
+        ("noisy(coin(1), (1-a)*(1-b))", lambda: spectral.noisy(coin(1), "(1-a)*(1-b)")),
+        ("noisy(sns, noise)", lambda: spectral.noisy(spectral.sns(), sp.Symbol("noise"))),
+        ("mixture([coin(1), coin], [lambda, 1 - lambda])", lambda: mixture([coin(1), coin()], ["lambda", "1-lambda"])),
+    ],
+    ids=lambda value: ascii(value) if isinstance(value, str) else "",
+)
+def test_symbols_and_formulas_work_as_typed(text, build):
+    process = read_process(text)
+    assert process == build() == read_process(process.name)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("mess3(zeta)", "write zeta=zeta"), ("mess3(p=1/2 -a)", "one value or two"), ("mess3(1 - 2 p)", "or two"),
+     ("mixture([sns, coim])", "unknown process 'coim'"), ("coin(9**9**9)", "limit"), ("coin(2*k)", "is the lag")],
+)  # fmt: skip
+def test_an_unclear_formula_in_a_name_is_refused(text, cause):
+    with pytest.raises(InputError, match=cause):
+        read_process(text)

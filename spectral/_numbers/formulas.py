@@ -1,0 +1,232 @@
+"""Formulas as people type them, such as "q*(1 - a)", "1 - 3p" or "sqrt(51)". The text is never evaluated.
+
+Python's `ast` finds the structure, and only the nodes that `_Formula` lists are turned into sympy.
+"""
+
+import ast
+import itertools
+import re
+import unicodedata
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import sympy as sp
+
+from spectral._numbers.decimals import MINUS_SIGNS, NOT_FINITE, parse_decimal, refuse_decimal_comma, too_long
+from spectral._numbers.sizes import MAX_ROOT_DEGREE, expanded_size, root_degree
+from spectral._numbers.writing import MAX_DIGITS
+from spectral._support.errors import InputError, quoted
+
+MAX_DEPTH = 16
+FUNCTIONS = {"sqrt": sp.sqrt, "sin": sp.sin, "cos": sp.cos, "exp": sp.exp}
+
+_MAX_PIECES = 600
+_MAX_EXPONENT = 50
+_MAX_TERMS = 500
+_MAX_ARGUMENT = 10_000
+_NAME = r"[A-Za-z][A-Za-z0-9_]*"
+_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
+_PIECE = re.compile(rf"(?P<number>{_NUMBER})|(?P<name>{_NAME})|(?P<sign>\*\*|[-+*/()])|\S", re.ASCII)
+_SIGNS = MINUS_SIGNS | str.maketrans(
+    {"^": "**", "\u00f7": "/", "\u2044": "/", "\u2215": "/"}
+    | dict.fromkeys("\u00d7\u00b7\u22c5\u2217", "*")
+    | dict.fromkeys("[{", "(")
+    | dict.fromkeys("]}", ")")
+)
+_SUPERSCRIPTS = re.compile("[\u207b\u2070\u00b9\u00b2\u00b3\u2074-\u2079]+")
+_GREEK = re.compile("[\u0391-\u03a1\u03a3-\u03a9\u03b1-\u03c9]")
+
+
+class Limits(NamedTuple):
+    """The most characters in a formula, and the most digits in one of its numbers."""
+
+    characters: int
+    digits: int
+
+
+TYPED = Limits(1000, MAX_DIGITS)
+STORED = Limits(10_000, 1000)
+"""For the text of `Process.to_json`, whose fractions may be longer than typed ones."""
+
+
+def parse_formula(
+    text: str, symbols: Mapping[str, sp.Symbol] | None = None, declared_only: bool = False, limits: Limits = TYPED
+) -> sp.Expr:
+    """Return the exact value of a formula. Every name but pi and the functions is a symbol.
+
+    `symbols` gives the symbol of a name, which is otherwise a plain one. With `declared_only` there may be no other.
+
+    >>> parse_formula("0.5*(1 - 3p)^2"), parse_formula("lambda + E").free_symbols == set(sp.symbols("lambda E"))
+    ((1 - 3*p)**2/2, True)
+    """
+    if len(text) > limits.characters:
+        raise InputError(f"{quoted(text)} is past the limit of {limits.characters:,} characters for a formula")
+    refuse_decimal_comma(text)
+    return _Formula(text, symbols or {}, declared_only, limits.digits).value()
+
+
+def symbol_name(text: str) -> str:
+    """Return a name in ASCII, with a Greek letter spelt out, so that both spellings are one symbol.
+
+    >>> symbol_name("\u03b6\u2081"), symbol_name("\u03bb")
+    ('zeta1', 'lambda')
+    """
+    return _GREEK.sub(lambda letter: _spelt(letter[0]), unicodedata.normalize("NFKC", text.strip()))
+
+
+def is_name(text: str) -> bool:
+    """Return whether a symbol may have this name."""
+    return bool(re.fullmatch(_NAME, text)) and text not in FUNCTIONS and text.lower() not in NOT_FINITE
+
+
+def _spelt(letter: str) -> str:
+    name = unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
+    return name.capitalize() if letter.isupper() else name
+
+
+def _in_ascii(text: str) -> str:
+    text = _SUPERSCRIPTS.sub(r"^(\g<0>)", text)
+    text = re.sub("[\u00bc-\u00be\u2150-\u215e]", r" (\g<0>)", text)  # Such as the sign for one half.
+    text = re.sub(f"(?<=[A-Za-z])(?={_GREEK.pattern})", " ", text)
+    text = re.sub(f"{_GREEK.pattern}(?=[^\\W\\d_\u2080-\u2089])", r"\g<0> ", text)  # Two letters are no one name.
+    text = re.sub(rf"\u221a\s*({_NUMBER}|{_NAME})", "\u221a(\\1)", symbol_name(text))
+    return text.replace("\u221a", " sqrt").translate(_SIGNS)
+
+
+class _Formula:
+    """One text on its way to sympy."""
+
+    def __init__(self, text: str, symbols: Mapping[str, sp.Symbol], declared_only: bool, digits: int) -> None:
+        self._text, self._symbols, self._declared_only, self._digits = text, symbols, declared_only, digits
+        self._leaves: dict[str, sp.Expr] = {}
+
+    def value(self) -> sp.Expr:
+        try:
+            tree = ast.parse(self._source(), mode="eval")
+        except SyntaxError:
+            raise self._unreadable("a bracket or a term is missing") from None
+        return self._built(tree.body)
+
+    def _source(self) -> str:
+        """Return Python with a stand-in for each number and name, so decimals stay exact and `lambda` is a name.
+
+        A product without a sign, as in "3p", is written with @.
+        """
+        pieces = list(_PIECE.finditer(_in_ascii(self._text)))
+        if len(pieces) > _MAX_PIECES:
+            raise self._past(f"{_MAX_PIECES} numbers, names and signs")
+        if max(itertools.accumulate(((p[0] == "(") - (p[0] == ")") for p in pieces), initial=0)) > MAX_DEPTH:
+            raise self._past(f"{MAX_DEPTH} nested brackets")
+        source: list[str] = []
+        for before, piece, after in zip([None, *pieces], pieces, [*pieces[1:], None], strict=False):
+            if piece.lastgroup is None:
+                raise self._unreadable(f"it has the character {quoted(piece[0])}")
+            if before and _ends_a_term(before) and (piece.lastgroup != "sign" or piece[0] == "("):
+                self._check_unsigned_product(before, piece)
+                source.append("@")
+            if piece[0] in FUNCTIONS and (after is None or after[0] != "("):
+                raise self._unreadable(f"{piece[0]} needs brackets, as in {piece[0]}(2)")
+            if piece.lastgroup == "sign" or piece[0] in FUNCTIONS:
+                source.append(piece[0])
+            else:
+                source.append(f"_{len(self._leaves)}")
+                self._leaves[source[-1]] = self._leaf(piece)
+        if re.search(r"[-+] [-+] [-+]", " ".join(source)):
+            raise self._unreadable("it has three signs in a row")
+        return " ".join(source)
+
+    def _check_unsigned_product(self, left: re.Match[str], right: re.Match[str]) -> None:
+        """Refuse two terms side by side, unless they can only be a product, as in "3p" or "(1 - a)(1 - b)"."""
+        if left.lastgroup == "name" and right[0] == "(":
+            raise self._unreadable(
+                f"{left[0]} is none of the functions {', '.join(FUNCTIONS)}; for a product write {left[0]}*(...)"
+            )
+        if left.lastgroup == "number" and right[0] in ("i", "j", "J"):
+            raise InputError(f"{quoted(self._text)} is complex, where a real number is needed")
+        is_mistyped_number = left.lastgroup == "number" and (left[0].endswith(".") or not left[0].strip("0."))
+        is_mixed_fraction = left.lastgroup == "number" and re.match(r"\(\d+/\d+\)", right.string[right.start() :])
+        if left.lastgroup == "name" or right.lastgroup == "number" or is_mistyped_number or is_mixed_fraction:
+            raise self._unreadable(f"a sign such as * is missing between {left[0]} and {right[0]}")
+
+    def _leaf(self, piece: re.Match[str]) -> sp.Expr:
+        word = piece[0]
+        if piece.lastgroup == "number":
+            return sp.Rational(parse_decimal(word, self._text, self._digits))
+        if word in self._symbols or word == "pi":
+            return self._symbols.get(word, sp.pi)
+        if word.lower() in NOT_FINITE:
+            raise InputError(f"{quoted(self._text)} is not a finite number")
+        if self._declared_only and piece.string[piece.end() :].lstrip()[:1] != "(":
+            known = f"lists only {', '.join(self._symbols)}" if self._symbols else "is missing or empty"
+            raise InputError(
+                f'{quoted(self._text)} is not a number, and the name {word} is not declared: the key "symbols" {known}'
+                f'; if {word} is a parameter, add it, as in "symbols": ["{word}"]'
+            )
+        return sp.Symbol(word)
+
+    def _built(self, node: ast.expr) -> sp.Expr:
+        match node:
+            case ast.Name(id=name):
+                return self._leaves[name]
+            case ast.UnaryOp(op=ast.UAdd() | ast.USub() as sign, operand=operand):
+                return -self._built(operand) if isinstance(sign, ast.USub) else self._built(operand)
+            case ast.Call(func=ast.Name(id=name), args=[argument], keywords=[]) if name in FUNCTIONS:
+                return self._checked(self._applied(name, self._built(argument)))
+            case ast.BinOp(op=ast.MatMult(), left=ast.BinOp(op=ast.Div()) as left) if (
+                left.col_offset == node.col_offset
+            ):
+                raise self._unreadable("a quotient such as 1/2a could be a/2 or 1/(2*a); write one of these")
+            case ast.BinOp(left=left, op=sign, right=right):
+                return self._checked(self._combined(self._built(left), sign, self._built(right)))
+        raise self._unreadable("a term is missing")
+
+    def _combined(self, left: sp.Expr, sign: ast.operator, right: sp.Expr) -> sp.Expr:
+        match sign:
+            case ast.Add():
+                return left + right
+            case ast.Sub():
+                return left - right
+            case ast.Mult() | ast.MatMult():
+                return left * right
+            case ast.Div():
+                return left * self._power(right, sp.S.NegativeOne)
+            case ast.Pow():
+                return self._power(left, right)
+        raise self._unreadable("it has a sign that is none of + - * / ^")
+
+    def _power(self, base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
+        if not exponent.is_Rational:
+            raise self._unreadable("an exponent must be a whole number or a fraction")
+        if abs(exponent.p) > _MAX_EXPONENT or exponent.q > MAX_ROOT_DEGREE:
+            raise self._past(f"{_MAX_EXPONENT} for an exponent, and {MAX_ROOT_DEGREE} for its denominator")
+        if exponent < 0 and base.as_numer_denom()[0].expand() == 0:
+            raise InputError(f"{quoted(self._text)} divides by zero")
+        return base**exponent
+
+    def _applied(self, name: str, argument: sp.Expr) -> sp.Expr:
+        if name != "sqrt" and argument.is_number and abs(argument.evalf()) > _MAX_ARGUMENT:
+            raise self._past(f"{_MAX_ARGUMENT:,} for the argument of {name}")
+        return FUNCTIONS[name](argument)
+
+    def _checked(self, value: sp.Expr) -> sp.Expr:
+        """Return a part of the formula if it is within the limits, so that the next step is cheap too."""
+        if any(max(abs(number.p), number.q) > 10**self._digits for number in value.atoms(sp.Rational)):
+            raise too_long(self._text, self._digits)
+        size = expanded_size(value)
+        if size.degree > _MAX_EXPONENT or size.terms > _MAX_TERMS:
+            raise self._past(f"degree {_MAX_EXPONENT} and {_MAX_TERMS} terms, when it is multiplied out")
+        if root_degree([value]) > MAX_ROOT_DEGREE:
+            raise self._past("four square roots, or their equal in other roots")
+        if value.has(sp.I) or (value.is_Pow and value.is_number and value.is_real is False):
+            raise InputError(f"{quoted(self._text)} is complex, where a real number is needed")
+        return value
+
+    def _unreadable(self, cause: str) -> InputError:
+        return InputError(f"{quoted(self._text)} is not a number or a formula: {cause}")
+
+    def _past(self, limit: str) -> InputError:
+        return InputError(f"{quoted(self._text)} is past the limit of {limit}")
+
+
+def _ends_a_term(piece: re.Match[str]) -> bool:
+    return piece[0] == ")" or (piece.lastgroup != "sign" and piece[0] not in FUNCTIONS)
