@@ -16,13 +16,15 @@ class Batch(NamedTuple):
     """One step's data for each model. Every step has the same shapes, as a CUDA graph needs."""
 
     inputs: Tensor
-    """(models, sequences * context, vocabulary + context): 1 at the token and at the position."""
+    """(models, vocabulary + context, rows): 1 at each row's token and at its position."""
+    prefixes: Tensor
+    """(models, context, rows): the tokens of a sequence that starts with the row's prefix."""
     position_of_row: Tensor
-    """(models * rows,): a position that each row stands for, as an index into the first two axes of `inputs`."""
+    """(models * rows,): a position that each row stands for, counted through all models and sequences."""
     row_of_position: Tensor
-    """(models * sequences * context,): each position's row, as an index into the first two axes of `targets`."""
+    """(models * sequences * context,): each position's row, counted through all models."""
     targets: Tensor
-    """(models, rows, vocabulary): the target mass of all positions that a row stands for. It sums to 1."""
+    """(models, vocabulary, rows): the target mass of all positions that a row stands for. It sums to 1."""
 
 
 def make_batches(sequences: Sequences, size: int, exact_targets: bool) -> list[Batch]:
@@ -36,45 +38,49 @@ def make_batches(sequences: Sequences, size: int, exact_targets: bool) -> list[B
     steps, models, _, context = tokens.shape
     positions, device = size * context, tokens.device
 
-    inputs = torch.zeros(steps, models, size, context, vocabulary + context, device=device)
-    inputs.scatter_(-1, tokens[..., None], 1)
-    inputs[..., vocabulary:] = torch.eye(context, device=device)
-
-    row_of_position, rows = _assign_rows(tokens, sequences.alphabet)
-    # A row whose prefix was not drawn gets position 0. It has no target, and nothing attends to it.
-    position_of_row = row_of_position.new_zeros(steps, models, rows)
+    row_of_position, depths = _assign_rows(tokens, sequences.alphabet)
+    rows = len(depths)
+    # A row whose prefix was not drawn repeats the first sequence. It has no target, and nothing attends to it.
+    position_of_row = depths.repeat(steps, models, 1)
     every_position = torch.arange(positions, device=device).expand_as(row_of_position)
     position_of_row.scatter_reduce_(-1, row_of_position, every_position, "amax")
 
-    targets = inputs.new_zeros(steps, models, rows, vocabulary)
+    sequence_of_row = position_of_row // context
+    prefixes = tokens.mT.gather(-1, sequence_of_row[:, :, None].expand(-1, -1, context, -1))
+    inputs = torch.zeros(steps, models, vocabulary + context, rows, device=device)
+    inputs.scatter_(2, tokens.flatten(2).gather(-1, position_of_row)[:, :, None], 1)
+    inputs[:, :, vocabulary:] = (depths == torch.arange(context, device=device)[:, None]).float()
+
+    targets = inputs.new_zeros(steps, models, vocabulary, rows)
     if exact_targets:
-        mass = by_step(sequences.predictions.float()).flatten(2, 3)
-        targets[..., :-1].scatter_add_(2, row_of_position[..., None].expand_as(mass), mass)
+        mass = by_step(sequences.predictions.float()).flatten(2, 3).mT
+        targets[:, :, :-1].scatter_add_(3, row_of_position[:, :, None].expand_as(mass), mass)
     else:
-        cells = row_of_position * vocabulary + by_step(sequences.following).flatten(2)
+        cells = by_step(sequences.following).flatten(2) * rows + row_of_position
         targets.flatten(2).scatter_add_(2, cells, inputs.new_ones(()).expand_as(cells))
 
     model = torch.arange(models, device=device)[:, None]
     position_of_row = (position_of_row + model * positions).flatten(1)
     row_of_position = (row_of_position + model * rows).flatten(1)
-    return list(map(Batch, inputs.flatten(2, 3), position_of_row, row_of_position, targets / positions))
+    return list(map(Batch, inputs, prefixes, position_of_row, row_of_position, targets / positions))
 
 
-def _assign_rows(tokens: Tensor, alphabet: int) -> tuple[Tensor, int]:
-    """Return each position's row, of shape (steps, models, sequences * context), and the number of rows.
+def _assign_rows(tokens: Tensor, alphabet: int) -> tuple[Tensor, Tensor]:
+    """Return each position's row, of shape (steps, models, sequences * context), and each row's place in its sequence.
 
     While there are no more possible prefixes than sequences, each prefix has a row. From then on, each sequence has.
     """
     *_, sequences, context = tokens.shape
     assigned, rows = torch.empty_like(tokens), 0
     prefix = torch.zeros_like(tokens[..., 0])
+    depths = []
     for position in range(context):
         if alphabet**position <= sequences:
             if position:  # The first token is always BOS.
                 prefix = prefix * alphabet + tokens[..., position]
             assigned[..., position] = rows + prefix
-            rows += alphabet**position
         else:
             assigned[..., position] = rows + torch.arange(sequences, device=tokens.device)
-            rows += sequences
-    return assigned.flatten(2), rows
+        depths.append(torch.full((min(alphabet**position, sequences),), position, device=tokens.device))
+        rows += len(depths[-1])
+    return assigned.flatten(2), torch.cat(depths)

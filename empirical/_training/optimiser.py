@@ -9,6 +9,9 @@ from empirical._training.batches import Batch
 from empirical._training.ensemble import Ensemble
 from empirical._training.graph import StepGraph
 
+_CLEARING_STEPS = 100
+_VANISHING = 1e-26  # A moment this small moves no weight, and does not decay to a subnormal float in those steps.
+
 
 class Optimiser:
     """Adam acts on each entry alone, so no model's update depends on another's."""
@@ -41,13 +44,20 @@ class Optimiser:
         self._nudge.fill_(self._recipe.nudge_at(index))
         if self._device.type != "cuda":
             self._update(batch)
+            if index % _CLEARING_STEPS == 0:
+                self._clear_vanishing_moments()
             return
         self._graph = self._graph or StepGraph(self._update, batch, self.state().values())
         self._graph.replay(batch)
 
+    def _clear_vanishing_moments(self) -> None:
+        """Set to 0 what is left of a dead neuron's moments, before it is subnormal. A CPU is slow on such floats."""
+        for moment in self._first + self._second:
+            moment.masked_fill_(moment.abs() < _VANISHING, 0)
+
     def _update(self, batch: Batch) -> None:
         weights = list(self._trained.values())
-        gradients = torch.autograd.grad(self._ensemble.loss(batch, self._nudge), weights)
+        gradients = self._ensemble.gradients(batch, self._nudge, weights)
         with torch.no_grad():
             adam(
                 weights,

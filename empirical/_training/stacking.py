@@ -14,6 +14,8 @@ from torch.nn import functional as F
 
 from empirical._model.transformer import Architecture, Transformer, weight_name, weight_shapes
 
+_NEVER = -1e30  # A score that gets no attention. Unlike minus infinity, it can be multiplied by 0.
+
 
 class HeadLayout(NamedTuple):
     """Where one layer's heads lie in each model. `heads` is the most that any of the models has there."""
@@ -23,7 +25,7 @@ class HeadLayout(NamedTuple):
     key_mask: Tensor
     """The same, over the square root of the head width."""
     causal: Tensor
-    """(source, destination * heads), like the scores: minus infinity where the source is in the future."""
+    """(source, destination * heads), like the scores: far below any score where the source is in the future."""
     own_lag: Tensor
     """(models, source, destination * heads): 1 at the lag that each head is nudged towards."""
 
@@ -52,7 +54,7 @@ def head_layout(architectures: Sequence[Architecture], layer: int, device: torch
     return HeadLayout(
         value_mask=value_mask.to(device),
         key_mask=(value_mask / root[:, None, None, None]).to(device),
-        causal=torch.where(lag < 0, -math.inf, 0).repeat_interleave(len(heads), -1).flatten(1).to(device),
+        causal=torch.where(lag < 0, _NEVER, 0).repeat_interleave(len(heads), -1).flatten(1).to(device),
         own_lag=torch.stack(own_lags).float().flatten(2).to(device),
     )
 

@@ -47,6 +47,12 @@ def test_logits_and_gradients_match_transformer_lens():
         ((2, 1), {}),
         ((2, 7), {"lag_only": True}),
         ((3, 5), {"width": 16}),
+        ((1, 2), {"width": 24}),
+        ((2, 1), {"width": 24, "lag_only": True, "zeta": (0.5,), "context": 14}),
+        ((2, 3), {"width": 32, "attention_only": True}),
+        ((2, 3), {"width": 32, "attention_only": True, "lag_only": True}),
+        (("1,1", "2,3"), {"width": 64}),
+        (("0,1", "0,2"), {"width": 24, "lag_only": True}),
         ((1, 3), {"width": 16, "lag_only": True, "attention_only": True, "context": 3}),
         ((2, 3), {"width": 48, "zeta": (0.7, 0.4, -0.5), "context": 6}),
         (("1,1", "2,3"), {"width": 16}),
@@ -61,11 +67,16 @@ def test_the_ensemble_has_each_models_own_loss_and_gradient(heads, settings, exa
     models, generator = [initial_model(m) for m in members], torch.Generator().manual_seed(0)
     for weight in (weight for model in models for weight in model.parameters()):
         weight.data += 0.1 * torch.randn(weight.shape, generator=generator)
+    if "b_in" in models[0].weights:
+        models[0].weights["b_in"].data[::3] = -20  # Neurons that are never on.
     configuration = members[0].configuration
     data = Sampler([configuration.process] * 2, configuration.settings.context, CPU).sample([0, 1], 0, 32)
     ensemble = Ensemble(models, CPU, torch.float32)
-    loss = ensemble.loss(make_batches(data, 32, exact_targets)[0], torch.zeros(()))
+    batch, nudge = make_batches(data, 32, exact_targets)[0], torch.zeros(())
+    loss = ensemble.loss(batch, nudge)
     loss.backward()
+    by_autograd = tuple(weight.grad for weight in ensemble.weights.values())
+    torch.testing.assert_close(ensemble.gradients(batch, nudge, list(ensemble.weights.values())), by_autograd)
 
     for index, model in enumerate(models):
         targets = F.pad(data.predictions[index].float(), (0, 1)) if exact_targets else data.following[index]
