@@ -15,6 +15,7 @@ from torch import Tensor
 
 from empirical._model.transformer import EPSILON
 
+_LARGE_BATCH = 2**18  # In activations of one model's neurons.
 _NEURONS_AT_ONCE = 120  # So many neurons' inputs fit in the cache.
 _NEURON_STEP = 8  # Live neurons are rounded up to this, as a bfloat16 product compiles a kernel for each new shape.
 
@@ -42,7 +43,7 @@ class Tail(NamedTuple):
 def tail_gradients(tail: Tail, targets: Tensor, dtype: torch.dtype) -> Tail:
     """Return the gradients of the cross-entropy to `targets`, with the MLP's products in `dtype`."""
     rows, neurons = tail.terms.shape[-1], tail.reading.shape[-1]
-    if rows <= neurons:  # Looking for dead neurons would cost more than it saves.
+    if rows * neurons < _LARGE_BATCH:  # Looking for dead neurons would cost more than it saves.
         return _gradients(tail, targets, dtype, *_normalised(tail, dtype))
 
     each_model = []

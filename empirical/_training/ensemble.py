@@ -34,7 +34,8 @@ class Ensemble:
         self.weights = {name: torch.stack([w[name] for w in merged]).to(device).requires_grad_() for name in merged[0]}
         basis_size = (sizes.vocabulary + sizes.context) * (1 + self._layouts[0].value_mask.shape[1])
         self._on_basis = basis_size <= _BASIS_A_WIDTH * sizes.width
-        self._by_hand = self._on_basis and sizes.layers == 1 and sizes.mlp_width > 0 and device.type == "cpu"
+        self._mlp_on_basis = sizes.mlp_width > 0 and basis_size <= sizes.width
+        self._by_hand = self._mlp_on_basis and sizes.layers == 1 and device.type == "cpu"
 
     def model(self, index: int) -> Transformer:
         """Return a copy of one member."""
@@ -74,13 +75,12 @@ class Ensemble:
     def _first_mlp(self, terms: Tensor, basis: Tensor) -> Tensor:
         """Return the stream after the first block, from its terms and basis before the MLP."""
         resid = torch.bmm(terms.mT, basis)
-        if not self._sizes.mlp_width:
-            return resid
-        if len(basis[0]) > self._sizes.width:
-            return self._mlp(resid, 0)
+        if not self._mlp_on_basis:
+            return self._mlp(resid, 0) if self._sizes.mlp_width else resid
         variance = (torch.bmm(torch.bmm(basis, basis.mT), terms) * terms).sum(1, keepdim=True) / self._sizes.width
-        inputs, weight = F.pad(terms * (variance + EPSILON).rsqrt(), (0, 0, 0, 1), value=1), self._reading(basis)
-        dtype = self._mlp_dtype
+        spare = -(len(basis[0]) + 1) % 8  # Tensor cores need whole vectors of 8.
+        inputs = F.pad(terms * (variance + EPSILON).rsqrt(), (0, 0, 0, 1 + spare), value=1)
+        weight, dtype = F.pad(self._reading(basis), (0, 0, 0, spare)), self._mlp_dtype
         hidden = torch.bmm(inputs.mT.to(dtype), weight.to(dtype)).relu_()
         return resid + self.weights["b_out"] + torch.bmm(hidden, self.weights["W_out"].to(dtype))
 

@@ -48,7 +48,8 @@ def test_logits_and_gradients_match_transformer_lens():
         ((2, 7), {"lag_only": True}),
         ((3, 5), {"width": 16}),
         ((1, 2), {"width": 24}),
-        ((2, 1), {"width": 24, "lag_only": True, "zeta": (0.5,), "context": 14}),
+        ((2, 1), {"width": 60, "lag_only": True, "zeta": (0.5,), "context": 14}),
+        ((2, 1), {"context": 20}),  # So many rows that dead neurons are left out.
         ((2, 3), {"width": 32, "attention_only": True}),
         ((2, 3), {"width": 32, "attention_only": True, "lag_only": True}),
         (("1,1", "2,3"), {"width": 64}),
@@ -142,9 +143,12 @@ def test_a_member_steps_as_it_would_alone(preset, shape, other):
     torch.testing.assert_close(together.ensemble.model(1)(tokens), alone.ensemble.model(0)(tokens))
 
 
-def test_the_paper_preset_is_plain_adam_on_sampled_tokens():
-    ours = member(2, 5, preset="paper", width=24)
+@pytest.mark.parametrize(("width", "dead_neurons"), [(24, 0), (120, 300), (120, 480)])
+def test_the_paper_preset_is_plain_adam_on_sampled_tokens(width, dead_neurons):
+    ours = member(2, 5, preset="paper", width=width)
     trainer, model = Trainer(Group((ours,), FLOAT32)), initial_model(ours)
+    trainer.ensemble.weights["b_in"].data[..., :dead_neurons] = -20
+    model.weights["b_in"].data[:dead_neurons] = -20
     optimiser, sampler = torch.optim.Adam(model.parameters(), 5e-4), Sampler([ours.configuration.process], 10, CPU)
     for step in range(5):
         data = sampler.sample([5], 128 * step, 128)
@@ -155,18 +159,20 @@ def test_the_paper_preset_is_plain_adam_on_sampled_tokens():
     torch.testing.assert_close(trainer.ensemble.model(0)(data.tokens[0]), model(data.tokens[0]), atol=1e-4, rtol=0)
 
 
-def test_bfloat16_products_stay_close_to_float32():
+@pytest.mark.parametrize("settings", [{"width": 24}, {"width": 64}, {"preset": "paper"}])
+def test_bfloat16_products_stay_close_to_float32(settings):
     tokens, logits = torch.tensor([[9, 0, 4, 8]]), []
     for precision in ("float32", "bfloat16"):
-        trainer = Trainer(Group((member(2, width=24),), replace(FLOAT32, mlp_precision=precision)))
+        trainer = Trainer(Group((member(2, **settings),), replace(FLOAT32, mlp_precision=precision)))
         for _ in range(10):
             trainer.advance()
         logits.append(trainer.ensemble.model(0)(tokens))
     assert 0 < (logits[0] - logits[1]).abs().max() < 1e-2
 
 
-def test_a_diverged_member_leaves_the_others_untouched():
-    trainers = [Trainer(Group((member(2, 0, width=24), member(2, 1, width=24)), FLOAT32)) for _ in range(2)]
+@pytest.mark.parametrize("settings", [{"width": 24}, {"preset": "paper"}])
+def test_a_diverged_member_leaves_the_others_untouched(settings):
+    trainers = [Trainer(Group((member(2, 0, **settings), member(2, 1, **settings)), FLOAT32)) for _ in range(2)]
     trainers[1].ensemble.weights["W_E"].data[0] = torch.nan
     for trainer in trainers * 3:
         trainer.advance()
@@ -187,3 +193,14 @@ def test_the_model_options():
     assert "W_in" not in model.weights
     pattern = model.pattern(torch.tensor([[9, 0, 1], [9, 5, 5]]))
     assert torch.equal(pattern[0], pattern[1])
+
+
+def test_vanishing_moments_are_cleared_before_they_are_subnormal():
+    trainer = Trainer(Group((member(1, width=12, zeta=(0.5,), context=3),), FLOAT32))
+    trainer.advance()
+    trainer.ensemble.weights["b_in"].data[:] = -20
+    moment = trainer._optimiser.state()["first.W_out"].fill_(1e-22)
+    while trainer.step <= 100:
+        assert moment.min() >= torch.finfo().tiny
+        trainer.advance()
+    assert not moment.any()
