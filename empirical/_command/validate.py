@@ -18,7 +18,7 @@ from spectral import InputError
 from spectral._input import add_counts_argument, add_spectrum_arguments, print_notes, read_factors, spectrum_argument
 from spectral._numbers import split_integers
 from spectral._startup import end_startup
-from spectral._support import Parser, run
+from spectral._support import Parser, paragraph, run
 
 _EXAMPLES = """\
   empirical-validate --zeta 0.7 -0.5
@@ -54,6 +54,7 @@ def _parser() -> Parser:
     parser.add_argument("--shape", nargs="+", action="extend", metavar="H,H", help="heads layer by layer, such as 2,1")
     parser.add_argument("--seeds", metavar="N", help="models for each head count (default: 5, and 8 in a study)")
     parser.add_argument("--expect", metavar="H", help="test this head count instead of H_min")
+    parser.add_argument("--tolerance", metavar="NATS", help="the smallest gain that matters (default: 1e-5)")
     parser.add_argument("--preset", choices=PRESETS, help="fast (default), or the paper's Appendix L")
     parser.add_argument("--steps", metavar="N", help="default: the preset's")
     parser.add_argument("--attention-only", action="store_true", help="leave out the MLPs")
@@ -88,9 +89,9 @@ def _validate(args: argparse.Namespace) -> int:
     try:
         with progress_display() as progress:
             if process is None:
-                validations = run_study(args.study, settings, q=args.q, progress=progress, **options)
+                validations = run_study(args.study, settings, q=args.q, progress=progress, warn=_warn, **options)
             else:
-                validations = [validate(process, settings, progress=progress, **options)]
+                validations = [validate(process, settings, progress=progress, warn=_warn, **options)]
         if not args.json:
             print(*map(validation_text, validations), sep="\n\n", flush=True)
         print("Measuring the models for the report", file=sys.stderr, flush=True)
@@ -103,6 +104,10 @@ def _validate(args: argparse.Namespace) -> int:
     answer = {"study": args.study, "preset": settings.preset, "configurations": records} if args.study else records[0]
     print(json.dumps(answer | {"report": str(page)}) if args.json else f"\nThe report is {page}, beside the models.")
     return 0
+
+
+def _warn(warning: str) -> None:
+    print(paragraph(f"Warning: {warning}"), file=sys.stderr, flush=True)
 
 
 def _settings(args: argparse.Namespace) -> Settings:
@@ -123,6 +128,7 @@ def _options(args: argparse.Namespace) -> dict[str, Any]:
         "seeds": args.seeds,
         "expect": args.expect,
         "sample_size": args.sample_size,
+        "tolerance": args.tolerance,
         "out": args.out,
         "device": args.device,
         "client": args.scheduler,

@@ -2,22 +2,20 @@
 
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from empirical._configuration.settings import Settings
-from empirical._configuration.shapes import Shape, fits_inside, in_order
+from empirical._configuration.shapes import Shape, in_order
+from empirical._experiment.gains import Gain
 from empirical._experiment.prediction import Prediction
-from empirical._experiment.verdict import Verdict, plateau_factor
+from empirical._experiment.verdict import Remedy, Verdict
 from empirical._runs.folder import Run
-from spectral._support import given_or_new_axes
+from spectral._support import Block, Column, Displayed, Table, given_or_new_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-_STALL_FACTOR = 5  # With an MLP, healthy seeds differ by 2x.
-_NEGLIGIBLE_KL = 1e-8
 
 
 @dataclass(frozen=True)
@@ -44,7 +42,7 @@ class HeadCount:
 
 
 @dataclass(frozen=True)
-class Validation:
+class Validation(Displayed):
     """The outcome of a sweep, made by `validate`. KLs are in nats a token, to the exact predictor.
 
     Attributes:
@@ -53,11 +51,16 @@ class Validation:
         settings: The model and its training.
         prediction: What the theory said before training.
         h_plateau: The fewest heads whose best seed is level with the best of all, or None if every model diverged.
+            It does not decide the verdict.
         verdict: "confirmed", "refuted" or "unresolved".
         reason: Why, in words.
         head_counts: A row for each head count or shape.
         runs: Every trained model.
         folder: The run folder.
+        tolerance: The smallest gain that matters.
+        gains: What each head gains, with its 95% interval over seeds. These decide the verdict.
+        remedy: What would settle "unresolved": more "seeds", more "steps", other "heads", or "nothing". Else None.
+        doubts: Grounds for doubting the verdict, such as a loss that was still falling. Each is a sentence or two.
 
     Example:
         >>> import empirical, tempfile
@@ -77,6 +80,10 @@ class Validation:
     head_counts: list[HeadCount]
     runs: list[Run]
     folder: Path
+    tolerance: float
+    gains: list[Gain]
+    remedy: Remedy | None
+    doubts: tuple[str, ...]
 
     @property
     def h_predicted(self) -> int:
@@ -120,25 +127,31 @@ class Validation:
         draw_losses(axes, self)
         return axes
 
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        """Show the command's text in a notebook."""
-        from empirical._experiment.summary import validation_text
+    def table(self) -> Table:
+        """Return the gains as a table, which exports to CSV, Markdown and LaTeX.
 
-        printer.text(validation_text(self))
+        Example:
+            >>> import empirical, tempfile
+            >>> with tempfile.TemporaryDirectory() as folder:
+            ...     validation = empirical.validate([0.7], Settings(width=4, steps=2), heads=[1], seeds=1, out=folder)
+            >>> validation.table().to_csv().splitlines()[0]
+            'name,predicted,gain,low,high,status,claim'
+        """
+        columns = [
+            Column("gain of", key="name"),
+            Column("predicted", ".1e"),
+            Column("trained", ".1e", key="gain"),
+            Column("95% from", ".1e", key="low"),
+            Column("to", ".1e", key="high"),
+            Column("result", key="status"),
+            Column("required", key="claim"),
+        ]
+        rows = [[g.name, g.predicted, g.gain, g.low, g.high, g.status, g.claim] for g in self.gains]
+        note = f"A head pays if its whole interval is above {self.tolerance:.2g}, and is idle if it is below."
+        return Table("The fall in the mean KL to Bayes, in nats a token", columns, rows, [note], left=1)
 
-
-def flag_stalls(runs: Sequence[Run], settings: Settings) -> list[Run]:
-    """Mark the models that are far worse than one with no more heads in any layer, which they could have matched."""
-    factor = plateau_factor(settings) if settings.attention_only else _STALL_FACTOR
-    best = {row.shape: row.best for row in tabulate(runs) if row.best is not None}
-
-    def stalled(run: Run) -> bool:
-        if run.kl is None:
-            return False
-        within_reach = min(kl for shape, kl in best.items() if fits_inside(shape, run.shape))
-        return run.kl > factor * within_reach + _NEGLIGIBLE_KL
-
-    return [replace(run, stalled=stalled(run)) for run in runs]
+    def _display(self) -> list[Block]:
+        return [f"{self.verdict.capitalize()}, for {self.process}. {self.reason}", *self.doubts, self.table()]
 
 
 def tabulate(runs: Sequence[Run]) -> list[HeadCount]:

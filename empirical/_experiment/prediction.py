@@ -8,8 +8,8 @@ import conic
 from conic._problem import noise_level
 from conic._tradeoff import excess_by_shape
 from empirical._configuration.configuration import Configuration
-from empirical._configuration.shapes import Shape
-from empirical._experiment.sweeps import Sweep
+from empirical._configuration.shapes import Shape, shape_text
+from empirical._experiment.sweeps import DEFAULT_TOLERANCE, Sweep
 from spectral import FactoredProcess, InputError, PredictorLosses, predictor_losses
 from spectral._support import warnings_among
 
@@ -97,8 +97,15 @@ def predict(configuration: Configuration, sweep: Sweep) -> Prediction:
         tolerance=None if sweep.sample_size is None else noise_level(process, sweep.sample_size),
     )
     if sweep.shapes:
-        return _with_forecasts(prediction, process, sweep.shapes)
-    return _with_curve(prediction, process)
+        prediction = _with_forecasts(prediction, process, sweep.shapes)
+    else:
+        prediction = _with_curve(prediction, process)
+    return replace(prediction, warnings=(*prediction.warnings, *_tolerance_warnings(prediction, sweep)))
+
+
+def verdict_tolerance(prediction: Prediction, sweep: Sweep) -> float:
+    """Return the smallest gain that matters. For a fitted process, one within the fit's own noise does not."""
+    return max(sweep.tolerance, prediction.tolerance or 0)
 
 
 def predicted_excess(prediction: Prediction, heads: int) -> float:
@@ -132,6 +139,29 @@ def _warnings(cover: conic.Cover, process: FactoredProcess, sweep: Sweep) -> lis
             "The models train and are scored from the given start, but the prediction and the linear predictors' "
             "losses are for the long run."
         )
+    return warnings
+
+
+def _tolerance_warnings(prediction: Prediction, sweep: Sweep) -> list[str]:
+    """Return what the user should know of the tolerance before any time is spent on training."""
+    tolerance, warnings = verdict_tolerance(prediction, sweep), []
+    if sweep.tolerance not in (tolerance, DEFAULT_TOLERANCE):
+        warnings.append(
+            f"The tolerance is raised from {sweep.tolerance:.2g} to {tolerance:.2g}, which is the sample's own noise."
+        )
+
+    prices = {}
+    for forecast in prediction.forecasts:
+        if forecast.suffices is False and forecast.excess_kl is not None:
+            prices[f"what the shape {shape_text(forecast.shape)} lacks"] = forecast.excess_kl
+    if prediction.excess_kl and 0 < (heads := prediction.heads) <= prediction.theory.at_most:
+        prices[f"head {heads}"] = predicted_excess(prediction, heads - 1) - predicted_excess(prediction, heads)
+    for what, price in prices.items():
+        if price < tolerance:
+            warnings.append(
+                f"The predicted gain is too small to see: the theory prices {what} at {price:.1e} nats, below the "
+                f"tolerance of {tolerance:.2g}. So training is not expected to confirm the prediction."
+            )
     return warnings
 
 

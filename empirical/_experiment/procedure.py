@@ -1,7 +1,7 @@
 """A prediction put to the test: predict, train, judge."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -9,11 +9,11 @@ from conic._depth import ShapeLike
 from empirical._configuration.configuration import Configuration, Member
 from empirical._configuration.cores import using_cores
 from empirical._configuration.settings import Settings
-from empirical._experiment.outcome import Validation, flag_stalls, tabulate
-from empirical._experiment.prediction import Prediction, predict, prediction_json
+from empirical._experiment.assessment import assess
+from empirical._experiment.outcome import Validation
+from empirical._experiment.prediction import predict, prediction_json, verdict_tolerance
 from empirical._experiment.studies import PAPER_SEEDS, study_plan, study_settings
 from empirical._experiment.sweeps import Sweep
-from empirical._experiment.verdict import judge, judge_shapes, plateau_factor
 from empirical._runs.folder import RunFolder, default_folder
 from empirical._training.sweep import Progress, complete, open_site
 from spectral._input import ProcessLike, read_factors
@@ -40,10 +40,12 @@ def validate(
     seeds: int = 5,
     expect: int | None = None,
     sample_size: NumberLike | None = None,
+    tolerance: NumberLike | None = None,
     out: str | os.PathLike[str] | None = None,
     device: str | None = None,
     client: "Client | str | None" = None,
     progress: Progress | None = None,
+    warn: Callable[[str], None] | None = None,
     threads: int | None = None,
 ) -> Validation:
     """Train transformers of several head counts or shapes, and say whether the loss levels off where the theory says.
@@ -61,10 +63,13 @@ def validate(
         expect: A head count to test in place of the theory's.
         sample_size: The number of tokens that the process was fitted to. The prediction is then the fewest heads that
             come within the fit's own noise.
+        tolerance: The smallest gain that matters, in nats a token. By default it is 1e-5. With a sample size it is at
+            least the fit's noise.
         out: The run folder. By default it lies under runs/, and is named by a hash of the process and the settings.
         device: "cpu", "cuda" or "cuda:N". By default it is CUDA where there is one.
         client: A Dask client, which is left open, or a scheduler's address. The models then train on that cluster.
         progress: A function to call with the steps done and the steps in all.
+        warn: A function, such as `print`, to call with each warning on the prediction before training starts.
         threads: The most cores to use here. By default it is OMP_NUM_THREADS, or else all that the system grants.
 
     Returns:
@@ -82,9 +87,17 @@ def validate(
         >>> validation.prediction.h_min, validation.h_predicted, validation.runs[0].shape
         (3, 1, (1, 1))
     """
-    sweep = Sweep.read(seeds=seeds, heads=heads, layers=layers, shapes=shapes, expect=expect, sample_size=sample_size)
+    sweep = Sweep.read(
+        seeds=seeds,
+        heads=heads,
+        layers=layers,
+        shapes=shapes,
+        expect=expect,
+        sample_size=sample_size,
+        tolerance=tolerance,
+    )
     configuration = Configuration.of("model", read_factors(process, q), settings or Settings())
-    (validation,) = validate_all({configuration: sweep}, out, device, client, progress, threads)
+    (validation,) = validate_all({configuration: sweep}, out, device, client, progress, warn, threads)
     return validation
 
 
@@ -95,10 +108,12 @@ def run_study(
     q: NumberLike | None = None,
     heads: Iterable[int] | None = None,
     seeds: int = PAPER_SEEDS,
+    tolerance: NumberLike | None = None,
     out: str | os.PathLike[str] | None = None,
     device: str | None = None,
     client: "Client | str | None" = None,
     progress: Progress | None = None,
+    warn: Callable[[str], None] | None = None,
     threads: int | None = None,
 ) -> list[Validation]:
     """Run `validate` for each configuration of a study, in one folder.
@@ -110,10 +125,12 @@ def run_study(
         q: The fidelity of the Mess3 factors in the paper's studies, 0.6 by default.
         heads: The head counts to train, in place of those of one of the paper's studies.
         seeds: The number of models of each shape.
+        tolerance: The smallest gain that matters, as in `validate`.
         out: The run folder, as in `validate`.
         device: The device, as in `validate`.
         client: A Dask client or a scheduler's address, as in `validate`.
         progress: A function to call with the steps done and the steps in all.
+        warn: A function, such as `print`, to call with each warning on the prediction before training starts.
         threads: The most cores to use here. By default it is OMP_NUM_THREADS, or else all that the system grants.
 
     Returns:
@@ -129,8 +146,10 @@ def run_study(
         >>> [validation.name for validation in validations]
         ['same-magnitude-learned', 'same-magnitude-one-hot']
     """
-    plan = study_plan(name, settings or study_settings(name), q, Sweep.read(seeds=seeds, heads=heads))
-    return validate_all(plan, out, device, client, progress, threads)
+    plan = study_plan(
+        name, settings or study_settings(name), q, Sweep.read(seeds=seeds, heads=heads, tolerance=tolerance)
+    )
+    return validate_all(plan, out, device, client, progress, warn, threads)
 
 
 def validate_all(
@@ -139,6 +158,7 @@ def validate_all(
     device: str | None = None,
     client: "Client | str | None" = None,
     progress: Progress | None = None,
+    warn: Callable[[str], None] | None = None,
     threads: int | None = None,
 ) -> list[Validation]:
     """Run `validate` for configurations that share a folder and train together."""
@@ -154,37 +174,19 @@ def validate_all(
                     predictions[given.name] = replace(predict(stored, sweep), warnings=warnings)
                 shapes = sweep.trained_shapes(stored.settings, predictions[given.name].theory.at_most)
                 members[given.name] = [Member(stored, shape, seed) for shape in shapes for seed in range(sweep.seeds)]
+                if warn and not all(folder.model_path(member).exists() for member in members[given.name]):
+                    for warning in predictions[given.name].warnings:
+                        warn(f"{given.name}: {warning}" if len(plan) > 1 else warning)
 
             records = [{"configuration": name} | prediction_json(p) for name, p in predictions.items()]
             complete(folder, [member for group in members.values() for member in group], records, site, progress)
-            validations = [_assess(folder, members[name], prediction) for name, prediction in predictions.items()]
+            validations = []
+            for given, sweep in plan.items():
+                prediction = predictions[given.name]
+                tolerance = verdict_tolerance(prediction, sweep)
+                validations.append(assess(folder, members[given.name], prediction, tolerance))
             _save_summary(folder, validations)
     return validations
-
-
-def _assess(folder: RunFolder, members: Sequence[Member], prediction: Prediction) -> Validation:
-    """Return the verdict on the finished models of one configuration."""
-    configuration = members[0].configuration
-    runs = flag_stalls([folder.run(member) for member in members], configuration.settings)
-    if prediction.forecasts:
-        runs = [replace(run, heads=sum(run.shape)) for run in runs]
-    rows, factor = tabulate(runs), plateau_factor(configuration.settings)
-    if prediction.forecasts:
-        judgement = judge_shapes({row.shape: row.best for row in rows if row.best is not None}, prediction, factor)
-    else:
-        judgement = judge({row.heads: row.best for row in rows if row.best is not None}, prediction, factor)
-    return Validation(
-        name=configuration.name,
-        process=configuration.process.name,
-        settings=configuration.settings,
-        prediction=prediction,
-        h_plateau=judgement.plateau,
-        verdict=judgement.verdict,
-        reason=judgement.reason,
-        head_counts=rows,
-        runs=runs,
-        folder=folder.path,
-    )
 
 
 def _save_summary(folder: RunFolder, validations: Sequence[Validation]) -> None:

@@ -9,9 +9,11 @@ from conic._problem import read_sample_size
 from empirical._configuration.settings import MAX_WIDTH, Settings
 from empirical._configuration.shapes import MAX_LAYERS, Shape, in_order, read_model_shape
 from spectral import InputError
-from spectral._numbers import NumberLike, read_integer
+from spectral._numbers import NumberLike, read_integer, read_number, short_text
 
 MAX_SEEDS = 1000
+DEFAULT_TOLERANCE = 1e-5
+"""The smallest gain that matters, in nats a token. The paper ignores a lag that is worth less."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +29,7 @@ class Sweep:
     shapes: tuple[Shape, ...] = ()
     expect: int | None = None
     sample_size: int | None = None
+    tolerance: float = DEFAULT_TOLERANCE
 
     @classmethod
     def read(
@@ -38,6 +41,7 @@ class Sweep:
         shapes: Iterable[ShapeLike] | None = None,
         expect: NumberLike | None = None,
         sample_size: NumberLike | None = None,
+        tolerance: NumberLike | None = None,
     ) -> Self:
         """Return the sweep that the arguments of `validate` ask for, or raise `InputError`."""
         chosen: tuple[Shape, ...] = ()
@@ -53,6 +57,7 @@ class Sweep:
             shapes=chosen,
             expect=None if expect is None else read_integer(expect, "expect", 0, MAX_WIDTH),
             sample_size=None if sample_size is None else read_sample_size(sample_size),
+            tolerance=DEFAULT_TOLERANCE if tolerance is None else _read_tolerance(tolerance),
         )
 
     def require_room(self, settings: Settings) -> None:
@@ -79,6 +84,16 @@ class Sweep:
 def _room(settings: Settings) -> int:
     """Return the most heads that a layer holds. A head needs at least one dimension."""
     return settings.width // (settings.head_width or 1)
+
+
+def _read_tolerance(tolerance: NumberLike) -> float:
+    try:
+        nats = read_number(tolerance, [])
+    except InputError as error:
+        raise InputError(f"tolerance: {error}") from None
+    if not 1e-12 <= nats <= 1:
+        raise InputError(f"the tolerance {short_text(nats)} is not between 1e-12 and 1 nats; the default is 1e-5")
+    return float(nats)
 
 
 def _read_heads(heads: Iterable[NumberLike]) -> tuple[int, ...]:

@@ -1,26 +1,53 @@
-"""Whether the trained losses level off where the theory says. The rules are tabulated in docs/training.md."""
+"""The rule that turns the heads' gains into a verdict. docs/verdict.md explains it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from empirical._configuration.settings import Settings
 from empirical._configuration.shapes import Shape, shape_text
-from empirical._experiment.prediction import Prediction, predicted_excess
+from empirical._experiment.gains import Gain, heads_a_layer
+from empirical._experiment.prediction import Prediction
+from spectral._support import counted
 
 Verdict = Literal["confirmed", "refuted", "unresolved"]
-Finding = tuple[Verdict, str]
-"""A verdict with its reason."""
+Remedy = Literal["seeds", "steps", "heads", "nothing"]
 
 CONVERGED_KL = 1e-4
-_ESTIMATE_MARGIN = 10  # With an MLP, the estimated cost of a missing head has been about this many times too high.
+ESTIMATE_MARGIN = 10  # With an MLP, the estimated cost of a missing head has been about this many times too high.
 
 
 class Judgement(NamedTuple):
-    """The outcome of a rule. `plateau` is the fewest heads that are level with the best model."""
+    """A verdict, why it was reached, and for "unresolved" what would settle it."""
 
-    plateau: int | None
     verdict: Verdict
     reason: str
+    remedy: Remedy | None = None
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Everything that the rule reads.
+
+    Attributes:
+        gains: The measured gains, each with what the prediction requires of it.
+        prediction: What the theory said before training.
+        tolerance: The smallest gain that matters.
+        lowest: The lowest KL of any model, or None if all diverged.
+        still_falling: Whether the loss of the predicted models was still falling when training ended.
+        linear_part: For the theory's own models, a function that measures how much of a shape's KL a linear
+            predictor would remove. For other models it is None.
+    """
+
+    gains: Sequence[Gain]
+    prediction: Prediction
+    tolerance: float
+    lowest: float | None
+    still_falling: bool = False
+    linear_part: Callable[[Shape], float] | None = None
+
+    def claimed(self, claim: str) -> list[Gain]:
+        """Return the gains of which the prediction requires this status."""
+        return [gain for gain in self.gains if gain.claim == claim]
 
 
 def converged(kl: float, best_linear_kl: float) -> bool:
@@ -28,170 +55,187 @@ def converged(kl: float, best_linear_kl: float) -> bool:
     return kl <= max(CONVERGED_KL, 2 * best_linear_kl)
 
 
-def plateau_factor(settings: Settings) -> float:
-    """Return how far above the best KL still counts as level. The theory's own models sit on a floor, so less does."""
-    return 1.05 if settings.attention_only and settings.lag_only else 2
+def judge(evidence: Evidence) -> Judgement:
+    """Return the verdict on a sweep over head counts or shapes."""
+    if obstacle := _obstacle(evidence):
+        return obstacle
+    contrary = [_later_head_pays(gain, evidence) for gain in evidence.claimed("idle") if gain.status == "pays"]
+    contrary += [_needed_head_is_idle(gain, evidence) for gain in evidence.claimed("pays") if gain.status == "idle"]
+    for judgement in contrary:
+        if judgement.verdict == "refuted":
+            return judgement
+    if contrary:
+        return contrary[0]
+    return _too_small(evidence) or _missing(evidence) or _open_interval(evidence) or _confirmed(evidence)
 
 
-def judge(best: Mapping[int, float], prediction: Prediction, factor: float) -> Judgement:
-    """Judge a sweep over head counts.
-
-    Args:
-        best: The best KL of each head count, leaving out those whose seeds all diverged.
-        prediction: What the theory said before training.
-        factor: A KL within this factor of the lowest is level with it.
-    """
-    if not best:
-        return Judgement(None, "unresolved", "Every model diverged.")
-    lowest, predicted = min(best.values()), prediction.heads
-    plateau = min(heads for heads, kl in best.items() if _level(kl, lowest, prediction, factor))
-    missing = [heads for heads in (predicted - 1, predicted, predicted + 1) if heads and heads not in best]
-
-    verdict: Verdict
-    if obstacle := _obstacle(lowest, prediction):
-        verdict, reason = "unresolved", obstacle
-    elif plateau > predicted and predicted in best:
-        verdict, reason = _late_plateau(best, plateau, prediction)
-    elif plateau < predicted and predicted in best:
-        verdict, reason = _early_plateau(lowest, plateau, prediction)
-    elif plateau == predicted and not missing:
-        verdict, reason = _predicted_plateau(best, plateau, prediction)
-    else:
-        wanted = " and ".join(map(str, missing))
-        verdict, reason = "unresolved", f"Head counts are missing around the prediction: train {wanted} too"
-    return Judgement(plateau, verdict, f"{reason}.")
-
-
-def judge_shapes(best: Mapping[Shape, float], prediction: Prediction, factor: float) -> Judgement:
-    """Judge a sweep over shapes, as `judge` does head counts. The plateau counts the heads of all layers."""
-    if not best:
-        return Judgement(None, "unresolved", "Every model diverged.")
-    lowest = min(best.values())
-    trained = [forecast for forecast in prediction.forecasts if forecast.shape in best]
-    enough = [forecast.shape for forecast in trained if forecast.suffices]
-    short = [forecast for forecast in trained if forecast.suffices is False]
-    rival = {shape: _rival(shape, best, enough) for shape in best}
-    level = {shape for shape, kl in best.items() if _level(kl, best[rival[shape]], prediction, factor)}
-
-    def losses(shapes: Iterable[Shape]) -> str:
-        return ", ".join(f"{best[shape]:.2e} with {shape_text(shape)}" for shape in shapes)
-
-    verdict: Verdict = "unresolved"
-    if obstacle := _obstacle(lowest, prediction):
-        reason = obstacle
-    elif not enough:
-        reason = f"None of these shapes is proved to suffice: train one layer of {prediction.h_min} too"
-    elif behind := [shape for shape in enough if shape not in level]:
-        verdict = "refuted"
-        reason = (
-            f"A shape that should suffice falls behind: the best KL is {losses(behind[:1])}, "
-            f"against {losses([rival[behind[0]]])}"
-        )
-    elif ahead := [forecast for forecast in short if forecast.shape in level]:
-        costliest = max(ahead, key=lambda forecast: forecast.excess_kl or 0)
-        observation = f"The shape {shape_text(costliest.shape)} should fall short, and is level with those that suffice"
-        verdict, reason = _should_have_shown(observation, costliest.excess_kl, lowest, prediction)
-    elif len(enough) < 2 or not short:
-        wanted = "a second shape that suffices" if len(enough) < 2 else "a shape that falls short"
-        reason = f"Shapes are missing around the prediction: train {wanted} too"
-    else:
-        verdict = "confirmed"
-        reason = (
-            f"The shapes that should suffice do: the best KL is {losses(enough)}. "
-            f"The others fall behind: {losses(forecast.shape for forecast in short)}"
-        )
-    return Judgement(min(map(sum, level)), verdict, f"{reason}.")
-
-
-def _rival(shape: Shape, best: Mapping[Shape, float], enough: Sequence[Shape]) -> Shape:
-    """Return the best shape that this one has to match.
-
-    Each layer adds a LayerNorm, and often an MLP, so a deeper model can win by means that the theory leaves out. A
-    rival is therefore no deeper than it has to be for a shape that suffices to be among the candidates.
-    """
-    depths = [len(other) for other in enough if len(other) >= len(shape)]
-    deepest = min(depths, default=len(shape))
-    return min((other for other in best if len(other) <= deepest), key=best.__getitem__)
-
-
-def _level(kl: float, lowest: float, prediction: Prediction, factor: float) -> bool:
-    """Return whether a loss is as good as the lowest. A gain that the sample cannot resolve does not count."""
-    return kl <= max(factor * lowest, lowest + (prediction.tolerance or 0))
-
-
-def _obstacle(lowest: float, prediction: Prediction) -> str | None:
+def _obstacle(evidence: Evidence) -> Judgement | None:
     """Return why no comparison of these models could test the prediction, or None if one could."""
-    losses = prediction.losses
-    if not converged(lowest, losses.best_linear_kl):
-        return (
-            f"Training did not converge: the best KL, {lowest:.1e}, is above both {CONVERGED_KL:.0e} and twice "
-            f"the best linear predictor's {losses.best_linear_kl:.1e}"
+    losses = evidence.prediction.losses
+    if evidence.lowest is None:
+        return Judgement("unresolved", "Every model diverged.", "seeds")
+    if not converged(evidence.lowest, losses.best_linear_kl):
+        reason = (
+            f"Training did not converge: the best KL, {evidence.lowest:.1e}, is above both {CONVERGED_KL:.0e} and "
+            f"twice the best linear predictor's {losses.best_linear_kl:.1e}. Train for more steps."
         )
+        return Judgement("unresolved", reason, "steps")
     if losses.predicts_badly:
-        return (
+        reason = (
             f"The theory predicts this process badly: the best linear predictor keeps {losses.best_linear_kl:.1e} of "
-            f"the {losses.context_free_kl:.1e} nats that ignoring the context costs"
+            f"the {losses.context_free_kl:.1e} nats that ignoring the context costs."
         )
-    if not prediction.heads:
-        return "The prediction is 0 heads, which no model with attention can test"
+        return Judgement("unresolved", reason, "nothing")
+    if not evidence.prediction.heads:
+        return Judgement("unresolved", "The prediction is 0 heads, which no model with attention can test.", "nothing")
     return None
 
 
-def _predicted_plateau(best: Mapping[int, float], plateau: int, prediction: Prediction) -> Finding:
-    before = f"{best[plateau - 1]:.1e} with {plateau - 1}, " if plateau > 1 else ""
-    return "confirmed", (
-        f"{_levels_off(plateau, prediction)}, as predicted: the best KL is {before}{best[plateau]:.1e} with "
-        f"{plateau}, and no lower than {min(best.values()):.1e} with more"
-    )
+def _later_head_pays(gain: Gain, evidence: Evidence) -> Judgement:
+    """Judge a gain that should have been idle, and pays."""
+    prediction = evidence.prediction
+    seen = f"The gain of {_measured(gain)} is above the tolerance of {evidence.tolerance:.2g}"
+    if undertrained := _undertrained(gain.over, gain.gain, seen, evidence):
+        return undertrained
+    if prediction.forecasts:
+        return Judgement("refuted", f"{seen}, although the shape {shape_text(gain.over)} should suffice.")
 
-
-def _late_plateau(best: Mapping[int, float], plateau: int, prediction: Prediction) -> Finding:
-    """Judge a loss that goes on falling past the predicted count."""
-    predicted, lowest = prediction.heads, min(best.values())
-    reason = (
-        f"{_levels_off(plateau, prediction)}, not {predicted}: the best KL with {predicted} is {best[predicted]:.1e}, "
-        f"against {best[plateau]:.1e} with {plateau} and {lowest:.1e} at best"
-    )
-    with_one_fewer = best.get(predicted - 1, 0)
-    if with_one_fewer > best[predicted]:
-        share = (with_one_fewer - best[predicted]) / (with_one_fewer - lowest)
-        reason += f". Of the fall from {with_one_fewer:.1e} with {predicted - 1}, head {predicted} brings {share:.1%}"
+    since_predicted = sum(later.gain or 0 for later in evidence.claimed("idle") if later.heads <= gain.heads)
+    if since_predicted <= evidence.tolerance:
+        reason = (
+            f"{seen}, but it only makes up for models of {gain.over[0]} heads that did worse than those of "
+            f"{prediction.heads}. Train for more steps."
+        )
+        return Judgement("unresolved", reason, "steps")
+    reason = f"{seen}, so the loss does not level off at {_count(prediction.heads, prediction)}."
     if prediction.layers > 1:
         reason += (
-            ". In several layers, further heads also feed non-linear steps that the theory leaves out. To see whether "
-            f"the predicted shape does the work of one layer of {prediction.h_min}, train both as shapes"
+            " In several layers, further heads also feed non-linear steps that the theory leaves out. To see whether "
+            f"the predicted shape does the work of one layer of {prediction.h_min}, train both as shapes."
         )
-    return "refuted", reason
+    return Judgement("refuted", reason)
 
 
-def _early_plateau(lowest: float, plateau: int, prediction: Prediction) -> Finding:
-    """Judge a loss that levels off before the predicted count."""
-    predicted, levels_off = prediction.heads, _levels_off(plateau, prediction)
+def _needed_head_is_idle(gain: Gain, evidence: Evidence) -> Judgement:
+    """Judge a gain that should have paid, and is idle."""
+    prediction, tolerance = evidence.prediction, evidence.tolerance
     at_least, at_most = prediction.theory
-    if plateau >= at_most:  # So the count that is tested is the user's.
-        theory = f"H_min is {at_most}" if prediction.layers == 1 and not prediction.tolerance else f"{at_most} suffice"
-        return "refuted", f"{levels_off}, below the {predicted} expected, and {theory}"
-    if plateau >= at_least:
-        return "unresolved", f"{levels_off}, which the bounds allow: they are {at_least} and {at_most}"
-    cost = None
-    if prediction.excess_kl:
-        cost = predicted_excess(prediction, plateau) - predicted_excess(prediction, predicted)
-    return _should_have_shown(f"{levels_off}, below the {predicted} predicted", cost, lowest, prediction)
+    seen = f"The gain of {_measured(gain)} is below the tolerance of {tolerance:.2g}"
+    if prediction.heads > at_most:
+        reason = f"{seen}, so the loss levels off below the {prediction.heads} expected. The theory asks for {at_most}."
+        return Judgement("refuted", reason)
+    if prediction.heads > at_least and not prediction.forecasts:
+        return Judgement("unresolved", f"{seen}, which the bounds allow: they are {at_least} and {at_most}.", "nothing")
+    if gain.predicted is None:
+        reason = f"{seen}, and the trade-off curve, which would say what it should be, is out of reach here."
+        return Judgement("unresolved", reason, "nothing")
+    if gain.predicted < tolerance:
+        return _never_visible(gain, tolerance)
+    if undertrained := _undertrained(gain.shape, gain.predicted, seen, evidence):
+        return undertrained
+    if gain.predicted >= ESTIMATE_MARGIN * tolerance:
+        return Judgement("refuted", f"{seen}, although the theory prices it at {gain.predicted:.1e}.")
+    reason = (
+        f"{seen}. The theory prices it at {gain.predicted:.1e}, and an estimate of less than {ESTIMATE_MARGIN} times "
+        "the tolerance is too rough to refute."
+    )
+    if evidence.still_falling:
+        return Judgement("unresolved", f"{reason} The loss was still falling, so train for more steps.", "steps")
+    return Judgement("unresolved", f"{reason} Only a lower tolerance could settle it.", "nothing")
 
 
-def _should_have_shown(observation: str, cost: float | None, lowest: float, prediction: Prediction) -> Finding:
-    """Judge too few heads that did as well as enough. That refutes only if their estimated `cost` is large."""
-    if cost is None:
-        return "unresolved", f"{observation}, and the trade-off curve is out of reach for this process and context"
-    visible, scale = lowest, f"the best KL of {lowest:.1e}"
-    if prediction.tolerance and _ESTIMATE_MARGIN * prediction.tolerance > lowest:
-        visible = _ESTIMATE_MARGIN * prediction.tolerance
-        scale = f"{_ESTIMATE_MARGIN} times the tolerance of {prediction.tolerance:.1e}"
-    if cost > visible:
-        return "refuted", f"{observation}, though a linear model would lose {cost:.1e} by that, more than {scale}"
-    return "unresolved", f"{observation}, but the predicted gap of {cost:.1e} is below {scale}"
+def _undertrained(shape: Shape, shortfall: float | None, seen: str, evidence: Evidence) -> Judgement | None:
+    """Return "unresolved" if a shape that suffices fell short mostly by what it is proved able to learn.
+
+    Such a model can rest for a long time on the loss of one head fewer, so its curve need not show the fault.
+    """
+    prediction = evidence.prediction
+    if evidence.linear_part is None or shortfall is None or prediction.heads < prediction.theory.at_most:
+        return None
+    left = evidence.linear_part(shape)
+    if left < shortfall / 2:
+        return None
+    models = f"the shape {shape_text(shape)}" if len(shape) > 1 else counted(shape[0], "head")
+    reason = (
+        f"{seen}, but the models of {models} are under-trained: they have not converged on {left:.1e} nats that a "
+        "linear predictor would remove, and that their heads have the capacity for. Train for more steps."
+    )
+    return Judgement("unresolved", reason, "steps")
 
 
-def _levels_off(plateau: int, prediction: Prediction) -> str:
-    heads = "1 head" if plateau == 1 else f"{plateau} heads"
-    return f"The loss levels off at {heads}" + (" a layer" if prediction.layers > 1 else "")
+def _too_small(evidence: Evidence) -> Judgement | None:
+    """Return "unresolved" if a gain that must pay is below the tolerance both in theory and as measured."""
+    for gain in evidence.claimed("pays"):
+        if gain.predicted is not None and max(gain.predicted, gain.gain or 0) < evidence.tolerance:
+            return _never_visible(gain, evidence.tolerance)
+    return None
+
+
+def _never_visible(gain: Gain, tolerance: float) -> Judgement:
+    reason = (
+        f"The predicted gain is too small to see: the theory prices {gain.name} at {gain.predicted:.1e} nats, below "
+        f"the tolerance of {tolerance:.2g}. More seeds or steps would not settle that."
+    )
+    return Judgement("unresolved", reason, "nothing")
+
+
+def _missing(evidence: Evidence) -> Judgement | None:
+    """Return "unresolved" if the models on one side of the prediction were not trained."""
+    prediction = evidence.prediction
+    if prediction.forecasts:
+        if not any(forecast.suffices for forecast in prediction.forecasts):
+            wanted = [f"one layer of {prediction.h_min}, since none of these is proved to suffice"]
+        else:
+            sides = {"pays": "a shape that falls short", "idle": "a second shape that suffices"}
+            wanted = [side for claim, side in sides.items() if not evidence.claimed(claim)]
+        reason = f"Shapes are missing around the prediction: train {' and '.join(wanted)}."
+    else:
+        trained = {0, *(heads_a_layer(gain.shape) for gain in evidence.gains)}
+        wanted = [str(heads) for heads in (prediction.heads - 1, prediction.heads) if heads not in trained]
+        if max(trained) <= prediction.heads:
+            wanted.append(str(prediction.heads + 1))
+        reason = f"Head counts are missing around the prediction: train {' and '.join(wanted)} too."
+    return Judgement("unresolved", reason, "heads") if wanted else None
+
+
+def _open_interval(evidence: Evidence) -> Judgement | None:
+    """Return "unresolved" if the seeds leave open a gain that the verdict needs."""
+    prediction = evidence.prediction
+    just_below = [] if prediction.forecasts else [g for g in evidence.gains if g.heads == prediction.heads - 1]
+    needed = [gain for gain in evidence.gains if gain.claim]
+    for gain in [*just_below, *needed]:
+        if gain.gain is None:
+            reason = f"The gain of {gain.name} is unknown, since all seeds of one side stalled or diverged."
+            return Judgement("unresolved", f"{reason} Train more seeds.", "seeds")
+    for gain in needed:
+        if gain.low is None:
+            reason = f"The gain of {gain.name} is {gain.gain:.1e} nats, but one seed gives no interval."
+            return Judgement("unresolved", f"{reason} Train more seeds.", "seeds")
+        if gain.status == "open":
+            reason = (
+                f"The gain of {_measured(gain)} may lie on either side of the tolerance of {evidence.tolerance:.2g}."
+            )
+            return Judgement("unresolved", f"{reason} Train more seeds.", "seeds")
+    return None
+
+
+def _confirmed(evidence: Evidence) -> Judgement:
+    prediction = evidence.prediction
+    least = min(evidence.claimed("pays"), key=lambda gain: gain.gain or 0)
+    most = max(gain.high or 0 for gain in evidence.claimed("idle"))
+    if prediction.forecasts:
+        claim = "The shapes that should suffice do, and the others fall behind"
+        later = "None that suffices gains more than {:.1e} over another that is as deep or deeper"
+    else:
+        claim = f"The loss levels off at {_count(prediction.heads, prediction)}, as predicted"
+        later = "No later head gains more than {:.1e}"
+    seen = f"The gain of {_measured(least)} is above the tolerance of {evidence.tolerance:.2g}"
+    return Judgement("confirmed", f"{claim}. {seen}. {later.format(max(most, 0))}.")
+
+
+def _measured(gain: Gain) -> str:
+    return f"{gain.name}, {gain.gain:.1e} nats (95% interval {gain.low:.1e} to {gain.high:.1e}),"
+
+
+def _count(heads: int, prediction: Prediction) -> str:
+    return counted(heads, "head") + (" a layer" if prediction.layers > 1 else "")

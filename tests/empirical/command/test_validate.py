@@ -53,7 +53,7 @@ def test_ten_steps_are_unresolved(command, tmp_path):
 
 
 def test_the_theorys_own_model_confirms_two_heads_and_refutes_one(command, tmp_path):
-    words = ["--zeta", 0.5, -0.5, "--attention-only", "--lag-only", "--width", 24, "--heads", "1,2,3", "--seeds", 1]
+    words = ["--zeta", 0.5, -0.5, "--attention-only", "--lag-only", "--width", 24, "--heads", "1,2,3", "--seeds", 3]
     words += ["--steps", 600, "--context", 6]
     assert "Verdict: confirmed" in command(main, *words, "--out", tmp_path).out
     again = command(main, *words, "--out", tmp_path, "--expect", 1)
@@ -160,7 +160,20 @@ def test_a_sample_size_predicts_the_heads_that_it_can_resolve(command, tmp_path,
     answer = json.loads(command(main, *words, "--out", tmp_path).out)
     assert (answer["h_predicted"], answer["prediction"]["h_min"]) == (heads, 2)
     assert answer["prediction"]["tolerance"] == pytest.approx(12 / float(tokens))
+    assert answer["tolerance"] == answer["prediction"]["tolerance"]
     assert len(answer["runs"]) == heads + 2
+
+
+def test_a_gain_too_small_to_see_is_announced_before_training(command, tiny):
+    """On two lags the second head of (0.7, -0.5) brings less than 1e-3 nats."""
+    result = command(main, *tiny, "--tolerance", "1e-3", "--json")
+    assert result.err.index("too small to see") < result.err.index("Training")
+    answer = json.loads(result.out)
+    (first,) = answer["gains"]
+    assert (answer["tolerance"], first["heads"], first["low"], first["high"]) == (1e-3, 1, None, None)
+    assert first["gain"] == answer["prediction"]["losses"]["current_token_kl"] - answer["runs"][0]["kl"]
+    again = command(main, *tiny)
+    assert "too small" not in again.err + again.out
 
 
 def test_counts_and_a_start_are_kept_with_the_run(command, tmp_path, monkeypatch):
@@ -289,7 +302,8 @@ def test_a_diverged_model_is_reported(command, tiny, monkeypatch):
      (["--zeta", *[0.5] * 6], "4,096"), (["--device", "cuda:99"], "not available"),
      (["--device", "tpu"], "not cpu"), (["--layers", 0], "layers"), (["--layers", 9], "8"),
      (["--shape", "1,1"], "leave out heads"), (["--head-width", 7, "--heads", 2], "2 heads of width 7 do not fit"),
-     (["--sample-size", 0], "sample size")],
+     (["--sample-size", 0], "sample size"), (["--tolerance", 0], "tolerance 0 is not"),
+     (["--tolerance=-1e-5"], "tolerance"), (["--tolerance", "nan"], "tolerance"), (["--tolerance", 2], "1e-12")],
 )  # fmt: skip
 def test_bad_input_is_refused_before_a_folder_is_made(refusal, tiny, tmp_path, words, cause):
     assert cause in refusal(main, *tiny, *words)

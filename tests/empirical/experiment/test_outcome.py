@@ -14,4 +14,5 @@ def test_a_validation_draws_and_displays_its_shapes(tmp_path):
     assert list(axes.lines[0].get_ydata()) == [run.kl for run in validation.runs]
     shown = []
     validation._repr_pretty_(SimpleNamespace(text=shown.append), False)
-    assert "1+1       yes" in shown[0]
+    assert "1+1 over 2" in shown[0]
+    assert "<table" in validation._repr_html_()

@@ -1,122 +1,213 @@
+"""Each row of the rule, on losses that are written by hand."""
+
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
+from scipy import stats
 
 from empirical import Settings
-from empirical._experiment.outcome import flag_stalls, tabulate
+from empirical._experiment import doubts
+from empirical._experiment.gains import measure_gains, welch_interval
+from empirical._experiment.outcome import tabulate
+from empirical._experiment.plateau import flag_stalls, plateau, plateau_factor
 from empirical._experiment.prediction import Bounds, Forecast, Prediction
-from empirical._experiment.verdict import judge, judge_shapes, plateau_factor
+from empirical._experiment.verdict import Evidence, judge
 from empirical._runs.folder import Run
 from spectral import mess3, predictor_losses
 
 LOSSES = predictor_losses(mess3(zeta="0.7"))  # The best linear predictor has 3.9e-4.
+NO_HEADS_KL = 5e-3
 STEP = {1: 1e-4, 2: 5e-6, 3: 3e-6, 4: 4e-6}
+TWO = Prediction(2, 8, None, LOSSES, (5e-3, 2e-4, 0))
+
+
+def seeds(kl):
+    """A list is taken as it is, and a number stands for three seeds close around it."""
+    return kl if isinstance(kl, list) else [kl - 1e-7, kl, kl + 1e-7]
+
+
+def gains_of(kls, prediction, tolerance=1e-5):
+    losses = {key if isinstance(key, tuple) else (key,) * prediction.layers: seeds(kl) for key, kl in kls.items()}
+    return measure_gains(losses, NO_HEADS_KL, prediction, tolerance)
+
+
+def judged(kls, prediction, tolerance=1e-5, **evidence):
+    lowest = min((seed for kl in kls.values() for seed in seeds(kl)), default=None)
+    return judge(Evidence(gains_of(kls, prediction, tolerance), prediction, tolerance, lowest, **evidence))
+
+
+@pytest.mark.parametrize(("before", "after"), [(2, 2), (3, 5), (8, 2)])
+def test_the_interval_is_scipys(before, after):
+    random = np.random.default_rng(before)
+    first, second = random.normal(3e-4, 2e-5, before), random.normal(1e-5, 1e-6, after)
+    welch = stats.ttest_ind(first, second, equal_var=False).confidence_interval()
+    assert welch_interval(list(first), list(second))[1:] == pytest.approx(tuple(welch), rel=1e-6)
+    student = stats.ttest_1samp(1e-3 - second, 0).confidence_interval()
+    assert welch_interval(1e-3, list(second))[1:] == pytest.approx(tuple(student), rel=1e-6)
+
+
+def test_equal_seeds_give_an_interval_of_one_point():
+    assert welch_interval([3.0, 3.0], [1.0, 1.0]) == (2, 2, 2)
+    assert judged({1: [1e-4] * 2, 2: [0.0] * 2, 3: [0.0] * 2}, TWO).verdict == "confirmed"
+
+
+def test_each_gain_is_over_the_count_before_and_the_first_over_the_current_token():
+    gains = gains_of({1: 1e-4, 2: 5e-6, 4: 4e-6}, TWO)
+    assert [gain.gain for gain in gains] == pytest.approx([4.9e-3, 9.5e-5, 1e-6])
+    assert [gain.predicted for gain in gains] == pytest.approx([4.8e-3, 2e-4, 0])
+    assert [(gain.name, gain.status, gain.claim) for gain in gains] == [
+        ("head 1", "pays", None),
+        ("head 2", "pays", "pays"),
+        ("heads 3 to 4", "idle", "idle"),
+    ]
 
 
 @pytest.mark.parametrize(
-    ("best", "h_min", "expected", "plateau", "verdict", "reason"),
+    ("kls", "changes", "verdict", "remedy", "reason"),
     [
-        (STEP, 2, None, 2, "confirmed", "as predicted"),
-        ({1: 5e-6, 2: 4e-6}, 1, None, 1, "confirmed", "as predicted"),
-        ({1: 7.9e-4, 2: 7.7e-4}, 1, None, 1, "confirmed", "as predicted"),
-        ({1: 7.9e-4, 2: 7.9e-4}, 1, None, 1, "unresolved", "did not converge"),
-        (STEP, 2, 1, 2, "refuted", "not 1"),
-        (STEP, 1, None, 2, "refuted", "not 1"),
-        ({1: 1.01e-4, 2: 2.1e-5, 3: 1e-6}, 2, None, 3, "refuted", "head 2 brings 80.0%"),
-        (STEP, 2, 3, 2, "refuted", "below the 3 expected"),
-        (STEP, 3, None, 2, "unresolved", "trade-off curve"),
-        (STEP, 3, 4, 2, "unresolved", "trade-off curve"),
-        (STEP, 0, None, 2, "unresolved", "0 heads"),
-        ({2: 5e-6, 3: 5e-6}, 2, None, 2, "unresolved", "train 1 too"),
-        ({1: 1e-4, 2: 5e-6}, 2, None, 2, "unresolved", "train 3 too"),
-        ({1: 1e-4, 3: 5e-6}, 2, None, 3, "unresolved", "train 2 too"),
-        ({2: 5e-6}, 2, 4, 2, "unresolved", "train 3 and 4 and 5 too"),
-        ({1: 5e-5}, 2, None, 1, "unresolved", "train 2 and 3 too"),
-        ({}, 2, None, None, "unresolved", "diverged"),
+        (STEP, {}, "confirmed", None, "as predicted"),
+        ({1: 1.2e-4, 2: 3.1e-7, 3: 1.7e-7}, {}, "confirmed", None, "as predicted"),
+        ({1: 1e-4, 2: 5e-6, 5: 5e-6}, {}, "confirmed", None, "as predicted"),
+        ({1: 7.9e-4, 2: 7.7e-4}, {"h_min": 1}, "refuted", None, "head 2, 2.0e-05"),
+        ({1: 7.9e-4, 2: 7.9e-4}, {"h_min": 1}, "unresolved", "steps", "did not converge"),
+        (STEP, {"expected": 1}, "refuted", None, "not level off at 1 head"),
+        ({3: 1e-4, 4: 5e-6}, {}, "refuted", None, "head 4"),
+        ({1: 3e-4, 2: 5e-5, 3: 9e-5, 4: 5e-5}, {}, "unresolved", "steps", "only makes up"),
+        (STEP, {"expected": 3}, "refuted", None, "below the 3 expected"),
+        (STEP, {"h_min": 3, "excess_kl": (1, 1, 1e-4, 0)}, "refuted", None, "prices it at 1.0e-04"),
+        (STEP, {"h_min": 3, "excess_kl": (1, 1, 9e-5, 0)}, "unresolved", "nothing", "too rough"),
+        (STEP, {"h_min": 3, "excess_kl": (1, 1, 9e-6, 0)}, "unresolved", "nothing", "too small to see"),
+        (STEP, {"h_min": 3, "excess_kl": ()}, "unresolved", "nothing", "out of reach"),
+        ({1: [1e-6], 2: [1e-6]}, {"excess_kl": (1, 1e-9, 0)}, "unresolved", "nothing", "too small to see"),
+        (STEP, {"excess_kl": (1, 1e-9, 0)}, "confirmed", None, "as predicted"),
+        (STEP, {"h_min": 0}, "unresolved", "nothing", "0 heads"),
+        ({2: 5e-6, 3: 5e-6}, {}, "unresolved", "heads", "train 1 too"),
+        ({1: 1e-4, 2: 5e-6}, {}, "unresolved", "heads", "train 3 too"),
+        ({1: 1e-4, 3: 5e-6}, {}, "unresolved", "heads", "train 2 too"),
+        ({2: 5e-6}, {"expected": 4}, "unresolved", "heads", "train 3 and 4 and 5 too"),
+        ({1: [1e-4], 2: [5e-6], 3: [5e-6]}, {}, "unresolved", "seeds", "one seed gives no interval"),
+        (STEP | {2: [1e-6, 2e-5, 9e-6]}, {}, "unresolved", "seeds", "either side"),
+        (STEP | {1: []}, {}, "unresolved", "seeds", "head 1 is unknown"),
+        (STEP | {2: []}, {}, "unresolved", "seeds", "head 2 is unknown"),
+        (STEP | {4: []}, {}, "unresolved", "seeds", "head 4 is unknown"),
+        ({1: [], 2: []}, {}, "unresolved", "seeds", "Every model diverged"),
     ],
 )
-def test_each_row_of_the_rule(best, h_min, expected, plateau, verdict, reason):
-    outcome = judge(best, Prediction(h_min, 8, expected, LOSSES), 2)
-    assert outcome[:2] == (plateau, verdict)
-    assert reason in outcome[2]
+def test_each_row_of_the_rule(kls, changes, verdict, remedy, reason):
+    outcome = judged(kls, replace(TWO, **changes))
+    assert (outcome.verdict, outcome.remedy) == (verdict, remedy)
+    assert reason in outcome.reason
 
 
-@pytest.mark.parametrize(("cost", "verdict"), [(4e-6, "refuted"), (2e-6, "unresolved")])
-def test_an_early_plateau_refutes_only_if_the_missing_head_should_have_shown(cost, verdict):
-    assert judge(STEP, Prediction(3, 8, None, LOSSES, (1e-2, 1e-4, cost, 0)), 2)[:2] == (2, verdict)
+def test_the_tolerance_says_which_heads_matter():
+    verdicts = [judged(STEP, TWO, tolerance).verdict for tolerance in (1e-6, 1e-5, 1e-3)]
+    assert verdicts == ["refuted", "confirmed", "unresolved"]
 
 
 def test_no_verdict_where_the_theory_predicts_badly():
     losses = replace(LOSSES, best_linear_kl=0.6 * LOSSES.context_free_kl)
-    assert judge(STEP, Prediction(2, 8, None, losses), 2)[1] == "unresolved"
+    assert "predicts this process badly" in judged(STEP, replace(TWO, losses=losses)).reason
 
 
-def test_the_theorys_own_models_are_level_within_5_percent():
-    best, prediction = {1: 5e-4, 2: 4.1e-4, 3: 4e-4}, Prediction(2, 8, None, LOSSES)
-    assert judge(best, prediction, plateau_factor(Settings(attention_only=True, lag_only=True)))[0] == 2
-    assert judge(best, prediction, plateau_factor(Settings(attention_only=True)))[0] == 1
+@pytest.mark.parametrize("kls", [{1: 3.8e-4, 2: 3.8e-4}, {1: 3.8e-4, 2: 3.8e-4, 3: 2.7e-4}, {2: 3.8e-4, 3: 2.7e-4}])
+def test_models_that_left_a_linear_part_refute_nothing(kls):
+    assert judged(kls, TWO, linear_part=lambda shape: 1e-6).verdict == "refuted"
+    stuck = judged(kls, TWO, linear_part={(2,): 1.1e-4}.get)
+    assert (stuck.verdict, stuck.remedy, "under-trained" in stuck.reason) == ("unresolved", "steps", True)
 
 
-def test_stalled_and_diverged_seeds_are_counted_but_do_not_score():
-    losses = {1: [4e-4, 4e-4, 4e-4], 2: [4e-4, 2e-6, None], 3: [4e-4, 4e-4, 4e-4]}
-    runs = [
-        Run(heads, seed, kl, None, Path(), shape=(heads,))
-        for heads, kls in losses.items()
-        for seed, kl in enumerate(kls)
-    ]
-    rows = tabulate(flag_stalls(runs, Settings()))
-    assert [(row.best, row.stalled, row.diverged) for row in rows] == [
-        (4e-4, [], []),
-        (2e-6, [0], [2]),
-        (4e-4, [0, 1, 2], []),
-    ]
-
-
-def test_a_seed_stalls_only_against_a_shape_that_fits_inside_its_own():
-    losses = {(3,): 1e-6, (1, 1): 4e-4, (2, 1): 1e-6, (1, 2): 4e-4, (2, 2): 4e-4}
-    runs = [Run(sum(shape), 0, kl, None, Path(), shape=shape) for shape, kl in losses.items()]
-    assert [run.shape for run in flag_stalls(runs, Settings()) if run.stalled] == [(2, 2)]
+def test_a_linear_part_is_no_excuse_for_too_few_heads():
+    assert judged(STEP, replace(TWO, expected=1), linear_part=lambda shape: 1e-4).verdict == "refuted"
 
 
 @pytest.mark.parametrize(
     ("bounds", "verdict", "reason"),
     [((2, 2), "confirmed", "2 heads a layer"), ((1, 2), "confirmed", "as predicted"),
      ((1, 1), "refuted", "one layer of 5"),
-     ((2, 3), "unresolved", "the bounds allow"), ((3, 3), "refuted", "would lose")],
+     ((2, 3), "unresolved", "the bounds allow"), ((3, 3), "refuted", "prices it")],
 )  # fmt: skip
 def test_nothing_between_the_bounds_refutes(bounds, verdict, reason):
-    outcome = judge(STEP, Prediction(5, 8, None, LOSSES, (1, 1e-1, 1e-2, 0), layers=2, bounds=Bounds(*bounds)), 2)
+    outcome = judged(STEP, Prediction(5, 8, None, LOSSES, (1, 1e-1, 1e-2, 0), layers=2, bounds=Bounds(*bounds)))
     assert (outcome.verdict, reason in outcome.reason) == (verdict, True)
 
 
-def test_a_gain_below_the_samples_noise_refutes_nothing():
-    prediction = Prediction(3, 8, None, LOSSES, tolerance=2e-4, h_tolerance=1)
-    assert judge(STEP, prediction, 2)[:2] == (1, "confirmed")
-    assert judge(STEP, replace(prediction, tolerance=2e-5), 2)[:2] == (2, "refuted")
+FORECASTS = [((2,), False, 1e-3), ((4,), True, 0), ((1, 1), False, 2e-5), ((2, 1), True, 0), ((1, 1, 1), None, 0)]
 
 
-FORECASTS = [((2,), False, 1e-3), ((4,), True, 0), ((1, 1), False, 1e-6), ((2, 1), True, 0), ((1, 1, 1), None, 0)]
+def for_shapes(kls):
+    forecasts = tuple(Forecast(*forecast) for forecast in FORECASTS if forecast[0] in kls)
+    return Prediction(4, 8, None, LOSSES, layers=3, bounds=Bounds(3, 3), forecasts=forecasts)
 
 
 @pytest.mark.parametrize(
-    ("best", "plateau", "verdict", "reason"),
+    ("kls", "level", "verdict", "reason"),
     [
-        ({(2,): 9e-5, (4,): 1e-5, (2, 1): 1e-5}, 3, "confirmed", "9.00e-05 with 2"),
-        ({(2,): 9e-5, (4,): 1e-5, (1, 1): 1e-5, (2, 1): 1e-6}, 3, "confirmed", "1.00e-05 with 1+1"),
+        ({(2,): 9e-5, (4,): 1e-5, (2, 1): 1e-5}, 3, "confirmed", "4 over 2, 8.0e-05"),
+        ({(2,): 9e-5, (4,): 5e-5, (1, 1): 2e-5, (2, 1): 1e-6}, 2, "confirmed", "2+1 over 1+1"),
         ({(2,): 9e-5, (4,): 1e-5, (2, 1): 1e-5, (1, 1, 1): 9e-5}, 3, "confirmed", "suffice do"),
-        ({(4,): 1e-5, (2, 1): 3e-5}, 4, "refuted", "3.00e-05 with 2+1, against 1.00e-05 with 4"),
-        ({(2,): 1e-5, (2, 1): 1e-5}, 2, "refuted", "would lose 1.0e-03"),
-        ({(1, 1): 1e-5, (2, 1): 1e-5}, 2, "unresolved", "gap of 1.0e-06"),
+        ({(4,): 1e-5, (2, 1): 3e-5}, 4, "refuted", "4 over 2+1"),
+        ({(2,): 1e-5, (2, 1): 1e-5}, 2, "refuted", "prices it at 1.0e-03"),
+        ({(1, 1): 1e-5, (2, 1): 1e-5}, 2, "unresolved", "too rough"),
         ({(2,): 9e-5, (2, 1): 1e-5}, 3, "unresolved", "a second shape that suffices"),
         ({(4,): 1e-5, (2, 1): 1e-5}, 3, "unresolved", "a shape that falls short"),
         ({(2,): 1e-5, (1, 1, 1): 1e-5}, 2, "unresolved", "train one layer of 4"),
         ({(4,): 1e-2, (2, 1): 1e-2}, 3, "unresolved", "did not converge"),
-        ({}, None, "unresolved", "diverged"),
     ],
 )
-def test_each_row_of_the_rule_for_shapes(best, plateau, verdict, reason):
-    forecasts = tuple(Forecast(*forecast) for forecast in FORECASTS)
-    outcome = judge_shapes(best, Prediction(4, 8, None, LOSSES, layers=3, bounds=Bounds(3, 3), forecasts=forecasts), 2)
-    assert outcome[:2] == (plateau, verdict)
-    assert reason in outcome.reason
+def test_each_row_of_the_rule_for_shapes(kls, level, verdict, reason):
+    outcome = judged(kls, for_shapes(kls))
+    assert (outcome.verdict, reason in outcome.reason) == (verdict, True)
+    assert plateau(kls, for_shapes(kls), 2) == level
+
+
+def test_the_plateau_is_within_a_factor_of_the_best_or_the_samples_noise():
+    best = {(1,): 5e-4, (2,): 4.1e-4, (3,): 4e-4}
+    narrow = plateau_factor(Settings(attention_only=True, lag_only=True))
+    assert plateau(best, TWO, narrow) == 2
+    assert plateau(best, TWO, plateau_factor(Settings(attention_only=True))) == 1
+    assert plateau(best, replace(TWO, tolerance=2e-4), narrow) == 1
+    assert plateau({}, TWO, 2) is None
+
+
+def runs_of(losses):
+    return [
+        Run(sum(shape), seed, kl, None, Path(), shape=shape)
+        for shape, kls in losses.items()
+        for seed, kl in enumerate(kls)
+    ]
+
+
+def test_stalled_and_diverged_seeds_are_counted():
+    runs = runs_of({(1,): [4e-4, 4e-4], (2,): [4e-4, 1e-7, None], (3,): [4e-4, 9e-6]})
+    runs = flag_stalls(runs, Settings(), 1e-5)
+    assert [(row.best, row.stalled, row.diverged) for row in tabulate(runs)] == [
+        (4e-4, [], []),
+        (1e-7, [0], [2]),
+        (9e-6, [0], []),  # 90 times the best, but within the tolerance of it.
+    ]
+    assert "Of 7 models, 2 stalled and 1 diverged" in doubts.left_out(runs)
+
+
+def test_a_seed_stalls_only_against_a_shape_that_fits_inside_its_own():
+    runs = runs_of({(3,): [1e-6], (1, 1): [4e-4], (2, 1): [1e-6], (1, 2): [4e-4], (2, 2): [4e-4]})
+    assert [run.shape for run in flag_stalls(runs, Settings(), 1e-5) if run.stalled] == [(2, 2)]
+
+
+@pytest.mark.parametrize(
+    ("late", "last", "falling"), [(4e-3, 3e-3, True), (4.0e-4, 3.8e-4, False), (5e-5, 8e-6, False), (None, 1e-3, False)]
+)
+def test_a_loss_is_still_falling_if_much_is_left_and_much_was_lost(late, last, falling):
+    curve = [{"step": 50, "kl": last}, {"step": 75, "kl": late}, {"step": 100, "kl": last}]
+    assert bool(doubts.still_falling({(2,): [curve]}, 1e-5)) == falling
+
+
+@pytest.mark.parametrize(("one_head", "far"), [(1e-4, False), (4e-5, True), (7e-4, True)])
+def test_a_gain_far_from_its_estimate_is_a_ground_for_doubt(one_head, far):
+    assert bool(doubts.far_from_predicted(gains_of(STEP | {1: one_head}, TWO), 1e-5)) == far
+
+
+def test_models_that_beat_the_best_linear_predictor_are_a_ground_for_doubt():
+    assert "the MLP" in doubts.beyond_linear(1e-5, 4e-4, Settings(), 1e-5)
+    assert doubts.beyond_linear(3.95e-4, 4e-4, Settings(), 1e-5) is None

@@ -1,0 +1,81 @@
+"""Two simple predictors that the trained models are set against, on held-out sequences."""
+
+import numpy as np
+import torch
+from scipy.linalg import solve_triangular
+
+from empirical._data.divergence import kl_between, marginals
+from empirical._data.sampling import HELD_OUT_SEQUENCES, held_out
+from empirical._model.transformer import Transformer
+from spectral import FactoredProcess, Process
+from spectral._support import Floats
+
+_CHUNK_ENTRIES = 2**21
+_RIDGE = 1e-9  # A token that never occurs, or that the others imply, makes the regression singular.
+
+
+def current_token_kl_from_start(process: FactoredProcess, context: int) -> float:
+    """Return the KL to Bayes of the best predictor from the current token and its position, from the process's start.
+
+    Where the start is stationary, `spectral.predictor_losses` has this for the long run.
+    """
+    total = 0.0
+    for factor in process.factors:
+        data = held_out(FactoredProcess([factor]), context, HELD_OUT_SEQUENCES)
+        numeric = factor.numeric()
+        before = numeric.start  # The distribution of the state before the current token.
+        for position in range(1, context):  # At BOS, this predictor is Bayes.
+            pairs = (before @ numeric.matrices @ numeric.emission)[data.tokens[:, position].numpy()]
+            predicted = torch.from_numpy(pairs / pairs.sum(1, keepdims=True))
+            total += kl_between(data.predictions[:, position], predicted).mean().item()
+            before = before @ numeric.transition
+    return total / context
+
+
+@torch.no_grad()
+def linear_part(model: Transformer, process: FactoredProcess, count: int = HELD_OUT_SEQUENCES) -> float:
+    """Return how much of a model's KL, to second order, a linear predictor of each factor's own tokens would remove.
+
+    Heads that depend on lag alone are short of exactly this part, while LayerNorm and MLPs also work on the rest.
+    """
+    architecture, tokens, errors = model.architecture, [], []
+    size = max(1, _CHUNK_ENTRIES // (architecture.context * max(architecture.vocabulary, architecture.width)))
+    for first in range(0, count, size):
+        data = held_out(process, architecture.context, min(size, count - first), first)
+        predicted = model(data.tokens)[..., :-1].double().softmax(-1)
+        tokens.append(data.tokens[:, 1:])
+        errors.append(marginals(predicted - data.predictions, process))
+
+    subtokens = process.split(torch.cat(tokens).numpy())
+    total = 0.0
+    for index, factor in enumerate(process.factors):
+        error = torch.cat([chunk[index] for chunk in errors]).numpy()
+        total += _explained_by_tokens(error, subtokens[index], factor)
+    return total
+
+
+def _explained_by_tokens(error: Floats, tokens: np.ndarray, factor: Process) -> float:
+    """Return the KL, a position, of the part of the error that a regression on the tokens so far explains.
+
+    The regression is fitted on each half of the sequences. The product of the two fits has no bias.
+
+    Args:
+        error: (sequences, positions, tokens): the model's probabilities less the exact ones.
+        tokens: (sequences, positions - 1): the factor's tokens after BOS.
+        factor: The process of those tokens.
+    """
+    count, context, alphabet = error.shape
+    codes = np.eye(alphabet)[:, 1:][tokens].reshape(count, -1)
+    inputs = np.column_stack([np.ones(count), codes])
+    # Whitening by a triangular matrix keeps the order, so each position's inputs are the first few.
+    root = np.linalg.cholesky(inputs.T @ inputs / count + _RIDGE * np.eye(inputs.shape[1]))
+    white = solve_triangular(root, inputs.T, lower=True)
+
+    marginal = factor.numeric().marginal
+    scaled = error[..., marginal > 0] / np.sqrt(marginal[marginal > 0])
+    total = 0.0
+    for position in range(context):
+        seen = white[: 1 + position * (alphabet - 1)]
+        first, second = (seen[:, half::2] @ scaled[half::2, position] / (count / 2) for half in (0, 1))
+        total += float((first * second).sum()) / 2
+    return total / context
