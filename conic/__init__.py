@@ -13,6 +13,7 @@ from conic._cover.solve import solve
 from conic._data.count import from_data
 from conic._data.result import DataCount
 from conic._depth import Construction, Depth, depth
+from conic._paper.formats import paper_table
 from conic._tradeoff.curve import tradeoff
 from conic._tradeoff.result import Tradeoff
 from conic._verify import Verification
@@ -26,6 +27,7 @@ __all__ = [
     "Verification",
     "depth",
     "from_data",
+    "paper_table",
     "solve",
     "tradeoff",
     "verify",

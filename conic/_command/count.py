@@ -6,12 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from conic._command.depth import bounds_beside, bounds_text, require_lag_1
+from conic._command.depth import bounds_beside, is_certified, require_lag_1
+from conic._command.printing import print_answer
 from conic._cover.cover import Cover
 from conic._cover.solve import solve
 from conic._depth import Depth, read_layers
-from conic._output.cover_text import cover_text
-from conic._output.tradeoff import tradeoff_text
+from conic._output.account import Account
+from conic._output.cover_text import cover_account
+from conic._output.depth_text import depth_account
+from conic._output.tradeoff import tradeoff_account
 from conic._problem.lags import Lags
 from conic._problem.noise import noise_level, read_sample_size
 from conic._tradeoff.curve import tradeoff
@@ -44,7 +47,10 @@ def count_heads(args: argparse.Namespace) -> int:
         (bounds or cover).save_certificate(certificate)
     if plot:
         _save_plot(cover, bounds, curve, plot)
-    print(_as_json(cover, bounds, curve) if args.json else _as_text(cover, bounds, curve))
+    if args.format == "json":
+        print(_as_json(cover, bounds, curve))
+    else:
+        print_answer(args.format, _accounts(cover, bounds, curve), curve or bounds)
     return 0
 
 
@@ -111,10 +117,10 @@ def _as_json(cover: Cover, bounds: Depth | None, curve: Tradeoff | None) -> str:
     return json.dumps(answer)
 
 
-def _as_text(cover: Cover, bounds: Depth | None, curve: Tradeoff | None) -> str:
-    blocks = [cover_text(cover, show_heads=not bounds and not curve)]
+def _accounts(cover: Cover, bounds: Depth | None, curve: Tradeoff | None) -> list[Account]:
+    """Return what was asked for, and then H_min. For a fit, the heads that matter come before any exact count."""
+    asked = [tradeoff_account(curve)] if curve else []
     if bounds:
-        blocks.append(bounds_text(bounds))
-    if curve:
-        blocks.append(tradeoff_text(curve))
-    return "\n\n".join(blocks)
+        asked.append(depth_account(bounds, is_certified(bounds)))
+    one_layer = cover_account(cover, alone=not asked)
+    return [one_layer, *asked] if cover._estimate else [*asked, one_layer]

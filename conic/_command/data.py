@@ -3,8 +3,9 @@
 import argparse
 import json
 
+from conic._command.printing import print_answer
 from conic._data.count import from_data
-from conic._output.data import data_text
+from conic._output.data import data_account
 from spectral._support import figure_path, save_figure
 
 
@@ -17,5 +18,8 @@ def count_from_data(args: argparse.Namespace) -> int:
         from conic._data.figure import data_figure  # Loads matplotlib.
 
         save_figure(data_figure(count), plot)
-    print(json.dumps(count.to_json()) if args.json else data_text(count))
+    if args.format == "json":
+        print(json.dumps(count.to_json()))
+    else:
+        print_answer(args.format, [data_account(count)], count)
     return 0

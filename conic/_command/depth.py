@@ -4,7 +4,6 @@ from conic._cover.cover import Cover
 from conic._depth import Depth
 from conic._depth.problem import Problem
 from conic._depth.result import find_depth
-from conic._output.depth_text import depth_text
 from spectral import InputError
 from spectral._numbers import read_integer
 
@@ -26,8 +25,3 @@ def bounds_beside(cover: Cover, layers: int) -> Depth:
 def is_certified(bounds: Depth) -> bool:
     """Return whether the verifier has confirmed every bound. No proof is built for one layer if none is at hand."""
     return bounds._problem.early_proof is not None and bool(bounds._proof[1])
-
-
-def bounds_text(bounds: Depth) -> str:
-    """Return the part of the report that is about several layers."""
-    return depth_text(bounds, is_certified(bounds))

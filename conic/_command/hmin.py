@@ -17,6 +17,14 @@ from spectral._input import add_counts_argument, add_spectrum_arguments
 from spectral._support import TABLE_FORMATS, Parser, run
 from spectral._tokens import Split
 
+_DESCRIPTION = """\
+How many attention heads does a process need? With a proof.
+
+A token k steps back (at lag k) bears on the hidden state with a weight such as
+0.7^k, where 0.7 is an eigenvalue of the process. H_min is the fewest heads of
+one layer that supply all those weights, although attention cannot be negative.
+Losses are cross-entropies, in nats a token."""
+
 _EXAMPLES = """\
   conic-hmin --zeta 0.7 -0.5
   conic-hmin --zeta 0.3 -1/2 --first-lag 1 --max-lag 8 --certificate proof.json --plot cone.png
@@ -24,6 +32,7 @@ _EXAMPLES = """\
   conic-hmin --process "noisy_cycle(n=3)" my_process.json --target predictive
   conic-hmin --process fitted.npz --sample-size 30000
   conic-hmin --zeta 0.7 0.6 --tradeoff --tolerance 1e-5
+  conic-hmin --zeta 0.7 0.6 --tradeoff --format csv > curve.csv
   conic-hmin --data tokens.txt --plot gains.png
   conic-hmin --zeta 0.9 0.45 -0.5 --layers 2
   conic-hmin --table --format latex
@@ -41,7 +50,7 @@ _TASKS: dict[str, Callable[[argparse.Namespace], int]] = {
 
 _SPECTRUM = ("--zeta", "--process")
 _GOES_WITH: dict[str, tuple[str, ...]] = {
-    "--format": ("--table",),
+    "--format": ("--table", "--tradeoff", "--tolerance", "--token-attention", "--layers", "--data"),
     "--first-lag": _SPECTRUM,
     "--max-lag": (*_SPECTRUM, "--data"),
     "--target": _SPECTRUM,
@@ -80,7 +89,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _parser() -> Parser:
-    parser = Parser("conic-hmin", "How many attention heads does a process need? With a proof.", _EXAMPLES)
+    parser = Parser("conic-hmin", _DESCRIPTION, _EXAMPLES)
 
     task = parser.add_argument_group("what to work on (give one)").add_mutually_exclusive_group(required=True)
     add_spectrum_arguments(task)
@@ -91,34 +100,49 @@ def _parser() -> Parser:
     reading = parser.add_argument_group("how to read it")
     add_counts_argument(reading)
     reading.add_argument("--split", choices=get_args(Split), help="what a token of --data is (default: as it seems)")
-    reading.add_argument("--q", help="for an estimate of the loss, the fidelity of the Mess3 factors (default: 0.6)")
+    reading.add_argument("--q", help="for a loss with --zeta: how often a token names its state (default: 0.6)")
 
     count = parser.add_argument_group("what to count")
-    count.add_argument("--first-lag", metavar="0|1", help="1 leaves lag 0 to the skip connection (default: 0)")
-    count.add_argument("--max-lag", metavar="K", help="the last lag (default: all lags; 8 for a loss and for --data)")
-    count.add_argument("--target", choices=("belief", "predictive"), help="predictive drops what no future word sees")
-    count.add_argument("--layers", metavar="L", help="bound the heads that L layers need, from lag 1 (L up to 128)")
+    count.add_argument(
+        "--first-lag", metavar="0|1", help="1 leaves the current token to the skip connection (default: 0)"
+    )
+    count.add_argument(
+        "--max-lag", metavar="K", help="how far back heads look (default: no end; 8 for a loss and --data)"
+    )
+    count.add_argument(
+        "--target",
+        choices=("belief", "predictive"),
+        help="track the whole hidden state (default), or only what changes a prediction",
+    )
+    count.add_argument("--layers", metavar="L", help="count the heads of L layers, from lag 1 (L up to 128)")
 
     loss = parser.add_argument_group("what fewer heads cost")
     loss.add_argument("--tradeoff", action="store_true", help="estimate the loss of each number of heads, from lag 1")
-    loss.add_argument("--token-attention", action="store_true", help="the same, also for heads that read tokens")
+    loss.add_argument("--token-attention", action="store_true", help="also for attention that depends on the tokens")
     loss.add_argument(
         "--tolerance",
         metavar="NATS",
-        help="the same, with the fewest heads that lose less than NATS; for --data, the least gain (default: 1e-5)",
+        help="find the fewest heads that lose less than NATS (default: 1e-7); for --data, the least gain (1e-5)",
     )
-    loss.add_argument("--sample-size", metavar="N", help="the fewest heads that a fit to N tokens can tell from more")
+    loss.add_argument(
+        "--sample-size", metavar="N", help="for a process fitted to N tokens: the heads that beat its noise"
+    )
 
     output = parser.add_argument_group("output")
     output.add_argument("--json", action="store_true", help="print one JSON object")
-    output.add_argument("--certificate", metavar="FILE", help="write the proof of both bounds")
+    output.add_argument("--certificate", metavar="FILE", help="write a proof of the count, for --verify")
     output.add_argument("--plot", metavar="FILE", help="draw the answer (.png, .pdf or .svg)")
-    output.add_argument("--format", choices=[*TABLE_FORMATS, "json"], help="the format of --table (default: text)")
+    output.add_argument(
+        "--format",
+        choices=[*TABLE_FORMATS, "json"],
+        help="print only the table of --tradeoff, --layers, --data or --table, in this format",
+    )
     return parser
 
 
 def _dispatch(args: argparse.Namespace) -> int:
     _check_combination(args)
+    _settle_format(args)
     flag = next(flag for flag in _TASKS if _is_given(args, flag))
     return _TASKS[flag](args)
 
@@ -132,6 +156,14 @@ def _check_combination(args: argparse.Namespace) -> None:
         if _is_given(args, flag) and not any(_is_given(args, companion) for companion in companions):
             hint = f"; {_HINTS[flag]}" if flag in _HINTS else ""
             raise InputError(f"{flag} goes with {' or '.join(companions)}{hint}")
+
+
+def _settle_format(args: argparse.Namespace) -> None:
+    """Make --json and --format say the same, so that a task may read either."""
+    if args.json and args.format not in (None, "json"):
+        raise InputError(f"--json contradicts --format {args.format}")
+    args.format = args.format or ("json" if args.json else "text")
+    args.json = args.format == "json"
 
 
 def _is_given(args: argparse.Namespace, flag: str) -> bool:

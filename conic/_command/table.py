@@ -4,13 +4,9 @@ import argparse
 
 from conic._paper.formats import written_as
 from conic._paper.tables import paper_tables
-from spectral import InputError
 
 
 def print_tables(args: argparse.Namespace) -> int:
     """Print the tables in the format that was asked for, and return the exit status."""
-    if args.json and args.format not in (None, "json"):
-        raise InputError(f"--json contradicts --format {args.format}")
-    default = "json" if args.json else "text"
-    print(written_as(paper_tables(), args.format or default))
+    print(written_as(paper_tables(), args.format))
     return 0

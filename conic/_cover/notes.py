@@ -23,14 +23,21 @@ _ZERO_TO_5_DIGITS = 5e-6
 _MAX_RECOUNTED_RANK = 32
 
 
+class Caveat(Note):
+    """A note that another reading of the question has another count. It is shown straight after the answer."""
+
+
 def count_notes(question: Question, solution: Count) -> list[Note]:
     """Return a note for each nearby question that has another answer, and for eigenvalues beyond Mess3."""
-    return [
+    other_counts = [
         *_layout_notes(question, solution),
         *_rounding_notes(question, solution),
         *_lag_notes(solution),
         *solution.notes(),
         *_target_notes(question, solution),
+    ]
+    return [
+        *map(Caveat, other_counts),
         *_range_notes(question),
         *(dependence.note for dependence in dependences(question, solution.lags)),
     ]

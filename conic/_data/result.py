@@ -3,14 +3,14 @@
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
-from spectral._support import Floats, Note, given_or_new_axes
+from spectral._support import Block, Cell, Column, Displayed, Floats, Note, Table, counted, given_or_new_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True)
-class Gain:
+class Gain(Displayed):
     """The `gain` of `heads` heads over one fewer on held-out data, in nats a token, and its standard `error`."""
 
     heads: int
@@ -28,9 +28,20 @@ class Gain:
         """
         return self.gain > max(tolerance, 2 * self.error)
 
+    def to_json(self) -> dict[str, Any]:
+        """Return the three fields under their names.
+
+        >>> Gain(heads=1, gain=0.01, error=0.002).to_json()
+        {'heads': 1, 'gain': 0.01, 'error': 0.002}
+        """
+        return asdict(self)
+
+    def _display(self) -> list[Block]:
+        return [f"Head {self.heads} gains {self.gain:z.2e} nats a token, with a standard error of {self.error:.1e}."]
+
 
 @dataclass(frozen=True, repr=False, eq=False)
-class DataCount:
+class DataCount(Displayed):
     """How many heads some data pay for. `conic.from_data` returns it.
 
     Attributes:
@@ -70,7 +81,7 @@ class DataCount:
     notes: list[Note]
 
     def __repr__(self) -> str:
-        heads = "1 head" if self.h_data == 1 else f"{self.h_data} heads"
+        heads = counted(self.h_data, "head")
         doubt = ", but are too few to rule out more" if self.too_few else ""
         return f"<DataCount: {self.tokens:,} tokens pay for {heads} on lags 1..{self.max_lag}{doubt}>"
 
@@ -96,6 +107,23 @@ class DataCount:
         profiles = {"attention": self.attention.tolist(), "patterns": self.patterns.tolist()}
         return asdict(self) | profiles | {"notes": list(map(str, self.notes)), "assumptions": self.assumptions}
 
+    def table(self) -> Table:
+        """Return each head's gain as a table, which goes to CSV, Markdown and LaTeX.
+
+        >>> import conic
+        >>> count = conic.from_data(["a", "a", "b", "b"] * 25_000, max_lag=2)
+        >>> count.table().to_csv().splitlines()[0]
+        'heads,gain,error,pays'
+        """
+        columns = [
+            Column("head", key="heads"),
+            Column("gain", "z.2e"),
+            Column("standard error", ".1e", "error"),
+            Column("pays"),
+        ]
+        rows: list[list[Cell]] = [[row.heads, row.gain, row.error, row.pays(self.tolerance)] for row in self.gains]
+        return Table("Each head's gain over one fewer, in nats a token, on held-out data", columns, rows)
+
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw each head's gain with two standard errors.
 
@@ -114,3 +142,10 @@ class DataCount:
         from conic._data.figure import draw_gains
 
         return draw_gains(self, given_or_new_axes(ax))
+
+    @property
+    def _answer(self) -> str:
+        return f"These data pay for {counted(self.h_data, 'head')} on lags 1..{self.max_lag} (h_data = {self.h_data})."
+
+    def _display(self) -> list[Block]:
+        return [self._answer, *(note.labelled for note in self.notes), self.table()]

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from conic._depth.shapes import Shape, virtual_heads
-from spectral._support import Floats
+from conic._depth.shapes import Shape, shape_text, virtual_heads
+from spectral._support import Block, Displayed, Floats, counted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False)
-class Construction:
+class Construction(Displayed):
     """Heads in several layers that write a lag curve, in floats. Made by `Depth.construction`.
 
     The stream has one slot for each path through the layers. Slot 0 holds the token's own displacement. A head reads
@@ -123,6 +123,12 @@ class Construction:
 
     def __repr__(self) -> str:
         return f"Construction(shape={self.shape}, lags=1..{len(self.points) - 1}, error={self.error:.1g})"
+
+    def _display(self) -> list[Block]:
+        return [
+            f"Heads of the shape {shape_text(self.shape)} make {counted(virtual_heads(self.shape), 'virtual head')}. "
+            f"They write lags 1..{len(self.points) - 1} with an error of {self.error:.1g}."
+        ]
 
 
 def normalised(attention: Sequence[Floats]) -> tuple[Floats, ...]:

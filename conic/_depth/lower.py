@@ -11,7 +11,7 @@ def why_too_small(shape: Shape, modes: Sequence[Mode], h_min: int, max_lag: int 
     """Return why no model of this shape writes the lag curve, or None if that is not proved."""
     paths, rank = virtual_heads(shape), sum(mode.size for mode in modes)
     if paths < h_min:
-        return f"it makes {counted(paths, 'virtual head')}, and the lag curve needs {h_min}"
+        return f"it makes {counted(paths, 'virtual head')}, and the process needs {h_min}"
     if paths != rank:
         return None
 
@@ -35,8 +35,8 @@ def _lack_on_all_lags(layers: Shape, modes: Sequence[Mode]) -> str | None:
             if above < len(positive):
                 return "a positive mode as its largest, and the positive modes are too small to carry the others"
             if available:
-                return "a positive mode of its own or else only modes of 0, and the lag curve has too few of those"
-            return f"a positive mode of its own, and the lag curve has {len(positive)}"
+                return "a positive mode of its own or else only modes of 0, and the process has too few of those"
+            return f"a positive mode of its own, and the process has {len(positive)}"
     return None
 
 
@@ -44,5 +44,5 @@ def _lack_on_window(layers: Shape, modes: Sequence[Mode]) -> str | None:
     """A sum of negative modes changes its sign within the window."""
     available = sum(not mode.is_negative for mode in modes)
     if available < len(layers):
-        return f"a mode of its own that is not negative, and the lag curve has {available}"
+        return f"a mode of its own that is not negative, and the process has {available}"
     return None

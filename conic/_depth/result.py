@@ -12,6 +12,7 @@ from conic._depth.choice import construct
 from conic._depth.construction import Construction
 from conic._depth.problem import Problem
 from conic._depth.shapes import Shape, ShapeLike, read_layers, read_shape, shape_text, virtual_heads
+from conic._depth.summary import depth_answer, depth_caveats, depth_table
 from conic._problem.lags import Lags
 from conic._problem.question import read_question
 from conic._solver.choice import find_count
@@ -20,7 +21,17 @@ from spectral import InputError, LagCurve
 from spectral._input import SpectrumLike
 from spectral._numbers import NumberLike, read_integer
 from spectral._process import Target
-from spectral._support import Note, counted, distinct_notes, json_bytes, user_path, write_atomically
+from spectral._support import (
+    Block,
+    Displayed,
+    Note,
+    Table,
+    counted,
+    distinct_notes,
+    json_bytes,
+    user_path,
+    write_atomically,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -29,7 +40,7 @@ _MAX_CONSTRUCTED_LAG = 1024
 
 
 @dataclass(frozen=True, eq=False)
-class Depth:
+class Depth(Displayed):
     """Bounds on the heads that several layers need to write a lag curve. Made by `depth`.
 
     Both bounds of each pair are proved. Where they differ, the true number is not known, and lies between them.
@@ -102,7 +113,7 @@ class Depth:
 
         Examples:
             >>> depth([0.9, 0.45, -0.5], layers=2).explain([2])
-            'The shape 2 is too small: it makes 2 virtual heads, and the lag curve needs 3.'
+            'The shape 2 is too small: it makes 2 virtual heads, and the process needs 3.'
         """
         heads = read_shape(shape)
         subject = f"The shape {shape_text(heads)}"
@@ -208,6 +219,23 @@ class Depth:
         from conic._depth.figure import draw_shapes  # Loads matplotlib.
 
         return draw_shapes(self._problem, self.layers, ax)
+
+    def table(self) -> Table:
+        """Return the bounds for each number of layers as a table, which goes to CSV, Markdown and LaTeX.
+
+        Returns:
+            A row for 1, 2, ... layers, up to `layers`. Past 10 layers, only that last row is given.
+
+        Examples:
+            >>> print(depth([0.9, 0.45, -0.5], layers=2).table().to_csv())
+            layers,at_least,at_most,shape,virtual_heads,per_layer_at_least,per_layer_at_most
+            1,3,3,3,3,3,3
+            2,2,2,1 + 1,3,1,1
+        """
+        return depth_table(self)
+
+    def _display(self) -> list[Block]:
+        return [depth_answer(self), *depth_caveats(self), *(note.labelled for note in self.notes), self.table()]
 
     @cached_property
     def _proof(self) -> tuple[dict[str, Any], Verification]:

@@ -8,13 +8,15 @@ import sympy as sp
 
 from conic._cover.cover import Cover
 from conic._cover.dependence import Dependence, dependences
+from conic._cover.explanation import explanation
 from conic._cover.predictors import assess_predictors
-from conic._cover.summary import comparison, estimate_evidence, estimate_headline, exact_headline
+from conic._cover.summary import caveats, opening, remarks
+from conic._output.account import Account
 from conic._problem.question import Question
 from conic._problem.wording import eigenvalue_text
 from spectral import PredictorLosses
 from spectral._numbers import short_text
-from spectral._support import listing, paragraph, text_table, warnings_among
+from spectral._support import Block, Cell, Column, Table, counted, listing
 
 if TYPE_CHECKING:
     from conic._solver.general.modes import Mode
@@ -24,67 +26,60 @@ _SHOWN = 8  # Of heads, columns and eigenvalues.
 _EXACT_BELOW = 10**7
 
 
-def cover_text(cover: Cover, show_heads: bool = True) -> str:
-    """Return the report of `conic-hmin`: the answer, any warnings, the reason, other notes, and the heads."""
+def cover_account(cover: Cover, alone: bool = True) -> Account:
+    """Return the report of `conic-hmin`: the answer, its caveats, the reason, and other notes.
+
+    If it stands `alone`, with no other result beside it, the heads follow.
+    """
     predictors = assess_predictors(cover._question.factors)
-    notes = [*cover.notes, *predictors.notes]
     proof = cover._built_proof
 
-    blocks = _answer(cover)
-    # An estimate of the loss rests on the linear predictor, so its failure must not wait for the end.
-    first_notes = [*warnings_among(notes), *(predictors.notes if cover._estimate else ())]
-    blocks += [paragraph(note.labelled) for note in first_notes]
-    blocks += [paragraph(cover.reason), _how_decided(cover)]
+    details: list[Block] = [_how_decided(cover)]
+    if cover.h_modes:
+        details.append(f"Per-mode count: {cover.h_modes}, if eigenvalues of different size could not share a head.")
     if cover._question.factors:
-        blocks.append(_eigenvalues(cover))
+        details += _eigenvalues(cover)
     if predictors.losses:
-        blocks.append(_losses_table(predictors.losses))
-    blocks += map(_dependence_table, dependences(cover._question, cover._solution.lags))
-    blocks += [paragraph(note.labelled) for note in notes if note not in first_notes]
-    if show_heads and cover.h_min and proof and proof.heads:
-        blocks += _head_tables(cover)
-    return "\n\n".join(blocks)
-
-
-def _answer(cover: Cover) -> list[str]:
-    """Return the opening blocks. For an inexact process the heads that matter come before the exact count."""
-    undefined = "undefined (it needs all lags k >= 0 and real, simple modes other than 0)"
-    exact = f"{exact_headline(cover)}\nPer-mode count: {undefined if cover.h_modes is None else cover.h_modes}"
-    estimate = cover._estimate
-    if estimate is None:
-        return [exact]
-    heads_that_matter = f"{estimate_headline(estimate)}\n{paragraph(estimate_evidence(estimate))}"
-    return [heads_that_matter, exact, paragraph(comparison(cover, estimate))]
+        details.append(_losses_table(predictors.losses))
+    details += map(_dependence_table, dependences(cover._question, cover._solution.lags))
+    details += remarks(cover, predictors)
+    if alone and cover.h_min and proof and proof.heads:
+        details += _head_tables(cover)
+    reason = explanation(cover)
+    if not alone:
+        reason[0] = f"Why H_min is {cover.h_min}: {reason[0]}"
+    return Account(opening(cover)[:1], caveats(cover, predictors), reason, details)
 
 
 def _how_decided(cover: Cover) -> str:
     """Return who found the count, and which of its bounds the verifier has confirmed."""
-    decider = "the linear program" if cover.decided_by == "lp" else "exact arithmetic"
+    decided = f"Decided by {'a linear program' if cover.decided_by == 'lp' else 'exact arithmetic'}."
     proof = cover._built_proof
-    bounds = []
-    if proof and proof.verification.lower:
-        bounds.append("lower")
+    proved = []
     if proof and proof.verification.upper:
-        bounds.append("upper")
-    if not bounds:
-        return f"Decided by {decider}."
-    return f"Decided by {decider}. {' and '.join(bounds).capitalize()} bound certified in exact arithmetic."
+        proved.append(f"one layer can do with {counted(cover.h_min, 'head')}")
+    if proof and proof.verification.lower:
+        proved.append("it cannot do with fewer" if proved else "one layer cannot do with fewer heads")
+    return (
+        f"{decided} A separate check, with no rounding, certifies that {', and that '.join(proved)}."
+        if proved
+        else decided
+    )
 
 
-def _eigenvalues(cover: Cover) -> str:
-    """Return a line with the eigenvalues that count, and one with the others and why they may not."""
-    counted = [_mode_text(mode) for mode in cover.modes if mode.multiplicity > 0]
+def _eigenvalues(cover: Cover) -> list[str]:
+    """Return a line with the eigenvalues that count, and one with any others and why they may not."""
+    counting = [_mode_text(mode) for mode in cover.modes if mode.multiplicity > 0]
     silent = [_mode_text(mode) for mode in cover.modes if mode.multiplicity == 0]
-    causes = ["no token excites"]
-    if cover._question.target != "belief":
-        causes.append("no prediction sees")
-    if cover.first_lag == 1:
-        causes.append("act on lag 0 alone")
-    lines = [
-        f"Eigenvalues that count: {listing(counted, _SHOWN) or 'none'}",
-        f"Eigenvalues that {', or that '.join(causes)}: {listing(silent, _SHOWN) or 'none'}",
-    ]
-    return "\n".join(paragraph(line) for line in lines)
+    lines = [f"Eigenvalues that count: {listing(counting, _SHOWN) or 'none'}"]
+    if silent:
+        causes = ["no single token sets off"]
+        if cover._question.target != "belief":
+            causes.append("no prediction sees")
+        if cover.first_lag == 1:
+            causes.append("act on lag 0 alone")
+        lines.append(f"Eigenvalues that {', or that '.join(causes)}: {listing(silent, _SHOWN)}")
+    return lines
 
 
 def _mode_text(mode: "Mode") -> str:
@@ -94,18 +89,23 @@ def _mode_text(mode: "Mode") -> str:
     return text
 
 
-def _losses_table(losses: PredictorLosses) -> str:
-    rows = [
-        ["ignoring the context", f"{losses.context_free_kl:.3e}", ""],
-        ["constrained belief (Eq. 3)", f"{losses.constrained_kl:.3e}", f"{losses.constrained_clipped:.1%}"],
-        ["best linear", f"{losses.best_linear_kl:.3e}", f"{losses.best_linear_clipped:.1%}"],
+def _losses_table(losses: PredictorLosses) -> Table:
+    rows: list[list[Cell]] = [
+        ["ignoring the context", losses.context_free_kl, None],
+        ["constrained belief (Eq. 3)", losses.constrained_kl, losses.constrained_clipped],
+        ["best linear", losses.best_linear_kl, losses.best_linear_clipped],
     ]
     contexts = "all" if losses.enumerated else "sampled"
-    table = text_table(["predictor", "KL", "clipped"], rows, left=1)
-    return f"KL to Bayes in nats a token, over {contexts} contexts of 0 to 9 tokens\n{table}"
+    legend = (
+        f"KL is the loss above the best possible prediction, in nats a token over {contexts} contexts of 0 to 9 "
+        "tokens. H_min counts the heads of Eq. 3, and the best linear predictor weighs each lag freely. A prediction "
+        "is clipped where it gives a token a negative chance."
+    )
+    columns = [Column("predictor"), Column("KL", ".3e"), Column("clipped", ".1%")]
+    return Table("How well the theory predicts this process", columns, rows, [legend], left=1)
 
 
-def _dependence_table(dependence: Dependence) -> str:
+def _dependence_table(dependence: Dependence) -> Table:
     rows = [["H_min", str(dependence.h_min), str(dependence.h_independent)]]
     title = f"What the dependence costs in {dependence.process.name}, as one joint process"
     if both := dependence.losses():
@@ -117,25 +117,24 @@ def _dependence_table(dependence: Dependence) -> str:
             ["KL, constrained belief", *(f"{losses.constrained_kl:.3e}" for losses in both)],
             ["KL, best linear", *(f"{losses.best_linear_kl:.3e}" for losses in both)],
         ]
-    return f"{paragraph(title)}\n{text_table(['', 'dependent', 'independent'], rows, left=1)}"
+    return Table(title, ["", "dependent", "independent"], rows, left=1)
 
 
-def _head_tables(cover: Cover) -> list[str]:
+def _head_tables(cover: Cover) -> list[Block]:
     """Return the table of rays, that of attention, and a remark if they were cut."""
     heads = range(min(cover.h_min, _SHOWN))
     columns = _coordinate_names(cover._question)
     if cover._question.zeta is not None:
-        title = "what each head writes into each factor"
+        title = "how strongly each head writes to each factor"
     else:
-        title = "what each head writes, in the basis of each factor's first lag updates G_k"
+        title = "what each head writes, in units of G_k, the update that a token at lag k makes"
     ray_rows = [[str(head + 1), *_cells(cover.rays[head, :])] for head in heads]
-    rays = text_table(["head", *columns[:_SHOWN]], ray_rows)
+    rays = Table(f"Rays: {title} (one choice of many)", ["head", *columns[:_SHOWN]], ray_rows)
 
     lags = cover._solution.lags.head(_SHOWN_LAGS)
     attention_rows = [[str(lag), *_cells(cover.attention_at(lag))] for lag in lags]
-    attention = text_table(["lag", *(f"head {head + 1}" for head in heads)], attention_rows)
-
-    blocks = [f"Rays: {title}\n{rays}", f"Attention: each head's weight at the first lags\n{attention}"]
+    header = ["lag", *(f"head {head + 1}" for head in heads)]
+    blocks: list[Block] = [rays, Table("Attention: each head's weight at the first lags", header, attention_rows)]
     if max(cover.h_min, len(columns)) > _SHOWN:
         blocks.append(f"Only the first {_SHOWN} heads and columns are shown; --json gives all.")
     return blocks

@@ -3,8 +3,8 @@
 import decimal
 from typing import Any
 
-from conic._output.depth_text import bounds_lines
-from conic._problem.lags import Lags
+from conic._depth import shape_text
+from conic._depth.summary import heads_between
 from conic._verify import Verification
 from spectral._support import counted
 
@@ -13,20 +13,29 @@ _MAX_DECIMAL_DIGITS = 30
 
 def verification_text(result: Verification) -> str:
     """Return the verdict on the claim, a line for each bound, and then the matrices that the claim is about."""
-    verdict = "Verified" if result else "NOT verified"
-    lags = Lags(result.first_lag, result.max_lag)
-    lines = [f"{verdict}: H_min = {result.h_min} for {result.subject} on {lags}"]
+    lines = [result._verdict]
     also = ""
     if result.depth:
         layers = counted(result.depth["layers"], "layer")
-        lines += [f"  It also claims, for {layers}:", *(f"    {line}" for line in bounds_lines(result.depth))]
+        lines += [f"  It also claims, for {layers}:", *(f"    {line}" for line in _bounds_lines(result.depth))]
         also = f" So do both for {layers}."
-    if result.lower:
-        lines.append(f"  The lower bound holds: H_min >= {result.h_min}.{also}")
-    if result.upper:
-        lines.append(f"  The upper bound holds: H_min <= {result.h_min}.{also}")
     lines += [f"  Failed {failure}." for failure in result.failures]
+    if result.failures:
+        lines.append("  A bound that fails is not proved by this file. It may still be true.")
+    if result.lower:
+        lines.append(f"  The lower bound holds: one layer needs at least {counted(result.h_min, 'head')}.{also}")
+    if result.upper:
+        lines.append(f"  The upper bound holds: one layer can do with {counted(result.h_min, 'head')}.{also}")
     return "\n".join(lines + _subject_lines(result.claim))
+
+
+def _bounds_lines(bounds: dict[str, Any]) -> list[str]:
+    """Return a line for the heads in all and one for those of each layer."""
+    in_all = heads_between(bounds["at_least"], bounds["at_most"])
+    return [
+        f"{in_all} in all. Layers of {shape_text(bounds['heads_by_layer'])} heads are enough.",
+        f"{heads_between(bounds['per_layer_at_least'], bounds['per_layer_at_most'])} in each, if all have as many.",
+    ]
 
 
 def _subject_lines(claim: dict[str, Any]) -> list[str]:

@@ -1,10 +1,12 @@
 """The paper's tables as text, Markdown, CSV, LaTeX or JSON."""
 
+import itertools
 import json
 from dataclasses import asdict, astuple, fields
+from typing import Literal
 
-from conic._paper.tables import TableRow
-from spectral._support import TABLE_FORMATS, Cell, Column, Table
+from conic._paper.tables import TableRow, paper_tables
+from spectral._support import TABLE_FORMATS, Cell, Column, Table, blocks_text, require_choice
 
 # The column for each field of a row.
 _COLUMNS = {
@@ -20,26 +22,58 @@ _COLUMNS = {
     "agrees": Column("agrees"),
 }
 
+_LEGEND = (
+    "Each row is two Mess3 factors with the eigenvalues zeta_1 and zeta_2. H_min is the fewest heads of one layer, and "
+    "'modes' is that count if eigenvalues of different size could not share a head. 'paper' is the published figure "
+    "for the column to its left. 'lags 1..8' is H_min if attention looks only 8 tokens back, as in the paper's models. "
+    "'lp' means that a linear program found the count. For the reason behind a row, give its eigenvalues to --zeta."
+)
+
+TableNumber = Literal[1, 3]
+
+
+def paper_table(number: TableNumber) -> Table:
+    """Compute Table 1 or Table 3 of the paper, with the published figures beside ours.
+
+    Args:
+        number: 1 or 3.
+
+    Returns:
+        The table, which goes to CSV, Markdown and LaTeX. A note names any row that differs from the paper.
+
+    Raises:
+        spectral.InputError: The number is neither 1 nor 3.
+
+    Examples:
+        >>> [row["h_min"] for row in paper_table(1).to_json()["rows"]]
+        [2, 1, 2, 2, 2]
+    """
+    require_choice("the number of the table", number, TableNumber)
+    rows = paper_tables((number,))
+    return _table(rows, _corrections(rows))
+
 
 def written_as(rows: list[TableRow], format_name: str) -> str:
     """Return the rows in one of `TABLE_FORMATS`, or as JSON. CSV and JSON hold both tables in one list of rows."""
     if format_name == "json":
-        return json.dumps({"rows": [asdict(row) for row in rows], "notes": corrections(rows)}, indent=1)
+        return json.dumps({"rows": [asdict(row) for row in rows], "notes": _corrections(rows)}, indent=1)
     if format_name == "csv":
         return Table("", [field.name for field in fields(TableRow)], map(astuple, rows)).to_csv()
-    numbers = sorted({row.table for row in rows})
-    return "\n\n".join(TABLE_FORMATS[format_name](one_table(rows, number)) for number in numbers)
+    groups = [list(group) for _, group in itertools.groupby(rows, key=lambda row: row.table)]
+    if format_name == "text":
+        answer = f"{sum(row.agrees for row in rows)} of the {len(rows)} rows below agree with the paper."
+        return blocks_text([answer, *_corrections(rows), *(_table(group, []) for group in groups), _LEGEND])
+    return "\n\n".join(TABLE_FORMATS[format_name](_table(group, _corrections(group))) for group in groups)
 
 
-def one_table(rows: list[TableRow], number: int) -> Table:
-    """Return the table with this number, without the columns that it leaves empty."""
-    rows = [row for row in rows if row.table == number]
+def _table(rows: list[TableRow], notes: list[str]) -> Table:
+    """Return the rows of one table, without the columns that it leaves empty."""
     names = [name for name in _COLUMNS if any(getattr(row, name) is not None for row in rows)]
     return Table(
-        f"Table {number} of the paper: heads needed over all lags, computed and as published",
+        f"Table {rows[0].table} of the paper: heads needed over all lags, computed and as published",
         [_COLUMNS[name] for name in names],
         [[_cell(row, name) for name in names] for row in rows],
-        corrections(rows),
+        notes,
         left=1,
     )
 
@@ -48,7 +82,7 @@ def _cell(row: TableRow, name: str) -> Cell:
     return "NO" if name == "agrees" and not row.agrees else getattr(row, name)
 
 
-def corrections(rows: list[TableRow]) -> list[str]:
+def _corrections(rows: list[TableRow]) -> list[str]:
     """Return a sentence for each row whose count is not the published one."""
     return [
         f"Correction to Table {row.table} ({row.configuration}): ({row.zeta_1}, {row.zeta_2}) needs {row.h_min} "

@@ -40,9 +40,12 @@ PUBLISHED = (
 )
 
 
-def paper_tables() -> list[TableRow]:
+def paper_tables(numbers: tuple[int, ...] = (1, 3)) -> list[TableRow]:
+    """Return the rows of the tables with these numbers."""
     rows = []
     for table, configuration, zeta_1, zeta_2, paper_h_min, paper_h_modes in PUBLISHED:
+        if table not in numbers:
+            continue
         cover = solve([zeta_1, zeta_2])
         window = solve([zeta_1, zeta_2], first_lag=PAPER_WINDOW.first, max_lag=PAPER_WINDOW.last)
         rows.append(

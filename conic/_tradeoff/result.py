@@ -4,16 +4,15 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from conic._depth.shapes import Shape, shape_text, virtual_heads
-from spectral._support import Floats, Note, given_or_new_axes, text_table
+from conic._tradeoff.summary import budget_table, shape_table, tradeoff_answer
+from spectral._support import Block, Displayed, Floats, Note, Table, counted, given_or_new_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_VERDICTS = {True: "yes", False: "no", None: "unknown"}
-
 
 @dataclass(frozen=True)
-class Budget:
+class Budget(Displayed):
     """The best use that was found for a number of heads in one layer."""
 
     heads: int
@@ -21,11 +20,11 @@ class Budget:
     """Nats a token above the best linear predictor's KL."""
     lower_bound: float
     """No attention that depends on lag alone has a smaller excess, within the second-order model."""
-    attention: Floats
+    attention: Floats = field(repr=False)
     """(lags, heads). A head has a peak of 1, or is all 0 if it is of no use."""
-    rays: Floats
+    rays: Floats = field(repr=False)
     """(heads, factors): each write as a multiple of the effect of g(z). For Mess3 that is the whole write."""
-    writes: list[Floats]
+    writes: list[Floats] = field(repr=False)
     """For each factor, (heads, tokens, tokens): how a unit of attention on a token shifts the next one's chances."""
 
     def to_json(self) -> dict[str, Any]:
@@ -45,9 +44,12 @@ class Budget:
             "writes": [write.tolist() for write in self.writes],
         }
 
+    def _display(self) -> list[Block]:
+        return [f"With {counted(self.heads, 'head')}, {_loss_text(self)}"]
+
 
 @dataclass(frozen=True)
-class ShapeBudget:
+class ShapeBudget(Displayed):
     """The best use that was found for a shape: a number of heads in each layer."""
 
     heads_by_layer: Shape
@@ -58,7 +60,7 @@ class ShapeBudget:
     """That of one layer with a head for each virtual head."""
     suffices: bool | None
     """Whether the shape writes the lag curve of Eq. 3 exactly on these lags, as `Depth.suffices` says."""
-    attention: list[Floats]
+    attention: list[Floats] = field(repr=False)
     """For each layer, (lags, heads). A head has a peak of 1, or is all 0 if it is of no use."""
 
     @property
@@ -94,9 +96,12 @@ class ShapeBudget:
             "attention": [layer.tolist() for layer in self.attention],
         }
 
+    def _display(self) -> list[Block]:
+        return [f"With the shape {self.name} (the heads of each layer), {_loss_text(self)}"]
 
-@dataclass(frozen=True)
-class Tradeoff:
+
+@dataclass(frozen=True, repr=False)
+class Tradeoff(Displayed):
     """The estimated loss for each number of heads, and on request for each shape. Made by `tradeoff`.
 
     Examples:
@@ -210,35 +215,27 @@ class Tradeoff:
         draw_tradeoff(self, axes)
         return axes
 
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        """Show the table in a notebook, in place of every array."""
-        tables = [budget_table(self), shape_table(self)] if self.shapes else [budget_table(self)]
-        printer.text("\n\n".join([f"Nats a token above the best linear predictor's KL, for {self.process}", *tables]))
+    def table(self) -> Table:
+        """Return the curve as a table, which goes to CSV, Markdown and LaTeX.
+
+        Returns:
+            A row for each number of heads, or for each shape if there are shapes.
+
+        Examples:
+            >>> import conic
+            >>> print(conic.tradeoff([0.7]).table().to_csv())
+            heads,excess_kl,lower_bound
+            0,0.00506...,0.00506...
+            1,...
+        """
+        return shape_table(self) if self.shapes else budget_table(self)
+
+    def __repr__(self) -> str:
+        return f"Tradeoff(h_tolerance={self.h_tolerance}, tolerance={self.tolerance:g}, h_min={self.h_min})"
+
+    def _display(self) -> list[Block]:
+        return [tradeoff_answer(self), *(note.labelled for note in self.notes), self.table()]
 
 
-def budget_table(curve: Tradeoff) -> str:
-    """Return a row for each number of heads in one layer."""
-    titles = ["heads", "excess KL", "lower bound"]
-    rows = [[str(budget.heads), f"{budget.excess_kl:.3e}", f"{budget.lower_bound:.3e}"] for budget in curve.budgets]
-    if curve.token_excess_kl:
-        titles.append("with tokens")
-        rows = [[*row, f"{excess:.3e}"] for row, excess in zip(rows, curve.token_excess_kl, strict=True)]
-    return text_table(titles, rows)
-
-
-def shape_table(curve: Tradeoff) -> str:
-    """Return a row for each shape."""
-    rows = [
-        [
-            shape.name,
-            str(shape.heads),
-            str(shape.virtual_heads),
-            f"{shape.excess_kl:.3e}",
-            f"{shape.lower_bound:.3e}",
-            "yes" if shape.excess_kl < curve.tolerance else "no",
-            _VERDICTS[shape.suffices],
-        ]
-        for shape in curve.shapes
-    ]
-    titles = ["shape", "heads", "virtual heads", "excess KL", "lower bound", "below tolerance", "writes Eq. 3"]
-    return text_table(titles, rows, left=1)
+def _loss_text(budget: Budget | ShapeBudget) -> str:
+    return f"the estimated loss is {budget.excess_kl:.3g} nats a token above the best linear predictor's."

@@ -15,6 +15,7 @@ Every condition of the proof is one call of `require`.
 
 import copy
 import dataclasses
+import html
 import math
 from collections.abc import Callable
 from typing import Any
@@ -103,6 +104,15 @@ class Verification:
             "notes": list(self.failures),
             "claim": copy.deepcopy(self.claim),
         } | ({"depth": self.depth} if self.depth else {})
+
+    @property
+    def _verdict(self) -> str:
+        lags = f"all lags k >= {self.first_lag}" if self.max_lag is None else f"lags {self.first_lag}..{self.max_lag}"
+        return f"{'Verified' if self else 'NOT verified'}: H_min = {self.h_min} for {self.subject} on {lags}"
+
+    def _repr_html_(self) -> str:
+        lines = [self._verdict, *(f"Failed {failure}." for failure in self.failures)]
+        return "".join(f"<p>{html.escape(line)}</p>" for line in lines)
 
 
 def check(certificate: Json) -> Verification:

@@ -26,7 +26,7 @@ def test_the_main_job(command):
 
 def test_the_plain_output_explains_the_count(command):
     out = " ".join(command(main, "--zeta", "0.3", "-0.5").out.split())
-    for part in ("H_min = 3", "Per-mode count: 3", "not pointed", "but 2 on lags 1..8", "Rays", "Attention"):
+    for part in ("H_min = 3", "Per-mode count: 3", "one more head", "but 2 on lags 1..8", "Rays", "Attention"):
         assert part in out
 
 

@@ -23,7 +23,7 @@ def test_the_answer_and_its_certificate_say_the_same(command, tmp_path):
     }
     verified = command(main, "--verify", path, "--json")
     assert (verified.status, json.loads(verified.out)["depth"]) == (0, answer["depth"])
-    assert "Heads in all: 2, as 1 + 1 + 0" in command(main, "--verify", path).out
+    assert "2 heads in all. Layers of 1 + 1 + 0 heads" in command(main, "--verify", path).out
 
     certificate = json.loads(path.read_bytes())
     certificate["claim"]["depth"]["at_least"] = 3
@@ -36,7 +36,7 @@ def test_the_answer_and_its_certificate_say_the_same(command, tmp_path):
 
 def test_bounds_that_do_not_meet_are_said_not_to(command):
     open_case = command(main, "--process", "noisy_cycle(n=3)", "--layers", 2).out
-    assert "Heads in all: 2 to 3" in open_case
+    assert open_case.startswith("2 layers need 2 to 3 heads in all")
     assert "The bounds do not meet" in open_case
     assert "The bounds do not meet" not in command(main, *THREE, "--layers", 2).out
 

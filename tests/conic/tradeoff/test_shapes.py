@@ -108,14 +108,15 @@ def test_the_command(command, tmp_path):
     rows = [(row["heads_by_layer"], row["virtual_heads"], row["suffices"]) for row in answer["tradeoff_shapes"]]
     assert rows == [([0], 0, False), ([1], 1, False), ([2], 2, False), ([1, 1], 3, True), ([3], 3, True)]
     assert (answer["h_tolerance"], answer["shape_tolerance"], answer["depth"]["at_most"]) == (3, [1, 1], 2)
-    assert "below 1e-07: 2, as the shape 1 + 1" in command(main, *words, "--plot", tmp_path / "shapes.png").out
+    out = command(main, *words, "--plot", tmp_path / "shapes.png").out
+    assert out.startswith("Up to 2 layers need an estimated 2 heads, as 1 + 1 layer by layer, to lose less than 1e-07")
     assert (tmp_path / "shapes.png").read_bytes().startswith(b"\x89PNG")
 
 
 @pytest.mark.parametrize("words", [["--zeta", 0], ["--zeta", 0.7, "--max-lag", 1], ["--zeta", 0.7, "--tolerance", 1]])
 def test_the_command_when_little_is_needed(command, tmp_path, words):
     out = command(main, *words, "--tradeoff", "--layers", 128, "--plot", tmp_path / "shapes.svg").out
-    assert "The fewest heads in up to 128 layers" in out
+    assert out.startswith("Up to 128 layers need")
 
 
 def test_a_notebook_shows_the_tables():

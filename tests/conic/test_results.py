@@ -1,0 +1,54 @@
+"""What every public result of `conic` offers: JSON, a short display, and a figure in the axes that it is given."""
+
+import inspect
+import json
+from types import SimpleNamespace
+
+import pytest
+from matplotlib.figure import Figure
+
+import conic
+import spectral
+
+NAME = "<i>a & b</i>"
+WITHOUT_FIGURE = {"Verification", "Budget", "ShapeBudget", "Gain", "Table"}
+EXPORTED = {name for name in conic.__all__ if inspect.isclass(getattr(conic, name))}
+KINDS = sorted(EXPORTED | WITHOUT_FIGURE)
+
+
+@pytest.fixture(scope="module")
+def results():
+    process = spectral.Process(spectral.mess3(zeta="-0.5").matrices, name=NAME)
+    cover, bounds = conic.solve(process), conic.depth(process, 2)
+    curve = conic.tradeoff(process, layers=2, max_lag=4)
+    count = conic.from_data(process.sample(10, 2000), max_lag=2)
+    made = [cover, cover.certified, bounds, bounds.construction(), curve, curve.budgets[1], curve.shapes[1]]
+    made += [count, count.gains[0], curve.table()]
+    return {type(result).__name__: result for result in made}
+
+
+def shown(result):
+    """Return the text that IPython shows."""
+    if not hasattr(result, "_repr_pretty_"):
+        return repr(result)
+    texts = []
+    result._repr_pretty_(SimpleNamespace(text=texts.append), False)
+    return "".join(texts)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_json_and_display(results, kind):
+    result = results[kind]
+    assert json.loads(json.dumps(result.to_json(), allow_nan=False)) == result.to_json()
+    assert 0 < len(shown(result).splitlines()) <= 20
+    assert "array(" not in repr(result) + shown(result)
+    if kind != "Cover":
+        assert "<p>" in result._repr_html_()
+        assert NAME not in result._repr_html_()
+
+
+@pytest.mark.parametrize("kind", sorted(EXPORTED - WITHOUT_FIGURE))
+def test_a_figure_goes_into_the_axes_given(results, kind):
+    ours, other = Figure().subplots(1, 2)
+    assert results[kind].plot(ax=ours) is ours
+    assert (ours.has_data(), other.has_data()) == (True, False)
