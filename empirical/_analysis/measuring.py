@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import conic
-from conic._depth import shape_text
 from empirical import measure
 from empirical._analysis.diagnosis import diagnose, untrained_warning
 from empirical._analysis.results import Analysis, Checkpoint, ShapeVerdict
@@ -140,7 +139,6 @@ def _judge_shape(trial: Trial) -> ShapeVerdict:
     try:
         with progress("Counting the heads that the process needs"):
             bounds = conic.depth(trial.process, 1, max_lag=trial.length - 1)
-            reason = bounds.explain(shape).replace(f"The shape {shape_text(shape)}", "The model's shape")
-            return ShapeVerdict(bounds.suffices(shape), bounds.h_min, reason)
+            return ShapeVerdict(bounds.suffices(shape), bounds.h_min, bounds.explain(shape))
     except InputError as error:
         return ShapeVerdict(None, None, f"Whether the shape suffices is not decided: {error}.")

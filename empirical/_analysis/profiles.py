@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from empirical import measure
-from empirical._experiment.outcome import Validation
+from empirical._runs.folder import Run
 from empirical._runs.model_files import TrainedModel
 from spectral._support import Floats
 
@@ -33,34 +33,28 @@ class Profile:
     """(heads, lags): mean attention, the heads ordered by their weight on lag 0."""
 
 
-def profiles(validation: Validation) -> list[Profile]:
-    """One for each model that did not diverge."""
-    results, process = [], None
-    for run in validation.runs:
-        if run.kl is None:
-            continue
-        file = TrainedModel.read(run.path)
-        process = process or file.configuration.process
-        attention, raw = measure.effective_attention(file.model, process), measure.raw_attention(file.model, process)
-        coupling = measure.coupling(attention)
-        results.append(
-            Profile(
-                configuration=validation.name,
-                heads=run.heads,
-                seed=run.seed,
-                kl=run.kl,
-                alpha_r2=attention.r2(),
-                raw_r2=np.fmax.reduce(raw.r2),
-                shape_errors=attention.shape_errors(),
-                polysemy=coupling.polysemy,
-                collaboration=coupling.collaboration,
-                effective_heads=coupling.mean_effective_heads,
-                skip=attention.skip,
-                diagonal=attention.alpha[:, 0],
-                by_lag=raw.profiles[np.argsort(-raw.profiles[:, 0])],
-            )
-        )
-    return results
+def profile(configuration: str, run: Run) -> Profile:
+    """Measure a model of one layer that did not diverge."""
+    assert run.kl is not None
+    file = TrainedModel.read(run.path)
+    process = file.configuration.process
+    attention, raw = measure.effective_attention(file.model, process), measure.raw_attention(file.model, process)
+    coupling = measure.coupling(attention)
+    return Profile(
+        configuration=configuration,
+        heads=run.heads,
+        seed=run.seed,
+        kl=run.kl,
+        alpha_r2=attention.r2(),
+        raw_r2=np.fmax.reduce(raw.r2),
+        shape_errors=attention.shape_errors(),
+        polysemy=coupling.polysemy,
+        collaboration=coupling.collaboration,
+        effective_heads=coupling.mean_effective_heads,
+        skip=attention.skip,
+        diagonal=attention.alpha[:, 0],
+        by_lag=raw.profiles[np.argsort(-raw.profiles[:, 0])],
+    )
 
 
 def by_heads(profiles: list[Profile]) -> dict[int, list[Profile]]:

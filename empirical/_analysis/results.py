@@ -1,6 +1,6 @@
 """The results of every measurement of one model, together."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -17,16 +17,17 @@ from empirical.measure._kernels import LagKernels
 from empirical.measure._patterns import RawAttention
 from empirical.measure._prediction import ModelLoss
 from empirical.measure._probes import Probes
-from empirical.measure._results import plain
+from empirical.measure._results import Result, plain
 from empirical.measure._subspaces import FactorSubspaces, OVWrites
 from spectral import FactoredProcess
+from spectral._support import Block, Displayed
 
 _EVIDENCE_SHARE = 0.5  # Of the variance that the `tokens` control leaves, a probe must explain more than this,
 _EVIDENCE_KL = 0.25  # and the model's KL must be at most this share of the context-free one.
 
 
-@dataclass(frozen=True)
-class ShapeVerdict:
+@dataclass(frozen=True, repr=False)
+class ShapeVerdict(Result):
     """Whether the model has enough heads to write Eq. 3 on its lags, if attention depends on lag alone."""
 
     suffices: bool | None
@@ -36,9 +37,12 @@ class ShapeVerdict:
     reason: str
     """Why, in words."""
 
+    def _display(self) -> list[Block]:
+        return [self.reason]
+
 
 @dataclass(frozen=True, repr=False)
-class Checkpoint:
+class Checkpoint(Displayed):
     """The `prediction`, `probes` and `kernels` at one `step` of training, as in `Analysis`. `name` is its file's."""
 
     step: int
@@ -49,6 +53,9 @@ class Checkpoint:
 
     def __repr__(self) -> str:
         return f"<Checkpoint at step {self.step}: KL {self.prediction.kl:.1e}, probe R2 {self.probes.best_r2:.3f}>"
+
+    def _display(self) -> list[Block]:
+        return [f"{self.name}, at step {self.step:,}.", *self.prediction._display(), *self.probes._display()]
 
     def to_json(self) -> dict[str, Any]:
         """Return the numbers under the same keys as an analysis has them.
@@ -67,7 +74,7 @@ class Checkpoint:
 
 
 @dataclass(frozen=True, repr=False)
-class Analysis:
+class Analysis(Displayed):
     """Every measurement of one model, from `analyze`. Read `warnings` first.
 
     The fields from `attention` to `dynamics` are the paper's measurements of one layer. They are None for any other
@@ -153,6 +160,11 @@ class Analysis:
     def __repr__(self) -> str:
         return f"<Analysis of {self.name} on {self.process.name}: KL {self.kl:.1e}, {len(self.warnings)} warnings>"
 
+    def _display(self) -> list[Block]:
+        from empirical._analysis.findings import short_display
+
+        return short_display(self)
+
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the probes by layer against their controls.
 
@@ -196,8 +208,8 @@ class Analysis:
         }
         judgements = {
             "probe_is_evidence": self.probe_is_evidence,
-            "causal_test": asdict(self.causal),
-            "shape": asdict(self.shape),
+            "causal_test": self.causal.to_json(),
+            "shape": self.shape.to_json(),
             "left_out": self.left_out or None,
         }
         course = {"checkpoints": [checkpoint.to_json() for checkpoint in self.checkpoints]} if self.checkpoints else {}
@@ -245,7 +257,7 @@ def _one_layer_json(analysis: Analysis) -> dict[str, Any]:
         "update_error": attention and attention.update_error,
         "readout_r2": attention and attention.readout_r2,
         "control": control and {"alpha": control.alpha, "alpha_r2": control.r2()},
-        "raw_attention": analysis.raw and asdict(analysis.raw),
+        "raw_attention": analysis.raw and analysis.raw.to_json(),
         "coupling": coupling and coupling.matrix,
         "polysemy": coupling and coupling.polysemy,
         "collaboration": coupling and coupling.collaboration,
@@ -254,9 +266,9 @@ def _one_layer_json(analysis: Analysis) -> dict[str, Any]:
         "subspace_overlap": subspaces and subspaces.overlap,
         "subspace_explained": subspaces and subspaces.explained,
         "subspace_explained_together": subspaces and subspaces.explained_together,
-        "ov_writes": analysis.ov and asdict(analysis.ov),
-        "qk_interventions": analysis.qk and asdict(analysis.qk),
-        "lag_ablation": ablation and asdict(ablation),
-        "geometry": geometry and [{"source": g.source, "target": g.target, "r2": g.r2} for g in geometry],
-        "dynamics": analysis.dynamics and asdict(analysis.dynamics),
+        "ov_writes": analysis.ov and analysis.ov.to_json(),
+        "qk_interventions": analysis.qk and analysis.qk.to_json(),
+        "lag_ablation": ablation and ablation.to_json(),
+        "geometry": geometry and [part.to_json() for part in geometry],
+        "dynamics": analysis.dynamics and analysis.dynamics.to_json(),
     }

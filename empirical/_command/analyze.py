@@ -5,29 +5,21 @@ import hashlib
 import json
 import os
 import sys
-import textwrap
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from empirical._configuration.cores import add_threads_argument, read_threads, using_cores
 from empirical._configuration.extras import require_extra
 from spectral import InputError
 from spectral._input import add_counts_argument, add_spectrum_arguments, print_notes, read_factors, spectrum_argument
 from spectral._startup import end_startup
-from spectral._support import Floats, Parser, run, text_table, user_path
-
-if TYPE_CHECKING:
-    from empirical._analysis.results import Analysis
-    from empirical.measure._attention import EffectiveAttention
+from spectral._support import Parser, blocks_text, run, user_path
 
 _EXAMPLES = """\
   empirical-analyze model.pt --process "mess3(0.05, 0.85)"
   empirical-analyze checkpoints/ --zeta 0.7 -0.5 --token-order simplexity --config config.json --out analysis
   empirical-analyze hf:distilbert/distilgpt2 --process "mess3(0.5, 0.85)"
   empirical-analyze runs/my-run --heads 3"""
-_SHOWN_LAGS = 9
-_SHOWN_LAYERS = 8
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -73,6 +65,7 @@ def _analyze(args: argparse.Namespace) -> int:
     threads = read_threads(args.threads)
     require_extra("empirical")
     print_notes(process)
+    from empirical._analysis.findings import full_display
     from empirical._analysis.measuring import Request
     from empirical._analysis.pipeline import analyze_all
     from empirical._checkpoints.opened import Overrides
@@ -82,15 +75,16 @@ def _analyze(args: argparse.Namespace) -> int:
     request = Request(process, args.token_order, args.bos, args.alphabet, args.context, args.sequences)
     with using_cores(threads):
         analyses = analyze_all(args.checkpoint, Overrides.read(args.heads, args.activation, args.config), request)
-        for analysis in analyses:
-            for warning in analysis.warnings:
+        if args.json or not sys.stdout.isatty():  # In a terminal, the text is about to show them.
+            for warning in (warning for analysis in analyses for warning in analysis.warnings):
                 print(f"Warning: {warning}", file=sys.stderr, flush=True)
         page = write_report(analyses, out)
     if args.json:
         records = [analysis.to_json() for analysis in analyses]
         print(json.dumps((records[0] if len(records) == 1 else {"configurations": records}) | {"report": str(page)}))
     else:
-        print(*map(_text, analyses), f"The report is {page}", sep="\n\n")
+        texts = [blocks_text(full_display(analysis)).replace("\u00b2", "^2") for analysis in analyses]
+        print(*texts, f"The report is {page}", sep="\n\n")
     return 0
 
 
@@ -106,42 +100,3 @@ def _report_folder(model: Path, chosen: str | None) -> Path:
     if os.path.exists(out / "report.html") and not os.path.exists(out / "measurements.json"):
         raise InputError(f"{str(out)!r} holds a report.html that is not ours; choose another --out")
     return out
-
-
-def _text(analysis: "Analysis") -> str:
-    from empirical._report.findings import findings
-
-    paragraphs = [*analysis.notes, *(text.replace("\u00b2", "^2") for text in findings(analysis))]
-    if not sys.stdout.isatty():  # In a terminal, standard error has just shown the warnings.
-        paragraphs = [f"Warning: {warning}" for warning in analysis.warnings] + paragraphs
-    parts = [textwrap.fill(text, 100, break_on_hyphens=False) for text in paragraphs]
-    parts.append(_alpha_table(analysis.attention) if analysis.attention else _kernel_table(analysis))
-    if len(analysis.checkpoints) > 1:
-        rows = [[f"{c.step:,}", f"{c.prediction.kl:.2e}", f"{c.probes.best_r2:.3f}"] for c in analysis.checkpoints]
-        parts.append(text_table(["step", "KL", "best probe"], rows, left=0))
-    return "\n\n".join(parts)
-
-
-def _alpha_table(attention: "EffectiveAttention") -> str:
-    rows = []
-    for n, (alpha, theory, skip) in enumerate(zip(attention.alpha, attention.theory, attention.skip, strict=True), 1):
-        rows.append([f"factor {n}: alpha", f"{skip:.3f}", *_cells(alpha)])
-        rows.append(["  theory", "", *_cells(theory)])
-    table = text_table(["", "skip", *(f"lag {k}" for k in range(len(rows[0]) - 2))], rows, left=1)
-    return f"{table}\nAt lag 0, add skip to alpha to compare it with the theory."
-
-
-def _kernel_table(analysis: "Analysis") -> str:
-    from empirical.measure._probes import evenly_spaced
-
-    kernels, layers = analysis.kernels, evenly_spaced(analysis.architecture.layers, _SHOWN_LAYERS)
-    rows = []
-    for n in range(len(analysis.process.factors)):
-        sources = {f"stream, layer {layer + 1}": kernels.stream[layer] for layer in layers}
-        sources |= {"stream, Eq. 3": kernels.theory, "output": kernels.output, "output, Bayes": kernels.bayes}
-        rows += [[f"factor {n + 1}: {name}", *_cells(kernel[n])] for name, kernel in sources.items()]
-    return text_table(["lag kernel", *(f"lag {k}" for k in range(len(rows[0]) - 1))], rows, left=1)
-
-
-def _cells(by_lag: Floats) -> list[str]:
-    return [f"{value:z.3f}" for value in by_lag[:_SHOWN_LAGS]]

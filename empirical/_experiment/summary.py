@@ -1,6 +1,5 @@
 """A validation as text for a person and as JSON for a program."""
 
-import textwrap
 from dataclasses import asdict
 from typing import Any
 
@@ -8,7 +7,7 @@ from empirical._configuration.settings import Settings, stored_settings
 from empirical._configuration.shapes import shape_text
 from empirical._experiment.outcome import Validation
 from empirical._experiment.prediction import Bounds, Prediction, prediction_json
-from spectral._support import text_table
+from spectral._support import Block, Column, Table, blocks_text, counted
 
 SUFFICES = {True: "yes", False: "no", None: "open"}
 
@@ -53,63 +52,78 @@ def describe(settings: Settings) -> str:
 
 
 def validation_text(validation: Validation) -> str:
-    """Return what the command prints."""
+    """Return what the command prints: the answer, what limits it, its reason, the prediction and the losses."""
     prediction = validation.prediction
-    paragraphs = [
-        f"{validation.process}\n{describe(validation.settings)}\n{_wrapped(f'Prediction: {_claim(prediction)}')}",
-        *(_wrapped(f"Warning: {warning}") for warning in prediction.warnings),
-        _wrapped(f"Verdict: {validation.verdict}. {validation.reason}"),
-        _table(validation),
-        f"KL to Bayes in nats a token. The best linear predictor has {prediction.losses.best_linear_kl:.2e}.",
+    blocks: list[Block] = [
+        f"Verdict: {validation.verdict}. {answer(validation)}",
+        *(f"Warning: {warning}" for warning in prediction.warnings),
+        validation.reason,
+        *(f"Doubt: {doubt}" for doubt in validation.doubts),
+        f"Prediction: {prediction_text(prediction)}",
+        validation.table(),
+        _losses(validation),
     ]
-    return "\n\n".join(paragraphs)
+    return blocks_text(blocks)
 
 
-def _claim(prediction: Prediction) -> str:
-    claim = f"H_min = {prediction.h_min} on lags 1..{prediction.max_lag}"
-    layers = ""
+def answer(validation: Validation) -> str:
+    """Return the verdict as a sentence."""
+    verb = {"confirmed": "bear out", "refuted": "contradict", "unresolved": "neither confirm nor refute"}
+    tested = f"the prediction {claim(validation.prediction)}"
+    return f"The trained models {verb[validation.verdict]} {tested}, on {validation.process}."
+
+
+def claim(prediction: Prediction) -> str:
+    """Return the words that follow "the prediction"."""
+    if prediction.forecasts:
+        return "for these shapes"
+    where = f" in each of {prediction.layers} layers" if prediction.layers > 1 else ""
+    return f"of {counted(prediction.heads, 'head')}{where}"
+
+
+def prediction_text(prediction: Prediction) -> str:
+    """Return what the theory asks for, and why."""
+    lags = "the previous token" if prediction.max_lag == 1 else f"the previous {prediction.max_lag} tokens"
+    sentences = [f"To weigh {lags} as the theory says, one layer needs {counted(prediction.h_min, 'head')} (H_min)."]
+    layers = f" {'shared among' if prediction.forecasts else 'in each of'} {prediction.layers} layers"
     if prediction.bounds:
-        layers = f" {'shared among' if prediction.forecasts else 'in each of'} {prediction.layers} layers"
-        claim = f"{_heads(prediction.bounds)}{layers}; in one layer {claim}"
+        sentences.append(f"A later head can read an earlier one, so it takes {_heads(prediction.bounds)}{layers}.")
     if prediction.h_tolerance is not None:
-        claim = (
-            f"{_heads(prediction.theory)}{layers} to come within the sample's noise of {prediction.tolerance:.1e} "
-            f"nats; for the numbers as given, {claim}"
+        sentences.append(
+            "But the process was fitted to a sample, and coming within that sample's noise of "
+            f"{prediction.tolerance:.1e} nats takes {_heads(prediction.theory)}{layers if prediction.bounds else ''}."
         )
-    return claim if prediction.expected is None else f"{prediction.expected} expected ({claim})"
+    if prediction.expected is not None:
+        sentences.append(f"This run tests the user's own count of {prediction.expected} instead.")
+    return " ".join(sentences)
 
 
 def _heads(bounds: Bounds) -> str:
-    if bounds.at_least < bounds.at_most:
-        return f"{bounds.at_least} to {bounds.at_most} heads"
-    return "1 head" if bounds.at_most == 1 else f"{bounds.at_most} heads"
+    return (f"{bounds.at_least} to " if bounds.at_least < bounds.at_most else "") + counted(bounds.at_most, "head")
 
 
-def _table(validation: Validation) -> str:
-    header = ["heads", "best KL", "median KL", "seeds", "stalled", "diverged"]
-    rows = [
-        [
-            shape_text(row.shape),
-            _kl(row.best),
-            _kl(row.median),
-            str(row.seeds),
-            *map(_seeds, (row.stalled, row.diverged)),
-        ]
+def _losses(validation: Validation) -> Table:
+    columns: list[Column | str] = [
+        "heads",
+        Column("best", ".2e"),
+        Column("median", ".2e"),
+        "seeds",
+        "stalled",
+        "diverged",
+    ]
+    rows: list[list[Any]] = [
+        [shape_text(row.shape), row.best, row.median, row.seeds, _seeds(row.stalled), _seeds(row.diverged)]
         for row in validation.head_counts
     ]
     if forecasts := validation.prediction.forecasts:
-        header[1:1] = ["suffices", "estimated excess"]
+        columns[1:1] = ["suffices", Column("estimated excess", ".2e")]
         for row, forecast in zip(rows, forecasts, strict=True):
-            row[1:1] = [SUFFICES[forecast.suffices], _kl(forecast.excess_kl)]
-    return text_table(header, rows)
-
-
-def _wrapped(text: str) -> str:
-    return textwrap.fill(text, 100, break_on_hyphens=False)
-
-
-def _kl(value: float | None) -> str:
-    return "-" if value is None else f"{value:.2e}"
+            row[1:1] = [SUFFICES[forecast.suffices], forecast.excess_kl]
+    note = (
+        "The KL to Bayes is a model's loss above the best possible predictor's. The best weighted sum of the tokens "
+        f"(the best linear predictor) has {validation.prediction.losses.best_linear_kl:.2e}."
+    )
+    return Table(f"The KL to Bayes, in nats a token ({describe(validation.settings)})", columns, rows, [note])
 
 
 def _seeds(seeds: list[int]) -> str:

@@ -1,8 +1,6 @@
 """The parts of a report, and how they are written."""
 
 import base64
-import csv
-import io
 import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,8 +12,10 @@ from typing import Any
 import jinja2
 from matplotlib.figure import Figure
 
+import spectral
 from empirical._configuration.cores import available_cores
 from empirical._report.drawing import draw_all
+from empirical.measure._results import plain
 from spectral._support import PAPER, make_folder, stamp, version, write_atomically
 
 
@@ -27,21 +27,30 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
     on_page: bool = True
+    source: str = ""
+    """The places in the paper to compare it with, such as "Table 2"."""
 
 
 @dataclass(frozen=True)
 class Picture:
     name: str
     """The name of its PDF file."""
-    caption: str
     figure: Figure
+    caption: str
+    """What it shows."""
+    look_for: str
+    """What a reader should look for in it, and what that would mean."""
+    source: str = ""
+    """The places in the paper to compare it with, such as "Figure 6"."""
 
 
 @dataclass(frozen=True)
 class Section:
     title: str
     parts: list[str | Table | Picture]
+    """A string is a paragraph. An empty one is left out."""
     warnings: Sequence[str] = ()
+    terms: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -53,10 +62,15 @@ class Document:
     warnings: Sequence[str] = field(default=())
 
 
-def numbered_table(name: str, caption: str, index: str, columns: Mapping[str, Iterable[object]]) -> Table:
-    """Return a table of named columns, after one called `index` that counts the rows from 1."""
+def numbered_table(
+    name: str, caption: str, index: str, columns: Mapping[str, Iterable[object]], source: str = ""
+) -> Table:
+    """Return a table of named columns, after one called `index` that counts the rows from 1.
+
+    Without a caption it is only a file, and is not shown on the page.
+    """
     rows = [[i, *row] for i, row in enumerate(zip(*columns.values(), strict=True), start=1)]
-    return Table(name, caption, [index, *columns], rows)
+    return Table(name, caption, [index, *columns], rows, bool(caption), source)
 
 
 def write_document(document: Document, folder: Path) -> Path:
@@ -69,7 +83,7 @@ def write_document(document: Document, folder: Path) -> Path:
         write_atomically(folder / "figures" / f"{name}.pdf", drawing.pdf)
     for part in parts:
         if isinstance(part, Table):
-            write_atomically(folder / "tables" / f"{part.name}.csv", _csv(part))
+            write_atomically(folder / "tables" / f"{part.name}.csv", f"{_csv(part)}\n".encode())
     numbers = stamp("measurements") | document.numbers
     write_atomically(folder / "measurements.json", f"{json.dumps(numbers, allow_nan=False)}\n".encode())
 
@@ -84,28 +98,12 @@ def write_document(document: Document, folder: Path) -> Path:
 
 def number(value: object) -> str:
     """Return a cell for reading: three decimals, or three digits where that would hide the value."""
-    if _undefined(value):
+    if value is None or (isinstance(value, float) and not math.isfinite(value)):
         return "n/a"
     if not isinstance(value, float):
         return str(value)
     return f"{value:.3f}" if value == 0 or 0.01 <= abs(value) < 1000 else f"{value:.2e}"
 
 
-def listed(values: Iterable[float]) -> str:
-    """Return numbers for reading, with commas between them."""
-    return ", ".join(number(float(value)) for value in values)
-
-
-def _undefined(value: object) -> bool:
-    return value is None or (isinstance(value, float) and not math.isfinite(value))
-
-
-def _csv(table: Table) -> bytes:
-    def cell(value: object) -> object:
-        if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
-            return f"'{value}"  # A spreadsheet would run it as a formula.
-        return "" if _undefined(value) else value
-
-    buffer = io.StringIO()
-    csv.writer(buffer).writerows([cell(value) for value in row] for row in [table.header, *table.rows])
-    return buffer.getvalue().encode()
+def _csv(table: Table) -> str:
+    return spectral.Table("", table.header, plain([list(row) for row in table.rows])).to_csv()

@@ -4,32 +4,23 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from empirical._analysis.findings import head_names
 from empirical._analysis.results import Analysis
-from empirical._report.findings import head_names
-from empirical._report.panels import finish, panels
+from empirical._report.panels import panels
+from empirical.measure._axes import finish
 from empirical.measure._kernels import SHOWN_LAGS
-from empirical.measure._prediction import ModelLoss
+from empirical.measure._prediction import KL_FLOOR, ModelLoss
 from empirical.measure._probes import evenly_spaced
 from spectral._figures import draw_beliefs
 
 _SHOWN_HEADS = 12
 _SHOWN_LAYERS = 4
-_MARKED_POSITIONS = 64
-_KL_FLOOR = 1e-9  # For the log scale.
 
 
 def kl_by_position(prediction: ModelLoss) -> Figure:
     """Draw the KL at each position, beside the cost of ignoring the context."""
     figure, ((axes,),) = panels(1, 1, 6.5, 2.9)
-    kl, untrained = np.maximum(prediction.by_position, _KL_FLOOR), prediction.untrained_positions
-    axes.semilogy(kl, "o-" if len(kl) <= _MARKED_POSITIONS else "-", color="black", ms=4, linewidth=0.8, label="model")
-    axes.axhline(max(prediction.context_free_kl, _KL_FLOOR), color="C0", linestyle=":", label="ignoring the context")
-    if untrained:
-        axes.plot(untrained, kl[untrained], "o", color="crimson", label="looks untrained")
-    if prediction.first_scored:
-        axes.axvspan(0, prediction.first_scored, color="0.92", zorder=0, label="not scored")
-    axes.set(xlabel="position", ylabel="KL to Bayes (nats)")
-    axes.locator_params(axis="x", integer=True, min_n_ticks=1)
+    prediction.plot(axes)
     axes.legend(fontsize=8, loc="center left", bbox_to_anchor=(1, 0.5))
     return figure
 
@@ -38,14 +29,7 @@ def probes(analysis: Analysis) -> Figure:
     """Draw the probes against their controls, and the causal test."""
     figure, ((scores, writes),) = panels(1, 2, 4.8, 3.5)
     analysis.probes.plot(scores)
-    causal = analysis.causal
-    places = np.arange(len(causal.layers))
-    writes.bar(places - 0.2, causal.written, 0.4, color="black", label="belief written")
-    writes.bar(places + 0.2, causal.random, 0.4, color="0.7", label="random change")
-    writes.axhline(causal.unchanged, color="C0", linestyle=":", label="unchanged")
-    writes.set_xticks(places, [str(layer + 1) for layer in causal.layers])
-    writes.set(xlabel="after layer", ylabel="KL from the other belief's prediction", ymargin=0.35)
-    writes.legend(fontsize=8, loc="upper center", ncols=3, columnspacing=0.8, handlelength=1.2)
+    analysis.causal.plot(writes)
     return figure
 
 
@@ -77,7 +61,7 @@ def kernels(analysis: Analysis) -> Figure:
         streams.set_title(f"factor {n + 1}: {analysis.process.factors[n].name}", fontsize=10, parse_math=False)
         output.plot(result.output[n, :SHOWN_LAGS], ".-", color="black", label="model")
         output.plot(result.bayes[n, :SHOWN_LAGS], "+", color="darkorange", ms=9, label="Bayes")
-        finish(output, "lag", "kernel of the output", legend=True)
+        finish(output, "lag", "kernel of the output")
     return figure
 
 
@@ -86,7 +70,7 @@ def over_training(analysis: Analysis) -> Figure:
     figure, ((loss, scores, output),) = panels(1, 3, 4.1, 3.4)
     course = analysis.checkpoints
     steps = [point.step for point in course]
-    loss.semilogy(steps, [max(point.prediction.kl, _KL_FLOOR) for point in course], ".-", color="black", label="model")
+    loss.semilogy(steps, [max(point.prediction.kl, KL_FLOOR) for point in course], ".-", color="black", label="model")
     if untrained := analysis.prediction.untrained_positions:
         trained = [np.delete(point.prediction.by_position, untrained).mean() for point in course]
         loss.semilogy(steps, trained, ".-", color="0.6", label="its trained positions")

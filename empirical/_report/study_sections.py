@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from empirical._analysis.findings import nudge_caveat
 from empirical._analysis.profiles import Profile
 from empirical._configuration.shapes import shape_text
 from empirical._experiment.depth_study import DEPTH_CASES, DEPTH_VARIANTS, REACH
@@ -27,7 +28,13 @@ Measured = dict[str, dict[int, list[Profile]]]
 
 def study_sections(validations: Sequence[Validation], measured: Measured) -> list[Section]:
     """Return each comparison whose configurations are among those that were trained."""
-    return [*_table_2(measured), *_appendix_h(measured), *_one_hot(measured), *_width_against_depth(validations)]
+    nudge = nudge_caveat(validation.settings for validation in validations)
+    return [
+        *_table_2(measured),
+        *_appendix_h(measured, nudge),
+        *_one_hot(measured, nudge),
+        *_width_against_depth(validations),
+    ]
 
 
 def _width_against_depth(validations: Sequence[Validation]) -> list[Section]:
@@ -42,10 +49,14 @@ def _width_against_depth(validations: Sequence[Validation]) -> list[Section]:
                 rows.append([name + ending, shape_text(case.predicted), case.h_min, *losses, reached])
     header = ["configuration", "predicted shape", "H_min", "KL: predicted shape", "one head fewer"]
     header += ["as many in one layer", "H_min in one layer", "reaches the plateau"]
+    question = (
+        "Can a few heads in several layers do the work of more heads in one? A shape lists the heads layer by layer. "
+        "H_min is the number that the theory asks of one layer."
+    )
     caption = (
         f"The best seeds. A shape reaches the plateau if it is at most {REACH:.0e} above H_min heads in one layer."
     )
-    return [Section("Width against depth", [Table("depth", caption, header, rows)])] if rows else []
+    return [Section("Width against depth", [question, Table("depth", caption, header, rows)])] if rows else []
 
 
 def _table_2(measured: Measured) -> list[Section]:
@@ -57,32 +68,56 @@ def _table_2(measured: Measured) -> list[Section]:
             ratio = np.mean(default) / np.mean(small)
             rows.append([name, heads, *_mean_and_spread(small), *_mean_and_spread(default), ratio, *published])
     header = ["configuration", "heads", "small", "std", "default", "std", "ratio", "paper: small", "paper: default"]
-    caption = "The mean KL over seeds for each initialisation, beside Table 2, which is for the preset paper."
-    return [Section("Small against default initialisation", [Table("init", caption, header, rows)])] if rows else []
+    question = (
+        "Do small initial weights train to a lower loss than TransformerLens's default ones? A ratio above 1 says so."
+    )
+    caption = (
+        "The mean KL over seeds and its standard deviation (std), for each initialisation. The last two columns are "
+        'the published values, which are for the preset "paper".'
+    )
+    table = Table("init", caption, header, rows, source="Table 2")
+    return [Section("Small against default initialisation", [question, table])] if rows else []
 
 
-def _appendix_h(measured: Measured) -> list[Section]:
+def _appendix_h(measured: Measured, nudge: str) -> list[Section]:
     groups = measured.get("distinct-magnitude", {})
     if not {2, 3} <= set(groups):
         return []
     rows = [[heads, *_means(groups[heads], "kl", "raw_r2", "alpha_r2")] for heads in (2, 3)]
     header = ["heads", "KL", "raw R2, 0.7", "raw R2, -0.5", "alpha R2, 0.7", "alpha R2, -0.5"]
-    caption = "The conic minimum and the per-mode count for (0.7, -0.5), averaged over seeds (Appendix H)."
-    return [Section("Two heads against three", [Table("two-against-three", caption, header, rows)])]
+    question = (
+        "For the eigenvalues (0.7, -0.5), two heads suffice if they share the factors. Three would give each factor "
+        "its own. Does the third head lower the loss, or only make the single heads easier to read?"
+    )
+    caption = (
+        "Means over seeds. For each eigenvalue, raw R2 is how well the best single head's attention follows its decay, "
+        "and alpha R2 how well the heads' signed sum does."
+    )
+    table = Table("two-against-three", caption, header, rows, source="Appendix H")
+    return [Section("Two heads against three", [question, table, nudge])]
 
 
-def _one_hot(measured: Measured) -> list[Section]:
+def _one_hot(measured: Measured, nudge: str) -> list[Section]:
     groups = {kind: measured.get(f"same-magnitude-{kind}", {}).get(2, []) for kind in ("learned", "one-hot")}
     if not all(groups.values()):
         return []
     rows = [[kind, *_means(models, "kl", "skip", "diagonal")] for kind, models in groups.items()]
     header = ["embedding", "KL", "skip, 0.5", "skip, -0.5", "diagonal, 0.5", "diagonal, -0.5"]
-    caption = "Attention by lag with two heads (Figure 9). Head A is the one with more weight on lag 0."
-    parts: list[str | Table | Picture] = [
-        Picture("one-hot", caption, figures.attention_by_lag(groups)),
-        Table("one-hot", "The shares of lag 0 in each factor, averaged over seeds (Eq. 28).", header, rows),
-    ]
-    return [Section("Learned against one-hot embeddings", parts)]
+    question = (
+        "The current token can reach the belief by the skip connection, or by attention to itself (diagonal). Does the "
+        "split change if the token embedding is frozen as a one-hot code, and not learned?"
+    )
+    picture = Picture(
+        "one-hot",
+        figures.attention_by_lag(groups),
+        caption="The mean attention by lag in models of two heads, with its range over seeds. Head A is the one with "
+        "more weight on lag 0.",
+        look_for="A difference between the two embeddings at lag 0.",
+        source="Figure 9",
+    )
+    caption = "The two shares of the current token for each eigenvalue, averaged over seeds. They should sum to 1."
+    table = Table("one-hot", caption, header, rows, source="Eq. 28")
+    return [Section("Learned against one-hot embeddings", [question, picture, table, nudge])]
 
 
 def _means(models: list[Profile], *fields: str) -> list[float]:

@@ -1,91 +1,59 @@
 """What the report says about one or more sweeps."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
-from empirical._analysis.pipeline import analyze_seeds
-from empirical._analysis.profiles import Profile, by_heads, profiles
+from empirical._analysis.findings import answer, heads_together, nudge_caveat
+from empirical._analysis.profiles import Profile, by_heads
 from empirical._analysis.results import Analysis
-from empirical._configuration.shapes import shape_text
-from empirical._experiment.loss_figure import loss_against_heads
-from empirical._experiment.outcome import Validation, featured_runs
-from empirical._experiment.summary import describe
+from empirical._analysis.sweeps import measure_sweeps
+from empirical._experiment.outcome import Validation
 from empirical._report import sweep_figures as figures
 from empirical._report.document import Document, Picture, Section, Table
-from empirical._report.findings import short_finding
 from empirical._report.model_sections import model_sections
 from empirical._report.study_sections import study_sections
+from empirical._report.terms import terms_section
+from empirical._report.verdict_sections import QUESTION, short_answer, title, verdict_sections
 from empirical.measure._results import plain
 
 # The configurations of the study "paper" that its section 3 walks through.
 _WALKED_THROUGH = ("distinct-positive", "same-magnitude")
+_MAX_PROFILED = 20  # With more configurations, their panels could not be read.
 
 
 def sweep_document(validations: Sequence[Validation]) -> Document:
     """Return the report of a validation or a study. This measures every model of one layer, and a few in full."""
     several = len(validations) > 1
-    models = [profiles(replace(v, runs=[run for run in v.runs if len(run.shape) == 1])) for v in validations]
-    measured = {v.name: by_heads(m) for v, m in zip(validations, models, strict=True)}
-    sections = [_verdicts(validations), *study_sections(validations, measured)]
+    profiled = validations if len(validations) <= _MAX_PROFILED else []
+    featured = [validation for validation in validations if not several or validation.name in _WALKED_THROUGH]
+    models, analyses = measure_sweeps(profiled, featured)
+
+    measured = {v.name: by_heads(m) for v, m in zip(profiled, models, strict=True)}
+    sections = [*verdict_sections(validations), terms_section(), *study_sections(validations, measured)]
     if any(models):
-        sections.append(_legibility(validations, models))
+        sections.append(_legibility(profiled, models))
+    for name, analysis in analyses.items():
+        sections += _walk_through(analysis, name if several else None)
 
-    analyses: list[Analysis] = []
-    for validation in validations:
-        runs = featured_runs(validation.runs, validation.h_predicted)
-        if runs and (not several or validation.name in _WALKED_THROUGH):
-            analyses.append(analyze_seeds([run.path for run in runs]))
-            sections += _walk_through(analyses[-1], validation.name if several else None)
-
-    findings = [f"{v.verdict.capitalize()}: {v.process} ({describe(v.settings)}). {v.reason}" for v in validations]
-    if not several:
-        findings += [short_finding(analysis) for analysis in analyses if not analysis.warnings]
     numbers = {
         "configurations": [validation.to_json() for validation in validations],
         "models": [plain(asdict(profile)) for group in models for profile in group],
-        "analyses": [analysis.to_json() for analysis in analyses],
+        "analyses": [analysis.to_json() for analysis in analyses.values()],
     }
-    warnings = [warning for validation in validations for warning in validation.prediction.warnings]
-    return Document(_title(validations), findings, sections, numbers, warnings)
-
-
-def _title(validations: Sequence[Validation]) -> str:
-    if len(validations) > 1:
-        confirmed = sum(validation.verdict == "confirmed" for validation in validations)
-        return f"{confirmed} of {len(validations)} predictions confirmed"
-    (validation,) = validations
-    if validation.prediction.forecasts:
-        return f"The prediction for these shapes is {validation.verdict}"
-    layers = validation.prediction.layers
-    where = f" in each of {layers} layers" if layers > 1 else ""
-    return f"The prediction H = {validation.h_predicted}{where} is {validation.verdict}"
+    warnings = [
+        f"{several * f'{validation.name}: '}{warning}"
+        for validation in validations
+        for warning in validation.prediction.warnings
+    ]
+    return Document(title(validations), [QUESTION, short_answer(validations)], sections, numbers, warnings)
 
 
 def _walk_through(analysis: Analysis, name_in_study: str | None) -> list[Section]:
-    """Return the sections on one model, the first of which says how it was chosen."""
-    first, *rest = model_sections(analysis, f"{name_in_study}-" if name_in_study else "")
-    lead = f"From here on: the best seed at the head count nearest the prediction, {analysis.name}."
-    if name_in_study:
-        lead += f" {short_finding(analysis)}"
-    return [replace(first, parts=[lead, *first.parts], warnings=analysis.warnings), *rest]
-
-
-def _verdicts(validations: Sequence[Validation]) -> Section:
-    header = ["configuration", "preset", "heads", "best KL", "median KL", "seeds", "stalled", "diverged"]
-    rows = []
-    for v in validations:
-        for row in v.head_counts:
-            heads = shape_text(row.shape) if len(row.shape) > 1 else row.heads
-            counts = [row.seeds, len(row.stalled), len(row.diverged)]
-            rows.append([v.name, v.settings.preset, heads, row.best, row.median, *counts])
-    caption = "The loss against the head count (Figure 7a). Each head count is scored by its best seed."
-    return Section(
-        "Loss against heads",
-        [
-            Picture("loss", caption, loss_against_heads(validations)),
-            Table("head-counts", "The seeds of each head count.", header, rows, on_page=len(validations) == 1),
-        ],
-    )
+    """Return the sections on one model, after one that says how it was chosen."""
+    lead = "The next sections look inside one model: the best seed at the head count nearest the prediction."
+    heading = f"Inside one model of {name_in_study}" if name_in_study else "Inside one model"
+    first = Section(heading, [lead, answer(analysis), heads_together(analysis)], analysis.warnings)
+    return [first, *model_sections(analysis, f"{name_in_study}-" if name_in_study else "")]
 
 
 def _legibility(validations: Sequence[Validation], models: Sequence[list[Profile]]) -> Section:
@@ -97,15 +65,32 @@ def _legibility(validations: Sequence[Validation], models: Sequence[list[Profile
             model = [v.name, v.settings.preset, p.heads, p.seed, p.kl, p.polysemy, p.collaboration, p.effective_heads]
             by_factor = zip(p.alpha_r2, p.raw_r2, p.skip, p.diagonal, strict=True)
             rows += [[*model, factor, *scores] for factor, scores in enumerate(by_factor, start=1)]
-    fits = "Each model's match to the theory on lags 1 to 6 (Figure 7b). Only the single pattern has a fitted scale."
-    if any(v.prediction.layers > 1 for v in validations):
-        fits += " Only models of one layer are measured so."
-    shares = "How the factors are shared among the heads (Figures 7c and 8), with 95% intervals over seeds."
-    return Section(
-        "Single heads against their routed sum",
-        [
-            Picture("legibility", fits, figures.legibility(validations, models)),
-            Picture("sharing", shares, figures.sharing(validations, models)),
-            Table("models", "", header, rows, on_page=False),
-        ],
+    introduction = (
+        "The theory says what the heads must write together, and leaves open how they divide it. So a single head's "
+        "attention need not look like any factor's decay. The routed sum should: it adds up the heads' attention, each "
+        "times the signed strength with which that head writes to the factor."
     )
+    if any(v.prediction.layers > 1 for v in validations):
+        introduction += " Only models of one layer are measured so."
+    fits = Picture(
+        "legibility",
+        figures.legibility(validations, models),
+        caption="How well each model matches the theory's weights on lags 1 to 6, for its worst factor. The single "
+        "head's attention is freely rescaled and may keep to the even or the odd lags, while the routed sum is not "
+        "fitted.",
+        look_for="The routed sum should be near 1 from the predicted head count on, even where no single head is.",
+        source="Figure 7b",
+    )
+    shares = Picture(
+        "sharing",
+        figures.sharing(validations, models),
+        caption="How the heads share the factors, with 95% intervals over seeds. Polysemy runs from 0, if each head "
+        "serves one factor, to 1, if each serves all evenly. Collaboration runs from 0, if each factor has one head, "
+        "to 1, if all heads share it evenly. Effective heads is the number that in effect serve a factor.",
+        look_for="Where polysemy and collaboration are both near 0, a head is a unit with a job of its own. Elsewhere "
+        "only the heads together make sense.",
+        source="Figures 7c and 8",
+    )
+    nudge = nudge_caveat(validation.settings for validation in validations)
+    table = Table("models", "", header, rows, on_page=False)
+    return Section("How the heads divide the work", [introduction, fits, shares, nudge, table])

@@ -1,29 +1,31 @@
 """Effective subspace attention: what the heads of one layer write together, by lag (Eqs. 6, 7 and 11 to 14)."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from matplotlib.axes import Axes
 from torch import Tensor
 from torch.nn import functional as F
 
 from empirical._model.transformer import Transformer
+from empirical.measure._axes import finish, head_label
 from empirical.measure._data import OneLayer, centred
 from empirical.measure._regression import readout
-from empirical.measure._results import r_squared, to_numpy
+from empirical.measure._results import PlottedByFactor, r_squared, table_by_lag, to_numpy
 from empirical.measure._targets import states_by_factor
 from empirical.measure._theory import along_displacement, relative_wiener, theory_weights
 from spectral import NumericProcess
 from spectral._input import ProcessLike
-from spectral._support import Floats
+from spectral._support import Block, Floats
 
 SCORED_LAGS = 6
 _SCORED = slice(1, SCORED_LAGS + 1)
 
 
-@dataclass(frozen=True)
-class EffectiveAttention:
+@dataclass(frozen=True, repr=False)
+class EffectiveAttention(PlottedByFactor):
     """Effective subspace attention, averaged over positions and tokens. Lags run from 0.
 
     A factor whose tokens say nothing about its state has NaN throughout.
@@ -97,6 +99,26 @@ class EffectiveAttention:
         [0.0]
         """
         return np.abs(self.alpha - self.theory)[:, _SCORED].max(1)
+
+    def _numbers(self) -> dict[str, Any]:
+        return {"alpha": self.alpha, "r2": self.r2()} | super()._numbers()
+
+    def _display(self) -> list[Block]:
+        rows = {}
+        for n, (alpha, theory) in enumerate(zip(self.alpha, self.theory, strict=True)):
+            rows[f"factor {n + 1}: model"] = np.append(alpha[0] + self.skip[n], alpha[1:])
+            rows[f"factor {n + 1}: theory"] = theory
+        title = "Effective attention: the weight that the heads together give the token at each lag"
+        return [table_by_lag(title, rows, ["Lag 0 is the current token, and includes the skip connection."])]
+
+    def _draw(self, axes: Axes, factor: int) -> None:
+        lags = np.arange(1, self.theory.shape[1])
+        for head, alpha in enumerate(self.per_head[:, factor]):
+            axes.plot(lags, alpha[1:], ".-", linewidth=0.9, alpha=0.7, label=head_label(head))
+        axes.plot(lags, self.alpha[factor, 1:], "-", color="black", linewidth=2, label="sum of heads")
+        axes.plot(lags, self.theory[factor, 1:], "o", color="crimson", mfc="none", ms=9, label="theory")
+        axes.plot(lags, self.wiener[factor, 1:], "x", color="teal", ms=7, label="best linear (Wiener)")
+        finish(axes, "lag", "effective attention \u03b1")
 
 
 class _FactorWrites(NamedTuple):

@@ -5,21 +5,23 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from matplotlib.axes import Axes
 from torch import Tensor
 
 from empirical._model.activations import Edit
 from empirical.measure._prediction import divergences
 from empirical.measure._probes import ProbeTally, evenly_spaced
 from empirical.measure._regression import Affine
+from empirical.measure._results import Plotted
 from empirical.measure._trial import Batch, Trial
-from spectral._support import Floats
+from spectral._support import Block, Column, Floats, Table
 
 _MAX_LAYERS = 4
 _TOKENS = 2560
 
 
-@dataclass(frozen=True)
-class CausalTest:
+@dataclass(frozen=True, repr=False)
+class CausalTest(Plotted):
     """The KL from the prediction of another sequence's belief to the model's, in nats a token."""
 
     layers: list[int]
@@ -30,6 +32,22 @@ class CausalTest:
     """(layers,): with the other belief written into the probe's subspace. Near 0, the model acts on it."""
     random: Floats
     """(layers,): with a change of the same length in a random direction."""
+
+    def _display(self) -> list[Block]:
+        title = "The KL from another sequence's prediction to the model's, once the stream is changed"
+        columns = ["after layer", Column("its belief written", ".2g"), Column("random change", ".2g")]
+        rows = [[layer + 1, *kls] for layer, *kls in zip(self.layers, self.written, self.random, strict=True)]
+        note = f"Unchanged it is {self.unchanged:.2g}. Near 0, the model acts on the belief that was written."
+        return [Table(title, columns, rows, [note])]
+
+    def _draw(self, axes: Axes) -> None:
+        places = np.arange(len(self.layers))
+        axes.bar(places - 0.2, self.written, 0.4, color="black", label="belief written")
+        axes.bar(places + 0.2, self.random, 0.4, color="0.7", label="random change")
+        axes.axhline(self.unchanged, color="C0", linestyle=":", label="unchanged")
+        axes.set_xticks(places, [str(layer + 1) for layer in self.layers])
+        axes.set(xlabel="after layer", ylabel="KL from the other belief's prediction", ymargin=0.35)
+        axes.legend(fontsize=8, loc="upper center", ncols=3, columnspacing=0.8, handlelength=1.2)
 
 
 def causal_test(trial: Trial, probes: ProbeTally, untrained_positions: list[int]) -> CausalTest:

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from empirical.measure._attention import EffectiveAttention
-from empirical.measure._shares import collaboration, effective_heads, polysemy, shares
-from spectral._support import Floats
+from empirical.measure._results import Result, factor_columns, numbered_rows
+from empirical.measure._shares import collaboration, effective_heads, polysemy, shares, sharing_text
+from spectral._support import Block, Floats
 
 
-@dataclass(frozen=True)
-class Coupling:
+@dataclass(frozen=True, repr=False)
+class Coupling(Result):
     """Which head serves which factor, and how evenly."""
 
     matrix: Floats
@@ -23,6 +24,13 @@ class Coupling:
     """(factors,): Eq. 23."""
     mean_effective_heads: float
     """Eq. 24."""
+
+    def _display(self) -> list[Block]:
+        title = "How much each head writes for each factor: the mean square of its effective attention from lag 1"
+        return [
+            sharing_text(self.polysemy, self.collaboration),
+            numbered_rows(title, "head", factor_columns(self.matrix), ".2g"),
+        ]
 
 
 def coupling(attention: EffectiveAttention) -> Coupling:

@@ -5,23 +5,25 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+from matplotlib.axes import Axes
 from scipy.optimize import linear_sum_assignment
 
 from empirical._model.first_layer import FirstLayer
 from empirical._model.interface import OwnModel
 from empirical._model.transformer import Transformer
 from empirical._runs.model_files import TrainedModel
+from empirical.measure._axes import factor_colour
 from empirical.measure._data import OneLayer, centred
-from empirical.measure._results import to_numpy
+from empirical.measure._results import Plotted, to_numpy
 from empirical.measure._subspaces import principal_subspaces
 from spectral import InputError
-from spectral._support import Floats, user_path
+from spectral._support import Block, Column, Floats, Table, counted, user_path
 
 _SEQUENCES = 128
 
 
-@dataclass(frozen=True)
-class TrainingDynamics:
+@dataclass(frozen=True, repr=False)
+class TrainingDynamics(Plotted):
     """The course of training of one or more seeds."""
 
     steps: list[int]
@@ -35,6 +37,31 @@ class TrainingDynamics:
     """
     head_order: list[list[int]]
     """For each model, which of its heads stands at each place of `energy`."""
+
+    def _display(self) -> list[Block]:
+        means = self.factor_kl.mean(0)
+        columns = ["step", *(Column(f"factor {n + 1}", ".1e") for n in range(means.shape[1]))]
+        rows = [[step, *kl] for step, kl in zip(self.steps, means, strict=True)]
+        return [
+            Table(f"Each factor's KL in training, averaged over {counted(len(self.energy), 'seed')}", columns, rows)
+        ]
+
+    def _draw(self, axes: Axes) -> None:
+        curves = {
+            f"factor {n + 1}": (self.factor_kl[..., n], factor_colour(n)) for n in range(self.factor_kl.shape[-1])
+        }
+        draw_course(axes, self.steps, curves)
+        axes.set(ylabel="KL to Bayes", yscale="log")
+
+
+def draw_course(axes: Axes, steps: list[int], curves: dict[str, tuple[Floats, str]]) -> None:
+    """Draw the mean and the range over seeds of each named curve, which is an array (seeds, steps) with a colour."""
+    for label, (values, colour) in curves.items():
+        axes.plot(steps, values.mean(0), ".-", color=colour, label=label)
+        axes.fill_between(steps, values.min(0), values.max(0), color=colour, alpha=0.2, linewidth=0)
+    axes.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(steps[1])), linscale=0.3)
+    axes.set(xlabel="step", xlim=(0, steps[-1]))
+    axes.legend(fontsize=8)
 
 
 def training_dynamics(paths: Iterable[str | os.PathLike[str]]) -> TrainingDynamics:

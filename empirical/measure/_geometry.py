@@ -1,24 +1,27 @@
 """Belief geometry read linearly from parts of the residual stream."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from torch import Tensor
 
 from empirical._model.transformer import Transformer
 from empirical.measure._data import OneLayer
 from empirical.measure._regression import readout
-from empirical.measure._results import r_squared, to_numpy
+from empirical.measure._results import PlottedByFactor, r_squared, to_numpy
 from empirical.measure._targets import states_by_factor
 from empirical.measure._trial import Batch
+from spectral._figures import draw_beliefs
 from spectral._input import ProcessLike
-from spectral._support import Floats
+from spectral._support import Block, Floats
 
 _KEPT_SEQUENCES = 300
 
 
-@dataclass(frozen=True)
-class Geometry:
+@dataclass(frozen=True, repr=False)
+class Geometry(PlottedByFactor):
     """One regression from a part of the stream to a belief."""
 
     source: str
@@ -31,6 +34,19 @@ class Geometry:
     """For each factor, a sample of the regressed beliefs, of shape (points, states)."""
     truth: list[Floats]
     """The beliefs that those points stand for."""
+
+    def _numbers(self) -> dict[str, Any]:
+        return {"source": self.source, "target": self.target, "r2": self.r2}
+
+    def _display(self) -> list[Block]:
+        scores = ", ".join(f"{r2:.3f}" for r2 in self.r2)
+        return [f"The {self.target} belief ({self.source}) is read with R^2 {scores}."]
+
+    def _draw(self, axes: Axes, factor: int) -> None:
+        draw_beliefs(axes, self.recovered[factor], self.truth[factor])
+        axes.set_title(
+            f"factor {factor + 1}, {self.source}\n{self.target}, R\u00b2 = {self.r2[factor]:.3f}", fontsize=9
+        )
 
 
 def belief_geometry(model: Transformer, process: ProcessLike) -> list[Geometry]:

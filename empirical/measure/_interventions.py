@@ -4,22 +4,24 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from matplotlib.axes import Axes
 from torch import Tensor
 
 from empirical._model.transformer import Transformer
+from empirical.measure._axes import factor_colour, finish
 from empirical.measure._data import OneLayer
 from empirical.measure._prediction import divergences
-from empirical.measure._results import to_numpy
+from empirical.measure._results import Plotted, table_by_lag, to_numpy
 from empirical.measure._trial import Batch
 from spectral._input import ProcessLike
-from spectral._support import Floats
+from spectral._support import Block, Floats
 
 ABLATION_FLOOR = 1e-5
 _MAX_ABLATED_LAG = 16
 
 
-@dataclass(frozen=True)
-class QKInterventions:
+@dataclass(frozen=True, repr=False)
+class QKInterventions(Plotted):
     """The rise in cross-entropy, in nats a token. The values and the skip connection are left as they are."""
 
     tokens: float
@@ -29,15 +31,43 @@ class QKInterventions:
     within_lag: float
     """Attention weights are shuffled among the positions at one lag, and each row is renormalised."""
 
+    def _display(self) -> list[Block]:
+        return [
+            f"The loss rises by {self.tokens:.1e} nats a token if queries and keys see other tokens, by "
+            f"{self.positions:.1e} if they see shuffled positions, and by {self.within_lag:.1e} if the attention "
+            "weights are shuffled within each lag. Where attention depends on lag alone, only the second is large."
+        ]
 
-@dataclass(frozen=True)
-class LagAblation:
+    def _draw(self, axes: Axes) -> None:
+        bars = axes.bar(
+            ["tokens", "positions", "within lag"], [self.tokens, self.positions, self.within_lag], color="0.45"
+        )
+        axes.bar_label(bars, fmt="%.1e")
+        axes.set(xlabel="what is shuffled", ylabel="rise in loss (nats)", ymargin=0.12)
+
+
+@dataclass(frozen=True, repr=False)
+class LagAblation(Plotted):
     """What each factor's loss owes to the long lags."""
 
     rise: Floats
     """(factors, lags from 1): the rise in each factor's loss without that lag and all longer ones."""
     last_relevant: list[int]
     """For each factor, the longest lag whose rise is at least 1e-5 nats, or 0."""
+
+    def _display(self) -> list[Block]:
+        rows = {f"factor {n}": rise for n, rise in enumerate(self.rise, start=1)}
+        title = "The rise in loss, in nats a token, without a lag and all longer ones"
+        note = f"The last lag worth {ABLATION_FLOOR:g} nats, by factor: {', '.join(map(str, self.last_relevant))}."
+        return [table_by_lag(title, rows, [note], first_lag=1, digits=".1e")]
+
+    def _draw(self, axes: Axes) -> None:
+        axes.set_ylim(ABLATION_FLOOR / 200, 3 * max(self.rise.max(), ABLATION_FLOOR))
+        for n, rise in enumerate(self.rise):
+            shown = np.maximum(rise, ABLATION_FLOOR / 100)
+            axes.semilogy(range(1, len(rise) + 1), shown, "o-", color=factor_colour(n), label=f"factor {n + 1}")
+        axes.axhline(ABLATION_FLOOR, color="0.3", linestyle=":", label="too small to matter")
+        finish(axes, "shortest lag removed", "rise in loss (nats)")
 
 
 def qk_interventions(model: Transformer, process: ProcessLike) -> QKInterventions:

@@ -14,21 +14,23 @@ from matplotlib.axes import Axes
 from torch import Tensor
 
 from empirical._model.activations import Activations
+from empirical.measure._axes import finish
 from empirical.measure._prediction import predicted_by_factor
+from empirical.measure._probes import SHOWN_LAYERS, evenly_spaced
 from empirical.measure._regression import Regression
-from empirical.measure._results import plain
+from empirical.measure._results import PlottedByFactor, table_by_lag
 from empirical.measure._shares import collaboration, polysemy
 from empirical.measure._targets import states_by_factor, tokens_by_factor
 from empirical.measure._theory import along_displacement, relative_wiener, theory_weights
 from empirical.measure._trial import Batch, Trial
-from spectral._support import Floats, given_or_new_axes
+from spectral._support import Block, Floats
 
 SHOWN_LAGS = 12
 _CODE_RIDGE = 1e-9  # A token's codes sum to 0, so the regression needs some ridge. This biases nothing.
 
 
 @dataclass(frozen=True, repr=False)
-class LagKernels:
+class LagKernels(PlottedByFactor):
     """How strongly each earlier token acts on the heads, the stream and the output, by lag. Made by `lag_kernels`.
 
     Lags run from 0. A factor whose tokens say nothing about its state has NaN in the kernels of beliefs.
@@ -69,52 +71,32 @@ class LagKernels:
         layers, factors, lags = self.stream.shape
         return f"<LagKernels: layers {layers}, heads {len(self.coupling)}, factors {factors}, lags 0 to {lags - 1}>"
 
-    def to_json(self) -> dict[str, Any]:
-        """Return the kernels as lists, with None where one is undefined.
-
-        >>> import conic, empirical
-        >>> model = empirical.compile_cover(conic.solve([0.7], first_lag=1), context=5)
-        >>> numbers = empirical.measure.lag_kernels(model, [0.7]).to_json()
-        >>> round(numbers["stream_kernel"][0][0][1], 2)
-        0.7
-        """
+    def _numbers(self) -> dict[str, Any]:
         kernels = ("head", "stream", "output", "bayes", "theory", "wiener", "belief")
         numbers = {f"{name}_kernel": getattr(self, name) for name in kernels}
-        return plain(numbers | {"kernel_polysemy": self.polysemy, "kernel_collaboration": self.collaboration})
+        return numbers | {"kernel_polysemy": self.polysemy, "kernel_collaboration": self.collaboration}
 
-    def plot(self, ax: Axes | None = None, factor: int = 0) -> Axes:
-        """Draw one factor's stream kernels against the theory.
+    def _display(self) -> list[Block]:
+        sources = {f"stream, layer {n + 1}": self.stream[n] for n in evenly_spaced(len(self.stream), SHOWN_LAYERS)}
+        sources |= {"stream, theory": self.theory, "output": self.output, "output, Bayes": self.bayes}
+        prefixes = [f"factor {n + 1}: " for n in range(len(self.theory))] if len(self.theory) > 1 else [""]
+        rows = {prefix + name: kernel[n] for n, prefix in enumerate(prefixes) for name, kernel in sources.items()}
+        note = (
+            "In the residual stream, 1 is the whole effect of one token on the belief. In the output, it is the rise "
+            "in the chance that the same token comes next. Lag 0 is the current token."
+        )
+        return [table_by_lag("Lag kernels: how strongly the token at each lag acts", rows, [note])]
 
-        Args:
-            ax: The axes to draw into. By default, those of a new pyplot figure.
-            factor: Which factor, counted from 0.
-
-        Returns:
-            The axes.
-
-        Raises:
-            IndexError: If there is no such factor.
-
-        >>> from matplotlib.figure import Figure
-        >>> import conic, empirical
-        >>> model = empirical.compile_cover(conic.solve([0.7], first_lag=1), context=5)
-        >>> empirical.measure.lag_kernels(model, [0.7]).plot(Figure().add_subplot()).get_xlabel()
-        'lag'
-        """
-        axes = given_or_new_axes(ax)
+    def _draw(self, axes: Axes, factor: int) -> None:
         layers, shown = len(self.stream), slice(SHOWN_LAGS)
         for layer, kernel in enumerate(self.stream[:, factor]):
             labelled = layers <= 6 or layer in (0, layers // 2, layers - 1)
             grey = str(0.8 * (1 - (layer + 1) / layers))
             axes.plot(kernel[shown], ".-", color=grey, label=f"layer {layer + 1}" if labelled else None)
-        axes.plot(self.theory[factor, shown], "o", color="crimson", markerfacecolor="none", ms=9, label="Eq. 3")
+        axes.plot(self.theory[factor, shown], "o", color="crimson", markerfacecolor="none", ms=9, label="theory")
         axes.plot(self.wiener[factor, shown], "x", color="teal", ms=7, label="best linear (Wiener)")
         axes.plot(self.belief[factor, shown], "+", color="darkorange", ms=9, label="Bayes belief")
-        axes.axhline(0, color="0.85", linewidth=0.7, zorder=0)
-        axes.set(xlabel="lag", ylabel="kernel of the stream")
-        axes.locator_params(axis="x", integer=True, min_n_ticks=1)
-        axes.legend(fontsize=8)
-        return axes
+        finish(axes, "lag", "kernel of the stream")
 
 
 class KernelTally:

@@ -3,19 +3,21 @@
 from dataclasses import dataclass
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from empirical._model.transformer import Transformer
 from empirical.measure._attention import SCORED_LAGS
+from empirical.measure._axes import finish, head_label
 from empirical.measure._data import OneLayer
-from empirical.measure._results import r_squared, to_numpy
+from empirical.measure._results import Plotted, r_squared, table_by_lag, to_numpy
 from spectral._input import ProcessLike
-from spectral._support import Floats
+from spectral._support import Block, Floats
 
 _PARITIES = {"all": (0, 1), "even": (0,), "odd": (1,)}
 
 
-@dataclass(frozen=True)
-class RawAttention:
+@dataclass(frozen=True, repr=False)
+class RawAttention(Plotted):
     """The attention patterns themselves, averaged over sequences."""
 
     profiles: Floats
@@ -28,6 +30,15 @@ class RawAttention:
     """Which of the three that was, or "none"."""
     r2_all_lags: Floats
     """(heads, factors): the R^2 against the plain decay alone (Figure 6). It is NaN for a mode that never decays."""
+
+    def _display(self) -> list[Block]:
+        rows = {f"head {head}": profile for head, profile in enumerate(self.profiles, start=1)}
+        return [table_by_lag("Each head's mean attention on the token at each lag", rows)]
+
+    def _draw(self, axes: Axes) -> None:
+        for head, profile in enumerate(self.profiles):
+            axes.plot(profile, "o-", markersize=4, label=head_label(head))
+        finish(axes, "lag", "mean attention")
 
 
 def raw_attention(model: Transformer, process: ProcessLike) -> RawAttention:

@@ -4,14 +4,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from matplotlib.axes import Axes
 from torch import Tensor
 
 from empirical._data.divergence import kl_between, kl_by_factor, marginals
+from empirical.measure._axes import finish
+from empirical.measure._results import Plotted
 from empirical.measure._targets import Targets, tokens_by_factor
 from empirical.measure._trial import Batch, Trial
 from spectral import FactoredProcess, InputError
-from spectral._support import Floats
+from spectral._support import Block, Floats
 
+KL_FLOOR = 1e-9  # For a log scale.
+_MARKED_POSITIONS = 64
 _JUMP = 10  # An untrained position's KL is this many times any earlier one's,
 _NOTICEABLE = 1e-4  # and at least this.
 _MIN_TRAINED = 3  # The first positions are easy, so a jump among them says nothing.
@@ -19,8 +24,8 @@ _SETTLED = 5  # Up to here a good model's KL may still climb steeply,
 _EARLY_SHARE = 0.02  # so a jump must also reach this share of the context-free KL.
 
 
-@dataclass(frozen=True)
-class ModelLoss:
+@dataclass(frozen=True, repr=False)
+class ModelLoss(Plotted):
     """KL(Bayes || model) in nats a token. Positions count from 0, any BOS included."""
 
     kl: float
@@ -39,6 +44,23 @@ class ModelLoss:
     """What it costs on those same positions to ignore the tokens."""
     alphabet_mass: float
     """The mean probability that the model gives to the process's tokens at all."""
+
+    def _display(self) -> list[Block]:
+        where = " at its trained positions" if self.untrained_positions else ""
+        return [
+            f"The model's KL to the Bayes predictor is {self.trained_kl:.1e} nats a token{where}. Ignoring the context "
+            f"costs {self.context_free_kl:.1e}."
+        ]
+
+    def _draw(self, axes: Axes) -> None:
+        kl, untrained = np.maximum(self.by_position, KL_FLOOR), self.untrained_positions
+        axes.semilogy(kl, "o-" if len(kl) <= _MARKED_POSITIONS else "-", color="black", ms=4, lw=0.8, label="model")
+        axes.axhline(max(self.context_free_kl, KL_FLOOR), color="C0", linestyle=":", label="ignoring the context")
+        if untrained:
+            axes.plot(untrained, kl[untrained], "o", color="crimson", label="looks untrained")
+        if self.first_scored:
+            axes.axvspan(0, self.first_scored, color="0.92", zorder=0, label="not scored")
+        finish(axes, "position", "KL to Bayes (nats)")
 
 
 class PredictionTally:

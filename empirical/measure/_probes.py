@@ -10,19 +10,21 @@ import torch
 from matplotlib.axes import Axes
 from torch import Tensor
 
+from empirical.measure._axes import finish
 from empirical.measure._regression import Affine, Regression, ValidatedRegression
-from empirical.measure._results import plain
+from empirical.measure._results import Plotted, Result, plain
 from empirical.measure._targets import Targets, states_by_factor
 from spectral import FactoredProcess
-from spectral._support import Floats, given_or_new_axes
+from spectral._support import Block, Column, Floats, Table
 
+SHOWN_LAYERS = 8
 _MAX_JOINED_WIDTH = 3072
 _KEPT_POINTS = 4000
 _NOTHING_LEFT = 1e-6  # The share of the variance below which the `tokens` control counts as exact.
 
 
-@dataclass(frozen=True)
-class Controls:
+@dataclass(frozen=True, repr=False)
+class Controls(Result):
     """The R^2 of the same probe where it would show nothing about the model."""
 
     tokens: float
@@ -34,9 +36,15 @@ class Controls:
     shuffled: float
     """From the layers joined to the beliefs of other sequences."""
 
+    def _display(self) -> list[Block]:
+        return [_score_table(self._named())]
+
+    def _named(self) -> dict[str, float]:
+        return {f"control: {name.replace('_', ' ')}": r2 for name, r2 in asdict(self).items() if r2 is not None}
+
 
 @dataclass(frozen=True, repr=False)
-class Probes:
+class Probes(Plotted):
     """How much of the Bayes belief can be read from each layer, as R^2 on sequences that were held out of the fit."""
 
     belief_r2: Floats
@@ -68,53 +76,29 @@ class Probes:
     def __repr__(self) -> str:
         return f"<Probes: R2 {self.best_r2:.3f} at best, where the tokens alone give {self.controls.tokens:.3f}>"
 
-    def to_json(self) -> dict[str, Any]:
-        """Return the scores as lists and numbers, with None where one is undefined.
-
-        >>> import empirical, spectral
-        >>> process = spectral.rrxor()
-        >>> tokens = process.sample(200, 6)
-        >>> probes = empirical.probe(process.numeric().beliefs(tokens)[:, 1:], tokens, process)
-        >>> list(probes.to_json()["controls"])
-        ['tokens', 'next_token', 'untrained', 'shuffled']
-        """
+    def _numbers(self) -> dict[str, Any]:
         names = ("belief_r2", "belief_r2_by_factor", "belief_r2_joined", "joined_layers", "beyond_tokens")
-        return plain({name: getattr(self, name) for name in names} | {"controls": asdict(self.controls)})
+        return {name: getattr(self, name) for name in names} | {"controls": asdict(self.controls)}
 
-    def plot(self, ax: Axes | None = None) -> Axes:
-        """Draw the R^2 by layer against the controls.
+    def _display(self) -> list[Block]:
+        layers = evenly_spaced(len(self.belief_r2), SHOWN_LAYERS)
+        scores = {f"layer {layer + 1}": self.belief_r2[layer] for layer in layers}
+        if len(layers) > 1:
+            scores["layers joined"] = self.belief_r2_joined
+        return [_score_table(scores | self.controls._named())]
 
-        Args:
-            ax: The axes to draw into. By default, those of a new pyplot figure.
-
-        Returns:
-            The axes.
-
-        >>> import empirical, spectral
-        >>> from matplotlib.figure import Figure
-        >>> process = spectral.rrxor()
-        >>> tokens = process.sample(200, 6)
-        >>> probes = empirical.probe(process.numeric().beliefs(tokens)[:, 1:], tokens, process)
-        >>> probes.plot(Figure().add_subplot()).get_xlabel()
-        'layer'
-        """
-        axes = given_or_new_axes(ax)
+    def _draw(self, axes: Axes) -> None:
         layers = np.arange(1, len(self.belief_r2) + 1)
         axes.plot(layers, self.belief_r2, "o-", color="black", label="after each layer")
         if len(layers) > 1:
             axes.axhline(self.belief_r2_joined, color="black", linestyle="--", label="layers joined")
-        for colour, (name, r2) in enumerate(asdict(self.controls).items()):
-            if r2 is not None:
-                axes.axhline(r2, color=f"C{colour}", linestyle=":", label=f"control: {name.replace('_', ' ')}")
+        for colour, (name, r2) in enumerate(self.controls._named().items()):
+            axes.axhline(r2, color=f"C{colour}", linestyle=":", label=name)
         # The scale is logarithmic in what is left unexplained, since good probes and controls all lie near 1.
         axes.set_yscale("function", functions=_stretched_scale())
         axes.set_yticks([0, 0.5, 0.8, 0.9, 0.95, 0.99, 1], ["0", "0.5", "0.8", "0.9", "0.95", "0.99", "1"])
-        axes.set(
-            xlabel="layer", ylabel="R\u00b2 of the Bayes belief", xlim=(0.5, len(layers) + 0.5), ylim=(-0.3, 1.0003)
-        )
-        axes.locator_params(axis="x", integer=True, min_n_ticks=1)
-        axes.legend(fontsize=8)
-        return axes
+        axes.set(xlim=(0.5, len(layers) + 0.5), ylim=(-0.3, 1.0003))
+        finish(axes, "layer", "R\u00b2 of the Bayes belief")
 
 
 class ProbeTally:
@@ -194,6 +178,12 @@ def evenly_spaced(layers: int, most: int) -> list[int]:
     """Return all layers, or `most` evenly spaced ones that end with the last."""
     count = min(layers, most)
     return [(step + 1) * layers // count - 1 for step in range(count)]
+
+
+def _score_table(scores: dict[str, float]) -> Table:
+    title = "How much of the Bayes belief a linear probe reads, on held-out sequences"
+    note = "A probe shows something only where it is well above the control that reads the earlier tokens alone."
+    return Table(title, ["", Column("R^2", "z.3f")], plain(list(scores.items())), [note], left=1)
 
 
 def _stretched_scale() -> tuple[Callable[[Floats], Floats], Callable[[Floats], Floats]]:

@@ -31,5 +31,13 @@ def shares(weights: Floats) -> Floats:
     return weights / np.where(totals > 0, totals, 1)
 
 
+def sharing_text(polysemy: float, collaboration: float) -> str:
+    """Return both numbers with what they mean."""
+    return (
+        f"Polysemy is {polysemy:.2f}, from 0 if each head serves one factor to 1 if each serves all evenly. "
+        f"Collaboration is {collaboration:.2f}, from 0 if each factor has one head to 1 if all heads share it evenly."
+    )
+
+
 def _row_entropies(matrix: Floats) -> Floats:
     return entr(shares(matrix)).sum(1)

@@ -1,23 +1,26 @@
 """Each factor's subspace of the residual stream, and what the heads write into it (Appendix E)."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import scipy.linalg
 import torch
+from matplotlib.axes import Axes
 
 from empirical._model.transformer import Transformer
+from empirical.measure._axes import factor_colour, finish
 from empirical.measure._data import OneLayer, centred
-from empirical.measure._results import to_numpy
+from empirical.measure._results import Plotted, Result, factor_columns, numbered_rows, to_numpy
 from spectral import Process
 from spectral._input import ProcessLike
-from spectral._support import Floats
+from spectral._support import Block, Floats
 
 _FIXED_REALISATIONS = 8
 
 
-@dataclass(frozen=True)
-class FactorSubspaces:
+@dataclass(frozen=True, repr=False)
+class FactorSubspaces(Result):
     """Where in the stream after attention each factor lies."""
 
     bases: list[Floats]
@@ -35,9 +38,20 @@ class FactorSubspaces:
         pairs = self.overlaps[np.triu_indices(len(self.bases), 1)]
         return float(pairs.mean()) if len(pairs) else 0.0
 
+    def _numbers(self) -> dict[str, Any]:
+        return super()._numbers() | {"overlap": self.overlap}
 
-@dataclass(frozen=True)
-class OVWrites:
+    def _display(self) -> list[Block]:
+        text = (
+            f"The factors' subspaces hold {self.explained_together:.1%} of the variance of the stream after attention."
+        )
+        if len(self.bases) > 1:
+            text += f" Their overlap is {self.overlap:.3f}, from 0 if they are at right angles to 1 if they coincide."
+        return [text]
+
+
+@dataclass(frozen=True, repr=False)
+class OVWrites(Plotted):
     """Shares have a column for each factor and a last one for the rest. They sum to 1 for orthogonal subspaces."""
 
     from_weights: Floats
@@ -46,6 +60,22 @@ class OVWrites:
     """(heads, factors + 1): Eq. 32, on real sequences."""
     cosines: Floats
     """(factors, heads, heads): Eq. 33. Near -1, two heads write into that factor with opposite signs."""
+
+    def _display(self) -> list[Block]:
+        title = "The share of each head's output that lies in each factor's subspace"
+        return [numbered_rows(title, "head", self._realised_shares())]
+
+    def _draw(self, axes: Axes) -> None:
+        heads = range(1, len(self.realised) + 1)
+        bottom = np.zeros(len(heads))
+        for n, (name, shares) in enumerate(self._realised_shares().items()):
+            colour = "0.8" if name == "elsewhere" else factor_colour(n)
+            axes.bar(heads, np.nan_to_num(shares), bottom=bottom, label=name, color=colour)
+            bottom += np.nan_to_num(shares)
+        finish(axes, "head", "share of the head's output")
+
+    def _realised_shares(self) -> dict[str, Floats]:
+        return factor_columns(self.realised[:, :-1]) | {"elsewhere": self.realised[:, -1]}
 
 
 def factor_subspaces(model: Transformer, process: ProcessLike) -> FactorSubspaces:

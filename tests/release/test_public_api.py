@@ -77,7 +77,8 @@ def python_lines():
         if issubclass(kind, Exception):
             yield from (f"{kind.__name__} is a {base.__name__}" for base in kind.__bases__)
         fields = inspect.get_annotations(kind)
-        for name in (name for name in vars(kind) | fields if not name.startswith("_")):
+        members = {name: None for base in kind.__mro__ if base in our_classes(base) for name in vars(base)}
+        for name in (name for name in members | fields if not name.startswith("_")):
             member, label = getattr(kind, name, None), f"{kind.__name__}.{name}"
             if name in fields:
                 hint = fields[name]

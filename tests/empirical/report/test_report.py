@@ -32,7 +32,7 @@ def test_a_study_writes_an_offline_page_with_its_figures_and_numbers(command, tm
     assert [c["settings"]["one_hot"] for c in answer["configurations"]] == [False, True]
     assert (tmp_path / "loss.png").read_bytes().startswith(b"\x89PNG")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert page.index("Unresolved: ") < page.index("<img")
+    assert page.index("one-hot: Unresolved. ") < page.index("<img")
     assert set(re.findall(r'(?:src|href)="(\w+):?', page)) == {"data"}
     mentioned = re.findall(r"\(((?:figures|tables)/\S+)\)", page)
     assert "figures/one-hot.pdf" in mentioned
@@ -64,7 +64,12 @@ def test_a_sweep_is_analysed_from_its_folder_and_its_seeds_are_aligned(command, 
 
     # The same models under the names that the studies give them.
     renamed = [replace(validation, name=f"distinct-magnitude-{init}") for init in ("small", "default")]
-    (table,) = sweep_document(renamed).sections[1].parts
+    (table,) = (
+        part
+        for section in sweep_document(renamed).sections
+        for part in section.parts
+        if getattr(part, "name", "") == "init"
+    )
     mean = np.mean([run.kl for run in pair])
     assert [row[:3] + row[6:] for row in table.rows] == [["distinct-magnitude", 2, mean, 1, 0.0003, 0.0004]]
 

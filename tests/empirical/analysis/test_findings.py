@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import empirical
+from empirical._analysis.findings import answer, findings
 from empirical._model.transformer import Architecture, untrained
-from empirical._report.findings import findings
 
 
 @pytest.fixture(scope="module")
@@ -18,13 +18,20 @@ def analysis():
 def text(analysis, **changes):
     """The findings once each of the named results has some fields changed."""
     parts = {name: replace(getattr(analysis, name), **fields) for name, fields in changes.items()}
-    return " ".join(findings(replace(analysis, **parts)))
+    changed = replace(analysis, **parts)
+    return " ".join([answer(changed), *findings(changed)])
 
 
 @pytest.mark.parametrize(
     ("by_layer", "joined", "tokens", "kl", "phrases"),
     [
-        ([0.5, 0.985, 0.99], 0.99, 0.96, 0.003, ["saves 99%", "after layer 2 with", "75% of", "so it is evidence"]),
+        (
+            [0.5, 0.985, 0.99],
+            0.99,
+            0.96,
+            0.003,
+            ["makes 99% of the gain", "after layer 2 with", "75% of", "so it is evidence"],
+        ),
         ([0.4, 0.5, 0.6], 0.8, 0.15, 0.003, ["No single layer", "after layer 3, has", "so it is evidence"]),
         ([0.97, 0.97, 0.97], 0.97, 0.95, 0.003, ["after layer 1 with", "little evidence", "that is not over half."]),
         ([0.99, 0.99, 0.99], 0.99, 0.95, 0.25, ["little evidence of Bayesian inference: the model's KL is not well"]),
@@ -46,7 +53,6 @@ def test_the_heads_that_carry_a_factor_are_named(analysis):
     assert "Factor 1 is carried by layer 2 head 2 (80%, most at lag 2) and layer 1 head 1 (20%, most at lag 1)." in said
     assert "Factor 2 is carried linearly by no head" in said
     assert "3 layers of 1 + 2 + 1 heads" in said
-    assert "left out: they need values that depend on one token" in said
 
 
 @pytest.mark.parametrize(
