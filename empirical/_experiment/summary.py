@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from empirical._configuration.settings import Settings, stored_settings
+from empirical._configuration.settings import PRESETS, Settings, stored_settings
 from empirical._configuration.shapes import shape_text
 from empirical._experiment.outcome import Validation
 from empirical._experiment.prediction import Bounds, Prediction, prediction_json
@@ -43,7 +43,7 @@ def validation_json(validation: Validation) -> dict[str, Any]:
 def describe(settings: Settings) -> str:
     """Return the preset, and whatever differs from the paper's model."""
     usual = asdict(Settings(preset=settings.preset))
-    parts = [f"preset {settings.preset}", "1 step" if settings.steps == 1 else f"{settings.steps:,} steps"]
+    parts = [f"preset {settings.preset}", counted(settings.steps or PRESETS[settings.preset].steps, "step")]
     for key, value in asdict(settings).items():
         if key != "steps" and value != usual[key]:
             flag = key.replace("_", "-")
