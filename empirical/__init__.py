@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from empirical._configuration.settings import Settings
     from empirical._experiment.outcome import Validation
     from empirical._experiment.procedure import run_study, validate
+    from empirical._experiment.study import Study
     from empirical._model.compiler import compile_cover
     from empirical._model.transformer import Transformer
     from empirical._report.writing import write_report
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Analysis",
     "Settings",
+    "Study",
     "Transformer",
     "Validation",
     "analyze",
@@ -41,6 +43,7 @@ __all__ = [
 _MODULES = {
     "Analysis": "_analysis.results",
     "Settings": "_configuration.settings",
+    "Study": "_experiment.study",
     "Transformer": "_model.transformer",
     "Validation": "_experiment.outcome",
     "analyze": "_analysis.pipeline",

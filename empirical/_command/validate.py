@@ -18,7 +18,7 @@ from spectral import InputError
 from spectral._input import add_counts_argument, add_spectrum_arguments, print_notes, read_factors, spectrum_argument
 from spectral._numbers import split_integers
 from spectral._startup import end_startup
-from spectral._support import Parser, paragraph, run
+from spectral._support import TABLE_FORMATS, Parser, paragraph, run
 
 _EXAMPLES = """\
   empirical-validate --zeta 0.7 -0.5
@@ -45,7 +45,7 @@ def _parser() -> Parser:
     )
     task = parser.add_mutually_exclusive_group(required=True)
     add_spectrum_arguments(task)
-    task.add_argument("--study", choices=STUDIES, help="one of the paper's experiments, or width against depth")
+    task.add_argument("--study", choices=STUDIES, help="the paper's experiments, depth, or random processes")
     parser.add_argument("--q", help="the fidelity of the Mess3 factors of --zeta (default: 0.6)")
     add_counts_argument(parser)
     parser.add_argument("--sample-size", metavar="N", help="predict the heads that a fit to N tokens can resolve")
@@ -68,7 +68,9 @@ def _parser() -> Parser:
     add_threads_argument(parser)
     parser.add_argument("--scheduler", metavar="ADDRESS", help="train on this Dask cluster, such as tcp://HOST:8786")
     parser.add_argument("--out", metavar="DIR", help="the run folder (default: under runs/, named by the settings)")
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    output = parser.add_mutually_exclusive_group()
+    output.add_argument("--json", action="store_true", help="print one JSON object")
+    output.add_argument("--format", choices=TABLE_FORMATS, help="print only the table of gains, in this format")
     return parser
 
 
@@ -80,29 +82,37 @@ def _validate(args: argparse.Namespace) -> int:
         require_trainable(process, settings)
     require_extra("empirical" if args.scheduler is None else "cluster")
     print_notes(process)
+    from empirical._experiment.outcome import Validation
     from empirical._experiment.procedure import run_study, validate
+    from empirical._experiment.study import Study
     from empirical._experiment.summary import validation_text
     from empirical._report.writing import write_report
     from empirical._runs.folder import RunFolder
 
     end_startup()  # Again, for what has just been loaded.
+    result: Study | Validation
     try:
         with progress_display() as progress:
             if process is None:
-                validations = run_study(args.study, settings, q=args.q, progress=progress, warn=_warn, **options)
+                result = run_study(args.study, settings, q=args.q, progress=progress, warn=_warn, **options)
             else:
-                validations = [validate(process, settings, progress=progress, warn=_warn, **options)]
-        if not args.json:
-            print(*map(validation_text, validations), sep="\n\n", flush=True)
+                result = validate(process, settings, progress=progress, warn=_warn, **options)
+        validations = result if isinstance(result, Study) else [result]
+        if args.format:
+            print(TABLE_FORMATS[args.format](result.table()), flush=True)
+        elif not args.json:
+            overview = [result.table()] if args.study else []
+            print(*map(validation_text, validations), *overview, sep="\n\n", flush=True)
         print("Measuring the models for the report", file=sys.stderr, flush=True)
         with using_cores(args.threads), RunFolder.locked(validations[0].folder) as folder:
             page = write_report(validations, folder.path)
     except KeyboardInterrupt:
         print("\nInterrupted. The same command resumes.", file=sys.stderr)
         raise
-    records = [validation.to_json() for validation in validations]
-    answer = {"study": args.study, "preset": settings.preset, "configurations": records} if args.study else records[0]
-    print(json.dumps(answer | {"report": str(page)}) if args.json else f"\nThe report is {page}, beside the models.")
+    if args.json:
+        print(json.dumps(result.to_json() | {"report": str(page)}))
+    else:
+        print(f"\nThe report is {page}, beside the models.", file=sys.stderr if args.format else sys.stdout)
     return 0
 
 

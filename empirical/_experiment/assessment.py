@@ -67,6 +67,7 @@ def assess(folder: RunFolder, members: Sequence[Member], prediction: Prediction,
         gains=gains,
         remedy=judgement.remedy,
         doubts=tuple(filter(None, grounds)),
+        _factors=configuration.process,
     )
 
 

@@ -53,6 +53,7 @@ def draw_losses(axes: Axes, validation: Validation) -> None:
 def sweep_panels(validations: Sequence[Validation]) -> tuple[Figure, list[Axes]]:
     """Return an empty figure with axes for each validation."""
     columns = min(3 if len(validations) % 2 else 2, len(validations))
+    columns = max(columns, math.isqrt(len(validations)))
     rows = math.ceil(len(validations) / columns)
     figure = Figure(figsize=(max(6.4, 4.6 * columns), 4 * rows), layout="constrained")
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(len(validations))]

@@ -2,7 +2,7 @@
 
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ from empirical._experiment.gains import Gain
 from empirical._experiment.prediction import Prediction
 from empirical._experiment.verdict import Remedy, Verdict
 from empirical._runs.folder import Run
+from spectral import FactoredProcess
 from spectral._support import Block, Column, Displayed, Table, given_or_new_axes
 
 if TYPE_CHECKING:
@@ -84,6 +85,7 @@ class Validation(Displayed):
     gains: list[Gain]
     remedy: Remedy | None
     doubts: tuple[str, ...]
+    _factors: FactoredProcess = field(repr=False)
 
     @property
     def h_predicted(self) -> int:

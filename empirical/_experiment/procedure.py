@@ -13,6 +13,7 @@ from empirical._experiment.assessment import assess
 from empirical._experiment.outcome import Validation
 from empirical._experiment.prediction import predict, prediction_json, verdict_tolerance
 from empirical._experiment.studies import PAPER_SEEDS, study_plan, study_settings
+from empirical._experiment.study import Study
 from empirical._experiment.sweeps import Sweep
 from empirical._runs.folder import RunFolder, default_folder
 from empirical._training.sweep import Progress, complete, open_site
@@ -115,15 +116,15 @@ def run_study(
     progress: Progress | None = None,
     warn: Callable[[str], None] | None = None,
     threads: int | None = None,
-) -> list[Validation]:
+) -> Study:
     """Run `validate` for each configuration of a study, in one folder.
 
     Args:
-        name: "paper" (Figures 7 and 8, Appendix H), "init" (Table 2, Figure 12), "one-hot" (Figure 9), or "depth",
-            which sets width against depth.
+        name: "paper" (Figures 7 and 8, Appendix H), "init" (Table 2, Figure 12), "one-hot" (Figure 9), "depth",
+            which sets width against depth, or "survey", which tests 24 random processes.
         settings: The model and its training, apart from what the study compares. By default they are the study's own.
         q: The fidelity of the Mess3 factors in the paper's studies, 0.6 by default.
-        heads: The head counts to train, in place of those of one of the paper's studies.
+        heads: The head counts to train, in place of the study's own. The study "depth" takes none.
         seeds: The number of models of each shape.
         tolerance: The smallest gain that matters, as in `validate`.
         out: The run folder, as in `validate`.
@@ -134,7 +135,7 @@ def run_study(
         threads: The most cores to use here. By default it is OMP_NUM_THREADS, or else all that the system grants.
 
     Returns:
-        A validation for each configuration.
+        A list with a validation for each configuration, which also has a table and a figure of them all.
 
     Raises:
         spectral.InputError: If the study is unknown or itself sets something that was given, and as `validate` does.
@@ -149,7 +150,7 @@ def run_study(
     plan = study_plan(
         name, settings or study_settings(name), q, Sweep.read(seeds=seeds, heads=heads, tolerance=tolerance)
     )
-    return validate_all(plan, out, device, client, progress, warn, threads)
+    return Study(validate_all(plan, out, device, client, progress, warn, threads), name)
 
 
 def validate_all(

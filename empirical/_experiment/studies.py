@@ -1,7 +1,8 @@
-"""The studies: the paper's experiments, and one that sets width against depth."""
+"""The studies: the paper's experiments, width against depth, and a survey of random processes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from conic._paper import PUBLISHED
@@ -9,8 +10,9 @@ from empirical._configuration.configuration import Configuration
 from empirical._configuration.settings import Settings
 from empirical._configuration.shapes import in_order
 from empirical._experiment.depth_study import DEPTH_CASES, DEPTH_SETTINGS, DEPTH_VARIANTS
+from empirical._experiment.survey import DRAWS, SURVEY_SETTINGS, random_process
 from empirical._experiment.sweeps import Sweep
-from spectral import InputError
+from spectral import FactoredProcess, InputError
 from spectral._input import read_factors
 from spectral._numbers import NumberLike
 from spectral._support import quoted
@@ -21,28 +23,37 @@ TABLE_1 = dict(zip(_NAMES, [(first, second) for table, _, first, second, *_ in P
 
 
 @dataclass(frozen=True)
-class Study:
+class Design:
     """Each of several processes under each of several variants of the settings."""
 
-    processes: Mapping[str, Sequence[str]]
-    """Each one's factors, by the start that it gives a configuration's name."""
+    processes: Mapping[str, Sequence[str] | Callable[[], FactoredProcess]]
+    """Each one's factors, or a function that makes it, by the start that it gives a configuration's name."""
     variants: Mapping[str, Mapping[str, Any]]
     """The settings that are compared, by the ending that they give a configuration's name."""
     heads: tuple[int, ...] = ()
-    """The head counts, if they are not 1 to H_min + 2."""
+    """The head counts, if they are not 1 to H_min + `spare_heads`."""
+    spare_heads: int = 2
     settings: Mapping[str, Any] = field(default_factory=dict)
     """The study's own defaults."""
 
 
 STUDIES = {
-    "paper": Study(TABLE_1, {"": {}}, heads=(1, 2, 3, 4, 5, 6)),
-    "init": Study(TABLE_1, {"-small": {"init": "small"}, "-default": {"init": "default"}}),
-    "one-hot": Study(
+    "paper": Design(TABLE_1, {"": {}}, heads=(1, 2, 3, 4, 5, 6)),
+    "init": Design(TABLE_1, {"-small": {"init": "small"}, "-default": {"init": "default"}}),
+    "one-hot": Design(
         {"same-magnitude": TABLE_1["same-magnitude"]},
         {"-learned": {"one_hot": False}, "-one-hot": {"one_hot": True}},
         heads=(1, 2, 3),
     ),
-    "depth": Study({name: case.factors for name, case in DEPTH_CASES.items()}, DEPTH_VARIANTS, settings=DEPTH_SETTINGS),
+    "depth": Design(
+        {name: case.factors for name, case in DEPTH_CASES.items()}, DEPTH_VARIANTS, settings=DEPTH_SETTINGS
+    ),
+    "survey": Design(
+        {f"draw-{draw}": partial(random_process, draw) for draw in DRAWS},
+        DEPTH_VARIANTS,
+        spare_heads=1,
+        settings=SURVEY_SETTINGS,
+    ),
 }
 
 
@@ -59,21 +70,23 @@ def study_plan(name: str, settings: Settings, q: NumberLike | None, sweep: Sweep
             raise InputError(f"the study {name} compares both values of {key}, so leave that setting out")
     if name == "depth" and (sweep.heads or q is not None):
         raise InputError("the study depth has its own shapes and processes, so leave out heads and q")
+    if name == "survey" and q is not None:
+        raise InputError("the study survey has no Mess3 factors, so leave out q")
 
     plan = {}
     for start, factors in study.processes.items():
-        process = read_factors(factors, q)
+        process = factors() if callable(factors) else read_factors(factors, q)
         if name == "depth":
             case = DEPTH_CASES[start]
             own_sweep = replace(sweep, layers=len(case.predicted), shapes=tuple(in_order(case.shapes)))
         else:
-            own_sweep = replace(sweep, heads=sweep.heads or study.heads)
+            own_sweep = replace(sweep, heads=sweep.heads or study.heads, spare_heads=study.spare_heads)
         for ending, changes in study.variants.items():
             plan[Configuration.of(start + ending, process, replace(settings, **changes))] = own_sweep
     return plan
 
 
-def _study(name: str) -> Study:
+def _study(name: str) -> Design:
     if name not in STUDIES:
         raise InputError(f"unknown study {quoted(name)}; the known ones are {', '.join(STUDIES)}")
     return STUDIES[name]

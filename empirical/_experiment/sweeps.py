@@ -30,6 +30,7 @@ class Sweep:
     expect: int | None = None
     sample_size: int | None = None
     tolerance: float = DEFAULT_TOLERANCE
+    spare_heads: int = 2
 
     @classmethod
     def read(
@@ -70,11 +71,12 @@ class Sweep:
     def trained_shapes(self, settings: Settings, needed: int) -> list[Shape]:
         """Return the shapes to train, where the theory asks for `needed` heads in each layer.
 
-        By default they have 1 to `needed + 2` heads, and both neighbours of an expected count, as far as those fit.
+        By default they have 1 to `needed + spare_heads` heads, and an expected count with both its neighbours, as far
+        as those fit.
         """
         if self.shapes:
             return list(self.shapes)
-        counts = set(range(1, needed + 3))
+        counts = set(range(1, needed + self.spare_heads + 1))
         if self.expect is not None:
             counts |= {self.expect - 1, self.expect, self.expect + 1}
         fitting = sorted(count for count in counts if 1 <= count <= _room(settings))
