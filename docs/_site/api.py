@@ -48,7 +48,7 @@ def result_types(exported: list[griffe.Alias]) -> list[griffe.Class]:
 def classes_returned_by(item: griffe.Object | griffe.Alias) -> Iterator[griffe.Class]:
     """Yield the project's classes in the type of a function's result, of an attribute or of a class's members."""
     if item.is_class:
-        for name, member in item.members.items():
+        for name, member in item.all_members.items():
             if not name.startswith("_"):
                 yield from classes_returned_by(member)
     elif isinstance(item.annotation, griffe.Expr):
