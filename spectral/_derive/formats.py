@@ -7,6 +7,7 @@ from typing import Any
 import sympy as sp
 
 from spectral._derive.steps import Derivation, Line, Step
+from spectral._numbers.writing import sympy_text
 from spectral._support.about import PAPER, stamp
 from spectral._support.notes import Note
 
@@ -146,7 +147,7 @@ def _json_step(step: Step) -> Any:
 
 def _json_value(value: Any) -> Any:
     if not value.is_Matrix:
-        return str(value)
+        return sympy_text(value)
     # Putting terms in order evaluates them, which for roots without radicals takes seconds.
-    rows = [[sp.sstr(entry, order="none") for entry in value.row(i)] for i in range(value.rows)]
+    rows = [[sympy_text(entry, order="none") for entry in value.row(i)] for i in range(value.rows)]
     return rows[0] if value.rows == 1 else rows

@@ -12,10 +12,12 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from spectral._input.file_symbols import read_symbols, with_formulas_read
 from spectral._input.spreadsheets import read_transition_table
 from spectral._matrices.generalised import read_array
 from spectral._matrices.reading import Reading, read_hmm
 from spectral._matrices.shapes import MAX_ENTRIES
+from spectral._numbers.formulas import STORED, TYPED
 from spectral._process.process import Process
 from spectral._support.about import stamp
 from spectral._support.errors import InputError, quoted
@@ -26,6 +28,7 @@ _MATRICES_KEYS = ("matrices", "transition_matrices")
 _START_KEYS = ("start", "initial_state", "initial")
 _GENERALISED_KEYS = ("generalised", "generalized")
 _NORMALISER_KEYS = ("normaliser", "normalizer", "normalizing_eigenvector")
+_ARRAY_KEYS = (*_MATRICES_KEYS, "transition", "emission", *_START_KEYS, *_NORMALISER_KEYS)
 _NOT_NUMPY = (ValueError, EOFError, SyntaxError, zipfile.BadZipFile, zlib.error)
 _MAX_ARCHIVED_BYTES = 2**26
 _LONG_FRACTION = re.compile(r"-?[0-9]{1,4000}/[1-9][0-9]{0,3999}")
@@ -37,7 +40,8 @@ def load_process(path: str | os.PathLike[str], *, counts: bool = False, generali
     A `.json` or `.npz` file has the key `matrices`, [token][from][to], or else `transition`, [from][to], and perhaps
     `emission`, [state][token]. It may have a `start`, and beside `matrices` the keys `generalised` and `normaliser`.
     A `.npy` file is the matrices alone, and a `.csv` file is the transition matrix of a Markov chain.
-    Entries are numbers, or text such as "1/3".
+    Entries are numbers, or text such as "1/3" or "sqrt(2)/2". They may use the names that the key `symbols` lists,
+    as in "q*(1 - a)". Each becomes a plain `sympy.Symbol`, and text is never evaluated.
 
     Args:
         path: The file's name, whose ending gives its format.
@@ -72,6 +76,7 @@ def load_process(path: str | os.PathLike[str], *, counts: bool = False, generali
 
 def _from_keys(contents: Mapping[str, Any], counts: bool, generalised: bool, notes: list[str]) -> Reading:
     """Return the model that a file's keys describe, and note those that were not used."""
+    contents = with_formulas_read(contents, _ARRAY_KEYS, read_symbols(contents.get("symbols")), TYPED)
     start = _one_of(contents, _START_KEYS)
     has_matrices = any(key in contents for key in _MATRICES_KEYS)
     if has_matrices:
@@ -88,7 +93,7 @@ def _from_keys(contents: Mapping[str, Any], counts: bool, generalised: bool, not
         found = f", only {_listed(list(contents))}" if contents else ""
         raise InputError(f'it has no key "matrices"{found}; give "matrices", or "transition" and "emission"')
 
-    if unused := [key for key in contents if key not in (*used, *_START_KEYS)]:
+    if unused := [key for key in contents if key not in (*used, *_START_KEYS, "symbols")]:
         subject = f"The keys {_listed(unused)} were" if unused[1:] else f"The key {_listed(unused)} was"
         # A misspelt key for the emissions would turn the model into its hidden chain.
         is_chain = not has_matrices and contents.get("emission") is None
@@ -128,8 +133,10 @@ def _without_our_keys(document: dict[str, Any], notes: list[str]) -> Mapping[str
             return [exact(item, depth + 1) for item in value]
         return sp.Rational(value) if isinstance(value, str) and _LONG_FRACTION.fullmatch(value) else value
 
-    ours = ("format", "format_version", "name", "notes", "inexact")
-    return {key: exact(value) for key, value in document.items() if key not in ours}
+    ours = ("format", "format_version", "name", "notes", "inexact", "assumptions")
+    contents = {key: exact(value) for key, value in document.items() if key not in ours}
+    symbols = read_symbols(document.get("symbols"), document.get("assumptions"))
+    return with_formulas_read(contents, _ARRAY_KEYS, symbols, STORED)
 
 
 def _npy(file: Path, notes: list[str]) -> Mapping[str, Any]:
@@ -144,7 +151,7 @@ def _npz(file: Path, notes: list[str]) -> Mapping[str, Any]:
         with file.open("rb") as stream, np.lib.npyio.NpzFile(stream) as archive:
             if archive.files == ["arr_0"]:  # This is numpy's name for an array that was given none.
                 return {"matrices": _archived(archive, "arr_0")}
-            wanted = (*_MATRICES_KEYS, "transition", "emission", *_START_KEYS, *_GENERALISED_KEYS, *_NORMALISER_KEYS)
+            wanted = (*_ARRAY_KEYS, *_GENERALISED_KEYS, "symbols")
             return {key: _archived(archive, key) if key in wanted else None for key in archive.files}
     except InputError:
         raise

@@ -69,26 +69,32 @@ _WITH_LISTS = {
 }
 
 _NAMES = (*_FAMILIES, *_WITH_LISTS)
+_FILE_WITH_VALUES = re.compile(r"(?P<file>.*\.(?:json|npz))\s*\((?P<values>.*)\)", re.IGNORECASE | re.DOTALL)
 
 
 def names_a_file(text: str) -> bool:
-    """Return whether the text ends as the name of a process file does."""
-    return text.strip().lower().endswith(SUFFIXES)
+    """Return whether the text ends as the name of a process file does, or in values for that file's symbols."""
+    return text.strip().lower().endswith(SUFFIXES) or bool(_FILE_WITH_VALUES.fullmatch(text.strip()))
 
 
 def names_a_process(text: str) -> bool:
     """Return whether the text is meant as a file or a named process, and not as a number."""
-    return names_a_file(text) or text.partition("(")[0].strip().lower() in _NAMES
+    return names_a_file(text) or _is_named(text)
+
+
+def _is_named(text: str) -> bool:
+    return text.partition("(")[0].strip().lower() in _NAMES
 
 
 def holds_a_file(text: str) -> bool:
     """Return whether the text names a file, alone or as a part of another process."""
-    return any(map(names_a_file, re.split(r"""[,;)\]'"]""", text)))
+    return any(map(names_a_file, re.split(r"""[,;()\]'"]""", text)))
 
 
 def read_process(text: str, counts: bool = False, generalised: bool = False) -> Process:
     """Return the process of a file or a name. A parameter is a number, a symbol or a formula.
 
+    A file may have values for its symbols after it, as in "chain.json(a=0.1)".
     `counts` and `generalised` are about the files, as in `load_process`.
 
     >>> read_process("Mess3(0.1, a=3/5)"), read_process("rrxor").name
@@ -101,8 +107,11 @@ def read_process(text: str, counts: bool = False, generalised: bool = False) -> 
 
 
 def _read_process(text: str, counts: bool, generalised: bool) -> Process:
-    if names_a_file(text):
+    if text.strip().lower().endswith(SUFFIXES):
         return load_process(text.strip(), counts=counts, generalised=generalised)
+    if (valued := _FILE_WITH_VALUES.fullmatch(text.strip())) and not _is_named(text):
+        process = load_process(valued["file"], counts=counts, generalised=generalised)
+        return process.subs(_values_by_name(valued["values"]))
     match = re.fullmatch(r"(\w+)\s*(?:\((.*)\))?", text.strip(), re.DOTALL)
     if match is None:
         raise InputError(
@@ -174,6 +183,14 @@ def _family_member(name: str, body: str, text: str) -> Process:
         if needed.default is needed.empty and needed.name not in arguments:
             raise InputError(f"{quoted(text)} gives no {needed.name}; {name} takes {', '.join(family.positional)}")
     return family.build(**arguments)
+
+
+def _values_by_name(body: str) -> list[tuple[str, str]]:
+    """Return the names and values in text such as "a=0.1, b=1/3"."""
+    items = [item.partition("=") for item in _split_values(body)]
+    if not all(equals for _, equals, _ in items):
+        raise InputError(f'give each value for a file with its name, as in "p.json(a=0.1)", not {quoted(body)}')
+    return [(name, value) for name, _, value in items]
 
 
 def _split_values(body: str) -> list[str]:

@@ -17,8 +17,6 @@ from spectral._support.errors import InputError
 from spectral._support.notes import InexactNote, Note
 from spectral._support.waiting import progress
 
-MAX_SYMBOLIC_STATES = 6
-MAX_SYMBOLS = 4
 NOT_STATIONARY = (
     "The start is not stationary. It sets Bayes beliefs, word probabilities and samples. H_min and the "
     "constrained belief are about the long run, so they use the stationary distribution that it tends to."
@@ -118,11 +116,7 @@ def exact_reading(
 
 def check_symbols(matrices: tuple[sp.ImmutableMatrix, ...], *vectors: sp.ImmutableMatrix | None) -> None:
     """Refuse a symbolic process that is past the limits."""
-    symbols = symbols_in(*matrices, *vectors)
-    if symbols and (matrices[0].rows > MAX_SYMBOLIC_STATES or len(symbols) > MAX_SYMBOLS):
-        raise InputError(
-            f"a symbolic process is limited to {MAX_SYMBOLIC_STATES} states and {MAX_SYMBOLS} symbols; give numbers"
-        )
+    shapes.check_symbolic_size(matrices[0].rows, len(symbols_in(*matrices, *vectors)))
 
 
 def _with_start(entries: np.ndarray, start: RowLike | None, counts: bool, notes: list[str]) -> Reading:

@@ -16,6 +16,7 @@ from sympy.simplify.fu import TR5
 
 from spectral._algebra.exact import tidy
 from spectral._matrices.printed import printed_decimals, rounding_explains
+from spectral._matrices.shapes import check_symbolic_size
 from spectral._matrices.snapping import snap
 from spectral._matrices.tables import Table
 from spectral._numbers.reading import is_formula, read_expression, read_number
@@ -175,6 +176,7 @@ def _printed(entry: Any, float_digits: int) -> Decimal:
 def _from_expressions(entries: np.ndarray, table: Table, counts: bool) -> np.ndarray:
     """Return entries with symbols or roots in a form in which cancelling alone shows that each row sums to 1."""
     entries = np.frompyfunc(sp.sympify, 1, 1)(entries)
+    check_symbolic_size(entries.shape[1], len(set().union(*(entry.free_symbols for entry in entries.flat))))
     if counts:
         _require_positive(entries.sum((0, 2)), table)
         return np.asarray(entries / entries.sum((0, 2))[:, None])
@@ -217,6 +219,8 @@ def _sums_to_one(values: Floats, row_axis: int) -> bool:
 
 def _refuse_row(table: Table, row: int, total: Any, values: Floats | None) -> NoReturn:
     advice = table.advice
+    if isinstance(total, sp.Expr) and total.free_symbols:
+        advice = "; they must for all values of the symbols, so write one of them as 1 less the others"
     if total == 0:
         is_a_state = "{}" in table.row  # The start and the weights are single rows.
         advice = "; remove that state, or give it a probability" if is_a_state else "; make one of them positive"

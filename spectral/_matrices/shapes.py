@@ -23,6 +23,8 @@ MatricesLike: TypeAlias = SupportsArray | Sequence[MatrixLike]
 LAYOUT = "[token, from, to]"
 MAX_STATES = 64
 MAX_ENTRIES = MAX_STATES**3  # A Markov chain has a token for each state.
+MAX_SYMBOLIC_STATES = 6
+MAX_SYMBOLS = 4
 
 
 def matrices_array(matrices: MatricesLike) -> np.ndarray:
@@ -72,6 +74,14 @@ def check_size(tokens: int, states: int) -> None:
         raise InputError(f"{states} states is past the limit of {MAX_STATES} a factor; merge states, or give factors")
     if (entries := tokens * states**2) > MAX_ENTRIES:
         raise InputError(f"{entries:,} entries is past the limit of {MAX_ENTRIES:,} a factor; pool rare tokens")
+
+
+def check_symbolic_size(states: int, symbols: int) -> None:
+    """Refuse a factor with symbols that is past their limits."""
+    if symbols and (states > MAX_SYMBOLIC_STATES or symbols > MAX_SYMBOLS):
+        raise InputError(
+            f"a symbolic process is limited to {MAX_SYMBOLIC_STATES} states and {MAX_SYMBOLS} symbols; give numbers"
+        )
 
 
 def as_array(value: Any, name: str, parts: tuple[str, ...]) -> np.ndarray:

@@ -9,7 +9,7 @@ from spectral._numbers.reading import (
     read_number,
     split_integers,
 )
-from spectral._numbers.writing import exact_rows, exact_text, short_text
+from spectral._numbers.writing import exact_rows, exact_text, short_text, sympy_text
 
 __all__ = [
     "MAX_LAG",
@@ -22,4 +22,5 @@ __all__ = [
     "read_number",
     "short_text",
     "split_integers",
+    "sympy_text",
 ]

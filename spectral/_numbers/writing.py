@@ -1,5 +1,8 @@
 """Exact numbers as text."""
 
+import builtins
+import keyword
+from collections.abc import Callable
 from decimal import Context, Decimal
 from fractions import Fraction
 from typing import Any
@@ -8,6 +11,19 @@ import sympy as sp
 from sympy.polys.matrices import DomainMatrix
 
 MAX_DIGITS = 50
+_GLANCE = 60
+
+
+class _SympyPrinter(sp.StrPrinter):
+    def _print_Symbol(self, symbol: sp.Symbol) -> str:
+        name = symbol.name
+        is_taken = name in sp.__all__ or keyword.iskeyword(name) or hasattr(builtins, name)
+        return str(name) if name.isidentifier() and not is_taken else f"Symbol({name!r})"
+
+
+class _FormulaPrinter(sp.StrPrinter):
+    def _print_Exp1(self, _: sp.Expr) -> str:
+        return "exp(1)"
 
 
 def exact_text(number: Fraction | sp.Rational) -> str:
@@ -22,9 +38,38 @@ def exact_rows(matrix: Any) -> list[list[str]]:
     return [[exact_text(x) if x else "0" for x in row] for row in rows]
 
 
-def entry_texts(matrix: sp.MatrixBase) -> list[list[str]]:
-    """Return the rows of any sympy matrix as text that `sympy.sympify` reads."""
-    return [[exact_text(entry) if entry.is_Rational else str(entry) for entry in row] for row in matrix.tolist()]
+def sympy_text(value: sp.Expr, order: str | None = None) -> str:
+    """Return text that `sympy.sympify` reads back, even with a symbol whose name means something else there.
+
+    >>> sympy_text(sp.Symbol("zeta") + sp.Symbol("p"))
+    "p + Symbol('zeta')"
+    """
+    return exact_text(value) if value.is_Rational else str(_SympyPrinter({"order": order}).doprint(value))
+
+
+def formula_text(value: sp.Expr) -> str:
+    """Return text that `read_expression` reads back, in which E is only ever a symbol."""
+    return exact_text(value) if value.is_Rational else str(_FormulaPrinter().doprint(value))
+
+
+def entry_texts(matrix: sp.MatrixBase, write: Callable[[sp.Expr], str] = sympy_text) -> list[list[str]]:
+    """Return the rows of any sympy matrix as exact text."""
+    return [[write(entry) for entry in row] for row in matrix.tolist()]
+
+
+def glance_text(value: sp.Expr) -> str:
+    """Return a value for a sentence or a small table: exact where that is short, and else to four digits or cut off.
+
+    >>> glance_text(sp.Rational(7, 10)), glance_text(sp.Rational(1, 3)), glance_text(sp.Rational(10**9, 3**19))
+    ('0.7', '1/3', '0.8604')
+    """
+    if value.is_Rational and len(exact := short_text(value)) <= 8:
+        return exact
+    if value.is_number:
+        number = complex(value.evalf(chop=not value.is_real))
+        return f"{number if number.imag else number.real:.4g}"
+    text = str(value)
+    return text if len(text) <= _GLANCE else f"{text[: _GLANCE - 3]}..."
 
 
 def short_text(number: Fraction | sp.Rational) -> str:

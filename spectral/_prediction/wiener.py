@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
+import sympy as sp
 
 from spectral._matrices.reading import FittedModel
 from spectral._numbers.reading import read_integer
 from spectral._numeric.arrays import NumericProcess
+from spectral._prediction.symbolic_wiener import symbolic_wiener_weights
 from spectral._process.process import Process, one_process
 from spectral._support.errors import InputError
 from spectral._support.floats import Floats
@@ -15,28 +17,33 @@ MAX_CONTEXT = 256
 _MAX_FEATURES = 2304
 
 
-def wiener_weights(process: Process | FittedModel, context: int = 10) -> Floats:
+def wiener_weights(process: Process | FittedModel, context: int = 10) -> Floats | sp.ImmutableMatrix:
     """Return the best linear weight of each lag, where Eq. 3 has zeta^k.
 
     For a process other than Mess3, this is the part of the best linear term that lies along g(z).
 
     Args:
-        process: One factor, without symbols.
+        process: One factor. With symbols the context must be short.
         context: The number of positions in a sequence, BOS included, from 2 to 256.
 
     Returns:
-        The weights of lags 0 to `context - 2`.
+        The weights of lags 0 to `context - 2`: an array of floats, or with symbols an exact sympy row.
 
     Raises:
-        InputError: If the process has symbols, `context` is out of range, or tokens times lags are more than 2,304.
+        InputError: If `context` is out of range, or tokens times lags are more than 2,304. With symbols, if the
+            context is too long: the message says which is not.
 
     Example:
         >>> import spectral
         >>> wiener_weights(spectral.mess3(zeta="0.7"))[:3].round(3).tolist()
         [0.915, 0.548, 0.328]
+        >>> wiener_weights(spectral.mess3(zeta="z", q=1), context=3)
+        Matrix([[1, 0]])
     """
     factor = one_process(process)
     context = read_context([factor], context)
+    if factor.free_symbols:
+        return symbolic_wiener_weights(factor, context)
     numeric = factor.numeric()
     return along_displacement(numeric, wiener_effects(numeric, context))
 

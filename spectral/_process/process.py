@@ -1,6 +1,7 @@
 """`Process`: the documented face of a hidden Markov model. Its arithmetic is in `exact.py`."""
 
 import copy
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -13,13 +14,13 @@ from numpy.typing import NDArray
 from sympy.polys.matrices import DomainMatrix
 
 from spectral._algebra.eigenspaces import Eigenspace, eigenspaces, symbolic_power
-from spectral._algebra.exact import symbols_in, tidy, to_sympy
+from spectral._algebra.exact import is_rational, symbols_in, tidy, to_sympy
 from spectral._matrices.generalised import read_array
 from spectral._matrices.reading import FittedModel, Reading, is_fitted_model, read_fitted_model
 from spectral._matrices.shapes import MatricesLike, RowLike
 from spectral._numbers.reading import NumberLike
 from spectral._numbers.tokens import read_token, read_word
-from spectral._numbers.writing import entry_texts
+from spectral._numbers.writing import entry_texts, formula_text
 from spectral._numeric.arrays import NumericProcess
 from spectral._numeric.sampling import generator, sample_sequences
 from spectral._process.exact import ExactProcess, Normalisation
@@ -37,7 +38,7 @@ Target = Literal["belief", "predictive"]
 _PICKLED = ("matrices", "name", "notes", "_start", "_normaliser", "_independent")
 
 
-@dataclass(frozen=True, init=False, repr=False)
+@dataclass(frozen=True, init=False, repr=False, eq=False)
 class Process:
     """An edge-emitting hidden Markov model, or a generalised one, with exact or symbolic entries.
 
@@ -46,7 +47,8 @@ class Process:
     Args:
         matrices: An array or nested lists of shape (tokens, states, states). Entry [x][i][j] is the probability of
             emitting token x and moving to state j, from state i. Floats are snapped to fractions as a whole, and
-            `notes` says how. A fitted hmmlearn model will do too.
+            `notes` says how. An entry may be a sympy expression, or text such as "1/3" or "q*(1 - a)". A fitted
+            hmmlearn model will do too.
         start: The distribution of the state before the first token. By default it is the stationary one, pi. A
             process with several closed classes needs one.
         generalised: Whether the entries may be any real numbers. A word w then has the probability eta_0 T^(w) tau.
@@ -70,13 +72,13 @@ class Process:
 
     matrices: tuple[sp.ImmutableMatrix, ...]
     """T^(x) for each token x, of shape (states, states)."""
-    name: str = field(compare=False)
-    notes: tuple[Note, ...] = field(compare=False)
+    name: str
+    notes: tuple[Note, ...]
     """What was assumed in reading the input, such as a float that was snapped."""
     _start: sp.ImmutableMatrix | None = None
     _normaliser: sp.ImmutableMatrix | None = None
-    _given_array: np.ndarray | None = field(init=False, compare=False, default=None)
-    _independent: Any = field(init=False, compare=False, default=None)  # See `combinations.independent_factors`.
+    _given_array: np.ndarray | None = field(init=False, default=None)
+    _independent: Any = field(init=False, default=None)  # See `combinations.independent_factors`.
 
     def __init__(
         self,
@@ -114,6 +116,13 @@ class Process:
 
     def __repr__(self) -> str:
         return f"<Process {self.name}: {self.token_count} tokens, {self.state_count} states>"
+
+    def __eq__(self, other: object) -> bool:
+        """Return whether the matrices, start and normaliser are equal, however their formulas are written."""
+        return self._identity == other._identity if isinstance(other, Process) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self._identity)
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave the cached results out of a pickle."""
@@ -499,21 +508,27 @@ class Process:
         return draw_bayes_beliefs(ax, self.name, self.numeric())
 
     def to_json(self) -> dict[str, Any]:
-        """Return the process as a process file holds it. `load_process` reads it back, if the entries are rational.
+        """Return the process as a process file holds it. `load_process` reads it back.
 
         Returns:
             `name`, `notes`, `matrices` with each entry as exact text, and `start` unless it is the only stationary
             one. A generalised process has `generalised` and `normaliser`. For estimates, `inexact` says why they are.
+            `symbols` has the names of the symbols, and `assumptions` what sympy was told of them, if anything.
 
         Example:
             >>> from spectral import coin
             >>> coin("1/3").to_json()["matrices"]
             [[['1/3']], [['2/3']]]
         """
-        document = stamp("process") | {"name": self.name} | definition(self)
+        document = stamp("process") | {"name": self.name} | _declarations(self.free_symbols) | definition(self)
         if reason := inexact_reason(self.notes):
             document["inexact"] = reason
         return document | {"notes": [*map(str, self.notes)]}
+
+    @cached_property
+    def _identity(self) -> tuple[sp.ImmutableMatrix | None, ...]:
+        parts = (self._start, self._normaliser, *self.matrices)
+        return tuple(part if part is None or is_rational(part) else tidy(part) for part in parts)
 
     @cached_property
     def _exact(self) -> ExactProcess:
@@ -537,12 +552,22 @@ class Process:
 
 def definition(process: Process) -> dict[str, Any]:
     """Return the arguments of `Process` that set the process and are not at their defaults, in exact text."""
-    arguments: dict[str, Any] = {"matrices": [*map(entry_texts, process.matrices)]}
+    arguments: dict[str, Any] = {"matrices": [entry_texts(matrix, formula_text) for matrix in process.matrices]}
     if process._start is not None:
-        arguments["start"] = entry_texts(process._start)[0]
+        arguments["start"] = entry_texts(process._start, formula_text)[0]
     if process.generalised:
-        arguments |= {"generalised": True, "normaliser": entry_texts(process.normaliser.T)[0]}
+        arguments |= {"generalised": True, "normaliser": entry_texts(process.normaliser.T, formula_text)[0]}
     return arguments
+
+
+def _declarations(symbols: Iterable[sp.Symbol]) -> dict[str, Any]:
+    """Return the keys `symbols` and `assumptions` of a process file, unless they would be empty."""
+    facts = {
+        symbol.name: sorted(fact for fact, holds in symbol.assumptions0.items() if holds and fact != "commutative")
+        for symbol in sorted(symbols, key=str)
+    }
+    keys = {"symbols": list(facts), "assumptions": {name: listed for name, listed in facts.items() if listed}}
+    return {key: value for key, value in keys.items() if value}
 
 
 def with_values(process: Process, values: Mapping[sp.Symbol, sp.Expr], notes: list[str]) -> Process:
@@ -572,11 +597,13 @@ def one_process(process: Process | FittedModel) -> Process:
 
 
 def require_numbers(process: Process) -> None:
-    """Raise an `InputError` that names the symbols, if the process has any."""
-    if process.free_symbols:
-        names = ", ".join(sorted(map(str, process.free_symbols)))
-        example = ", ".join(f"{name}=..." for name in names.split(", "))
-        raise InputError(
-            f"{process.name} is symbolic; give a value for {names}: write numbers in their place, "
-            f"or in Python call .subs({example})"
-        )
+    """Raise an `InputError` that names the symbols and says how to give them values, if the process has any."""
+    if not process.free_symbols:
+        return
+    names = sorted(map(str, process.free_symbols))
+    values = ", ".join(f"{name}=..." for name in names)
+    file = re.match(r"[^(]*\.(json|npz)\b", process.name, re.IGNORECASE)
+    typed = f'after the name of the file, as in "{file[0]}({values})"' if file else "as numbers in the typed name"
+    raise InputError(
+        f"{process.name} is symbolic; give a value for {', '.join(names)} {typed}, or in Python by .subs({values})"
+    )

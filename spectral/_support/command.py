@@ -33,16 +33,28 @@ class Parser(argparse.ArgumentParser):
         raise InputError(f"{message} (see {self.prog} --help)")
 
 
+def _with_negative_values(words: Sequence[str]) -> list[str]:
+    """Return the words with a space before each negative value, which argparse would take for a flag.
+
+    Those are numbers such as -1/2, and after --zeta also formulas such as -a. The readers strip the space.
+    """
+    marked, flag = [], ""
+    for word in words:
+        if word.startswith("--") or word == "-h":
+            flag = word
+        is_value = _NEGATIVE_NUMBER.match(word) or (flag == "--zeta" and word != flag and word.startswith("-"))
+        marked.append(f" {word}" if is_value else word)
+    return marked
+
+
 def run(parser: Parser, job: Callable[[argparse.Namespace], int], argv: Sequence[str] | None) -> int:
     """Parse the arguments and run `job`. Bad input gives one line on standard error and status 2."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A user's own text may not fit the terminal's encoding.
-    # argparse takes -1/2 and -5e-1 for flags. A leading space makes them values, and the readers strip it.
-    words = [f" {w}" if _NEGATIVE_NUMBER.match(w) else w for w in (sys.argv[1:] if argv is None else argv)]
     try:
         end_startup()
         with showing_progress():
-            status = job(parser.parse_args(words))
+            status = job(parser.parse_args(_with_negative_values(sys.argv[1:] if argv is None else argv)))
         sys.stdout.flush()
     except InputError as error:
         print(f"{parser.prog}: error: {' '.join(str(error).split())}", file=sys.stderr)

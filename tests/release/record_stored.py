@@ -34,6 +34,9 @@ PROCESSES = {
     "started": spectral.Process(spectral.even_ones().matrices, start=[0, 1]),
     "generalised": spectral.tom_quantum(1, 3),
     "mixture": spectral.mixture([spectral.even_ones(), spectral.coin("0.9")], ["1/4", "3/4"]),
+    "symbolic": spectral.from_hmm([["1 - a", "a"], ["beta", "1 - beta"]], start=["w", "1 - w"]).subs(
+        w=sp.Symbol("w", positive=True)
+    ),
 }
 DEPTH_CERTIFICATES = {
     "depth-shared-modes": ([0.9, 0.45, -0.5], {"layers": 3}),

@@ -146,3 +146,9 @@ def test_a_run_of_floats_that_were_rounded_otherwise_is_found_and_reused(precisi
 )
 def test_a_stored_process_opens_as_it_was(name, process):
     assert spectral.load_process(STORED / "format-2" / "processes" / f"{name}.json") == process
+
+
+def test_a_stored_process_keeps_its_symbols():
+    process = spectral.load_process(STORED / "format-2" / "processes" / "symbolic.json")
+    assert {symbol.name: symbol.is_positive for symbol in process.free_symbols} == {"a": None, "beta": None, "w": True}
+    assert process.subs(a=0.1, beta=0.3, w=1) == spectral.from_hmm([[0.9, 0.1], [0.3, 0.7]], start=[1, 0])
