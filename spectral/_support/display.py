@@ -19,6 +19,10 @@ def blocks_text(blocks: Iterable[Block]) -> str:
 class Displayed:
     """A result that a notebook shows as HTML, and IPython as text, from the same few blocks."""
 
+    def __init_subclass__(cls) -> None:
+        # IPython prefers a class's own __repr__, such as a dataclass has, to a _repr_pretty_ that it only inherits.
+        cls._repr_pretty_ = cls._repr_pretty_  # type: ignore[method-assign]
+
     def _display(self) -> Sequence[Block]:
         """Return the answer in a sentence or two, and perhaps a short table."""
         raise NotImplementedError

@@ -2,9 +2,9 @@
 
 import inspect
 import json
-from types import SimpleNamespace
 
 import pytest
+from IPython.lib.pretty import pretty
 from matplotlib.figure import Figure
 
 import conic
@@ -27,24 +27,19 @@ def results():
     return {type(result).__name__: result for result in made}
 
 
-def shown(result):
-    """Return the text that IPython shows."""
-    if not hasattr(result, "_repr_pretty_"):
-        return repr(result)
-    texts = []
-    result._repr_pretty_(SimpleNamespace(text=texts.append), False)
-    return "".join(texts)
-
-
 @pytest.mark.parametrize("kind", KINDS)
 def test_json_and_display(results, kind):
     result = results[kind]
     assert json.loads(json.dumps(result.to_json(), allow_nan=False)) == result.to_json()
-    assert 0 < len(shown(result).splitlines()) <= 20
-    assert "array(" not in repr(result) + shown(result)
+    assert 0 < len(pretty(result).splitlines()) <= 20
+    assert "array(" not in repr(result) + pretty(result)
     if kind != "Cover":
         assert "<p>" in result._repr_html_()
         assert NAME not in result._repr_html_()
+
+
+def test_ipython_shows_the_answer_in_words(results):
+    assert pretty(results["Depth"]).startswith("2 layers need 2 heads")
 
 
 @pytest.mark.parametrize("kind", sorted(EXPORTED - WITHOUT_FIGURE))
