@@ -18,6 +18,7 @@ FAINT_HEAD = 0.02  # A kernel below this is taken for noise,
 _FAINT_OUTPUT = 0.02  # and so is one of the output.
 _COMPARED_LAGS = 3
 _NO_GAIN = 1e-9
+_LAG = "A token's lag is how many steps back it lies."
 _BELIEF = "the belief (the exact chance of each hidden state)"
 
 
@@ -50,7 +51,7 @@ def findings(analysis: Analysis) -> list[str]:
     paragraphs = [
         _belief(analysis),
         _use(analysis),
-        _joined([*(_carriers(analysis, factor) for factor in factors), nudge]),
+        _joined([_LAG, *(_carriers(analysis, factor) for factor in factors), nudge]),
         _joined(_output(analysis, factor) for factor in factors),
         _theory(analysis),
         heads_together(analysis),
@@ -224,7 +225,7 @@ def _output(analysis: Analysis, factor: int) -> str:
     if np.abs(bayes).max() < _FAINT_OUTPUT:
         return ""
     subject = f"For factor {factor + 1} the" if len(analysis.process.factors) > 1 else "The"
-    lags = f"the tokens at lags 0 to {len(bayes) - 1}" + (not factor) * " (steps back)"
+    lags = f"the tokens at lags 0 to {len(bayes) - 1}"
     text = f"{subject} output weighs {lags} by {_signed(output)}, and Bayes by {_signed(bayes)}."
     clear = np.abs(bayes) >= _FAINT_OUTPUT
     missed = np.flatnonzero(clear & (output * np.sign(bayes) < np.abs(bayes) / 4))

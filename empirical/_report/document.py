@@ -29,6 +29,8 @@ class Table:
     on_page: bool = True
     source: str = ""
     """The places in the paper to compare it with, such as "Table 2"."""
+    first_column: int = 0
+    """The page leaves out the columns before this one."""
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,9 @@ def number(value: object) -> str:
         return "n/a"
     if not isinstance(value, float):
         return str(value)
-    return f"{value:.3f}" if value == 0 or 0.01 <= abs(value) < 1000 else f"{value:.2e}"
+    if value == 0:
+        return "0"
+    return f"{value:.3f}" if 0.01 <= abs(value) < 1000 else f"{value:.2e}"
 
 
 def _csv(table: Table) -> str:

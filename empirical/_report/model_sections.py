@@ -59,7 +59,7 @@ def _prediction(analysis: Analysis) -> Section:
     prediction = analysis.prediction
     method = (
         f"The model is measured on {analysis.sequences:,} new sequences of {len(prediction.by_position):,} positions. "
-        "Whatever is fitted is fitted on one half, and scored on the other. The page counts layers and heads from 1, "
+        "Each fit below is made on one half and scored on the other. The page counts layers and heads from 1, "
         "and positions and lags from 0."
     )
     if analysis.in_context:

@@ -180,8 +180,8 @@ def _geometry(analysis: Analysis, nudge: str) -> Section:
         figures.geometry(analysis.geometry),
         caption="The constrained belief, as a linear fit reads it from the skip connection plus one head, and plus all "
         "heads. With an MLP, the last column is the Bayes belief after it. A point has the colour of its true belief.",
-        look_for="A sharp picture from one head means that it carries that factor alone. If only all heads give one, "
-        "they share the work.",
+        look_for="An R\u00b2 near 1 from one head means that it carries that factor alone. If only all heads reach "
+        "that, they share the work.",
         source="Figure 1 and Appendix K",
     )
     rows = [[g.source, g.target, n + 1, r2] for g in analysis.geometry for n, r2 in enumerate(g.r2)]

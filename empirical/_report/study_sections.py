@@ -90,8 +90,8 @@ def _appendix_h(measured: Measured, nudge: str) -> list[Section]:
         "its own. Does the third head lower the loss, or only make the single heads easier to read?"
     )
     caption = (
-        "Means over seeds. For each eigenvalue, raw R2 is how well the best single head's attention follows its decay, "
-        "and alpha R2 how well the heads' signed sum does."
+        "Means over seeds. For each eigenvalue, raw R\u00b2 is how well the best single head's attention follows its "
+        "decay, and alpha R\u00b2 how well the heads' signed sum does."
     )
     table = Table("two-against-three", caption, header, rows, source="Appendix H")
     return [Section("Two heads against three", [question, table, nudge])]

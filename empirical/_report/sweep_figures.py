@@ -21,6 +21,7 @@ def gains(validations: Sequence[Validation]) -> Figure:
     several = len(validations) > 1
     rows = [(v, gain) for v in validations for gain in (_deciding(v.gains) if several else v.gains)]
     figure, ((axes,),) = panels(1, 1, 9, 1.2 + (0.22 if several else 0.4) * len(rows))
+    axes.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(min(v.tolerance for v in validations))))
     for y, (validation, gain) in enumerate(rows):
         axes.vlines(validation.tolerance, y - 0.5, y + 0.5, color="0.2", linestyle="--", linewidth=1, label="tolerance")
         if gain.predicted is not None:
@@ -30,7 +31,6 @@ def gains(validations: Sequence[Validation]) -> Figure:
         if gain.low is not None and gain.high is not None:
             axes.plot([gain.low, gain.high], [y, y], "|-", color=_COLOURS[gain.status])
     axes.axvline(0, color="0.85", linewidth=0.7, zorder=0)
-    axes.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(min(v.tolerance for v in validations))))
     labels = [f"{several * f'{v.name}: '}{gain.name}{_REQUIRED[gain.claim]}" for v, gain in rows]
     axes.set_yticks(range(len(rows)), labels, fontsize=8 if several else 10, parse_math=False)
     axes.set(xlabel="gain (nats a token)", ylim=(len(rows) - 0.5, -0.5))

@@ -76,8 +76,7 @@ def _legibility(validations: Sequence[Validation], models: Sequence[list[Profile
         "legibility",
         figures.legibility(validations, models),
         caption="How well each model matches the theory's weights on lags 1 to 6, for its worst factor. The single "
-        "head's attention is freely rescaled and may keep to the even or the odd lags, while the routed sum is not "
-        "fitted.",
+        "head is judged leniently: its attention is freely rescaled, and may keep to the even or the odd lags.",
         look_for="The routed sum should be near 1 from the predicted head count on, even where no single head is.",
         source="Figure 7b",
     )

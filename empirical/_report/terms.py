@@ -6,8 +6,9 @@ from spectral._support import PAPER
 TERMS = {
     "The paper": f'"{PAPER}". It gives the theory that is tested here.',
     "Process": "What makes the data. It moves between hidden states and emits a token at each step. Models see only "
-    "the tokens. Mess3 is a process with three states and three tokens, of which each token is a noisy hint.",
-    "Factor": "One of several independent processes that run side by side. A token then stands for one token of each.",
+    "the tokens. Mess3 is a process with three states and three tokens. A token names the state with chance q.",
+    "Factor": "One of several independent processes that run side by side, written A x B. A token then stands for one "
+    "token of each.",
     "Belief": "The exact chance of each hidden state, given the tokens so far, by Bayes' rule. The Bayes predictor "
     "predicts from it, and no model can do better.",
     "KL": "A model's cross-entropy less that of the Bayes predictor, in nats a token. It is the loss on this page, and "

@@ -77,8 +77,8 @@ def _models(validations: Sequence[Validation]) -> Section:
     def sweep(validation: Validation) -> str:
         rows = validation.head_counts
         shapes = ", ".join(shape_text(row.shape) for row in rows)
-        by_layer = ", layer by layer" if validation.prediction.layers > 1 else ""
-        return f"The numbers of heads are {shapes}{by_layer}, with {counted(rows[0].seeds, 'random seed')} for each."
+        lead = "Layer by layer, the" if validation.prediction.layers > 1 else "There is one layer, and the"
+        return f"{lead} head counts are {shapes}. Each is trained from {counted(rows[0].seeds, 'random seed')}."
 
     return Section(
         "The models",
@@ -176,7 +176,8 @@ def _gain_table(validations: Sequence[Validation]) -> Table:
         for gain in v.gains
     ]
     caption = "Each head's gain in nats a token. The last column is what the prediction requires of it."
-    return Table("gains", caption, header, rows, on_page=len(rows) <= _MAX_ROWS or len(validations) == 1)
+    alone = len(validations) == 1
+    return Table("gains", caption, header, rows, on_page=alone or len(rows) <= _MAX_ROWS, first_column=int(alone))
 
 
 def _loss_table(validations: Sequence[Validation]) -> Table:
@@ -187,7 +188,9 @@ def _loss_table(validations: Sequence[Validation]) -> Table:
             heads = shape_text(row.shape) if len(row.shape) > 1 else row.heads
             counts = [row.seeds, len(row.stalled), len(row.diverged)]
             rows.append([v.name, v.settings.preset, heads, row.best, row.median, *counts])
-    return Table("head-counts", "The seeds of each head count.", header, rows, on_page=len(validations) == 1)
+    return Table(
+        "head-counts", "The seeds of each head count.", header, rows, on_page=len(validations) == 1, first_column=2
+    )
 
 
 def _doubts(validations: Sequence[Validation]) -> Section:
