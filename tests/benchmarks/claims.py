@@ -1,0 +1,165 @@
+"""The table of docs/reproduction.md that sets the preset `fast` beside the paper's own training.
+
+python tests/benchmarks/claims.py runs/claims
+
+It trains what the folder lacks, which under `paper` takes hours, and resumes if stopped. With --no-training it measures
+the models that are there. Each cell is the mean over seeds, with their lowest and highest.
+"""
+
+import argparse
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from empirical import Settings, measure
+from empirical._configuration.configuration import Configuration
+from empirical._experiment.procedure import validate_all
+from empirical._experiment.sweeps import Sweep
+from empirical._runs.model_files import TrainedModel
+from spectral._input import read_factors
+
+RECIPES = {"fast": "`fast`", "no-nudge": "`fast` with no nudge", "paper": "`paper`"}
+
+
+class Case(NamedTuple):
+    zeta: tuple[str, str]
+    heads: int
+    settings: dict = {}  # noqa: RUF012
+
+
+CASES = {
+    "distinct-positive": Case(("0.7", "0.4"), 2),
+    "same-magnitude": Case(("0.5", "-0.5"), 2),
+    "one-hot": Case(("0.5", "-0.5"), 2, {"one_hot": True}),
+    "distinct-magnitude": Case(("0.7", "-0.5"), 2),
+    "three-heads": Case(("0.7", "-0.5"), 3),
+    "six-heads": Case(("0.7", "-0.5"), 6),
+    "negative-small": Case(("-0.5", "-0.5"), 2),
+    "negative-default": Case(("-0.5", "-0.5"), 2, {"init": "default"}),
+}
+
+
+class Measured:
+    """One model file, with each measurement taken when it is first needed."""
+
+    def __init__(self, path):
+        self.path, file = path, TrainedModel.read(path)
+        self.kl, self.subject = file.record["kl"], (file.model, file.configuration.process)
+
+    @cached_property
+    def attention(self):
+        return measure.effective_attention(*self.subject)
+
+    @cached_property
+    def raw(self):
+        return measure.raw_attention(*self.subject)
+
+    @cached_property
+    def subspaces(self):
+        return measure.factor_subspaces(*self.subject)
+
+    @cached_property
+    def writes(self):
+        return measure.ov_writes(*self.subject, self.subspaces)
+
+    @cached_property
+    def last_lags(self):
+        return measure.lag_ablation(*self.subject).last_relevant
+
+    @cached_property
+    def energy(self):
+        """(steps, heads, factors), with the head that ends with most of the second factor last."""
+        energy = measure.training_dynamics([self.path]).energy[0]
+        return energy[:, np.argsort(energy[-1, :, 1])]
+
+    def leakage(self):
+        """The larger of the shares that a factor gets from the other factor's head, at the end."""
+        return max(self.energy[-1, 1, 0], self.energy[-1, 0, 1])
+
+    def handed_over(self):
+        """How far the second factor's head's writes into the first factor have fallen from their peak."""
+        return self.energy[:, 1, 0].max() - self.energy[-1, 1, 0]
+
+    def diagonal(self):
+        """The attention at lag 0 of the head that serves the even lags."""
+        profiles = self.raw.profiles
+        return profiles[np.argmax(profiles[:, 2] - profiles[:, 1]), 0]
+
+
+def best_head(factor, plain_decay=True):
+    """The R2 of the head whose own pattern fits a factor best."""
+    return lambda m: np.nanmax((m.raw.r2_all_lags if plain_decay else m.raw.r2)[:, factor])
+
+
+def collaboration(m):
+    return measure.coupling(m.attention).collaboration
+
+
+def effective_heads(m):
+    return measure.coupling(m.attention).mean_effective_heads
+
+
+def variance(m):
+    return m.subspaces.explained_together
+
+
+ROWS = [
+    *((name, "KL, in 1e-5 nats", lambda m: 1e5 * m.kl) for name in CASES),
+    *((name, "Variance in the subspaces", variance) for name in list(CASES)[:4] if name != "one-hot"),
+    ("distinct-positive", "OV inside them, from the weights", lambda m: 1 - m.writes.from_weights[:, -1].mean()),
+    ("distinct-positive", "OV inside them, on real sequences", lambda m: 1 - m.writes.realised[:, -1].mean()),
+    ("distinct-positive", "Leakage", Measured.leakage),
+    ("distinct-positive", "Share of 0.7 handed over", Measured.handed_over),
+    ("distinct-positive", "Best head's R² for 0.7^k", best_head(0)),
+    ("distinct-positive", "Best head's R² for 0.4^k", best_head(1)),
+    ("distinct-positive", "Last lag that matters for 0.7", lambda m: m.last_lags[0]),
+    ("distinct-positive", "Last lag that matters for 0.4", lambda m: m.last_lags[1]),
+    *((name, "Best head's R² for the first factor", best_head(0)) for name in list(CASES)[1:5] if name != "one-hot"),
+    *((name, "Best head's R² for the second, on any parity", best_head(1, False)) for name in list(CASES)[3:5]),
+    *((name, "Collaboration", collaboration) for name in list(CASES)[3:6]),
+    *((name, "Effective heads", effective_heads) for name in list(CASES)[3:6]),
+    *((name, "Diagonal attention", Measured.diagonal) for name in list(CASES)[1:3]),
+    *((name, "The skip connection's share of lag 0", lambda m: m.attention.skip.mean()) for name in list(CASES)[1:3]),
+    *((name, "R² of α, for the worse factor", lambda m: m.attention.r2().min()) for name in list(CASES)[6:]),
+]
+
+
+def train(recipe, case, folder, seeds):
+    settings = Settings(preset="paper" if recipe == "paper" else "fast", **case.settings)
+    configuration = Configuration.of("model", read_factors(case.zeta), settings)
+    if recipe == "no-nudge":
+        configuration = replace(configuration, recipe=replace(configuration.recipe, nudge=0))
+    validate_all({configuration: Sweep.read(seeds=seeds, heads=[case.heads])}, folder)
+
+
+def cell(values):
+    if not values:
+        return "not run"
+    digits = 0 if np.mean(values) >= 10 else 2
+    return f"{np.mean(values):.{digits}f} ({min(values):.{digits}f} to {max(values):.{digits}f})"
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--recipes", nargs="+", choices=RECIPES, default=list(RECIPES))
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--no-training", action="store_true")
+    arguments = parser.parse_args()
+
+    models = {}
+    for recipe in arguments.recipes:
+        for name, case in CASES.items():
+            folder = arguments.folder / recipe / name
+            if not arguments.no_training:
+                train(recipe, case, folder, arguments.seeds)
+            models[recipe, name] = [Measured(path) for path in sorted(folder.glob("models/*.safetensors"))]
+
+    print("| Models | Figure |", " | ".join(RECIPES[recipe] for recipe in arguments.recipes), "|")
+    print("|---|---|" + "---:|" * len(arguments.recipes))
+    for name, title, figure in ROWS:
+        cells = [cell([figure(model) for model in models[recipe, name]]) for recipe in arguments.recipes]
+        print(f"| {name} | {title} |", " | ".join(cells), "|", flush=True)
