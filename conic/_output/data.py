@@ -2,10 +2,15 @@
 
 from conic._data.result import DataCount
 from conic._output.account import Account
-from spectral._support import Column, Floats, Table, counted, quoted
+from spectral._support import Block, Column, Floats, Table, counted, quoted
 
 _SHOWN_TOKENS = 8
 _SHOWN_LAGS = 12
+
+_HOW_TO_READ = (
+    "Attention cannot be negative, so a pattern that changes sign is a difference of heads, and takes two even alone. "
+    "Heads may therefore look alike, and the last pattern may be only noise."
+)
 
 
 def data_account(count: DataCount) -> Account:
@@ -43,17 +48,15 @@ def _limits(count: DataCount) -> str:
     )
 
 
-def _profiles(count: DataCount) -> list[Table]:
+def _profiles(count: DataCount) -> list[Block]:
     if not count.h_data:
         return []
     cut = " (--json has every lag)" * (count.max_lag > _SHOWN_LAGS)
-    tables = [
-        _by_lag(f"Lag profiles: the attention of the counted heads, on all the data{cut}", "head", count.attention)
-    ]
-    if count.h_data > 1:
-        title = "The patterns of either sign that they supply together, strongest first"
-        tables.append(_by_lag(title, "pattern", count.patterns))
-    return tables
+    heads = _by_lag(f"Lag profiles: the attention of the counted heads{cut}", "head", count.attention)
+    if count.h_data == 1:
+        return [heads]
+    title = "The patterns that the counted heads supply together, strongest first"
+    return [_by_lag(title, "pattern", count.patterns), heads, _HOW_TO_READ]
 
 
 def _by_lag(title: str, noun: str, profiles: Floats) -> Table:
