@@ -55,6 +55,7 @@ nav:
   - Tutorial:
       - concepts.md
       - tour.md
+      - notebooks/from_tokens.md
   - Tasks:
       - processes.md
       - sources.md

@@ -1,6 +1,7 @@
 """Text that stays text in a spreadsheet, in Markdown and in LaTeX."""
 
 import re
+import unicodedata
 
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(/\d+|[eE][-+]?\d+)?")
 """A decimal or a fraction."""
@@ -18,8 +19,15 @@ _LATEX_MARKS = str.maketrans(
         "<": r"\textless{}",
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
+        "\N{MINUS SIGN}": "$-$",
+        "\N{MULTIPLICATION SIGN}": r"$\times$",
+    }
+    | {
+        letter: rf"$\{unicodedata.name(letter).split()[-1].lower().replace('lamda', 'lambda')}$"
+        for letter in "αβγδεζηθικλμνξπρστυφχψω"
     }
 )
+_NOT_IN_LATEX = re.compile("[^ -~À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿ]")
 
 
 def csv_text(text: str) -> str:
@@ -34,8 +42,12 @@ def markdown_text(text: str) -> str:
 
 
 def latex_text(text: str) -> str:
-    """Return the text on one line, with whatever LaTeX would act on escaped."""
-    return re.sub("-(?=-)", "-{}", one_line(text).translate(_LATEX_MARKS))
+    """Return the text on one line, with whatever LaTeX would act on escaped.
+
+    A character that is not in pdflatex's default fonts is given by its code point.
+    """
+    escaped = re.sub("-(?=-)", "-{}", one_line(text).translate(_LATEX_MARKS))
+    return _NOT_IN_LATEX.sub(lambda match: f"(U+{ord(match[0]):04X})", escaped)
 
 
 def one_line(text: str) -> str:

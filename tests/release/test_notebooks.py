@@ -11,7 +11,11 @@ from nbclient import NotebookClient
 ROOT = Path(__file__).parents[2]
 NOTEBOOKS = sorted(ROOT.glob("docs/notebooks/*.ipynb"))
 ANSWERS = {
-    "from_tokens": ["These data pay for 2 heads", "2 heads bring all but a negligible loss", "Confirmed"],
+    "from_tokens": [
+        "These data pay for 2 heads",
+        "2 heads bring all but a negligible loss",
+        "The loss levels off at 2",
+    ],
 }
 TRAINS = {"from_tokens"}
 

@@ -4,6 +4,8 @@ import csv
 import io
 import json
 import re
+import shutil
+import subprocess
 from xml.etree import ElementTree
 
 import numpy as np
@@ -74,3 +76,19 @@ def test_counts_and_wrapping():
     assert [counted(n, "head") for n in (0, 1, 2000)] == ["0 heads", "1 head", "2,000 heads"]
     assert counted(2, "process", "processes") == "2 processes"
     assert paragraph("a " * 48 + "1.5e-07", "b" * 120).splitlines()[1:] == ["1.5e-07", "b" * 120]
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_latex_compiles_whatever_the_names(tmp_path):
+    names = [
+        *NAMES,
+        "\u03b6 = \u22120.5 \u00d7 \u03a9",
+        "caf\u00e9",
+        "\u5929\u6c17",
+        "".join(map(chr, [*range(0xA0, 0x180), *range(0x391, 0x3CA)])),
+    ]
+    table = Table(" ".join(NAMES), ["name", Column("KL", ".1e")], [[name, -1e-5] for name in names], left=1)
+    page = rf"\documentclass{{article}}\begin{{document}}{table.to_latex()}\end{{document}}"
+    (tmp_path / "t.tex").write_text(page, "utf-8")
+    result = subprocess.run(["pdflatex", "-halt-on-error", "t.tex"], cwd=tmp_path, capture_output=True)
+    assert result.returncode == 0, result.stdout[-600:]
