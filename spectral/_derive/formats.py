@@ -1,7 +1,8 @@
 """A derivation as text, as a LaTeX document or as JSON."""
 
 import json
-import re
+import textwrap
+from collections.abc import Sequence
 from typing import Any
 
 import sympy as sp
@@ -9,7 +10,9 @@ import sympy as sp
 from spectral._derive.steps import Derivation, Line, Step
 from spectral._numbers.writing import sympy_text
 from spectral._support.about import PAPER, stamp
+from spectral._support.escaping import latex_text
 from spectral._support.notes import Note
+from spectral._support.wording import paragraph
 
 _SOURCE = "Equation numbers refer to"
 _WIDE_ROW = 70
@@ -17,11 +20,13 @@ _TOO_LONG = 10**20
 
 
 def as_text(derivation: Derivation) -> str:
-    blocks = []
+    blocks = [paragraph(text) for text in _opening(derivation)]
     for heading, notes, steps in _sections(derivation):
-        blocks += [f"{heading}\n{'=' * len(heading)}", *notes]
-        blocks += ["\n".join([step.title, *map(_text_line, step.lines)]) for step in steps]
-    return "\n\n".join([*blocks, f'{_SOURCE} "{PAPER}".'])
+        blocks += [f"{heading}\n{'=' * len(heading)}", *map(paragraph, notes)]
+        for step in steps:
+            lines = map(_text_line, step.lines) if step.table is None else [textwrap.indent(str(step.table), "  ")]
+            blocks.append("\n".join([step.title, *lines]))
+    return "\n\n".join([*blocks, paragraph(f'{_SOURCE} "{PAPER}".')])
 
 
 def as_latex(derivation: Derivation) -> str:
@@ -36,15 +41,19 @@ def as_latex(derivation: Derivation) -> str:
         r"\renewcommand{\arraystretch}{1.4}",
         r"\raggedright",
         r"\begin{document}",
-        rf"\noindent {_SOURCE} \emph{{{PAPER}}}.",
+        *(rf"{_escaped(text)}\par\medskip" for text in _opening(derivation)),
+        rf"{_SOURCE} \emph{{{PAPER}}}.",
     ]
     for heading, notes, steps in _sections(derivation):
         parts += [
-            rf"\section*{{\texttt{{{_escaped(heading)}}}}}",
-            *(rf"\texttt{{{_escaped(note)}}}\par" for note in notes),
+            rf"\section*{{{_escaped(heading)}}}",
+            *(rf"{_escaped(note)}\par" for note in notes),
         ]
         for step in steps:
             parts.append(rf"\subsection*{{{step.title}}}")
+            if step.table is not None:
+                parts.append(step.table.to_latex().replace("[ht]", "[!ht]", 1))
+                continue
             for line in step.lines:
                 value, exact = _shown(line)
                 relation = "=" if exact else r"\approx"
@@ -73,24 +82,36 @@ def as_json(derivation: Derivation) -> str:
 FORMATS = {"text": as_text, "latex": as_latex, "json": as_json}
 
 
+def _opening(derivation: Derivation) -> list[str]:
+    """Return the first paragraphs: each factor's answer with its caveats, and then the reason."""
+    answers = [text for factor in derivation.factors for text in (factor.answer, *_labelled(factor.caveats))]
+    return answers + derivation.reasons
+
+
 def _sections(derivation: Derivation) -> list[tuple[str, list[str], list[Step]]]:
-    """Return each heading with its notes, and its steps that have something to show."""
-    sections = [(f.name, _labelled(f.notes), [step for step in f.steps if step.lines]) for f in derivation.factors]
+    """Return each heading with the notes that are no caveats, and its steps that have something to show."""
+    sections = [
+        (f.name, _labelled([note for note in f.notes if note not in f.caveats]), _not_empty(f.steps))
+        for f in derivation.factors
+    ]
+    lag_curve = _not_empty(derivation.lag_curve)
     if len(sections) == 1:
-        return [(name, notes, steps + derivation.lag_curve) for name, notes, steps in sections]
+        return [(name, notes, steps + lag_curve) for name, notes, steps in sections]
     numbered = [(f"Factor {n}: {name}", notes, steps) for n, (name, notes, steps) in enumerate(sections, start=1)]
-    return [*numbered, ("All factors", [], derivation.lag_curve)]
+    return [*numbered, ("All factors", [], lag_curve)] if lag_curve else numbered
 
 
-def _labelled(notes: list[str]) -> list[str]:
+def _not_empty(steps: list[Step]) -> list[Step]:
+    return [step for step in steps if any(not line.value.is_Matrix or line.value.cols for line in step.lines)]
+
+
+def _labelled(notes: Sequence[str]) -> list[str]:
     return [Note(note).labelled for note in notes]
 
 
 def _escaped(text: str) -> str:
-    """Any text for a typewriter font, which has every ASCII character. Others appear as their Python escapes."""
-    return re.sub(
-        r"[\\{}$&#^_%~]", lambda match: rf"\symbol{{{ord(match[0])}}}", text.encode("unicode_escape").decode()
-    )
+    """Return any text for pdflatex. A character outside ASCII appears as its Python escape."""
+    return latex_text(text.encode("ascii", "backslashreplace").decode())
 
 
 def _shown(line: Line) -> tuple[Any, bool]:
@@ -135,7 +156,7 @@ def _text_line(line: Line) -> str:
 def _latex_value(value: Any) -> str:
     if _is_wide_row(value):
         return rf"{sp.latex(value.T)}^{{\top}}"
-    return r"[\,]" if value.is_Matrix and not value.cols else str(sp.latex(value))
+    return str(sp.latex(value))
 
 
 def _json_step(step: Step) -> Any:

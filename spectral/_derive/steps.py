@@ -2,18 +2,25 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from typing import TypeVar
 
 import sympy as sp
 
 from spectral._algebra.eigenspaces import MAX_STATES
+from spectral._derive.answer import answer, caveats, reasons, token_letter
 from spectral._input.process_names import LAG
-from spectral._prediction.losses import predictor_losses
+from spectral._prediction.losses import PredictorLosses, predictor_losses
 from spectral._process.exact import Normalisation
 from spectral._process.factored import FactoredProcess
 from spectral._process.long_runs import mixture_note
 from spectral._process.process import Process
 from spectral._process.words import mixed_state_tree, myopic_entropy
 from spectral._support.errors import ImpossibleWordError, InputError
+from spectral._support.notes import Note
+from spectral._support.table import Table
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,8 @@ class Step:
     """The step's name in JSON."""
     title: str
     result: Line | list[Line]
+    table: Table | None = None
+    """What text and LaTeX show in place of the lines."""
 
     @property
     def lines(self) -> list[Line]:
@@ -48,6 +57,8 @@ class FactorDerivation:
     steps: list[Step]
     notes: list[str]
     """How the input was read, and which steps are left out because they are past a limit."""
+    answer: str
+    caveats: list[Note]
 
 
 @dataclass(frozen=True)
@@ -55,6 +66,7 @@ class Derivation:
     factors: list[FactorDerivation]
     lag_curve: list[Step]
     normalise: Normalisation
+    reasons: list[str]
 
 
 def derive(process: FactoredProcess, word: Sequence[int] | None, normalise: Normalisation) -> Derivation:
@@ -70,18 +82,23 @@ def derive(process: FactoredProcess, word: Sequence[int] | None, normalise: Norm
         notes: list[str] = list(factor.notes)
         if remark := mixture_note(factor):
             notes.append(remark)
-        steps = [*_definition(factor), *_within_limits(_spectrum, factor, notes), *_updates(factor, subword, normalise)]
-        steps += [*_within_limits(_tree, factor, notes), *_within_limits(_losses, factor, notes)]
-        factors.append(FactorDerivation(factor.name, subword, steps, notes))
-    return Derivation(factors, _lag_curve(process), normalise)
+        steps = _definition(factor) + (_within_limits(_spectrum, factor, notes) or [])
+        steps += _updates(factor, subword, normalise)
+        steps += _within_limits(_tree, factor, notes) or []
+        losses = None if factor.free_symbols else _within_limits(predictor_losses, factor, notes)
+        if losses is not None:
+            steps += _within_limits(partial(_losses, losses), factor, notes) or []
+        opening = answer(factor, token_letter(process))
+        factors.append(FactorDerivation(factor.name, subword, steps, notes, opening, caveats(factor, losses)))
+    return Derivation(factors, _lag_curve(process), normalise, reasons(process))
 
 
-def _within_limits(steps: Callable[[Process], list[Step]], process: Process, notes: list[str]) -> list[Step]:
+def _within_limits(compute: Callable[[Process], Result], process: Process, notes: list[str]) -> Result | None:
     try:
-        return steps(process)
+        return compute(process)
     except InputError as error:
         notes.append(f"Left out: {error}.")
-        return []
+        return None
 
 
 def _example_word(process: Process) -> list[int]:
@@ -97,10 +114,18 @@ def _definition(process: Process) -> list[Step]:
     start = Step("start", "Distribution before the first token", Line("eta_0", r"\eta_0", process.start))
     normaliser = Step("normaliser", "Normaliser, the column with T tau = tau", Line("tau", r"\tau", process.normaliser))
     return [
-        Step("matrices", "Labelled transition matrices (for Mess3, Eqs. 34 to 36)", matrices),
+        Step(
+            "matrices",
+            "The matrix of each token, from state (row) to state (column); for Mess3, Eqs. 34 to 36",
+            matrices,
+        ),
         Step("transition", "Transition matrix, their sum (Eq. 37)", Line("T", "T", process.transition)),
         *([normaliser] if process.generalised else []),
-        Step("stationary", "Stationary distribution", Line("pi", r"\pi", process.stationary)),
+        Step(
+            "stationary",
+            "Stationary distribution: where the state is in the long run",
+            Line("pi", r"\pi", process.stationary),
+        ),
         *([] if process.starts_stationary else [start]),
     ]
 
@@ -118,9 +143,13 @@ def _spectrum(process: Process) -> list[Step]:
             part = nilpotents.get(value, 0 * projectors[value])
             defects.append(Line(f"N_lambda_{i}", rf"N_{{\lambda_{{{i}}}}}", part, names))
     return [
-        Step("eigenvalues", "Eigenvalues of T", values),
-        Step("projectors", "Spectral projectors (Appendix I.1)", parts),
-        Step("nilpotents", "Nilpotent parts, since T is defective", defects),
+        Step("eigenvalues", "Eigenvalues of T: what each step multiplies news of the state by", values),
+        Step(
+            "projectors",
+            "Spectral projectors: the part of a belief that goes with each eigenvalue (Appendix I.1)",
+            parts,
+        ),
+        Step("nilpotents", "Nilpotent parts: what is left of T, since it cannot be diagonalised", defects),
         Step(
             "transition_power",
             "Powers of T, from the projectors",
@@ -137,16 +166,16 @@ def _displacement(process: Process, z: int, normalise: Normalisation) -> Line:
 
 
 def _updates(process: Process, word: list[int], normalise: Normalisation) -> list[Step]:
-    rule = "Bayes" if normalise == "bayes" else "normalised rows"
+    rule = "Bayes' rule" if normalise == "bayes" else "normalised rows"
     displacements = [_displacement(process, token, normalise) for token in range(process.token_count)]
     update = Line("Delta r", r"\Delta r", process.update(word, normalise=normalise))
     constrained = Line("r = pi + Delta r", r"r = \pi + \Delta r", process.constrained_belief(word, normalise=normalise))
     return [
-        Step("displacements", f"Displacements (Eq. 5), conditioning by {rule}", displacements),
+        Step("displacements", f"Displacements: how far one token moves the belief (Eq. 5), by {rule}", displacements),
         Step("word_probability", f"Probability of the word {word}", Line("Pr", r"\Pr", process.word_probability(word))),
         Step("belief", f"Bayes belief after the word {word} (Eq. 2)", Line("eta", r"\eta", process.belief(word))),
         Step("update", f"Update that attention must write for the word {word} (Eqs. 4 and 5)", update),
-        Step("constrained_belief", f"Constrained belief after the word {word} (Eq. 3)", constrained),
+        Step("constrained_belief", "Constrained belief: what that update makes of the belief (Eq. 3)", constrained),
     ]
 
 
@@ -155,34 +184,42 @@ def _tree(process: Process) -> list[Step]:
         return []
     tree = mixed_state_tree(process, 2 if process.token_count <= 4 else 1)
     lines = [Line(f"eta{list(w)}", rf"\eta_{{{list(w)}}}", state.belief, key=str(list(w))) for w, state in tree.items()]
-    return [Step("mixed_states", "The first levels of the mixed-state tree", lines)]
+    return [Step("mixed_states", "Bayes beliefs after the shortest words (the mixed-state tree)", lines)]
 
 
-def _losses(process: Process) -> list[Step]:
-    if process.free_symbols:
-        return []
-    losses = predictor_losses(process)
+def _losses(losses: PredictorLosses, process: Process) -> list[Step]:
     lines = []
     for key, value in losses.to_json().items():
         if isinstance(value, float):
             name = key.replace("_", " ").replace("kl", "KL")
             lines.append(Line(name, rf"\text{{{name}}}", sp.Float(value, 6), key=key))
-    method = "every word" if losses.enumerated else "sampled words"
-    steps = [Step("predictors", f"Losses in nats, and shares clipped, over {method} of 0 to 9 tokens", lines)]
+    steps = [Step("predictors", "How well a sum predicts the next token, after 0 to 9 tokens", lines, losses.table())]
     if losses.enumerated:
         entropy = sp.ImmutableMatrix([[sp.Float(h, 6) for h in myopic_entropy(process, 10)]])
-        steps.append(Step("myopic_entropy", "Myopic entropy after 0 to 9 tokens, in nats", Line("h", "h", entropy)))
+        steps.append(
+            Step(
+                "myopic_entropy",
+                "Entropy of the next token after 0 to 9 tokens (myopic entropy), in nats",
+                Line("h", "h", entropy),
+            )
+        )
     return steps
 
 
 def _lag_curve(process: FactoredProcess) -> list[Step]:
     curve = process.lag_curve()
     if curve.eigenvalues is not None:
-        return [Step("lag_curve", "Lag curve (Eq. 43)", Line("p_k", r"\mathbf{p}_k", curve.point(LAG)))]
+        return [
+            Step(
+                "lag_curve",
+                "Lag curve: the weight of a token k steps back (Eq. 43)",
+                Line("p_k", r"\mathbf{p}_k", curve.point(LAG)),
+            )
+        ]
     return [
         Step(
             "lag_curve_start",
-            "Lag curve, in the basis of the first lag updates",
+            "Lag curve at lag 0, in the basis of the updates of the first lags",
             Line("p_0", r"\mathbf{p}_0", curve.start),
         ),
         Step("lag_curve_step", "Its step from one lag to the next", Line("C", "C", curve.step)),

@@ -1,6 +1,7 @@
 """The Bayes and the constrained belief geometry, side by side."""
 
 import itertools
+import math
 import textwrap
 from collections.abc import Sequence
 
@@ -23,8 +24,7 @@ _MAX_CORNERS = 12
 
 def belief_figure(factors: Sequence[tuple[str, NumericProcess]]) -> Figure:
     """Return a figure with a row for each named factor. A word has the colour of its Bayes belief in both panels."""
-    if len(factors) > _MAX_FACTORS:
-        raise InputError(f"{len(factors)} factors is past the limit of {_MAX_FACTORS} in one plot")
+    _check_count(len(factors))
     figure = Figure(figsize=(10, 0.6 + 5 * len(factors)), layout="constrained")
     rows = figure.subplots(len(factors), 2, sharex="row", sharey="row", squeeze=False)
     for (name, process), (left, right) in zip(factors, rows, strict=True):
@@ -41,6 +41,32 @@ def draw_bayes_beliefs(axes: Axes | None, name: str, process: NumericProcess) ->
     bayes, _, length = _both_beliefs(process)
     _draw(axes, bayes, bayes, _bayes_title(name, length))
     return axes
+
+
+def draw_factor_beliefs(axes: Axes | None, factors: Sequence[tuple[str, NumericProcess]]) -> Axes:
+    """Draw the Bayes beliefs of each named factor, in a grid of panels that fills the axes."""
+    _check_count(len(factors))
+    if len(factors) == 1:
+        return draw_bayes_beliefs(axes, *factors[0])
+    axes = given_or_new_axes(axes)
+    axes.set_axis_off()
+    columns = math.ceil(math.sqrt(len(factors)))
+    rows = math.ceil(len(factors) / columns)
+    for index, (name, process) in enumerate(factors):
+        row, column = divmod(index, columns)
+        panel = axes.inset_axes(((column + 0.12) / columns, 1 - (row + 0.88) / rows, 0.8 / columns, 0.65 / rows))
+        bayes, _, _ = _both_beliefs(process)
+        _draw(panel, bayes, bayes, textwrap.fill(name, 72 // columns, max_lines=2, placeholder=" ..."))
+        panel.title.set_fontsize("small")
+        for axis in (panel.xaxis, panel.yaxis):  # A share of the variance would not fit.
+            axis.set_label_text(axis.get_label_text().partition(" (")[0], fontsize="x-small")
+    axes.set_title("Each factor's Bayes beliefs (Eq. 2)")
+    return axes
+
+
+def _check_count(factors: int) -> None:
+    if factors > _MAX_FACTORS:
+        raise InputError(f"{factors} factors is past the limit of {_MAX_FACTORS} in one plot")
 
 
 def _bayes_title(name: str, length: int) -> str:

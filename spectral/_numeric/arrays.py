@@ -1,6 +1,6 @@
 """Beliefs in floating point, for many words at once."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,8 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from spectral._numbers.reading import MAX_LAG, read_integer
 from spectral._numbers.tokens import read_token_array
+from spectral._support.display import Block, Displayed
 from spectral._support.errors import InputError, impossible_word, negative_word
 from spectral._support.floats import Floats
+from spectral._support.wording import counted
 
 NEGLIGIBLE = 1e-5
 """A generalised process in rounded floats can give an impossible token a probability this far below 0."""
@@ -18,8 +20,8 @@ _MAX_GATHERED_ENTRIES = 2**16
 _CANCELLED = 1e-12  # A sum that is this small beside its terms is 0 but for rounding.
 
 
-@dataclass(frozen=True, eq=False)
-class NumericProcess:
+@dataclass(frozen=True, eq=False, repr=False)
+class NumericProcess(Displayed):
     """A process as float64 arrays, from `Process.numeric()`.
 
     The methods take tokens of shape (..., length) and return shape (..., length + 1, n). Entry d follows the
@@ -39,8 +41,8 @@ class NumericProcess:
     matrices: Floats
     stationary: Floats
     displacements: Floats
-    _start: Floats | None = field(default=None, repr=False)
-    _normaliser: Floats | None = field(default=None, repr=False)
+    _start: Floats | None = None
+    _normaliser: Floats | None = None
 
     @property
     def generalised(self) -> bool:
@@ -182,9 +184,12 @@ class NumericProcess:
         names = ("matrices", "start", "stationary", "displacements", "normaliser")
         return {name: getattr(self, name).tolist() for name in names}
 
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        """Show the sizes in a notebook, in place of every array."""
-        printer.text(f"<NumericProcess: {len(self.matrices)} tokens, {len(self.stationary)} states>")
+    def __repr__(self) -> str:
+        return f"<NumericProcess: {len(self.matrices)} tokens, {len(self.stationary)} states>"
+
+    def _display(self) -> list[Block]:
+        size = f"{counted(len(self.matrices), 'token')} and {counted(len(self.stationary), 'state')}"
+        return [f"A process in floats, with {size}. Its beliefs and predictions take arrays of tokens."]
 
     def _read_words(self, tokens: ArrayLike) -> NDArray[np.int64]:
         words = read_token_array(tokens, len(self.matrices))

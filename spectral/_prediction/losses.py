@@ -14,7 +14,10 @@ from spectral._numeric.arrays import NumericProcess, bayes_update, next_token
 from spectral._prediction.wiener import lag_effects, read_context, wiener_effects
 from spectral._process.factored import FactoredProcess, factors_of
 from spectral._process.process import Process
+from spectral._support.display import Block, Displayed
 from spectral._support.floats import Floats
+from spectral._support.notes import Note
+from spectral._support.table import Cell, Column, Table
 from spectral._support.waiting import progress
 
 _FLOOR = 1e-6
@@ -22,7 +25,7 @@ _MAX_ENTRIES = 2**21
 
 
 @dataclass(frozen=True)
-class PredictorLosses:
+class PredictorLosses(Displayed):
     """Nats a token, averaged over contexts of 0 to `context - 1` tokens and summed over independent factors.
 
     A linear prediction can leave the simplex, so it is clipped at 1e-6 and renormalised.
@@ -65,6 +68,53 @@ class PredictorLosses:
             0.6931
         """
         return asdict(self)
+
+    def table(self) -> Table:
+        """Return a row for each predictor, as a table that goes to CSV, Markdown and LaTeX.
+
+        Example:
+            >>> from spectral import coin
+            >>> predictor_losses(coin()).table().to_csv().splitlines()[:2]
+            ['predictor,kl', 'ignoring the context,0.0']
+        """
+        rows: list[list[Cell]] = [
+            ["ignoring the context", self.context_free_kl],
+            ["the current token alone", self.current_token_kl],
+            ["the linear update (Eq. 3)", self.constrained_kl],
+            ["the best linear predictor", self.best_linear_kl],
+        ]
+        notes = [f"The Bayes predictor's own loss is {self.bayes_cross_entropy:.6g} nats a token."]
+        for name, share in (("Eq. 3", self.constrained_clipped), ("The best linear one", self.best_linear_clipped)):
+            if share:
+                notes.append(
+                    f"{name} gives a probability below 1e-6 in {100 * share:.3g}% of contexts, and is clipped."
+                )
+        if not self.enumerated:
+            notes.append("Long contexts were sampled.")
+        columns = ["predictor", Column("KL", ".3e", key="kl")]
+        return Table("Loss beyond that of Bayes (KL), in nats a token", columns, rows, notes, left=1)
+
+    def _display(self) -> list[Block]:
+        return [*(note.labelled for note in loss_warnings(self)), self.table()]
+
+
+def loss_warnings(losses: PredictorLosses) -> list[Note]:
+    """Return a warning if no linear predictor does well, and one if Eq. 3 does worse than ignoring the context."""
+    texts = []
+    if losses.predicts_badly:
+        gained = 1 - losses.best_linear_kl / losses.context_free_kl if losses.context_free_kl else 0
+        share = f"only {gained:.0%}" if gained >= 0.01 else "next to none"
+        texts.append(
+            "The theory does not apply here. The tokens matter in combination, and the best sum of one term for each "
+            f"token gains {share} of what Bayes gains from the context."
+        )
+    if losses.constrained_kl > losses.context_free_kl + 1e-12:
+        texts.append(
+            "The linear update (Eq. 3) predicts worse than ignoring the context: its KL to Bayes is "
+            f"{losses.constrained_kl:.3g} nats a token, against {losses.context_free_kl:.3g}. "
+            f"With the best weights in its place, that is {losses.best_linear_kl:.3g}."
+        )
+    return [Note(text, "warning") for text in texts]
 
 
 def predictor_losses(process: Process | FactoredProcess | FittedModel, context: int = 10) -> PredictorLosses:

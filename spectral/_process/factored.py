@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import sympy as sp
@@ -15,22 +15,31 @@ from spectral._numbers.reading import NumberLike
 from spectral._numbers.tokens import read_token, read_token_array, read_word
 from spectral._numeric.arrays import NumericProcess
 from spectral._numeric.sampling import generator, sample_sequences
+from spectral._process.displays import size_text
 from spectral._process.exact import Normalisation
 from spectral._process.lag_curve import LagCurve
 from spectral._process.process import Process, Target, one_process, with_values
 from spectral._process.substitution import SymbolLike, ValuesLike, read_values
+from spectral._support.display import Block, Displayed
 from spectral._support.errors import InputError, require_choice
 from spectral._support.floats import Floats
+from spectral._support.notes import note_about, warnings_among
+from spectral._support.table import Cell, Table
+from spectral._support.wording import counted
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 TokenOrder = Literal["paper", "simplexity"]
 
 MAX_JOINT_TOKENS = 4096
+_MAX_SHOWN_FACTORS = 12
 _MAX_EXACT_ENTRIES = 10**6
 _MAX_FLOAT_ENTRIES = 10**8
 
 
 @dataclass(frozen=True, init=False)
-class FactoredProcess:
+class FactoredProcess(Displayed):
     """Independent factors whose subtokens make up one token (Eq. 38).
 
     For two Mess3 factors the token is z1 + 3 z2 in the "paper" order and 3 z1 + z2 in the "simplexity" order.
@@ -385,6 +394,28 @@ class FactoredProcess:
         random = generator(seed)
         return self.join([sample_sequences(factor.numeric(), count, length, random) for factor in self.factors])
 
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw each factor's Bayes beliefs, as `Process.plot` does, in panels side by side.
+
+        Args:
+            ax: The axes whose area the panels fill. By default, those of a new pyplot figure.
+
+        Returns:
+            The axes. With several factors, the panels are its `child_axes`.
+
+        Raises:
+            InputError: If a factor has symbols, or past 12 factors.
+
+        Example:
+            >>> from matplotlib.figure import Figure
+            >>> from spectral import even_ones
+            >>> len(FactoredProcess([even_ones(), even_ones()]).plot(Figure().add_subplot()).child_axes)
+            2
+        """
+        from spectral._figures.beliefs import draw_factor_beliefs
+
+        return draw_factor_beliefs(ax, [(factor.name, factor.numeric()) for factor in self.factors])
+
     def to_json(self) -> dict[str, Any]:
         """Return `token_order`, and under `factors` what each one's `to_json` gives.
 
@@ -394,6 +425,18 @@ class FactoredProcess:
             'coin(p=0.5)'
         """
         return {"token_order": self.token_order, "factors": [factor.to_json() for factor in self.factors]}
+
+    def _display(self) -> list[Block]:
+        size = size_text(self.token_count, self.state_count, self.free_symbols)
+        shown = self.factors[:_MAX_SHOWN_FACTORS]
+        rows: list[list[Cell]] = [[factor.name, factor.token_count, factor.state_count] for factor in shown]
+        more = [f"And {len(self.factors) - len(shown)} more."] if shown != self.factors else []
+        return [
+            f"{counted(len(self.factors), 'independent factor')}, with {size} in all. "
+            f'The token order is "{self.token_order}".',
+            *(note_about(factor.name, note).labelled for factor in shown for note in warnings_among(factor.notes)),
+            Table("", ["factor", "tokens", "states"], rows, more, left=1),
+        ]
 
     def _with_values(self, values: Mapping[sp.Symbol, sp.Expr], notes: list[str]) -> "FactoredProcess":
         return FactoredProcess([with_values(factor, values, notes) for factor in self.factors], self.token_order)

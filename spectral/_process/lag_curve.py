@@ -2,18 +2,25 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
 import sympy as sp
 
-from spectral._algebra.exact import over_field, to_sympy
+from spectral._algebra.exact import over_field, symbols_in, to_sympy
 from spectral._numbers.reading import MAX_LAG, NumberLike, read_expression, read_integer
-from spectral._numbers.writing import entry_texts
+from spectral._numbers.writing import entry_texts, glance_text
+from spectral._process.displays import rate_texts
+from spectral._support.display import Block, Displayed
 from spectral._support.errors import InputError
+from spectral._support.wording import counted, listing
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True)
-class LagCurve:
+class LagCurve(Displayed):
     """The points p_k = p_0 C^k, for lags k >= 0 (Eq. 43 in general form).
 
     A factor's coordinates are those of its lag update G_k in the basis G_0, G_1, ..., as far as these are
@@ -113,6 +120,36 @@ class LagCurve:
         start, step = over_field(self.start, self.step)
         return to_sympy(start * step**lag)
 
+    def plot(self, ax: "Axes | None" = None, max_lag: int = 12) -> "Axes":
+        """Draw each coordinate of p_k against the lag k.
+
+        Args:
+            ax: The axes to draw into. By default, those of a new pyplot figure.
+            max_lag: The last lag, from 1 to 10,000.
+
+        Returns:
+            The axes.
+
+        Raises:
+            InputError: If the curve has symbols, or the last lag is out of range.
+
+        Example:
+            >>> from matplotlib.figure import Figure
+            >>> axes = LagCurve.from_eigenvalues([-0.5]).plot(Figure().add_subplot(), max_lag=2)
+            >>> axes.lines[-1].get_ydata().tolist()
+            [1.0, -0.5, 0.25]
+        """
+        from spectral._figures.lags import draw_lag_curve
+
+        if symbols := symbols_in(self.start, self.step):
+            names = ", ".join(sorted(map(str, symbols)))
+            raise InputError(f"the lag curve is symbolic; give a value for {names}, with the process's subs")
+        points, step = [np.array(self.start, dtype=float).ravel()], np.array(self.step, dtype=float)
+        for _ in range(read_integer(max_lag, "max_lag", 1, MAX_LAG)):
+            points.append(points[-1] @ step)
+        labels = [f"eigenvalue {glance_text(zeta)}" for zeta in self.eigenvalues or ()]
+        return draw_lag_curve(ax, np.array(points), labels or [f"coordinate {i}" for i in range(self.start.cols)])
+
     def to_json(self) -> dict[str, Any]:
         """Return `start` and `step`, with each entry as exact text.
 
@@ -122,10 +159,14 @@ class LagCurve:
         """
         return {"start": entry_texts(self.start)[0], "step": entry_texts(self.step)}
 
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        """Show a short line in a notebook, since the entries can have hundreds of digits."""
-        eigenvalues = f", zeta = ({', '.join(str(z.evalf(4)) for z in self.eigenvalues)})" if self.eigenvalues else ""
-        printer.text(f"<LagCurve: {self.start.cols} coordinates{eigenvalues}>")
+    def _display(self) -> list[Block]:
+        if not self.start.cols:
+            return ["An empty lag curve: attention has nothing to add at any lag."]
+        size = f"A lag curve with {counted(self.start.cols, 'coordinate')}"
+        if self.eigenvalues is not None:
+            return [f"{size}, each zeta^k at lag k, for zeta = {listing([*map(glance_text, self.eigenvalues)], 8)}."]
+        rates = rate_texts(self.step)
+        return [f"{size}. Its eigenvalues are {listing(rates, 8)}." if rates else f"{size}."]
 
 
 def curve_of_recurrence(coefficients: list[sp.Expr]) -> LagCurve:

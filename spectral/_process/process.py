@@ -23,10 +23,12 @@ from spectral._numbers.tokens import read_token, read_word
 from spectral._numbers.writing import entry_texts, formula_text
 from spectral._numeric.arrays import NumericProcess
 from spectral._numeric.sampling import generator, sample_sequences
+from spectral._process.displays import MAX_SHOWN_STATES, size_text, transition_table
 from spectral._process.exact import ExactProcess, Normalisation
 from spectral._process.lag_curve import LagCurve, read_lag
 from spectral._process.substitution import SymbolLike, ValuesLike, read_values, substituted, values_text
 from spectral._support.about import stamp
+from spectral._support.display import Block, Displayed
 from spectral._support.errors import ImpossibleWordError, InputError, described, require_choice
 from spectral._support.notes import Note, distinct_notes, inexact_reason
 
@@ -39,7 +41,7 @@ _PICKLED = ("matrices", "name", "notes", "_start", "_normaliser", "_independent"
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
-class Process:
+class Process(Displayed):
     """An edge-emitting hidden Markov model, or a generalised one, with exact or symbolic entries.
 
     Distributions are rows of shape (1, states). Symbolic results hold for generic values of the symbols.
@@ -524,6 +526,15 @@ class Process:
         if reason := inexact_reason(self.notes):
             document["inexact"] = reason
         return document | {"notes": [*map(str, self.notes)]}
+
+    def _display(self) -> list[Block]:
+        kind = "a generalised process" if self.generalised else "a hidden Markov model"
+        size = size_text(self.token_count, self.state_count, self.free_symbols)
+        blocks: list[Block] = [f"{self.name} is {kind} with {size}."]
+        blocks += [note.labelled for note in self.notes]
+        if 1 < self.state_count <= MAX_SHOWN_STATES:
+            blocks.append(transition_table(self.transition, self.generalised))
+        return blocks
 
     @cached_property
     def _identity(self) -> tuple[sp.ImmutableMatrix | None, ...]:

@@ -1,20 +1,26 @@
 """What an observer who knows the start knows, word by word."""
 
-from typing import NamedTuple
+import itertools
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
 
 from spectral._matrices.reading import FittedModel
 from spectral._numbers.reading import read_integer
+from spectral._numbers.writing import entry_texts, formula_text, glance_text, sympy_text
 from spectral._numeric.arrays import NumericProcess, bayes_update, next_token
 from spectral._process.factored import FactoredProcess, factors_of
 from spectral._process.process import Process, one_process
+from spectral._support.display import Block, Displayed
 from spectral._support.errors import InputError
 from spectral._support.floats import Floats
+from spectral._support.table import Table
+from spectral._support.wording import counted, listing
 
 MAX_TREE_WORDS = {"rational": 5000, "symbolic": 50}
 _MAX_BELIEF_ENTRIES = 2**23
+_MAX_SHOWN_WORDS = 13
 
 
 class MixedState(NamedTuple):
@@ -23,8 +29,49 @@ class MixedState(NamedTuple):
     probability: sp.Expr
     belief: sp.ImmutableMatrix
 
+    def to_json(self) -> dict[str, Any]:
+        """Return `probability` and `belief`, as exact text."""
+        return {"probability": sympy_text(self.probability), "belief": entry_texts(self.belief)[0]}
 
-def mixed_state_tree(process: Process | FittedModel, depth: int) -> dict[tuple[int, ...], MixedState]:
+
+class MixedStateTree(dict[tuple[int, ...], MixedState], Displayed):
+    """A dict from each possible word, shortest first, to its probability and belief."""
+
+    def to_json(self) -> dict[str, Any]:
+        """Return a list under `words`, of each `word` with its `probability` and `belief` as exact text.
+
+        Example:
+            >>> from spectral import coin
+            >>> mixed_state_tree(coin("1/3"), 1).to_json()["words"][1]
+            {'word': [0], 'probability': '1/3', 'belief': ['1']}
+        """
+        return {"words": [{"word": list(word)} | state.to_json() for word, state in self.items()]}
+
+    def table(self) -> Table:
+        """Return an exact row for each word, as a table that goes to CSV, Markdown and LaTeX.
+
+        Example:
+            >>> from spectral import coin
+            >>> mixed_state_tree(coin("1/3"), 1).table().to_csv().splitlines()[::2]
+            ['word,probability,state 0', '[0],1/3,1']
+        """
+        rows = [
+            [str(list(word)), *map(formula_text, [state.probability, *state.belief])] for word, state in self.items()
+        ]
+        states = [f"state {state}" for state in range(len(rows[0]) - 2 if rows else 0)]
+        return Table("The Bayes belief after each word", ["word", "probability", *states], rows, left=1)
+
+    def _display(self) -> list[Block]:
+        rows = [
+            [str(list(word)), glance_text(state.probability), listing([*map(glance_text, state.belief)], 6)]
+            for word, state in itertools.islice(self.items(), _MAX_SHOWN_WORDS)
+        ]
+        more = [f"And {len(self) - len(rows):,} more, which table() lists."] if len(self) > len(rows) else []
+        title = f"The Bayes belief after each of {counted(len(self), 'possible word')}"
+        return [Table(title, ["word", "probability", "belief"], rows, more, left=3)]
+
+
+def mixed_state_tree(process: Process | FittedModel, depth: int) -> MixedStateTree:
     """Return every possible word up to a length, with its exact probability and Bayes belief.
 
     Args:
@@ -32,7 +79,8 @@ def mixed_state_tree(process: Process | FittedModel, depth: int) -> dict[tuple[i
         depth: The most tokens in a word, from 0 to 64.
 
     Returns:
-        Each word as a tuple, shortest first, with its `probability` and `belief`.
+        A dict of each word as a tuple, shortest first, with its `probability` and `belief`. It also has `table()`
+        and `to_json()`.
 
     Raises:
         InputError: If the tree has more than 5,000 words, or 50 with symbols.
@@ -45,7 +93,7 @@ def mixed_state_tree(process: Process | FittedModel, depth: int) -> dict[tuple[i
     """
     factor = one_process(process)
     words = _possible_words(factor, read_integer(depth, "depth", 0, 64))
-    return {word: MixedState(factor.word_probability(word), factor.belief(word)) for word in words}
+    return MixedStateTree({word: MixedState(factor.word_probability(word), factor.belief(word)) for word in words})
 
 
 def _possible_words(process: Process, depth: int) -> list[tuple[int, ...]]:

@@ -72,3 +72,47 @@ def test_the_plot_shows_only_possible_words():
     bayes, _ = belief_figure([("mess3", mess3("1/2", 1).numeric())]).axes
     points = np.unique(bayes.collections[0].get_offsets().round(3), axis=0)
     assert points.tolist() == [[-0.866, -0.5], [0, 0], [0, 1], [0.866, -0.5]]  # The prior and the three corners.
+
+
+def opening(command, *specs):
+    return [" ".join(text.split()) for text in command(main, "--process", *specs).out.split("\n\n")]
+
+
+@pytest.mark.parametrize(
+    ("spec", "answer"),
+    [
+        ("mess3(zeta=zeta)", "must add zeta^k g(x)"),
+        ("mess3(x, a)", "must add (1 - 3*x)^k g(z)"),
+        ("mess3(zeta=0.999999999)", "must add 0.999999999^k g(x)"),
+        ("even_ones", "must add (-0.5)^k g(x)"),
+        ("coin", "has nothing to add"),
+        ("mixture([coin(0.9), coin])", "however far back"),
+        ("noisy_cycle(4, 0.5)", "3 decay patterns"),
+    ],
+)
+def test_the_text_opens_with_the_answer(command, spec, answer):
+    paragraphs = opening(command, spec)
+    assert answer in paragraphs[0]
+    assert not any(text.endswith("= []") for text in paragraphs)
+
+
+@pytest.mark.parametrize(
+    ("spec", "second"),
+    [
+        ("rrxor", "Warning: The theory does not apply"),
+        ("mess3(zeta=0.99, q=0.9)", "Warning: The linear update (Eq. 3) predicts worse than ignoring"),
+        ("mixture([mess3(0.1), mess3(0.2)])", "Note: The parts of this mixture have the same token frequencies"),
+        ("mess3(zeta=0.7)", "Why:"),
+    ],
+)
+def test_a_caveat_comes_next_and_otherwise_the_reason(command, spec, second):
+    assert opening(command, spec)[1].startswith(second)
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_the_latex_of_any_file_name_and_symbol_compiles(command, tmp_path):
+    file = tmp_path / "100% \u4e2d_{a}$#.json"
+    file.write_text(json.dumps({"symbols": ["a_", "\u03bb"], "transition": [["1-a_", "a_"], ["lambda", "1-lambda"]]}))
+    (tmp_path / "out.tex").write_text(command(main, "--format", "latex", "--process", file, "rrxor").out)
+    run = subprocess.run(["pdflatex", "-halt-on-error", "out.tex"], cwd=tmp_path, capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout
