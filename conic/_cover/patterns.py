@@ -62,7 +62,8 @@ def _general_patterns(cover: "Cover") -> Patterns:
         if value.imag or value.real < 0:
             signed += own
     positive, rival = (
-        root and _mode_names(complex(root.ball), root.multiplicity, digits)[0] for root in (radius.anchor, radius.rival)
+        _mode_names(complex(root.ball), root.multiplicity, digits)[0] if root else None
+        for root in (radius.anchor, radius.rival)
     )
     return Patterns(names, signed, positive, rival)
 

@@ -74,7 +74,8 @@ class Table:
             '=a,0.00123
         """
         lines = []
-        for row in [self._keys(), *self._rows]:
+        rows: list[Sequence[Cell]] = [self._keys(), *self._rows]
+        for row in rows:
             buffer = io.StringIO()
             csv.writer(buffer).writerow(csv_text(cell) if isinstance(cell, str) else cell for cell in row)
             lines.append(buffer.getvalue().removesuffix("\r\n"))
