@@ -75,6 +75,7 @@ nav:
       - api/empirical.md
       - api/empirical.measure.md
       - equations.md
+      - verdict.md
       - measurements.md
       - input.md
       - formats.md

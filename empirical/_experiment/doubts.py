@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from empirical._configuration.settings import Settings
-from empirical._configuration.shapes import Shape, shape_text
-from empirical._experiment.gains import Gain
+from empirical._configuration.shapes import Shape
+from empirical._experiment.gains import Gain, models_text
 from empirical._runs.folder import Run
 from spectral._support import counted
 
@@ -28,16 +28,21 @@ def left_out(runs: Sequence[Run]) -> str | None:
 
 def still_falling(curves: Mapping[Shape, Sequence[Curve]], tolerance: float) -> str | None:
     """Say so if a shape's loss fell, late in training, by a tenth of what is left, and both exceed the tolerance."""
+    lost = {}
     for shape, seeds in curves.items():
         ends = [_last_quarter(curve) for curve in seeds]
         before = statistics.fmean(first for first, _ in ends)
         after = statistics.fmean(last for _, last in ends)
         if after > tolerance and before - after > max(tolerance, _FALLING_SHARE * after):
-            return (
-                f"The loss was still falling: with {_models(shape)} it lost {1 - after / before:.0%} in the last "
-                "quarter of the training. More steps may change the gains."
-            )
-    return None
+            lost[shape] = before - after, before
+    if not lost:
+        return None
+    shape = max(lost, key=lost.__getitem__)
+    fall, before = lost[shape]
+    return (
+        f"The loss was still falling: with {models_text(shape)} it fell by {fall:.1e} nats, or {fall / before:.0%}, in "
+        "the last quarter of the training. More steps may change the gains."
+    )
 
 
 def far_from_predicted(gains: Sequence[Gain], tolerance: float) -> str | None:
@@ -76,7 +81,3 @@ def _last_quarter(curve: Curve) -> tuple[float, float]:
         return 0, 0
     earlier = [point for point in points[:-1] if point["step"] <= round(0.75 * points[-1]["step"])]
     return (earlier or points)[-1]["kl"], points[-1]["kl"]
-
-
-def _models(shape: Shape) -> str:
-    return f"the shape {shape_text(shape)}" if len(shape) > 1 else counted(shape[0], "head")

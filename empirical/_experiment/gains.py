@@ -10,6 +10,7 @@ from scipy.special import stdtrit
 
 from empirical._configuration.shapes import Shape, fits_inside, shape_text
 from empirical._experiment.prediction import Forecast, Prediction, predicted_excess
+from spectral._support import counted
 
 Claim = Literal["pays", "idle"]
 Status = Literal["pays", "idle", "open"]
@@ -107,6 +108,11 @@ def welch_interval(
 def heads_a_layer(shape: Shape) -> int:
     """Return the head count of a shape in a sweep over head counts."""
     return max(shape, default=0)
+
+
+def models_text(shape: Shape) -> str:
+    """Return "2 heads" for one layer, and "the shape 2+1" for several."""
+    return f"the shape {shape_text(shape)}" if len(shape) > 1 else counted(shape[0], "head")
 
 
 def _status(low: float | None, high: float | None, tolerance: float) -> Status:

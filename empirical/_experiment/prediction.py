@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
 import conic
+from conic._cover import explanation
 from conic._problem import noise_level
 from conic._tradeoff import excess_by_shape
 from empirical._configuration.configuration import Configuration
@@ -55,6 +56,7 @@ class Prediction:
         tolerance: With a sample size, the gain in nats that a fit cannot tell from noise.
         h_tolerance: With a sample size, the fewest heads whose excess is below `tolerance`.
         forecasts: In a sweep over shapes, what the theory says of each.
+        reason: Why one layer needs `h_min` heads, in everyday words.
     """
 
     h_min: int
@@ -68,6 +70,7 @@ class Prediction:
     tolerance: float | None = None
     h_tolerance: int | None = None
     forecasts: tuple[Forecast, ...] = ()
+    reason: str = ""
 
     @property
     def theory(self) -> Bounds:
@@ -95,6 +98,7 @@ def predict(configuration: Configuration, sweep: Sweep) -> Prediction:
         layers=sweep.layers,
         bounds=None if sweep.layers == 1 else _bounds(process, max_lag, sweep),
         tolerance=None if sweep.sample_size is None else noise_level(process, sweep.sample_size),
+        reason=" ".join(explanation(cover)),
     )
     if sweep.shapes:
         prediction = _with_forecasts(prediction, process, sweep.shapes)

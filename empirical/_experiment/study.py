@@ -104,7 +104,8 @@ def study_table(validations: Sequence[Validation]) -> Table:
 def study_cells(validations: Sequence[Validation]) -> tuple[list[Column], list[list[Cell]]]:
     """Return the columns and the rows of a study's table."""
     columns = [Column("process"), Column("sizes"), Column("eigenvalues"), Column("heads"), Column("predicted", ".1e")]
-    for kind in by_kind_of_model(validations):
+    kinds = by_kind_of_model(validations)
+    for kind in kinds:
         columns += [Column(f"{kind} {title}".strip(), ".1e") for title in ("gain", "later", "verdict")]
 
     rows = []
@@ -114,10 +115,8 @@ def study_cells(validations: Sequence[Validation]) -> tuple[list[Column], list[l
         first = deciding_gain(group[0])
         row: list[Cell] = [_shared_name(group), sizes, eigenvalues, group[0].h_predicted]
         row.append(first.predicted if first else None)
-        for validation in group:
-            deciding = deciding_gain(validation)
-            later = [gain.gain for gain in validation.gains if gain.claim == "idle" and gain.gain is not None]
-            row += [deciding.gain if deciding else None, max(later, default=None), validation.verdict]
+        for of_kind in kinds.values():
+            row += next((_results(validation) for validation in of_kind if validation._factors == process), [None] * 3)
         rows.append(row)
     return columns, rows
 
@@ -136,6 +135,13 @@ def by_kind_of_model(validations: Sequence[Validation]) -> dict[str, list[Valida
             kind = validation.name.removeprefix(_shared_name(group)).removeprefix("-")
             kinds.setdefault(kind, []).append(validation)
     return kinds
+
+
+def _results(validation: Validation) -> list[Cell]:
+    """Return the gain of the predicted head, the largest gain of a later one, and the verdict."""
+    deciding = deciding_gain(validation)
+    later = [gain.gain for gain in validation.gains if gain.claim == "idle" and gain.gain is not None]
+    return [deciding.gain if deciding else None, max(later, default=None), validation.verdict]
 
 
 def _by_process(validations: Sequence[Validation]) -> dict[FactoredProcess, list[Validation]]:

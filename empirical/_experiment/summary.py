@@ -85,6 +85,7 @@ def prediction_text(prediction: Prediction) -> str:
     """Return what the theory asks for, and why."""
     lags = "the previous token" if prediction.max_lag == 1 else f"the previous {prediction.max_lag} tokens"
     sentences = [f"To weigh {lags} as the theory says, one layer needs {counted(prediction.h_min, 'head')} (H_min)."]
+    sentences.append(prediction.reason)
     layers = f" {'shared among' if prediction.forecasts else 'in each of'} {prediction.layers} layers"
     if prediction.bounds:
         sentences.append(f"A later head can read an earlier one, so it takes {_heads(prediction.bounds)}{layers}.")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from empirical._configuration.shapes import Shape, shape_text
-from empirical._experiment.gains import Gain, heads_a_layer
+from empirical._experiment.gains import Gain, heads_a_layer, models_text
 from empirical._experiment.prediction import Prediction
 from spectral._support import counted
 
@@ -155,10 +155,9 @@ def _undertrained(shape: Shape, shortfall: float | None, seen: str, evidence: Ev
     left = evidence.linear_part(shape)
     if left < shortfall / 2:
         return None
-    models = f"the shape {shape_text(shape)}" if len(shape) > 1 else counted(shape[0], "head")
     reason = (
-        f"{seen}, but the models of {models} are under-trained: they have not converged on {left:.1e} nats that a "
-        "linear predictor would remove, and that their heads have the capacity for. Train for more steps."
+        f"{seen}, but the models of {models_text(shape)} are under-trained. They have not converged: their loss holds "
+        f"{left:.1e} nats that a linear predictor would remove, and their heads can write one. Train for more steps."
     )
     return Judgement("unresolved", reason, "steps")
 
@@ -222,15 +221,14 @@ def _open_interval(evidence: Evidence) -> Judgement | None:
 def _confirmed(evidence: Evidence) -> Judgement:
     prediction = evidence.prediction
     least = min(evidence.claimed("pays"), key=lambda gain: gain.gain or 0)
-    most = max(gain.high or 0 for gain in evidence.claimed("idle"))
     if prediction.forecasts:
         claim = "The shapes that should suffice do, and the others fall behind"
-        later = "None that suffices gains more than {:.1e} over another that is as deep or deeper"
+        later = "No shape that suffices gains that much over another that is as deep or deeper"
     else:
         claim = f"The loss levels off at {_count(prediction.heads, prediction)}, as predicted"
-        later = "No later head gains more than {:.1e}"
+        later = "The gain of each later head is below it"
     seen = f"The gain of {_measured(least)} is above the tolerance of {evidence.tolerance:.2g}"
-    return Judgement("confirmed", f"{claim}. {seen}. {later.format(max(most, 0))}.")
+    return Judgement("confirmed", f"{claim}. {seen}. {later}.")
 
 
 def _measured(gain: Gain) -> str:

@@ -7,41 +7,13 @@ python tests/benchmarks/depth_study.py FOLDER
 import argparse
 from pathlib import Path
 
-import numpy as np
-import torch
-
 import empirical
 from conic._tradeoff import excess_by_shape
-from empirical._data.divergence import marginals
-from empirical._data.sampling import held_out
 from empirical._experiment.depth_study import DEPTH_CASES, DEPTH_VARIANTS, REACH
+from empirical._experiment.references import linear_part
 from empirical._runs.folder import RunFolder
 
 SEQUENCES = 20_000
-
-
-@torch.no_grad()
-def linear_part(model, process):
-    """The part of a model's KL, to second order, that a linear predictor of each factor's own tokens would remove.
-
-    Heads that depend on lag alone are short of exactly this part, while LayerNorm and MLPs also work on the rest. The
-    error is regressed on the earlier tokens in each half of the sequences. The product of the two fits has no bias.
-    """
-    context = model.architecture.context
-    data = held_out(process, context, SEQUENCES)
-    predicted = torch.cat([model(tokens)[..., :-1].softmax(-1) for tokens in data.tokens.split(1000)])
-    errors = marginals(predicted.double() - data.predictions, process)
-    total = 0
-    for factor, error, subtokens in zip(
-        process.factors, errors, process.split(data.tokens[:, 1:].numpy()), strict=True
-    ):
-        scaled = error.numpy() / np.sqrt(factor.numeric().marginal)
-        codes = np.eye(factor.token_count)[subtokens][..., 1:]
-        for position in range(context):
-            inputs = np.column_stack([np.ones(SEQUENCES), codes[:, :position].reshape(SEQUENCES, -1)])
-            first, second = (inputs @ np.linalg.lstsq(inputs[half::2], scaled[half::2, position])[0] for half in (0, 1))
-            total += (first * second).sum(1).mean() / 2
-    return total / context
 
 
 def best_runs(folder, name, case):
@@ -73,7 +45,7 @@ def main(folder):
             configuration = folder.configurations[name + ending]
             max_lag = configuration.settings.context - 2
             estimates = excess_by_shape(configuration.process, DEPTH_CASES[name].shapes, max_lag)
-            parts = [linear_part(empirical.load_model(run.path), configuration.process) for run in runs]
+            parts = [linear_part(empirical.load_model(run.path), configuration.process, SEQUENCES) for run in runs]
             row(name, *(f"{part:.1e} ({estimate:.1e})" for part, estimate in zip(parts, estimates, strict=True)))
 
 

@@ -1,0 +1,64 @@
+"""The verdicts on ten processes at the default settings, and whether two disjoint sets of seeds agree.
+
+python tests/benchmarks/verdict_scoreboard.py FOLDER
+
+It trains six seeds of each process, in a run folder of its own under FOLDER, and reuses what is there.
+"""
+
+import argparse
+from pathlib import Path
+
+import empirical
+import spectral
+from empirical._experiment.assessment import assess
+from empirical._experiment.studies import TABLE_1
+from empirical._runs.folder import RunFolder
+from spectral._support import Column
+
+WEATHER = spectral.Process([[["0.16", "0.24"], ["0.56", "0.09"]], [["0.04", "0.56"], ["0.14", "0.21"]]])
+PROCESSES = {name: list(spectrum) for name, spectrum in TABLE_1.items()} | {
+    "weather": WEATHER,
+    "noisy_cycle": "noisy_cycle",
+    "zero_one_random": "zero_one_random",
+    "mixed": ["mess3(zeta=0.7)", "even_ones"],
+    "no_consecutive_ones": "no_consecutive_ones",
+}
+
+
+def of_seeds(validation, seeds):
+    """The validation that some of the seeds give by themselves."""
+    folder = RunFolder(validation.folder)
+    members = [member for member in folder.finished() if member.seed in seeds]
+    return assess(folder, members, validation.prediction, validation.tolerance)
+
+
+def row(name, validation):
+    default = of_seeds(validation, range(5))
+    (predicted,) = [gain for gain in default.gains if gain.claim == "pays"]
+    later = max((gain for gain in default.gains if gain.claim == "idle"), key=lambda gain: gain.high or 0)
+    halves = [of_seeds(validation, seeds).verdict for seeds in (range(3), range(3, 6))]
+    return [
+        name,
+        default.h_predicted,
+        predicted.predicted,
+        interval(predicted),
+        interval(later),
+        default.verdict,
+        *halves,
+    ]
+
+
+def interval(gain):
+    return None if gain.low is None else f"{gain.gain:.1e} ± {gain.high - gain.gain:.1e}"
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    root, rows = parser.parse_args().folder, []
+    for name, process in PROCESSES.items():
+        if name == "distinct-magnitude":
+            rows.append(row(f"{name}, --expect 1", empirical.validate(process, seeds=6, expect=1, out=root / name)))
+        rows.append(row(name, empirical.validate(process, seeds=6, out=root / name)))
+    columns = ["Process", "Heads", Column("Predicted gain", ".1e"), "Trained gain", "Highest later gain", "Verdict"]
+    print(spectral.Table("", [*columns, "Seeds 0 to 2", "Seeds 3 to 5"], rows, left=1).to_markdown())

@@ -1,0 +1,103 @@
+"""How often the verdict is right, on simulated losses whose true gains are known.
+
+python tests/benchmarks/verdict_simulation.py FOLDER ...
+
+Each folder is a run of `empirical-validate`. Its models give the level of the losses and their spread over seeds.
+"""
+
+import argparse
+import json
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+import spectral
+from empirical import Settings
+from empirical._experiment.assessment import seeds_that_count
+from empirical._experiment.gains import measure_gains
+from empirical._experiment.plateau import flag_stalls
+from empirical._experiment.prediction import Prediction
+from empirical._experiment.sweeps import DEFAULT_TOLERANCE as TOLERANCE
+from empirical._experiment.verdict import Evidence, judge
+from empirical._runs.folder import Run
+from spectral._support import Column
+
+LOSSES = spectral.predictor_losses(spectral.mess3(zeta="0.7"))
+
+# The true gains as multiples of the tolerance: the range of those that are idle, and of those that pay.
+CLEAR = (0.01, 1 / 3), (3, 100)
+CLOSE = (1 / 3, 1), (1, 3)
+
+
+def real_sweeps(folders):
+    """Each trained configuration's settings, and for each head count the KLs of the seeds that did not diverge."""
+    sweeps = []
+    for folder in folders:
+        for result in json.loads((folder / "result.json").read_bytes())["configurations"]:
+            losses = {}
+            for run in result["runs"]:
+                if not run["diverged"]:
+                    losses.setdefault(run["heads"], []).append(run["kl"])
+            sweeps.append((Settings(**result["settings"]), list(losses.values())))
+    return sweeps
+
+
+def true_gains(random, ranges):
+    """A prediction, the true verdict on it, and the true gain of each head up to two beyond it."""
+    predicted = int(random.integers(1, 5))
+    pays = [heads <= predicted for heads in range(1, predicted + 3)]
+    truth = random.choice(["confirmed", "refuted"])
+    if truth == "refuted":  # The predicted head is idle, or one of the later ones pays.
+        wrong = random.integers(predicted - 1, predicted + 2)
+        pays[wrong] = not pays[wrong]
+    gains = [TOLERANCE * np.exp(random.uniform(*np.log(ranges[int(paying)]))) for paying in pays]
+    return predicted, truth, gains
+
+
+def simulated_verdict(random, sweep, predicted, gains, seeds):
+    """The verdict on log-normal losses, which end as low as the real sweep's and spread as they do at each level."""
+    settings, real = sweep
+    by_level = sorted((np.mean(kls), np.std(np.log(kls), ddof=1)) for kls in real)
+    levels, spreads = np.transpose(by_level)
+    means = levels[0] + np.append(np.cumsum(gains[::-1])[::-1], 0)  # From no heads on.
+    runs = []
+    for heads, mean in enumerate(means[1:], start=1):
+        spread = np.interp(np.log(mean), np.log(levels), spreads)
+        for seed, noise in enumerate(random.normal(-(spread**2) / 2, spread, seeds)):
+            runs.append(Run(heads, seed, float(mean * np.exp(noise)), None, Path(), shape=(heads,)))
+
+    counting = seeds_that_count(flag_stalls(runs, settings, TOLERANCE))
+    losses = {shape: [run.kl for run in kept] for shape, kept in counting.items()}
+    # Every predicted head is priced high enough for an idle one to refute, and every model counts as converged.
+    prediction = Prediction(predicted, 8, None, LOSSES, tuple(1e-3 * np.arange(predicted, -1, -1)))
+    measured = measure_gains(losses, float(means[0]), prediction, TOLERANCE)
+    return judge(Evidence(measured, prediction, TOLERANCE, lowest=0)).verdict
+
+
+def shares(sweeps, ranges, seeds, cases):
+    """The shares of cases in which the verdict is right, wrong and unresolved."""
+    random, counts = np.random.default_rng(0), Counter()
+    for case in range(cases):
+        predicted, truth, gains = true_gains(random, ranges)
+        verdict = simulated_verdict(random, sweeps[case % len(sweeps)], predicted, gains, seeds)
+        counts["right" if verdict == truth else "unresolved" if verdict == "unresolved" else "wrong"] += 1
+    return {outcome: counts[outcome] / cases for outcome in ("right", "wrong", "unresolved")}
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folders", type=Path, nargs="+")
+    parser.add_argument("--cases", type=int, default=2000)
+    args = parser.parse_args()
+    kinds = {}
+    for settings, real in real_sweeps(args.folders):
+        kinds.setdefault("lag-only" if settings.lag_only else "full", []).append((settings, real))
+    rows = [
+        [kind, name, seeds, *shares(sweeps, ranges, seeds, args.cases).values()]
+        for kind, sweeps in kinds.items()
+        for name, ranges in {"clear": CLEAR, "close": CLOSE}.items()
+        for seeds in (3, 5)
+    ]
+    outcomes = [Column(name, ".1%") for name in ("right", "wrong", "unresolved")]
+    print(spectral.Table("", ["models", "gains", "seeds", *outcomes], rows, left=2).to_markdown())
