@@ -147,8 +147,8 @@ def _kernels(analysis: Analysis) -> Section:
     sharing = nudge = ""
     if len(kernels.coupling) > 1:
         nudge = nudge_caveat([analysis.settings])
-    if kernels.coupling.size > 1 and (np.abs(np.concatenate(kernels.head)[..., 1:]) >= FAINT_HEAD).any():
-        sharing = sharing_text(kernels.polysemy, kernels.collaboration)  # Shares of noise would mean nothing.
+    if (np.abs(np.concatenate(kernels.head)[..., 1:]) >= FAINT_HEAD).any():
+        sharing = sharing_text(kernels.coupling)  # Shares of noise would mean nothing.
     picture = Picture(
         "kernels",
         figures.kernels(analysis),

@@ -27,10 +27,8 @@ class Coupling(Result):
 
     def _display(self) -> list[Block]:
         title = "How much each head writes for each factor: the mean square of its effective attention from lag 1"
-        return [
-            sharing_text(self.polysemy, self.collaboration),
-            numbered_rows(title, "head", factor_columns(self.matrix), ".2g"),
-        ]
+        table = numbered_rows(title, "head", factor_columns(self.matrix), ".2g")
+        return [sharing_text(self.matrix), table] if self.matrix.size > 1 else [table]
 
 
 def coupling(attention: EffectiveAttention) -> Coupling:

@@ -31,12 +31,17 @@ def shares(weights: Floats) -> Floats:
     return weights / np.where(totals > 0, totals, 1)
 
 
-def sharing_text(polysemy: float, collaboration: float) -> str:
-    """Return both numbers with what they mean."""
-    return (
-        f"Polysemy is {polysemy:.2f}, from 0 if each head serves one factor to 1 if each serves all evenly. "
-        f"Collaboration is {collaboration:.2f}, from 0 if each factor has one head to 1 if all heads share it evenly."
-    )
+def sharing_text(matrix: Floats) -> str:
+    """Return the polysemy if there are several factors, and the collaboration if several heads, with their meanings."""
+    heads, factors = matrix.shape
+    sentences = []
+    if factors > 1:
+        scale = "from 0 if each head serves one factor to 1 if each serves all evenly"
+        sentences.append(f"Polysemy is {polysemy(matrix):.2f}, {scale}.")
+    if heads > 1:
+        scale = "from 0 if each factor has one head to 1 if all heads share it evenly"
+        sentences.append(f"Collaboration is {collaboration(matrix):.2f}, {scale}.")
+    return " ".join(sentences)
 
 
 def _row_entropies(matrix: Floats) -> Floats:
