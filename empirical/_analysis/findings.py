@@ -7,6 +7,7 @@ import numpy as np
 from empirical._analysis.results import Analysis, why_no_evidence
 from empirical._configuration.settings import PRESETS, Settings
 from empirical._experiment.summary import describe
+from empirical.measure._results import by_factor
 from empirical.measure._shares import shares
 from spectral._support import Block, Column, Floats, Note, Table, counted, warnings_among
 
@@ -96,13 +97,6 @@ def heads_together(analysis: Analysis) -> str:
             f"{by_factor(np.fmax.reduce(raw.r2))} if it may keep to the even or the odd lags."
         )
     return text
-
-
-def by_factor(values: Floats) -> str:
-    """Return a number for each factor that has one, as in "0.990 for factor 1 and 0.950 for factor 2"."""
-    named = len(values) > 1
-    parts = [f"{value:z.3f}" + named * f" for factor {n}" for n, value in enumerate(values, 1) if np.isfinite(value)]
-    return " and ".join(parts) if len(parts) <= 2 else ", ".join(parts)
 
 
 def head_names(analysis: Analysis) -> list[str]:

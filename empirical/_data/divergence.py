@@ -7,12 +7,10 @@ from torch import Tensor
 
 from empirical._data.prefixes import Prefixes, held_out_prefixes, memberships
 from empirical._data.sampling import HELD_OUT_SEQUENCES
-from empirical._model.first_layer import FirstLayer
+from empirical._model.first_layer import FirstLayer, chunk_entries
 from empirical._model.transformer import Transformer
 from spectral import FactoredProcess
 
-_BLOCK_ENTRIES = 2**22  # Of the exact predictions that are held at once.
-_CHUNK_ENTRIES = {"cpu": 2**21, "cuda": 2**26}  # Of one activation. A card needs few, large operations.
 _TINY = 1e-300
 
 
@@ -28,7 +26,7 @@ class Divergence(NamedTuple):
 def kl_to_bayes(model: Transformer, process: FactoredProcess, count: int = HELD_OUT_SEQUENCES) -> Divergence:
     """Return KL(Bayes || model) on the first `count` held-out sequences. Mass on BOS counts in the total only."""
     sizes, device = model.architecture, model.weights["W_E"].device
-    block = max(1, _BLOCK_ENTRIES // (sizes.context * sizes.vocabulary))
+    block = max(1, chunk_entries(device) // (sizes.context * sizes.vocabulary))
     sums = []
     for first in range(0, count, block):
         prefixes = held_out_prefixes(process, sizes.context, min(block, count - first), first, device)
@@ -40,9 +38,8 @@ def kl_to_bayes(model: Transformer, process: FactoredProcess, count: int = HELD_
 def _logits(model: Transformer, prefixes: Prefixes) -> Tensor:
     """Return the logits after each prefix, as (prefixes, vocabulary), in pieces whose activations stay small."""
     sizes, first_layer, last = model.architecture, FirstLayer(model), model.architecture.layers - 1
-    entries = _CHUNK_ENTRIES.get(prefixes.tokens.device.type, _CHUNK_ENTRIES["cpu"])
     widest = max(sizes.vocabulary, sizes.mlp_width, sizes.width, max(sizes.heads_by_layer) * sizes.context)
-    size = max(1, entries // (sizes.context * widest))
+    size = max(1, chunk_entries(prefixes.tokens.device) // (sizes.context * widest))
     starts = torch.arange(0, len(prefixes.tokens), size) * sizes.context
     cuts = torch.searchsorted(prefixes.places.cpu(), starts[1:])
     logits = []

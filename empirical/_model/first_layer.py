@@ -14,7 +14,12 @@ from torch.nn import functional as F
 from empirical._model.transformer import Transformer
 
 _MAX_SCORES = 2**21
-_CHUNK_WEIGHTS = {"cpu": 2**18, "cuda": 2**24}
+_CPU_CHUNK, _CARD_CHUNK = 2**21, 2**24
+
+
+def chunk_entries(device: torch.device) -> int:
+    """Return how many entries one tensor of an evaluation should have. A card needs few, large operations."""
+    return _CPU_CHUNK if device.type == "cpu" else _CARD_CHUNK
 
 
 class FirstLayer:
@@ -44,8 +49,8 @@ class FirstLayer:
             return self._model.resid_mid(tokens).flatten(0, 1)[places]
         pairs, heads, length = self._pairs(tokens), self._model.architecture.heads, tokens.shape[1]
         first_row_of_head = self._pair_count * torch.arange(heads, device=self._device)[:, None]
-        streams = []
-        for part in places.split(max(1, _CHUNK_WEIGHTS.get(self._device.type, 2**18) // (heads * length))):
+        streams, widest = [], max(heads * length, self._model.architecture.width)
+        for part in places.split(max(1, chunk_entries(self._device) // widest)):
             destinations, sources = pairs.flatten()[part], pairs[part // length]
             weights = self._weights(destinations, sources).flatten(0, 1).T.contiguous()
             rows = (sources[:, None] + first_row_of_head).flatten(1)

@@ -4,12 +4,13 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from empirical._analysis.findings import by_factor, nudge_caveat
+from empirical._analysis.findings import nudge_caveat
 from empirical._analysis.results import Analysis
 from empirical._report import one_layer_figures as figures
 from empirical._report.document import Picture, Section, Table, numbered_table
 from empirical.measure._dynamics import TrainingDynamics
 from empirical.measure._interventions import ABLATION_FLOOR
+from empirical.measure._results import by_factor
 from spectral._support import counted
 
 

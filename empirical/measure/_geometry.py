@@ -10,7 +10,7 @@ from torch import Tensor
 from empirical._model.transformer import Transformer
 from empirical.measure._data import OneLayer
 from empirical.measure._regression import readout
-from empirical.measure._results import PlottedByFactor, r_squared, to_numpy
+from empirical.measure._results import PlottedByFactor, by_factor, r_squared, to_numpy
 from empirical.measure._targets import states_by_factor
 from empirical.measure._trial import Batch
 from spectral._figures import draw_beliefs
@@ -39,8 +39,9 @@ class Geometry(PlottedByFactor):
         return {"source": self.source, "target": self.target, "r2": self.r2}
 
     def _display(self) -> list[Block]:
-        scores = ", ".join(f"{r2:.3f}" for r2 in self.r2)
-        return [f"The {self.target} belief ({self.source}) is read with R^2 {scores}."]
+        scores = by_factor(self.r2)
+        found = f"is read with R^2 {scores}" if scores else "never changes"
+        return [f"The {self.target} belief ({self.source}) {found}."]
 
     def _draw(self, axes: Axes, factor: int) -> None:
         draw_beliefs(axes, self.recovered[factor], self.truth[factor])

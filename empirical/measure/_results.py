@@ -110,6 +110,13 @@ def factor_columns(matrix: Floats) -> dict[str, Floats]:
     return {f"factor {n}": column for n, column in enumerate(matrix.T, start=1)}
 
 
+def by_factor(values: Floats) -> str:
+    """Return a number for each factor that has one, as in "0.990 for factor 1 and 0.950 for factor 2"."""
+    named = len(values) > 1
+    parts = [f"{value:z.3f}" + named * f" for factor {n}" for n, value in enumerate(values, 1) if np.isfinite(value)]
+    return " and ".join(parts) if len(parts) <= 2 else ", ".join(parts)
+
+
 def to_numpy(tensor: Tensor) -> Floats:
     """Return a tensor as a float64 array."""
     return tensor.detach().double().cpu().numpy()

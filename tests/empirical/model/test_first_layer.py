@@ -2,12 +2,14 @@
 
 import pytest
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from empirical._data import divergence
 from empirical._data.prefixes import held_out_prefixes
 from empirical._data.sampling import held_out
+from empirical._model import first_layer
 from empirical._model.first_layer import FirstLayer
-from empirical._model.transformer import Architecture, Transformer, weight_shapes
+from empirical._model.transformer import Architecture, Transformer, untrained, weight_shapes
 from spectral import FactoredProcess, even_ones, mess3
 
 PROCESS = FactoredProcess([mess3(zeta=0.7), even_ones()])  # Some of its tokens are impossible at times.
@@ -32,8 +34,7 @@ def test_the_tables_give_the_models_own_pattern_and_stream(changes):
 
 @pytest.mark.parametrize("changes", KINDS, ids=str)
 def test_the_kl_over_distinct_prefixes_is_that_over_all_positions(changes, monkeypatch):
-    monkeypatch.setattr(divergence, "_BLOCK_ENTRIES", 3000)
-    monkeypatch.setitem(divergence._CHUNK_ENTRIES, "cpu", 1000)
+    monkeypatch.setattr(first_layer, "_CPU_CHUNK", 2000)
     model = random_model(changes)
     count = 200 if model.architecture.context < 10 else 4
     sequences = held_out(PROCESS, model.architecture.context, count)
@@ -49,3 +50,22 @@ def test_each_prefix_is_listed_once_with_its_count():
     listed = {everywhere[place]: count for place, count in zip(prefixes.places, prefixes.counts.tolist(), strict=True)}
     assert len(listed) == len(prefixes.places)
     assert listed == {prefix: everywhere.count(prefix) for prefix in set(everywhere)}
+
+
+def test_in_a_cards_chunks_the_papers_model_is_scored_in_few_operations(monkeypatch):
+    class Counting(TorchDispatchMode):
+        count = 0
+
+        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+            self.count += not function.is_view
+            return function(*args, **kwargs or {})
+
+    monkeypatch.setattr(first_layer, "_CPU_CHUNK", first_layer.chunk_entries(torch.device("cuda")))
+    process, model = (
+        FactoredProcess([mess3(zeta=0.7), mess3(zeta=-0.5)]),
+        untrained(Architecture(10, 10, 120, 2, 60, 480)),
+    )
+    divergence.kl_to_bayes(model, process)  # The first model of a run also draws the sequences.
+    with Counting() as operations:
+        divergence.kl_to_bayes(model, process)
+    assert 0 < operations.count < 300
