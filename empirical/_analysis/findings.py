@@ -77,8 +77,8 @@ def nudge_caveat(settings: Iterable[Settings | None]) -> str:
     if not nudging:
         return ""
     return (
-        f'The preset "{nudging[0]}" nudges each head towards a lag of its own early in training, and that can shape '
-        "how the heads divide the work."
+        f'The preset "{nudging[0]}" nudges each head towards a lag of its own early in training, and that changes how '
+        "the heads divide the work. To see what training finds by itself, use --preset paper."
     )
 
 
@@ -119,8 +119,8 @@ def _tables(analysis: Analysis) -> list[Block]:
     """Return the weights by lag, and for a folder of checkpoints their course."""
     tables = (analysis.attention or analysis.kernels)._display()
     if len(analysis.checkpoints) > 1:
-        columns = ["step", Column("KL", ".2e"), Column("best probe's R^2", ".3f")]
-        rows = [[f"{point.step:,}", point.prediction.kl, point.probes.best_r2] for point in analysis.checkpoints]
+        columns: list[Column | str] = ["step", Column("KL", ".2e"), Column("best probe's R^2", ".3f")]
+        rows = [(f"{point.step:,}", point.prediction.kl, point.probes.best_r2) for point in analysis.checkpoints]
         tables.append(Table("Over training", columns, rows))
     return tables
 

@@ -17,7 +17,7 @@ from empirical.measure._kernels import LagKernels
 from empirical.measure._patterns import RawAttention
 from empirical.measure._prediction import ModelLoss
 from empirical.measure._probes import Probes
-from empirical.measure._results import Result, plain
+from empirical.measure._results import Plotted, Result, plain
 from empirical.measure._subspaces import FactorSubspaces, OVWrites
 from spectral import FactoredProcess
 from spectral._support import Block, Displayed
@@ -74,8 +74,8 @@ class Checkpoint(Displayed):
 
 
 @dataclass(frozen=True, repr=False)
-class Analysis(Displayed):
-    """Every measurement of one model, from `analyze`. Read `warnings` first.
+class Analysis(Plotted):
+    """Every measurement of one model, from `analyze`. Read `warnings` first. `plot` draws the probes.
 
     The fields from `attention` to `dynamics` are the paper's measurements of one layer. They are None for any other
     model, and `left_out` says why.
@@ -165,22 +165,8 @@ class Analysis(Displayed):
 
         return short_display(self)
 
-    def plot(self, ax: Axes | None = None) -> Axes:
-        """Draw the probes by layer against their controls.
-
-        Args:
-            ax: The axes to draw into. By default, those of a new pyplot figure.
-
-        Returns:
-            The axes.
-
-        >>> from matplotlib.figure import Figure
-        >>> import conic, empirical
-        >>> model = empirical.compile_cover(conic.solve([0.7], first_lag=1), context=5)
-        >>> empirical.analyze(model, [0.7], sequences=64).plot(Figure().add_subplot()).get_xlabel()
-        'layer'
-        """
-        return self.probes.plot(ax)
+    def _draw(self, axes: Axes) -> None:
+        self.probes.plot(axes)
 
     def to_json(self) -> dict[str, Any]:
         """Return the numbers as lists, with None where one is undefined. docs/measurements.md lists the keys.

@@ -22,7 +22,8 @@ def effective_attention(attention: EffectiveAttention, control: EffectiveAttenti
     for n, axes in enumerate(grid[0]):
         lags = range(1, attention.theory.shape[1])
         axes.plot(lags, control.alpha[n, 1:], ":", color="0.5", label="untrained model")
-        attention.plot(axes, n).get_legend().set_visible(not n)
+        attention.plot(axes, n)
+        axes.get_legend().set_visible(not n)
         axes.set_title(f"factor {n + 1}: {process.factors[n].name}", fontsize=10, parse_math=False)
     return figure
 

@@ -35,7 +35,11 @@ class CausalTest(Plotted):
 
     def _display(self) -> list[Block]:
         title = "The KL from another sequence's prediction to the model's, once the stream is changed"
-        columns = ["after layer", Column("its belief written", ".2g"), Column("random change", ".2g")]
+        columns: list[Column | str] = [
+            "after layer",
+            Column("its belief written", ".2g"),
+            Column("random change", ".2g"),
+        ]
         rows = [[layer + 1, *kls] for layer, *kls in zip(self.layers, self.written, self.random, strict=True)]
         note = f"Unchanged it is {self.unchanged:.2g}. Near 0, the model acts on the belief that was written."
         return [Table(title, columns, rows, [note])]

@@ -40,7 +40,7 @@ class TrainingDynamics(Plotted):
 
     def _display(self) -> list[Block]:
         means = self.factor_kl.mean(0)
-        columns = ["step", *(Column(f"factor {n + 1}", ".1e") for n in range(means.shape[1]))]
+        columns: list[Column | str] = ["step", *(Column(f"factor {n + 1}", ".1e") for n in range(means.shape[1]))]
         rows = [[step, *kl] for step, kl in zip(self.steps, means, strict=True)]
         return [
             Table(f"Each factor's KL in training, averaged over {counted(len(self.energy), 'seed')}", columns, rows)

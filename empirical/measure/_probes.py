@@ -186,7 +186,7 @@ def _score_table(scores: dict[str, float]) -> Table:
     return Table(title, ["", Column("R^2", "z.3f")], plain(list(scores.items())), [note], left=1)
 
 
-def _stretched_scale() -> tuple[Callable[[Floats], Floats], Callable[[Floats], Floats]]:
+def _stretched_scale() -> tuple[Callable[..., Any], Callable[..., Any]]:
     """Return -log(1.001 - R^2) and its inverse. They are numpy's functions, so that the figure can be pickled."""
     heights = np.linspace(-5, 14, 1000)
     r2 = 1.001 - np.exp(-heights)
