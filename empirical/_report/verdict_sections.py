@@ -36,7 +36,7 @@ def short_answer(validations: Sequence[Validation]) -> str:
     else:
         verdicts = [validation.verdict for validation in validations]
         counts = [f"{verdicts.count(verdict)} {verdict}" for verdict in ("confirmed", "refuted", "unresolved")]
-        text = f"Of {len(validations)} pairs of a process and a kind of model: {', '.join(counts)}."
+        text = f"Of {len(validations)} configurations (each a process and a kind of model): {', '.join(counts)}."
     doubted = any(validation.doubts for validation in validations)
     return f"The answer: {text}{doubted * ' Read the grounds for doubt below before you cite this.'}"
 

@@ -95,7 +95,7 @@ def test_the_plot_and_the_json_hold_the_kernels(monkeypatch):
     for label, kernel in {
         "layer 1": kernels.stream[0],
         "layer 2": kernels.stream[1],
-        "Eq. 3": kernels.theory,
+        "theory": kernels.theory,
         "best linear (Wiener)": kernels.wiener,
         "Bayes belief": kernels.belief,
     }.items():
