@@ -13,7 +13,7 @@ import jinja2
 from matplotlib.figure import Figure
 
 import spectral
-from empirical._configuration.cores import available_cores
+from empirical._configuration.cores import available_cores, using_cores
 from empirical._report.drawing import draw_all
 from empirical.measure._results import plain
 from spectral._support import PAPER, make_folder, stamp, version, write_atomically
@@ -80,7 +80,9 @@ def write_document(document: Document, folder: Path) -> Path:
     for path in (folder, folder / "figures", folder / "tables"):
         make_folder(path)
     parts = [part for section in document.sections for part in section.parts]
-    drawings = draw_all({part.name: part.figure for part in parts if isinstance(part, Picture)}, available_cores())
+    cores = available_cores()
+    with using_cores(1):  # The other cores are the helpers', and idle BLAS threads would spin on them.
+        drawings = draw_all({part.name: part.figure for part in parts if isinstance(part, Picture)}, cores)
     for name, drawing in drawings.items():
         write_atomically(folder / "figures" / f"{name}.pdf", drawing.pdf)
     for part in parts:

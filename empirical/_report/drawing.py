@@ -6,6 +6,7 @@ nothing of this project, so that a helper starts without loading torch or sympy.
 
 import contextlib
 import io
+import os
 import pickle
 import subprocess
 import sys
@@ -72,8 +73,9 @@ def _taken(waiting: deque[str]) -> Iterator[str]:
 
 
 def _start() -> subprocess.Popen[bytes]:
-    pipe = subprocess.PIPE
-    return subprocess.Popen([sys.executable, "-P", __file__], stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
+    command, pipe = [sys.executable, "-P", __file__], subprocess.PIPE
+    one_core = os.environ | {"OMP_NUM_THREADS": "1"}
+    return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=one_core)
 
 
 def _feed(
