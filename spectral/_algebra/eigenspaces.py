@@ -8,7 +8,7 @@ import numpy as np
 import sympy as sp
 from sympy.polys.matrices import DomainMatrix
 
-from spectral._algebra.exact import over_field, to_sympy
+from spectral._algebra.exact import over_field, polynomial_times, to_sympy
 from spectral._algebra.krylov import irreducible_factors
 from spectral._support.errors import InputError
 
@@ -91,7 +91,8 @@ def _in_powers_of(root: sp.Expr, terms: list[DomainMatrix]) -> sp.ImmutableMatri
 
 def _at(polynomial: sp.Poly, matrix: DomainMatrix) -> DomainMatrix:
     """Return the polynomial's value at the matrix."""
-    return matrix.eval_poly(polynomial.set_domain(matrix.domain).rep.to_list()).to_dense()
+    identity = DomainMatrix.eye(matrix.shape, matrix.domain).to_dense()
+    return polynomial_times(polynomial.set_domain(matrix.domain).rep.to_list(), matrix, identity).to_dense()
 
 
 def _roots(factor: sp.Poly) -> list[sp.Expr]:

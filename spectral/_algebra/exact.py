@@ -1,5 +1,6 @@
 """Exact linear algebra over the field of a matrix's entries: rationals, algebraic numbers or rational functions."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,8 @@ import sympy as sp
 from sympy.polys.matrices import DomainMatrix
 
 from spectral._support.floats import Floats
+
+_MAX_FACTORED_TERMS = 100  # Factoring more takes seconds, and leaves a formula that still nobody reads.
 
 
 def is_rational(matrix: sp.MatrixBase) -> bool:
@@ -33,9 +36,14 @@ def over_field(*matrices: sp.MatrixBase) -> tuple[DomainMatrix, ...]:
 
 
 def to_sympy(matrix: DomainMatrix) -> sp.ImmutableMatrix:
-    """Return a plain sympy matrix, with symbolic entries factored."""
+    """Return a plain sympy matrix, with symbolic entries factored unless they are very long."""
     plain = matrix.to_Matrix()
-    return sp.ImmutableMatrix(plain if matrix.domain.is_Numerical else plain.applyfunc(sp.factor))
+    return sp.ImmutableMatrix(plain if matrix.domain.is_Numerical else plain.applyfunc(_factored))
+
+
+def _factored(entry: sp.Expr) -> sp.Expr:
+    terms = sum(len(sp.Add.make_args(part)) for part in sp.fraction(entry))
+    return sp.factor(entry) if terms <= _MAX_FACTORED_TERMS else entry
 
 
 def to_floats(matrix: DomainMatrix) -> Floats:
@@ -58,6 +66,18 @@ def total(row: DomainMatrix) -> Any:
 def divided(matrix: DomainMatrix, divisor: Any) -> DomainMatrix:
     """Return `matrix` divided by an element of its field."""
     return matrix.mul(matrix.domain.one / divisor)
+
+
+def polynomial_times(coefficients: Sequence[Any], matrix: DomainMatrix, columns: DomainMatrix) -> DomainMatrix:
+    """Return p(matrix) times the columns, for the coefficients of p from its highest power down.
+
+    sympy's `eval_poly` fails over rational functions where a coefficient is 0.
+    """
+    first, *rest = coefficients or [matrix.domain.zero]
+    result = columns.mul(first)
+    for coefficient in rest:
+        result = matrix * result + columns.mul(coefficient)
+    return result
 
 
 def stationary_row(transition: DomainMatrix) -> DomainMatrix:

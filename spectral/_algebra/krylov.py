@@ -10,7 +10,8 @@ from collections.abc import Sequence
 import sympy as sp
 from sympy.polys.matrices import DomainMatrix
 
-from spectral._algebra.exact import echelon
+from spectral._algebra.exact import echelon, polynomial_times
+from spectral._support.errors import InputError
 
 _PRIME = 2**61 - 1
 _X = sp.Dummy("x")
@@ -18,6 +19,11 @@ _X = sp.Dummy("x")
 
 def irreducible_factors(matrix: DomainMatrix) -> list[sp.Poly]:
     """Return the monic irreducible factors of the characteristic polynomial, each as often as it divides it."""
+    if matrix.domain.is_EX:
+        raise InputError(
+            "eigenvalues cannot be found for entries that mix symbols or pi with roots, or two functions of one "
+            "symbol, as in sqrt(2)*a or sin(t)*cos(t); write a symbol of its own for each such part"
+        )
     return [
         sp.Poly.from_list(coefficients, _X, domain=matrix.domain).monic()
         for coefficients, power in matrix.charpoly_factor_list()
@@ -79,7 +85,7 @@ class _Sequence:
         coefficients = DomainMatrix([polynomial.rep.to_list()], (1, polynomial.degree() + 1), polynomial.domain)
         if self._step.domain.is_FF:
             coefficients = _residues(coefficients)
-        columns = self._step.transpose().eval_poly_mul(coefficients.to_list_flat(), self._rows.transpose())
+        columns = polynomial_times(coefficients.to_list_flat(), self._step.transpose(), self._rows.transpose())
         return bool((columns if self._seen is None else self._seen.transpose() * columns).is_zero_matrix)
 
     def without_needless(self, polynomial: sp.Poly, factors: Sequence[sp.Poly]) -> sp.Poly:

@@ -22,7 +22,7 @@ _TOO_LONG = 10**20
 def as_text(derivation: Derivation) -> str:
     blocks = [paragraph(text) for text in _opening(derivation)]
     for heading, notes, steps in _sections(derivation):
-        blocks += [f"{heading}\n{'=' * len(heading)}", *map(paragraph, notes)]
+        blocks += [f"{heading}\n{'=' * len(heading)}", *notes]
         for step in steps:
             lines = map(_text_line, step.lines) if step.table is None else [textwrap.indent(str(step.table), "  ")]
             blocks.append("\n".join([step.title, *lines]))
@@ -41,13 +41,13 @@ def as_latex(derivation: Derivation) -> str:
         r"\renewcommand{\arraystretch}{1.4}",
         r"\raggedright",
         r"\begin{document}",
-        *(rf"{_escaped(text)}\par\medskip" for text in _opening(derivation)),
+        *(rf"{latex_text(text)}\par\medskip" for text in _opening(derivation)),
         rf"{_SOURCE} \emph{{{PAPER}}}.",
     ]
     for heading, notes, steps in _sections(derivation):
         parts += [
-            rf"\section*{{{_escaped(heading)}}}",
-            *(rf"{_escaped(note)}\par" for note in notes),
+            rf"\section*{{{latex_text(heading)}}}",
+            *(rf"{latex_text(note)}\par" for note in notes),
         ]
         for step in steps:
             parts.append(rf"\subsection*{{{step.title}}}")
@@ -107,11 +107,6 @@ def _not_empty(steps: list[Step]) -> list[Step]:
 
 def _labelled(notes: Sequence[str]) -> list[str]:
     return [Note(note).labelled for note in notes]
-
-
-def _escaped(text: str) -> str:
-    """Return any text for pdflatex. A character outside ASCII appears as its Python escape."""
-    return latex_text(text.encode("ascii", "backslashreplace").decode())
 
 
 def _shown(line: Line) -> tuple[Any, bool]:

@@ -48,5 +48,5 @@ def rate_texts(step: sp.ImmutableMatrix) -> list[str]:
             roots = np.roots(np.array(coefficients, dtype=float)) + 0.0  # Adding 0 turns -0 into 0.
             texts += [f"{root if root.imag else root.real:.4g}" for root in roots]
         else:
-            texts.append(f"the roots of a polynomial of degree {factor.degree()}")
+            texts.append(f"the {factor.degree()} roots of {glance_text(factor.as_expr(sp.Symbol('lambda')))}")
     return texts

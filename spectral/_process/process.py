@@ -614,7 +614,7 @@ def require_numbers(process: Process) -> None:
     names = sorted(map(str, process.free_symbols))
     values = ", ".join(f"{name}=..." for name in names)
     file = re.match(r"[^(]*\.(json|npz)\b", process.name, re.IGNORECASE)
-    typed = f'after the name of the file, as in "{file[0]}({values})"' if file else "as numbers in the typed name"
+    typed = f'after the name of the file, as in "{file[0]}({values})"' if file else "where the process is named"
     raise InputError(
         f"{process.name} is symbolic; give a value for {', '.join(names)} {typed}, or in Python by .subs({values})"
     )

@@ -76,6 +76,8 @@ def python_lines():
         seen.add(kind)
         if issubclass(kind, Exception):
             yield from (f"{kind.__name__} is a {base.__name__}" for base in kind.__bases__)
+        for base in getattr(kind, "__orig_bases__", ()):  # Such as the type of a dict's values.
+            waiting += our_classes(tuple[typing.get_args(base)])
         fields = inspect.get_annotations(kind)
         members = {name: None for base in kind.__mro__ if base in our_classes(base) for name in vars(base)}
         for name in (name for name in members | fields if not name.startswith("_")):

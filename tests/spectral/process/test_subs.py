@@ -62,3 +62,19 @@ def test_bad_values_are_refused(values, cause):
 def test_a_pole_is_refused():
     with pytest.raises(InputError, match=r"no valid process.*finite"):
         coin("a/(a + b)").subs(a=0, b=0)
+
+
+@pytest.mark.parametrize(
+    "build", [lambda: spectral.rrxor(p), lambda: spectral.mr_name(p, q), lambda: spectral.noisy_cycle(4, p)]
+)
+def test_projectors_in_symbols_where_a_coefficient_is_zero(build):
+    process, k = build(), sp.Symbol("k", integer=True, nonnegative=True)
+    values = {symbol: sp.Rational(1, 3 + n) for n, symbol in enumerate(sorted(process.free_symbols, key=str))}
+    power = np.array(process.transition_power(k).subs(values | {k: 3}), dtype=complex)
+    assert power == pytest.approx(np.linalg.matrix_power(process.subs(values).numeric().transition, 3))
+    assert process.lag_curve().step.subs(values) == process.subs(values).lag_curve().step
+
+
+def test_roots_beside_symbols_get_a_message_in_place_of_eigenvalues():
+    with pytest.raises(InputError, match="a symbol of its own"):
+        mess3("sqrt(2)*a").eigenvalues()
