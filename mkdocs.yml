@@ -84,5 +84,6 @@ nav:
   - Explanation:
       - theory.md
       - reproduction.md
+      - survey.md
       - width-and-depth.md
       - architecture.md

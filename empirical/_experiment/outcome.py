@@ -142,9 +142,9 @@ class Validation(Displayed):
         columns = [
             Column("gain of", key="name"),
             Column("predicted", ".1e"),
-            Column("trained", ".1e", key="gain"),
-            Column("95% from", ".1e", key="low"),
-            Column("to", ".1e", key="high"),
+            Column("trained", ".2e", key="gain"),
+            Column("95% from", ".2e", key="low"),
+            Column("to", ".2e", key="high"),
             Column("result", key="status"),
             Column("required", key="claim"),
         ]
