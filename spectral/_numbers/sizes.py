@@ -57,12 +57,12 @@ def expanded_size(formula: sp.Expr) -> Size:
 
 def root_degree(formulas: Iterable[sp.Expr]) -> int:
     """Return a bound on the degree of the field that the formulas' roots span. Each square root doubles it."""
-    degrees = {}
+    degrees: dict[tuple[sp.Expr, int], int] = {}
     for formula in formulas:
         degrees |= {(root.base, root.exp.q): root.exp.q for root in _roots(formula)}
         for wave in formula.atoms(sp.sin, sp.cos):
             if (turns := wave.args[0] / sp.pi).is_Rational:
-                degrees[turns] = turns.q
+                degrees[turns, 1] = turns.q
     return math.prod(degrees.values())
 
 

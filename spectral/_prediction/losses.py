@@ -91,7 +91,7 @@ class PredictorLosses(Displayed):
                 )
         if not self.enumerated:
             notes.append("Long contexts were sampled.")
-        columns = ["predictor", Column("KL", ".3e", key="kl")]
+        columns: list[Column | str] = ["predictor", Column("KL", ".3e", key="kl")]
         return Table("Loss beyond that of Bayes (KL), in nats a token", columns, rows, notes, left=1)
 
     def _display(self) -> list[Block]:

@@ -8,7 +8,7 @@ import sympy as sp
 from spectral._algebra.exact import over_field
 from spectral._algebra.krylov import irreducible_factors
 from spectral._numbers.writing import glance_text
-from spectral._support.table import Table
+from spectral._support.table import Cell, Table
 from spectral._support.wording import counted, listing
 
 MAX_SHOWN_STATES = 6
@@ -25,7 +25,7 @@ def size_text(tokens: int, states: int, symbols: Collection[sp.Symbol] = ()) -> 
 def transition_table(transition: sp.ImmutableMatrix, generalised: bool) -> Table:
     """Return T as a table to glance at."""
     title = "T, the sum of the tokens' matrices" if generalised else "The chance of each move"
-    rows = [[state, *map(glance_text, row)] for state, row in enumerate(transition.tolist())]
+    rows: list[list[Cell]] = [[state, *map(glance_text, row)] for state, row in enumerate(transition.tolist())]
     return Table(title, ["from state", *(f"to {state}" for state in range(transition.cols))], rows)
 
 

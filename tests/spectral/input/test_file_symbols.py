@@ -2,7 +2,6 @@
 
 import json
 
-import numpy as np
 import pytest
 import sympy as sp
 
@@ -14,16 +13,6 @@ from spectral._input.process_names import read_process
 a, b, q = sp.symbols("a b q")
 MOVES = [["1 - a", "a"], ["b", "1 - b"]]
 CHAIN = {"symbols": ["a", "b"], "transition": MOVES}
-
-
-@pytest.fixture(params=[".json", ".npz"])
-def save(request, tmp_path):
-    def with_keys(**keys):
-        path = tmp_path / f"p{request.param}"
-        path.write_text(json.dumps(keys)) if request.param == ".json" else np.savez(path, **keys)
-        return path
-
-    return with_keys
 
 
 def test_both_forms_take_formulas(save):

@@ -13,16 +13,6 @@ TRANSITION = [[0.5, 0.25, 0.25], [0.1, 0.9, 0], [0.125, 0.375, 0.5]]
 EMISSION = [[0.9, 0.1], [0.5, 0.5], [0.2, 0.8]]
 
 
-@pytest.fixture(params=[".json", ".npz"])
-def save(request, tmp_path):
-    def with_keys(**keys):
-        path = tmp_path / f"p{request.param}"
-        path.write_text(json.dumps(keys)) if request.param == ".json" else np.savez(path, **keys)
-        return path
-
-    return with_keys
-
-
 @pytest.mark.parametrize("key", ["start", "initial_state", "initial"])
 def test_both_forms_take_a_start_under_each_name(save, key):
     expected = from_hmm(TRANSITION, EMISSION, [1, 0, 0])

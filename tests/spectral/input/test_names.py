@@ -9,6 +9,7 @@ import sympy as sp
 import spectral
 from spectral import InputError, coin, mixture, tom_quantum
 from spectral._derive.command import main
+from spectral._input import read_factors
 from spectral._input.process_names import read_process
 
 COINS = mixture([coin("0.9"), coin()], ["1/4", "3/4"])
@@ -109,3 +110,8 @@ def test_symbols_and_formulas_work_as_typed(text, build):
 def test_an_unclear_formula_in_a_name_is_refused(text, cause):
     with pytest.raises(InputError, match=cause):
         read_process(text)
+
+
+def test_two_eigenvalues_without_a_space_are_no_formula():
+    with pytest.raises(InputError, match="not a number"):
+        read_factors("0.7-0.5")
