@@ -24,7 +24,7 @@ hooks:
   - docs/_site/plain_markdown.py
 
 markdown_extensions:
-  - admonition
+  - md_in_html
   - pymdownx.arithmatex: {generic: true}
   - pymdownx.highlight
   - pymdownx.superfences

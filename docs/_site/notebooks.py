@@ -9,6 +9,14 @@ from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
 from nbconvert import MarkdownExporter
 
+TEMPLATE = """{% extends "markdown/index.md.j2" %}
+{% block output_group %}
+<div class="output" markdown>
+
+{{ super() }}
+
+</div>
+{% endblock output_group %}"""
 FORMULA = re.compile(r'<(span|div) class="arithmatex">\\[(\[](.*?)\\[)\]]</\1>', re.DOTALL)
 
 
@@ -16,7 +24,8 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
     """Add NAME.md and its images beside each NAME.ipynb."""
     for notebook in [file for file in files if file.src_uri.endswith(".ipynb")]:
         path = PurePosixPath(notebook.src_uri)
-        text, resources = MarkdownExporter().from_filename(notebook.abs_src_path, {"unique_key": path.stem})
+        exporter = MarkdownExporter(raw_template=TEMPLATE)
+        text, resources = exporter.from_filename(notebook.abs_src_path, {"unique_key": path.stem})
         text += f'\n\n<a href="{path.name}" download>Download this notebook</a>\n'
         files.append(File.generated(config, str(path.with_suffix(".md")), content=text))
         for name, image in resources["outputs"].items():
