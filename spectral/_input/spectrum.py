@@ -11,7 +11,7 @@ from spectral._input.process_files import load_process
 from spectral._input.process_names import names_a_process, read_process
 from spectral._matrices.reading import FittedModel, is_fitted_model
 from spectral._matrices.shapes import MatricesLike, plain_array
-from spectral._numbers.reading import NumberLike, is_formula, read_number, split_numbers
+from spectral._numbers.reading import NumberLike, is_formula, read_expression, read_number, split_numbers
 from spectral._process.factored import FactoredProcess
 from spectral._process.families import mess3
 from spectral._process.lag_curve import LagCurve
@@ -41,7 +41,8 @@ def read_factors(source: ProcessLike, q: NumberLike | None = None) -> FactoredPr
     if q is not None and any(isinstance(item, Process) for item in items):
         raise InputError("q goes with eigenvalues; a process carries its own")
     for text in filter(is_formula, items):
-        read_number(text, [])  # It refuses the text: in a list of eigenvalues, "0.7-0.5" has lost a space.
+        if not read_expression(text, []).free_symbols:
+            read_number(text, [])  # It refuses the text: in a list of eigenvalues, "0.7-0.5" has lost a space.
     fidelity = {} if q is None else {"q": q}
     return FactoredProcess(item if isinstance(item, Process) else mess3(zeta=item, **fidelity) for item in items)
 

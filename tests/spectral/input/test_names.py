@@ -115,3 +115,4 @@ def test_an_unclear_formula_in_a_name_is_refused(text, cause):
 def test_two_eigenvalues_without_a_space_are_no_formula():
     with pytest.raises(InputError, match="not a number"):
         read_factors("0.7-0.5")
+    assert read_factors("1 - a", q=0.9).factors == (spectral.mess3("a/3", 0.9),)
