@@ -1,5 +1,5 @@
 """`solve`, and the `Cover` that it returns."""
 
-from conic._cover.explanation import explanation
+from conic._cover.explanation import explanation as why_this_count
 
-__all__ = ["explanation"]
+__all__ = ["why_this_count"]

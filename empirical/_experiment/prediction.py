@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
 import conic
-from conic._cover import explanation
+from conic._cover import why_this_count
 from conic._problem import noise_level
 from conic._tradeoff import excess_by_shape
 from empirical._configuration.configuration import Configuration
@@ -98,7 +98,7 @@ def predict(configuration: Configuration, sweep: Sweep) -> Prediction:
         layers=sweep.layers,
         bounds=None if sweep.layers == 1 else _bounds(process, max_lag, sweep),
         tolerance=None if sweep.sample_size is None else noise_level(process, sweep.sample_size),
-        reason=" ".join(explanation(cover)),
+        reason=" ".join(why_this_count(cover)),
     )
     if sweep.shapes:
         prediction = _with_forecasts(prediction, process, sweep.shapes)
