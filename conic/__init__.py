@@ -14,6 +14,7 @@ from conic._data.count import from_data
 from conic._data.result import DataCount
 from conic._depth import Construction, Depth, depth
 from conic._paper.formats import paper_table
+from conic._regions.result import Regions, regions
 from conic._tradeoff.curve import tradeoff
 from conic._tradeoff.result import Tradeoff
 from conic._verify import Verification
@@ -23,11 +24,13 @@ __all__ = [
     "Cover",
     "DataCount",
     "Depth",
+    "Regions",
     "Tradeoff",
     "Verification",
     "depth",
     "from_data",
     "paper_table",
+    "regions",
     "solve",
     "tradeoff",
     "verify",

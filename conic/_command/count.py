@@ -17,6 +17,7 @@ from conic._output.depth_text import depth_account
 from conic._output.tradeoff import tradeoff_account
 from conic._problem.lags import Lags
 from conic._problem.noise import noise_level, read_sample_size
+from conic._problem.question import refuse_symbols
 from conic._tradeoff.curve import tradeoff
 from conic._tradeoff.result import Tradeoff
 from spectral import InputError, Process
@@ -29,6 +30,7 @@ def count_heads(args: argparse.Namespace) -> int:
     certificate, plot = _output_paths(args)
     sample_size = None if args.sample_size is None else read_sample_size(args.sample_size)
     spectrum = spectrum_argument(args)
+    refuse_symbols(spectrum)
     options = _given_options(args, "first_lag", "max_lag", "target")
     layers = None if args.layers is None else read_layers(args.layers)
     if layers:

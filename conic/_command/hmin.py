@@ -10,6 +10,7 @@ from typing import get_args
 
 from conic._command.count import count_heads
 from conic._command.data import count_from_data
+from conic._command.regions import count_in_symbols
 from conic._command.table import print_tables
 from conic._command.verify import verify_certificate
 from spectral import InputError
@@ -35,11 +36,13 @@ _EXAMPLES = """\
   conic-hmin --zeta 0.7 0.6 --tradeoff --format csv > curve.csv
   conic-hmin --data tokens.txt --plot gains.png
   conic-hmin --zeta 0.9 0.45 -0.5 --layers 2
+  conic-hmin --zeta a b --regions --plot phases.png
   conic-hmin --table --format latex
 
 exit status: 0 for an answer, 1 for a certificate that fails, 2 for bad input"""
 
 _TASKS: dict[str, Callable[[argparse.Namespace], int]] = {
+    "--regions": count_in_symbols,
     "--zeta": count_heads,
     "--process": count_heads,
     "--data": count_from_data,
@@ -50,7 +53,8 @@ _TASKS: dict[str, Callable[[argparse.Namespace], int]] = {
 
 _SPECTRUM = ("--zeta", "--process")
 _GOES_WITH: dict[str, tuple[str, ...]] = {
-    "--format": ("--table", "--tradeoff", "--tolerance", "--token-attention", "--layers", "--data"),
+    "--format": ("--table", "--tradeoff", "--tolerance", "--token-attention", "--layers", "--data", "--regions"),
+    "--regions": _SPECTRUM,
     "--first-lag": _SPECTRUM,
     "--max-lag": (*_SPECTRUM, "--data"),
     "--target": _SPECTRUM,
@@ -64,7 +68,7 @@ _GOES_WITH: dict[str, tuple[str, ...]] = {
     "--counts": ("--process",),
     "--generalised": ("--process",),
     "--sample-size": _SPECTRUM,
-    "--q": ("--tradeoff", "--tolerance", "--token-attention", "--sample-size"),
+    "--q": ("--tradeoff", "--tolerance", "--token-attention", "--sample-size", "--regions"),
 }
 """Each flag on the left needs at least one of those on its right."""
 
@@ -73,6 +77,10 @@ _CLASHES = {
     ("--sample-size", "--data"): "the file says how many tokens there are",
     ("--q", "--process"): "q goes with --zeta, and a process carries its own",
     ("--q", "--data"): "q goes with --zeta",
+    **{
+        (flag, "--regions"): "it needs numbers in place of symbols"
+        for flag in ("--layers", "--certificate", "--token-attention", "--tolerance", "--sample-size")
+    },
 }
 """Flags that exclude each other, and why."""
 
@@ -115,6 +123,9 @@ def _parser() -> Parser:
         help="track the whole hidden state (default), or only what changes a prediction",
     )
     count.add_argument("--layers", metavar="L", help="count the heads of L layers, from lag 1 (L up to 128)")
+    count.add_argument(
+        "--regions", action="store_true", help="give the count as a formula in symbols, such as a or 1-a"
+    )
 
     loss = parser.add_argument_group("what fewer heads cost")
     loss.add_argument("--tradeoff", action="store_true", help="estimate the loss of each number of heads, from lag 1")
@@ -135,7 +146,7 @@ def _parser() -> Parser:
     output.add_argument(
         "--format",
         choices=[*TABLE_FORMATS, "json"],
-        help="print only the table of --tradeoff, --layers, --data or --table, in this format",
+        help="print only the table of --tradeoff, --layers, --data, --regions or --table, in this format",
     )
     return parser
 

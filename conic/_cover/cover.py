@@ -12,13 +12,13 @@ from conic._certificate.checking import verify
 from conic._certificate.proof import Proof, prove
 from conic._cover.as_json import cover_json
 from conic._cover.estimate import Estimate
-from conic._cover.summary import opening
+from conic._cover.summary import overview
 from conic._problem.question import Question
 from conic._solver.count import Count
 from conic._verify import Verification
 from spectral import InputError, LagCurve
 from spectral._numbers import MAX_LAG, read_integer
-from spectral._support import Note, given_or_new_axes, json_bytes, paragraph, user_path, write_atomically
+from spectral._support import Displayed, Note, given_or_new_axes, json_bytes, user_path, write_atomically
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Cover:
+class Cover(Displayed):
     """The fewest rays whose cone holds a lag curve (Eq. 49). Made by `solve`.
 
     Each ray is what one head writes. The count is exact in any case. For a large process the proof, which holds the
@@ -235,10 +235,8 @@ class Cover:
             names.insert(0, "h_tolerance")
         return f"Cover({', '.join(f'{name}={getattr(self, name)!r}' for name in names)})"
 
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        """Show the answer, its reason and its notes in a notebook."""
-        paragraphs = [*opening(self), self.reason, *(note.labelled for note in self.notes)]
-        printer.text("\n".join(paragraph(text) for text in paragraphs))
+    def _display(self) -> list[str]:
+        return overview(self)
 
     @cached_property
     def _proof(self) -> Proof:

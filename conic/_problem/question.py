@@ -1,5 +1,6 @@
 """Whatever `solve` is given, read as a lag curve together with the claim that a certificate makes about it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -10,7 +11,7 @@ import sympy as sp
 from spectral import FactoredProcess, InputError, LagCurve, Process
 from spectral._algebra import is_rational
 from spectral._input import MAX_EIGENVALUES, SpectrumLike, read_items
-from spectral._numbers import exact_rows, exact_text, read_complex, short_text
+from spectral._numbers import exact_rows, exact_text, read_complex, read_expression, short_text
 from spectral._process import Target, long_run_count, mixture_note, require_numbers, why_no_modes
 from spectral._support import note_about, require_choice
 
@@ -105,11 +106,31 @@ def read_question(source: SpectrumLike, target: Target, notes: list[str]) -> Que
     items = read_items(source)
     if not items:
         raise InputError("no eigenvalues were given")
+    refuse_symbols(items)
     if all(isinstance(item, Process) for item in items):
         return _of_processes(tuple(items), target, notes)
     if any(isinstance(item, Process) for item in items):
         raise InputError("give either eigenvalues or processes, not a mixture")
     return _of_eigenvalues(items, target, notes)
+
+
+def refuse_symbols(items: Iterable[Any]) -> None:
+    """Raise an `InputError` that points to `regions`, if an eigenvalue or a process holds a symbol."""
+    for item in items:
+        try:
+            require_numbers(item) if isinstance(item, Process) else read_complex(item, [])
+        except InputError as error:
+            if isinstance(item, Process) or _is_symbolic(item):
+                raise InputError(
+                    f"{error}. For a formula in the symbols, add --regions or call conic.regions"
+                ) from None
+
+
+def _is_symbolic(item: Any) -> bool:
+    try:
+        return bool(read_expression(item, []).free_symbols)
+    except InputError:
+        return False
 
 
 def _of_eigenvalues(items: list[Any], target: Target, notes: list[str]) -> Question:
@@ -124,7 +145,6 @@ def _of_eigenvalues(items: list[Any], target: Target, notes: list[str]) -> Quest
 
 def _of_processes(factors: tuple[Process, ...], target: Target, notes: list[str]) -> Question:
     for factor in factors:
-        require_numbers(factor)
         numbers = (*factor.matrices, factor.stationary, factor.normaliser)
         if not all(map(is_rational, numbers)):
             raise InputError(f"{factor.name} has irrational entries; H_min is solved for rational ones")

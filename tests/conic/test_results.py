@@ -23,8 +23,8 @@ def results():
     curve = conic.tradeoff(process, layers=2, max_lag=4)
     count = conic.from_data(process.sample(10, 2000), max_lag=2)
     made = [cover, cover.certified, bounds, bounds.construction(), curve, curve.budgets[1], curve.shapes[1]]
-    made += [count, count.gains[0], curve.table()]
-    return {type(result).__name__: result for result in made}
+    made += [count, count.gains[0], curve.table(), conic.regions(["z", 0.5])]
+    return {type(result).__qualname__: result for result in made}
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -33,7 +33,9 @@ def test_json_and_display(results, kind):
     assert json.loads(json.dumps(result.to_json(), allow_nan=False)) == result.to_json()
     assert 0 < len(pretty(result).splitlines()) <= 20
     assert "array(" not in repr(result) + pretty(result)
-    if kind != "Cover":
+    if isinstance(result, conic.Regions):
+        assert r"\begin{cases}" in result._repr_latex_()
+    else:
         assert "<p>" in result._repr_html_()
         assert NAME not in result._repr_html_()
 

@@ -1,0 +1,134 @@
+"""From a spectrum with symbols to its formula: split into cases, count in each, and join those of equal count."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import sympy as sp
+
+from conic._problem.lags import Lags
+from conic._regions.count import count_in
+from conic._regions.modes import CurveFactor, EigenvalueFactor, Factor, ProcessFactor
+from conic._regions.signs.cases import all_cases
+from conic._regions.signs.feasibility import is_possible
+from conic._regions.signs.polynomials import ANY, Conditions, Term, both
+from conic._regions.signs.shortening import short_domain, short_union
+from conic._regions.subject import Part, Subject
+from conic._regions.symbols import Symbols
+from conic._solver.choice import find_count
+from spectral import InputError, LagCurve, Process
+
+MAX_FACTORS = {1: 16, 2: 8, 3: 5, 4: 4}
+"""How many different eigenvalues or processes there may be, by the number of symbols."""
+MAX_CASES = 1000
+
+
+@dataclass(frozen=True)
+class Piece:
+    """One line of a formula."""
+
+    count: int | None
+    """H_min, or None where it is undefined."""
+    union: list[Conditions]
+    """The line applies where one of these holds, and no earlier line applies."""
+
+
+@dataclass(frozen=True)
+class Formula:
+    """H_min by rising count. It is undefined outside the domain."""
+
+    symbols: Symbols
+    stated: Conditions
+    """The domain, apart from the signs that the symbols were declared with."""
+    pieces: list[Piece]
+
+    @property
+    def domain(self) -> Conditions:
+        return both(self.symbols.assumed, self.stated)
+
+    @property
+    def terms(self) -> list[Term]:
+        """The polynomials in the domain and the pieces."""
+        parts = [self.domain, *(part for piece in self.pieces for part in piece.union)]
+        return list(dict.fromkeys(term for part in parts for term in part))
+
+    def count_at(self, sign: Callable[[Term], int]) -> int | None:
+        """Return H_min at a point, given the sign of each polynomial there."""
+
+        def holds(conditions: Conditions) -> bool:
+            return all(sign(term) in signs for term, signs in conditions.items())
+
+        return (
+            next(piece.count for piece in self.pieces if any(map(holds, piece.union))) if holds(self.domain) else None
+        )
+
+    def condition(self, piece: Piece) -> sp.Basic:
+        """Return the condition of one line in the user's symbols."""
+        return sp.Or(*map(self.symbols.conjunction, piece.union))
+
+    def pairs(self) -> list[tuple[sp.Expr, sp.Basic]]:
+        """Return the arguments of a `Piecewise`, which is nan where there is no count."""
+        outside = [self.symbols.relation(term, ANY - signs) for term, signs in self.stated.items()]
+        undefined = sp.Or(*outside, *(self.condition(piece) for piece in self.pieces if piece.count is None))
+        defined = [(sp.Integer(piece.count), self.condition(piece)) for piece in self.pieces if piece.count is not None]
+        return defined if undefined is sp.false else [(sp.nan, undefined), *defined]
+
+
+def find_formula(subject: Subject, lags: Lags) -> Formula:
+    """Return H_min for every value of the symbols, or raise `InputError`."""
+    symbols = Symbols(subject.symbols)
+    if subject.question is not None:
+        return Formula(symbols, {}, [Piece(find_count(subject.question, lags).h_min, [{}])])
+    factors = _factors(list(dict.fromkeys(subject.parts)), symbols)
+    if not is_possible(both(symbols.assumed, symbols.required)):
+        raise _nowhere(subject)
+    stated = short_domain(symbols.required, symbols.assumed)
+    domain = both(symbols.assumed, stated)
+    cases = _cases_by_count(factors, lags, domain, symbols)
+    counts = sorted(cases, key=lambda count: -1 if count is None else count)
+    if counts == [None]:
+        raise _nowhere(subject)
+
+    pieces = []
+    for index, count in enumerate(counts):
+        later = [case for other in counts[index + 1 :] for case in cases[other]]
+        pieces.append(Piece(count, short_union(cases[count], later, domain) if later else [{}]))
+    return Formula(symbols, stated, [piece for piece in pieces if piece.union])
+
+
+def _factors(parts: Sequence[Part], symbols: Symbols) -> list[Factor]:
+    """Return a factor for each part, unless there are too many."""
+    if len(parts) > (limit := MAX_FACTORS[len(symbols.symbols)]):
+        raise InputError(
+            f"regions in {', '.join(map(str, symbols.symbols))} are limited to {limit} different eigenvalues or "
+            f"processes, and there are {len(parts)}; fewer symbols allow more"
+        )
+    factors: list[Factor] = []
+    for part in parts:
+        if isinstance(part, Process) and part.free_symbols:
+            factors.append(ProcessFactor(part, symbols))
+        elif isinstance(part, Process):
+            if part.lag_curve().start.cols:
+                factors.append(CurveFactor(part.lag_curve(), part.name, symbols))
+        elif isinstance(part, LagCurve):
+            factors.append(CurveFactor(part, "the lag curve", symbols))
+        else:
+            factors.append(EigenvalueFactor(part, symbols))
+    return factors
+
+
+def _cases_by_count(
+    factors: list[Factor], lags: Lags, domain: Conditions, symbols: Symbols
+) -> dict[int | None, list[Conditions]]:
+    found = all_cases(partial(count_in, factors=factors, lags=lags), domain, symbols.radicands)
+    cases: dict[int | None, list[Conditions]] = {}
+    for conditions, count in itertools.islice(found, MAX_CASES):
+        cases.setdefault(count, []).append(conditions)
+    if next(found, None):
+        raise InputError(f"the count has over {MAX_CASES:,} cases, which is the limit; give some symbols values")
+    return cases
+
+
+def _nowhere(subject: Subject) -> InputError:
+    return InputError(f"{subject.name} has no count: at every value of its symbols, {subject.why_undefined}")

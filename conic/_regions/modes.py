@@ -1,0 +1,200 @@
+"""The modes of one factor in one case: the roots of the minimal polynomial of its lag points."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Protocol
+
+import numpy as np
+import sympy as sp
+
+from conic._regions.matrices import (
+    Matrix,
+    X,
+    applied,
+    characteristic_polynomial,
+    divided_by_root,
+    read_matrices,
+    times,
+    without_common_factor,
+)
+from conic._regions.signs.cases import Case
+from conic._regions.signs.polynomials import (
+    NEGATIVE,
+    NON_NEGATIVE,
+    NON_ZERO,
+    ONE,
+    PARAMETERS,
+    UNKNOWN,
+    Polynomial,
+    Term,
+    coefficients,
+    variables_of,
+)
+from conic._regions.symbols import Ratio, Symbols
+from conic._regions.writing import all_of
+from spectral import InputError, LagCurve, Process
+
+MAX_COORDINATES = 6
+_INSTEAD = "conic.solve, or conic-hmin without --regions, counts the heads at any one value of the symbols"
+
+
+class Factor(Protocol):
+    """An eigenvalue, a lag curve or a process."""
+
+    def modes(self, case: Case) -> list[Ratio] | None:
+        """Return the modes, each as often as it is a root, or None if there is no count in this case."""
+
+
+class EigenvalueFactor:
+    """One real eigenvalue, whose modulus must be at most 1."""
+
+    def __init__(self, eigenvalue: sp.Expr, symbols: Symbols) -> None:
+        self._eigenvalue, known_roots = eigenvalue, len(symbols.radicands)
+        self._mode = symbols.read(eigenvalue)
+        self._radicands = symbols.radicands[known_roots:]
+        self._margins = [Ratio(ONE).plus(self._mode, sign).signed for sign in (1, -1)]
+        for margin in self._margins:
+            if variables_of(margin).issubset(PARAMETERS):
+                symbols.require(margin, NON_NEGATIVE)
+
+    def modes(self, case: Case) -> list[Ratio] | None:
+        if any(case.has_sign(radicand, NEGATIVE) for radicand in self._radicands):
+            raise InputError(
+                f"the eigenvalue {self._eigenvalue} is not real for every value of its symbols, and regions need real "
+                "eigenvalues; declare the symbols' signs, or give the square root a symbol of its own"
+            )
+        return [self._mode] if all(case.has_sign(margin, NON_NEGATIVE) for margin in self._margins) else None
+
+
+class CurveFactor:
+    """The points p_0 C^k of a lag curve."""
+
+    def __init__(self, curve: LagCurve, name: str, symbols: Symbols) -> None:
+        if (size := curve.start.cols) > MAX_COORDINATES:
+            raise InputError(f"{name} has {size} modes, and regions are limited to {MAX_COORDINATES} a factor")
+        (start,), _ = read_matrices([curve.start], symbols)
+        (step,), scale = read_matrices([curve.step], symbols)
+        self._sequence = _Sequence(start, step, scale, characteristic_polynomial(step), name, symbols)
+
+    def modes(self, case: Case) -> list[Ratio] | None:
+        return self._sequence.modes(case)
+
+
+class ProcessFactor:
+    """A process with symbols. Its matrices are held times `_scale`, which clears their fractions."""
+
+    def __init__(self, process: Process, symbols: Symbols) -> None:
+        self._process, self._symbols = process, symbols
+        self._matrices, self._scale = read_matrices(process.matrices, symbols)
+        self._transition = self._matrices.sum(axis=0)
+        (self._normaliser,), self._normaliser_scale = read_matrices([process.normaliser], symbols)
+        # An update has mass 0, so one eigenvalue 1 is never among its modes.
+        self._polynomial, _ = divided_by_root(characteristic_polynomial(self._transition), self._scale)
+        self._has_start = process._start is not None
+        (self._start,), start_scale = read_matrices(
+            [process.start if self._has_start else process.normaliser.T], symbols
+        )
+        self._sequence: Callable[[int, tuple[int, ...]], _Sequence] = cache(self._updates)
+        self._long_run: Callable[[int], Matrix] = cache(self._find_long_run)
+
+        if not process.generalised:
+            for entry in [*times(self._scale, self._matrices).flat, *times(start_scale, self._start).flat]:
+                symbols.require(entry, NON_NEGATIVE)
+        if not self._has_start:  # Then the stationary distribution must be unique.
+            symbols.require(divided_by_root(self._polynomial, self._scale)[1], NON_ZERO)
+
+    def modes(self, case: Case) -> list[Ratio] | None:
+        repeats = 0
+        while case.is_zero(divided_by_root(self._without_ones(repeats), self._scale)[1]):
+            repeats += 1
+        tokens = range(len(self._matrices))
+        if not self._process.generalised:
+            return self._sequence(repeats, tuple(tokens)).modes(case)
+        # Only here can 1 be defective, a probability be negative, or a token of probability 0 have weight on a state.
+        identity = times(ONE, np.eye(len(self._transition), dtype=int))
+        if not case.are_zero(applied(identity, [self._without_ones(repeats), X - self._scale], self._transition).flat):
+            return None
+        row = self._long_run(repeats)
+        total = case.sign(self._mass(row) * self._scale)
+        signs = [total * case.sign(self._mass(row @ matrix)) for matrix in self._matrices]
+        if total == 0 or -1 in signs:
+            return None
+        return self._sequence(repeats, tuple(token for token in tokens if signs[token])).modes(case)
+
+    def _without_ones(self, repeats: int) -> Polynomial:
+        """Return the characteristic polynomial without its roots 1, in a case with so many besides the first."""
+        polynomial = self._polynomial
+        for _ in range(repeats):
+            polynomial, _ = divided_by_root(polynomial, self._scale)
+        return polynomial
+
+    def _find_long_run(self, repeats: int) -> Matrix:
+        """Return a multiple of pi: the start with every other mode removed. It is 0 nowhere in such a case."""
+        return without_common_factor(applied(self._start, [self._without_ones(repeats)], self._transition))
+
+    def _mass(self, row: Matrix) -> Polynomial:
+        return (row @ self._normaliser)[0, 0]
+
+    def _updates(self, repeats: int, tokens: tuple[int, ...]) -> "_Sequence":
+        """Return the sequence of the g(x) T^k, with each g(x) multiplied by whatever clears its fractions."""
+        before = self._long_run(repeats)
+        afters = [before @ self._matrices[token] for token in tokens]
+        rows = np.vstack([times(self._mass(before), after) - times(self._mass(after), before) for after in afters])
+        return _Sequence(rows, self._transition, self._scale, self._polynomial, self._process.name, self._symbols)
+
+
+class _Sequence:
+    """The matrices rows (step / scale)^k. Put in for X, `step` makes rows times `polynomial` 0."""
+
+    def __init__(
+        self, rows: Matrix, step: Matrix, scale: Polynomial, polynomial: Polynomial, name: str, symbols: Symbols
+    ) -> None:
+        self._rows, self._step, self._scale, self._name, self._symbols = rows, step, scale, name, symbols
+        self._factors = [factor for factor, power in Term.of(polynomial).factored[1] for _ in range(power)]
+        self._entries: Callable[[tuple[Term, ...]], list[Polynomial]] = cache(self._find_entries)
+
+    def modes(self, case: Case) -> list[Ratio]:
+        """Return the roots that the sequence cannot do without. Two that meet both stay only in a Jordan block."""
+        factors = self._needed(self._factors, case)
+        if any(_degree(factor) > 1 for factor in factors):
+            factors = self._needed([part for factor in factors for part in self._split(factor, case)], case)
+        roots = [coefficients(factor.polynomial, UNKNOWN) for factor in factors]
+        return [Ratio(-constant / slope, self._scale) for constant, slope in roots]
+
+    def _needed(self, factors: list[Term], case: Case) -> list[Term]:
+        """Return the factors left after dropping, from the highest degree down, each that the others make needless."""
+        needed = list(factors)
+        for factor in sorted(factors, key=_degree, reverse=True):
+            others = list(needed)
+            others.remove(factor)
+            if case.are_zero(self._entries(tuple(others))):
+                needed = others
+            elif _degree(factor) > 2:
+                raise InputError(
+                    f"{_degree(factor)} eigenvalues of {self._name} have no real closed form, which regions need: they "
+                    f"are the roots of a polynomial that does not factor. Instead, {_INSTEAD}"
+                )
+        return needed
+
+    def _find_entries(self, factors: tuple[Term, ...]) -> list[Polynomial]:
+        return list(applied(self._rows, [factor.polynomial for factor in factors], self._step).flat)
+
+    def _split(self, factor: Term, case: Case) -> list[Term]:
+        """Return the linear factors of one of degree 1 or 2."""
+        if _degree(factor) == 1:
+            return [factor]
+        constant, middle, leading = coefficients(factor.polynomial, UNKNOWN)
+        discriminant = middle**2 - 4 * leading * constant
+        if case.has_sign(discriminant, NEGATIVE):
+            sides = {term: signs for term, signs in case.conditions.items() if signs != NON_ZERO}
+            where = f", for example where {all_of(sides, self._symbols)}" if sides else ""
+            raise InputError(
+                f"two eigenvalues of {self._name} have no real closed form, which regions need: they are complex"
+                f"{where}. Instead, {_INSTEAD}"
+            )
+        root = self._symbols.square_root(discriminant)
+        return [Term.of(2 * leading * X + middle + sign * root) for sign in (1, -1)]
+
+
+def _degree(factor: Term) -> int:
+    return int(factor.polynomial.degrees()[UNKNOWN])

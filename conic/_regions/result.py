@@ -1,0 +1,219 @@
+"""`regions`, and the `Piecewise` that it returns."""
+
+from typing import TYPE_CHECKING, Any
+
+import sympy as sp
+from sympy.functions.elementary.piecewise import ExprCondPair
+
+from conic._problem.lags import Lags
+from conic._regions.subject import Subject, read_subject
+from conic._regions.writing import all_of, conditions_text, formula_latex, formula_lines
+from spectral import InputError
+from spectral._input import SpectrumLike
+from spectral._numbers import sympy_text
+from spectral._support import Column, Note, Table, counted, given_or_new_axes, paragraph, progress
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from conic._regions.formula import Formula
+
+
+def regions(spectrum: SpectrumLike, first_lag: int = 0, *, max_lag: int | None = None) -> "Regions":
+    """Return H_min as a formula in the symbols of a spectrum or a process.
+
+    At every rational point, boundaries included, it is the count of `solve`. It is nan where there is none: where an
+    eigenvalue has a modulus above 1, a probability is out of range or the stationary distribution is not unique.
+    Symbols are real, and have the signs that they were declared with.
+
+    Args:
+        spectrum: Real eigenvalues, as numbers, sympy expressions or text such as "1 - a", or else one or more
+            processes or a lag curve, whose entries may hold symbols.
+        first_lag: 0, or 1 to leave lag 0 to the skip connection.
+        max_lag: The last lag, at most 10,000. None means all lags.
+
+    Returns:
+        A sympy `Piecewise`, by rising count, that also has `plot` and `to_json`.
+
+    Raises:
+        spectral.InputError: The input cannot be read, a mode is complex or has no closed form in square roots, or
+            past the limits of docs/symbols.md, such as 4 symbols.
+
+    Examples:
+        >>> import sympy as sp
+        >>> a, b = sp.symbols("a b")
+        >>> heads = regions([a, b])
+        >>> heads.args[1:]
+        ((1, Eq(a, b) & (a >= 0)), (2, Eq(a, b) | (a + b >= 0)), (3, True))
+        >>> heads.subs({a: sp.Rational(3, 10), b: sp.Rational(-1, 2)}), heads.subs({a: 2, b: 0})
+        (3, nan)
+    """
+    lags = Lags.read(first_lag, max_lag)
+    return regions_of(read_subject(spectrum), lags)
+
+
+def require_drawable(subject: Subject) -> None:
+    """Raise `InputError` unless a phase diagram has an axis for each symbol."""
+    if len(subject.symbols) not in (1, 2):
+        advice = "give the others values" if subject.symbols else "write a symbol for a number"
+        raise InputError(f"a phase diagram has one or two symbols, not {len(subject.symbols)}; {advice}")
+
+
+def regions_of(subject: Subject, lags: Lags) -> "Regions":
+    """Return what `regions` does, for input that has been read."""
+    from conic._regions.formula import find_formula  # Loads python-flint.
+
+    with progress("Finding the regions"):
+        formula = find_formula(subject, lags)
+    # The constructor of a Piecewise would turn a single piece into a bare number.
+    result: Regions = sp.Basic.__new__(Regions, *(ExprCondPair(*pair) for pair in formula.pairs()))
+    result._subject, result._lags, result._formula = subject, lags, formula
+    return result
+
+
+class Regions(sp.Piecewise):
+    """H_min as a sympy `Piecewise`, in which the first condition that holds applies. Made by `regions`.
+
+    Whatever sympy makes of it, as by `subs` or `simplify`, is a plain expression. A count that is the same everywhere
+    is a `Piecewise` of one piece, and equals that number.
+
+    Examples:
+        >>> import conic
+        >>> conic.regions(["z", "-z"]).args[1:]
+        ((1, Eq(z, 0)), (2, True))
+        >>> conic.regions([0.7, -0.5]) == 2
+        True
+    """
+
+    _subject: Subject
+    _lags: Lags
+    _formula: "Formula"
+
+    @property
+    def symbols(self) -> tuple[sp.Symbol, ...]:
+        """The symbols of the input, in alphabetical order. The count need not depend on all of them."""
+        return self._formula.symbols.symbols
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        """What was assumed in reading the input. Each has a `severity`."""
+        return self._subject.notes
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the object that `conic-hmin --regions --json` prints.
+
+        Returns:
+            Plain lists, numbers and strings, as described in docs/symbols.md.
+
+        Examples:
+            >>> import conic
+            >>> conic.regions(["z", "-z"]).to_json()["regions"][1:]
+            [{'h_min': 1, 'condition': 'Eq(z, 0)'}, {'h_min': 2, 'condition': 'True'}]
+        """
+        return {
+            "symbols": [str(symbol) for symbol in self.symbols],
+            "first_lag": self._lags.first,
+            "max_lag": self._lags.last,
+            "regions": [
+                {"h_min": None if count is sp.nan else int(count), "condition": sympy_text(condition)}
+                for count, condition in self.args
+            ],
+            "domain": conditions_text(self._formula.domain, self._formula.symbols),
+            "piecewise": sympy_text(self._plain),
+            "latex": sp.latex(self),
+            "notes": [*map(str, self.notes)],
+        }
+
+    def table(self) -> Table:
+        """Return a row for each count, with its condition. The first row that holds applies.
+
+        Examples:
+            >>> import conic
+            >>> print(conic.regions(["z", "-z"]).table().to_csv())
+            h_min,condition
+            1,z = 0
+            2,otherwise
+        """
+        formula = self._formula
+        rows = [
+            [piece.count, ", or ".join(all_of(part, formula.symbols) for part in piece.union) or "otherwise"]
+            for piece in formula.pieces
+        ]
+        title = f"H_min for {self._subject.name}, on {self._lags}. The first row that holds applies"
+        return Table(title, [Column("heads", key="h_min"), "condition"], rows, self._remarks(), left=2)
+
+    def plot(self, ax: "Axes | None" = None, *, cost: bool = False) -> "Axes":
+        """Draw the phase diagram of one or two symbols, on exact points. A boundary has the colour of its own count.
+
+        Args:
+            ax: The axes to draw into. By default, those of a new pyplot figure.
+            cost: Whether to show what it costs to do without the last head, as `tradeoff` estimates it on a coarse
+                grid, up to `max_lag` or else lag 8. For this, eigenvalues stand for Mess3 factors with q = 0.6.
+
+        Returns:
+            The axes.
+
+        Raises:
+            spectral.InputError: There are not one or two symbols, or the cost is past the limits of `tradeoff`.
+
+        Examples:
+            >>> import conic
+            >>> from matplotlib.figure import Figure
+            >>> conic.regions(["a", "b"]).plot(Figure().add_subplot()).get_xlabel()
+            '$a$'
+        """
+        from conic._regions.figure import draw_diagram  # Loads matplotlib.
+
+        require_drawable(self._subject)
+        axes = given_or_new_axes(ax)
+        draw_diagram(axes, self._formula, self._subject, self._lags, cost)
+        return axes
+
+    @property
+    def func(self) -> type[sp.Piecewise]:
+        """What sympy rebuilds it with. A changed formula is no longer that of the same spectrum."""
+        return sp.Piecewise
+
+    def __eq__(self, other: object) -> bool:
+        return bool(self._plain == (other._plain if isinstance(other, Regions) else other))
+
+    def __hash__(self) -> int:
+        return hash(self._plain)
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        return regions_of, (self._subject, self._lags)
+
+    @property
+    def _plain(self) -> sp.Expr:
+        return sp.Piecewise(*self.args, evaluate=False) if self.args[1:] else self.args[0].expr
+
+    def _text(self) -> str:
+        """Return the answer in words, where it holds, and the notes."""
+        formula, about = self._formula, f"{self._subject.name}, on {self._lags},"
+        if formula.pieces[1:]:
+            answer = "\n  ".join([paragraph(f"H_min for {about} is"), *formula_lines(formula)])
+        else:
+            always = " throughout" if self.symbols else ""
+            answer = paragraph(f"H_min for {about} is {counted(formula.pieces[0].count or 0, 'head')}{always}.")
+        return "\n\n".join(filter(None, [answer, paragraph(*self._remarks())]))
+
+    def _remarks(self) -> list[str]:
+        """Return where the formula holds, and the notes."""
+        formula, notes = self._formula, [note.labelled for note in self.notes]
+        if not formula.domain:
+            return notes
+        elsewhere = f" Elsewhere there is no count: {self._subject.why_undefined}." if formula.stated else ""
+        return [f"This holds for {all_of(formula.domain, formula.symbols)}.{elsewhere}", *notes]
+
+    def _latex(self, printer: Any, **options: Any) -> str:
+        return printer._print(self._plain, **options) if options else formula_latex(self._formula)
+
+    def _repr_latex_(self) -> str:
+        return rf"$\displaystyle H_{{\min}} = {sp.latex(self)}$"
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(self._text())
+
+
+# sympy picks a printer by the class's name, and would take any other name for that of an unknown function.
+Regions.__name__ = "Piecewise"

@@ -1,0 +1,168 @@
+"""Whether conditions on signs can hold together at a real point.
+
+"No" is always proved. "Yes" may also mean that no proof was found, which costs a formula a needless case but never
+makes it wrong.
+"""
+
+import math
+from collections.abc import Iterable
+from functools import lru_cache
+
+from conic._regions.signs.cylinders import UndecidedError, has_open_solution
+from conic._regions.signs.linear import linear_part_is_possible
+from conic._regions.signs.polynomials import (
+    ANY,
+    NON_NEGATIVE,
+    NON_POSITIVE,
+    NON_ZERO,
+    ZERO,
+    Conditions,
+    Polynomial,
+    Signs,
+    Term,
+    both,
+    coefficients,
+)
+
+_MAX_DEGREE = 40
+
+
+def is_possible(conditions: Conditions) -> bool:
+    """Return False if it is proved that no real point meets the conditions."""
+    return all(conditions.values()) and _is_possible(frozenset(conditions.items()))
+
+
+def implies(conditions: Conditions, term: Term, signs: Signs) -> bool:
+    """Return whether it is proved that the term has one of the signs wherever the conditions hold."""
+    return not is_possible(both(conditions, {term: ANY - signs}))
+
+
+@lru_cache(maxsize=2**16)
+def _is_possible(items: frozenset[tuple[Term, Signs]]) -> bool:
+    given = dict(sorted(items, key=lambda item: item[0].complexity))
+    groups = _independent_groups(given)
+    if len(groups) > 1:
+        return all(map(is_possible, groups))
+    known, products = _on_factors(given)
+    if not all(known.values()) or not linear_part_is_possible(known):
+        return False
+    if products:
+        factor = max(next(iter(products)).factors, key=lambda each: len(known.get(each, ANY)))
+        branches = sorted(known.get(factor, ANY), key=abs, reverse=True)
+        return any(is_possible(known | products | {factor: frozenset({sign})}) for sign in branches)
+    if solvable := _solvable(term for term, signs in known.items() if signs == ZERO):
+        return _is_possible_on(*solvable, known)
+    return _is_possible_inside_or_on_a_face(known)
+
+
+def _independent_groups(conditions: Conditions) -> list[Conditions]:
+    """Return the conditions in groups that share no variable."""
+    groups: list[tuple[frozenset[int], Conditions]] = []
+    for term, signs in conditions.items():
+        variables, group = term.variables, {term: signs}
+        for other_variables, other in groups:
+            if other_variables & term.variables:
+                variables, group = variables | other_variables, other | group
+        groups = [*(pair for pair in groups if not pair[0] & variables), (variables, group)]
+    return [group for _, group in groups]
+
+
+def _on_factors(conditions: Conditions) -> tuple[Conditions, Conditions]:
+    """Return the conditions on irreducible polynomials, and those on products with several factors of unknown sign."""
+    known: Conditions = {}
+    products: Conditions = {}
+    for term, signs in sorted(conditions.items(), key=lambda item: len(item[0].factors)):
+        constant, powers = term.factored
+        if 0 not in signs:
+            known = both(known, dict.fromkeys(term.factors, NON_ZERO))
+        choices = {factor: {sign**power for sign in known.get(factor, ANY)} for factor, power in powers}
+        outcomes = {constant}
+        for choice in choices.values():
+            outcomes = {outcome * sign for outcome in outcomes for sign in choice}
+        if outcomes <= signs:
+            continue
+        unknown = [(factor, power) for factor, power in powers if len(choices[factor]) > 1]
+        if not outcomes & signs:
+            return {term: frozenset()}, {}
+        if len(unknown) > 1:
+            products[term] = signs
+            continue
+        factor, power = unknown[0]
+        rest = constant * math.prod(min(choice) for other, choice in choices.items() if other != factor)
+        known[factor] = frozenset(sign for sign in known.get(factor, ANY) if rest * sign**power in signs)
+    return known, products
+
+
+def _solvable(equations: Iterable[Term]) -> tuple[Term, int] | None:
+    """Return the simplest equation that is linear in some variable, with that variable."""
+    options = [
+        (coefficients(term.polynomial, variable)[1].total_degree(), term.complexity, variable, term)
+        for term in equations
+        for variable in term.variables
+        if term.polynomial.degrees()[variable] == 1
+    ]
+    if not options:
+        return None
+    *_, variable, term = min(options, key=lambda option: option[:3])
+    return term, variable
+
+
+def _is_possible_on(equation: Term, variable: int, known: Conditions) -> bool:
+    """Decide by solving `offset + slope * variable = 0`. Where the slope is 0, so must the offset be."""
+    offset, slope = coefficients(equation.polynomial, variable)
+    others = {term: signs for term, signs in known.items() if term != equation}
+    solved = {Term.of(slope): NON_ZERO}
+    for term, signs in others.items():
+        if term.degree * equation.degree <= _MAX_DEGREE:
+            solved = both(solved, {Term.of(_at_ratio(term.polynomial, variable, -offset, slope)): signs})
+    if is_possible(solved):
+        return True
+    return not slope.is_constant() and is_possible(both(others, {Term.of(slope): ZERO, Term.of(offset): ZERO}))
+
+
+def _at_ratio(polynomial: Polynomial, variable: int, top: Polynomial, bottom: Polynomial) -> Polynomial:
+    """Return the value at variable = top / bottom, times an even power of `bottom` that clears the fractions."""
+    parts = coefficients(polynomial, variable)
+    even_degree = len(parts) // 2 * 2
+    return sum(part * top**power * bottom ** (even_degree - power) for power, part in enumerate(parts))
+
+
+def _is_possible_inside_or_on_a_face(known: Conditions) -> bool:
+    """Decide with every weak inequality made strict, and then with each in turn made an equation."""
+    weak = [term for term, signs in known.items() if signs in (NON_NEGATIVE, NON_POSITIVE)]
+    if _is_possible_strictly(both(known, dict.fromkeys(weak, NON_ZERO))):
+        return True
+    for index, term in enumerate(weak):
+        if is_possible(both(known, dict.fromkeys(weak[:index], NON_ZERO) | {term: ZERO})):
+            return True
+    return False
+
+
+def _is_possible_strictly(known: Conditions) -> bool:
+    """Decide where no inequality is weak, and no equation is linear in a variable."""
+    if not linear_part_is_possible(known):
+        return False
+    equations = [term for term, signs in known.items() if signs == ZERO]
+    alone = [term.variables for term in equations if len(term.variables) == 1]
+    if len(set(alone)) < len(alone):
+        return False  # Different irreducible polynomials in one variable share no root.
+    # Where a polynomial is 0 is too thin to fill an open set, or the smooth part of where another one is 0.
+    strict = {term: signs for term, signs in known.items() if len(signs) == 1 and signs != ZERO}
+    try:
+        if not equations:
+            return all(term.degree == 1 for term in strict) or has_open_solution(strict)
+        return all(has_open_solution(strict, term) or _may_be_singular(term, known) for term in equations)
+    except UndecidedError:
+        return True
+
+
+def _may_be_singular(equation: Term, known: Conditions) -> bool:
+    """Return whether the conditions may hold where the equation's polynomial is 0 without changing sign."""
+    if len(equation.variables) == 1:
+        return False
+    slopes = {Term.of(equation.polynomial.derivative(variable)): ZERO for variable in equation.variables}
+    # Other equations are left out, and so is this one unless it loses a variable. So the search ends.
+    others = {term: signs for term, signs in known.items() if signs != ZERO}
+    if any(slope.degree == 1 for slope in slopes):
+        others[equation] = ZERO
+    return is_possible(both(others, slopes))

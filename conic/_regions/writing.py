@@ -1,0 +1,84 @@
+"""A formula in words and in LaTeX."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+import sympy as sp
+
+from spectral._support import counted
+
+if TYPE_CHECKING:
+    from conic._regions.formula import Formula
+    from conic._regions.signs.polynomials import Conditions
+    from conic._regions.symbols import Symbols
+
+
+class Notation(NamedTuple):
+    """How conditions are written."""
+
+    expression: Callable[[sp.Expr], str]
+    operators: dict[str, str]
+    """Those that are written otherwise than in Python."""
+    words: str
+    """The frame of words inside a formula."""
+
+
+TEXT = Notation(str, {"==": "="}, "{}")
+LATEX = Notation(sp.latex, {"==": "=", "!=": r"\neq", "<=": r"\leq", ">=": r"\geq"}, r"\text{{{}}}")
+
+_REVERSED = {">": "<", ">=": "<="}
+_LONGEST_LATEX_LINE = 150
+
+
+def conditions_text(conditions: "Conditions", symbols: "Symbols", notation: Notation = TEXT) -> list[str]:
+    """Return each condition, the simplest first. Two bounds on one expression are joined, as in 0 < p <= 1/2."""
+    relations = [symbols.relation(term, conditions[term]) for term in sorted(conditions, key=lambda t: t.complexity)]
+    upper_bounds = {each.lhs: each for each in relations if each.rel_op in _REVERSED.values()}
+    lower_bounds = {each.lhs: each for each in relations if each.rel_op in _REVERSED and each.lhs in upper_bounds}
+    texts = []
+    for relation in relations:
+        if relation in lower_bounds.values():
+            continue
+        words = [relation.lhs, relation.rel_op, relation.rhs]
+        if relation in upper_bounds.values() and (lower := lower_bounds.get(relation.lhs)) is not None:
+            words = [lower.rhs, _REVERSED[lower.rel_op], *words]
+        written = (notation.operators.get(w, w) if isinstance(w, str) else notation.expression(w) for w in words)
+        texts.append(" ".join(written))
+    return texts
+
+
+def all_of(conditions: "Conditions", symbols: "Symbols", notation: Notation = TEXT) -> str:
+    """Return the conditions joined by "and"."""
+    return notation.words.format(" and ").join(conditions_text(conditions, symbols, notation))
+
+
+def formula_lines(formula: "Formula") -> list[str]:
+    """Return lines such as "1 head   if a + b <= 1". Each alternative has a line of its own."""
+    counts = ["no count" if piece.count is None else counted(piece.count, "head") for piece in formula.pieces]
+    width = max(map(len, counts))
+    lines = []
+    for index, (count, piece) in enumerate(zip(counts[:-1], formula.pieces, strict=False)):
+        first, *others = (all_of(part, formula.symbols) for part in piece.union)
+        lines.append(f"{count:<{width}}  {'else if' if index else 'if':>7} {first}")
+        lines += [f"{'':<{width}}  {'or if':>7} {other}" for other in others]
+    return [*lines, f"{counts[-1]:<{width}}  otherwise"]
+
+
+def formula_latex(formula: "Formula") -> str:
+    """Return the count as `cases`, and after it the domain."""
+    counts = [r"\text{undefined}" if piece.count is None else str(piece.count) for piece in formula.pieces]
+    rows = []
+    for index, (count, piece) in enumerate(zip(counts[:-1], formula.pieces, strict=False)):
+        first, *others = (all_of(part, formula.symbols, LATEX) for part in piece.union)
+        rows.append(rf"{count} & \text{{{'else if' if index else 'if'} }} {first}")
+        for other in others:
+            if len(rows[-1] + other) > _LONGEST_LATEX_LINE:
+                rows.append(rf"& \quad \text{{or if }} {other}")
+            else:
+                rows[-1] += rf" \text{{, or if }} {other}"
+    cases = r" \\ ".join([*rows, rf"{counts[-1]} & \text{{otherwise}}"])
+    body = rf"\begin{{cases}} {cases} \end{{cases}}" if rows else counts[-1]
+    if not formula.domain:
+        return body
+    domain = r",\; ".join(conditions_text(formula.domain, formula.symbols, LATEX))
+    return rf"\begin{{array}}{{l}} {body} \\ \text{{for }} {domain} \end{{array}}"
