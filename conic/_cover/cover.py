@@ -11,8 +11,10 @@ import sympy as sp
 from conic._certificate.checking import verify
 from conic._certificate.proof import Proof, prove
 from conic._cover.as_json import cover_json
+from conic._cover.closed_form import attention_in_symbols
 from conic._cover.estimate import Estimate
 from conic._cover.summary import overview
+from conic._problem.latex import heads_latex
 from conic._problem.question import Question
 from conic._solver.count import Count
 from conic._verify import Verification
@@ -24,6 +26,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from conic._solver.general.modes import Mode
+
+_LISTED_LAGS = 4
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -115,17 +119,19 @@ class Cover(Displayed):
         """What the verifier found: `certified.lower` and `certified.upper`."""
         return self._proof.verification
 
-    def attention_at(self, lag: int) -> sp.ImmutableMatrix:
+    def attention_at(self, lag: int | sp.Expr) -> sp.ImmutableMatrix:
         """Return each head's attention weight at one lag (Eq. 47).
 
         Args:
-            lag: A lag from `first_lag` to `max_lag`, and at most 10,000.
+            lag: A lag from `first_lag` to `max_lag`, and at most 10,000. For a sympy symbol, the result is a formula
+                that holds at every such lag.
 
         Returns:
             The exact row A(k) >= 0, of shape (1, heads). Times `rays`, it is the lag point p_k.
 
         Raises:
-            spectral.InputError: The lag is not covered, or there are no rays.
+            spectral.InputError: The lag is not covered, there are no rays, or the lag is a symbol and a mode is the
+                root of an irreducible polynomial of a degree above 4.
 
         Examples:
             >>> import conic
@@ -134,7 +140,12 @@ class Cover(Displayed):
             Matrix([[0, 7/10]])
             >>> cover.attention_at(3) * cover.rays == cover.curve.point(3)
             True
+            >>> conic.solve([-0.5]).attention_at(sp.Symbol("k"))
+            Matrix([[(-1/2)**k/2 + 1/(2*2**k), -(-1/2)**k/2 + 1/(2*2**k)]])
         """
+        if isinstance(lag, sp.Expr) and lag.free_symbols:
+            heads = self._proof.require_heads()
+            return sp.ImmutableMatrix(attention_in_symbols(self._question, heads, self.first_lag, self.rank, lag))
         lag = read_integer(lag, "lag", 0, MAX_LAG)
         lags = self._solution.lags
         if lag not in lags:
@@ -234,6 +245,17 @@ class Cover(Displayed):
         if self._estimate:
             names.insert(0, "h_tolerance")
         return f"Cover({', '.join(f'{name}={getattr(self, name)!r}' for name in names)})"
+
+    def _latex(self, printer: Any) -> str:
+        """Return what `sympy.latex` gives: the rays, and the attention in closed form or else on the first lags."""
+        rays, lags = self.rays, self._solution.lags
+        try:
+            attention = [f"(k) = {sp.latex(weight)}" for weight in self.attention_at(sp.Symbol("k"))]
+        except InputError:
+            by_head = zip(*map(self.attention_at, lags.head(_LISTED_LAGS)), strict=True)
+            attention = [rf"(k) = {', '.join(map(sp.latex, weights))}, \ldots" for weights in by_head]
+        last = "" if lags.last is None else f", {lags.last}"
+        return heads_latex(rays, attention, rf"k = {lags.first}, \ldots{last}")
 
     def _display(self) -> list[str]:
         return overview(self)

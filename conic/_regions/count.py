@@ -25,19 +25,15 @@ def count_in(case: Case, factors: Sequence[Factor], lags: Lags) -> int | None:
         if (roots := factor.modes(case)) is None:
             return None
         roots_by_factor.append(roots)
-    modes = _joint_modes(case, roots_by_factor)
-    if lags.first == 1:  # Leaving out lag 0 divides the minimal polynomial by x.
-        for mode in modes:
-            mode.multiplicity -= case.is_zero(mode.value.top)
-        modes = [mode for mode in modes if mode.multiplicity]
+    modes = joint_modes(case, roots_by_factor, lags.first)
     rank = sum(mode.multiplicity for mode in modes)
     if lags.count <= rank or rank == 0:
         return len(lags.head(rank))
-    is_pointed = _is_pointed_on_all_lags if lags.last is None else _is_pointed_on_a_window
-    return rank if is_pointed(case, modes) else rank + 1
+    is_pointed = carrier(case, modes) is not None if lags.last is None else _is_pointed_on_a_window(case, modes)
+    return rank if is_pointed else rank + 1
 
 
-def _joint_modes(case: Case, roots_by_factor: list[list[Ratio]]) -> list[Mode]:
+def joint_modes(case: Case, roots_by_factor: list[list[Ratio]], first_lag: int) -> list[Mode]:
     """Return the distinct roots, each with the highest multiplicity that one factor gives it."""
     modes: list[Mode] = []
     for roots in roots_by_factor:
@@ -49,20 +45,23 @@ def _joint_modes(case: Case, roots_by_factor: list[list[Ratio]]) -> list[Mode]:
                 modes.append(Mode(root, 0))
             seen.append(index)
             modes[index].multiplicity = max(modes[index].multiplicity, seen.count(index))
-    return modes
+    if first_lag == 1:  # Leaving out lag 0 divides the minimal polynomial by x.
+        for mode in modes:
+            mode.multiplicity -= case.is_zero(mode.value.top)
+    return [mode for mode in modes if mode.multiplicity]
 
 
-def _is_pointed_on_all_lags(case: Case, modes: list[Mode]) -> bool:
-    """Return whether some mode that is not negative outlasts every negative one: the Perron-Schaefer condition."""
+def carrier(case: Case, modes: Sequence[Mode]) -> Mode | None:
+    """Return a mode that is not negative and outlasts every negative one. Only with one is the cone pointed."""
 
     def outlasts(mode: Mode, other: Mode) -> bool:
         signs = NON_NEGATIVE if mode.multiplicity >= other.multiplicity else POSITIVE
         return case.has_sign(mode.value.plus(other.value).signed, signs)
 
-    # A mode is compared with itself last, as the others have then often settled its sign.
-    return any(
-        all(outlasts(mode, other) for other in modes if other is not mode) and outlasts(mode, mode) for mode in modes
-    )
+    for mode in modes:  # A mode's own sign is asked last, as the others have then often settled it.
+        if all(outlasts(mode, other) for other in modes if other is not mode) and outlasts(mode, mode):
+            return mode
+    return None
 
 
 def _is_pointed_on_a_window(case: Case, modes: list[Mode]) -> bool:

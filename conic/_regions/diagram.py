@@ -11,7 +11,7 @@ from flint import fmpq
 from conic._regions.formula import Formula
 from conic._regions.signs.cylinders import projected, real_roots
 from conic._regions.signs.feasibility import implies
-from conic._regions.signs.polynomials import ANY, NON_NEGATIVE, NON_POSITIVE, RING, Polynomial, Term, sign_of
+from conic._regions.signs.polynomials import ANY, NON_NEGATIVE, NON_POSITIVE, RING, Polynomial, Term, sign_of, value_at
 
 _ROUNDING = fmpq(1, 10**11)  # At an irrational point, which is known to 15 digits, a smaller value is 0.
 
@@ -58,7 +58,7 @@ class Diagram:
 
     def count_at(self, point: Sequence[fmpq]) -> int | None:
         """Return H_min at a rational point."""
-        return self._count(tuple(sign_of(_value(curve.polynomial, point)) for curve in self._curves))
+        return self._count(tuple(sign_of(value_at(curve.polynomial, point)) for curve in self._curves))
 
     def boundaries(self, cells: int) -> Iterator[Mark]:
         """Yield the points where the lines of a grid in two symbols meet a boundary at which the count changes."""
@@ -127,12 +127,8 @@ class Diagram:
         return self._counts[signs]
 
 
-def _value(polynomial: Polynomial, point: Sequence[fmpq]) -> fmpq:
-    return polynomial(*point, *[0] * (RING.nvars() - len(point)))
-
-
 def _sign_at(polynomial: Polynomial, place: Sequence[_Root]) -> int:
-    value = _value(polynomial, [low for low, _ in place])
+    value = value_at(polynomial, [low for low, _ in place])
     is_rounded = any(low != high for low, high in place)
     return (
         0 if is_rounded and abs(value) < _ROUNDING * max(map(abs, polynomial.coeffs()), default=1) else sign_of(value)

@@ -39,6 +39,7 @@ class Formula:
     """H_min by rising count. It is undefined outside the domain."""
 
     symbols: Symbols
+    factors: list[Factor]
     stated: Conditions
     """The domain, apart from the signs that the symbols were declared with."""
     pieces: list[Piece]
@@ -79,8 +80,8 @@ def find_formula(subject: Subject, lags: Lags) -> Formula:
     """Return H_min for every value of the symbols, or raise `InputError`."""
     symbols = Symbols(subject.symbols)
     if subject.question is not None:
-        return Formula(symbols, {}, [Piece(find_count(subject.question, lags).h_min, [{}])])
-    factors = _factors(list(dict.fromkeys(subject.parts)), symbols)
+        return Formula(symbols, [], {}, [Piece(find_count(subject.question, lags).h_min, [{}])])
+    factors = _factors(subject.parts, symbols)
     if not is_possible(both(symbols.assumed, symbols.required)):
         raise _nowhere(subject)
     stated = short_domain(symbols.required, symbols.assumed)
@@ -94,34 +95,34 @@ def find_formula(subject: Subject, lags: Lags) -> Formula:
     for index, count in enumerate(counts):
         later = [case for other in counts[index + 1 :] for case in cases[other]]
         pieces.append(Piece(count, short_union(cases[count], later, domain) if later else [{}]))
-    return Formula(symbols, stated, [piece for piece in pieces if piece.union])
+    return Formula(symbols, factors, stated, [piece for piece in pieces if piece.union])
 
 
 def _factors(parts: Sequence[Part], symbols: Symbols) -> list[Factor]:
-    """Return a factor for each part, unless there are too many."""
-    if len(parts) > (limit := MAX_FACTORS[len(symbols.symbols)]):
+    """Return a factor for each part that can have a mode, unless there are too many."""
+    if (count := len(set(parts))) > (limit := MAX_FACTORS[len(symbols.symbols)]):
         raise InputError(
             f"regions in {', '.join(map(str, symbols.symbols))} are limited to {limit} different eigenvalues or "
-            f"processes, and there are {len(parts)}; fewer symbols allow more"
+            f"processes, and there are {count}; fewer symbols allow more"
         )
-    factors: list[Factor] = []
-    for part in parts:
-        if isinstance(part, Process) and part.free_symbols:
-            factors.append(ProcessFactor(part, symbols))
-        elif isinstance(part, Process):
-            if part.lag_curve().start.cols:
-                factors.append(CurveFactor(part.lag_curve(), part.name, symbols))
-        elif isinstance(part, LagCurve):
-            factors.append(CurveFactor(part, "the lag curve", symbols))
-        else:
-            factors.append(EigenvalueFactor(part, symbols))
-    return factors
+    factors = {part: _factor(part, symbols) for part in dict.fromkeys(parts)}
+    return [factor for part in parts if (factor := factors[part])]
+
+
+def _factor(part: Part, symbols: Symbols) -> Factor | None:
+    if isinstance(part, LagCurve):
+        return CurveFactor(part, "the lag curve", symbols)
+    if not isinstance(part, Process):
+        return EigenvalueFactor(part, symbols)
+    if part.free_symbols:
+        return ProcessFactor(part, symbols)
+    return CurveFactor(part.lag_curve(), part.name, symbols) if part.lag_curve().start.cols else None
 
 
 def _cases_by_count(
     factors: list[Factor], lags: Lags, domain: Conditions, symbols: Symbols
 ) -> dict[int | None, list[Conditions]]:
-    found = all_cases(partial(count_in, factors=factors, lags=lags), domain, symbols.radicands)
+    found = all_cases(partial(count_in, factors=list(dict.fromkeys(factors)), lags=lags), domain, symbols.radicands)
     cases: dict[int | None, list[Conditions]] = {}
     for conditions, count in itertools.islice(found, MAX_CASES):
         cases.setdefault(count, []).append(conditions)

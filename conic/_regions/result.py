@@ -1,16 +1,18 @@
 """`regions`, and the `Piecewise` that it returns."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import sympy as sp
 from sympy.functions.elementary.piecewise import ExprCondPair
 
 from conic._problem.lags import Lags
+from conic._regions.cover import SymbolicCover
 from conic._regions.subject import Subject, read_subject
 from conic._regions.writing import all_of, conditions_text, formula_latex, formula_lines
 from spectral import InputError
 from spectral._input import SpectrumLike
-from spectral._numbers import sympy_text
+from spectral._numbers import NumberLike, sympy_text
 from spectral._support import Column, Note, Table, counted, given_or_new_axes, paragraph, progress
 
 if TYPE_CHECKING:
@@ -33,7 +35,7 @@ def regions(spectrum: SpectrumLike, first_lag: int = 0, *, max_lag: int | None =
         max_lag: The last lag, at most 10,000. None means all lags.
 
     Returns:
-        A sympy `Piecewise`, by rising count, that also has `plot` and `to_json`.
+        A sympy `Piecewise`, by rising count, that also has `cover`, `plot`, `table` and `to_json`.
 
     Raises:
         spectral.InputError: The input cannot be read, a mode is complex or has no closed form in square roots, or
@@ -98,6 +100,32 @@ class Regions(sp.Piecewise):
     def notes(self) -> tuple[Note, ...]:
         """What was assumed in reading the input. Each has a `severity`."""
         return self._subject.notes
+
+    def cover(self, at: Mapping[sp.Symbol | str, NumberLike] | None = None) -> SymbolicCover:
+        """Return rays and attention in the symbols, and the region in which they hold and are the fewest.
+
+        Args:
+            at: A value for each symbol or its name, which picks the region around it. It is not needed where the
+                symbols' signs leave one region.
+
+        Returns:
+            `h_min`, `region`, `eigenvalues`, `rays` and `attention_at`. `sympy.latex` writes them for a paper.
+
+        Raises:
+            spectral.InputError: A value is missing, there is no count at the point, two modes form a Jordan block
+                there, or the regions have a `max_lag` or no symbol.
+
+        Examples:
+            >>> import conic
+            >>> cover = conic.regions(["a", "b"]).cover({"a": 0.7, "b": -0.5})
+            >>> cover.rays, cover.attention_at(sp.Symbol("k"))
+            (Matrix([
+            [1, b/a],
+            [0,   1]]), Matrix([[a**k, b**k - a**k*b/a]]))
+        """
+        from conic._regions.rays import find_cover  # Loads python-flint.
+
+        return find_cover(self._formula, self._lags, at)
 
     def to_json(self) -> dict[str, Any]:
         """Return the object that `conic-hmin --regions --json` prints.

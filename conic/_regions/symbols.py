@@ -120,10 +120,13 @@ class Symbols:
         return RING.gen(SQUARE_ROOTS[self.radicands.index(radicand)])
 
     def expression(self, polynomial: Polynomial) -> sp.Expr:
-        """Return a polynomial without square roots in the user's symbols."""
+        """Return a polynomial in the user's symbols."""
+        meanings = dict(enumerate(self.symbols))
+        for variable in variables_of(polynomial).intersection(SQUARE_ROOTS):
+            meanings[variable] = sp.sqrt(self.expression(self.radicands[SQUARE_ROOTS.index(variable)]))
         terms = []
         for powers, number in polynomial.terms():
-            factors = (symbol ** int(power) for symbol, power in zip(self.symbols, powers, strict=False))
+            factors = (meaning ** int(powers[variable]) for variable, meaning in meanings.items())
             terms.append(sp.Mul(sp.Rational(int(number.p), int(number.q)), *factors))
         return sp.Add(*terms)
 

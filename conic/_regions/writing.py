@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import sympy as sp
 
+from conic._problem.latex import with_scope
 from spectral._support import counted
 
 if TYPE_CHECKING:
@@ -80,5 +81,4 @@ def formula_latex(formula: "Formula") -> str:
     body = rf"\begin{{cases}} {cases} \end{{cases}}" if rows else counts[-1]
     if not formula.domain:
         return body
-    domain = r",\; ".join(conditions_text(formula.domain, formula.symbols, LATEX))
-    return rf"\begin{{array}}{{l}} {body} \\ \text{{for }} {domain} \end{{array}}"
+    return with_scope(body, r",\; ".join(conditions_text(formula.domain, formula.symbols, LATEX)))

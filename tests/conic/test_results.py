@@ -11,7 +11,7 @@ import conic
 import spectral
 
 NAME = "<i>a & b</i>"
-WITHOUT_FIGURE = {"Verification", "Budget", "ShapeBudget", "Gain", "Table"}
+WITHOUT_FIGURE = {"SymbolicCover", "Verification", "Budget", "ShapeBudget", "Gain", "Table"}
 EXPORTED = {name for name in conic.__all__ if inspect.isclass(getattr(conic, name))}
 KINDS = sorted(EXPORTED | WITHOUT_FIGURE)
 
@@ -22,8 +22,9 @@ def results():
     cover, bounds = conic.solve(process), conic.depth(process, 2)
     curve = conic.tradeoff(process, layers=2, max_lag=4)
     count = conic.from_data(process.sample(10, 2000), max_lag=2)
+    regions = conic.regions(["z", 0.5])
     made = [cover, cover.certified, bounds, bounds.construction(), curve, curve.budgets[1], curve.shapes[1]]
-    made += [count, count.gains[0], curve.table(), conic.regions(["z", 0.5])]
+    made += [count, count.gains[0], curve.table(), regions, regions.cover({"z": -1})]
     return {type(result).__qualname__: result for result in made}
 
 

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 from typing import TypeVar
 
+from flint import fmpq
+
 from conic._regions.signs.feasibility import implies, is_possible
 from conic._regions.signs.polynomials import (
     ANY,
@@ -19,6 +21,8 @@ from conic._regions.signs.polynomials import (
     Term,
     both,
     coefficients,
+    sign_of,
+    value_at,
     variables_of,
 )
 
@@ -26,14 +30,17 @@ Outcome = TypeVar("Outcome")
 
 
 class Case:
-    """A set of points in the domain, which shrinks until each question has one answer on all of it."""
+    """A set of points in the domain, which shrinks until each question has one answer on all of it.
 
-    def __init__(self, domain: Conditions, radicands: Sequence[Polynomial]) -> None:
+    If a point is given, it shrinks to the part that holds that point.
+    """
+
+    def __init__(self, domain: Conditions, radicands: Sequence[Polynomial], point: Sequence[fmpq] = ()) -> None:
         self.conditions: Conditions = {}
         """What sets the case apart within the domain."""
         self.alternatives: list[Case] = []
         """The parts that were split off."""
-        self._domain, self._radicands = domain, radicands
+        self._domain, self._radicands, self._point = domain, radicands, point
         self._proved: Conditions = dict(domain)
 
     def sign(self, polynomial: Polynomial) -> int:
@@ -80,6 +87,8 @@ class Case:
         proved, known = self._proved.get(factor, ANY), both(self._domain, self.conditions)
         if proved <= signs or not proved & signs:
             return proved <= signs
+        if self._point and sign_of(value_at(factor.polynomial, self._point)) not in signs:
+            return not self._ask(factor, ANY - signs)
         if implies(known, factor, ANY - signs):
             self._proved[factor] = proved - signs
             return False

@@ -1,5 +1,6 @@
 """Polynomials with rational coefficients, and conditions on their signs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import TypeAlias
@@ -73,6 +74,11 @@ def both(first: Conditions, second: Conditions) -> Conditions:
 def sign_of(number: fmpq) -> int:
     """Return -1, 0 or 1."""
     return int(number > 0) - int(number < 0)
+
+
+def value_at(polynomial: Polynomial, point: Sequence[fmpq]) -> fmpq:
+    """Return the value of a polynomial in the first variables."""
+    return polynomial(*point, *[0] * (RING.nvars() - len(point)))
 
 
 def scaled(signs: Signs, sign: int) -> Signs:
