@@ -56,6 +56,7 @@ nav:
       - concepts.md
       - tour.md
       - notebooks/from_tokens.md
+      - notebooks/phase_diagram.md
   - Tasks:
       - processes.md
       - sources.md

@@ -16,6 +16,7 @@ ANSWERS = {
         "2 heads bring all but a negligible loss",
         "The loss levels off at 2",
     ],
+    "phase_diagram": ["else if a + b <= 3/2", "H_min = 3 for", "1 < a + b <= 3/2", r"\begin{cases}"],
 }
 TRAINS = {"from_tokens"}
 
