@@ -1,6 +1,5 @@
 """From a spectrum with symbols to its formula: split into cases, count in each, and join those of equal count."""
 
-import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,6 +10,7 @@ from conic._problem.lags import Lags
 from conic._regions.count import count_in
 from conic._regions.modes import CurveFactor, EigenvalueFactor, Factor, ProcessFactor
 from conic._regions.signs.cases import all_cases
+from conic._regions.signs.effort import ExhaustedError, at_most
 from conic._regions.signs.feasibility import is_possible
 from conic._regions.signs.polynomials import ANY, Conditions, Term, both
 from conic._regions.signs.shortening import short_domain, short_union
@@ -21,7 +21,7 @@ from spectral import InputError, LagCurve, Process
 
 MAX_FACTORS = {1: 16, 2: 8, 3: 5, 4: 4}
 """How many different eigenvalues or processes there may be, by the number of symbols."""
-MAX_CASES = 1000
+MAX_STEPS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,16 @@ def find_formula(subject: Subject, lags: Lags) -> Formula:
     if subject.question is not None:
         return Formula(symbols, [], {}, [Piece(find_count(subject.question, lags).h_min, [{}])])
     factors = _factors(subject.parts, symbols)
+    try:
+        with at_most(MAX_STEPS):
+            return _formula_of(factors, symbols, subject, lags)
+    except ExhaustedError:
+        raise InputError(
+            f"out of reach: the boundaries for {subject.name} cross in too many ways; give some symbols values"
+        ) from None
+
+
+def _formula_of(factors: list[Factor], symbols: Symbols, subject: Subject, lags: Lags) -> Formula:
     if not is_possible(both(symbols.assumed, symbols.required)):
         raise _nowhere(subject)
     stated = short_domain(symbols.required, symbols.assumed)
@@ -124,10 +134,8 @@ def _cases_by_count(
 ) -> dict[int | None, list[Conditions]]:
     found = all_cases(partial(count_in, factors=list(dict.fromkeys(factors)), lags=lags), domain, symbols.radicands)
     cases: dict[int | None, list[Conditions]] = {}
-    for conditions, count in itertools.islice(found, MAX_CASES):
+    for conditions, count in found:
         cases.setdefault(count, []).append(conditions)
-    if next(found, None):
-        raise InputError(f"the count has over {MAX_CASES:,} cases, which is the limit; give some symbols values")
     return cases
 
 

@@ -60,7 +60,7 @@ class EigenvalueFactor:
     def modes(self, case: Case) -> list[Ratio] | None:
         if any(case.has_sign(radicand, NEGATIVE) for radicand in self._radicands):
             raise InputError(
-                f"the eigenvalue {self._eigenvalue} is not real for every value of its symbols, and regions need real "
+                f"the eigenvalue {self._eigenvalue} is complex for some values of its symbols, and regions need real "
                 "eigenvalues; declare the symbols' signs, or give the square root a symbol of its own"
             )
         return [self._mode] if all(case.has_sign(margin, NON_NEGATIVE) for margin in self._margins) else None

@@ -89,6 +89,8 @@ class Symbols:
 
     def read(self, expression: sp.Expr) -> Ratio:
         """Return an expression as a ratio. Nothing is cancelled, so it stays undefined where it divides by 0."""
+        if expression.has(sp.I):
+            raise InputError(f"{quoted(expression)} is complex, and regions need real eigenvalues in closed form")
         if expression.is_Rational:
             return Ratio(RING.constant(fmpq(int(expression.p), int(expression.q))))
         if expression in self.symbols:
@@ -102,8 +104,6 @@ class Symbols:
             return self._power(sp.Pow(expression.args[0], 2, evaluate=False), sp.S.Half)
         if expression.is_Pow and (2 * expression.exp).is_Integer:
             return self._power(*expression.args)
-        if expression.has(sp.I):
-            raise InputError(f"{quoted(expression)} is not real; regions need real eigenvalues in closed form")
         raise InputError(
             f"regions take + - * /, whole powers and square roots, but not {quoted(expression)}; "
             "give it a symbol of its own, and substitute it in the result"

@@ -11,11 +11,13 @@ from functools import lru_cache
 
 from flint import arb, fmpq, fmpq_poly
 
+from conic._regions.signs.effort import spend
 from conic._regions.signs.polynomials import Conditions, Term, coefficients, sign_of
 
 _MAX_PROJECTED = 24
 _MAX_DEGREE = 12
-_MAX_LINES = 400
+_MAX_ROOTS = 200
+_MAX_LINES = 200
 
 Point = dict[int, fmpq]
 
@@ -38,6 +40,7 @@ def has_open_solution(strict: Conditions, zero: Term | None = None) -> bool:
             return False
         point = points.pop()
         variable, level = order[len(point)], levels[len(point)]
+        spend(sum(term.degree**2 for term in level))
         line = [point | {variable: value} for value in _between(real_roots(level, variable, point))]
         decided = [term for term in level if term in strict]
         inside = [each for each in line if all(_sign_at(term, each) in strict[term] for term in decided)]
@@ -71,8 +74,11 @@ def _project(terms: set[Term], order: list[int]) -> list[list[Term]]:
         level = [term for term in terms if variable in term.variables]
         if len(level) > _MAX_PROJECTED or any(term.degree > _MAX_DEGREE for term in level):
             raise UndecidedError
+        spend(sum(term.degree for term in level) ** 2 // 4)
         terms = projected(terms, variable)
         levels.append(level)
+    if sum(term.degree for term in terms) > _MAX_ROOTS:
+        raise UndecidedError
     return [list(terms), *reversed(levels)]
 
 

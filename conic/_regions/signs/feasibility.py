@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from conic._regions.signs.cylinders import UndecidedError, has_open_solution
+from conic._regions.signs.effort import spend
 from conic._regions.signs.linear import linear_part_is_possible
 from conic._regions.signs.polynomials import (
     ANY,
@@ -39,6 +40,7 @@ def implies(conditions: Conditions, term: Term, signs: Signs) -> bool:
 
 @lru_cache(maxsize=2**16)
 def _is_possible(items: frozenset[tuple[Term, Signs]]) -> bool:
+    spend(len(items))
     given = dict(sorted(items, key=lambda item: item[0].complexity))
     groups = _independent_groups(given)
     if len(groups) > 1:
@@ -47,6 +49,8 @@ def _is_possible(items: frozenset[tuple[Term, Signs]]) -> bool:
     if not all(known.values()) or not linear_part_is_possible(known):
         return False
     if products:
+        if not is_possible(known):
+            return False
         factor = max(next(iter(products)).factors, key=lambda each: len(known.get(each, ANY)))
         branches = sorted(known.get(factor, ANY), key=abs, reverse=True)
         return any(is_possible(known | products | {factor: frozenset({sign})}) for sign in branches)
@@ -122,6 +126,7 @@ def _is_possible_on(equation: Term, variable: int, known: Conditions) -> bool:
 
 def _at_ratio(polynomial: Polynomial, variable: int, top: Polynomial, bottom: Polynomial) -> Polynomial:
     """Return the value at variable = top / bottom, times an even power of `bottom` that clears the fractions."""
+    spend(len(polynomial))
     parts = coefficients(polynomial, variable)
     even_degree = len(parts) // 2 * 2
     return sum(part * top**power * bottom ** (even_degree - power) for power, part in enumerate(parts))
