@@ -61,7 +61,7 @@ def _none_is_negative(heads: int) -> str:
 
 def _one_carries(cover: "Cover", patterns: Patterns) -> str:
     if patterns.positive is None:
-        why = "No pattern stays positive for ever. But the lags end early, and a combination is positive at them all"
+        why = "No pattern stays positive for ever. But the lags end early, and a combination stays positive that long"
     elif patterns.rival:
         why = (
             f"The positive {patterns.positive} would fall behind {patterns.rival} in the end. But the lags stop at "
@@ -77,7 +77,7 @@ def _one_carries(cover: "Cover", patterns: Patterns) -> str:
 
 def _none_carries(cover: "Cover", patterns: Patterns) -> str:
     if cover.max_lag is not None:
-        why = "no combination of the patterns is positive at all of these lags"
+        why = "no combination of the patterns stays positive over these lags"
     elif patterns.positive is None:
         why = "no pattern here is positive at every lag"
     else:

@@ -12,7 +12,7 @@ from spectral._numbers import short_text
 if TYPE_CHECKING:
     from conic._cover.cover import Cover
 
-_LONGEST_EXACT = 60  # Characters.
+_SHORT, _LONGEST = 10, 60  # The characters of an exact eigenvalue.
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,9 @@ def decay_patterns(cover: "Cover") -> Patterns:
     if eigenvalues is None:
         return _general_patterns(cover)
     problem = RealProblem.of(map(fraction, eigenvalues), cover._solution.lags)
-    names = {zeta: _power(_real_text(zeta)) if zeta else _single_lag(0) for zeta in problem.modes}
+    moduli = {Fraction(1), *map(abs, problem.modes)}
+    may_round = len({f"{float(modulus):.6g}" for modulus in moduli}) == len(moduli)
+    names = {zeta: _power(_real_text(zeta, may_round)) if zeta else _single_lag(0) for zeta in problem.modes}
     return Patterns(
         names=list(names.values()),
         signed=[name for zeta, name in names.items() if zeta < 0],
@@ -89,9 +91,12 @@ def _growth(order: int) -> str:
     return {0: "", 1: "(k+1) "}.get(order, f"(k+1)^{order} ")
 
 
-def _real_text(zeta: Fraction) -> str:
+def _real_text(zeta: Fraction, may_round: bool) -> str:
+    """Return the exact number if it is short, or if six digits would hide which mode is the larger."""
     text = short_text(zeta)
-    return text if len(text) <= _LONGEST_EXACT else f"{float(zeta):.14g}"
+    if may_round:
+        return text if len(text) <= _SHORT else f"{float(zeta):.6g}"
+    return text if len(text) <= _LONGEST else f"{float(zeta):.14g}"
 
 
 def _power(base: str) -> str:

@@ -90,7 +90,7 @@ def check(cover):
         assert all(outlasts(found[1], name) for name in positive)
     if "no pattern here is positive" in text or "No pattern stays positive" in text:
         assert not any((values(name, range(FAR)) > 0).all() for name in names)
-    if "combination is positive" in text or "no combination of the patterns" in text:
+    if "combination stays positive" in text or "no combination of the patterns" in text:
         assert has_positive_combination(patterns) == ("no combination" not in text)
     return text
 
@@ -102,6 +102,7 @@ def check(cover):
         ([0.7, 0.7, 0.4], {}, "2 heads are enough, one for each"),
         ([0.7, -0.5], {}, "But 0.7^k is always positive"),
         ([0.5, -0.5], {}, "But 0.5^k is always positive"),
+        (["-0.79524314700323"], {}, "pattern, (-0.795243)^k"),
         ([1, -1], {}, "But 1^k is always positive"),
         ([0.3, -0.5], {}, "(-0.5)^k outlasts every positive pattern here, even 0.3^k"),
         ([0.3, -0.5], {"max_lag": 8}, "the lags stop at 8"),
@@ -117,7 +118,7 @@ def check(cover):
         (["0.3-0.4j", 0.5], {}, "But 0.5^k is always positive"),
         (["0.3+0.4j", 0.4], {}, "cos(0.927295 k) outlasts"),
         (["0.3+0.4j", 0.4], {"max_lag": 9}, "would fall behind"),
-        (["0.3+0.4j"], {"max_lag": 3}, "a combination is positive"),
+        (["0.3+0.4j"], {"max_lag": 3}, "a combination stays positive"),
         (["0.3+0.4j"], {"max_lag": 4}, "no combination"),
         (with_roots("0.5", "0.5"), {}, "(k+1) 0.5^k, 0.5^k"),
         (with_roots("0.5", "0.5", "-0.5", "-0.5"), {}, "But (k+1) 0.5^k is always positive"),
