@@ -18,6 +18,7 @@ TEMPLATE = """{% extends "markdown/index.md.j2" %}
 </div>
 {% endblock output_group %}"""
 FORMULA = re.compile(r'<(span|div) class="arithmatex">\\[(\[](.*?)\\[)\]]</\1>', re.DOTALL)
+ROW_SPACING = re.compile(r"(?<=\\\\)\[\d+pt\]")
 
 
 def on_files(files: Files, config: MkDocsConfig) -> Files:
@@ -40,5 +41,10 @@ def on_page_markdown(markdown: str, **_: object) -> str:
 
 def on_page_content(content: str, **_: object) -> str:
     """Turn LaTeX into MathML, which browsers draw without a script from the network."""
-    display = {"span": "inline", "div": "block"}
-    return FORMULA.sub(lambda match: convert(html.unescape(match[2]), display=display[match[1]]), content)
+    return FORMULA.sub(mathml, content)
+
+
+def mathml(formula: re.Match[str]) -> str:
+    """Return the MathML of one formula, without extra row spacing, which the converter would print as text."""
+    latex = ROW_SPACING.sub("", html.unescape(formula[2]))
+    return convert(latex, display="block" if formula[1] == "div" else "inline")
