@@ -123,7 +123,7 @@ ROWS = [
     *((name, "Effective heads", effective_heads) for name in list(CASES)[3:6]),
     *((name, "Diagonal attention", Measured.diagonal) for name in list(CASES)[1:3]),
     *((name, "The skip connection's share of lag 0", lambda m: m.attention.skip.mean()) for name in list(CASES)[1:3]),
-    *((name, "R² of α, for the worse factor", lambda m: m.attention.r2().min()) for name in list(CASES)[6:]),
+    *((name, "R² of alpha, for the worse factor", lambda m: m.attention.r2().min()) for name in list(CASES)[6:]),
 ]
 
 
