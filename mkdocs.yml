@@ -64,6 +64,7 @@ nav:
       - counting.md
       - data.md
       - depth.md
+      - symbols.md
       - tradeoff.md
       - training.md
       - hardware.md

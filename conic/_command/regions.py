@@ -3,8 +3,6 @@
 import argparse
 import json
 
-import sympy as sp
-
 from conic._problem.lags import PAPER_WINDOW, Lags
 from conic._regions.result import Regions, regions_of, require_drawable
 from conic._regions.subject import read_subject
@@ -46,5 +44,5 @@ def _written(result: Regions, form: str) -> str:
     if form == "json":
         return json.dumps(result.to_json())
     if form == "latex":
-        return rf"\[ {sp.latex(result)} \]"
+        return rf"\[ {result._equation()} \]"
     return TABLE_FORMATS[form](result.table())

@@ -58,6 +58,7 @@ def draw_diagram(axes: Axes, formula: Formula, subject: Subject, lags: Lags, wit
     heading = f"What the last head gains on {costed_lags(lags)}" if with_cost else f"$H_{{\\min}}$ on {lags}"
     name = textwrap.fill(subject.name, 56, max_lines=2).replace("$", r"\$")
     axes.set_title(f"{heading.replace('>=', '≥')}\n{name}", fontsize=10.5)
+    axes.locator_params(axis="x", nbins=6)
     axes.set_xlabel(_label(symbols[0]))
     if len(symbols) == 2:
         axes.set_ylabel(_label(symbols[1]))

@@ -12,13 +12,22 @@ from conic._regions.subject import Subject, read_subject
 from conic._regions.writing import all_of, conditions_text, formula_latex, formula_lines
 from spectral import InputError
 from spectral._input import SpectrumLike
-from spectral._numbers import NumberLike, sympy_text
+from spectral._numbers import NumberLike, read_expression, sympy_text
 from spectral._support import Column, Note, Table, counted, given_or_new_axes, paragraph, progress
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from conic._regions.formula import Formula
+
+_REASON = (
+    "An eigenvalue z weights the token k steps back (at lag k) by z^k. Each such pattern that the tokens give rise to "
+    "takes a head, and equal ones share it. Attention cannot be negative, so it takes one head more where {}."
+)
+_EXTRA_HEAD = {
+    True: "a negative eigenvalue outlasts every positive one",
+    False: "an eigenvalue is negative and none is positive. One head a lag is always enough",
+}
 
 
 def regions(spectrum: SpectrumLike, first_lag: int = 0, *, max_lag: int | None = None) -> "Regions":
@@ -100,6 +109,33 @@ class Regions(sp.Piecewise):
     def notes(self) -> tuple[Note, ...]:
         """What was assumed in reading the input. Each has a `severity`."""
         return self._subject.notes
+
+    def subs(self, *args: Any, **options: Any) -> sp.Expr:
+        """Return the count with values put in, as sympy's `subs` does. Numbers are read exactly, as `solve` reads them.
+
+        Args:
+            *args: A dict or a list of (symbol, value) pairs, or one symbol and its value.
+            **options: Those of sympy's `subs`.
+
+        Returns:
+            A plain expression. It is nan outside the domain, and for a sign that a symbol was declared not to have.
+
+        Raises:
+            spectral.InputError: A value cannot be read.
+
+        Examples:
+            >>> import conic
+            >>> conic.regions(["3*z", 0.3]).subs("z", 0.1)
+            1
+        """
+        given = [args] if len(args) == 2 else args[0]
+        pairs = given.items() if isinstance(given, Mapping | sp.Dict) else given
+        named = {symbol.name: symbol for symbol in self.symbols}
+        exact = [(named.get(old, old), read_expression(new, [], named)) for old, new in pairs]
+        for old, new in exact:
+            if old in self.symbols and _differ_in_sign(old, new):
+                return sp.nan
+        return sp.Piecewise(*self.args).subs(exact if pairs is given else dict(exact), **options)
 
     def cover(self, at: Mapping[sp.Symbol | str, NumberLike] | None = None) -> SymbolicCover:
         """Return rays and attention in the symbols, and the region in which they hold and are the fewest.
@@ -217,13 +253,16 @@ class Regions(sp.Piecewise):
 
     def _text(self) -> str:
         """Return the answer in words, where it holds, and the notes."""
-        formula, about = self._formula, f"{self._subject.name}, on {self._lags},"
+        formula, about = self._formula, f"{self._subject.name} on {self._lags}"
         if formula.pieces[1:]:
-            answer = "\n  ".join([paragraph(f"H_min for {about} is"), *formula_lines(formula)])
+            opening = paragraph(f"H_min for {about}: in theory, one layer of attention needs")
+            answer = "\n  ".join([opening, *formula_lines(formula)])
         else:
-            always = " throughout" if self.symbols else ""
-            answer = paragraph(f"H_min for {about} is {counted(formula.pieces[0].count or 0, 'head')}{always}.")
-        return "\n\n".join(filter(None, [answer, paragraph(*self._remarks())]))
+            count, always = formula.pieces[0].count or 0, " throughout" if self.symbols else ""
+            heads = counted(count, "attention head")
+            answer = paragraph(f"H_min = {count} for {about}: in theory, one layer needs {heads}{always}.")
+        reason = _REASON.format(_EXTRA_HEAD[self._lags.last is None]) if self.symbols else ""
+        return "\n\n".join(filter(None, [answer, paragraph(*self._remarks()), paragraph(reason)]))
 
     def _remarks(self) -> list[str]:
         """Return where the formula holds, and the notes."""
@@ -233,14 +272,22 @@ class Regions(sp.Piecewise):
         elsewhere = f" Elsewhere there is no count: {self._subject.why_undefined}." if formula.stated else ""
         return [f"This holds for {all_of(formula.domain, formula.symbols)}.{elsewhere}", *notes]
 
+    def _equation(self) -> str:
+        return formula_latex(self._formula, r"H_{\min} = ")
+
     def _latex(self, printer: Any, **options: Any) -> str:
         return printer._print(self._plain, **options) if options else formula_latex(self._formula)
 
     def _repr_latex_(self) -> str:
-        return rf"$\displaystyle H_{{\min}} = {sp.latex(self)}$"
+        return rf"$\displaystyle {self._equation()}$"
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(self._text())
+
+
+def _differ_in_sign(symbol: sp.Symbol, value: sp.Expr) -> bool:
+    facts = ("is_negative", "is_zero", "is_positive")
+    return any(getattr(value, fact) and getattr(symbol, fact) is False for fact in facts)
 
 
 # sympy picks a printer by the class's name, and would take any other name for that of an unknown function.

@@ -65,8 +65,8 @@ def formula_lines(formula: "Formula") -> list[str]:
     return [*lines, f"{counts[-1]:<{width}}  otherwise"]
 
 
-def formula_latex(formula: "Formula") -> str:
-    """Return the count as `cases`, and after it the domain."""
+def formula_latex(formula: "Formula", lead: str = "") -> str:
+    """Return the count as `cases` after `lead`, and below it the domain."""
     counts = [r"\text{undefined}" if piece.count is None else str(piece.count) for piece in formula.pieces]
     rows = []
     for index, (count, piece) in enumerate(zip(counts[:-1], formula.pieces, strict=False)):
@@ -78,7 +78,7 @@ def formula_latex(formula: "Formula") -> str:
             else:
                 rows[-1] += rf" \text{{, or if }} {other}"
     cases = r" \\ ".join([*rows, rf"{counts[-1]} & \text{{otherwise}}"])
-    body = rf"\begin{{cases}} {cases} \end{{cases}}" if rows else counts[-1]
+    body = lead + (rf"\begin{{cases}} {cases} \end{{cases}}" if rows else counts[-1])
     if not formula.domain:
         return body
     return with_scope(body, r",\; ".join(conditions_text(formula.domain, formula.symbols, LATEX)))

@@ -14,6 +14,8 @@ from conic._regions.signs.polynomials import (
     Conditions,
     Term,
     both,
+    coefficients,
+    scaled,
 )
 
 
@@ -43,7 +45,7 @@ def short_union(wanted: Sequence[Conditions], avoided: Sequence[Conditions], dom
         others = [other for other in union if other is not part]
         if not any(_escapes(both(both(domain, case), part), others) for case in cases):
             union = others
-    return sorted(union, key=len)
+    return sorted(map(_with_values_put_in, union), key=len)
 
 
 def _widened(case: Conditions, obstacles: list[Conditions]) -> Conditions:
@@ -55,6 +57,20 @@ def _widened(case: Conditions, obstacles: list[Conditions]) -> Conditions:
     for term in _simplest_first(case):
         if case[term] in (POSITIVE, NEGATIVE) and _avoids(wider := case | {term: case[term] | ZERO}, obstacles):
             case = wider
+    return case
+
+
+def _with_values_put_in(case: Conditions) -> Conditions:
+    """Return the same set, with "a = 0 and b = 0" in place of "a = 0 and a = b"."""
+    for equation in [term for term, signs in case.items() if signs == ZERO and term.degree == len(term.variables) == 1]:
+        (variable,) = equation.variables
+        offset, slope = (part.leading_coefficient() for part in coefficients(equation.polynomial, variable))
+        shorter: Conditions = {}
+        for term, signs in case.items():
+            sign, powers = Term.of(term.polynomial.subs({variable: -offset / slope})).factored
+            is_simple = [power for _, power in powers] == [1]
+            shorter = both(shorter, {powers[0][0]: scaled(signs, sign)} if is_simple else {term: signs})
+        case = both(shorter, {equation: ZERO})
     return case
 
 

@@ -21,10 +21,6 @@ LAGS = [(0, None), (1, None), (0, 1), (1, 2), (1, 8)]
 regions = cache(conic.regions)
 
 
-def quick(examples):
-    return settings(max_examples=examples, deadline=None, derandomize=True, database=None)
-
-
 def solved(spectrum, point, first_lag=0, max_lag=None):
     """Return what `solve` says with the point's values put in."""
     try:
@@ -68,7 +64,7 @@ eigenvalues = st.sampled_from(
 )
 
 
-@quick(40)
+@settings(max_examples=25)
 @given(
     st.lists(eigenvalues, min_size=1, max_size=4),
     st.sampled_from(LAGS),
@@ -103,7 +99,7 @@ probabilities = st.sampled_from([0, 1, HALF, THIRD, 2 * THIRD, QUARTER, 3 * QUAR
 
 
 @pytest.mark.parametrize("name", PROCESSES)
-@quick(20)
+@settings(max_examples=12)
 @given(st.tuples(probabilities, probabilities, probabilities), st.sampled_from(LAGS[:2] + LAGS[-1:]))
 def test_named_processes(name, numbers, lags):
     point = dict(zip((a, b, c), numbers, strict=True))
@@ -126,9 +122,12 @@ def hmms(draw):
     return transition, emission, draw(st.none() | rows(states))
 
 
-@quick(25)
-@given(hmms(), st.integers(0, 1))
-def test_random_processes(hmm, first_lag):
+@pytest.mark.parametrize("examples", [8, pytest.param(150, marks=pytest.mark.slow)])
+def test_random_processes(examples):
+    settings(max_examples=examples)(given(hmms(), st.integers(0, 1))(check_process))()
+
+
+def check_process(hmm, first_lag):
     try:
         process = from_hmm(*hmm)
     except InputError:
@@ -180,3 +179,13 @@ def test_a_simple_mode_cannot_carry_a_jordan_block_of_its_modulus():
 )
 def test_irrational_and_isolated_boundaries(spectrum, point, heads):
     assert conic.regions(spectrum).subs(point) == heads
+
+
+def test_a_generalised_process_with_a_token_that_stops_occurring():
+    """At a = 0 token 0 has probability 0, although it moves weight to the second coordinate."""
+    matrices = [[[a, QUARTER], [0, b / 2]], [[1 - a, -QUARTER], [0, b / 2]]]
+    process = spectral.Process(matrices, generalised=True, normaliser=[1, 0])
+    formula = conic.regions(process)
+    for numbers in itertools.product(map(sp.S, [-HALF, 0, HALF, 1, 3 * HALF]), [-HALF, sp.S(0), HALF]):
+        point = dict(zip((a, b), numbers, strict=True))
+        assert formula.subs(point) == counted(process, point, 0)

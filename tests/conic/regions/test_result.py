@@ -1,0 +1,100 @@
+"""What `regions` returns and refuses, and the formulas that a reader knows."""
+
+import pickle
+
+import pytest
+import sympy as sp
+
+import conic
+import spectral
+from spectral import InputError, from_hmm
+
+a, b, q = sp.symbols("a b q")
+HALF = sp.S.Half
+
+
+def chain(a, b):
+    return from_hmm([[1 - a, a], [b, 1 - b]])
+
+
+def test_the_two_state_chain():
+    a, b = sp.symbols("a b", positive=True)
+    formula = conic.regions(chain(a, b))
+    assert formula.args == ((sp.nan, (a > 1) | (b > 1)), (1, a + b <= 1), (2, True))
+    assert formula.subs({a: 0, b: HALF}) is sp.nan
+
+
+@pytest.mark.parametrize(
+    ("point", "from_lag_0", "from_lag_1"),
+    [((0, 0), sp.nan, sp.nan), ((0, 1), 0, 0), ((HALF, 0), 0, 0), ((HALF, HALF), 1, 0), ((1, 1), 2, 2)],
+)
+def test_its_edges(point, from_lag_0, from_lag_1):
+    values = dict(zip((a, b), point, strict=True))
+    assert [conic.regions(chain(a, b), first).subs(values) for first in (0, 1)] == [from_lag_0, from_lag_1]
+
+
+def test_mess3():
+    formula = conic.regions(spectral.mess3(zeta=a, q=q))
+    assert formula.args[1:] == ((0, sp.Eq(q, sp.Rational(1, 3))), (1, a >= 0), (2, True))
+    assert formula.to_json()["domain"] == ["-1/2 <= a < 1", "0 <= q <= 1"]
+
+
+def test_a_value_is_put_into_the_other_conditions():
+    assert conic.regions([a, b], first_lag=1).args[1] == (0, sp.Eq(a, 0) & sp.Eq(b, 0))
+
+
+def test_it_is_a_piecewise_to_sympy():
+    formula = conic.regions([a, b])
+    plain = sp.Piecewise(*formula.args)
+    assert isinstance(formula, sp.Piecewise)
+    assert (formula, hash(formula), str(formula)) == (plain, hash(plain), str(plain))
+    assert sp.lambdify((a, b), formula, "math")(0.3, -0.5) == 3
+    assert type(formula.subs(b, -a)) is sp.Piecewise
+    assert (2 * formula).subs({a: HALF, b: HALF}) == 2
+    assert pickle.loads(pickle.dumps(formula)).to_json() == formula.to_json()
+
+
+def test_floats_and_names_land_on_the_boundary():
+    formula = conic.regions([a + b, "0.3"])
+    assert formula.subs({a: 0.1, "b": 0.2}) == formula.subs([(a, "1/10"), (b, "0.2")]) == 1
+
+
+@pytest.mark.parametrize("spectrum", [[0.7, -0.5], [1 / (2 + a**2), sp.Rational(3, 4)]])
+def test_a_constant_count_is_a_piecewise_that_equals_it(spectrum):
+    formula = conic.regions(spectrum)
+    assert isinstance(formula, sp.Piecewise)
+    assert (formula, formula.subs(a, 5), sp.latex(formula)) == (2, 2, "2")
+
+
+def test_json_reads_back_whatever_the_symbols_are_called():
+    formula = conic.regions(["zeta", "lambda", "E"])
+    assert sp.sympify(formula.to_json()["piecewise"]) == formula
+
+
+@pytest.mark.parametrize(
+    ("spectrum", "message"),
+    [
+        ("noisy_cycle(3, e)", "no real closed form.*complex"),
+        (from_hmm([[1 - a, a, 0], [0, 1 - b, b], [HALF, 0, HALF]]), "complex, for example where"),
+        ("matching_parens([1, a, b, c, d])", "no real closed form.*does not factor"),
+        ([a, "0.3+0.4j"], "complex"),
+        ([sp.sqrt(a)], "complex for some values"),
+        ([sp.exp(-a)], "a symbol of its own"),
+        ([a, 2], "at every value"),
+        ([a, "mess3(p)"], "not a mixture"),
+        ([a, sp.Symbol("a", positive=True)], "two symbols are called"),
+        (list("abcde"), "limited to 4 symbols"),
+        ([a**13], "degree 12"),
+        ([(a + b) ** 10**9], "degree 12"),
+        ([a / n for n in range(1, 18)], "limited to 16 different"),
+    ],
+)
+def test_refusals(spectrum, message):
+    with pytest.raises(InputError, match=message):
+        conic.regions(spectrum)
+
+
+def test_work_past_the_limit_is_refused(monkeypatch):
+    monkeypatch.setattr("conic._regions.formula.MAX_STEPS", 20)
+    with pytest.raises(InputError, match="out of reach"):
+        conic.regions([a * b / 7, a - b / 11])
