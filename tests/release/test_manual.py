@@ -34,3 +34,10 @@ def test_every_equation_of_the_paper_has_one_row():
         listed = list(map(int, re.findall(r"\d+", cell)))
         numbers += range(listed[0], listed[1] + 1) if " to " in cell else listed
     assert sorted(numbers) == list(range(1, 50))
+
+
+def test_the_index_lists_every_page():
+    docs = ROOT / "docs"
+    listed = set(re.findall(r"\]\(([^)#]+)", (docs / "index.md").read_text("utf-8")))
+    pages = {page.relative_to(docs).as_posix() for page in [*docs.glob("*.md"), *docs.glob("notebooks/*.ipynb")]}
+    assert pages - listed == {"index.md"}
