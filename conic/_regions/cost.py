@@ -21,9 +21,11 @@ def cost_of_last_head(subject: Subject, values: dict[sp.Symbol, sp.Rational], he
 
     It is None for an eigenvalue that no Mess3 factor has.
     """
-    if any(isinstance(part, LagCurve) for part in subject.parts):
-        raise InputError("the cost of a head needs eigenvalues or a process, and a lag curve has no tokens")
-    parts = [part.subs({symbol: values[symbol] for symbol in part.free_symbols}) for part in subject.parts]
+    parts = []
+    for part in subject.parts:
+        if isinstance(part, LagCurve):
+            raise InputError("the cost of a head needs eigenvalues or a process, and a lag curve has no tokens")
+        parts.append(part.subs({symbol: values[symbol] for symbol in part.free_symbols}))
     if not all(isinstance(part, Process) or -sp.S.Half <= part < 1 for part in parts):
         return None
     excess = excess_by_heads(read_factors(parts), costed_lags(lags))

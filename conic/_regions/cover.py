@@ -89,6 +89,6 @@ class SymbolicCover(Displayed):
         where = f"where {self._region_text}" if self._region_text else "at every value of the symbols"
         answer = f"H_min is {counted(self.h_min, 'head')} on all lags {self._lag} >= {self.first_lag}, {where}."
         rays = [f"({', '.join(map(str, ray))})" for ray in self.rays.tolist()]
-        rows = [[n + 1, ray, str(weight)] for n, (ray, weight) in enumerate(zip(rays, self._attention, strict=True))]
+        rows = list(zip(range(1, self.h_min + 1), rays, map(str, self._attention), strict=True))
         title = f"For the eigenvalues ({', '.join(map(str, self.eigenvalues))})"
         return [answer, Table(title, ["head", "ray", "attention"], rows, left=3)] if rows else [answer]

@@ -3,8 +3,8 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 from flint import fmpq
 
@@ -19,7 +19,8 @@ _Root = tuple[fmpq, fmpq]
 """An interval around a coordinate. Its ends are equal if the coordinate is rational."""
 
 
-class Mark(NamedTuple):
+@dataclass(frozen=True)
+class Mark:
     """A point on a boundary."""
 
     place: tuple[float, ...]

@@ -32,7 +32,7 @@ _COST_CELLS = {1: 48, 2: 14}  # By the number of symbols.
 _LEAST_COST = 1e-12  # What floats resolve in the estimate.
 _COLOURS = ("#bdbdbd", "#f0e442", "#56b4e9", "#e69f00", "#cc79a7", "#4fc9a4", "#b39ddb", "#ff8a65")
 
-_Colours = dict[int | None, tuple[float, ...]]
+_Colours = dict[int | None, tuple[float, float, float]]
 _Cost = Callable[[Sequence[fmpq]], float]
 
 
@@ -72,8 +72,9 @@ def draw_diagram(axes: Axes, formula: Formula, subject: Subject, lags: Lags, wit
         _draw_cost_curve(axes, diagram, cost)
     else:
         _draw_steps(axes, diagram, colours)
-    for set_limits, (low, high) in zip((axes.set_xlim, axes.set_ylim), diagram.box, strict=False):
-        set_limits(float(low - (high - low) / 25), float(high + (high - low) / 25))
+    for limits, (low, high) in zip(("xlim", "ylim"), diagram.box, strict=False):
+        margin = (high - low) / 25
+        axes.update({limits: (float(low - margin), float(high + margin))})
 
 
 def _shade_counts(axes: Axes, diagram: Diagram, boundaries: list[Mark], colours: _Colours) -> None:
@@ -83,7 +84,7 @@ def _shade_counts(axes: Axes, diagram: Diagram, boundaries: list[Mark], colours:
     image = [[colours[count] for count in row] for row in counts]
     axes.imshow(image, origin="lower", extent=_extent(diagram), aspect="auto", interpolation="nearest")
     places = np.reshape([mark.place for mark in (*boundaries, *diagram.corners())], (-1, 2))
-    on_boundary, *_ = np.histogram2d(*places.T, bins=_CELLS, range=np.reshape(_extent(diagram), (2, 2)))
+    on_boundary, *_ = np.histogramdd(places, _CELLS, [(float(low), float(high)) for low, high in diagram.box])
     for count in colours.keys() - {None}:
         parts, number = ndimage.label(np.pad((counts == count) & (on_boundary.T == 0), 1))
         depth = ndimage.distance_transform_edt(parts)
@@ -115,7 +116,7 @@ def _draw_boundaries(axes: Axes, diagram: Diagram, marks: list[Mark], colours: _
     stretches: dict[tuple, list[Mark]] = {}
     for mark in marks:
         if mark.count is not None and mark.count not in mark.beside:
-            stretches.setdefault(mark[1:], []).append(mark)
+            stretches.setdefault((mark.count, mark.beside, mark.curves), []).append(mark)
     for stretch in stretches.values():
         middle = sorted(stretch, key=lambda mark: mark.place)[len(stretch) * 2 // 5]
         _write_count(axes, middle.place, middle.count, colours, "square")
@@ -136,7 +137,7 @@ def _draw_steps(axes: Axes, diagram: Diagram, colours: _Colours) -> None:
         if float(left) < float(right) and (count := diagram.count_at([(left + right) / 2])) is not None:
             axes.plot([float(left), float(right)], [count, count], color="C0", linewidth=2.5)
     for mark in diagram.corners():
-        for count in {mark.count, *mark.beside} - {None}:
+        for count in {each for each in (mark.count, *mark.beside) if each is not None}:
             axes.plot(mark.place[0], count, "o", color="C0", markerfacecolor="C0" if count == mark.count else "white")
     counts = [count for count in colours if count is not None]
     axes.set(ylabel="heads", yticks=range(min(counts), max(counts) + 1), ylim=(min(counts) - 0.5, max(counts) + 0.5))

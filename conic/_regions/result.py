@@ -131,7 +131,7 @@ class Regions(sp.Piecewise):
         given = [args] if len(args) == 2 else args[0]
         pairs = given.items() if isinstance(given, Mapping | sp.Dict) else given
         named = {symbol.name: symbol for symbol in self.symbols}
-        exact = [(named.get(old, old), read_expression(new, [], named)) for old, new in pairs]
+        exact = [(named.get(old, old), _exact(new, named)) for old, new in pairs]
         for old, new in exact:
             if old in self.symbols and _differ_in_sign(old, new):
                 return sp.nan
@@ -283,6 +283,11 @@ class Regions(sp.Piecewise):
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(self._text())
+
+
+def _exact(value: NumberLike, named: dict[str, sp.Symbol]) -> sp.Expr:
+    """Return a value with its text or its floats read exactly. sympy's own, such as infinity, stay as they are."""
+    return value if isinstance(value, sp.Basic) and not value.has(sp.Float) else read_expression(value, [], named)
 
 
 def _differ_in_sign(symbol: sp.Symbol, value: sp.Expr) -> bool:

@@ -51,7 +51,7 @@ def read_subject(source: SpectrumLike) -> Subject:
 
     processes = [part for part in parts if isinstance(part, Process)]
     if not processes:
-        name = f"zeta = ({', '.join(short_text(zeta) if zeta.is_Rational else str(zeta) for zeta in parts)})"
+        name = f"zeta = ({', '.join(short_text(z) if isinstance(z, sp.Rational) else str(z) for z in parts)})"
         why = "an eigenvalue has a modulus above 1, or no value"
         return Subject(tuple(parts), name, why, distinct_notes(notes))
     if len(processes) < len(parts):

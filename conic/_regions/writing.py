@@ -28,7 +28,7 @@ TEXT = Notation(str, {"==": "="}, "{}")
 LATEX = Notation(sp.latex, {"==": "=", "!=": r"\neq", "<=": r"\leq", ">=": r"\geq"}, r"\text{{{}}}")
 
 _REVERSED = {">": "<", ">=": "<="}
-_LONGEST_LATEX_LINE = 150
+_LONGEST_LATEX_LINE = 100
 
 
 def conditions_text(conditions: "Conditions", symbols: "Symbols", notation: Notation = TEXT) -> list[str]:

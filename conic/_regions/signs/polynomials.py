@@ -93,7 +93,7 @@ def variables_of(polynomial: Polynomial) -> frozenset[int]:
 
 def coefficients(polynomial: Polynomial, variable: int) -> list[Polynomial]:
     """Return the coefficients of the powers of one variable, from the constant one up."""
-    found = []
+    found: list[Polynomial] = []
     while not found or not polynomial.is_zero():
         polynomial, remainder = divmod(polynomial, RING.gen(variable))
         found.append(remainder)

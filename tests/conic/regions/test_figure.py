@@ -23,7 +23,9 @@ def test_boundaries_and_corners_have_the_counts_of_solve():
 
 
 def test_an_isolated_point_and_an_irrational_one_are_marked():
-    assert [mark[:2] for mark in Diagram(conic.regions(["a^2 + b^2", 0])._formula).corners()] == [((0, 0), 1)]
+    assert [(mark.place, mark.count) for mark in Diagram(conic.regions(["a^2 + b^2", 0])._formula).corners()] == [
+        ((0, 0), 1)
+    ]
     marks = Diagram(conic.regions(["z^2", 0.5])._formula).corners()
     assert [mark.place[0] for mark in marks if mark.count == 1] == pytest.approx([-(0.5**0.5), 0.5**0.5])
 
