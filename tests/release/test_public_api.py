@@ -14,6 +14,7 @@ import typing
 from pathlib import Path
 
 import numpy as np
+import sympy
 import torch
 
 import conic
@@ -80,6 +81,8 @@ def python_lines():
             waiting += our_classes(tuple[typing.get_args(base)])
         fields = inspect.get_annotations(kind)
         members = {name: None for base in kind.__mro__ if base in our_classes(base) for name in vars(base)}
+        if issubclass(kind, sympy.Piecewise):  # sympy copies names of its own into each subclass.
+            members = {name: None for name in members if not hasattr(sympy.Piecewise, name)}
         for name in (name for name in members | fields if not name.startswith("_")):
             member, label = getattr(kind, name, None), f"{kind.__name__}.{name}"
             if name in fields:
@@ -151,6 +154,7 @@ def test_json_keys(command, tmp_path, monkeypatch):
         "conic-hmin --tradeoff --layers": "2 --zeta 0.7 --json",
         "conic-hmin --sample-size": "1000 --process even_ones --json",
         "conic-hmin --process chain(even_ones,coin(0.2),coin(0.7))": "--json",
+        "conic-hmin --regions": "--zeta a b --json",
         "conic-hmin --data": "tokens.npy --max-lag 2 --json",
         "spectral-derive --process": "mess3(0.1) --format json",
         "spectral-derive --process rrxor": "--format json",
