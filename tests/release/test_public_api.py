@@ -84,7 +84,7 @@ def python_lines():
         if issubclass(kind, sympy.Piecewise):  # sympy copies names of its own into each subclass.
             members = {name: None for name in members if not hasattr(sympy.Piecewise, name)}
         for name in (name for name in members | fields if not name.startswith("_")):
-            member, label = getattr(kind, name, None), f"{kind.__name__}.{name}"
+            member, label = getattr(kind, name, None), f"{kind.__qualname__}.{name}"
             if name in fields:
                 hint = fields[name]
                 yield label
