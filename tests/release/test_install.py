@@ -26,6 +26,7 @@ THEORY = [
     "conic-hmin --verify proof.json",
     "conic-hmin --process noisy_cycle --layers 2",
     "conic-hmin --data tokens.txt",
+    "conic-hmin --zeta a b --regions",
 ]
 TRAIN = "empirical-validate --zeta 0.7 --width 4 --context 4 --steps 2 --heads 1 2 --seeds 1 --threads 2 --out run"
 ANALYZE = "empirical-analyze run/models/model-h1-s0.safetensors --sequences 64 --out analysis"
