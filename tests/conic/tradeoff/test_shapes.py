@@ -45,7 +45,7 @@ def test_two_layers_on_four_lags_match_a_global_search(closed_form_excess):
         [(0, 1)] * 8,
         popsize=5,
         maxiter=30,
-        rng=0,
+        seed=np.random.default_rng(0),
     )
     assert excess_by_shape(read_factors(zeta), [(1, 1)], max_lag=4) == pytest.approx([np.exp(found.fun)], rel=1e-3)
 

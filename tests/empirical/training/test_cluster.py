@@ -198,7 +198,7 @@ def pretend(tmp_path, monkeypatch):
     for name, fake in fakes.items():
         monkeypatch.setattr(tasks, name, fake)
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    monkeypatch.setattr("empirical._experiment.procedure._assess", lambda *_: None)
+    monkeypatch.setattr("empirical._experiment.procedure.assess", lambda *_: None)
     monkeypatch.setattr("empirical._experiment.procedure._save_summary", lambda *_: None)
     return place
 
@@ -225,11 +225,11 @@ def test_each_group_is_sized_to_its_workers_card_and_memory(pretend):
     assert 10 < sizes[2] <= 18  # 64 MiB are left for checkpoints of 3.6 MB a model.
 
 
-def test_a_card_that_fails_is_passed_over(pretend, caplog):
-    with in_process(2) as client:
-        placed = pretend(client, [{"cards": {"old": 0, "new": 80 * GIB}}, {"cards": {"older": 0}}])
-    assert {(worker, device) for worker, device, _ in placed} == {(0, "cuda:1"), (1, "cpu")}
-    assert caplog.text.count("uses no card, because cuda:0 is too old") == 1
+@pytest.mark.parametrize(("cards", "used"), [({"old": 0, "new": 80 * GIB}, "cuda:1"), ({"old": 0}, "cpu")])
+def test_a_card_that_fails_is_passed_over(pretend, caplog, cards, used):
+    with in_process(1) as client:
+        assert {device for _, device, _ in pretend(client, [{"cards": cards}])} == {used}
+    assert ("uses no card, because cuda:0 is too old" in caplog.text) == (used == "cpu")
 
 
 def test_a_worker_keeps_to_the_cores_of_its_job(tmp_path, monkeypatch):
