@@ -1,6 +1,6 @@
 """`regions`, and the `Piecewise` that it returns."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import sympy as sp
@@ -110,7 +110,7 @@ class Regions(sp.Piecewise):
         """What was assumed in reading the input. Each has a `severity`."""
         return self._subject.notes
 
-    def subs(self, *args: Any, **options: Any) -> sp.Expr:
+    def subs(self, *args: sp.Basic | NumberLike | Mapping | Iterable, **options: bool) -> sp.Expr:
         """Return the count with values put in, as sympy's `subs` does. Numbers are read exactly, as `solve` reads them.
 
         Args:
@@ -128,7 +128,7 @@ class Regions(sp.Piecewise):
             >>> conic.regions(["3*z", 0.3]).subs("z", 0.1)
             1
         """
-        given = [args] if len(args) == 2 else args[0]
+        given: Any = [args] if len(args) == 2 else args[0]
         pairs = given.items() if isinstance(given, Mapping | sp.Dict) else given
         named = {symbol.name: symbol for symbol in self.symbols}
         exact = [(named.get(old, old), _exact(new, named)) for old, new in pairs]
