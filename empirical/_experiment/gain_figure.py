@@ -24,7 +24,7 @@ def draw_gains(axes: Axes, validations: Sequence[Validation]) -> None:
     tolerance = validations[0].tolerance
     floor, legend, prices = tolerance / 10, [], [tolerance]
     for index, (kind, group) in enumerate(by_kind_of_model(validations).items()):
-        colour = f"C{index}"
+        colour, size = f"C{index}", 5 if index else 9  # So that the first kind shows behind an equal gain.
         if kind:
             legend.append(Line2D([], [], color=colour, linewidth=4, label=kind))
         for validation in group:
@@ -32,7 +32,7 @@ def draw_gains(axes: Axes, validations: Sequence[Validation]) -> None:
             if gain is None or gain.gain is None or gain.predicted is None:
                 continue
             prices.append(price := max(gain.predicted, floor))
-            axes.plot(price, max(gain.gain, floor), _MARKERS[validation.verdict], color=colour, alpha=0.8)
+            axes.plot(price, max(gain.gain, floor), _MARKERS[validation.verdict], color=colour, markersize=size)
             if gain.low is not None and gain.high is not None:
                 axes.vlines(price, max(gain.low, floor), max(gain.high, floor), color=colour, linewidth=0.8, alpha=0.5)
 
