@@ -47,16 +47,26 @@ def result_types(exported: list[griffe.Alias]) -> list[griffe.Class]:
 
 def classes_returned_by(item: griffe.Object | griffe.Alias) -> Iterator[griffe.Class]:
     """Yield the project's classes in the type of a function's result, of an attribute or of a class's members."""
-    if item.is_class:
-        for name, member in item.all_members.items():
-            if not name.startswith("_"):
-                yield from classes_returned_by(member)
-    elif isinstance(item.annotation, griffe.Expr):
-        for part in item.annotation.iterate(flat=True):
-            if isinstance(part, griffe.ExprName) and part.canonical_path.partition(".")[0] in PACKAGES:
-                named = item.modules_collection[part.canonical_path]
-                if named.is_class:
-                    yield item.modules_collection[named.canonical_path]
+    if not item.is_class:
+        yield from classes_named_in(item.annotation, item.modules_collection)
+        return
+    for base in item.bases:
+        if isinstance(base, griffe.ExprSubscript):  # Such as dict[Word, MixedState].
+            yield from classes_named_in(base.slice, item.modules_collection)
+    for name, member in item.all_members.items():
+        if not name.startswith("_"):
+            yield from classes_returned_by(member)
+
+
+def classes_named_in(annotation: griffe.Expr | str | None, code: griffe.ModulesCollection) -> Iterator[griffe.Class]:
+    """Yield the project's classes in a type annotation."""
+    if not isinstance(annotation, griffe.Expr):
+        return
+    for part in annotation.iterate(flat=True):
+        if isinstance(part, griffe.ExprName) and part.canonical_path.partition(".")[0] in PACKAGES:
+            named = code[part.canonical_path]
+            if named.is_class:
+                yield code[named.canonical_path]
 
 
 def home_of(kind: griffe.Class) -> str:
