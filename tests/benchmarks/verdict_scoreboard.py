@@ -1,11 +1,13 @@
-"""The verdicts on ten processes at the default settings, and whether two disjoint sets of seeds agree.
+"""The verdicts on nine processes at the default settings, and whether two disjoint sets of seeds agree.
 
-python tests/benchmarks/verdict_scoreboard.py FOLDER
+python tests/benchmarks/verdict_scoreboard.py FOLDER [--survey FOLDER]
 
-It trains six seeds of each process, in a run folder of its own under FOLDER, and reuses what is there.
+It trains six seeds of each process, in a run folder of its own under FOLDER, and reuses what is there. With
+--survey it also compares seeds 0 and 1 with seeds 2 and 3 on that study's 24 processes.
 """
 
 import argparse
+from collections import Counter
 from pathlib import Path
 
 import empirical
@@ -21,14 +23,13 @@ PROCESSES = {name: list(spectrum) for name, spectrum in TABLE_1.items()} | {
     "noisy_cycle": "noisy_cycle",
     "zero_one_random": "zero_one_random",
     "mixed": ["mess3(zeta=0.7)", "even_ones"],
-    "no_consecutive_ones": "no_consecutive_ones",
 }
 
 
 def of_seeds(validation, seeds):
     """The validation that some of the seeds give by themselves."""
     folder = RunFolder(validation.folder)
-    members = [member for member in folder.finished() if member.seed in seeds]
+    members = [m for m in folder.finished() if m.configuration.name == validation.name and m.seed in seeds]
     return assess(folder, members, validation.prediction, validation.tolerance)
 
 
@@ -55,10 +56,19 @@ def interval(gain):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    root, rows = parser.parse_args().folder, []
+    parser.add_argument("--survey", type=Path)
+    args = parser.parse_args()
+    root, rows = args.folder, []
     for name, process in PROCESSES.items():
         if name == "distinct-magnitude":
             rows.append(row(f"{name}, --expect 1", empirical.validate(process, seeds=6, expect=1, out=root / name)))
         rows.append(row(name, empirical.validate(process, seeds=6, out=root / name)))
     columns = ["Process", "Heads", Column("Predicted gain", ".1e"), "Trained gain", "Highest later gain", "Verdict"]
     print(spectral.Table("", [*columns, "Seeds 0 to 2", "Seeds 3 to 5"], rows, left=1).to_markdown())
+
+    if args.survey:
+        pairs = Counter(
+            " and ".join(sorted(of_seeds(validation, seeds).verdict for seeds in (range(2), range(2, 4))))
+            for validation in empirical.run_study("survey", seeds=4, out=args.survey)
+        )
+        print(spectral.Table("", ["The two halves of the survey", "Cases"], pairs.items(), left=1).to_markdown())

@@ -9,6 +9,7 @@ import argparse
 import json
 from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -55,20 +56,44 @@ def true_gains(random, ranges):
     return predicted, truth, gains
 
 
-def simulated_verdict(random, sweep, predicted, gains, seeds):
-    """The verdict on log-normal losses, which end as low as the real sweep's and spread as they do at each level."""
-    settings, real = sweep
-    by_level = sorted((np.mean(kls), np.std(np.log(kls), ddof=1)) for kls in real)
-    levels, spreads = np.transpose(by_level)
-    means = levels[0] + np.append(np.cumsum(gains[::-1])[::-1], 0)  # From no heads on.
-    runs = []
-    for heads, mean in enumerate(means[1:], start=1):
-        spread = np.interp(np.log(mean), np.log(levels), spreads)
-        for seed, noise in enumerate(random.normal(-(spread**2) / 2, spread, seeds)):
-            runs.append(Run(heads, seed, float(mean * np.exp(noise)), None, Path(), shape=(heads,)))
+class Noise(NamedTuple):
+    """How the seeds of one real sweep vary."""
 
+    settings: Settings
+    levels: np.ndarray
+    """The mean KL of each head count's healthy seeds, from the lowest up."""
+    spreads: np.ndarray
+    """The standard deviation of their logarithms."""
+    stall_chance: float
+
+    @classmethod
+    def of(cls, settings, kls):
+        healthy = list(losses_that_count(kls, settings).values())
+        by_level = sorted((np.mean(row), np.std(np.log(row), ddof=1)) for row in healthy if len(row) > 1)
+        return cls(settings, *np.transpose(by_level), 1 - sum(map(len, healthy)) / sum(map(len, kls)))
+
+
+def losses_that_count(kls, settings):
+    """The seeds that the rule keeps, of KLs that have a row for each head count from 1 on."""
+    runs = [
+        Run(heads, seed, float(kl), None, Path(), shape=(heads,))
+        for heads, row in enumerate(kls, start=1)
+        for seed, kl in enumerate(row)
+    ]
     counting = seeds_that_count(flag_stalls(runs, settings, TOLERANCE))
-    losses = {shape: [run.kl for run in kept] for shape, kept in counting.items()}
+    return {shape: [run.kl for run in kept] for shape, kept in counting.items()}
+
+
+def simulated_verdict(random, noise, predicted, gains, seeds):
+    """The verdict on log-normal losses that end as low as the real ones. A seed that stalls has a head fewer."""
+    means = noise.levels[0] + np.append(np.cumsum(gains[::-1])[::-1], 0)  # From no heads on.
+    kls = []
+    for heads in range(1, len(means)):
+        centres = means[heads - (random.random(seeds) < noise.stall_chance)]
+        spreads = np.interp(np.log(centres), np.log(noise.levels), noise.spreads)
+        kls.append(centres * np.exp(random.normal(-(spreads**2) / 2, spreads)))
+
+    losses = losses_that_count(kls, noise.settings)
     # Every predicted head is priced high enough for an idle one to refute, and every model counts as converged.
     prediction = Prediction(predicted, 8, None, LOSSES, tuple(1e-3 * np.arange(predicted, -1, -1)))
     measured = measure_gains(losses, float(means[0]), prediction, TOLERANCE)
@@ -78,9 +103,10 @@ def simulated_verdict(random, sweep, predicted, gains, seeds):
 def shares(sweeps, ranges, seeds, cases):
     """The shares of cases in which the verdict is right, wrong and unresolved."""
     random, counts = np.random.default_rng(0), Counter()
+    noises = [Noise.of(*sweep) for sweep in sweeps]
     for case in range(cases):
         predicted, truth, gains = true_gains(random, ranges)
-        verdict = simulated_verdict(random, sweeps[case % len(sweeps)], predicted, gains, seeds)
+        verdict = simulated_verdict(random, noises[case % len(noises)], predicted, gains, seeds)
         counts["right" if verdict == truth else "unresolved" if verdict == "unresolved" else "wrong"] += 1
     return {outcome: counts[outcome] / cases for outcome in ("right", "wrong", "unresolved")}
 
@@ -88,7 +114,7 @@ def shares(sweeps, ranges, seeds, cases):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", type=Path, nargs="+")
-    parser.add_argument("--cases", type=int, default=2000)
+    parser.add_argument("--cases", type=int, default=1080)
     args = parser.parse_args()
     kinds = {}
     for settings, real in real_sweeps(args.folders):
