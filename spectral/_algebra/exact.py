@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
+from sympy.polys.fields import FracElement
 from sympy.polys.matrices import DomainMatrix
 
 from spectral._support.floats import Floats
-
-_MAX_FACTORED_TERMS = 100  # Factoring more takes seconds, and leaves a formula that still nobody reads.
 
 
 def is_rational(matrix: sp.MatrixBase) -> bool:
@@ -36,14 +35,32 @@ def over_field(*matrices: sp.MatrixBase) -> tuple[DomainMatrix, ...]:
 
 
 def to_sympy(matrix: DomainMatrix) -> sp.ImmutableMatrix:
-    """Return a plain sympy matrix, with symbolic entries factored unless they are very long."""
+    """Return a plain sympy matrix, with symbolic entries factored."""
+    field = matrix.domain
+    if field.is_FractionField and (field.domain.is_ZZ or field.domain.is_QQ):
+        return sp.ImmutableMatrix(*matrix.shape, [*map(_factored, matrix.to_list_flat())])
     plain = matrix.to_Matrix()
-    return sp.ImmutableMatrix(plain if matrix.domain.is_Numerical else plain.applyfunc(_factored))
+    return sp.ImmutableMatrix(plain if field.is_Numerical else plain.applyfunc(sp.factor))
 
 
-def _factored(entry: sp.Expr) -> sp.Expr:
-    terms = sum(len(sp.Add.make_args(part)) for part in sp.fraction(entry))
-    return sp.factor(entry) if terms <= _MAX_FACTORED_TERMS else entry
+def _factored(fraction: FracElement) -> sp.Expr:
+    """Return what `sympy.factor` does for a rational function. In several symbols, python-flint is far faster."""
+    from flint import fmpq, fmpq_mpoly_ctx
+
+    ring = fraction.field.ring
+    context = fmpq_mpoly_ctx.get(("x", ring.ngens), "lex")
+    constant, powers = sp.S.One, []
+    for polynomial, sign in ((fraction.numer, 1), (fraction.denom, -1)):
+        terms = {exponents: fmpq(int(x.numerator), int(x.denominator)) for exponents, x in polynomial.items()}
+        content, factors = context.from_dict(terms).factor()
+        constant *= sp.Rational(int(content.p), int(content.q)) ** sign
+        for factor, power in factors:
+            whole_terms = {tuple(map(int, exponents)): int(x) for exponents, x in factor.terms()}
+            powers.append(ring.from_dict(whole_terms).as_expr() ** (sign * int(power)))
+    product = sp.Mul(*powers)
+    if product.is_Add and abs(constant) != 1:
+        return sp.Mul(constant, product, evaluate=False)  # sympy would multiply a single bracket out.
+    return constant * product
 
 
 def to_floats(matrix: DomainMatrix) -> Floats:

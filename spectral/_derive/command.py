@@ -4,12 +4,15 @@ import argparse
 import sys
 from collections.abc import Sequence
 
+import sympy as sp
+
 from spectral._derive.formats import FORMATS
 from spectral._derive.steps import derive
 from spectral._input.arguments import add_counts_argument, read_processes
 from spectral._input.process_names import read_process
 from spectral._numbers.reading import read_integer, split_integers
 from spectral._process.factored import FactoredProcess
+from spectral._process.process import Process, with_values
 from spectral._support.command import Parser, run
 from spectral._support.errors import InputError
 from spectral._support.files import figure_path, save_figure
@@ -51,7 +54,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _derive(args: argparse.Namespace) -> int:
     plot = None if args.plot is None else figure_path(args.plot)
-    process = FactoredProcess(read_processes(args.process or ["mess3"], args.counts, args.generalised))
+    typed = read_processes(args.process or ["mess3"], args.counts, args.generalised)
+    process = FactoredProcess(map(_with_real_symbols, typed))
     word = None if args.word is None else _read_word(args.word, process.token_count)
     with progress("Deriving"):
         output = FORMATS[args.format](derive(process, word, args.normalise))
@@ -63,6 +67,12 @@ def _derive(args: argparse.Namespace) -> int:
         print(f"Drew {', '.join(factor.name for factor in factors)} in {plot}", file=sys.stderr)
     print(output)
     return 0
+
+
+def _with_real_symbols(process: Process) -> Process:
+    """Return the process with its symbols known to be real, so that a root is I*(a - 1) and not sqrt(-(a - 1)**2)."""
+    real = {symbol: sp.Symbol(symbol.name, real=True) for symbol in process.free_symbols if symbol.is_real is None}
+    return with_values(process, real, [], name=process.name)
 
 
 def _read_word(texts: list[str], token_count: int) -> list[int]:

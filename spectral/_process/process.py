@@ -581,12 +581,12 @@ def _declarations(symbols: Iterable[sp.Symbol]) -> dict[str, Any]:
     return {key: value for key, value in keys.items() if value}
 
 
-def with_values(process: Process, values: Mapping[sp.Symbol, sp.Expr], notes: list[str]) -> Process:
+def with_values(process: Process, values: Mapping[sp.Symbol, sp.Expr], notes: list[str], name: str = "") -> Process:
     """Return the process with exact values for those of the symbols that it has."""
     values = {symbol: value for symbol, value in values.items() if symbol in process.free_symbols}
     if not values:
         return process
-    name = f"{process.name} at {values_text(values)}"
+    name = name or f"{process.name} at {values_text(values)}"
     reading = Reading(process.matrices, process._start, [*process.notes, *notes], normaliser=process._normaliser)
     try:
         result = Process(substituted(reading, values), name=name)

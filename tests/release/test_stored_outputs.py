@@ -1,6 +1,6 @@
 """Files that only users' own programs read: today's must hold all that a stored one of the same version holds.
 
-The first release wrote those in format-1/outputs, by the two commands below. The second ran on format-1/run.
+The first release wrote those in format-1/outputs, by the commands below. The last ran on format-1/run.
 """
 
 import json
@@ -18,6 +18,7 @@ from spectral._support.about import FORMAT_VERSIONS
 STORED = Path(__file__).parents[1] / "data" / "stored"
 OUTPUTS = STORED / "format-1" / "outputs"
 DERIVE = "--process mess3(zeta=0.7) --word 0 1 --format json"
+DERIVE_IN_SYMBOLS = "--process noisy_cycle(3,e,0.8) --format json"
 VALIDATE = "--process mess3(zeta=0.7) even_ones --width 4 --context 4 --steps 20 --seeds 1 --heads 1 --out"
 
 
@@ -45,6 +46,11 @@ def test_every_version_of_every_format_has_a_sample():
 def test_a_derivation_keeps_every_value(command):
     today = leaves(json.loads(command(derive.main, *DERIVE.split()).out))
     assert read(OUTPUTS / "derivation.json").items() <= today.items()
+
+
+def test_a_derivation_in_symbols_keeps_the_form_and_order_of_its_complex_eigenvalues(command):
+    today = leaves(json.loads(command(derive.main, *DERIVE_IN_SYMBOLS.split()).out))
+    assert read(OUTPUTS / "derivation_in_symbols.json").items() <= today.items()
 
 
 def test_a_result_and_its_measurements_keep_every_entry(command, tmp_path, monkeypatch):
