@@ -176,9 +176,22 @@ class _Formula:
                 left.col_offset == node.col_offset
             ):
                 raise self._unreadable("a quotient such as 1/2a could be a/2 or 1/(2*a); write one of these")
+            case ast.BinOp(op=ast.Div(), left=left, right=ast.Name(id=name)) if self._leaves[
+                name
+            ].is_Integer and self._ends_in_power_1(left):
+                raise self._unreadable("a power such as a^1/2 needs brackets, as in a^(1/2)")
             case ast.BinOp(left=left, op=sign, right=right):
                 return self._checked(self._combined(self._built(left), sign, self._built(right)))
         raise self._unreadable("a term is missing")
+
+    def _ends_in_power_1(self, node: ast.expr) -> bool:
+        """Return whether a term ends in ^1 or ^-1. Before a slash, that is more likely a root without its brackets."""
+        match node:
+            case ast.BinOp(op=ast.Pow(), right=ast.Name(id=name) | ast.UnaryOp(operand=ast.Name(id=name))):
+                return bool(self._leaves[name] == 1)
+            case ast.BinOp(op=ast.Mult() | ast.MatMult() | ast.Div(), right=last) | ast.UnaryOp(operand=last):
+                return self._ends_in_power_1(last)
+        return False
 
     def _combined(self, left: sp.Expr, sign: ast.operator, right: sp.Expr) -> sp.Expr:
         match sign:
@@ -196,7 +209,7 @@ class _Formula:
 
     def _power(self, base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
         if not exponent.is_Rational:
-            raise self._unreadable("an exponent must be a whole number or a fraction")
+            raise self._unreadable("an exponent must be a whole number or a fraction; for e^x write exp(x)")
         if abs(exponent.p) > _MAX_EXPONENT or exponent.q > MAX_ROOT_DEGREE:
             raise self._past(f"{_MAX_EXPONENT} for an exponent, and {MAX_ROOT_DEGREE} for its denominator")
         if exponent < 0 and base.as_numer_denom()[0].expand() == 0:
@@ -217,7 +230,7 @@ class _Formula:
             raise self._past(f"degree {_MAX_EXPONENT} and {_MAX_TERMS} terms, when it is multiplied out")
         if root_degree([value]) > MAX_ROOT_DEGREE:
             raise self._past("four square roots, or their equal in other roots")
-        if value.has(sp.I) or (value.is_Pow and value.is_number and value.is_real is False):
+        if value.has(sp.I) or any(power.is_number and power.is_real is False for power in value.atoms(sp.Pow)):
             raise InputError(f"{quoted(self._text)} is complex, where a real number is needed")
         return value
 
