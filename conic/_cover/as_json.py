@@ -44,7 +44,7 @@ def cover_json(cover: "Cover") -> dict[str, Any]:
         answer = question.claim() | answer
     else:
         answer["process"] = [factor.name for factor in question.factors]
-        answer["modes"] = _modes_json(cover)
+        answer["modes"] = [mode.to_json() for mode in cover.modes]
         answer["predictors"] = _losses_json(predictors.losses)
     if found := dependences(question, cover._solution.lags):
         answer["dependence"] = [dependence.to_json() for dependence in found]
@@ -71,13 +71,6 @@ def _estimate_json(cover: "Cover", estimate: Estimate) -> dict[str, Any]:
             "reason": comparison(cover, estimate),
         },
     }
-
-
-def _modes_json(cover: "Cover") -> list[dict[str, float]]:
-    return [
-        {"real": mode.value.real, "imaginary": mode.value.imag, "multiplicity": mode.multiplicity}
-        for mode in cover.modes
-    ]
 
 
 def _losses_json(losses: PredictorLosses | None) -> dict[str, Any] | None:

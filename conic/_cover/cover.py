@@ -248,14 +248,14 @@ class Cover(Displayed):
 
     def _latex(self, printer: Any) -> str:
         """Return what `sympy.latex` gives: the rays, and the attention in closed form or else on the first lags."""
-        rays, lags = self.rays, self._solution.lags
+        rays, lags, lag, write = self.rays, self._solution.lags, sp.Symbol("k"), printer._print
         try:
-            attention = [f"(k) = {sp.latex(weight)}" for weight in self.attention_at(sp.Symbol("k"))]
+            attention = [f"({write(lag)}) = {write(weight)}" for weight in self.attention_at(lag)]
         except InputError:
             by_head = zip(*map(self.attention_at, lags.head(_LISTED_LAGS)), strict=True)
-            attention = [rf"(k) = {', '.join(map(sp.latex, weights))}, \ldots" for weights in by_head]
+            attention = [rf"({write(lag)}) = {', '.join(map(write, weights))}, \ldots" for weights in by_head]
         last = "" if lags.last is None else f", {lags.last}"
-        return heads_latex(rays, attention, rf"k = {lags.first}, \ldots{last}")
+        return heads_latex(rays, attention, rf"{write(lag)} = {lags.first}, \ldots{last}", write)
 
     def _display(self) -> list[str]:
         return overview(self)

@@ -6,6 +6,7 @@ from typing import Any
 import sympy as sp
 
 from conic._problem.latex import heads_latex
+from conic._regions.writing import all_of, conditions_text, latex_notation
 from spectral import InputError
 from spectral._numbers import MAX_LAG, read_integer, sympy_text
 from spectral._support import Block, Displayed, Table, counted
@@ -33,8 +34,8 @@ class SymbolicCover(Displayed):
     """The first lag that is covered. All later ones are too."""
     _lag: sp.Symbol
     _attention: sp.ImmutableMatrix
-    _region_text: str
-    _region_latex: list[str]
+    _shown_region: list[sp.Rel]
+    """The region with the declared signs."""
 
     def attention_at(self, lag: int | sp.Expr) -> sp.ImmutableMatrix:
         """Return each head's attention weight (Eq. 47), which is never negative in the region.
@@ -62,6 +63,8 @@ class SymbolicCover(Displayed):
     def to_json(self) -> dict[str, Any]:
         """Return the fields, the symbol of the `lag` and the `attention`, as text that `sympy.sympify` reads.
 
+        Text loses a symbol's assumptions, so the region states the declared signs too.
+
         Examples:
             >>> import conic
             >>> conic.regions(["z"]).cover({"z": 0.5}).to_json()["attention"]
@@ -69,7 +72,7 @@ class SymbolicCover(Displayed):
         """
         return {
             "h_min": self.h_min,
-            "region": sympy_text(self.region),
+            "region": sympy_text(sp.And(*self._shown_region)),
             "first_lag": self.first_lag,
             "eigenvalues": [*map(sympy_text, self.eigenvalues)],
             "rays": [[*map(sympy_text, ray)] for ray in self.rays.tolist()],
@@ -81,12 +84,13 @@ class SymbolicCover(Displayed):
         return f"SymbolicCover(h_min={self.h_min}, region={self.region})"
 
     def _latex(self, printer: Any) -> str:
-        attention = [f"({self._lag}) = {sp.latex(weight)}" for weight in self._attention]
-        where = [rf"{self._lag} \geq {self.first_lag}", *self._region_latex]
-        return heads_latex(self.rays, attention, r",\; ".join(where))
+        write = printer._print
+        attention = [f"({write(self._lag)}) = {write(weight)}" for weight in self._attention]
+        where = conditions_text([self._lag >= self.first_lag, *self._shown_region], latex_notation(write))
+        return heads_latex(self.rays, attention, r",\; ".join(where), write)
 
     def _display(self) -> list[Block]:
-        where = f"where {self._region_text}" if self._region_text else "at every value of the symbols"
+        where = f"where {all_of(self._shown_region)}" if self._shown_region else "at every value of the symbols"
         answer = f"H_min is {counted(self.h_min, 'head')} on all lags {self._lag} >= {self.first_lag}, {where}."
         rays = [f"({', '.join(map(str, ray))})" for ray in self.rays.tolist()]
         rows = list(zip(range(1, self.h_min + 1), rays, map(str, self._attention), strict=True))

@@ -66,7 +66,7 @@ class Formula:
 
     def condition(self, piece: Piece) -> sp.Basic:
         """Return the condition of one line in the user's symbols."""
-        return sp.Or(*map(self.symbols.conjunction, piece.union))
+        return sp.Or(*(sp.And(*self.symbols.relations(part)) for part in piece.union))
 
     def pairs(self) -> list[tuple[sp.Expr, sp.Basic]]:
         """Return the arguments of a `Piecewise`, which is nan where there is no count."""

@@ -187,7 +187,7 @@ class _Sequence:
         discriminant = middle**2 - 4 * leading * constant
         if case.has_sign(discriminant, NEGATIVE):
             sides = {term: signs for term, signs in case.conditions.items() if signs != NON_ZERO}
-            where = f", for example where {all_of(sides, self._symbols)}" if sides else ""
+            where = f", for example where {all_of(self._symbols.relations(sides))}" if sides else ""
             raise InputError(
                 f"two eigenvalues of {self._name} have no real closed form, which regions need: they are complex"
                 f"{where}. Instead, {_INSTEAD}"

@@ -16,9 +16,8 @@ from conic._regions.signs.cases import Case, all_cases
 from conic._regions.signs.polynomials import NEGATIVE, NON_POSITIVE, both, sign_of, value_at
 from conic._regions.signs.shortening import short_domain
 from conic._regions.symbols import Ratio, Symbols
-from conic._regions.writing import LATEX, all_of, conditions_text
 from spectral import InputError
-from spectral._numbers import NumberLike, read_number
+from spectral._numbers import NumberLike, read_number, symbol_name
 
 
 class _Heads(NamedTuple):
@@ -48,22 +47,21 @@ def find_cover(formula: Formula, lags: Lags, at: Mapping[sp.Symbol | str, Number
     shown = short_domain(both(symbols.assumed, region), {})
     return SymbolicCover(
         h_min=len(heads.attention),
-        region=symbols.conjunction(region),
+        region=sp.And(*symbols.relations(region)),
         eigenvalues=tuple(heads.eigenvalues),
         rays=sp.ImmutableMatrix(heads.rays),
         first_lag=lags.first,
         _lag=lag,
         _attention=sp.ImmutableMatrix(1, len(heads.attention), heads.attention),
-        _region_text=all_of(shown, symbols),
-        _region_latex=conditions_text(shown, symbols, LATEX),
+        _shown_region=symbols.relations(shown),
     )
 
 
 def _read_point(at: Mapping[sp.Symbol | str, NumberLike], formula: Formula) -> list[fmpq]:
-    names = [str(symbol) for symbol in formula.symbols.symbols]
-    if not isinstance(at, Mapping) or sorted(map(str, at)) != names:
+    names = [symbol_name(str(symbol)) for symbol in formula.symbols.symbols]
+    if not isinstance(at, Mapping) or sorted(symbol_name(str(symbol)) for symbol in at) != sorted(names):
         raise InputError(f"give the point as a dict with one value for each of {', '.join(names)}")
-    values = {str(symbol): read_number(value, []) for symbol, value in at.items()}
+    values = {symbol_name(str(symbol)): read_number(value, []) for symbol, value in at.items()}
     point = [fmpq(*values[name].as_integer_ratio()) for name in names]
     if formula.count_at(lambda term: sign_of(value_at(term.polynomial, point))) is None:
         where = " and ".join(f"{name} = {values[name]}" for name in names)

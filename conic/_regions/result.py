@@ -1,18 +1,18 @@
 """`regions`, and the `Piecewise` that it returns."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import sympy as sp
-from sympy.functions.elementary.piecewise import ExprCondPair
 
 from conic._problem.lags import Lags
 from conic._regions.cover import SymbolicCover
+from conic._regions.piecewise import ExactPiecewise, as_piecewise, has_declared_sign, pieces_of, with_signs_stated
 from conic._regions.subject import Subject, read_subject
 from conic._regions.writing import all_of, conditions_text, formula_latex, formula_lines
 from spectral import InputError
 from spectral._input import SpectrumLike
-from spectral._numbers import NumberLike, read_expression, sympy_text
+from spectral._numbers import NumberLike, sympy_text
 from spectral._support import Column, Note, Table, counted, given_or_new_axes, paragraph, progress
 
 if TYPE_CHECKING:
@@ -76,17 +76,16 @@ def regions_of(subject: Subject, lags: Lags) -> "Regions":
 
     with progress("Finding the regions"):
         formula = find_formula(subject, lags)
-    # The constructor of a Piecewise would turn a single piece into a bare number.
-    result: Regions = sp.Basic.__new__(Regions, *(ExprCondPair(*pair) for pair in formula.pairs()))
+    result: Regions = as_piecewise(Regions, sp.Piecewise(*formula.pairs()))
     result._subject, result._lags, result._formula = subject, lags, formula
     return result
 
 
-class Regions(sp.Piecewise):
+class Regions(ExactPiecewise):
     """H_min as a sympy `Piecewise`, in which the first condition that holds applies. Made by `regions`.
 
-    Whatever sympy makes of it, as by `subs` or `simplify`, is a plain expression. A count that is the same everywhere
-    is a `Piecewise` of one piece, and equals that number.
+    Whatever sympy makes of it, as by `simplify`, is a plain expression. A count that is the same everywhere is a
+    `Piecewise` of one piece, and equals that number.
 
     Examples:
         >>> import conic
@@ -109,33 +108,6 @@ class Regions(sp.Piecewise):
     def notes(self) -> tuple[Note, ...]:
         """What was assumed in reading the input. Each has a `severity`."""
         return self._subject.notes
-
-    def subs(self, *args: sp.Basic | NumberLike | Mapping | Iterable, **options: bool) -> sp.Expr:
-        """Return the count with values put in, as sympy's `subs` does. Numbers are read exactly, as `solve` reads them.
-
-        Args:
-            *args: A dict or a list of (symbol, value) pairs, or one symbol and its value.
-            **options: Those of sympy's `subs`.
-
-        Returns:
-            A plain expression. It is nan outside the domain, and for a sign that a symbol was declared not to have.
-
-        Raises:
-            spectral.InputError: A value cannot be read.
-
-        Examples:
-            >>> import conic
-            >>> conic.regions(["3*z", 0.3]).subs("z", 0.1)
-            1
-        """
-        given: Any = [args] if len(args) == 2 else args[0]
-        pairs = given.items() if isinstance(given, Mapping | sp.Dict) else given
-        named = {symbol.name: symbol for symbol in self.symbols}
-        exact = [(named.get(old, old), _exact(new, named)) for old, new in pairs]
-        for old, new in exact:
-            if old in self.symbols and _differ_in_sign(old, new):
-                return sp.nan
-        return sp.Piecewise(*self.args).subs(exact if pairs is given else dict(exact), **options)
 
     def cover(self, at: Mapping[sp.Symbol | str, NumberLike] | None = None) -> SymbolicCover:
         """Return rays and attention in the symbols, and the region in which they hold and are the fewest.
@@ -172,18 +144,21 @@ class Regions(sp.Piecewise):
         Examples:
             >>> import conic
             >>> conic.regions(["z", "-z"]).to_json()["regions"][1:]
-            [{'h_min': 1, 'condition': 'Eq(z, 0)'}, {'h_min': 2, 'condition': 'True'}]
+            [{'h_min': 1, 'condition': 'Eq(z, 0)'}, {'h_min': 2, 'condition': 'true'}]
         """
+        # Text loses a symbol's assumptions, so its declared sign becomes a condition.
+        plain = {symbol: sp.Symbol(symbol.name) for symbol in self.symbols if has_declared_sign(symbol)}
+        whole = with_signs_stated(self.args, plain)
         return {
             "symbols": [str(symbol) for symbol in self.symbols],
             "first_lag": self._lags.first,
             "max_lag": self._lags.last,
             "regions": [
                 {"h_min": None if count is sp.nan else int(count), "condition": sympy_text(condition)}
-                for count, condition in self.args
+                for count, condition in pieces_of(whole)
             ],
-            "domain": conditions_text(self._formula.domain, self._formula.symbols),
-            "piecewise": sympy_text(self._plain),
+            "domain": conditions_text(self._formula.symbols.relations(self._formula.domain)),
+            "piecewise": sympy_text(whole),
             "latex": sp.latex(self),
             "notes": [*map(str, self.notes)],
         }
@@ -200,7 +175,7 @@ class Regions(sp.Piecewise):
         """
         formula = self._formula
         rows = [
-            [piece.count, ", or ".join(all_of(part, formula.symbols) for part in piece.union) or "otherwise"]
+            [piece.count, ", or ".join(all_of(formula.symbols.relations(part)) for part in piece.union) or "otherwise"]
             for piece in formula.pieces
         ]
         title = f"H_min for {self._subject.name}, on {self._lags}. The first row that holds applies"
@@ -233,23 +208,8 @@ class Regions(sp.Piecewise):
         draw_diagram(axes, self._formula, self._subject, self._lags, cost)
         return axes
 
-    @property
-    def func(self) -> type[sp.Piecewise]:
-        """What sympy rebuilds it with. A changed formula is no longer that of the same spectrum."""
-        return sp.Piecewise
-
-    def __eq__(self, other: object) -> bool:
-        return bool(self._plain == (other._plain if isinstance(other, Regions) else other))
-
-    def __hash__(self) -> int:
-        return hash(self._plain)
-
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
         return regions_of, (self._subject, self._lags)
-
-    @property
-    def _plain(self) -> sp.Expr:
-        return sp.Piecewise(*self.args, evaluate=False) if self.args[1:] else self.args[0].expr
 
     def _text(self) -> str:
         """Return the answer in words, where it holds, and the notes."""
@@ -270,13 +230,13 @@ class Regions(sp.Piecewise):
         if not formula.domain:
             return notes
         elsewhere = f" Elsewhere there is no count: {self._subject.why_undefined}." if formula.stated else ""
-        return [f"This holds for {all_of(formula.domain, formula.symbols)}.{elsewhere}", *notes]
+        return [f"This holds for {all_of(formula.symbols.relations(formula.domain))}.{elsewhere}", *notes]
 
     def _equation(self) -> str:
-        return formula_latex(self._formula, r"H_{\min} = ")
+        return formula_latex(self._formula, sp.latex, r"H_{\min} = ")
 
     def _latex(self, printer: Any, **options: Any) -> str:
-        return printer._print(self._plain, **options) if options else formula_latex(self._formula)
+        return printer._print(self._plain, **options) if options else formula_latex(self._formula, printer._print)
 
     def _repr_latex_(self) -> str:
         return rf"$\displaystyle {self._equation()}$"
@@ -285,15 +245,4 @@ class Regions(sp.Piecewise):
         printer.text(self._text())
 
 
-def _exact(value: NumberLike, named: dict[str, sp.Symbol]) -> sp.Expr:
-    """Return a value with its text or its floats read exactly. sympy's own, such as infinity, stay as they are."""
-    return value if isinstance(value, sp.Basic) and not value.has(sp.Float) else read_expression(value, [], named)
-
-
-def _differ_in_sign(symbol: sp.Symbol, value: sp.Expr) -> bool:
-    facts = ("is_negative", "is_zero", "is_positive")
-    return any(getattr(value, fact) and getattr(symbol, fact) is False for fact in facts)
-
-
-# sympy picks a printer by the class's name, and would take any other name for that of an unknown function.
-Regions.__name__ = "Piecewise"
+Regions.__name__ = ExactPiecewise.__name__  # For sympy's printers.

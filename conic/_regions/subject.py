@@ -71,7 +71,10 @@ def _read_part(item: Any, notes: list[str]) -> Part:
     try:
         real, imaginary = read_complex(item, notes)
     except InputError:
-        return read_expression(item, notes)
+        expression = read_expression(item, notes)
+        if expression.is_Rational and isinstance(item, str) and not any(map(str.isalpha, item)):
+            raise  # As for `solve`, "0.7-0.5" is two eigenvalues that lost their space, and not 0.2.
+        return expression
     return sp.Rational(real) + sp.I * sp.Rational(imaginary)
 
 

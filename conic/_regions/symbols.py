@@ -143,9 +143,9 @@ class Symbols:
             left += right
         return _RELATIONS[scaled(signs, int(sp.sign(size)))](left, right, evaluate=False)
 
-    def conjunction(self, conditions: Conditions) -> sp.Basic:
-        """Return the conditions joined by "and"."""
-        return sp.And(*(self.relation(term, signs) for term, signs in conditions.items()))
+    def relations(self, conditions: Conditions) -> list[sp.Rel]:
+        """Return each condition as one would write it, the simplest first."""
+        return [self.relation(term, conditions[term]) for term in sorted(conditions, key=lambda term: term.complexity)]
 
     def _power(self, base: sp.Expr, exponent: sp.Rational) -> Ratio:
         top, bottom = self.read(base)

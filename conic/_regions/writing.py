@@ -1,6 +1,6 @@
 """A formula in words and in LaTeX."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import sympy as sp
@@ -10,8 +10,6 @@ from spectral._support import counted
 
 if TYPE_CHECKING:
     from conic._regions.formula import Formula
-    from conic._regions.signs.polynomials import Conditions
-    from conic._regions.symbols import Symbols
 
 
 class Notation(NamedTuple):
@@ -25,15 +23,18 @@ class Notation(NamedTuple):
 
 
 TEXT = Notation(str, {"==": "="}, "{}")
-LATEX = Notation(sp.latex, {"==": "=", "!=": r"\neq", "<=": r"\leq", ">=": r"\geq"}, r"\text{{{}}}")
 
 _REVERSED = {">": "<", ">=": "<="}
 _LONGEST_LATEX_LINE = 100
 
 
-def conditions_text(conditions: "Conditions", symbols: "Symbols", notation: Notation = TEXT) -> list[str]:
-    """Return each condition, the simplest first. Two bounds on one expression are joined, as in 0 < p <= 1/2."""
-    relations = [symbols.relation(term, conditions[term]) for term in sorted(conditions, key=lambda t: t.complexity)]
+def latex_notation(write: Callable[[sp.Expr], str]) -> Notation:
+    """Return LaTeX, with expressions as `write` gives them: `sympy.latex`, or a printer with a caller's settings."""
+    return Notation(write, {"==": "=", "!=": r"\neq", "<=": r"\leq", ">=": r"\geq"}, r"\text{{{}}}")
+
+
+def conditions_text(relations: Sequence[sp.Rel], notation: Notation = TEXT) -> list[str]:
+    """Return each condition. Two bounds on one expression are joined, as in 0 < p <= 1/2."""
     upper_bounds = {each.lhs: each for each in relations if each.rel_op in _REVERSED.values()}
     lower_bounds = {each.lhs: each for each in relations if each.rel_op in _REVERSED and each.lhs in upper_bounds}
     texts = []
@@ -48,9 +49,9 @@ def conditions_text(conditions: "Conditions", symbols: "Symbols", notation: Nota
     return texts
 
 
-def all_of(conditions: "Conditions", symbols: "Symbols", notation: Notation = TEXT) -> str:
+def all_of(relations: Sequence[sp.Rel], notation: Notation = TEXT) -> str:
     """Return the conditions joined by "and"."""
-    return notation.words.format(" and ").join(conditions_text(conditions, symbols, notation))
+    return notation.words.format(" and ").join(conditions_text(relations, notation))
 
 
 def formula_lines(formula: "Formula") -> list[str]:
@@ -59,18 +60,18 @@ def formula_lines(formula: "Formula") -> list[str]:
     width = max(map(len, counts))
     lines = []
     for index, (count, piece) in enumerate(zip(counts[:-1], formula.pieces, strict=False)):
-        first, *others = (all_of(part, formula.symbols) for part in piece.union)
+        first, *others = (all_of(formula.symbols.relations(part)) for part in piece.union)
         lines.append(f"{count:<{width}}  {'else if' if index else 'if':>7} {first}")
         lines += [f"{'':<{width}}  {'or if':>7} {other}" for other in others]
     return [*lines, f"{counts[-1]:<{width}}  otherwise"]
 
 
-def formula_latex(formula: "Formula", lead: str = "") -> str:
+def formula_latex(formula: "Formula", write: Callable[[sp.Expr], str], lead: str = "") -> str:
     """Return the count as `cases` after `lead`, and below it the domain."""
     counts = [r"\text{undefined}" if piece.count is None else str(piece.count) for piece in formula.pieces]
-    rows = []
+    notation, rows = latex_notation(write), []
     for index, (count, piece) in enumerate(zip(counts[:-1], formula.pieces, strict=False)):
-        first, *others = (all_of(part, formula.symbols, LATEX) for part in piece.union)
+        first, *others = (all_of(formula.symbols.relations(part), notation) for part in piece.union)
         rows.append(rf"{count} & \text{{{'else if' if index else 'if'} }} {first}")
         for other in others:
             if len(rows[-1] + other) > _LONGEST_LATEX_LINE:
@@ -81,4 +82,4 @@ def formula_latex(formula: "Formula", lead: str = "") -> str:
     body = lead + (rf"\begin{{cases}} {cases} \end{{cases}}" if rows else counts[-1])
     if not formula.domain:
         return body
-    return with_scope(body, r",\; ".join(conditions_text(formula.domain, formula.symbols, LATEX)))
+    return with_scope(body, r",\; ".join(conditions_text(formula.symbols.relations(formula.domain), notation)))

@@ -1,5 +1,6 @@
 """Numbers and tokens, read as people type them and written back exactly."""
 
+from spectral._numbers.formulas import symbol_name
 from spectral._numbers.reading import (
     MAX_LAG,
     NumberLike,
@@ -22,5 +23,6 @@ __all__ = [
     "read_number",
     "short_text",
     "split_integers",
+    "symbol_name",
     "sympy_text",
 ]

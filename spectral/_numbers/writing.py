@@ -20,6 +20,9 @@ class _SympyPrinter(sp.StrPrinter):
         is_taken = name in sp.__all__ or keyword.iskeyword(name) or hasattr(builtins, name)
         return str(name) if name.isidentifier() and not is_taken else f"Symbol({name!r})"
 
+    def _print_BooleanTrue(self, _: sp.Basic) -> str:
+        return "true"  # "True" would be read as Python's, which has no `subs`.
+
 
 class _FormulaPrinter(sp.StrPrinter):
     def _print_Exp1(self, _: sp.Expr) -> str:

@@ -9,12 +9,15 @@ from spectral._process.fits import free_parameters, why_inexact
 from spectral._process.lag_curve import curve_of_recurrence
 from spectral._process.long_runs import long_run_count, mixture_note
 from spectral._process.process import Target, definition, require_numbers
+from spectral._process.substitution import SymbolLike, ValuesLike, value_pairs
 
 __all__ = [
     "LAYOUT",
     "MAX_JOINT_TOKENS",
+    "SymbolLike",
     "Target",
     "TokenOrder",
+    "ValuesLike",
     "curve_of_recurrence",
     "definition",
     "free_parameters",
@@ -24,6 +27,7 @@ __all__ = [
     "other_layouts",
     "read_array",
     "require_numbers",
+    "value_pairs",
     "why_inexact",
     "why_no_modes",
 ]

@@ -23,7 +23,7 @@ def read_values(
     """Return the exact value of each symbol that is given one. Symbols match by name, whatever their assumptions."""
     by_name = {symbol_name(symbol.name): symbol for symbol in symbols}
     values: dict[sp.Symbol, sp.Expr] = {}
-    for key, value in [*_pairs(given), *named.items()]:
+    for key, value in value_pairs(given, named):
         name = symbol_name(key.name if isinstance(key, sp.Symbol) else str(key))
         if name not in by_name:
             known = f"its symbols are {', '.join(sorted(by_name))}" if by_name else "it has no symbols"
@@ -52,16 +52,21 @@ def substituted(reading: Reading, values: Mapping[sp.Symbol, sp.Expr]) -> Readin
     return replace(result, notes=[*kept, *result.notes], given_array=None)
 
 
+def value_pairs(given: Sequence[Any], named: Mapping[str, NumberLike]) -> list[tuple[Any, Any]]:
+    """Return what to replace and by what, from the arguments and the keywords of a call to `subs`."""
+    return [*_pairs(given), *named.items()]
+
+
 def _pairs(given: Sequence[Any]) -> list[tuple[Any, Any]]:
     match given:
         case []:
             return []
-        case [sp.Symbol() | str() as symbol, value]:
+        case [sp.Basic() | str() as symbol, value]:
             return [(symbol, value)]
-        case [Mapping() as values]:
+        case [Mapping() | sp.Dict() as values]:
             return list(values.items())
         case [Iterable() as values] if not isinstance(values, str):
             pairs = list(values)
-            if all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
+            if all(isinstance(pair, tuple | list | sp.Tuple) and len(pair) == 2 for pair in pairs):
                 return [(symbol, value) for symbol, value in pairs]
     raise InputError("give the values as in subs(a=0.1), subs({a: 0.1}), subs([(a, 0.1)]) or subs(a, 0.1)")

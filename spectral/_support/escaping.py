@@ -27,6 +27,7 @@ _LATEX_MARKS = str.maketrans(
         for letter in "αβγδεζηθικλμνξπρστυφχψω"
     }
 )
+_LATEX_RELATIONS = {r" \textless{}= ": r" $\leq$ ", r" \textgreater{}= ": r" $\geq$ ", " != ": r" $\neq$ "}
 _NOT_IN_LATEX = re.compile("[^ -~À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿ]")
 
 
@@ -47,6 +48,8 @@ def latex_text(text: str) -> str:
     A character that is not in pdflatex's default fonts is given by its code point.
     """
     escaped = re.sub("-(?=-)", "-{}", one_line(text).translate(_LATEX_MARKS))
+    for typed, relation in _LATEX_RELATIONS.items():
+        escaped = escaped.replace(typed, relation)
     return _NOT_IN_LATEX.sub(lambda match: f"(U+{ord(match[0]):04X})", escaped)
 
 

@@ -50,3 +50,9 @@ def test_a_figure_goes_into_the_axes_given(results, kind):
     ours, other = Figure().subplots(1, 2)
     assert results[kind].plot(ax=ours) is ours
     assert (ours.has_data(), other.has_data()) == (True, False)
+
+
+def test_a_mode_gives_its_entry_in_the_covers_json():
+    cover = conic.solve("noisy_cycle(4)")
+    assert [mode.to_json() for mode in cover.modes] == cover.to_json()["modes"]
+    assert cover.modes[0].to_json().keys() == {"real", "imaginary", "multiplicity"}

@@ -45,7 +45,7 @@ def short_union(wanted: Sequence[Conditions], avoided: Sequence[Conditions], dom
         others = [other for other in union if other is not part]
         if not any(_escapes(both(both(domain, case), part), others) for case in cases):
             union = others
-    return sorted(map(_with_values_put_in, union), key=len)
+    return sorted((_with_values_put_in(_with_equations(part, domain)) for part in union), key=len)
 
 
 def _widened(case: Conditions, obstacles: list[Conditions]) -> Conditions:
@@ -60,6 +60,12 @@ def _widened(case: Conditions, obstacles: list[Conditions]) -> Conditions:
     return case
 
 
+def _with_equations(case: Conditions, domain: Conditions) -> Conditions:
+    """Return the same part of the domain, with "a = 1" in place of "a >= 1" where a is never larger."""
+    inside = both(domain, case)
+    return {term: ZERO if 0 in signs and implies(inside, term, ZERO) else signs for term, signs in case.items()}
+
+
 def _with_values_put_in(case: Conditions) -> Conditions:
     """Return the same set, with "a = 0 and b = 0" in place of "a = 0 and a = b"."""
     for equation in [term for term, signs in case.items() if signs == ZERO and term.degree == len(term.variables) == 1]:
@@ -68,7 +74,7 @@ def _with_values_put_in(case: Conditions) -> Conditions:
         shorter: Conditions = {}
         for term, signs in case.items():
             sign, powers = Term.of(term.polynomial.subs({variable: -offset / slope})).factored
-            is_simple = [power for _, power in powers] == [1]
+            is_simple = len(powers) == 1 and (powers[0][1] % 2 == 1 or signs in (ZERO, NON_ZERO))
             shorter = both(shorter, {powers[0][0]: scaled(signs, sign)} if is_simple else {term: signs})
         case = both(shorter, {equation: ZERO})
     return case

@@ -16,6 +16,16 @@ class Mode(NamedTuple):
     multiplicity: int
     """The size of its Jordan block in the lag curve, or 0 if it does not count."""
 
+    def to_json(self) -> dict[str, float]:
+        """Return its entry under `modes` in the JSON of a cover.
+
+        Examples:
+            >>> import conic
+            >>> conic.solve([-0.5]).modes[0].to_json()
+            {'real': -0.5, 'imaginary': 0.0, 'multiplicity': 1}
+        """
+        return {"real": self.value.real, "imaginary": self.value.imag, "multiplicity": self.multiplicity}
+
 
 def modes(question: Question, first_lag: int) -> list[Mode]:
     """Return the roots of the minimal polynomial, and then the other eigenvalues of T apart from 1.

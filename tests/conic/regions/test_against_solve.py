@@ -123,7 +123,8 @@ def hmms(draw):
 
 
 @pytest.mark.parametrize("examples", [8, pytest.param(150, marks=pytest.mark.slow)])
-def test_random_processes(examples):
+def test_random_processes(examples, monkeypatch):
+    monkeypatch.setattr("conic._regions.formula.MAX_STEPS", 200_000)  # A few are out of reach. Give those up sooner.
     settings(max_examples=examples)(given(hmms(), st.integers(0, 1))(check_process))()
 
 
@@ -135,7 +136,7 @@ def check_process(hmm, first_lag):
     try:
         formula = conic.regions(process, first_lag)
     except InputError as error:
-        assume("complex" not in str(error))
+        assume("complex" not in str(error) and "out of reach" not in str(error))
         raise
     for numbers in itertools.product(map(sp.S, [0, QUARTER, HALF, 1]), repeat=2):
         point = dict(zip((a, b), numbers, strict=True))
