@@ -33,6 +33,7 @@ class Case(NamedTuple):
 CASES = {
     "distinct-positive": Case(("0.7", "0.4"), 2),
     "same-magnitude": Case(("0.5", "-0.5"), 2),
+    "same-magnitude-default": Case(("0.5", "-0.5"), 2, {"init": "default"}),
     "one-hot": Case(("0.5", "-0.5"), 2, {"one_hot": True}),
     "distinct-magnitude": Case(("0.7", "-0.5"), 2),
     "three-heads": Case(("0.7", "-0.5"), 3),
@@ -106,25 +107,32 @@ def variance(m):
     return m.subspaces.explained_together
 
 
-ROWS = [
-    *((name, "KL, in 1e-5 nats", lambda m: 1e5 * m.kl) for name in CASES),
-    *((name, "Variance in the subspaces", variance) for name in list(CASES)[:4] if name != "one-hot"),
-    ("distinct-positive", "OV inside them, from the weights", lambda m: 1 - m.writes.from_weights[:, -1].mean()),
-    ("distinct-positive", "OV inside them, on real sequences", lambda m: 1 - m.writes.realised[:, -1].mean()),
-    ("distinct-positive", "Leakage", Measured.leakage),
-    ("distinct-positive", "Share of 0.7 handed over", Measured.handed_over),
-    ("distinct-positive", "Best head's R² for 0.7^k", best_head(0)),
-    ("distinct-positive", "Best head's R² for 0.4^k", best_head(1)),
-    ("distinct-positive", "Last lag that matters for 0.7", lambda m: m.last_lags[0]),
-    ("distinct-positive", "Last lag that matters for 0.4", lambda m: m.last_lags[1]),
-    *((name, "Best head's R² for the first factor", best_head(0)) for name in list(CASES)[1:5] if name != "one-hot"),
-    *((name, "Best head's R² for the second, on any parity", best_head(1, False)) for name in list(CASES)[3:5]),
-    *((name, "Collaboration", collaboration) for name in list(CASES)[3:6]),
-    *((name, "Effective heads", effective_heads) for name in list(CASES)[3:6]),
-    *((name, "Diagonal attention", Measured.diagonal) for name in list(CASES)[1:3]),
-    *((name, "The skip connection's share of lag 0", lambda m: m.attention.skip.mean()) for name in list(CASES)[1:3]),
-    *((name, "R² of alpha, for the worse factor", lambda m: m.attention.r2().min()) for name in list(CASES)[6:]),
+SAME_MAGNITUDE, BY_HEADS = ["same-magnitude", "one-hot"], ["distinct-magnitude", "three-heads", "six-heads"]
+BY_INIT = ["same-magnitude", "same-magnitude-default", "negative-small", "negative-default"]
+POSITIVE = ["distinct-positive"]
+FIGURES = [
+    ("KL, in 1e-5 nats", list(CASES), lambda m: 1e5 * m.kl),
+    ("R² of alpha, for the worse factor", BY_INIT, lambda m: m.attention.r2().min()),
+    ("Variance in the subspaces", [*POSITIVE, "same-magnitude", "distinct-magnitude"], variance),
+    ("OV's writes inside them, by weights", POSITIVE, lambda m: 1 - m.writes.from_weights[:, -1].mean()),
+    ("OV's writes inside them, on sequences", POSITIVE, lambda m: 1 - m.writes.realised[:, -1].mean()),
+    ("Leakage", POSITIVE, Measured.leakage),
+    ("Share of the first factor handed over", POSITIVE, Measured.handed_over),
+    ("Best head's R² for the first factor", [*POSITIVE, "same-magnitude", *BY_HEADS[:2]], best_head(0)),
+    ("Best head's R² for the second factor", POSITIVE, best_head(1)),
+    ("The same, on odd or even lags too", BY_HEADS[:2], best_head(1, plain_decay=False)),
+    ("Last lag that matters for the first factor", POSITIVE, lambda m: m.last_lags[0]),
+    ("Last lag that matters for the second", POSITIVE, lambda m: m.last_lags[1]),
+    ("Collaboration", BY_HEADS, collaboration),
+    ("Effective heads", BY_HEADS, effective_heads),
+    ("Diagonal attention", SAME_MAGNITUDE, Measured.diagonal),
+    ("The skip connection's share of lag 0", SAME_MAGNITUDE, lambda m: m.attention.skip.mean()),
 ]
+
+
+def describe(case):
+    settings = "".join({"one_hot": ", one-hot", "init": ", default init"}[key] for key in case.settings)
+    return f"({', '.join(case.zeta)}), {case.heads} heads{settings}"
 
 
 def train(recipe, case, folder, seeds):
@@ -139,7 +147,8 @@ def cell(values):
     if not values:
         return "not run"
     digits = 0 if np.mean(values) >= 10 else 2
-    return f"{np.mean(values):.{digits}f} ({min(values):.{digits}f} to {max(values):.{digits}f})"
+    mean, lowest, highest = (f"{summary(values):.{digits}f}" for summary in (np.mean, min, max))
+    return mean if lowest == highest else f"{mean} ({lowest} to {highest})"
 
 
 if __name__ == "__main__":
@@ -158,8 +167,9 @@ if __name__ == "__main__":
                 train(recipe, case, folder, arguments.seeds)
             models[recipe, name] = [Measured(path) for path in sorted(folder.glob("models/*.safetensors"))]
 
-    print("| Models | Figure |", " | ".join(RECIPES[recipe] for recipe in arguments.recipes), "|")
+    print("| Figure | Models |", " | ".join(RECIPES[recipe] for recipe in arguments.recipes), "|")
     print("|---|---|" + "---:|" * len(arguments.recipes))
-    for name, title, figure in ROWS:
-        cells = [cell([figure(model) for model in models[recipe, name]]) for recipe in arguments.recipes]
-        print(f"| {name} | {title} |", " | ".join(cells), "|", flush=True)
+    for title, names, figure in FIGURES:
+        for name in names:
+            cells = [cell([figure(model) for model in models[recipe, name]]) for recipe in arguments.recipes]
+            print(f"| {title if name == names[0] else ''} | {describe(CASES[name])} |", " | ".join(cells), "|")

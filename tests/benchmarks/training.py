@@ -20,7 +20,9 @@ from empirical._experiment.procedure import validate_all
 from empirical._experiment.studies import TABLE_1
 from empirical._experiment.sweeps import Sweep
 from empirical._runs.groups import Group
+from empirical._runs.model_files import TrainedModel
 from empirical._training.execution import choose_execution
+from empirical._training.stacking import merge_heads
 from empirical._training.trainer import Trainer
 from spectral._input.spectrum import read_factors
 
@@ -38,6 +40,15 @@ FIELDS_MODEL = {"process": read_factors([0.85], "0.85"), "shape": (1, 1, 1, 1), 
 def trainer(preset, models, process=PROCESS, shape=(2,), **sizes):
     configuration = Configuration.of("model", process, Settings(preset=preset, **sizes))
     return Trainer(Group(tuple(Member(configuration, shape, seed) for seed in range(models)), EXECUTION))
+
+
+def step_after_training(path):
+    """A step of five copies of a model that was trained under `paper`, and so has dead neurons."""
+    file = TrainedModel.read(path)
+    late = trainer("paper", 5, file.configuration.process, file.model.architecture.heads_by_layer)
+    for name, weight in merge_heads(file.model, file.model.architecture.width).items():
+        late.ensemble.weights[name].data[:] = weight
+    return late.advance
 
 
 def transformer_lens_step(process, shape, width, head_width):
@@ -109,24 +120,27 @@ def whole_run(*words):
         return time.perf_counter() - start, peak / 2**20
 
 
-def compare_steps(title, model, others):
+def compare_steps(title, model, others, trained=()):
     """Print the time of a step of the model in TransformerLens, here, and in each of `others`."""
     ours = {f"Ours, {count} at once": count for count in (1, 5)}
     steps = {"TransformerLens": transformer_lens_step(**model), **others}
-    times = milliseconds(steps | {name: trainer("paper", count, **model).advance for name, count in ours.items()})
+    steps |= {name: trainer("paper", count, **model).advance for name, count in ours.items()}
+    for path in trained:
+        steps[f"Ours, 5 at once, from {path}"], ours[f"Ours, 5 at once, from {path}"] = step_after_training(path), 5
+    times = milliseconds(steps)
     print(f"\n| {title} | ms a model | TransformerLens's rate |\n|---|---:|---:|")
     for name, value in times.items():
         value /= ours.get(name, 1)
         print(f"| {name} | {value:.1f} | {times['TransformerLens'] / value:.2f}x |")
 
 
-def on_cpu(whole_runs, deep_only):
+def on_cpu(whole_runs, deep_only, trained):
     torch.set_num_threads(1)
     print(f"{machine()}, {torch.backends.cpu.get_cpu_capability()}, MLP in {EXECUTION.mlp_precision}")
     compare_steps("A `paper` step of four layers", FIELDS_MODEL, {})
     if deep_only:
         return
-    compare_steps("A `paper` step", PAPERS_MODEL, {"The MLP's six products alone": mlp_products()})
+    compare_steps("A `paper` step", PAPERS_MODEL, {"The MLP's six products alone": mlp_products()}, trained)
 
     reference = transformer_lens_step(**PAPERS_MODEL)
     print("\n| A `fast` model | Seconds a model | Sooner than 100,000 such steps | KL | Below Table 2 |")
@@ -161,9 +175,12 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--gpu", action="store_true")
     parser.add_argument("--steps-only", action="store_true", help="leave out the runs of the whole command")
-    parser.add_argument("--float32", action="store_true", help="time only the steps, as on a CPU without bfloat16")
+    parser.add_argument("--precision", choices=["float32", "bfloat16"], help="time only the steps, with this MLP")
+    parser.add_argument("--trained", nargs="+", default=[], help="also time a step from these `paper` model files")
     parser.add_argument("--deep", action="store_true", help="time only the step of four layers")
     arguments = parser.parse_args()
-    if arguments.float32:
-        EXECUTION = replace(EXECUTION, mlp_precision="float32")
-    on_gpu() if arguments.gpu else on_cpu(not (arguments.steps_only or arguments.float32), arguments.deep)
+    EXECUTION = replace(EXECUTION, mlp_precision=arguments.precision or EXECUTION.mlp_precision)
+    if arguments.gpu:
+        on_gpu()
+    else:
+        on_cpu(not (arguments.steps_only or arguments.precision), arguments.deep, arguments.trained)
