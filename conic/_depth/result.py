@@ -123,7 +123,8 @@ class Depth(Displayed):
         if plan is None:
             return f"{subject} lies between the bounds: it has enough virtual heads, but no construction is known."
         if plan.kind == "side by side":
-            return f"{subject} suffices: one layer needs {counted(self.h_min, 'head')}, so no head need read another."
+            needed = counted(self.h_min, "head")
+            return f"{subject} suffices: one layer would need {needed}, and its layers together have at least as many."
         paths = counted(virtual_heads(heads), "virtual head")
         if plan.kind == "delays":
             return f"{subject} suffices: it makes {paths}, enough to give each lag its own."

@@ -36,7 +36,9 @@ def cover_account(cover: Cover, alone: bool = True) -> Account:
 
     details: list[Block] = [_how_decided(cover)]
     if cover.h_modes:
-        details.append(f"Per-mode count: {cover.h_modes}, if eigenvalues of different size could not share a head.")
+        details.append(
+            f"Per-mode count: {cover.h_modes}. It takes that many if no head serves eigenvalues of different size."
+        )
     if cover._question.factors:
         details += _eigenvalues(cover)
     if predictors.losses:
@@ -71,6 +73,8 @@ def _eigenvalues(cover: Cover) -> list[str]:
     """Return a line with the eigenvalues that count, and one with any others and why they may not."""
     counting = [_mode_text(mode) for mode in cover.modes if mode.multiplicity > 0]
     silent = [_mode_text(mode) for mode in cover.modes if mode.multiplicity == 0]
+    if counting == ["0"]:  # A bare 0 would read as "none".
+        counting = ["only the eigenvalue 0"]
     lines = [f"Eigenvalues that count: {listing(counting, _SHOWN) or 'none'}"]
     if silent:
         causes = ["no single token sets off"]
@@ -92,14 +96,15 @@ def _mode_text(mode: "Mode") -> str:
 def _losses_table(losses: PredictorLosses) -> Table:
     rows: list[list[Cell]] = [
         ["ignoring the context", losses.context_free_kl, None],
-        ["constrained belief (Eq. 3)", losses.constrained_kl, losses.constrained_clipped],
+        ["linear update (Eq. 3)", losses.constrained_kl, losses.constrained_clipped],
         ["best linear", losses.best_linear_kl, losses.best_linear_clipped],
     ]
     contexts = "all" if losses.enumerated else "sampled"
     legend = (
         f"KL is the loss above the best possible prediction, in nats a token over {contexts} contexts of 0 to 9 "
-        "tokens. H_min counts the heads of Eq. 3, and the best linear predictor weighs each lag freely. A prediction "
-        "is clipped where it gives a token a negative chance."
+        "tokens. H_min counts the heads of the linear update, which adds up the tokens' separate effects (Eq. 3 of the "
+        "paper). The best linear predictor weighs each lag freely. A prediction is clipped where it gives a token a "
+        "negative chance."
     )
     columns = [Column("predictor"), Column("KL", ".3e"), Column("clipped", ".1%")]
     return Table("How well the theory predicts this process", columns, rows, [legend], left=1)
@@ -114,7 +119,7 @@ def _dependence_table(dependence: Dependence) -> Table:
         rows += [
             ["Bayes cross-entropy", *(f"{losses.bayes_cross_entropy:.4f}" for losses in both)],
             ["KL, ignoring the context", *(f"{losses.context_free_kl:.3e}" for losses in both)],
-            ["KL, constrained belief", *(f"{losses.constrained_kl:.3e}" for losses in both)],
+            ["KL, linear update", *(f"{losses.constrained_kl:.3e}" for losses in both)],
             ["KL, best linear", *(f"{losses.best_linear_kl:.3e}" for losses in both)],
         ]
     return Table(title, ["", "dependent", "independent"], rows, left=1)

@@ -166,16 +166,21 @@ def _use(analysis: Analysis) -> str:
     return (
         f"To see whether the model uses what the probe reads, another sequence's belief was written there after layer "
         f"{causal.layers[best] + 1}. The model's KL to that sequence's prediction went from {causal.unchanged:.2g} to "
-        f"{causal.written[best]:.2g}. A random change of the same size gave {causal.random[best]:.2g}."
+        f"{causal.written[best]:.2g}, where 0 would mean that it follows the written belief entirely. A random change "
+        f"of the same size gave {causal.random[best]:.2g}."
     )
 
 
 def _theory(analysis: Analysis) -> str:
     lead = "The theory counts the heads that it takes to add up the tokens' separate effects on the belief."
     if analysis.shape.h_min == 0:
-        return f"{lead} Here that takes none, so it says nothing of what the model gains from earlier tokens."
+        return (
+            f"{lead} Here no earlier token has an effect by itself, so the count is 0. It says nothing of what the "
+            "model gains from tokens in combination."
+        )
     virtual = " A virtual head is a path through at most one head of each layer." * ("virtual" in analysis.shape.reason)
-    return f"{lead} {analysis.shape.reason}{virtual}"
+    shape = " A model's shape lists the heads of each layer." * ("shape" in analysis.shape.reason)
+    return f"{lead}{shape} {analysis.shape.reason}{virtual}"
 
 
 def _evidence(analysis: Analysis) -> str:
@@ -186,7 +191,8 @@ def _evidence(analysis: Analysis) -> str:
         return "That is little evidence of Bayesian inference, since the belief is a linear function of the tokens."
     explained = f"{probes.beyond_tokens:.0%}" if probes.beyond_tokens > 0 else "none"
     text = f"A probe of the tokens alone gives {probes.controls.tokens:.3f}"
-    text += f", and the best probe explains {explained} of the rest."
+    joined_is_best = len(probes.belief_r2) > 1 and probes.belief_r2_joined == probes.best_r2
+    text += f", and the {'joined' if joined_is_best else 'best'} probe explains {explained} of the rest."
     if reasons := why_no_evidence(analysis):
         text += f" So the probe's R\u00b2 is little evidence of Bayesian inference: {', and '.join(reasons)}."
     else:
@@ -194,7 +200,10 @@ def _evidence(analysis: Analysis) -> str:
     if (untrained := probes.controls.untrained) is not None and 1 - untrained <= 2 * (1 - probes.best_r2) + 1e-3:
         text += f" But an untrained model gives {untrained:.3f}, so the architecture alone does about as much."
     if probes.controls.next_token > 0.999:
-        text += " Here the belief is a linear image of the next token's distribution, so any good predictor holds it."
+        text += (
+            " For this process, though, the belief can be read linearly from the best prediction itself. So any good "
+            "predictor holds it, however it works inside."
+        )
     return text
 
 
@@ -203,7 +212,7 @@ def _carriers(analysis: Analysis, factor: int) -> str:
     subject = f"Factor {factor + 1}" if len(analysis.process.factors) > 1 else "The effect of earlier tokens"
     earlier = np.nan_to_num(np.concatenate(analysis.kernels.head)[:, factor, 1:])
     if np.abs(earlier).max(initial=0) < FAINT_HEAD:
-        return f"{subject} is carried linearly by no head: none gives an earlier token a weight of {FAINT_HEAD}."
+        return f"{subject} is carried linearly by no head: each weighs every earlier token by under {FAINT_HEAD}."
     portions, names = shares(analysis.kernels.coupling[:, factor]), head_names(analysis)
     ranked = np.argsort(-portions)[:_NAMED_HEADS]
     named = [head for head in ranked if portions[head] >= _NAMED_SHARE or head == ranked[0]]

@@ -83,7 +83,8 @@ class LagKernels(PlottedByFactor):
         rows = {prefix + name: kernel[n] for n, prefix in enumerate(prefixes) for name, kernel in sources.items()}
         note = (
             "In the residual stream, 1 is the whole effect of one token on the belief. In the output, it is the rise "
-            "in the chance that the same token comes next. Lag 0 is the current token."
+            "in the chance that the same token comes next. Lag 0 is the current token. The stream is read through a "
+            "fit to the theory, which flatters it, so judge the model by its output beside Bayes."
         )
         return [table_by_lag("Lag kernels: how strongly the token at each lag acts", rows, [note])]
 

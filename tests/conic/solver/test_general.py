@@ -180,7 +180,10 @@ def test_complex_eigenvalues_have_two_columns(command, positive, h_min):
 
 def test_the_output_says_which_modes_count_and_that_rrxor_is_predicted_badly(command):
     out = " ".join(command(main, "--process", "rrxor").out.split())
-    assert "Eigenvalues that count: 0 Eigenvalues that no single token sets off: -0.5+-0.866025j" in out
+    assert (
+        "Eigenvalues that count: only the eigenvalue 0 Eigenvalues that no single token sets off: -0.5+-0.866025j"
+        in out
+    )
     assert "predicts this process badly" in out
     assert "count: none" in command(main, "--process", "rrxor", "--first-lag", 1).out
     answer = json.loads(command(main, "--process", "noisy_cycle(3,0.2)", "even_ones(0.5)", "--json").out)
