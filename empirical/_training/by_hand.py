@@ -92,6 +92,7 @@ def _gradients(tail: Tail, targets: Tensor, dtype: torch.dtype, before: Tensor, 
     d_reading = torch.bmm(inputs, d_hidden.mT).float()
     d_scaled_terms = torch.bmm(reading[:, :-1], d_hidden).float()
 
+    # Back through the LayerNorm before the MLP: its scale changes with the stream by -scale**3 * before / width.
     d_scale = (d_scaled_terms * tail.terms).sum(1, keepdim=True)
     d_before = d_after.addcmul_(before, d_scale * scale**3, value=-1 / before.shape[1])
     d_basis = torch.bmm(tail.terms, d_before.mT)
@@ -116,5 +117,5 @@ def _read_out(stream: Tensor, tail: Tail, targets: Tensor) -> tuple[Tensor, Tens
 
 
 def _norm_scale(centred: Tensor) -> Tensor:
-    """Return what LayerNorm multiplies each row's vector by."""
+    """Return what LayerNorm multiplies each row's vector by, as (models, 1, rows)."""
     return centred.square().mean(1, keepdim=True).add_(EPSILON).rsqrt_()

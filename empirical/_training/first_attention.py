@@ -32,7 +32,8 @@ def first_attention(
 ) -> Combinations:
     """Return the stream after the first attention. `score_bias` has the shape (heads, source, destination)."""
     vocabulary, context = w["W_E"].shape[1], w["W_pos"].shape[1]
-    models, _, rows = batch.inputs.shape
+    models, embedding_count, rows = batch.inputs.shape
+    heads = len(score_bias)
     embeddings = _centred(torch.cat([w["W_E"], w["W_pos"]], 1))
     projected, biases = after_norm(embeddings, w["ln1_w"], w["ln1_b"], w["W_QKV"], w["b_QKV"])
     queries, keys, values = projected.chunk(3, -1)
@@ -40,25 +41,26 @@ def first_attention(
 
     # The rows of both circuits run over (head, embedding).
     keys_by_head = (keys[:, None] * layout.key_mask).flatten(1, 2)
-    qk, qk_bias = torch.bmm(keys_by_head, torch.cat([queries, query_bias], 1).mT).split([len(queries[0]), 1], -1)
+    qk, qk_bias = torch.bmm(keys_by_head, torch.cat([queries, query_bias], 1).mT).split([embedding_count, 1], -1)
     ov = torch.bmm(torch.cat([value_bias, (values[:, None] * layout.value_mask).flatten(1, 2)], 1), w["W_O"])
-    ov_bias, ov = ov.split([1, len(keys_by_head[0])], 1)
+    ov_bias, ov = ov.split([1, heads * embedding_count], 1)
 
     # What LayerNorm multiplies by, for each source of each row.
     token_vectors, position_vectors = embeddings.split([vocabulary, context], 1)
     scale_table = _norm_scale(position_vectors[:, :, None] + token_vectors[:, None])
     scales = scale_table.gather(2, batch.prefixes)[:, None]  # (models, 1, source, rows)
-    source_tokens = batch.prefixes[:, None].expand(-1, len(score_bias), -1, -1)
+    source_tokens = batch.prefixes[:, None].expand(-1, heads, -1, -1)
     own_position = batch.inputs[:, vocabulary:]
 
+    # `asked` is what each query asks of each embedding: (models, heads, embeddings, queries).
     if lag_only:
         alone = _norm_scale(position_vectors)
-        asked = torch.addcmul(qk_bias, qk[..., vocabulary:], alone[:, None]).unflatten(1, (len(score_bias), -1))
+        asked = torch.addcmul(qk_bias, qk[..., vocabulary:], alone[:, None]).unflatten(1, (heads, -1))
         by_position = torch.addcmul(score_bias, asked[:, :, vocabulary:], alone[:, None, :, None]).softmax(2)
         pattern = torch.bmm(by_position.flatten(1, 2), own_position).view_as(source_tokens)
     else:
         own_scale = (scales[:, 0] * own_position).sum(1, keepdim=True)
-        asked = torch.baddbmm(qk_bias, qk, batch.inputs * own_scale).unflatten(1, (len(score_bias), -1))
+        asked = torch.baddbmm(qk_bias, qk, batch.inputs * own_scale).unflatten(1, (heads, -1))
         of_tokens, of_positions = asked.split([vocabulary, context], 2)
         scores = of_tokens.gather(2, source_tokens) + of_positions
         pattern = torch.addcmul(score_bias @ own_position[0], scores, scales).softmax(2)
@@ -71,7 +73,7 @@ def first_attention(
 
 def after_norm(basis: Tensor, gain: Tensor, shift: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
     """Return what a LayerNorm and the projection after it make of each basis vector, and their joint bias."""
-    images, shifted = torch.bmm(torch.cat([basis * gain, shift], 1), weight).split([len(basis[0]), 1], 1)
+    images, shifted = torch.bmm(torch.cat([basis * gain, shift], 1), weight).split([basis.shape[1], 1], 1)
     return images, shifted + bias
 
 
