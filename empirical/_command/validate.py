@@ -102,7 +102,8 @@ def _validate(args: argparse.Namespace) -> int:
             print(TABLE_FORMATS[args.format](result.table()), flush=True)
         elif not args.json:
             overview = [result.table()] if args.study else []
-            print(*map(validation_text, validations), *overview, sep="\n\n", flush=True)
+            texts = [validation_text(validation, named=bool(args.study)) for validation in validations]
+            print(*texts, *overview, sep="\n\n", flush=True)
         print("Measuring the models for the report", file=sys.stderr, flush=True)
         with using_cores(args.threads), RunFolder.locked(validations[0].folder) as folder:
             page = write_report(validations, folder.path)

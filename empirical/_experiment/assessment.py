@@ -8,7 +8,7 @@ from functools import cache
 from empirical._configuration.configuration import Configuration, Member
 from empirical._configuration.shapes import Shape, in_order
 from empirical._experiment import doubts
-from empirical._experiment.gains import Gain, measure_gains
+from empirical._experiment.gains import TrainedGain, measure_gains
 from empirical._experiment.outcome import Validation, tabulate
 from empirical._experiment.plateau import flag_stalls, plateau, plateau_factor
 from empirical._experiment.prediction import Prediction
@@ -84,7 +84,7 @@ def _current_token_kl(configuration: Configuration, prediction: Prediction) -> f
     return current_token_kl_from_start(configuration.process, configuration.settings.context)
 
 
-def _predicted_shapes(gains: Sequence[Gain]) -> list[Shape]:
+def _predicted_shapes(gains: Sequence[TrainedGain]) -> list[Shape]:
     """Return the shapes that the prediction says are enough, or the largest one if none of those was trained."""
     shapes = [gain.shape if gain.claim == "pays" else gain.over for gain in gains if gain.claim]
     return in_order(shapes) or [gains[-1].shape]

@@ -6,7 +6,7 @@ from typing import Any
 
 from empirical._configuration.settings import Settings
 from empirical._configuration.shapes import Shape
-from empirical._experiment.gains import Gain, models_text
+from empirical._experiment.gains import TrainedGain, models_text
 from empirical._runs.folder import Run
 from spectral._support import counted
 
@@ -45,7 +45,7 @@ def still_falling(curves: Mapping[Shape, Sequence[Curve]], tolerance: float) -> 
     )
 
 
-def far_from_predicted(gains: Sequence[Gain], tolerance: float) -> str | None:
+def far_from_predicted(gains: Sequence[TrainedGain], tolerance: float) -> str | None:
     """Say so if a gain that the prediction requires is far from the theory's estimate of it."""
     for gain in gains:
         if gain.claim == "pays" and gain.gain is not None and gain.predicted is not None:

@@ -23,7 +23,7 @@ NO_HEADS: Shape = ()
 
 
 @dataclass(frozen=True)
-class Gain:
+class TrainedGain:
     """The fall in the mean KL from one kind of model to another, in nats a token.
 
     Attributes:
@@ -52,7 +52,7 @@ class Gain:
 
 
 class _Comparison(NamedTuple):
-    """The fields of a `Gain` that need no measurement."""
+    """The fields of a `TrainedGain` that need no measurement."""
 
     name: str
     heads: int
@@ -62,7 +62,9 @@ class _Comparison(NamedTuple):
     predicted: float | None
 
 
-def measure_gains(losses: Losses, current_token_kl: float, prediction: Prediction, tolerance: float) -> list[Gain]:
+def measure_gains(
+    losses: Losses, current_token_kl: float, prediction: Prediction, tolerance: float
+) -> list[TrainedGain]:
     """Return the gain of each head count over the one before it, or the gains between shapes that the theory rules on.
 
     Args:
@@ -76,7 +78,9 @@ def measure_gains(losses: Losses, current_token_kl: float, prediction: Predictio
     for comparison in comparisons:
         before = losses[comparison.over] if comparison.over else current_token_kl
         gain, low, high = welch_interval(before, losses[comparison.shape])
-        gains.append(Gain(**comparison._asdict(), gain=gain, low=low, high=high, status=_status(low, high, tolerance)))
+        gains.append(
+            TrainedGain(**comparison._asdict(), gain=gain, low=low, high=high, status=_status(low, high, tolerance))
+        )
     return gains
 
 

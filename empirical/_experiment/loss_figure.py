@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from empirical._configuration.shapes import Shape, shape_text
-from empirical._experiment.outcome import Validation
+from empirical._experiment.outcome import SOLE_NAME, Validation
 from empirical._experiment.prediction import predicted_excess
 from empirical._experiment.summary import describe
 
@@ -77,6 +77,8 @@ def label_sweep(axes: Axes, validation: Validation, quantity: str) -> None:
     else:
         axes.axvline(prediction.heads, color="C2", linestyle="--", label=f"prediction: {prediction.heads}")
     title = f"{validation.process}\n{describe(validation.settings)}: {validation.verdict}"
+    if validation.name != SOLE_NAME:
+        title = f"{validation.name}: {title}"
     axes.set_title("\n".join(textwrap.fill(line, 58) for line in title.splitlines()), fontsize=9, parse_math=False)
     axes.set(xlabel="heads" if prediction.layers == 1 else "heads, layer by layer", ylabel=quantity)
     axes.set_xticks(list(place.values()), [shape_text(shape) for shape in place])

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from empirical._configuration.settings import Settings
 from empirical._configuration.shapes import Shape, in_order
-from empirical._experiment.gains import Gain
+from empirical._experiment.gains import TrainedGain
 from empirical._experiment.prediction import Prediction
 from empirical._experiment.verdict import Remedy, Verdict
 from empirical._runs.folder import Run
@@ -17,6 +17,13 @@ from spectral._support import Block, Column, Displayed, Table, given_or_new_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+SOLE_NAME = "model"
+"""The name of a configuration that is not part of a study."""
+
+SHAPE_GAINS = (
+    "The gain of 3 over 1+1 is how far the loss of one layer of three heads is below that of two layers of one."
+)
 
 
 @dataclass(frozen=True)
@@ -82,7 +89,7 @@ class Validation(Displayed):
     runs: list[Run]
     folder: Path
     tolerance: float
-    gains: list[Gain]
+    gains: list[TrainedGain]
     remedy: Remedy | None
     doubts: tuple[str, ...]
     _factors: FactoredProcess = field(repr=False)
@@ -150,7 +157,8 @@ class Validation(Displayed):
         ]
         rows = [[g.name, g.predicted, g.gain, g.low, g.high, g.status, g.claim] for g in self.gains]
         note = f"A head pays if its whole interval is above {self.tolerance:.2g}, and is idle if it is below."
-        return Table("The fall in the mean KL to Bayes, in nats a token", columns, rows, [note], left=1)
+        notes = [note, SHAPE_GAINS] if self.prediction.forecasts else [note]
+        return Table("The fall in the mean KL to Bayes, in nats a token", columns, rows, notes, left=1)
 
     def _display(self) -> list[Block]:
         return [f"{self.verdict.capitalize()}, for {self.process}. {self.reason}", *self.doubts, self.table()]

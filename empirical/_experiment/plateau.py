@@ -16,6 +16,11 @@ def plateau_factor(settings: Settings) -> float:
     return 1.05 if settings.attention_only and settings.lag_only else 2
 
 
+def stall_factor(settings: Settings) -> float:
+    """Return how many times the KL of a model that it could have matched a seed may have, before it has stalled."""
+    return plateau_factor(settings) if settings.attention_only else _STALL_FACTOR
+
+
 def plateau(best: Mapping[Shape, float], prediction: Prediction, factor: float) -> int | None:
     """Return the fewest heads whose best KL is level with the lowest, or None if there is no KL.
 
@@ -37,7 +42,7 @@ def plateau(best: Mapping[Shape, float], prediction: Prediction, factor: float) 
 
 def flag_stalls(runs: Sequence[Run], settings: Settings, tolerance: float) -> list[Run]:
     """Mark the models that are far worse than one with no more heads in any layer, which they could have matched."""
-    factor = plateau_factor(settings) if settings.attention_only else _STALL_FACTOR
+    factor = stall_factor(settings)
     best: dict[Shape, float] = {}
     for run in runs:
         if run.kl is not None:

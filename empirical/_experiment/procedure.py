@@ -10,7 +10,7 @@ from empirical._configuration.configuration import Configuration, Member
 from empirical._configuration.cores import using_cores
 from empirical._configuration.settings import Settings
 from empirical._experiment.assessment import assess
-from empirical._experiment.outcome import Validation
+from empirical._experiment.outcome import SOLE_NAME, Validation
 from empirical._experiment.prediction import predict, prediction_json, verdict_tolerance
 from empirical._experiment.studies import PAPER_SEEDS, study_plan, study_settings
 from empirical._experiment.study import Study
@@ -97,7 +97,7 @@ def validate(
         sample_size=sample_size,
         tolerance=tolerance,
     )
-    configuration = Configuration.of("model", read_factors(process, q), settings or Settings())
+    configuration = Configuration.of(SOLE_NAME, read_factors(process, q), settings or Settings())
     (validation,) = validate_all({configuration: sweep}, out, device, client, progress, warn, threads)
     return validation
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
-from empirical._experiment.gains import Gain
+from empirical._experiment.gains import TrainedGain
 from empirical._experiment.outcome import Validation
 from empirical._experiment.verdict import Verdict
 from spectral import FactoredProcess, Process
@@ -15,6 +15,12 @@ from spectral._support import Block, Cell, Column, Displayed, Table, given_or_ne
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+STUDY_COLUMNS = (
+    "'heads' is the predicted count, and 'predicted' the theory's estimate of the last one's gain. 'gain' is that "
+    "head's trained gain, and 'later' the largest of any later head, all in nats a token. A factor's size is its "
+    "states x its tokens, and a semicolon separates two factors' eigenvalues."
+)
 
 
 class Study(Displayed, list[Validation]):
@@ -29,7 +35,8 @@ class Study(Displayed, list[Validation]):
         ('one-hot', 'unresolved')
     """
 
-    def __init__(self, validations: Iterable[Validation], name: str) -> None:
+    def __init__(self, validations: Iterable[Validation] = (), name: str = "") -> None:
+        # It takes what a list takes, since `dataclasses.asdict` and the like rebuild a list by calling its type.
         super().__init__(validations)
         self._name = name
 
@@ -90,15 +97,19 @@ class Study(Displayed, list[Validation]):
 def study_table(validations: Sequence[Validation]) -> Table:
     """Return the table of `Study.table`."""
     columns, rows = study_cells(validations)
-    notes = [
-        "Gains are in nats a token. 'gain' is that of the predicted head, and 'later' the largest of any later head. "
-        "Each factor's size is its states x its tokens."
-    ]
-    for kind, group in by_kind_of_model(validations).items():
+    notes = [STUDY_COLUMNS, *tallies(validations)]
+    return Table("The verdicts, with the predicted and the trained gains", columns, rows, notes, left=3)
+
+
+def tallies(validations: Sequence[Validation]) -> list[str]:
+    """Return a sentence for each kind of model, which counts its verdicts."""
+    sentences, kinds = [], by_kind_of_model(validations)
+    unnamed = "In all" if len(kinds) == 1 else "The rest"
+    for kind, group in kinds.items():
         counts = Counter(validation.verdict for validation in group)
         tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in get_args(Verdict))
-        notes.append(f"{kind.capitalize() or 'In all'}: {tally}.")
-    return Table("The verdicts, with the predicted and the trained gains", columns, rows, notes, left=3)
+        sentences.append(f"{kind.capitalize() or unnamed}: {tally}.")
+    return sentences
 
 
 def study_cells(validations: Sequence[Validation]) -> tuple[list[Column], list[list[Cell]]]:
@@ -121,7 +132,7 @@ def study_cells(validations: Sequence[Validation]) -> tuple[list[Column], list[l
     return columns, rows
 
 
-def deciding_gain(validation: Validation) -> Gain | None:
+def deciding_gain(validation: Validation) -> TrainedGain | None:
     """Return the gain that must pay. Where several must, as among shapes, it is the one that is priced lowest."""
     required = [gain for gain in validation.gains if gain.claim == "pays"]
     return min(required, key=lambda gain: gain.predicted or 0, default=None)

@@ -6,10 +6,22 @@ from typing import Any
 from empirical._configuration.settings import PRESETS, Settings, stored_settings
 from empirical._configuration.shapes import shape_text
 from empirical._experiment.outcome import Validation
+from empirical._experiment.plateau import stall_factor
 from empirical._experiment.prediction import Bounds, Prediction, prediction_json
 from spectral._support import Block, Column, Table, blocks_text, counted
 
 SUFFICES = {True: "yes", False: "no", None: "open"}
+SHAPE_TERM = "A shape lists a model's heads layer by layer: 2+1 is two in the first layer and one in the second."
+_FORECAST_WORDS = {
+    True: "Shapes that should suffice",
+    False: "Shapes that should fall short",
+    None: "Shapes that the theory leaves open",
+}
+_TERMS = (
+    "The KL to Bayes is a model's loss above the best possible predictor's. A gain is the fall in its mean over seeds. "
+    "Below, 'predicted' is the theory's estimate of it, and 'required' the result that the prediction needs. A gain is "
+    "open if its interval holds the tolerance, or if it has none."
+)
 
 
 def validation_json(validation: Validation) -> dict[str, Any]:
@@ -51,15 +63,20 @@ def describe(settings: Settings) -> str:
     return ", ".join(parts)
 
 
-def validation_text(validation: Validation) -> str:
-    """Return what the command prints: the answer, what limits it, its reason, the prediction and the losses."""
+def validation_text(validation: Validation, *, named: bool = False) -> str:
+    """Return what the command prints: the answer, what limits it, its reason, the prediction and the losses.
+
+    In a study, several configurations can share a process, so each is `named`.
+    """
     prediction = validation.prediction
+    heading = f"Verdict on {validation.name}" if named else "Verdict"
     blocks: list[Block] = [
-        f"Verdict: {validation.verdict}. {answer(validation)}",
+        f"{heading}: {validation.verdict}. {answer(validation)}",
         *(f"Warning: {warning}" for warning in prediction.warnings),
         validation.reason,
         *(f"Doubt: {doubt}" for doubt in validation.doubts),
         f"Prediction: {prediction_text(prediction)}",
+        f"{_TERMS} {stall_text(validation.settings)}",
         validation.table(),
         _losses(validation),
     ]
@@ -94,9 +111,22 @@ def prediction_text(prediction: Prediction) -> str:
             "But the process was fitted to a sample, and coming within that sample's noise of "
             f"{prediction.tolerance:.1e} nats takes {_heads(prediction.theory)}{layers if prediction.bounds else ''}."
         )
+    if prediction.forecasts:
+        sentences.append(SHAPE_TERM)
+    for suffices, words in _FORECAST_WORDS.items():
+        if shapes := [shape_text(f.shape) for f in prediction.forecasts if f.suffices is suffices]:
+            sentences.append(f"{words}: {', '.join(shapes)}.")
     if prediction.expected is not None:
         sentences.append(f"This run tests the user's own count of {prediction.expected} instead.")
     return " ".join(sentences)
+
+
+def stall_text(settings: Settings) -> str:
+    """Return which seeds count as stalled."""
+    return (
+        f"A seed has stalled if its KL is over {stall_factor(settings):g} times that of a model with no more heads, "
+        "and above it by more than the tolerance."
+    )
 
 
 def _heads(bounds: Bounds) -> str:
@@ -116,15 +146,14 @@ def _losses(validation: Validation) -> Table:
         [shape_text(row.shape), row.best, row.median, row.seeds, _seeds(row.stalled), _seeds(row.diverged)]
         for row in validation.head_counts
     ]
+    linear = validation.prediction.losses.best_linear_kl
+    notes = [f"The best weighted sum of the tokens (the best linear predictor) has {linear:.2e}."]
     if forecasts := validation.prediction.forecasts:
+        notes.append("The excess is how far above that the theory expects a shape to stay.")
         columns[1:1] = ["suffices", Column("estimated excess", ".2e")]
         for row, forecast in zip(rows, forecasts, strict=True):
             row[1:1] = [SUFFICES[forecast.suffices], forecast.excess_kl]
-    note = (
-        "The KL to Bayes is a model's loss above the best possible predictor's. The best weighted sum of the tokens "
-        f"(the best linear predictor) has {validation.prediction.losses.best_linear_kl:.2e}."
-    )
-    return Table(f"The KL to Bayes, in nats a token ({describe(validation.settings)})", columns, rows, [note])
+    return Table(f"The KL to Bayes, in nats a token ({describe(validation.settings)})", columns, rows, notes)
 
 
 def _seeds(seeds: list[int]) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from empirical._configuration.shapes import Shape, shape_text
-from empirical._experiment.gains import Gain, heads_a_layer, models_text
+from empirical._experiment.gains import TrainedGain, heads_a_layer, models_text
 from empirical._experiment.prediction import Prediction
 from spectral._support import counted
 
@@ -38,14 +38,14 @@ class Evidence:
             predictor would remove. For other models it is None.
     """
 
-    gains: Sequence[Gain]
+    gains: Sequence[TrainedGain]
     prediction: Prediction
     tolerance: float
     lowest: float | None
     still_falling: bool = False
     linear_part: Callable[[Shape], float] | None = None
 
-    def claimed(self, claim: str) -> list[Gain]:
+    def claimed(self, claim: str) -> list[TrainedGain]:
         """Return the gains of which the prediction requires this status."""
         return [gain for gain in self.gains if gain.claim == claim]
 
@@ -87,11 +87,11 @@ def _obstacle(evidence: Evidence) -> Judgement | None:
         )
         return Judgement("unresolved", reason, "nothing")
     if not evidence.prediction.heads:
-        return Judgement("unresolved", "The prediction is 0 heads, which no model with attention can test.", "nothing")
+        return Judgement("unresolved", "The prediction is 0 heads, and the rule judges only 1 or more.", "nothing")
     return None
 
 
-def _later_head_pays(gain: Gain, evidence: Evidence) -> Judgement:
+def _later_head_pays(gain: TrainedGain, evidence: Evidence) -> Judgement:
     """Judge a gain that should have been idle, and pays."""
     prediction = evidence.prediction
     seen = f"The gain of {_measured(gain)} is above the tolerance of {evidence.tolerance:.2g}"
@@ -116,7 +116,7 @@ def _later_head_pays(gain: Gain, evidence: Evidence) -> Judgement:
     return Judgement("refuted", reason)
 
 
-def _needed_head_is_idle(gain: Gain, evidence: Evidence) -> Judgement:
+def _needed_head_is_idle(gain: TrainedGain, evidence: Evidence) -> Judgement:
     """Judge a gain that should have paid, and is idle."""
     prediction, tolerance = evidence.prediction, evidence.tolerance
     at_least, at_most = prediction.theory
@@ -170,7 +170,7 @@ def _too_small(evidence: Evidence) -> Judgement | None:
     return None
 
 
-def _never_visible(gain: Gain, tolerance: float) -> Judgement:
+def _never_visible(gain: TrainedGain, tolerance: float) -> Judgement:
     reason = (
         f"The predicted gain is too small to see: the theory prices {gain.name} at {gain.predicted:.1e} nats, below "
         f"the tolerance of {tolerance:.2g}. More seeds or steps would not settle that."
@@ -227,11 +227,13 @@ def _confirmed(evidence: Evidence) -> Judgement:
     else:
         claim = f"The loss levels off at {_count(prediction.heads, prediction)}, as predicted"
         later = "The gain of each later head is below it"
+        if any(gain.heads > heads_a_layer(gain.over) + 1 for gain in evidence.claimed("idle")):
+            later = "Each later gain is below it, where the heads of counts that were not trained are judged together"
     seen = f"The gain of {_measured(least)} is above the tolerance of {evidence.tolerance:.2g}"
     return Judgement("confirmed", f"{claim}. {seen}. {later}.")
 
 
-def _measured(gain: Gain) -> str:
+def _measured(gain: TrainedGain) -> str:
     return f"{gain.name}, {gain.gain:.1e} nats (95% interval {gain.low:.1e} to {gain.high:.1e}),"
 
 

@@ -47,9 +47,17 @@ class Picture:
 
 
 @dataclass(frozen=True)
+class Folded:
+    """Paragraphs that stay hidden until the reader opens their summary."""
+
+    summary: str
+    paragraphs: Sequence[str]
+
+
+@dataclass(frozen=True)
 class Section:
     title: str
-    parts: list[str | Table | Picture]
+    parts: list[str | Folded | Table | Picture]
     """A string is a paragraph. An empty one is left out."""
     warnings: Sequence[str] = ()
     terms: Mapping[str, str] = field(default_factory=dict)

@@ -8,9 +8,7 @@ from empirical._analysis.findings import nudge_caveat
 from empirical._analysis.profiles import Profile
 from empirical._configuration.shapes import shape_text
 from empirical._experiment.depth_study import DEPTH_CASES, DEPTH_VARIANTS, REACH
-from empirical._experiment.gain_figure import trained_against_predicted
 from empirical._experiment.outcome import Validation
-from empirical._experiment.study import study_cells
 from empirical._report import sweep_figures as figures
 from empirical._report.document import Picture, Section, Table
 
@@ -36,25 +34,7 @@ def study_sections(validations: Sequence[Validation], measured: Measured) -> lis
         *_appendix_h(measured, nudge),
         *_one_hot(measured, nudge),
         *_width_against_depth(validations),
-        *_survey(validations),
     ]
-
-
-def _survey(validations: Sequence[Validation]) -> list[Section]:
-    drawn = [validation for validation in validations if validation.name.startswith("draw-")]
-    if not drawn:
-        return []
-    question = "On random processes that the theory claims to cover, does the last head gain what the theory says?"
-    picture = Picture(
-        "survey",
-        trained_against_predicted(drawn),
-        caption="The gain of the predicted head, for each process and kind of model.",
-        look_for="Points on the diagonal. A cross marks a prediction that was refuted.",
-    )
-    columns, rows = study_cells(drawn)
-    caption = "The gain of the predicted head, and the largest of a later one. A size is a factor's states x tokens."
-    table = Table("survey", caption, [column.title for column in columns], rows)
-    return [Section("Random processes", [question, picture, table])]
 
 
 def _width_against_depth(validations: Sequence[Validation]) -> list[Section]:

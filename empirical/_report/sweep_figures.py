@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from scipy.special import stdtrit
 
 from empirical._analysis.profiles import Profile, by_heads
-from empirical._experiment.gains import Gain
+from empirical._experiment.gains import TrainedGain
 from empirical._experiment.loss_figure import label_sweep, places, sweep_panels
 from empirical._experiment.outcome import Validation
 from empirical._report.panels import panels
@@ -84,7 +84,7 @@ def attention_by_lag(groups: dict[str, list[Profile]]) -> Figure:
     return figure
 
 
-def _deciding(gains: Sequence[Gain]) -> Sequence[Gain]:
+def _deciding(gains: Sequence[TrainedGain]) -> Sequence[TrainedGain]:
     """Return the gains that must pay, and of those that must be idle the one whose interval reaches highest."""
     idle = sorted((gain for gain in gains if gain.claim == "idle"), key=lambda gain: gain.high or gain.gain or 0)
     return [*(gain for gain in gains if gain.claim == "pays"), *idle[-1:]] or gains[-1:]

@@ -13,7 +13,7 @@ from empirical._report.document import Document, Picture, Section, Table
 from empirical._report.model_sections import model_sections
 from empirical._report.study_sections import study_sections
 from empirical._report.terms import terms_section
-from empirical._report.verdict_sections import QUESTION, short_answer, title, verdict_sections
+from empirical._report.verdict_sections import question, short_answer, title, verdict_sections
 from empirical.measure._results import plain
 
 # The configurations of the study "paper" that its section 3 walks through.
@@ -45,7 +45,7 @@ def sweep_document(validations: Sequence[Validation]) -> Document:
         for validation in validations
         for warning in validation.prediction.warnings
     ]
-    return Document(title(validations), [QUESTION, short_answer(validations)], sections, numbers, warnings)
+    return Document(title(validations), [question(validations), short_answer(validations)], sections, numbers, warnings)
 
 
 def _walk_through(analysis: Analysis, name_in_study: str | None) -> list[Section]:

@@ -19,6 +19,8 @@ TERMS = {
     "Eigenvalue \u03b6 (zeta)": "How an effect fades. In Mess3 the linear update gives lag k the weight \u03b6^k, "
     "which alternates in sign if \u03b6 is negative.",
     "Best linear predictor": "The same kind of sum with the best weights by least squares, the Wiener weights.",
+    "Lag-only model": "One whose attention sees positions and not tokens, as the theory assumes. A full model has "
+    "ordinary attention and an MLP.",
     "Stream": "The transformer's residual stream. The skip connection is its direct path from the current token.",
     "BOS": "The special token that begins a sequence.",
     "R\u00b2": "The share of the variance that a fit explains: 1 is perfect, and 0 is no better than a constant.",

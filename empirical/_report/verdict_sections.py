@@ -6,19 +6,18 @@ from empirical._analysis.findings import nudge_caveat
 from empirical._configuration.settings import PRESETS, Settings
 from empirical._configuration.shapes import shape_text
 from empirical._data.sampling import HELD_OUT_SEQUENCES
+from empirical._experiment.gain_figure import trained_against_predicted
 from empirical._experiment.loss_figure import loss_against_heads
-from empirical._experiment.outcome import Validation
-from empirical._experiment.summary import answer, claim, prediction_text
+from empirical._experiment.outcome import SHAPE_GAINS, Validation
+from empirical._experiment.study import STUDY_COLUMNS, by_kind_of_model, study_cells, tallies
+from empirical._experiment.summary import SHAPE_TERM, answer, claim, prediction_text, stall_text
 from empirical._experiment.verdict import ESTIMATE_MARGIN
 from empirical._report import sweep_figures as figures
-from empirical._report.document import Picture, Section, Table
+from empirical._report.document import Folded, Picture, Section, Table
 from spectral._support import PAPER, counted
 
-QUESTION = (
-    "The question: a theory says how many attention heads a transformer needs to predict data from a known hidden "
-    "process. Do trained transformers gain from just that many heads, and from no more?"
-)
 _MAX_ROWS = 40  # A longer table is only a file.
+_MAX_SPELLED_OUT = 6  # With more configurations, the paragraphs about single ones are folded away.
 
 
 def title(validations: Sequence[Validation]) -> str:
@@ -29,14 +28,24 @@ def title(validations: Sequence[Validation]) -> str:
     return f"The prediction {claim(validations[0].prediction)} is {validations[0].verdict}"
 
 
+def question(validations: Sequence[Validation]) -> str:
+    """Return what the run asks."""
+    asked = "Do trained transformers gain from just that many heads, and from no more?"
+    if _compares_shapes(validations):
+        asked = f"Do the shapes that it says suffice train equally well, and better than the others? {SHAPE_TERM}"
+    return (
+        "The question: a theory says how many attention heads a transformer needs to predict data from a known hidden "
+        f"process. {asked}"
+    )
+
+
 def short_answer(validations: Sequence[Validation]) -> str:
     """Return the answer to the question, and whether there are grounds for doubt."""
     if len(validations) == 1:
         text = answer(validations[0])
     else:
-        verdicts = [validation.verdict for validation in validations]
-        counts = [f"{verdicts.count(verdict)} {verdict}" for verdict in ("confirmed", "refuted", "unresolved")]
-        text = f"Of {len(validations)} configurations (each a process and a kind of model): {', '.join(counts)}."
+        text = f"{len(validations)} configurations were tested, each a process and a kind of model. "
+        text += " ".join(tallies(validations))
     doubted = any(validation.doubts for validation in validations)
     return f"The answer: {text}{doubted * ' Read the grounds for doubt below before you cite this.'}"
 
@@ -54,12 +63,25 @@ def verdict_sections(validations: Sequence[Validation]) -> list[Section]:
 
 def _about_each(validations: Sequence[Validation], say: Callable[[Validation], str]) -> list[str]:
     """Return each distinct text once. Unless it holds for all configurations, it follows the names of its own."""
-    names: dict[str, list[str]] = {}
+    groups: dict[str, list[Validation]] = {}
     for validation in validations:
-        names.setdefault(say(validation), []).append(validation.name)
-    return [
-        text if len(own) == len(validations) else f"{', '.join(own)}: {text}" for text, own in names.items() if text
-    ]
+        groups.setdefault(say(validation), []).append(validation)
+    kinds = by_kind_of_model(validations)
+
+    def names(group: list[Validation]) -> str:
+        whole_kinds = [kind.capitalize() for kind, members in kinds.items() if kind and members == group]
+        return ", ".join(whole_kinds or [validation.name for validation in group])
+
+    return [text if len(own) == len(validations) else f"{names(own)}: {text}" for text, own in groups.items() if text]
+
+
+def _folded_if_many(validations: Sequence[Validation], summary: str, paragraphs: list[str]) -> Sequence[str | Folded]:
+    many = len(validations) > _MAX_SPELLED_OUT and len(paragraphs) > 1
+    return [Folded(summary, paragraphs)] if many else paragraphs
+
+
+def _compares_shapes(validations: Sequence[Validation]) -> bool:
+    return any(validation.prediction.forecasts for validation in validations)
 
 
 def _prediction(validations: Sequence[Validation]) -> Section:
@@ -70,22 +92,26 @@ def _prediction(validations: Sequence[Validation]) -> Section:
         "attention cannot be. The prediction is the fewest heads that can supply the weights all the same."
     )
     each = _about_each(validations, lambda v: f"The process is {v.process}. {prediction_text(v.prediction)}")
-    return Section("The prediction, and why", [theory, *each])
+    return Section(
+        "The prediction, and why", [theory, *_folded_if_many(validations, "The prediction for each process", each)]
+    )
 
 
 def _models(validations: Sequence[Validation]) -> Section:
     def sweep(validation: Validation) -> str:
         rows = validation.head_counts
         shapes = ", ".join(shape_text(row.shape) for row in rows)
-        lead = "Layer by layer, the" if validation.prediction.layers > 1 else "There is one layer, and the"
-        return f"{lead} head counts are {shapes}. Each is trained from {counted(rows[0].seeds, 'random seed')}."
+        lead = "There is one layer, and the head counts are"
+        if validation.prediction.layers > 1:
+            lead = "Layer by layer, the head counts are"
+        return f"{lead} {shapes}. Each is trained from {counted(rows[0].seeds, 'random seed')}."
 
     return Section(
         "The models",
         [
             *_about_each(validations, lambda validation: _architecture(validation.settings)),
             *_about_each(validations, lambda validation: _training(validation.settings)),
-            *_about_each(validations, sweep),
+            *_folded_if_many(validations, "The head counts of each configuration", _about_each(validations, sweep)),
         ],
     )
 
@@ -113,7 +139,7 @@ def _training(settings: Settings) -> str:
     steps = counted(settings.steps or recipe.steps, "step")
     target = "the exact chances of the next token" if recipe.exact_targets else "the sampled next token"
     return (
-        f'It is trained under the preset "{settings.preset}": {steps} of Adam, each on {recipe.batch} new sequences, '
+        f'Training is by the preset "{settings.preset}": {steps} of Adam, each on {recipe.batch} new sequences, '
         f"against {target}. {nudge_caveat([settings])}"
     ).strip()
 
@@ -122,9 +148,10 @@ def _rule(validations: Sequence[Validation]) -> Section:
     gains = (
         "A model's loss is its KL: its cross-entropy less that of the best possible predictor, in nats a token, on "
         f"{HELD_OUT_SEQUENCES:,} new sequences. A head's gain is the fall in the mean loss over seeds when that head "
-        "is added. The first head's is over the best prediction from the current token alone. Seeds that stalled "
-        "(ended far above another with no more heads) or diverged are left out."
+        "is added. The first head's is over the best prediction from the current token alone. Seeds that stalled or "
+        "diverged are left out."
     )
+    stalls = _about_each(validations, lambda validation: stall_text(validation.settings))
     verdicts = (
         "A head pays if the whole 95% interval of its gain is above the tolerance, and is idle if it is all below. "
         "Otherwise it is open. The prediction is confirmed if the last predicted head pays and all later ones are "
@@ -132,16 +159,25 @@ def _rule(validations: Sequence[Validation]) -> Section:
         f"gain at {ESTIMATE_MARGIN} times the tolerance or more. Anything else is unresolved, and so is a run that did "
         "not converge or a process that the theory predicts badly."
     )
+    exceptions = "A later head does not refute if it only makes up for a count that did worse than the predicted one."
+    if any(v.settings.attention_only and v.settings.lag_only for v in validations):
+        exceptions += (
+            " Nor do lag-only models without an MLP refute while they are under-trained: that is, while a linear "
+            "predictor would remove half of the gain in dispute from their loss."
+        )
+    if any(v.prediction.heads > v.prediction.theory.at_most for v in validations):
+        exceptions += " The user's own count is refuted if its last head is idle and the theory asks for fewer."
     tolerances = _about_each(
         validations, lambda v: f"The tolerance, which is the smallest gain that matters, is {v.tolerance:.2g} nats."
     )
     shapes = ""
-    if any(validation.prediction.forecasts for validation in validations):
+    if _compares_shapes(validations):
         shapes = (
-            "Where shapes are compared (2+1 is two heads in the first layer and one in the second), a shape that the "
-            "theory says suffices must pay over one that is too small, and another that suffices must be idle over it."
+            f"Where shapes are compared, each gain is between two of them. {SHAPE_GAINS} The gain of a shape that "
+            "suffices over one that falls short must pay, like a predicted head. Its gain over another that suffices, "
+            "and is as deep or deeper, must be idle, like a later head."
         )
-    return Section("The rule", [gains, *tolerances, verdicts, shapes])
+    return Section("The rule", [gains, *tolerances, *stalls, verdicts, exceptions, shapes])
 
 
 def _result(validations: Sequence[Validation]) -> Section:
@@ -155,17 +191,38 @@ def _result(validations: Sequence[Validation]) -> Section:
         "that is marked \u201cmust be idle\u201d wholly to the left. The scale is linear near 0, and logarithmic "
         "beyond.",
     )
+    level = "A fall up to the prediction, and a level line after it."
+    if _compares_shapes(validations):
+        level = "The shapes in the shaded bands, which should suffice, should lie level, and below the others."
     losses = Picture(
         "loss",
         loss_against_heads(validations),
         caption="The loss of every model. The best linear predictor is the best weighted sum of the tokens, and the "
-        "predicted excess is the loss that the theory expects from too few heads.",
-        look_for="A fall up to the prediction, and a level line after it. Seeds that lie far apart widen the "
-        "intervals.",
+        "predicted excess is the loss that the theory expects from too few heads."
+        + (len(validations) > _MAX_SPELLED_OUT)
+        * " To read a single panel, open the PDF.",
+        look_for=f"{level} Seeds that lie far apart widen the intervals.",
         source="Figure 7a",
     )
     reasons = [f"{several * f'{v.name}: '}{v.verdict.capitalize()}. {v.reason}" for v in validations]
-    return Section("The result", [*reasons, _gain_table(validations), gains, losses, _loss_table(validations)])
+    opening = [*_folded_if_many(validations, "The reason for each verdict", reasons), *_overview(validations)]
+    return Section("The result", [*opening, _gain_table(validations), gains, losses, _loss_table(validations)])
+
+
+def _overview(validations: Sequence[Validation]) -> list[Table | Picture]:
+    """Return a study's own table and figure. Validations that were gathered otherwise share a name, and have none."""
+    if not 1 < len(validations) == len({validation.name for validation in validations}):
+        return []
+    columns, rows = study_cells(validations)
+    picture = Picture(
+        "study",
+        trained_against_predicted(validations),
+        caption="The trained gain of the last predicted head against the theory's estimate, for each configuration.",
+        look_for="Points on the diagonal, where the head gained what the theory estimated. The marker is the verdict, "
+        "which also depends on the later heads.",
+    )
+    caption = f"A row for each process. {STUDY_COLUMNS}"
+    return [Table("study", caption, [column.title for column in columns], rows), picture]
 
 
 def _gain_table(validations: Sequence[Validation]) -> Table:
@@ -198,10 +255,12 @@ def _doubts(validations: Sequence[Validation]) -> Section:
         "The run was checked for seeds that were left out, for a loss that was still falling, for a gain far from the "
         "predicted one, and for models that beat every linear predictor, as an MLP can."
     )
-    if len(validations) == 1:
-        found = list(validations[0].doubts)
-    else:
-        found = _about_each(validations, lambda validation: " ".join(validation.doubts))
+    found: Sequence[str | Folded] = validations[0].doubts
+    if len(validations) > 1:
+        doubted = sum(bool(validation.doubts) for validation in validations)
+        each = _about_each(validations, lambda validation: " ".join(validation.doubts))
+        summary = f"Grounds for doubt in {doubted} of the {len(validations)} configurations"
+        found = _folded_if_many(validations, summary, each)
     return Section(
         "Grounds for doubt", [f"{checked} {'This was found:' if found else 'None of these was found.'}", *found]
     )

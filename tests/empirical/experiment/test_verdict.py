@@ -69,7 +69,7 @@ def test_each_gain_is_over_the_count_before_and_the_first_over_the_current_token
     [
         (STEP, {}, "confirmed", None, "as predicted"),
         ({1: 1.2e-4, 2: 3.1e-7, 3: 1.7e-7}, {}, "confirmed", None, "as predicted"),
-        ({1: 1e-4, 2: 5e-6, 5: 5e-6}, {}, "confirmed", None, "as predicted"),
+        ({1: 1e-4, 2: 5e-6, 5: 5e-6}, {}, "confirmed", None, "not trained are judged together"),
         ({1: 7.9e-4, 2: 7.7e-4}, {"h_min": 1}, "refuted", None, "head 2, 2.0e-05"),
         ({1: 7.9e-4, 2: 7.9e-4}, {"h_min": 1}, "unresolved", "steps", "did not converge"),
         (STEP, {"expected": 1}, "refuted", None, "not level off at 1 head"),
