@@ -45,7 +45,10 @@ def model_sections(analysis: Analysis, prefix: str) -> list[Section]:
         replace(
             section,
             title=f"{analysis.name}: {section.title}" if prefix else section.title,
-            parts=[part if isinstance(part, str) else replace(part, name=prefix + part.name) for part in section.parts],
+            parts=[
+                replace(part, name=prefix + part.name) if isinstance(part, Table | Picture) else part
+                for part in section.parts
+            ],
         )
         for section in sections
     ]
