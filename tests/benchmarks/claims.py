@@ -76,13 +76,9 @@ class Measured:
         energy = measure.training_dynamics([self.path]).energy[0]
         return energy[:, np.argsort(energy[-1, :, 1])]
 
-    def leakage(self):
-        """The larger of the shares that a factor gets from the other factor's head, at the end."""
-        return max(self.energy[-1, 1, 0], self.energy[-1, 0, 1])
-
-    def handed_over(self):
-        """How far the second factor's head's writes into the first factor have fallen from their peak."""
-        return self.energy[:, 1, 0].max() - self.energy[-1, 1, 0]
+    def leakage(self, snapshot):
+        """The share of the first factor that the second factor's head writes. Snapshot 1 is at 1% of the steps."""
+        return self.energy[snapshot, 1, 0] / self.energy[snapshot, :, 0].sum()
 
     def diagonal(self):
         """The attention at lag 0 of the head that serves the even lags."""
@@ -116,8 +112,8 @@ FIGURES = [
     ("Variance in the subspaces", [*POSITIVE, "same-magnitude", "distinct-magnitude"], variance),
     ("OV's writes inside them, by weights", POSITIVE, lambda m: 1 - m.writes.from_weights[:, -1].mean()),
     ("OV's writes inside them, on sequences", POSITIVE, lambda m: 1 - m.writes.realised[:, -1].mean()),
-    ("Leakage", POSITIVE, Measured.leakage),
-    ("Share of the first factor handed over", POSITIVE, Measured.handed_over),
+    ("Leakage after 1% of the steps", POSITIVE, lambda m: m.leakage(1)),
+    ("Leakage at the end", POSITIVE, lambda m: m.leakage(-1)),
     ("Best head's R² for the first factor", [*POSITIVE, "same-magnitude", *BY_HEADS[:2]], best_head(0)),
     ("Best head's R² for the second factor", POSITIVE, best_head(1)),
     ("The same, on odd or even lags too", BY_HEADS[:2], best_head(1, plain_decay=False)),
