@@ -31,7 +31,8 @@ def train_in_pool(groups: Sequence[Group], resume: Resume) -> Messages:
         return
 
     waiting: queue.SimpleQueue[Group | None] = queue.SimpleQueue()
-    for item in [*groups, *[None] * count]:
+    slowest_first = sorted(groups, key=lambda group: -sum(sum(member.shape) for member in group.members))
+    for item in [*slowest_first, *[None] * count]:  # So that no core waits long for the last group.
         waiting.put(item)
     arrived: queue.Queue[_Event] = queue.Queue(count)
     workers = [WorkerProcess(max(group.execution.threads for group in groups)) for _ in range(count)]

@@ -9,6 +9,7 @@ import subprocess
 import tempfile
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import torch
 from measure import machine, script
@@ -126,7 +127,8 @@ def compare_steps(title, model, others, trained=()):
     steps = {"TransformerLens": transformer_lens_step(**model), **others}
     steps |= {name: trainer("paper", count, **model).advance for name, count in ours.items()}
     for path in trained:
-        steps[f"Ours, 5 at once, from {path}"], ours[f"Ours, 5 at once, from {path}"] = step_after_training(path), 5
+        name = f"Ours, 5 at once, from {path}"
+        steps[name], ours[name] = step_after_training(path), 5
     times = milliseconds(steps)
     print(f"\n| {title} | ms a model | TransformerLens's rate |\n|---|---:|---:|")
     for name, value in times.items():
@@ -176,7 +178,7 @@ if __name__ == "__main__":
     parser.add_argument("--gpu", action="store_true")
     parser.add_argument("--steps-only", action="store_true", help="leave out the runs of the whole command")
     parser.add_argument("--precision", choices=["float32", "bfloat16"], help="time only the steps, with this MLP")
-    parser.add_argument("--trained", nargs="+", default=[], help="also time a step from these `paper` model files")
+    parser.add_argument("--trained", nargs="+", type=Path, default=[], help="also time a step of these `paper` models")
     parser.add_argument("--deep", action="store_true", help="time only the step of four layers")
     arguments = parser.parse_args()
     EXECUTION = replace(EXECUTION, mlp_precision=arguments.precision or EXECUTION.mlp_precision)
