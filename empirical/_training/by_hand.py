@@ -7,7 +7,6 @@ the output and have no gradient. Under the preset `paper`, most neurons end up s
 Activations have the shape (models, features, rows). The gradient of `x` is named `d_x`.
 """
 
-import math
 from typing import NamedTuple
 
 import torch
@@ -17,7 +16,6 @@ from empirical._model.transformer import EPSILON
 
 _LARGE_BATCH = 2**18  # In activations of one model's neurons.
 _NEURONS_AT_ONCE = 120  # So many neurons' inputs fit in the cache.
-_NEURON_STEP = 8  # Live neurons are rounded up to this, as a bfloat16 product compiles a kernel for each new shape.
 
 
 class Tail(NamedTuple):
@@ -39,47 +37,64 @@ class Tail(NamedTuple):
     """(vocabulary, 1)"""
 
 
+class _Normalised(NamedTuple):
+    """The stream before the MLP, what LayerNorm multiplies it by, and the terms so scaled, above a row of 1s."""
+
+    before: Tensor
+    scale: Tensor
+    inputs: Tensor
+
+
 @torch.no_grad()
 def tail_gradients(tail: Tail, targets: Tensor, dtype: torch.dtype) -> Tail:
     """Return the gradients of the cross-entropy to `targets`, with the MLP's products in `dtype`."""
     rows, neurons = tail.terms.shape[-1], tail.reading.shape[-1]
     if rows * neurons < _LARGE_BATCH:  # Looking for dead neurons would cost more than it saves.
-        return _gradients(tail, targets, dtype, *_normalised(tail, dtype))
+        normalised = _normalise(tail, dtype)
+        hidden = torch.bmm(tail.reading.to(dtype).mT, normalised.inputs).relu_()
+        return _gradients(tail, normalised, hidden, targets)
 
+    d_reading, d_writing = torch.zeros_like(tail.reading), torch.zeros_like(tail.writing)
     each_model = []
     for model in range(len(targets)):
         own = Tail(*(part[model, None] for part in tail))
-        before, scale, inputs = _normalised(own, dtype)
-        live = _live_neurons(own.reading[0].T.to(dtype), inputs[0])
+        normalised = _normalise(own, dtype)
+        live, hidden = _live_neurons(own.reading[0].T.to(dtype), normalised.inputs[0])
         pruned = own._replace(reading=own.reading.index_select(2, live), writing=own.writing.index_select(1, live))
-        d = _gradients(pruned, targets[model, None], dtype, before, scale, inputs)
-        d_reading = torch.zeros_like(own.reading).index_copy_(2, live, d.reading)
-        d_writing = torch.zeros_like(own.writing).index_copy_(1, live, d.writing)
-        each_model.append(d._replace(reading=d_reading, writing=d_writing))
-    return Tail(*map(torch.cat, zip(*each_model, strict=True)))
+        d = _gradients(pruned, normalised, hidden[None], targets[model, None])
+        d_reading[model].index_copy_(1, live, d.reading[0])
+        d_writing[model].index_copy_(0, live, d.writing[0])
+        each_model.append((d.terms, d.basis, d.writing_bias, d.unembedding, d.logit_bias))
+    d_terms, d_basis, *d_rest = map(torch.cat, zip(*each_model, strict=True))
+    return Tail(d_terms, d_basis, d_reading, d_writing, *d_rest)
 
 
-def _normalised(tail: Tail, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor]:
-    """Return the stream before the MLP, what LayerNorm multiplies it by, and the terms so scaled, above a row of 1s."""
+def _normalise(tail: Tail, dtype: torch.dtype) -> _Normalised:
     models, size, rows = tail.terms.shape
     before = torch.bmm(tail.basis.mT, tail.terms)
     scale = _norm_scale(before)
     inputs = tail.terms.new_ones(models, size + 1, rows)
     torch.mul(tail.terms, scale, out=inputs[:, :size])
-    return before, scale, inputs.to(dtype)
+    return _Normalised(before, scale, inputs.to(dtype))
 
 
-def _live_neurons(reading: Tensor, inputs: Tensor) -> Tensor:
-    """Return the neurons of one model that some row turns on, and a few more."""
-    highest = torch.cat([(some @ inputs).amax(1) for some in reading.split(_NEURONS_AT_ONCE)])
-    count = _NEURON_STEP * math.ceil(int(highest.relu().count_nonzero()) / _NEURON_STEP)
-    return highest.topk(min(count, len(highest)), sorted=False).indices
+def _live_neurons(reading: Tensor, inputs: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the neurons of one model that some row turns on, and their activations."""
+    hidden = inputs.new_empty(len(reading), inputs.shape[1])
+    live, count = [], 0
+    for first in range(0, len(reading), _NEURONS_AT_ONCE):
+        before_relu = reading[first : first + _NEURONS_AT_ONCE] @ inputs
+        on = before_relu.amax(1).relu_().nonzero()[:, 0]
+        torch.index_select(before_relu, 0, on, out=hidden[count : count + len(on)]).relu_()
+        live.append(first + on)
+        count += len(on)
+    return torch.cat(live), hidden[:count]
 
 
-def _gradients(tail: Tail, targets: Tensor, dtype: torch.dtype, before: Tensor, scale: Tensor, inputs: Tensor) -> Tail:
-    """Go forward through the MLP and the read-out, and then back through those and the LayerNorm before them."""
+def _gradients(tail: Tail, normalised: _Normalised, hidden: Tensor, targets: Tensor) -> Tail:
+    """Go on from the neurons through the read-out, and then back to before the MLP's LayerNorm."""
+    (before, scale, inputs), dtype = normalised, hidden.dtype
     reading, writing = tail.reading.to(dtype), tail.writing.to(dtype)
-    hidden = torch.bmm(reading.mT, inputs).relu_()
     after = torch.bmm(writing.mT, hidden).float().add_(before).add_(tail.writing_bias.mT)
 
     d_after, d_unembedding, d_logit_bias = _read_out(after, tail, targets)
