@@ -37,7 +37,6 @@ def test_each_missing_head_is_priced_high_enough_to_see(case):
 def test_the_study_trains_four_shapes_twice_and_reports_them(command, tmp_path, monkeypatch):
     one_case = {"three-real": DEPTH_CASES["three-real"].factors}
     monkeypatch.setitem(STUDIES, "depth", replace(STUDIES["depth"], processes=one_case))
-    monkeypatch.setattr("empirical._report.sweep_sections.profiles", lambda validation: [])
     words = ["--study", "depth", "--width", 4, "--context", 6, "--steps", 2, "--seeds", 1, "--out", tmp_path, "--json"]
     lag_only, full = json.loads(command(main, *words).out)["configurations"]
     assert (lag_only["settings"]["lag_only"], full["settings"]["lag_only"]) == (True, False)
