@@ -99,6 +99,11 @@ def effective_heads(m):
     return measure.coupling(m.attention).mean_effective_heads
 
 
+def geometry(m):
+    """The R2 of the first factor's beliefs, as read from the head that holds them best."""
+    return max(g.r2[0] for g in measure.belief_geometry(*m.subject) if g.source.startswith("head"))
+
+
 def variance(m):
     return m.subspaces.explained_together
 
@@ -114,9 +119,10 @@ FIGURES = [
     ("OV's writes inside them, on sequences", POSITIVE, lambda m: 1 - m.writes.realised[:, -1].mean()),
     ("Leakage after 1% of the steps", POSITIVE, lambda m: m.leakage(1)),
     ("Leakage at the end", POSITIVE, lambda m: m.leakage(-1)),
-    ("Best head's R² for the first factor", [*POSITIVE, "same-magnitude", *BY_HEADS[:2]], best_head(0)),
-    ("Best head's R² for the second factor", POSITIVE, best_head(1)),
-    ("The same, on odd or even lags too", BY_HEADS[:2], best_head(1, plain_decay=False)),
+    ("Best head's R² for the first factor's decay", [*POSITIVE, "same-magnitude", *BY_HEADS[:2]], best_head(0)),
+    ("Best head's R² for the second factor's decay", POSITIVE, best_head(1)),
+    ("The same, if it may use odd or even lags alone", BY_HEADS[:2], best_head(1, plain_decay=False)),
+    ("Best head's R² for the first factor's beliefs", POSITIVE, geometry),
     ("Last lag that matters for the first factor", POSITIVE, lambda m: m.last_lags[0]),
     ("Last lag that matters for the second", POSITIVE, lambda m: m.last_lags[1]),
     ("Collaboration", BY_HEADS, collaboration),
@@ -142,7 +148,7 @@ def train(recipe, case, folder, seeds):
 def cell(values):
     if not values:
         return "not run"
-    digits = 0 if np.mean(values) >= 10 else 2
+    digits = 0 if np.mean(values) >= 10 or all(isinstance(value, int) for value in values) else 2
     mean, lowest, highest = (f"{summary(values):.{digits}f}" for summary in (np.mean, min, max))
     return mean if lowest == highest else f"{mean} ({lowest} to {highest})"
 
