@@ -10,7 +10,6 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from matplotlib.figure import Figure
 
 import empirical
 from empirical._command.validate import main
@@ -20,11 +19,7 @@ from empirical._training import pool, trainer
 SMALL = ["--zeta", "0.7", "-0.5", "--width", "12", "--context", "4", "--device", "cpu"]
 
 
-@pytest.fixture(autouse=True)
-def no_figures(monkeypatch):
-    """The report has tests of its own, and takes longer than these runs."""
-    monkeypatch.setattr("empirical._report.writing.write_report", lambda results, folder: folder / "report.html")
-    monkeypatch.setattr("empirical._experiment.loss_figure.loss_against_heads", lambda _: Figure())
+pytestmark = pytest.mark.usefixtures("no_figures")
 
 
 @pytest.fixture

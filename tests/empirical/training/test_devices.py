@@ -10,7 +10,6 @@ from unittest import mock
 
 import pytest
 import torch
-from matplotlib.figure import Figure
 
 import empirical
 from empirical._command.validate import main
@@ -24,10 +23,7 @@ OLD_CARD = "CUDA error: no kernel image is available for execution on the device
 BUSY = "CUDA error: CUDA-capable device(s) is/are busy or unavailable\nCUDA kernel errors might be..."
 
 
-@pytest.fixture(autouse=True)
-def no_figures(monkeypatch):
-    monkeypatch.setattr("empirical._report.writing.write_report", lambda results, folder: folder / "report.html")
-    monkeypatch.setattr("empirical._experiment.loss_figure.loss_against_heads", lambda _: Figure())
+pytestmark = pytest.mark.usefixtures("no_figures")
 
 
 @pytest.fixture
