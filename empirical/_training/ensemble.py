@@ -13,7 +13,7 @@ from torch.nn import functional as F
 from empirical._model.transformer import EPSILON, Transformer, weight_name
 from empirical._training.batches import Batch
 from empirical._training.by_hand import Tail, tail_gradients
-from empirical._training.first_attention import Combinations, after_norm, first_attention
+from empirical._training.first_attention import Combinations, after_norm, first_attention, without_mean
 from empirical._training.stacking import column_count, head_layout, merge_heads, split_heads
 
 _BASIS_A_WIDTH = 3  # A basis of more than this many times the width costs more than the stream that it stands for.
@@ -92,7 +92,7 @@ class Ensemble:
     def _unembedding(self) -> tuple[Tensor, Tensor]:
         """Return the weight (vocabulary, width) and the bias (vocabulary, 1) that read the standardised stream."""
         weight, bias = self._folded("ln_final", "U", 0)
-        return (weight - weight.mean(1, keepdim=True)).mT, bias.mT
+        return without_mean(weight.mT), bias.mT
 
     def _attention(self, resid: Tensor, layer: int, batch: Batch, nudge: Tensor) -> Tensor:
         """Return the stream after a layer's attention. Only the mixing is done for every position."""

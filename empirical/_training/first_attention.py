@@ -34,7 +34,7 @@ def first_attention(
     vocabulary, context = w["W_E"].shape[1], w["W_pos"].shape[1]
     models, embedding_count, rows = batch.inputs.shape
     heads = len(score_bias)
-    embeddings = _centred(torch.cat([w["W_E"], w["W_pos"]], 1))
+    embeddings = without_mean(torch.cat([w["W_E"], w["W_pos"]], 1))
     projected, biases = after_norm(embeddings, w["ln1_w"], w["ln1_b"], w["W_QKV"], w["b_QKV"])
     queries, keys, values = projected.chunk(3, -1)
     query_bias, _, value_bias = biases.chunk(3, -1)  # A key's bias adds the same to all scores, and so does nothing.
@@ -68,7 +68,7 @@ def first_attention(
     weights = pattern * scales  # Each source adds its weight to its position's image, and to its token's.
     mixed = F.pad(weights, (0, 0, vocabulary, 0)).scatter_add_(2, source_tokens, weights)
     terms = torch.cat([batch.inputs, mixed.view(models, -1, rows)], 1)
-    return Combinations(terms, _centred(torch.cat([w["W_E"], w["W_pos"] + w["b_O"] + ov_bias, ov], 1)))
+    return Combinations(terms, without_mean(torch.cat([w["W_E"], w["W_pos"] + w["b_O"] + ov_bias, ov], 1)))
 
 
 def after_norm(basis: Tensor, gain: Tensor, shift: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
@@ -77,7 +77,8 @@ def after_norm(basis: Tensor, gain: Tensor, shift: Tensor, weight: Tensor, bias:
     return images, shifted + bias
 
 
-def _centred(vectors: Tensor) -> Tensor:
+def without_mean(vectors: Tensor) -> Tensor:
+    """Return each vector less the mean of its entries, which no LayerNorm can see."""
     return vectors - vectors.mean(-1, keepdim=True)
 
 
