@@ -4,7 +4,8 @@ Autograd keeps every result for the way back. Here results are overwritten, so t
 batch, one model goes at a time, and leaves out the neurons that no row turns on. That is exact, as they add nothing to
 the output and have no gradient. Under the preset `paper`, most neurons end up so.
 
-Activations have the shape (models, features, rows). The gradient of `x` is named `d_x`.
+Activations have the shape (models, features, rows). The gradient of `x` is named `d_x`. The products over the whole
+width have the type of `Tail.reading` and `Tail.writing`. The LayerNorms and the read-out are always in float32.
 """
 
 from typing import NamedTuple
@@ -15,7 +16,8 @@ from torch import Tensor
 from empirical._model.transformer import EPSILON
 
 _LARGE_BATCH = 2**18  # In activations of one model's neurons.
-_NEURONS_AT_ONCE = 120  # So many neurons' inputs fit in the cache.
+_NEURONS_A_BLOCK = 16  # In bfloat16, torch compiles and stores each new size of a product, so the sizes must be few.
+_MOST_KEPT = 0.9  # With a larger share of the neurons, picking them out costs more than it saves.
 
 
 class Tail(NamedTuple):
@@ -37,81 +39,79 @@ class Tail(NamedTuple):
     """(vocabulary, 1)"""
 
 
-class _Normalised(NamedTuple):
-    """The stream before the MLP, what LayerNorm multiplies it by, and the terms so scaled, above a row of 1s."""
+class _Neurons(NamedTuple):
+    """What the way to the neurons leaves for the way back."""
 
     before: Tensor
+    """The stream before the MLP."""
     scale: Tensor
+    """What LayerNorm multiplies it by."""
     inputs: Tensor
+    """The terms so scaled, above a row of 1s."""
+    hidden: Tensor
 
 
 @torch.no_grad()
-def tail_gradients(tail: Tail, targets: Tensor, dtype: torch.dtype) -> Tail:
-    """Return the gradients of the cross-entropy to `targets`, with the MLP's products in `dtype`."""
+def tail_gradients(tail: Tail, targets: Tensor) -> Tail:
+    """Return the gradients of the cross-entropy to `targets`."""
     rows, neurons = tail.terms.shape[-1], tail.reading.shape[-1]
     if rows * neurons < _LARGE_BATCH:  # Looking for dead neurons would cost more than it saves.
-        normalised = _normalise(tail, dtype)
-        hidden = torch.bmm(tail.reading.to(dtype).mT, normalised.inputs).relu_()
-        return _gradients(tail, normalised, hidden, targets)
-
-    d_reading, d_writing = torch.zeros_like(tail.reading), torch.zeros_like(tail.writing)
-    each_model = []
-    for model in range(len(targets)):
-        own = Tail(*(part[model, None] for part in tail))
-        normalised = _normalise(own, dtype)
-        live, hidden = _live_neurons(own.reading[0].T.to(dtype), normalised.inputs[0])
-        pruned = own._replace(reading=own.reading.index_select(2, live), writing=own.writing.index_select(1, live))
-        d = _gradients(pruned, normalised, hidden[None], targets[model, None])
-        d_reading[model].index_copy_(1, live, d.reading[0])
-        d_writing[model].index_copy_(0, live, d.writing[0])
-        each_model.append((d.terms, d.basis, d.writing_bias, d.unembedding, d.logit_bias))
-    d_terms, d_basis, *d_rest = map(torch.cat, zip(*each_model, strict=True))
-    return Tail(d_terms, d_basis, d_reading, d_writing, *d_rest)
+        return _gradients(tail, _neurons(tail), targets)
+    each_model = [
+        _without_dead_neurons(Tail(*(part[model, None] for part in tail)), targets[model, None])
+        for model in range(len(targets))
+    ]
+    return Tail(*map(torch.cat, zip(*each_model, strict=True)))
 
 
-def _normalise(tail: Tail, dtype: torch.dtype) -> _Normalised:
-    models, size, rows = tail.terms.shape
-    before = torch.bmm(tail.basis.mT, tail.terms)
+def _without_dead_neurons(tail: Tail, targets: Tensor) -> Tail:
+    """Return one model's gradients, leaving out most of the neurons that no row turns on."""
+    neurons = _neurons(tail)
+    peaks = _bits(neurons.hidden[0]).amax(1)
+    count = _NEURONS_A_BLOCK * (int(peaks.count_nonzero()) // _NEURONS_A_BLOCK + 1)
+    if count > _MOST_KEPT * len(peaks):
+        return _gradients(tail, neurons, targets)
+
+    kept = peaks.topk(count, sorted=False).indices
+    smaller = tail._replace(reading=tail.reading.index_select(2, kept), writing=tail.writing.index_select(1, kept))
+    d = _gradients(smaller, neurons._replace(hidden=neurons.hidden.index_select(1, kept)), targets)
+    d_reading = torch.zeros_like(tail.reading).index_copy_(2, kept, d.reading)
+    d_writing = torch.zeros_like(tail.writing).index_copy_(1, kept, d.writing)
+    return d._replace(reading=d_reading, writing=d_writing)
+
+
+def _neurons(tail: Tail) -> _Neurons:
+    """Go through the MLP's LayerNorm to its neurons."""
+    (models, size, rows), dtype = tail.terms.shape, tail.reading.dtype
+    before = torch.bmm(tail.basis.mT.to(dtype), tail.terms.to(dtype)).float()
     scale = _norm_scale(before)
-    inputs = tail.terms.new_ones(models, size + 1, rows)
+    inputs = tail.reading.new_ones(models, size + 1, rows)
     torch.mul(tail.terms, scale, out=inputs[:, :size])
-    return _Normalised(before, scale, inputs.to(dtype))
+    hidden = torch.bmm(tail.reading.mT, inputs)
+    _bits(hidden).relu_()
+    return _Neurons(before, scale, inputs, hidden)
 
 
-def _live_neurons(reading: Tensor, inputs: Tensor) -> tuple[Tensor, Tensor]:
-    """Return the neurons of one model that some row turns on, and their activations."""
-    hidden = inputs.new_empty(len(reading), inputs.shape[1])
-    live, count = [], 0
-    for first in range(0, len(reading), _NEURONS_AT_ONCE):
-        before_relu = reading[first : first + _NEURONS_AT_ONCE] @ inputs
-        on = before_relu.amax(1).relu_().nonzero()[:, 0]
-        torch.index_select(before_relu, 0, on, out=hidden[count : count + len(on)]).relu_()
-        live.append(first + on)
-        count += len(on)
-    return torch.cat(live), hidden[:count]
-
-
-def _gradients(tail: Tail, normalised: _Normalised, hidden: Tensor, targets: Tensor) -> Tail:
+def _gradients(tail: Tail, neurons: _Neurons, targets: Tensor) -> Tail:
     """Go on from the neurons through the read-out, and then back to before the MLP's LayerNorm."""
-    (before, scale, inputs), dtype = normalised, hidden.dtype
-    reading, writing = tail.reading.to(dtype), tail.writing.to(dtype)
-    after = torch.bmm(writing.mT, hidden).float().add_(before).add_(tail.writing_bias.mT)
+    (before, scale, inputs, hidden), dtype = neurons, tail.reading.dtype
+    after = torch.bmm(tail.writing.mT, hidden).float().add_(before).add_(tail.writing_bias.mT)
 
     d_after, d_unembedding, d_logit_bias = _read_out(after, tail, targets)
 
     d_writing_bias = d_after.sum(2)[:, None]
     d_output = d_after.to(dtype)
-    d_writing = torch.bmm(hidden, d_output.mT).float()
-    d_hidden = torch.bmm(writing, d_output)
-    torch.ops.aten.threshold_backward(d_hidden, hidden, 0, grad_input=d_hidden)  # Back through the ReLU.
-    d_reading = torch.bmm(inputs, d_hidden.mT).float()
-    d_scaled_terms = torch.bmm(reading[:, :-1], d_hidden).float()
+    d_writing = torch.bmm(hidden, d_output.mT)
+    d_hidden = torch.bmm(tail.writing, d_output)
+    torch.ops.aten.threshold_backward(_bits(d_hidden), _bits(hidden), 0, grad_input=_bits(d_hidden))  # The ReLU.
+    d_reading = torch.bmm(inputs, d_hidden.mT)
+    d_scaled_terms = torch.bmm(tail.reading[:, :-1], d_hidden).float()
 
     # Back through the LayerNorm before the MLP: its scale changes with the stream by -scale**3 * before / width.
     d_scale = (d_scaled_terms * tail.terms).sum(1, keepdim=True)
-    d_before = d_after.addcmul_(before, d_scale * scale**3, value=-1 / before.shape[1])
-    d_basis = torch.bmm(tail.terms, d_before.mT)
-    d_terms = d_scaled_terms.mul_(scale).baddbmm_(tail.basis, d_before)
+    d_before = d_after.addcmul_(before, d_scale * scale**3, value=-1 / before.shape[1]).to(dtype)
+    d_basis = torch.bmm(tail.terms.to(dtype), d_before.mT).float()
+    d_terms = torch.bmm(tail.basis.to(dtype), d_before).float().addcmul_(d_scaled_terms, scale)
     return Tail(d_terms, d_basis, d_reading, d_writing, d_writing_bias, d_unembedding, d_logit_bias)
 
 
@@ -134,3 +134,8 @@ def _read_out(stream: Tensor, tail: Tail, targets: Tensor) -> tuple[Tensor, Tens
 def _norm_scale(centred: Tensor) -> Tensor:
     """Return what LayerNorm multiplies each row's vector by, as (models, 1, rows)."""
     return centred.square().mean(1, keepdim=True).add_(EPSILON).rsqrt_()
+
+
+def _bits(floats: Tensor) -> Tensor:
+    """Return the same memory as integers, which have the floats' signs and zeros and are far quicker to compare."""
+    return floats.view(torch.int16 if floats.dtype == torch.bfloat16 else torch.int32)

@@ -17,6 +17,7 @@ from empirical._training.first_attention import Combinations, after_norm, first_
 from empirical._training.stacking import column_count, head_layout, merge_heads, split_heads
 
 _BASIS_A_WIDTH = 3  # A basis of more than this many times the width costs more than the stream that it stands for.
+_BASIS_A_WIDTH_BY_HAND = {torch.float32: 1, torch.bfloat16: 1.25}  # Up to here, gradients by hand are the quicker.
 
 
 class Ensemble:
@@ -35,7 +36,8 @@ class Ensemble:
         basis_size = (sizes.vocabulary + sizes.context) * (1 + self._layouts[0].value_mask.shape[1])
         self._on_basis = basis_size <= _BASIS_A_WIDTH * sizes.width
         self._mlp_on_basis = sizes.mlp_width > 0 and basis_size <= sizes.width
-        self._by_hand = self._mlp_on_basis and sizes.layers == 1 and device.type == "cpu"
+        one_block_on_cpu = sizes.mlp_width > 0 and sizes.layers == 1 and device.type == "cpu"
+        self._by_hand = one_block_on_cpu and basis_size <= _BASIS_A_WIDTH_BY_HAND[mlp_dtype] * sizes.width
 
     def model(self, index: int) -> Transformer:
         """Return a copy of one member."""
@@ -49,8 +51,9 @@ class Ensemble:
             return torch.autograd.grad(self.loss(batch, nudge), weights)
         terms, basis = self._first_attention(batch, nudge)
         w = self.weights
-        tail = Tail(terms, basis, self._reading(basis), w["W_out"], w["b_out"], *self._unembedding())
-        return torch.autograd.grad(tail, weights, tail_gradients(tail, batch.targets, self._mlp_dtype))
+        writing = w["W_out"].to(self._mlp_dtype)
+        tail = Tail(terms, basis, self._reading(basis), writing, w["b_out"], *self._unembedding())
+        return torch.autograd.grad(tail, weights, tail_gradients(tail, batch.targets))
 
     def loss(self, batch: Batch, nudge: Tensor) -> Tensor:
         """Return the sum of the models' cross-entropies. `nudge` is added to each head's score at its own lag."""
@@ -81,13 +84,13 @@ class Ensemble:
         spare = -(len(basis[0]) + 1) % 8  # Tensor cores need whole vectors of 8.
         inputs = F.pad(terms * (variance + EPSILON).rsqrt(), (0, 0, 0, 1 + spare), value=1)
         weight, dtype = F.pad(self._reading(basis), (0, 0, 0, spare)), self._mlp_dtype
-        hidden = torch.bmm(inputs.mT.to(dtype), weight.to(dtype)).relu_()
+        hidden = torch.bmm(inputs.mT.to(dtype), weight).relu_()
         return resid + self.weights["b_out"] + torch.bmm(hidden, self.weights["W_out"].to(dtype))
 
     def _reading(self, basis: Tensor) -> Tensor:
         """Return what each neuron of the first MLP reads from each basis vector, and in a last row its bias."""
-        w = self.weights
-        return torch.cat(after_norm(basis, w["ln2_w"], w["ln2_b"], w["W_in"], w["b_in"]), 1)
+        w, dtype = self.weights, self._mlp_dtype
+        return torch.cat(after_norm(basis, w["ln2_w"], w["ln2_b"], w["W_in"].to(dtype), w["b_in"].to(dtype)), 1)
 
     def _unembedding(self) -> tuple[Tensor, Tensor]:
         """Return the weight (vocabulary, width) and the bias (vocabulary, 1) that read the standardised stream."""

@@ -72,8 +72,12 @@ def first_attention(
 
 
 def after_norm(basis: Tensor, gain: Tensor, shift: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
-    """Return what a LayerNorm and the projection after it make of each basis vector, and their joint bias."""
-    images, shifted = torch.bmm(torch.cat([basis * gain, shift], 1), weight).split([basis.shape[1], 1], 1)
+    """Return what a LayerNorm and the projection after it make of each basis vector, and their joint bias.
+
+    Both have the type of the projection's weight and bias.
+    """
+    normalised = torch.cat([basis * gain, shift], 1).to(weight.dtype)
+    images, shifted = torch.bmm(normalised, weight).split([basis.shape[1], 1], 1)
     return images, shifted + bias
 
 

@@ -170,6 +170,42 @@ def test_bfloat16_products_stay_close_to_float32(settings):
     assert 0 < (logits[0] - logits[1]).abs().max() < 1e-2
 
 
+def paper_gradients(precision, heads, dead_neurons):
+    trainer = Trainer(
+        Group((member(heads, preset="paper", init="default"),), replace(FLOAT32, mlp_precision=precision))
+    )
+    weights = trainer.ensemble.weights
+    weights["b_in"].data[..., :dead_neurons] = -20
+    data = Sampler([read_factors((0.7, -0.5))], 10, CPU).sample([0], 0, 128)
+    batch = make_batches(data, 128, exact_targets=False)[0]
+    return dict(zip(weights, trainer.ensemble.gradients(batch, torch.zeros(()), list(weights.values())), strict=True))
+
+
+@pytest.mark.parametrize(("heads", "dead_neurons"), [(2, 0), (2, 301), (6, 301)])
+def test_bfloat16_gradients_stay_close_to_float32(heads, dead_neurons):
+    exact, rounded = (paper_gradients(precision, heads, dead_neurons) for precision in ("float32", "bfloat16"))
+    for name, gradient in exact.items():
+        assert (rounded[name] - gradient).norm() < 0.1 * gradient.norm(), name  # Rounding flips a few of the ReLUs.
+    assert not rounded["W_in"][..., :dead_neurons].any()
+
+
+def test_dying_neurons_leave_few_sizes_of_product(monkeypatch):
+    sizes, real = set(), torch.bmm
+
+    def recording(left, right):
+        sizes.add((left.shape, right.shape))
+        return real(left, right)
+
+    monkeypatch.setattr(torch, "bmm", recording)
+    paper_gradients("float32", 2, 305)
+    first = set(sizes)
+    for dead_neurons in (306, 308, 310):
+        paper_gradients("float32", 2, dead_neurons)
+    assert sizes == first
+    paper_gradients("float32", 2, 400)
+    assert sizes != first
+
+
 @pytest.mark.parametrize("settings", [{"width": 24}, {"preset": "paper"}])
 def test_a_diverged_member_leaves_the_others_untouched(settings):
     trainers = [Trainer(Group((member(2, 0, **settings), member(2, 1, **settings)), FLOAT32)) for _ in range(2)]
