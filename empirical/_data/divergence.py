@@ -8,6 +8,7 @@ from torch import Tensor
 from empirical._data.prefixes import Prefixes, held_out_prefixes, memberships
 from empirical._data.sampling import HELD_OUT_SEQUENCES
 from empirical._model.first_layer import FirstLayer, chunk_entries
+from empirical._model.frozen import Frozen
 from empirical._model.transformer import Transformer
 from spectral import FactoredProcess
 
@@ -27,10 +28,10 @@ def kl_to_bayes(model: Transformer, process: FactoredProcess, count: int = HELD_
     """Return KL(Bayes || model) on the first `count` held-out sequences. Mass on BOS counts in the total only."""
     sizes, device = model.architecture, model.weights["W_E"].device
     block = max(1, chunk_entries(device) // (sizes.context * sizes.vocabulary))
-    sums = []
+    frozen, sums = Frozen(sizes, dict(model.weights)), []
     for first in range(0, count, block):
         prefixes = held_out_prefixes(process, sizes.context, min(block, count - first), first, device)
-        sums.append(_summed_kl(_logits(model, prefixes), prefixes, process))
+        sums.append(_summed_kl(_logits(frozen, prefixes), prefixes, process))
     total, *factors = (torch.stack(sums).sum(0) / (count * sizes.context)).tolist()
     return Divergence(total, factors)
 

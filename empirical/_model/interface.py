@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from empirical._model.activations import Activations, Edit
 from empirical._model.first_layer import FirstLayer
+from empirical._model.frozen import Frozen
 from empirical._model.transformer import Architecture, Transformer, activations, untrained
 from spectral import InputError
 
@@ -41,7 +42,7 @@ class OwnModel(Model):
     def __init__(self, transformer: Transformer) -> None:
         weights = {name: weight.detach().float().cpu() for name, weight in transformer.weights.items()}
         self.architecture = transformer.architecture
-        self.transformer = Transformer(self.architecture, weights).requires_grad_(False)
+        self.transformer = Frozen(self.architecture, weights)
         self.first_layer = FirstLayer(self.transformer)
 
     def run(self, tokens: Tensor, edit: Edit | None = None) -> Activations:

@@ -1,13 +1,16 @@
 """The tables and the shared prefixes, against the plain forward pass."""
 
+from pathlib import Path
+
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from empirical import load_model
 from empirical._data import divergence
 from empirical._data.prefixes import held_out_prefixes
 from empirical._data.sampling import held_out
-from empirical._model import first_layer
+from empirical._model import first_layer, frozen
 from empirical._model.first_layer import FirstLayer
 from empirical._model.transformer import Architecture, Transformer, untrained, weight_shapes
 from spectral import FactoredProcess, even_ones, mess3
@@ -44,6 +47,22 @@ def test_the_kl_over_distinct_prefixes_is_that_over_all_positions(changes, monke
     assert [found.total, *found.factors] == pytest.approx(plain.tolist(), rel=1e-5)
 
 
+@pytest.mark.parametrize("rows", [(3,), (512,), (3, 400)], ids=str)
+@pytest.mark.parametrize("changes", [*KINDS[:4], {"layer_norm": False}, {"activation": "silu"}], ids=str)
+def test_a_frozen_model_has_the_plain_mlp(changes, rows):
+    model = random_model(changes).requires_grad_(True)
+    stream, last = torch.randn(8, *rows).movedim(0, -1), model.architecture.layers - 1
+    quick = frozen.Frozen(model.architecture, dict(model.weights))
+    torch.testing.assert_close(quick.resid_post(stream, layer=last), model.resid_post(stream, layer=last))
+    assert all(weight.requires_grad for weight in model.parameters())
+
+
+def test_a_loaded_model_has_gradients_on_a_large_batch():
+    model = load_model(Path(__file__).parents[2] / "data/stored/format-1/run/models/model-h1-s0.safetensors")
+    model(torch.zeros(600, 2, dtype=torch.int64)).square().sum().backward()
+    assert model.weights["W_in"].grad.any()
+
+
 def test_each_prefix_is_listed_once_with_its_count():
     prefixes = held_out_prefixes(PROCESS, 4, 300, 0, torch.device("cpu"))
     everywhere = [tuple(row[:length]) for row in prefixes.tokens.tolist() for length in range(1, 5)]
@@ -61,6 +80,7 @@ def test_in_a_cards_chunks_the_papers_model_is_scored_in_few_operations(monkeypa
             return function(*args, **kwargs or {})
 
     monkeypatch.setattr(first_layer, "_CPU_CHUNK", first_layer.chunk_entries(torch.device("cuda")))
+    monkeypatch.setattr(frozen.Frozen, "_suits_onednn", lambda *_: False)
     process, model = (
         FactoredProcess([mess3(zeta=0.7), mess3(zeta=-0.5)]),
         untrained(Architecture(10, 10, 120, 2, 60, 480)),
