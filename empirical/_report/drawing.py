@@ -13,15 +13,18 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import matplotlib
+from fontTools import subset
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 _PAGE_DPI, _PRINT_DPI = 110, 150
 _FIGURES_A_PROCESS = 4  # Fewer do not repay the start of a helper.
 _MAX_HELPERS = 3
+_TEXT_SETTING_TABLES = ("GDEF", "GPOS", "GSUB", "MATH", "kern")
 
 
 class Drawing(NamedTuple):
@@ -60,9 +63,25 @@ def draw(figure: Figure) -> Drawing:
     figure.set_layout_engine(None)  # With any engine, even "none", `savefig` draws the figure twice.
     png, pdf = io.BytesIO(), io.BytesIO()
     figure.savefig(png, format="png", dpi=_PAGE_DPI)
-    with matplotlib.rc_context({"pdf.fonttype": 42}):  # Many publishers refuse the default, Type 3.
+    with _true_type_fonts():
         figure.savefig(pdf, format="pdf", dpi=_PRINT_DPI)
     return Drawing(png.getvalue(), pdf.getvalue())
+
+
+@contextlib.contextmanager
+def _true_type_fonts() -> Iterator[None]:
+    """Embed fonts as Type 42, since many publishers refuse the default, Type 3.
+
+    A PDF places each glyph itself, so its fonts need no tables for setting text. Cutting those down would take a third
+    of the time to draw, and matplotlib has no setting to drop them.
+    """
+    options = subset.Options
+    subset.Options = partial(options, drop_tables=[*options().drop_tables, *_TEXT_SETTING_TABLES])
+    try:
+        with matplotlib.rc_context({"pdf.fonttype": 42}):
+            yield
+    finally:
+        subset.Options = options
 
 
 def _taken(waiting: deque[str]) -> Iterator[str]:

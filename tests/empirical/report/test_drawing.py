@@ -1,7 +1,12 @@
+import io
+import re
 import subprocess
 import sys
+import zlib
 
 import matplotlib
+from fontTools import subset
+from fontTools.ttLib import TTFont
 from matplotlib.figure import Figure
 
 from empirical._report import drawing
@@ -23,6 +28,17 @@ def test_a_helper_draws_what_this_process_would_in_the_users_style():
     assert [picture.png for picture in helped.values()] == [picture.png for picture in here.values()]
     assert here["0"].png != here["1"].png
     assert helped["0"].pdf.startswith(b"%PDF")
+
+
+def test_a_pdf_embeds_its_glyphs_as_true_type_and_leaves_font_tools_as_it_was():
+    figure, options = Figure(figsize=(1, 1)), subset.Options
+    figure.text(0, 0, "AV")
+    pdf = drawing.draw(figure).pdf
+    (stream,) = re.findall(rb"/Length1.*?stream\n(.*?)\nendstream", pdf, re.DOTALL)
+    font = TTFont(io.BytesIO(zlib.decompress(stream)))
+    assert {"A", "V"} <= set(font.getGlyphOrder())
+    assert "GPOS" not in font
+    assert subset.Options is options
 
 
 def test_every_figure_is_drawn_though_the_helper_dies(monkeypatch):
