@@ -12,6 +12,7 @@ from empirical._command.progress import progress_display
 from empirical._configuration.configuration import require_trainable
 from empirical._configuration.cores import add_threads_argument, read_threads, using_cores
 from empirical._configuration.extras import require_extra
+from empirical._configuration.memory import keep_freed_memory
 from empirical._configuration.settings import PRESETS, Settings
 from empirical._experiment.studies import STUDIES, study_settings
 from spectral import InputError
@@ -90,6 +91,7 @@ def _validate(args: argparse.Namespace) -> int:
     from empirical._runs.folder import RunFolder
 
     end_startup()  # Again, for what has just been loaded.
+    keep_freed_memory()
     result: Study | Validation
     try:
         with progress_display() as progress:

@@ -1,8 +1,6 @@
 """Training one group. It touches no file: checkpoints and finished models leave as messages."""
 
-import ctypes
 import math
-import platform
 import time
 from collections.abc import Generator, Iterator
 from dataclasses import asdict
@@ -12,6 +10,7 @@ import torch
 from torch import Tensor
 
 from empirical._configuration.configuration import Member, identities
+from empirical._configuration.memory import keep_freed_memory
 from empirical._data.divergence import Divergence, kl_to_bayes
 from empirical._data.sampling import Sampler
 from empirical._model.transformer import Architecture, Transformer, untrained
@@ -27,7 +26,6 @@ _PROGRESS_SECONDS = 0.5
 _CURVE_SHARES = (0, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.25, 0.5, 0.75, 1)
 _CURVE_SEQUENCES = 256
 _CHUNK_ENTRIES = {"cpu": 2**20, "cuda": 2**26}  # Sampling peaks at about 16 bytes an entry.
-_MALLOC_OPTIONS = {-1: 2**26, -3: 2**25}  # M_TRIM_THRESHOLD and M_MMAP_THRESHOLD, as high as glibc itself goes.
 _NOT_IN_SNAPSHOTS = ("ln2_w", "ln2_b", "_in", "_out", "ln_final_w", "ln_final_b", "_U")  # Endings of weights' names.
 
 
@@ -54,7 +52,7 @@ class Trainer:
         self.group, self.step = group, 0
         shared = group.members[0].configuration  # The members differ only in their heads, seeds and process's numbers.
         self._recipe, device = shared.recipe, torch.device(group.execution.device)
-        _keep_freed_memory()
+        keep_freed_memory()
         models = [initial_model(member) for member in group.members]
         self.ensemble = Ensemble(models, device, getattr(torch, group.execution.mlp_precision))
         self._optimiser = Optimiser(self.ensemble, self._recipe, frozen=("W_E",) if shared.settings.one_hot else ())
@@ -154,13 +152,6 @@ def _steps_sampled_at_once(group: Group) -> int:
     widest = max(process.token_count + 1, *(factor.token_count * factor.state_count for factor in process.factors))
     entries_a_step = len(group.members) * shared.recipe.batch * context * (widest + context)
     return max(1, min(100, _CHUNK_ENTRIES[group.execution.kind] // entries_a_step))
-
-
-def _keep_freed_memory() -> None:
-    """Stop glibc from handing back each step's memory and faulting it in again, as it does most of all under Dask."""
-    if platform.libc_ver()[0] == "glibc":
-        for option, size in _MALLOC_OPTIONS.items():
-            ctypes.CDLL(None).mallopt(option, size)
 
 
 def _kl_record(divergence: Divergence) -> dict[str, Any]:
