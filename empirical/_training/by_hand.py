@@ -28,7 +28,7 @@ class Tail(NamedTuple):
     basis: Tensor
     """(basis vectors, width), each of mean 0."""
     reading: Tensor
-    """(basis vectors + 1, neurons): each neuron's input from each normalised term, and last its bias."""
+    """(inputs, neurons): each neuron's input from each normalised term. The further rows sum to its bias."""
     writing: Tensor
     """(neurons, width)"""
     writing_bias: Tensor
@@ -47,7 +47,7 @@ class _Neurons(NamedTuple):
     scale: Tensor
     """What LayerNorm multiplies it by."""
     inputs: Tensor
-    """The terms so scaled, above a row of 1s."""
+    """The terms so scaled, above rows of 1s."""
     hidden: Tensor
 
 
@@ -85,7 +85,7 @@ def _neurons(tail: Tail) -> _Neurons:
     (models, size, rows), dtype = tail.terms.shape, tail.reading.dtype
     before = torch.bmm(tail.basis.mT.to(dtype), tail.terms.to(dtype)).float()
     scale = _norm_scale(before)
-    inputs = tail.reading.new_ones(models, size + 1, rows)
+    inputs = tail.reading.new_ones(models, tail.reading.shape[1], rows)
     torch.mul(tail.terms, scale, out=inputs[:, :size])
     hidden = torch.bmm(tail.reading.mT, inputs)
     _bits(hidden).relu_()
@@ -105,7 +105,7 @@ def _gradients(tail: Tail, neurons: _Neurons, targets: Tensor) -> Tail:
     d_hidden = torch.bmm(tail.writing, d_output)
     torch.ops.aten.threshold_backward(_bits(d_hidden), _bits(hidden), 0, grad_input=_bits(d_hidden))  # The ReLU.
     d_reading = torch.bmm(inputs, d_hidden.mT)
-    d_scaled_terms = torch.bmm(tail.reading[:, :-1], d_hidden).float()
+    d_scaled_terms = torch.bmm(tail.reading[:, : tail.terms.shape[1]], d_hidden).float()
 
     # Back through the LayerNorm before the MLP: its scale changes with the stream by -scale**3 * before / width.
     d_scale = (d_scaled_terms * tail.terms).sum(1, keepdim=True)

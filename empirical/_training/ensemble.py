@@ -81,16 +81,17 @@ class Ensemble:
         if not self._mlp_on_basis:
             return self._mlp(resid, 0) if self._sizes.mlp_width else resid
         variance = (torch.bmm(torch.bmm(basis, basis.mT), terms) * terms).sum(1, keepdim=True) / self._sizes.width
-        spare = -(len(basis[0]) + 1) % 8  # Tensor cores need whole vectors of 8.
-        inputs = F.pad(terms * (variance + EPSILON).rsqrt(), (0, 0, 0, 1 + spare), value=1)
-        weight, dtype = F.pad(self._reading(basis), (0, 0, 0, spare)), self._mlp_dtype
+        weight, dtype = self._reading(basis), self._mlp_dtype
+        inputs = F.pad(terms * (variance + EPSILON).rsqrt(), (0, 0, 0, weight.shape[1] - terms.shape[1]), value=1)
         hidden = torch.bmm(inputs.mT.to(dtype), weight).relu_()
         return resid + self.weights["b_out"] + torch.bmm(hidden, self.weights["W_out"].to(dtype))
 
     def _reading(self, basis: Tensor) -> Tensor:
-        """Return what each neuron of the first MLP reads from each basis vector, and in a last row its bias."""
+        """Return what each neuron of the first MLP reads from each basis vector, then its bias, then rows of 0s."""
         w, dtype = self.weights, self._mlp_dtype
-        return torch.cat(after_norm(basis, w["ln2_w"], w["ln2_b"], w["W_in"].to(dtype), w["b_in"].to(dtype)), 1)
+        images, bias = after_norm(basis, w["ln2_w"], w["ln2_b"], w["W_in"].to(dtype), w["b_in"].to(dtype))
+        spare = -(basis.shape[1] + 1) % 8  # Matrix units, on a GPU or a CPU, are slower on other sizes.
+        return torch.cat([images, F.pad(bias, (0, 0, 0, spare))], 1)
 
     def _unembedding(self) -> tuple[Tensor, Tensor]:
         """Return the weight (vocabulary, width) and the bias (vocabulary, 1) that read the standardised stream."""
