@@ -1,6 +1,7 @@
 """Our transformer for scoring and measuring, where most of the time goes into the MLP."""
 
 from collections.abc import Mapping
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -38,7 +39,13 @@ class Frozen(Transformer):
 
     def _suits_onednn(self, rows: Tensor) -> bool:
         has_relu = self.architecture.mlp_width > 0 and self.architecture.activation == "relu"
-        return has_relu and rows.is_cpu and rows.dtype == torch.float32 and torch.backends.mkldnn.is_available()
+        is_supported = rows.is_cpu and rows.dtype == torch.float32 and torch.backends.mkldnn.is_available()
+        return has_relu and is_supported and self._is_finite
+
+    @cached_property
+    def _is_finite(self) -> bool:
+        """Whether all weights are finite. oneDNN's ReLU turns NaN into 0, which would hide a broken model."""
+        return all(weight.isfinite().all() for weight in self.parameters())
 
     def _for_onednn(self, projection: str, layer: int) -> tuple[Tensor, Tensor]:
         """Return a projection's weight and bias as `F.linear` takes them."""

@@ -57,6 +57,27 @@ def test_a_frozen_model_has_the_plain_mlp(changes, rows):
     assert all(weight.requires_grad for weight in model.parameters())
 
 
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="torch was built without oneDNN")
+def test_a_frozen_model_leaves_only_the_last_rows_to_the_plain_mlp(monkeypatch):
+    model, plain, seen = random_model({}), Transformer.resid_post, []
+
+    def recording(self, stream, *, layer):
+        seen.append(len(stream))
+        return plain(self, stream, layer=layer)
+
+    monkeypatch.setattr(Transformer, "resid_post", recording)
+    frozen.Frozen(model.architecture, dict(model.weights)).resid_post(torch.randn(1030, 8))
+    assert seen == [6]
+
+
+@pytest.mark.parametrize("name", ["W_in", "b_in", "ln2_w", "ln2_b", "W_out"])
+def test_a_frozen_model_does_not_hide_a_broken_weight(name):
+    model = random_model({})
+    model.weights[name].data.view(-1)[0] = torch.nan
+    after = frozen.Frozen(model.architecture, dict(model.weights)).resid_post(torch.randn(1024, 8))
+    assert after.isnan().any(1).all()
+
+
 def test_a_loaded_model_has_gradients_on_a_large_batch():
     model = load_model(Path(__file__).parents[2] / "data/stored/format-1/run/models/model-h1-s0.safetensors")
     model(torch.zeros(600, 2, dtype=torch.int64)).square().sum().backward()
