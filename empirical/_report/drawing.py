@@ -25,6 +25,7 @@ _PAGE_DPI, _PRINT_DPI = 110, 150
 _FIGURES_A_PROCESS = 4  # Fewer do not repay the start of a helper.
 _MAX_HELPERS = 3
 _TEXT_SETTING_TABLES = ("GDEF", "GPOS", "GSUB", "MATH", "kern")
+_FONT_SETTINGS = threading.Lock()  # They are the whole process's.
 
 
 class Drawing(NamedTuple):
@@ -75,13 +76,13 @@ def _true_type_fonts() -> Iterator[None]:
     A PDF places each glyph itself, so its fonts need no tables for setting text. Cutting those down would take a third
     of the time to draw, and matplotlib has no setting to drop them.
     """
-    options = subset.Options
-    subset.Options = partial(options, drop_tables=[*options().drop_tables, *_TEXT_SETTING_TABLES])
-    try:
-        with matplotlib.rc_context({"pdf.fonttype": 42}):
+    with _FONT_SETTINGS, matplotlib.rc_context({"pdf.fonttype": 42}):
+        options = subset.Options
+        subset.Options = partial(options, drop_tables=[*options().drop_tables, *_TEXT_SETTING_TABLES])
+        try:
             yield
-    finally:
-        subset.Options = options
+        finally:
+            subset.Options = options
 
 
 def _taken(waiting: deque[str]) -> Iterator[str]:

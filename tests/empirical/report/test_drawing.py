@@ -3,6 +3,7 @@ import re
 import subprocess
 import sys
 import zlib
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import matplotlib
 from fontTools import subset
@@ -39,6 +40,17 @@ def test_a_pdf_embeds_its_glyphs_as_true_type_and_leaves_font_tools_as_it_was():
     assert {"A", "V"} <= set(font.getGlyphOrder())
     assert "GPOS" not in font
     assert subset.Options is options
+
+
+def test_threads_take_turns_with_the_font_settings():
+    def enter_and_leave():
+        with drawing._true_type_fonts():
+            pass
+
+    with ThreadPoolExecutor(1) as pool, drawing._true_type_fonts():
+        other = pool.submit(enter_and_leave)
+        assert wait([other], timeout=0.2).not_done
+    other.result()
 
 
 def test_every_figure_is_drawn_though_the_helper_dies(monkeypatch):
