@@ -11,7 +11,7 @@ from torch import Tensor
 
 from empirical._data.sampling import Sequences
 
-_ROWS_A_BLOCK = 16  # A processor's matrix units are slower on rows that do not fill their tiles.
+_ROW_MULTIPLE = 16  # A processor's matrix units are slower on rows that do not fill their tiles.
 
 
 class Batch(NamedTuple):
@@ -71,7 +71,7 @@ def _assign_rows(tokens: Tensor, alphabet: int) -> tuple[Tensor, Tensor]:
     """Return each position's row, of shape (steps, models, sequences * context), and each row's place in its sequence.
 
     While there are no more possible prefixes than sequences, each prefix has a row. From then on, each sequence has.
-    Spare rows fill up the last block. They hold BOS alone, and stand for no position.
+    Spare rows bring their number to a multiple of 16. They hold BOS alone, and stand for no position.
     """
     *_, sequences, context = tokens.shape
     assigned, rows = torch.empty_like(tokens), 0
@@ -86,5 +86,5 @@ def _assign_rows(tokens: Tensor, alphabet: int) -> tuple[Tensor, Tensor]:
             assigned[..., position] = rows + torch.arange(sequences, device=tokens.device)
         depths.append(torch.full((min(alphabet**position, sequences),), position, device=tokens.device))
         rows += len(depths[-1])
-    spare = depths[0].new_zeros(-rows % _ROWS_A_BLOCK)
+    spare = depths[0].new_zeros(-rows % _ROW_MULTIPLE)
     return assigned.flatten(2), torch.cat([*depths, spare])

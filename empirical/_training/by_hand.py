@@ -5,7 +5,7 @@ batch, one model goes at a time, and leaves out the neurons that no row turns on
 the output and have no gradient. Under the preset `paper`, most neurons end up so.
 
 Activations have the shape (models, features, rows). The gradient of `x` is named `d_x`. The products over the whole
-width have the type of `Tail.reading` and `Tail.writing`. The LayerNorms and the read-out are always in float32.
+width have the type of `Tail.reading` and `Tail.writing`. The LayerNorms and the read-out take their results to float32.
 """
 
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from torch import Tensor
 from empirical._model.transformer import EPSILON
 
 _LARGE_BATCH = 2**18  # In activations of one model's neurons.
-_NEURONS_A_BLOCK = 16  # In bfloat16, torch compiles and stores each new size of a product, so the sizes must be few.
+_NEURON_MULTIPLE = 16  # In bfloat16, torch compiles and stores each new size of a product, so the sizes must be few.
 _MOST_KEPT = 0.9  # With a larger share of the neurons, picking them out costs more than it saves.
 
 
@@ -28,7 +28,7 @@ class Tail(NamedTuple):
     basis: Tensor
     """(basis vectors, width), each of mean 0."""
     reading: Tensor
-    """(inputs, neurons): each neuron's input from each normalised term. The further rows sum to its bias."""
+    """(inputs, neurons): each neuron's input from each normalised term, then its bias, then rows of 0s."""
     writing: Tensor
     """(neurons, width)"""
     writing_bias: Tensor
@@ -47,7 +47,7 @@ class _Neurons(NamedTuple):
     scale: Tensor
     """What LayerNorm multiplies it by."""
     inputs: Tensor
-    """The terms so scaled, above rows of 1s."""
+    """The terms so scaled, then 1s for the other rows of `Tail.reading`."""
     hidden: Tensor
 
 
@@ -68,7 +68,7 @@ def _without_dead_neurons(tail: Tail, targets: Tensor) -> Tail:
     """Return one model's gradients, leaving out most of the neurons that no row turns on."""
     neurons = _neurons(tail)
     peaks = _bits(neurons.hidden[0]).amax(1)
-    count = _NEURONS_A_BLOCK * (int(peaks.count_nonzero()) // _NEURONS_A_BLOCK + 1)
+    count = _NEURON_MULTIPLE * (int(peaks.count_nonzero()) // _NEURON_MULTIPLE + 1)
     if count > _MOST_KEPT * len(peaks):
         return _gradients(tail, neurons, targets)
 

@@ -16,8 +16,8 @@ from empirical._training.by_hand import Tail, tail_gradients
 from empirical._training.first_attention import Combinations, after_norm, first_attention, without_mean
 from empirical._training.stacking import column_count, head_layout, merge_heads, split_heads
 
-_BASIS_A_WIDTH = 3  # A basis of more than this many times the width costs more than the stream that it stands for.
-_BASIS_A_WIDTH_BY_HAND = {torch.float32: 1, torch.bfloat16: 1.25}  # Up to here, gradients by hand are the quicker.
+_BASIS_PER_WIDTH = 3  # A basis of more than this many times the width costs more than the stream that it stands for.
+_BASIS_PER_WIDTH_BY_HAND = {torch.float32: 1, torch.bfloat16: 1.25}  # Up to here, gradients by hand are the quicker.
 
 
 class Ensemble:
@@ -34,10 +34,10 @@ class Ensemble:
         merged = [merge_heads(model, column_count(self._architectures)) for model in models]
         self.weights = {name: torch.stack([w[name] for w in merged]).to(device).requires_grad_() for name in merged[0]}
         basis_size = (sizes.vocabulary + sizes.context) * (1 + self._layouts[0].value_mask.shape[1])
-        self._on_basis = basis_size <= _BASIS_A_WIDTH * sizes.width
+        self._on_basis = basis_size <= _BASIS_PER_WIDTH * sizes.width
         self._mlp_on_basis = sizes.mlp_width > 0 and basis_size <= sizes.width
         one_block_on_cpu = sizes.mlp_width > 0 and sizes.layers == 1 and device.type == "cpu"
-        self._by_hand = one_block_on_cpu and basis_size <= _BASIS_A_WIDTH_BY_HAND[mlp_dtype] * sizes.width
+        self._by_hand = one_block_on_cpu and basis_size <= _BASIS_PER_WIDTH_BY_HAND[mlp_dtype] * sizes.width
 
     def model(self, index: int) -> Transformer:
         """Return a copy of one member."""

@@ -189,6 +189,16 @@ def test_bfloat16_gradients_stay_close_to_float32(heads, dead_neurons):
     assert not rounded["W_in"][..., :dead_neurons].any()
 
 
+@pytest.mark.parametrize("exact_targets", [False, True])
+def test_spare_rows_fill_the_tiles_and_count_for_nothing(exact_targets):
+    data = Sampler([read_factors((0.7, -0.5))], 10, CPU).sample([0], 0, 5)
+    batch = make_batches(data, 5, exact_targets=exact_targets)[0]
+    used = 1 + 9 * 5  # BOS, and then each sequence's own rows.
+    assert batch.targets.shape[-1] == 48
+    assert batch.row_of_position.max() == used - 1
+    assert not batch.targets[..., used:].any()
+
+
 def test_dying_neurons_leave_few_sizes_of_product(monkeypatch):
     sizes, real = set(), torch.bmm
 
