@@ -94,7 +94,8 @@ def _probes(analysis: Analysis) -> Section:
         "A probe is a linear fit from the stream after a layer to the belief. Its R\u00b2 alone flatters, so it stands "
         "beside four controls: the same fit from the earlier tokens themselves (tokens), from the exact chances of the "
         "next token (next token), from an untrained model (untrained), and to the beliefs of other sequences "
-        "(shuffled)."
+        "(shuffled). Where the next token's chances settle the belief, that control is near 1, and any good predictor "
+        "holds the belief by its last layer."
     )
     if len(probes.joined_layers) < analysis.architecture.layers:
         joined = ", ".join(str(layer + 1) for layer in probes.joined_layers)

@@ -13,6 +13,7 @@ TERMS = {
     "predicts from it, and no model can do better.",
     "KL": "A model's cross-entropy less that of the Bayes predictor, in nats a token. It is the loss on this page, and "
     "0 is perfect.",
+    "Ignoring the context": "Predicting from no token at all, not even the current one.",
     "Lag": "How many steps back a token lies. The current token has lag 0.",
     "Linear update": "The theory's stand-in for Bayes' rule (the paper's Eq. 3): add up the effect that each token "
     "would have alone, faded by its lag. The result is the constrained belief.",

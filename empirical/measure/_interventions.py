@@ -62,10 +62,10 @@ class LagAblation(Plotted):
         return [table_by_lag(title, rows, [note], first_lag=1, digits=".1e")]
 
     def _draw(self, axes: Axes) -> None:
+        axes.set_yscale("log")  # Smaller rises, and falls, leave the axes at the bottom.
         axes.set_ylim(ABLATION_FLOOR / 200, 3 * max(self.rise.max(), ABLATION_FLOOR))
         for n, rise in enumerate(self.rise):
-            shown = np.maximum(rise, ABLATION_FLOOR / 100)
-            axes.semilogy(range(1, len(rise) + 1), shown, "o-", color=factor_colour(n), label=f"factor {n + 1}")
+            axes.plot(range(1, len(rise) + 1), rise, "o-", color=factor_colour(n), label=f"factor {n + 1}")
         axes.axhline(ABLATION_FLOOR, color="0.3", linestyle=":", label="too small to matter")
         finish(axes, "shortest lag removed", "rise in loss (nats)")
 

@@ -1,5 +1,6 @@
 """Each factor's subspace of the residual stream, and what the heads write into it (Appendix E)."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -72,7 +73,10 @@ class OVWrites(Plotted):
             colour = "0.8" if name == "elsewhere" else factor_colour(n)
             axes.bar(heads, np.nan_to_num(shares), bottom=bottom, label=name, color=colour)
             bottom += np.nan_to_num(shares)
-        finish(axes, "head", "share of the head's output")
+        finish(axes, "head", "share of the head's output", legend=False)
+        legend_rows = math.ceil(self.realised.shape[1] / 2)
+        axes.set(ylim=(0, 1.08 + 0.1 * legend_rows), yticks=np.linspace(0, 1, 6))  # Room above the bars.
+        axes.legend(fontsize=8, loc="upper center", ncols=2)
 
     def _realised_shares(self) -> dict[str, Floats]:
         return factor_columns(self.realised[:, :-1]) | {"elsewhere": self.realised[:, -1]}

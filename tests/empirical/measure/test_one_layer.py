@@ -1,5 +1,6 @@
 """The measurements on models whose answer is known, because they were compiled from a cover."""
 
+import io
 import itertools
 from dataclasses import replace
 from functools import cache
@@ -7,6 +8,7 @@ from functools import cache
 import numpy as np
 import pytest
 import torch
+from matplotlib.figure import Figure
 
 import conic
 from empirical import Transformer, compile_cover, measure
@@ -14,7 +16,7 @@ from empirical._data.divergence import kl_to_bayes
 from empirical._data.sampling import held_out
 from empirical._model.compiler import compile_heads
 from empirical._model.transformer import Architecture, untrained
-from empirical.measure._interventions import _shuffled_within_lag
+from empirical.measure._interventions import LagAblation, _shuffled_within_lag
 from spectral import FactoredProcess, InputError, even_ones, mess3, noisy_cycle, predictor_losses, wiener_weights
 from spectral._input.spectrum import read_factors
 
@@ -140,6 +142,14 @@ def test_the_ablation_finds_the_last_lag_that_a_model_uses():
     ablation = measure.lag_ablation(compile_heads(read_factors([0.7, 0.4]), np.eye(2), attention), [0.7, 0.4])
     assert ablation.last_relevant == [2, 1]
     np.testing.assert_allclose(ablation.rise[:, 2:], 0, atol=1e-9)
+
+
+@pytest.mark.parametrize("rises", [[1e-3, 1e-9, -1e-9], [0.0, -1e-9, 0.0]])
+def test_the_ablations_figure_draws_no_false_plateau(rises):
+    axes = LagAblation(np.array([rises]), [1]).plot(Figure().add_subplot())
+    axes.figure.savefig(io.BytesIO())
+    assert axes.lines[0].get_ydata().tolist() == rises
+    assert axes.get_yscale() == "log"
 
 
 def token_dependent(bos=True):
