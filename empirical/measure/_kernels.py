@@ -159,5 +159,9 @@ class KernelTally:
 
     def _prediction_kernel(self, slopes: Tensor) -> Floats:
         """Turn slopes of shape (lags, codes, next tokens) into each factor's trace over V - 1."""
-        diagonals = tokens_by_factor(self._trial.process, slopes.diagonal(0, 1, 2))
-        return np.array([diagonal.sum(1).numpy() / max(1, diagonal.shape[1] - 1) for diagonal in diagonals])
+        process, kernels = self._trial.process, []
+        for n, own_predictions in enumerate(tokens_by_factor(process, slopes)):
+            own = tokens_by_factor(process, own_predictions.mT)[n]
+            centred = own - own.mean(-1, keepdim=True)  # What all codes share is rounding, magnified by 1 / ridge.
+            kernels.append(centred.diagonal(0, 1, 2).sum(1).numpy() / max(1, own.shape[-1] - 1))
+        return np.array(kernels)

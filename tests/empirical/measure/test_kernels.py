@@ -56,7 +56,7 @@ def test_the_output_kernel_is_the_slope_of_the_softmax():
 
 def test_the_bayes_kernel_of_a_markov_chain_is_its_eigenvalue_at_lag_0_alone():
     kernels = measure.lag_kernels(two_layers(), mess3(zeta=0.4, q=1))
-    np.testing.assert_allclose([kernels.bayes[0], kernels.belief[0]], [[0.4, 0, 0, 0], [1, 0, 0, 0]], atol=1e-6)
+    np.testing.assert_allclose([kernels.bayes[0], kernels.belief[0]], [[0.4, 0, 0, 0], [1, 0, 0, 0]], atol=1e-8)
     np.testing.assert_allclose(kernels.wiener[0], [1, 0, 0, 0], atol=1e-6)
 
 
