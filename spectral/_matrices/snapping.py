@@ -132,7 +132,7 @@ def _denominator(rows: Floats, eps: float) -> int | None:
     if eps < SINGLE:
         nearest_fractions = [Fraction(value).limit_denominator(10**7) for value in values[:64]]
         larger.append(math.lcm(*(fraction.denominator for fraction in nearest_fractions)))
-    candidates = np.array([*range(1, _SCANNED_DENOMINATORS), *sorted(d for d in larger if d < 1 / eps)], dtype=float)
+    candidates = np.append(np.arange(1.0, _SCANNED_DENOMINATORS), sorted(d for d in larger if d < 1 / eps))
     tolerances = _tolerance(values, eps)
     for value, tolerance in zip(values, tolerances, strict=True):
         numerators = (value * candidates).round()
