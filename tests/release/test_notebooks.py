@@ -18,7 +18,6 @@ ANSWERS = {
     ],
     "phase_diagram": ["else if a + b <= 3/2", "H_min = 3 for", "1 < a + b <= 3/2", r"\begin{cases}"],
 }
-TRAINS = {"from_tokens"}
 
 
 def outputs(notebook):
@@ -33,9 +32,8 @@ def check(notebook, name):
     assert not any(output.output_type == "error" for output in shown)
 
 
-@pytest.mark.parametrize(
-    "path", [pytest.param(path, id=path.stem, marks=[pytest.mark.slow] * (path.stem in TRAINS)) for path in NOTEBOOKS]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_it_runs_and_leaves_no_file(path, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
     monkeypatch.delenv("MPLBACKEND", raising=False)  # The kernel then draws inline.

@@ -14,6 +14,7 @@ import typing
 from pathlib import Path
 
 import numpy as np
+import pytest
 import sympy
 import torch
 
@@ -129,6 +130,7 @@ def key_paths(value, path):
             yield from key_paths(item, f"{path}[]")
 
 
+@pytest.mark.slow
 def test_json_keys(command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("empirical._training.execution.available_cores", lambda: 1)

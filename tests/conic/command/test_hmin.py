@@ -144,6 +144,7 @@ def test_the_latex_table_compiles(command, tmp_path):
     "words",
     [["0.7"], ["-0.5"], ["0", "--first-lag", 1], ["0.1", "-0.9", "--max-lag", 999], ["0.7", "0.4", "-0.5", "0"]],
 )
+@pytest.mark.slow
 def test_every_shape_of_cover_is_drawn(command, tmp_path, words):
     assert command(main, "--plot", tmp_path / "cone.svg", "--zeta", *words).status == 0
     assert "<svg" in (tmp_path / "cone.svg").read_text()

@@ -45,6 +45,7 @@ def test_a_source_counts_as_its_modes_do(process, modes):
 
 @settings(max_examples=20)
 @given(st.sampled_from([process for process, _ in WITH_MODES] + [spectral.rrxor(), spectral.noisy_cycle()]), st.data())
+@pytest.mark.slow
 def test_a_change_of_basis_changes_no_probability_and_no_count(process, data):
     size = process.state_count
     basis = sp.Matrix(size, size, data.draw(st.lists(st.integers(-3, 3), min_size=size**2, max_size=size**2)))

@@ -51,6 +51,7 @@ def test_the_profiles_span_the_two_decays(count):
     assert count.patterns.max(axis=0).tolist() == [1, 1]
 
 
+@pytest.mark.slow
 def test_short_sequences_give_the_same_gains(true_gains):
     count = conic.from_data(two_factors(100_000, 10))
     assert (count.h_data, count.notes) == (2, [])

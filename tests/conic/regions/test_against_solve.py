@@ -101,6 +101,7 @@ probabilities = st.sampled_from([0, 1, HALF, THIRD, 2 * THIRD, QUARTER, 3 * QUAR
 @pytest.mark.parametrize("name", PROCESSES)
 @settings(max_examples=12)
 @given(st.tuples(probabilities, probabilities, probabilities), st.sampled_from(LAGS[:2] + LAGS[-1:]))
+@pytest.mark.slow
 def test_named_processes(name, numbers, lags):
     point = dict(zip((a, b, c), numbers, strict=True))
     formula = regions(tuple(PROCESSES[name]), lags[0], max_lag=lags[1])

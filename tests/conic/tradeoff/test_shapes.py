@@ -85,6 +85,7 @@ def shapes_ruled_out(process):
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_a_shape_below_a_lower_bound_keeps_a_loss_on_a_long_window(spectrum):
     process = read_factors(spectrum)
     assert min(excess_by_shape(process, shapes_ruled_out(process), max_lag=16)) > 1e-13

@@ -67,6 +67,7 @@ def test_a_good_model_gets_no_warning():
         (TRAINED, {"order": "paper", "assumed": set()}, "The likely cause is too little training or too few heads"),
     ],
 )
+@pytest.mark.slow
 def test_a_wrong_assumption_is_named(model, options, cause):
     (warning,) = warnings(model, **options)
     assert cause in warning

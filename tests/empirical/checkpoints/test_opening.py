@@ -105,6 +105,7 @@ def test_the_process_must_be_given_and_fit_the_vocabulary(refusal, tmp_path):
         empirical.load_model(TRAINED, heads=3)
 
 
+@pytest.mark.slow
 def test_a_trained_model_gives_its_recorded_logits_kl_and_alpha(command, tmp_path):
     logits = empirical.load_model(TRAINED)(torch.tensor([RECORD["tokens"]]))[0, -1]
     np.testing.assert_allclose(logits.detach(), RECORD["last_logits"], atol=1e-4)

@@ -16,6 +16,8 @@ from empirical._model.hugging_face_model import HuggingFaceModel
 from empirical._model.vocabulary import find_vocabulary
 from spectral import FactoredProcess, InputError, mess3
 
+pytestmark = pytest.mark.slow
+
 WORDS = ["<unk>", "<s>", "x", "C", "B", "A", "y", "z"]
 SIZES = {"vocab_size": len(WORDS), "hidden_size": 8, "num_hidden_layers": 2, "num_attention_heads": 2}
 SIZES |= {"max_position_embeddings": 20, "initializer_range": 0.4, "bos_token_id": 1, "eos_token_id": 1}

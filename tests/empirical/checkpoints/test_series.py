@@ -42,6 +42,7 @@ def save(path, seed, width=8):
     torch.save(empirical.to_transformer_lens(model, 2)[1], path)
 
 
+@pytest.mark.slow
 def test_a_folder_gives_each_checkpoint_in_the_order_of_training(command, tmp_path):
     for step in (0, 900, 10000):
         save(tmp_path / f"{step}.pt", step)

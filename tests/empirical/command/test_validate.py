@@ -47,6 +47,7 @@ def test_ten_steps_are_unresolved(command, tmp_path):
     assert empirical.load_model(answer["runs"][-1]["path"]).architecture.heads == 4
 
 
+@pytest.mark.slow
 def test_the_theorys_own_model_confirms_two_heads_and_refutes_one(command, tmp_path):
     words = ["--zeta", 0.5, -0.5, "--attention-only", "--lag-only", "--width", 24, "--heads", "1,2,3", "--seeds", 3]
     words += ["--steps", 600, "--context", 6]
@@ -101,6 +102,7 @@ sys.exit(_validate_cli.main())
     return subprocess.Popen([sys.executable, "-c", script, *map(str, words)], stderr=subprocess.PIPE)
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_bits_of_an_unbroken_one_in_workers(command, tmp_path, monkeypatch):
     words = [*SMALL, "--steps", 300, "--heads", 1, 2, "--seeds", 1, "--json", "--out"]
     with launch(1, *words, tmp_path / "killed") as victim:
@@ -133,6 +135,7 @@ def test_a_killed_deep_run_resumes_to_the_same_bits(command, tmp_path):
         torch.testing.assert_close(resumed.state_dict(), whole.state_dict(), rtol=0, atol=0)
 
 
+@pytest.mark.slow
 def test_layers_count_the_heads_of_each_and_shapes_reuse_those_models(command, tmp_path):
     words = ["--zeta", 0.9, 0.45, -0.5, "--width", 8, "--steps", 2, "--seeds", 1, "--lag-only", "--out", tmp_path]
     answer = json.loads(command(main, *words, "--layers", 2, "--json").out)
@@ -187,6 +190,7 @@ def test_counts_and_a_start_are_kept_with_the_run(command, tmp_path, monkeypatch
     assert "another start" in command(main, *words(start=[0, 1]), "--out", started["folder"]).err
 
 
+@pytest.mark.slow
 def test_workers_end_with_their_parent(tmp_path):
     with launch(2, *SMALL, "--steps", 10**6, "--heads", 1, 2, "--seeds", 1, "--out", tmp_path) as victim:
         assert b"Training" in victim.stderr.readline()

@@ -195,6 +195,7 @@ def test_the_token_shuffle_scores_all_factors_together():
 
 
 @pytest.mark.parametrize("first", [0, 4], ids=["trained", "in context"])
+@pytest.mark.slow
 def test_the_survey_of_a_deep_model(first, monkeypatch):
     monkeypatch.setattr("empirical.measure._trial._BATCH_ENTRIES", 9000)  # Several batches, and the last one short.
     model = random_model(1, 2)

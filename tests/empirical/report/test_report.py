@@ -26,6 +26,7 @@ def few_sequences(monkeypatch):
     monkeypatch.setattr("empirical.measure._trial.SEQUENCES", 256)
 
 
+@pytest.mark.slow
 def test_a_study_writes_an_offline_page_with_its_figures_and_numbers(command, tmp_path):
     words = ["--study", "one-hot", "--width", 12, "--context", 6, "--steps", 20, "--seeds", 2, "--heads", 2]
     answer = json.loads(command(_validate_cli.main, *words, "--out", tmp_path, "--json").out)
@@ -47,6 +48,7 @@ def test_the_studies_hold_the_papers_configurations(refusal):
     assert "compares both" in refusal(_validate_cli.main, "--study", "init", "--init", "default")
 
 
+@pytest.mark.slow
 def test_a_sweep_is_analysed_from_its_folder_and_its_seeds_are_aligned(command, refusal, tmp_path, monkeypatch):
     validation = empirical.validate([0.7, -0.5], TINY, heads=[1, 2], seeds=2, out=tmp_path)
     pair = validation.runs[2:]
@@ -74,6 +76,7 @@ def test_a_sweep_is_analysed_from_its_folder_and_its_seeds_are_aligned(command, 
     assert [row[:3] + row[6:] for row in table.rows] == [["distinct-magnitude", 2, mean, 1, 0.0003, 0.0004]]
 
 
+@pytest.mark.slow
 def test_a_warning_comes_first_and_a_users_text_stays_text(tmp_path):
     name = r"<script>alert(1)</script> $\bad{$"
     process = FactoredProcess([Process(mess3(zeta=-0.5, q=0.9).matrices, name=name), mess3(0.1, "1/3")])

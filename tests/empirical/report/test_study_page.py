@@ -12,6 +12,8 @@ from empirical._experiment.summary import validation_text
 from empirical._report import document, verdict_sections
 from empirical._report.drawing import Drawing
 
+pytestmark = pytest.mark.slow
+
 TINY = empirical.Settings(width=4, steps=2)
 
 

@@ -34,6 +34,7 @@ def report(validation):
         return made, document.write_document(made, validation.folder).read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_the_page_opens_with_all_that_a_referee_needs(report, validation):
     _, page = report
     in_order = ["The question:", PAPER, "needs 2 heads", "width 12", "20 steps", "is 1e-05 nats", "A head pays"]

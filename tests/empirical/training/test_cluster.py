@@ -22,6 +22,8 @@ from empirical._training import cluster, connection, tasks
 from empirical._training.messages import Advanced
 from spectral import InputError
 
+pytestmark = pytest.mark.slow
+
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 TINY = empirical.Settings(width=12, context=4, steps=6)
 GIB = 2**30

@@ -55,6 +55,7 @@ def test_a_missing_card_and_apples_gpu_are_named(a_card, refusal, tmp_path):
     assert "lack float64" in refusal(main, *TINY, "--device", "MPS", "--out", tmp_path)
 
 
+@pytest.mark.slow
 def test_another_process_tries_the_card_and_the_cpu_stands_in(a_card, command, tmp_path, monkeypatch, caplog):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")  # So the real torch of that process finds the card unusable.
     assert command(main, *TINY, "--out", tmp_path).status == 0
@@ -164,6 +165,7 @@ def test_a_capture_uses_tf32_and_restores_the_callers_older_setting(fake_cuda, c
         torch.set_float32_matmul_precision("highest")
 
 
+@pytest.mark.slow
 def test_a_notebook_that_switched_gradients_off_gets_the_same_model(tmp_path):
     def loss(folder):
         settings = empirical.Settings(width=4, context=3, steps=3)

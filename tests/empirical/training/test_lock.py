@@ -70,6 +70,7 @@ def test_another_failure_is_not_taken_for_a_missing_flock(tmp_path):
 
 
 @pytest.mark.parametrize("elsewhere", [False, True])
+@pytest.mark.slow
 def test_a_second_process_is_refused_until_the_first_is_killed(holder, tmp_path, elsewhere):
     if elsewhere:  # Then its process id proves nothing.
         lease = tmp_path / ".lock.lease"

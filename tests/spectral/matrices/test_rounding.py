@@ -55,6 +55,7 @@ def test_a_generic_process_keeps_every_mode_even_those_that_decay_fast(dtype):
     assert "were rounded" in warning
 
 
+@pytest.mark.slow
 def test_long_numbers_are_rounded_on_the_page_and_exact_in_json(command, tmp_path):
     transition = np.random.default_rng(0).dirichlet(np.ones(4), 4)
     array = emitted(transition, 0)

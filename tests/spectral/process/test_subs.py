@@ -67,6 +67,7 @@ def test_a_pole_is_refused():
 @pytest.mark.parametrize(
     "build", [lambda: spectral.rrxor(p), lambda: spectral.mr_name(p, q), lambda: spectral.noisy_cycle(4, p)]
 )
+@pytest.mark.slow
 def test_projectors_in_symbols_where_a_coefficient_is_zero(build):
     process, k = build(), sp.Symbol("k", integer=True, nonnegative=True)
     values = {symbol: sp.Rational(1, 3 + n) for n, symbol in enumerate(sorted(process.free_symbols, key=str))}
