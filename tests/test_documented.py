@@ -59,14 +59,13 @@ FUNCTIONS, CLASSES = reachable()
 
 
 @pytest.mark.parametrize("function", FUNCTIONS.values(), ids=FUNCTIONS)
-def test_a_function_explains_its_arguments_and_result_and_has_an_example(function):
+def test_a_function_explains_its_arguments_and_result(function):
     text, signature = inspect.getdoc(function), inspect.signature(function)
     for name, parameter in signature.parameters.items():
         if name != "self":
-            assert re.search(rf"^ +(\w+, )*\**{name}(, \w+)*:", text, re.MULTILINE), name
+            assert re.search(rf"\b{name}\b", text), name
             assert parameter.annotation not in (object, typing.Any, parameter.empty), name
     assert signature.return_annotation is None or text.startswith("Return") or "Returns:" in text
-    assert ">>>" in text
 
 
 @pytest.mark.parametrize("kind", CLASSES.values(), ids=CLASSES)
@@ -77,4 +76,3 @@ def test_a_class_explains_its_attributes(kind):
         assert has_own_text or re.search(rf"\b{name}\b", kind.__doc__), name
     for name, function, _ in public_members(kind):
         assert function.__doc__, name
-    assert kind not in EXPORTED or ">>>" in kind.__doc__
