@@ -3,25 +3,28 @@
 from spectral._support.about import FORMAT_VERSIONS, PAPER, stamp, version
 from spectral._support.axes import given_or_new_axes
 from spectral._support.command import Parser, run
-from spectral._support.display import Block, Displayed, blocks_text
+from spectral._support.document import Block, Document, Formula, Picture, Section, Terms, leaves
 from spectral._support.errors import quoted, require_choice
 from spectral._support.escaping import latex_text
 from spectral._support.files import (
     figure_path,
+    holds_ours,
     json_bytes,
     make_folder,
     output_path,
     read_json,
+    require_replaceable,
     save_figure,
     user_path,
     write_atomically,
 )
 from spectral._support.floats import Floats
-from spectral._support.notes import Note, distinct_notes, note_about, warnings_among
+from spectral._support.notes import Note, distinct_notes, info, note_about, warning, warnings_among
 from spectral._support.table import TABLE_FORMATS, Cell, Column, Table
 from spectral._support.terminal import text_table
 from spectral._support.waiting import progress
-from spectral._support.wording import counted, listing, paragraph
+from spectral._support.wording import counted, listing, number_text, paragraph
+from spectral._support.writers import Displayed, blocks_latex, blocks_markdown, blocks_text, page_html
 
 __all__ = [
     "FORMAT_VERSIONS",
@@ -31,32 +34,46 @@ __all__ = [
     "Cell",
     "Column",
     "Displayed",
+    "Document",
     "Floats",
+    "Formula",
     "Note",
     "Parser",
+    "Picture",
+    "Section",
     "Table",
+    "Terms",
+    "blocks_latex",
+    "blocks_markdown",
     "blocks_text",
     "counted",
     "distinct_notes",
     "figure_path",
     "given_or_new_axes",
+    "holds_ours",
+    "info",
     "json_bytes",
     "latex_text",
+    "leaves",
     "listing",
     "make_folder",
     "note_about",
+    "number_text",
     "output_path",
+    "page_html",
     "paragraph",
     "progress",
     "quoted",
     "read_json",
     "require_choice",
+    "require_replaceable",
     "run",
     "save_figure",
     "stamp",
     "text_table",
     "user_path",
     "version",
+    "warning",
     "warnings_among",
     "write_atomically",
 ]

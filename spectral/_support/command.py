@@ -29,6 +29,10 @@ class Parser(argparse.ArgumentParser):
         )
         self.add_argument("--version", action="version", version=f"conic-heads {version()}")
 
+    def add_explain(self) -> None:
+        """Add the flag that prints a document's details too."""
+        self.add_argument("--explain", action="store_true", help="also print the definitions and the longer reasoning")
+
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message} (see {self.prog} --help)")
 

@@ -2,6 +2,7 @@
 
 import io
 import json
+import mmap
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -63,19 +64,38 @@ def make_folder(path: Path) -> None:
         raise InputError(f"cannot make the folder {str(path)!r}: {error.strerror}") from None
 
 
-def output_path(text: str) -> Path:
-    """Return a path that a result can be written to, checked before the work starts."""
+def holds_ours(path: Path, mark: str) -> bool:
+    """Return whether a file bears a mark that we write, such as the name of a format."""
+    try:
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            return content.find(mark.encode()) >= 0
+    except (OSError, ValueError):  # It is missing, unreadable or empty.
+        return False
+
+
+def require_replaceable(path: Path, mark: str) -> None:
+    """Refuse to write over anything but an earlier output of the same kind. That spares every input too."""
+    if os.path.isfile(path) and os.path.getsize(path) and not holds_ours(path, mark):
+        raise InputError(
+            f"{str(path)!r} exists, and is not an earlier output of this kind, so it is left as it is; "
+            "choose another name, or delete it"
+        )
+
+
+def output_path(text: str, kind: str = "certificate") -> Path:
+    """Return a path that a stored document or a "figure" can be written to, checked before the work starts."""
     path = user_path(text)
     if os.path.isdir(path):
         raise InputError(f"cannot write {text!r}: it is a folder, not a file name")
     if not os.path.isdir(path.parent):
         raise InputError(f"cannot write {text!r}: there is no folder {str(path.parent)!r}")
+    require_replaceable(path, f"conic-heads {kind}")
     return path
 
 
 def figure_path(text: str) -> Path:
     """Return an `output_path` whose ending names a figure format."""
-    path = output_path(text)
+    path = output_path(text, "figure")
     if path.suffix[1:].lower() not in FIGURE_FORMATS:
         raise InputError(f"cannot draw {text!r}: the name must end in .{', .'.join(FIGURE_FORMATS)}")
     return path
@@ -86,7 +106,7 @@ def save_figure(figure: "Figure", path: Path) -> None:
 
     buffer = io.BytesIO()
     with rc_context({"pdf.fonttype": 42}):  # Many publishers refuse the default, Type 3.
-        figure.savefig(buffer, format=path.suffix[1:].lower(), dpi=150)
+        figure.savefig(buffer, format=path.suffix[1:].lower(), dpi=150, metadata={"Creator": "conic-heads figure"})
     write_atomically(path, buffer.getvalue())
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from spectral._support.escaping import NUMBER, csv_text, latex_text, markdown_text, one_line
 from spectral._support.terminal import text_table
-from spectral._support.wording import paragraph
+from spectral._support.wording import number_text, paragraph
 
 Cell = str | int | float | bool | None
 """None is an empty cell. Give an exact number as text, such as "-5/7"."""
@@ -27,11 +27,13 @@ class Column:
 
     title: str
     digits: str = ""
-    """The format of its floats, such as ".2e". CSV and JSON keep every digit."""
+    """The format of its floats, such as ".2e". The default is about three digits. CSV and JSON keep every digit."""
     key: str | None = None
     """Its name in CSV and JSON, if that is not the title."""
     latex: str | None = None
     """Its title in LaTeX, if that is not the title as text. It is not escaped, so it must not be a user's."""
+    shown: bool = True
+    """Whether it is there for people, and not only in CSV and JSON."""
 
 
 class Table:
@@ -46,6 +48,10 @@ class Table:
          heads       KL
              1  1.2e-03
              2  0.0e+00
+        >>> print(table.to_csv())
+        heads,KL
+        1,0.00123
+        2,0.0
     """
 
     def __init__(
@@ -55,10 +61,20 @@ class Table:
         rows: Iterable[Sequence[Cell]],
         notes: Iterable[str] = (),
         left: int = 0,
+        *,
+        name: str = "",
+        source: str = "",
+        shown: bool = True,
     ) -> None:
-        """Make a table whose first `left` columns are aligned left. The notes stand below it, except in CSV."""
+        """Make a table whose first `left` columns are aligned left. The notes stand below it, except in CSV.
+
+        A report writes a table that has a `name` to a CSV file too, or only to that if it is not `shown`. `source` is
+        the place in the paper to compare it with.
+        """
+        self.name, self.source, self.shown = name, source, shown
         self._title = title
         self._columns = [Column(column) if isinstance(column, str) else column for column in columns]
+        self._shown_columns = [column for column in self._columns if column.shown]
         self._rows = [[cell.item() if isinstance(cell, np.generic) else cell for cell in row] for row in rows]
         self._notes = [str(note) for note in notes]
         self._left = left
@@ -67,11 +83,6 @@ class Table:
         """Return a header and the rows as CSV, with every digit of each number.
 
         Text that a spreadsheet would run as a formula gets an apostrophe in front.
-
-        Examples:
-            >>> print(Table("Losses", ["name", Column("KL", ".1e")], [["=a", 0.00123]]).to_csv())
-            name,KL
-            '=a,0.00123
         """
         lines = []
         rows: list[Sequence[Cell]] = [self._keys(), *self._rows]
@@ -82,33 +93,17 @@ class Table:
         return "\n".join(lines)
 
     def to_markdown(self) -> str:
-        """Return the title, the table and its notes as Markdown.
-
-        Examples:
-            >>> print(Table("Losses", ["heads"], [[1]]).to_markdown())
-            **Losses**
-            <BLANKLINE>
-            | heads |
-            | ---: |
-            | 1 |
-        """
-        header = [markdown_text(column.title) for column in self._columns]
+        """Return the title, the table and its notes as Markdown."""
+        header = [markdown_text(column.title) for column in self._shown_columns]
         rule = ["---" if side == "left" else "---:" for side in self._sides()]
         lines = [f"| {' | '.join(row)} |" for row in [header, rule, *self._shown_rows(markdown_text)]]
         title = [f"**{markdown_text(self._title).strip()}**"] if self._title else []
         return "\n\n".join([*title, "\n".join(lines), *map(markdown_text, self._notes)])
 
     def to_latex(self) -> str:
-        r"""Return a `table` environment that needs no package. Its caption is the title and the notes.
-
-        Examples:
-            >>> print(Table("Losses", [Column("KL", ".1e")], [[0.00123]]).to_latex())
-            \begin{table}[ht]...
-            $1.2 \times 10^{-3}$ \\
-            ...
-        """
+        """Return a `table` environment that needs no package. Its caption is the title and the notes."""
         title = [f"{self._title.removesuffix('.')}."] if self._title else []
-        header = [column.latex or latex_text(column.title) for column in self._columns]
+        header = [column.latex or latex_text(column.title) for column in self._shown_columns]
         return "\n".join(
             [
                 r"\begin{table}[ht]\centering\footnotesize\setlength{\tabcolsep}{3pt}",
@@ -125,43 +120,44 @@ class Table:
         """Return the title, the notes and an object for each row. `pandas.DataFrame` takes the rows as they are.
 
         A float that is not finite becomes None.
-
-        Examples:
-            >>> Table("Losses", ["heads", "KL"], [[1, 0.00123]]).to_json()
-            {'title': 'Losses', 'rows': [{'heads': 1, 'KL': 0.00123}], 'notes': []}
         """
         rows = [dict(zip(self._keys(), map(_json_cell, row), strict=True)) for row in self._rows]
         return {"title": self._title, "rows": rows, "notes": list(self._notes)}
 
     def __repr__(self) -> str:
-        header = [one_line(column.title) for column in self._columns]
+        header = [one_line(column.title) for column in self._shown_columns]
         table = text_table(header, self._shown_rows(one_line), self._left)
         return "\n".join(filter(None, [paragraph(self._title), table, paragraph(*self._notes)]))
 
     def _repr_html_(self) -> str:
+        return PLAIN_HTML.format(self.to_html())
+
+    def to_html(self) -> str:
+        """Return the title, the table and its notes as HTML."""
+
         def line(tag: str, cells: Sequence[str]) -> str:
             sided = zip(self._sides(), cells, strict=True)
             return (
                 "<tr>" + "".join(f'<{tag} style="text-align: {side}">{cell}</{tag}>' for side, cell in sided) + "</tr>"
             )
 
-        header = line("th", [html.escape(column.title) for column in self._columns])
+        header = line("th", [html.escape(column.title) for column in self._shown_columns])
         body = "".join(line("td", row) for row in self._shown_rows(html.escape))
         title = f"<p><b>{html.escape(self._title)}</b></p>" if self._title else ""
         notes = "".join(f"<p>{html.escape(note)}</p>" for note in self._notes)
         table = f"<table><thead>{header}</thead><tbody>{body}</tbody></table>"
-        return PLAIN_HTML.format(title + table + notes)
+        return title + table + notes
 
     def _keys(self) -> list[str]:
         return [column.key or column.title for column in self._columns]
 
     def _sides(self) -> list[str]:
-        return ["left" if index < self._left else "right" for index in range(len(self._columns))]
+        return ["left" if index < self._left else "right" for index in range(len(self._shown_columns))]
 
     def _shown_rows(self, escape: Callable[[str], str]) -> list[list[str]]:
         """Return the cells as a person reads them."""
         return [
-            [escape(_shown(cell, column)) for cell, column in zip(row, self._columns, strict=True)]
+            [escape(_shown(cell, column)) for cell, column in zip(row, self._columns, strict=True) if column.shown]
             for row in self._rows
         ]
 
@@ -180,7 +176,9 @@ def _shown(cell: Cell, column: Column) -> str:
         return ""
     if isinstance(cell, bool):
         return "yes" if cell else "no"
-    return format(cell, column.digits) if isinstance(cell, float) else str(cell)
+    if not isinstance(cell, float):
+        return str(cell)
+    return format(cell, column.digits) if column.digits else number_text(cell)
 
 
 def _latex_cell(text: str) -> str:

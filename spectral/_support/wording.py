@@ -1,5 +1,6 @@
 """Counts and lists as they stand in a sentence, and sentences as they stand on a screen."""
 
+import math
 import textwrap
 from collections.abc import Sequence
 
@@ -15,6 +16,15 @@ def listing(items: Sequence[str], shown: int = 4) -> str:
     """Return the first items with commas between them, and then how many more there are."""
     text = ", ".join(items[:shown])
     return f"{text} and {len(items) - shown} more" if len(items) > shown else text
+
+
+def number_text(value: float) -> str:
+    """Return a float for reading: three decimals, or three digits where that would hide the value."""
+    if not math.isfinite(value):
+        return "n/a"
+    if value == 0:
+        return "0"
+    return f"{value:.3f}" if 0.01 <= abs(value) < 1000 else f"{value:.2e}"
 
 
 def paragraph(*texts: str) -> str:
