@@ -25,7 +25,7 @@ from empirical._training.optimiser import Optimiser
 _PROGRESS_SECONDS = 0.5
 _CURVE_SHARES = (0, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.25, 0.5, 0.75, 1)
 _CURVE_SEQUENCES = 256
-_CHUNK_ENTRIES = {"cpu": 2**20, "cuda": 2**26}  # Sampling peaks at about 16 bytes an entry.
+_CPU_CHUNK, _CARD_CHUNK = 2**20, 2**26  # Sampling peaks at about 16 bytes an entry.
 _NOT_IN_SNAPSHOTS = ("ln2_w", "ln2_b", "_in", "_out", "ln_final_w", "ln_final_b", "_U")  # Endings of weights' names.
 
 
@@ -151,7 +151,7 @@ def _steps_sampled_at_once(group: Group) -> int:
     process, context = shared.process, shared.settings.context
     widest = max(process.token_count + 1, *(factor.token_count * factor.state_count for factor in process.factors))
     entries_a_step = len(group.members) * shared.recipe.batch * context * (widest + context)
-    return max(1, min(100, _CHUNK_ENTRIES[group.execution.kind] // entries_a_step))
+    return max(1, min(100, (_CPU_CHUNK if group.execution.kind == "cpu" else _CARD_CHUNK) // entries_a_step))
 
 
 def _kl_record(divergence: Divergence) -> dict[str, Any]:
