@@ -9,7 +9,7 @@ from empirical import measure
 from empirical._analysis.diagnosis import diagnose, untrained_warning
 from empirical._analysis.results import Analysis, Checkpoint, ShapeVerdict
 from empirical._checkpoints.opened import Opened
-from empirical._data.sampling import HELD_OUT_SEQUENCES
+from empirical._data.source import HELD_OUT_SEQUENCES
 from empirical._model.interface import OwnModel
 from empirical._model.transformer import Transformer, untrained
 from empirical._model.vocabulary import BosLike, find_vocabulary, in_usual_order

@@ -14,6 +14,7 @@ from empirical._configuration.cores import add_threads_argument, read_threads, u
 from empirical._configuration.extras import require_extra
 from empirical._configuration.memory import keep_freed_memory
 from empirical._configuration.settings import PRESETS, Settings
+from empirical._data.opening import read_source
 from empirical._experiment.studies import STUDIES, study_settings
 from spectral import InputError
 from spectral._input import add_counts_argument, add_spectrum_arguments, print_notes, read_factors, spectrum_argument
@@ -80,7 +81,7 @@ def _validate(args: argparse.Namespace) -> int:
     settings, options = _settings(args), _options(args)
     process = None if args.study else read_factors(spectrum_argument(args), args.q)
     if process is not None:
-        require_trainable(process, settings)
+        require_trainable(read_source(process), settings)
     require_extra("empirical" if args.scheduler is None else "cluster")
     print_notes(process)
     from empirical._experiment.outcome import Validation

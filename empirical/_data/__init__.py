@@ -1,1 +1,1 @@
-"""Sequences with their exact predictions, and a model's distance from those."""
+"""Sources of sequences: a known process with its oracle, or token data."""

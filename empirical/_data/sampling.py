@@ -1,6 +1,5 @@
-"""Sequences and their exact Bayes predictions, sampled on the training device."""
+"""Sequences as tensors, and how those of a process are sampled on the training device."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
@@ -13,25 +12,27 @@ from torch.nn import functional as F
 
 from spectral import FactoredProcess
 
-HELD_OUT_SEQUENCES = 10_240
+Device = torch.device | None
+"""None is the CPU."""
+
 _HELD_OUT_SEED = -1  # Training seeds are never negative.
 
 
 @dataclass(frozen=True)
 class Sequences:
-    """Sampled tokens, with the exact prediction at each position."""
+    """Sequences from a source, with the exact prediction at each position if it has an oracle."""
 
-    tokens: Tensor
-    """(..., context): BOS, then the joint tokens."""
     following: Tensor
-    """(..., context): the token that was sampled after each position."""
-    marginals: list[Tensor]
+    """(..., context): the source's own tokens, each of which is the target of a position."""
+    alphabet: int
+    """The number of tokens, which is also the id of BOS."""
+    marginals: Sequence[Tensor] = ()
     """Each factor's exact prediction, of shape (..., context, subtokens), from the most significant subtoken down."""
 
-    @property
-    def alphabet(self) -> int:
-        """The number of joint tokens, which is also the id of BOS."""
-        return math.prod(marginal.shape[-1] for marginal in self.marginals)
+    @cached_property
+    def tokens(self) -> Tensor:
+        """(..., context): the input of our models, which is BOS and then all but the last of `following`."""
+        return F.pad(self.following[..., :-1], (1, 0), value=self.alphabet)
 
     @cached_property
     def predictions(self) -> Tensor:
@@ -75,15 +76,18 @@ class Sampler:
             subtokens, marginal = _sample_factor(factor, factor_noise)
             following = following * marginal.shape[-1] + subtokens
             marginals.append(marginal)
-        return Sequences(F.pad(following[..., :-1], (1, 0), value=self._bos), following, marginals)
+        return Sequences(following, self._bos, marginals)
 
 
-def held_out(
-    process: FactoredProcess, context: int, count: int, first: int = 0, device: torch.device | None = None
-) -> Sequences:
-    """Return sequences from a stream that no model trains on, of shape (count, ...). Every model gets the same."""
-    sequences = Sampler([process], context, device or torch.device("cpu")).sample([_HELD_OUT_SEED], first, count)
-    return Sequences(sequences.tokens[0], sequences.following[0], [marginal[0] for marginal in sequences.marginals])
+def sample(process: FactoredProcess, seed: int, context: int, count: int, first: int, device: Device) -> Sequences:
+    """Return part of one seed's stream, of shape (count, ...)."""
+    sequences = Sampler([process], context, device or torch.device("cpu")).sample([seed], first, count)
+    return Sequences(sequences.following[0], sequences.alphabet, [marginal[0] for marginal in sequences.marginals])
+
+
+def held_out(process: FactoredProcess, context: int, count: int, first: int = 0, device: Device = None) -> Sequences:
+    """Return sequences from a stream that no model trains on."""
+    return sample(process, _HELD_OUT_SEED, context, count, first, device)
 
 
 def _sample_factor(factor: _Factor, noise: Tensor) -> tuple[Tensor, Tensor]:

@@ -5,7 +5,8 @@ import torch
 from scipy.linalg import solve_triangular
 
 from empirical._data.divergence import kl_between, marginals
-from empirical._data.sampling import HELD_OUT_SEQUENCES, held_out
+from empirical._data.sampling import held_out
+from empirical._data.source import HELD_OUT_SEQUENCES, Oracle
 from empirical._model.transformer import Transformer
 from spectral import FactoredProcess, Process
 from spectral._support import Floats
@@ -44,7 +45,7 @@ def linear_part(model: Transformer, process: FactoredProcess, count: int = HELD_
         data = held_out(process, architecture.context, min(size, count - first), first)
         predicted = model(data.tokens)[..., :-1].double().softmax(-1)
         tokens.append(data.tokens[:, 1:])
-        errors.append(marginals(predicted - data.predictions, process))
+        errors.append(marginals(predicted - data.predictions, Oracle(process)))
 
     subtokens = process.split(torch.cat(tokens).numpy())
     total = 0.0

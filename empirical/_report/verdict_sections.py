@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from empirical._analysis.findings import nudge_caveat
 from empirical._configuration.settings import PRESETS, Settings
 from empirical._configuration.shapes import shape_text
-from empirical._data.sampling import HELD_OUT_SEQUENCES
+from empirical._data.source import HELD_OUT_SEQUENCES
 from empirical._experiment.gain_figure import trained_against_predicted
 from empirical._experiment.loss_figure import loss_against_heads
 from empirical._experiment.outcome import SHAPE_GAINS, Validation

@@ -11,7 +11,6 @@ from torch import Tensor
 
 from empirical._configuration.configuration import Member, identities
 from empirical._configuration.memory import keep_freed_memory
-from empirical._data.divergence import Divergence, kl_to_bayes
 from empirical._data.sampling import Sampler
 from empirical._model.transformer import Architecture, Transformer, untrained
 from empirical._runs.groups import Checkpoint, Group
@@ -21,6 +20,7 @@ from empirical._training.ensemble import Ensemble
 from empirical._training.failures import explaining_failures
 from empirical._training.messages import Advanced, Finished, Message
 from empirical._training.optimiser import Optimiser
+from empirical._training.scoring import Divergence, held_out_kl
 
 _PROGRESS_SECONDS = 0.5
 _CURVE_SHARES = (0, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.25, 0.5, 0.75, 1)
@@ -33,7 +33,7 @@ def initial_model(member: Member) -> Transformer:
     """Return a member before its first step."""
     settings = member.configuration.settings
     architecture = Architecture(
-        vocabulary=member.configuration.process.token_count + 1,
+        vocabulary=member.configuration.source.token_count + 1,
         context=settings.context,
         width=settings.width,
         heads=member.shape[0],
@@ -110,7 +110,7 @@ class Trainer:
         """Note each model's loss at this step, with a snapshot of its embeddings and attention."""
         for index, member in enumerate(self.group.members):
             model = self.ensemble.model(index)
-            divergence = kl_to_bayes(model, member.configuration.process, _CURVE_SEQUENCES)
+            divergence = held_out_kl(model, member.configuration.source, _CURVE_SEQUENCES)
             self._curves[index].append({"step": self.step} | _kl_record(divergence))
             for name, weight in model.weights.items():
                 if not name.endswith(_NOT_IN_SNAPSHOTS):
@@ -128,7 +128,7 @@ class Trainer:
             "configuration": member.configuration.record(),
             "seed": member.seed,
             "execution": asdict(self.group.execution),
-            **_kl_record(kl_to_bayes(model, member.configuration.process)),
+            **_kl_record(held_out_kl(model, member.configuration.source)),
             "curve": self._curves[index],
         }
         return pack("model", dict(model.weights.items()) | snapshots, record)

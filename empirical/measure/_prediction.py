@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from torch import Tensor
 
 from empirical._data.divergence import kl_between, kl_by_factor, marginals
+from empirical._data.source import Oracle
 from empirical.measure._axes import finish
 from empirical.measure._results import Plotted
 from empirical.measure._targets import Targets, tokens_by_factor
@@ -117,7 +118,7 @@ def divergences(trial: Trial, targets: Targets, logits: Tensor) -> Tensor:
 
 def predicted_by_factor(trial: Trial, logits: Tensor) -> list[Tensor]:
     """Return the model's distribution of each factor's next token, given that a token of the process comes next."""
-    return marginals(logits[..., _columns(trial, logits)].double().softmax(-1), trial.process)
+    return marginals(logits[..., _columns(trial, logits)].double().softmax(-1), Oracle(trial.process))
 
 
 def untrained_positions(kl: Floats, context_free: Floats) -> list[int]:
@@ -156,7 +157,7 @@ def _divergences(trial: Trial, targets: Targets, log_chances: Tensor) -> Tensor:
     if trial.vocabulary.in_context:
         log_chances = log_chances.log_softmax(-1)
     bayes = _joint(trial.process, tokens_by_factor(trial.process, targets.next_token))
-    return kl_by_factor(bayes, log_chances, trial.process)
+    return kl_by_factor(bayes, log_chances, Oracle(trial.process))
 
 
 def _joint(process: FactoredProcess, by_factor: tuple[Tensor, ...]) -> Tensor:

@@ -91,7 +91,8 @@ def milliseconds(steps, rounds=7, repeats=25):
 
 def converge(models, reference_step):
     """Seconds a model for a whole `fast` training, its KL, and TransformerLens's seconds a step meanwhile."""
-    from empirical._data.divergence import kl_to_bayes
+    from empirical._data.source import ProcessSource
+    from empirical._training.scoring import held_out_kl
 
     fast, spent, reference = trainer("fast", models), 0.0, []
     while fast.step < fast.group.members[0].configuration.recipe.steps:
@@ -100,7 +101,7 @@ def converge(models, reference_step):
             fast.advance()
         spent += time.process_time() - start
         reference.append(milliseconds({"": reference_step}, 1, 4)[""] / 1e3)
-    return spent / models, kl_to_bayes(fast.ensemble.model(0), PROCESS).total, statistics.mean(reference)
+    return spent / models, held_out_kl(fast.ensemble.model(0), ProcessSource(PROCESS)).total, statistics.mean(reference)
 
 
 def whole_run(*words):

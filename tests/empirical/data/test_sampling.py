@@ -6,9 +6,10 @@ import pytest
 import torch
 from scipy.stats import chisquare
 
-from empirical._data.divergence import kl_to_bayes
 from empirical._data.sampling import Sampler, held_out
+from empirical._data.source import ProcessSource
 from empirical._model.transformer import Architecture, untrained
+from empirical._training.scoring import held_out_kl
 from spectral import FactoredProcess, Process, coin, even_ones, fanizza, mess3, mixture, predictor_losses, tom_quantum
 from spectral._input.spectrum import read_factors
 
@@ -53,7 +54,7 @@ def test_the_kl_of_a_uniform_model_is_the_context_free_one_factor_by_factor():
     model = untrained(Architecture(10, 10, 4, 1, 4, 0))
     model.weights["W_U"].data.zero_()
     model.weights["b_U"].data[9] = -50
-    divergence = kl_to_bayes(model, process)
+    divergence = held_out_kl(model, ProcessSource(process))
     assert divergence.factors == pytest.approx([predictor_losses(f).context_free_kl for f in process.factors], rel=0.02)
     assert divergence.total == pytest.approx(sum(divergence.factors))
 

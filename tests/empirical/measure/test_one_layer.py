@@ -12,10 +12,11 @@ from matplotlib.figure import Figure
 
 import conic
 from empirical import Transformer, compile_cover, measure
-from empirical._data.divergence import kl_to_bayes
 from empirical._data.sampling import held_out
+from empirical._data.source import ProcessSource
 from empirical._model.compiler import compile_heads
 from empirical._model.transformer import Architecture, untrained
+from empirical._training.scoring import held_out_kl
 from empirical.measure._interventions import LagAblation, _shuffled_within_lag
 from spectral import FactoredProcess, InputError, even_ones, mess3, noisy_cycle, predictor_losses, wiener_weights
 from spectral._input.spectrum import read_factors
@@ -52,7 +53,10 @@ def test_a_compiled_model_has_the_theorys_alpha(zeta):
 
 def test_a_compiled_model_predicts_about_as_well_as_eq_3():
     process = read_factors([0.5, -0.5])
-    assert kl_to_bayes(compiled(0.5, -0.5), process, 2048).total < 2 * predictor_losses(process).constrained_kl
+    assert (
+        held_out_kl(compiled(0.5, -0.5), ProcessSource(process), 2048).total
+        < 2 * predictor_losses(process).constrained_kl
+    )
 
 
 def test_compiling_follows_the_process_and_refuses_another():
@@ -189,8 +193,8 @@ def test_a_shuffle_within_lags_moves_weights_along_their_diagonal_only():
 def test_the_ablation_of_all_lags_from_1_costs_what_a_model_without_them_loses():
     without = compile_heads(read_factors([0.7]), np.ones((1, 1)), np.zeros((8, 1)))
     gap = (
-        kl_to_bayes(without, read_factors([0.7]), 1024).total
-        - kl_to_bayes(compiled(0.7), read_factors([0.7]), 1024).total
+        held_out_kl(without, ProcessSource(read_factors([0.7])), 1024).total
+        - held_out_kl(compiled(0.7), ProcessSource(read_factors([0.7])), 1024).total
     )
     assert measure.lag_ablation(compiled(0.7), [0.7]).rise[0, 0] == pytest.approx(gap, rel=0.02)
 

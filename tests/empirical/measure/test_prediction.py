@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 import torch
 
-from empirical._data.divergence import kl_to_bayes
+from empirical._data.source import ProcessSource
 from empirical._model.interface import OwnModel
 from empirical._model.transformer import Architecture, Transformer, untrained
 from empirical._model.vocabulary import Vocabulary, find_vocabulary
+from empirical._training.scoring import held_out_kl
 from empirical.measure._prediction import measure_prediction, predicted_by_factor, untrained_positions
 from empirical.measure._survey import survey
 from empirical.measure._trial import Batch, Trial
@@ -23,7 +24,10 @@ def trial_of(model, process, **choices):
 def test_the_kl_is_the_one_that_training_reports(order):
     process = FactoredProcess([mess3(zeta=0.7), no_consecutive_ones()], order)
     model = untrained(Architecture(7, 5, 8, 1, 4, 6, later_heads=(2,)), init="default")
-    prediction, reported = measure_prediction(trial_of(model, process), 300), kl_to_bayes(model, process, 300)
+    prediction, reported = (
+        measure_prediction(trial_of(model, process), 300),
+        held_out_kl(model, ProcessSource(process), 300),
+    )
     assert [prediction.kl, *prediction.factor_kl] == pytest.approx([reported.total, *reported.factors])
 
 

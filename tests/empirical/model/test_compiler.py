@@ -5,8 +5,9 @@ import pytest
 
 import conic
 from empirical import compile_cover, measure
-from empirical._data.divergence import kl_to_bayes
 from empirical._data.sampling import held_out
+from empirical._data.source import ProcessSource
+from empirical._training.scoring import held_out_kl
 from spectral import InputError
 from spectral._input import read_factors
 
@@ -46,7 +47,9 @@ def test_the_measured_kernel_is_that_of_eq_3_after_both_layers_and_not_before():
 def test_two_layers_of_one_head_predict_as_one_layer_of_three_does():
     process = read_factors([0.9, 0.45, -0.5])
     deep, wide = compile_cover(conic.depth(process, 2)), compile_cover(conic.solve(process, first_lag=1))
-    assert kl_to_bayes(deep, process, 512).total == pytest.approx(kl_to_bayes(wide, process, 512).total, rel=0.01)
+    assert held_out_kl(deep, ProcessSource(process), 512).total == pytest.approx(
+        held_out_kl(wide, ProcessSource(process), 512).total, rel=0.01
+    )
 
 
 def test_what_cannot_be_compiled_is_refused():

@@ -8,11 +8,12 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from empirical import load_model
 from empirical._data import divergence
-from empirical._data.prefixes import held_out_prefixes
 from empirical._data.sampling import held_out
+from empirical._data.source import Oracle, ProcessSource
 from empirical._model import first_layer, frozen
 from empirical._model.first_layer import FirstLayer
 from empirical._model.transformer import Architecture, Transformer, untrained, weight_shapes
+from empirical._training.scoring import _held_out_prefixes, held_out_kl
 from spectral import FactoredProcess, even_ones, mess3
 
 PROCESS = FactoredProcess([mess3(zeta=0.7), even_ones()])  # Some of its tokens are impossible at times.
@@ -42,8 +43,8 @@ def test_the_kl_over_distinct_prefixes_is_that_over_all_positions(changes, monke
     count = 200 if model.architecture.context < 10 else 4
     sequences = held_out(PROCESS, model.architecture.context, count)
     log_chances = model(sequences.tokens).double().log_softmax(-1)[..., :-1]
-    plain = divergence.kl_by_factor(sequences.predictions, log_chances, PROCESS).mean((0, 1))
-    found = divergence.kl_to_bayes(model, PROCESS, count)
+    plain = divergence.kl_by_factor(sequences.predictions, log_chances, Oracle(PROCESS)).mean((0, 1))
+    found = held_out_kl(model, ProcessSource(PROCESS), count)
     assert [found.total, *found.factors] == pytest.approx(plain.tolist(), rel=1e-5)
 
 
@@ -85,7 +86,7 @@ def test_a_loaded_model_has_gradients_on_a_large_batch():
 
 
 def test_each_prefix_is_listed_once_with_its_count():
-    prefixes = held_out_prefixes(PROCESS, 4, 300, 0, torch.device("cpu"))
+    prefixes = _held_out_prefixes(ProcessSource(PROCESS), 4, 300, 0, torch.device("cpu"))
     everywhere = [tuple(row[:length]) for row in prefixes.tokens.tolist() for length in range(1, 5)]
     listed = {everywhere[place]: count for place, count in zip(prefixes.places, prefixes.counts.tolist(), strict=True)}
     assert len(listed) == len(prefixes.places)
@@ -106,7 +107,7 @@ def test_in_a_cards_chunks_the_papers_model_is_scored_in_few_operations(monkeypa
         FactoredProcess([mess3(zeta=0.7), mess3(zeta=-0.5)]),
         untrained(Architecture(10, 10, 120, 2, 60, 480)),
     )
-    divergence.kl_to_bayes(model, process)  # The first model of a run also draws the sequences.
+    held_out_kl(model, ProcessSource(process))  # The first model of a run also draws the sequences.
     with Counting() as operations:
-        divergence.kl_to_bayes(model, process)
+        held_out_kl(model, ProcessSource(process))
     assert 0 < operations.count < 300
