@@ -7,7 +7,7 @@ puts the innermost part on standard error once the command has taken a few secon
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -22,31 +22,44 @@ _TICK_SECONDS = 0.2
 
 
 @dataclass
-class _Stage:
+class Stage:
+    """A part of the work. Calling it counts an amount as done."""
+
     label: str
     total: float | None
     done: float = 0
+    _first: tuple[float, float] | None = None  # The time and the amount at the first count, since work may resume.
 
-    def advance(self, amount: float = 1) -> None:
-        self.done += amount
+    def __call__(self, amount: float = 1) -> None:
+        self.to(self.done + amount, self.total)
+
+    def to(self, done: float, total: float | None) -> None:
+        """Say how much is done in all, and out of how much."""
+        self.done, self.total = done, total
+        self._first = self._first or (time.monotonic(), done)
 
     def __str__(self) -> str:
-        if self.total:
-            return f"{self.label}: {min(self.done / self.total, 1):.0%}"
-        return f"{self.label}: {self.done:,.0f} so far" if self.done else self.label
+        if not self.total:
+            return f"{self.label}: {self.done:,.0f} so far" if self.done else self.label
+        text = f"{self.label}: {min(self.done / self.total, 1):.0%}"
+        if self._first is None or not self._first[1] < self.done < self.total:
+            return text
+        pace = (time.monotonic() - self._first[0]) / (self.done - self._first[1])
+        minutes, seconds = divmod(round(pace * (self.total - self.done)), 60)
+        return f"{text}, about {minutes}:{seconds:02} left"
 
 
 class _Display:
     """One line that is redrawn in a terminal, or a new line now and then in a log."""
 
     def __init__(self) -> None:
-        self._stages: list[_Stage] = []
+        self._stages: list[Stage] = []
         self._lock = threading.Lock()
         self._began = time.monotonic()
         self._next_log = 0.0
         self._live: Live | None = None
 
-    def open(self, stage: _Stage) -> None:
+    def open(self, stage: Stage) -> None:
         with self._lock:
             self._stages.append(stage)
 
@@ -82,7 +95,7 @@ _display: ContextVar[_Display | None] = ContextVar("display", default=None)
 
 
 @contextmanager
-def progress(label: str, total: float | None = None) -> Iterator[Callable[..., None]]:
+def progress(label: str, total: float | None = None) -> Iterator[Stage]:
     """Mark a part of the work that can be slow. It yields `advance(amount=1)`, which counts towards `total`.
 
     Parts may be nested. Outside a command this does nothing.
@@ -91,11 +104,11 @@ def progress(label: str, total: float | None = None) -> Iterator[Callable[..., N
     ...     for heads in range(3):
     ...         advance()
     """
-    stage, display = _Stage(label, total), _display.get()
+    stage, display = Stage(label, total), _display.get()
     if display:
         display.open(stage)
     try:
-        yield stage.advance
+        yield stage
     finally:
         if display:
             display.close()
