@@ -6,10 +6,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.optimize import minimize
-from scipy.special import rel_entr
 
+from empirical._analysis.rivals import has_memory, nearest_mess3, refit
 from empirical._checkpoints.lens_layouts import with_heads
 from empirical._checkpoints.opened import Assumption
 from empirical._configuration.settings import Settings
@@ -19,18 +17,19 @@ from empirical._model.transformer import ACTIVATIONS, Transformer
 from empirical._model.vocabulary import find_vocabulary
 from empirical.measure._prediction import ModelLoss, measure_prediction, predicted_by_factor
 from empirical.measure._trial import Batch, Trial
-from spectral import FactoredProcess, InputError, NumericProcess, mess3, predictor_losses
-from spectral._support import Floats
+from spectral import FactoredProcess, InputError, predictor_losses
+from spectral._support import Note, warning
 
 _SEQUENCES = 256
+_FITTED_POSITIONS = 32
 _GAIN = 3  # An explanation must lower the KL by this factor.
+_FREE_FIT_SHARE = 0.01  # Below this share of the context-free KL, a free fit may just follow a good model's errors.
 _MAX_TRIED_HEADS = 12
-_RANGES = [(-0.5, 0.99), (0.34, 0.99)]  # Of zeta and q.
-_NO_MEMORY = 2e-3  # Below this zeta (q - 1/3)^2, a token moves the next one's probability by under 0.003.
 _GUESSES: dict[Assumption, str] = {
     "LayerNorm": "a model trained without LayerNorm",
     "process": "another process or zeta",
 }
+_LEAD = "The model predicts the stated process badly (KL {kl:.1e}), so the measurements below may mean little. "
 
 
 class _Explanation(NamedTuple):
@@ -38,53 +37,56 @@ class _Explanation(NamedTuple):
     cause: str
 
 
-def untrained_warning(trial: Trial, prediction: ModelLoss) -> list[str]:
+def untrained_warning(trial: Trial, prediction: ModelLoss) -> list[Note]:
     """Return a warning if some positions look untrained, and otherwise none."""
     positions = prediction.untrained_positions
     if not positions:
         return []
-    if len(positions) == 1:
-        subject = f"Position {positions[0]} (counted from 0) looks untrained: its KL is"
-    else:
-        subject = f"{len(positions)} positions from {positions[0]} on (counted from 0) look untrained: their KL is"
+    subject = "Position {first} (counted from 0) looks untrained: its KL is"
+    if len(positions) > 1:
+        subject = "{count} positions from {first} on (counted from 0) look untrained: their KL is"
     cause = "have been trained to predict EOS" if trial.vocabulary.eos is not None else "have had no target"
-    return [
-        f"{subject} {prediction.by_position[positions].mean():.1e}, and that of the others "
-        f"{prediction.trained_kl:.1e}. The end of the context may {cause}. The probes and kernels use all positions; "
-        f"--context {positions[0]} keeps to the trained ones."
-    ]
+    wording = (
+        subject + " {kl:.1e}, and that of the others {others:.1e}. The end of the context may {cause}. The probes and "
+        "kernels use all positions; --context {first} keeps to the trained ones."
+    )
+    kls = {"kl": float(prediction.by_position[positions].mean()), "others": prediction.trained_kl}
+    return [warning("untrained-positions", wording, first=positions[0], count=len(positions), cause=cause, **kls)]
 
 
-def diagnose(trial: Trial, prediction: ModelLoss, assumed: Collection[Assumption]) -> list[str]:
-    """Return no warning, or one that says that the model predicts badly and names the likely cause.
+def diagnose(trial: Trial, prediction: ModelLoss, assumed: Collection[Assumption]) -> list[Note]:
+    """Return no warning, or one of the kind "poor-prediction", which names the likely cause.
 
     Each alternative to what was `assumed` is tried. One under which the model predicts far better is the likely cause.
     """
     if trial.vocabulary.in_context:  # Nobody claims that it was trained on the process.
         return []
-    trial = replace(trial, positions=min(prediction.untrained_positions, default=trial.positions))
+    # The last position is often untrained, and under a wrong assumption that does not show.
+    trial = replace(trial, positions=min(prediction.untrained_positions, default=max(3, trial.positions - 1)))
     kl, stated = prediction.trained_kl, _quick_kl(trial)
     is_poor = kl > CONVERGED_KL
     tried = [_Explanation(_quick_kl(other), cause) for other, cause in _alternatives(trial, assumed, is_poor)]
     best = min(tried, default=_Explanation(math.inf, ""))
-    could_be_mess3 = "process" in assumed and all(factor.token_count == 3 for factor in trial.process.factors)
-    if _GAIN * best.kl > stated and is_poor and could_be_mess3:
-        best = _nearest_mess3(trial)
-
-    lead = f"The model predicts the stated process badly (KL {kl:.1e}), so the measurements below may mean little."
+    if _GAIN * best.kl > stated and is_poor and "process" in assumed:
+        best = _other_process(trial, stated, prediction.context_free_kl)
     if _GAIN * best.kl <= stated and stated > CONVERGED_KL / 10:
-        return [f"{lead} The likely cause is {best.cause}: that gives a KL of {best.kl:.1e}."]
+        wording = _LEAD + "The likely cause is {cause}: that gives a KL of {explained_kl:.1e}."
+        return [warning("poor-prediction", wording, kl=kl, cause=best.cause, explained_kl=best.kl)]
+
     baseline, baseline_kl = _baseline(trial, prediction)
     if converged(kl, baseline_kl):
         return []
     causes = [*(guess for key, guess in _GUESSES.items() if key in assumed), "too little training"]
-    return [f"{lead} {baseline} {baseline_kl:.1e}. The likely cause is {', '.join(causes)} or too few heads."]
+    wording = _LEAD + baseline + " {baseline_kl:.1e}. The likely cause is {cause}."
+    cause = f"{', '.join(causes)} or too few heads"
+    return [warning("poor-prediction", wording, kl=kl, baseline_kl=baseline_kl, cause=cause)]
 
 
 def _baseline(trial: Trial, prediction: ModelLoss) -> tuple[str, float]:
     """Return a loss that a trained model should come near, with the words that lead up to it."""
+    length = min(prediction.untrained_positions, default=len(prediction.by_position)) - trial.has_bos
     try:
-        return "The best linear predictor has", predictor_losses(trial.process, trial.length + 1).best_linear_kl
+        return "The best linear predictor has", predictor_losses(trial.process, length + 1).best_linear_kl
     except InputError:  # Too many tokens and lags.
         return "Ignoring the context costs", prediction.context_free_kl
 
@@ -159,32 +161,23 @@ def _other_models(model: Transformer, assumed: Collection[Assumption]) -> Iterat
         yield Transformer(sizes, weights | queries), 'unscaled attention (try a --config with "use_attn_scale": false)'
 
 
-def _nearest_mess3(trial: Trial) -> _Explanation:
-    """Return the Mess3 factors whose predictions are closest to the model's, with the model's KL to them."""
-    batch = Batch(trial, range(_SEQUENCES))
-    predicted = predicted_by_factor(trial, trial.model.run(batch.tokens).logits)
-    fits = [_fit_mess3(words, own.numpy()) for words, own in zip(batch.targets.subwords, predicted, strict=True)]
-    if all(abs(zeta) * (q - 1 / 3) ** 2 < _NO_MEMORY for zeta, q in fits):  # The model ignores the context.
+def _other_process(trial: Trial, stated_kl: float, context_free_kl: float) -> _Explanation:
+    """Return the nearest Mess3 factors if they explain the model, and otherwise a free fit of the stated factors."""
+    batch = Batch(replace(trial, positions=min(trial.positions, _FITTED_POSITIONS)), range(_SEQUENCES))
+    predicted = [own.numpy() for own in predicted_by_factor(trial, trial.model.run(batch.tokens).logits)]
+    by_factor = list(zip(trial.process.factors, batch.targets.subwords, predicted, strict=True))
+    if not any(map(has_memory, predicted)):
         return _Explanation(math.inf, "")
-    found = [mess3(zeta=f"{zeta:.2f}", q=f"{q:.2f}") for zeta, q in fits]
-    names = " ".join(f'"{factor.name}"' for factor in found)
-    kl = _quick_kl(replace(trial, process=FactoredProcess(found, trial.process.token_order)))
-    return _Explanation(kl, f"another zeta or q (try --process {names})")
-
-
-def _fit_mess3(words: NDArray[np.int64], predicted: Floats) -> Floats:
-    """Return the zeta and q for which Bayes predicts most like this after each token of these words."""
-    # Building an exact process for each step of the search would be slow. But the matrices are linear in zeta and
-    # in q, so these four members of the family give all the others.
-    corners = np.array([[mess3(zeta=zeta, q=q).numeric().matrices for q in (0, 1)] for zeta in (0, "1/2")])
-    uniform, positions = np.full(3, 1 / 3), predicted.shape[1]
-
-    def mismatch(parameters: Floats) -> float:
-        zeta, q = parameters
-        matrices = np.einsum("a,b,abxij->xij", [1 - 2 * zeta, 2 * zeta], [1 - q, q], corners)
-        exact = NumericProcess(matrices, uniform, np.zeros((3, 3))).predictions(words)[:, -positions:]
-        return float(np.sqrt(abs(rel_entr(exact, predicted + 1e-30).sum(-1).mean())))
-
-    # The mismatch is flat in q at zeta = 0, so start once on each side.
-    fits = [minimize(mismatch, [zeta, 0.65], method="Nelder-Mead", bounds=_RANGES) for zeta in (-0.3, 0.5)]
-    return min(fits, key=lambda fit: fit.fun).x
+    if all(factor.token_count == 3 for factor in trial.process.factors):
+        found = [nearest_mess3(words, own) for _, words, own in by_factor]
+        kl = _quick_kl(replace(trial, process=FactoredProcess(found, trial.process.token_order)))
+        if _GAIN * kl <= stated_kl:
+            names = " ".join(f'"{factor.name}"' for factor in found)
+            return _Explanation(kl, f"another process (try --process {names})")
+    if stated_kl < _FREE_FIT_SHARE * context_free_kl:
+        return _Explanation(math.inf, "")
+    shares = [refit(factor.numeric(), words, own) for factor, words, own in by_factor]
+    left = np.sum([after for _, after in shares]) / np.sum([before for before, _ in shares])
+    by_factors = sum(measure_prediction(trial, _SEQUENCES).factor_kl)  # The rest, such as probability on BOS, stays.
+    cause = "a process with as many states and other probabilities, or too little training"
+    return _Explanation(float(stated_kl - (1 - left) * min(by_factors, stated_kl)), cause)

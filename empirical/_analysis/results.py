@@ -208,7 +208,9 @@ def why_no_evidence(analysis: Analysis) -> list[str]:
     reasons, prediction = [], analysis.prediction
     if not analysis.probes.beyond_tokens > _EVIDENCE_SHARE:
         reasons.append("that is not over half")
-    if prediction.trained_kl > _EVIDENCE_KL * prediction.context_free_kl:
+    if any(getattr(note, "kind", "") == "poor-prediction" for note in analysis.warnings):
+        reasons.append("the model predicts the stated process badly")
+    elif prediction.trained_kl > _EVIDENCE_KL * prediction.context_free_kl:
         reasons.append("the model's KL is not well below the context-free one")
     return reasons
 

@@ -53,7 +53,7 @@ def test_a_good_model_gets_no_warning():
         (TRAINED, {"order": "paper"}, "token order (try --token-order simplexity):"),
         (changed(activation="gelu"), {}, "cause is the activation (try --activation relu)"),
         (changed(activation="gelu"), {"order": "paper"}, "simplexity) with the activation (try --activation relu)"),
-        (TRAINED, {"zeta": [0.4, -0.5]}, '"mess3(zeta=0.7, q=0.6)" "mess3(zeta=-0.5, q=0.6)"'),
+        (TRAINED, {"zeta": [0.4, -0.5]}, '"mess3(p=0.1, q=0.6)" "mess3(p=0.5, q=0.6)"'),
         (with_heads(TRAINED, 4), {}, "--heads 2"),
         (renumbered([9, *range(9)]), {}, "cause is the id of BOS (try --bos 0)"),
         (renumbered([9, *range(9)]), {"order": "paper"}, "simplexity) with the id of BOS (try --bos 0)"),
