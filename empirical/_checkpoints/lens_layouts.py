@@ -120,7 +120,7 @@ def to_transformer_lens(model: Transformer, version: int = 4) -> tuple[dict[str,
     if model.architecture.lag_only:
         raise InputError("TransformerLens has no model whose queries and keys see positions alone")
     heads = max(model.architecture.heads_by_layer)
-    sizes = replace(model.architecture, heads=heads, later_heads=(heads,) * (model.architecture.layers - 1))
+    sizes = replace(model.architecture, heads_by_layer=(heads,) * model.architecture.layers)
     weights = {}
     for name, shape in weight_shapes(sizes).items():
         weight = model.weights[name].detach()
@@ -148,7 +148,7 @@ def with_heads(model: Transformer, heads: int) -> Transformer:
     """Return the same matrices cut into another number of heads in each layer."""
     old = model.architecture
     head_width = old.heads * old.head_width // heads
-    new = replace(old, heads=heads, head_width=head_width, later_heads=(heads,) * (old.layers - 1))
+    new = replace(old, heads_by_layer=(heads,) * old.layers, head_width=head_width)
     weights = {
         name: _from_bridge(name, _to_bridge(name, model.weights[name].detach()), shape)
         for name, shape in weight_shapes(new).items()

@@ -15,8 +15,8 @@ from empirical._checkpoints.lens_layouts import (
     stored_sizes,
     without_buffers,
 )
-from empirical._model.interface import fixed_seed
-from empirical._model.lens_model import LensModel, require_causal
+from empirical._model.libraries import LensModel, require_causal
+from empirical._model.torch_model import fixed_seed
 from empirical._model.transformer import EPSILON, Architecture, Transformer, weight_name
 from spectral import InputError
 
@@ -46,11 +46,10 @@ def our_transformer(state: Mapping[str, Any], config: LensConfig) -> Transformer
         vocabulary=config["d_vocab"],
         context=config["n_ctx"],
         width=config["d_model"],
-        heads=config["n_heads"],
+        heads_by_layer=(config["n_heads"],) * config["n_layers"],
         head_width=config["d_head"],
         mlp_width=0 if config["attn_only"] else config.get("d_mlp", 4 * config["d_model"]),
         activation="relu" if config["attn_only"] else lens_config.activation(config),
-        later_heads=(config["n_heads"],) * (config["n_layers"] - 1),
         layer_norm=config["normalization_type"] is not None,
         epsilon=config.get("eps", EPSILON),
     )

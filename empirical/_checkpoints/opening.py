@@ -14,9 +14,8 @@ from empirical._checkpoints.opened import Assumption, Opened, Overrides, PathLik
 from empirical._checkpoints.pretrained import HUB_PREFIX, find_tokenizer, is_pretrained_folder, open_pretrained
 from empirical._checkpoints.state_dicts import open_state_dict
 from empirical._checkpoints.state_files import is_our_file
-from empirical._model.hugging_face_model import HuggingFaceModel, is_hugging_face_model
 from empirical._model.interface import Model, OwnModel
-from empirical._model.lens_model import LensModel, is_lens_model
+from empirical._model.libraries import HuggingFaceModel, LensModel, is_hugging_face_model, is_lens_model
 from empirical._model.transformer import Transformer
 from empirical._runs.model_files import TrainedModel
 from spectral import InputError

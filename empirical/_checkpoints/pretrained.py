@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from empirical._configuration.extras import require_extra
-from empirical._model.hugging_face_model import HuggingFaceModel
+from empirical._model.libraries import HuggingFaceModel
 from spectral import InputError
 from spectral._support import progress
 

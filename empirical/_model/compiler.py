@@ -98,8 +98,7 @@ def _compile_layers(process: FactoredProcess, rays: Floats, attention: Sequence[
         vocabulary=process.token_count + 1,
         context=context,
         width=stream.width,
-        heads=shape[0],
-        later_heads=tuple(shape[1:]),
+        heads_by_layer=tuple(shape),
         head_width=max(context, slots_read * len(stream.prior)),
         mlp_width=0,
     )

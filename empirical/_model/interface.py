@@ -1,103 +1,267 @@
-"""The one interface through which any model is measured, and its adapter for our own transformer."""
+"""`Model`, the one interface through which any transformer is run, edited and measured, and our own behind it."""
 
 import contextlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from types import MappingProxyType
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from empirical._model.activations import Activations, Edit
 from empirical._model.first_layer import FirstLayer
-from empirical._model.frozen import Frozen
-from empirical._model.transformer import Architecture, Transformer, activations, untrained
+from empirical._model.patterns import NO_EDIT, PatternChange, PatternEdit, PatternHook
+from empirical._model.transformer import Architecture, Transformer, untrained, weight_name
 from spectral import InputError
+from spectral._numbers import read_integer
+
+_NEVER = 0.05  # An id whose mean chance is below this share of an even one is taken never to be predicted.
+_MAX_SMALL_VOCABULARY = 4096  # Among more ids, ordinary ones are as rare as that.
+
+
+@dataclass(frozen=True)
+class LayerActivations:
+    """One layer's part of a forward pass. A stream has the shape (batch, position, width)."""
+
+    after_mlp: Tensor
+    """The stream after the whole layer."""
+    before_mlp: Tensor | None = None
+    """The stream after attention, if the model shows it. One with head outputs always does."""
+    mixed: Tensor | None = None
+    """(batch, position, head, head width): each head's values, mixed by its attention."""
+    output_map: Tensor | None = None
+    """(head, head width, width): W_O, through which a head writes its mixed values into the stream."""
+
+    def head_outputs(self, readout: Tensor | None = None) -> Tensor:
+        """Return what each head writes (Eq. 31), as (batch, position, head, width), or as `readout` reads it."""
+        if self.mixed is None or self.output_map is None:
+            raise InputError("the model does not show what each head writes")
+        output_map = self.output_map if readout is None else self.output_map.to(readout) @ readout
+        return torch.einsum("bphk,hkw->bphw", self.mixed.to(output_map), output_map)
+
+
+@dataclass(frozen=True)
+class Activations:
+    """A whole forward pass, in float32 on the CPU."""
+
+    embedding: Tensor
+    """The stream that enters the first layer."""
+    layers: list[LayerActivations]
+    logits: Tensor
+    """(batch, position, vocabulary)"""
+
+
+class Edit(NamedTuple):
+    """A change to the stream after one layer, which the rest of the forward pass then sees."""
+
+    layer: int
+    change: Callable[[Tensor], Tensor]
 
 
 class Model(ABC):
-    """A model that, given tokens, returns its logits and what each layer did. Tensors come and go on the CPU."""
+    """A transformer from token ids to logits, whose attention patterns can be read and edited.
 
-    architecture: Architecture
-    """For other people's models, only the sizes mean anything."""
-    is_language_model: bool = False
-    """Whether it may have a vocabulary of its own, in which a process has to be spelt."""
+    Tokens have the shape (batch, position), and a pattern (batch, head, destination, source). Layers and heads count
+    from 0. To implement it, set `vocabulary`, `context` and `heads_by_layer`, and write `forward`.
+
+    >>> class Averaging(Model):  # One head, which predicts the mean of the tokens so far.
+    ...     vocabulary, context, heads_by_layer = 2, 8, (1,)
+    ...     def forward(self, tokens, edit):
+    ...         batch, length = tokens.shape
+    ...         pattern = torch.ones(batch, 1, length, length).tril() / torch.arange(1, length + 1)[:, None]
+    ...         return edit(0, pattern)[:, 0] @ torch.eye(2)[tokens]
+    >>> Averaging()([[0, 1]]).tolist()
+    [[[1.0, 0.0], [0.5, 0.5]]]
+    >>> Averaging().logits([[0, 1]], lambda layer, pattern: pattern.triu()).tolist()
+    [[[1.0, 0.0], [0.0, 0.5]]]
+    """
+
+    vocabulary: int
+    """The number of ids that it takes. It may give logits for fewer, where BOS is only ever an input."""
+    context: int | None
+    """The most positions that it takes, or None if it shows no limit."""
+    heads_by_layer: tuple[int, ...]
+    """The heads of each layer. With grouped queries, those are the queries' heads."""
+    device: torch.device = torch.device("cpu")
+    """Where it runs."""
+    dtype: torch.dtype = torch.float32
+    """The precision in which it runs."""
     tokenizer: Any = None
+    """Its Hugging Face tokenizer, if it has one."""
     special_ids: Mapping[str, int] = MappingProxyType({})
     """The ids of "bos", "eos" and "pad", as far as the model records them."""
+    is_language_model: bool = False
+    """Whether it may have a vocabulary of its own, in which a process has to be spelt."""
 
     @abstractmethod
-    def run(self, tokens: Tensor, edit: Edit | None = None) -> Activations:
-        """Run the model on token ids of shape (batch, position)."""
+    def forward(self, tokens: Tensor, edit: PatternEdit) -> Tensor:
+        """Return the logits, with `edit(layer, pattern)` in place of each layer's pattern. Callers use `logits`.
 
-    @abstractmethod
-    def untrained(self) -> "Model":
-        """Return the same kind of model with fresh random weights, the same on every call."""
+        The tokens are checked and on `device`. A layer that is not in `edit.layers` need not call `edit`.
+        """
+
+    def __call__(self, tokens: Any) -> Tensor:
+        """Return the logits, of shape (batch, position, vocabulary), on the model's device and with no gradients."""
+        return self.logits(tokens)
+
+    def logits(
+        self,
+        tokens: Any,
+        edit: PatternChange | None = None,
+        *,
+        layers: Iterable[int] | None = None,
+        gradients: bool = False,
+    ) -> Tensor:
+        """Return the logits with `edit(layer, pattern)` in place of each layer's pattern.
+
+        Args:
+            tokens: Ids of shape (batch, position), on any device.
+            edit: It gets each pattern in at least float32, in the order of the layers, and returns the one to use.
+            layers: The layers to edit, by default all. The others keep their fast attention.
+            gradients: Whether gradients flow from the logits to the patterns and to what the edit uses, even under
+                `torch.no_grad`. None flow to the model's parameters.
+        """
+        chosen = self.read_layers(layers)
+
+        def change(layer: int, pattern: Tensor) -> Tensor:
+            assert edit is not None
+            return edit(layer, pattern.requires_grad_() if gradients else pattern)
+
+        with torch.inference_mode(False), torch.set_grad_enabled(gradients):
+            return self.forward(self.read_tokens(tokens), PatternEdit(change, frozenset(chosen)) if edit else NO_EDIT)
+
+    def patterns(self, tokens: Any) -> list[Tensor]:
+        """Return each layer's pattern, of shape (batch, head, destination, source), on the model's device."""
+        found: dict[int, Tensor] = {}
+        self.logits(tokens, found.setdefault)
+        return list(found.values())
+
+    @property
+    def has_stream(self) -> bool:
+        """Whether `run` works."""
+        return False
+
+    @property
+    def has_head_outputs(self) -> bool:
+        """Whether `run` also gives what each head adds to the stream."""
+        return False
+
+    def run(self, tokens: Tensor, edit: Edit | None = None, patterns: PatternEdit = NO_EDIT) -> Activations:
+        """Return what each layer did, with one edit of the stream and one of the patterns. Optional."""
+        raise InputError("the model does not show its stream")
+
+    def untrained(self) -> "Model | None":
+        """Return the same kind of model with fresh weights, the same on every call, or None. Optional."""
+        return None
+
+    @cached_property
+    def architecture(self) -> Architecture:
+        """Its sizes, with 0 for those that it does not show."""
+        width = head_width = 0
+        if self.has_stream:
+            first = self.run(torch.zeros(1, 2, dtype=torch.int64)).layers[0]
+            width, head_width = first.after_mlp.shape[-1], 0 if first.mixed is None else first.mixed.shape[-1]
+        return Architecture(self.vocabulary, self.context or 0, width, tuple(self.heads_by_layer), head_width, 0)
+
+    @cached_property
+    def bos(self) -> int | None:
+        """The id that begins a sequence, or None. Unless recorded, it is the first of one or two never predicted."""
+        if "bos" in self.special_ids or self.tokenizer is not None:
+            return self.special_ids.get("bos")
+        unused = [token for token in self.never_predicted if token not in self.special_ids.values()]
+        return unused[0] if len(unused) in (1, 2) else None
+
+    @cached_property
+    def mean_chances(self) -> Tensor:
+        """The mean chance that it gives to each id, after a few random tokens."""
+        shape = (64 if self.vocabulary <= _MAX_SMALL_VOCABULARY else 2, min(self.context or 6, 6))
+        tokens = torch.randint(self.vocabulary, shape, generator=torch.Generator().manual_seed(0))
+        chances = on_cpu(self(tokens)).softmax(-1).mean((0, 1))
+        return torch.nn.functional.pad(chances, (0, self.vocabulary - len(chances)))
+
+    @property
+    def never_predicted(self) -> list[int]:
+        """The ids of a small vocabulary to which it gives next to no chance, as a trained model does to BOS."""
+        if self.vocabulary > _MAX_SMALL_VOCABULARY:
+            return []
+        return (self.mean_chances < _NEVER / self.vocabulary).nonzero()[:, 0].tolist()
+
+    def read_context(self, context: int | None, usual: int) -> int:
+        """Return how many positions to use: those asked for, or else all that the model has, up to `usual`."""
+        if context is not None:
+            return read_integer(context, "context", 2, self.context or 2**20)
+        if self.context is None:
+            raise InputError("the model does not show how many positions it was trained on; give them as `context`")
+        return min(self.context, usual)
+
+    def read_layers(self, layers: Iterable[int] | None) -> list[int]:
+        """Return these layers in order, or all of them for None. Refuse one that the model does not have."""
+        last = len(self.heads_by_layer) - 1
+        chosen = range(last + 1) if layers is None else layers
+        return sorted({read_integer(layer, "a layer", 0, last) for layer in chosen})
+
+    def read_tokens(self, tokens: Any) -> Tensor:
+        """Return token ids on the model's device. Refuse those that it cannot take."""
+        try:
+            ids = torch.as_tensor(tokens)
+        except (RuntimeError, TypeError, ValueError):
+            raise InputError(f"token ids are needed, in rows of one length, not this {type(tokens).__name__}") from None
+        if ids.ndim != 2 or not ids.numel() or ids.is_floating_point():
+            raise InputError(f"integer ids of shape (batch, position) are needed, not {ids.dtype} {tuple(ids.shape)}")
+        if self.context and ids.shape[1] > self.context:
+            raise InputError(f"the model takes at most {self.context} positions, not {ids.shape[1]}")
+        ids = ids.to(torch.int64, copy=True)  # Autograd cannot keep a tensor that was made in inference mode.
+        lowest, highest = map(int, ids.aminmax())
+        if lowest < 0 or highest >= self.vocabulary:
+            raise InputError(f"the model's ids are 0 to {self.vocabulary - 1}, not {lowest if lowest < 0 else highest}")
+        return ids.to(self.device)
 
 
 class OwnModel(Model):
-    """Our `Transformer`, as a float32 copy on the CPU."""
+    """Our `Transformer`, in float32."""
 
     def __init__(self, transformer: Transformer) -> None:
-        weights = {name: weight.detach().float().cpu() for name, weight in transformer.weights.items()}
-        self.architecture = transformer.architecture
-        self.transformer = Frozen(self.architecture, weights)
-        self.first_layer = FirstLayer(self.transformer)
+        sizes = self.architecture = transformer.architecture
+        self.vocabulary, self.context, self.heads_by_layer = sizes.vocabulary, sizes.context, sizes.heads_by_layer
+        self.device = transformer.weights["W_E"].device
+        weights = {name: weight.detach().float() for name, weight in transformer.weights.items()}
+        self._on_device = Transformer(sizes, weights).requires_grad_(False)
+        self._first_layer = FirstLayer(self._on_device)
+        self.transformer = Transformer(sizes, {name: weights[name].cpu() for name in weights}).requires_grad_(False)
+        """The same on the CPU, for the measurements that read its weights."""
 
-    def run(self, tokens: Tensor, edit: Edit | None = None) -> Activations:
-        return activations(self.transformer, tokens, edit, self.first_layer.pattern(tokens))
+    @property
+    def has_stream(self) -> bool:
+        return True
+
+    @property
+    def has_head_outputs(self) -> bool:
+        return True
+
+    def forward(self, tokens: Tensor, edit: PatternEdit) -> Tensor:
+        with PatternHook(edit, tokens, self.heads_by_layer) if edit.layers else contextlib.nullcontext():
+            return self._on_device(tokens)
+
+    def run(self, tokens: Tensor, edit: Edit | None = None, patterns: PatternEdit = NO_EDIT) -> Activations:
+        model, tokens = self._on_device, tokens.to(self.device)
+        stream = embedding = model.resid_pre(tokens)
+        layers = []
+        for layer in range(len(self.heads_by_layer)):
+            pattern = model._pattern(stream, layer) if layer else self._first_layer.pattern(tokens)
+            mixed, before_mlp = model._attend(stream, layer, patterns(layer, pattern))
+            stream = model.resid_post(before_mlp, layer=layer)
+            output_map = model.weights[weight_name("W_O", layer)]
+            layers.append(LayerActivations(*map(on_cpu, (stream, before_mlp, mixed, output_map))))
+            if edit and edit.layer == layer:
+                stream = edit.change(on_cpu(stream)).to(stream)
+        return Activations(on_cpu(embedding), layers, on_cpu(model.unembed(stream)))
 
     def untrained(self) -> Model:
         return OwnModel(untrained(self.architecture, init="default"))
 
 
-@contextlib.contextmanager
-def evaluating(module: nn.Module) -> Iterator[None]:
-    """Switch off dropout and gradients, and leave the caller's model as it was."""
-    modes = {part: part.training for part in module.modules()}
-    module.eval()
-    try:
-        with torch.no_grad():
-            yield
-    finally:
-        for part, mode in modes.items():
-            part.training = mode
-
-
-@contextlib.contextmanager
-def fixed_seed() -> Iterator[None]:
-    """Draw the same random weights each time, and leave the caller's random state as it was."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(0)
-        yield
-
-
 def on_cpu(tensor: Tensor) -> Tensor:
     """Return a tensor as the measurements take it."""
     return tensor.detach().cpu().float()
-
-
-def require_measurable(model: Model, precision: torch.dtype) -> None:
-    """Run a model once, and refuse it if it sees later tokens, or its attention does more than add to the stream.
-
-    "What a head writes" has no meaning in the second case, as where a norm follows the attention.
-    """
-    tokens = torch.arange(8).view(2, 4)[:, : model.architecture.context] % model.architecture.vocabulary
-    run = model.run(tokens)
-    tolerance = max(1e-3, 4 * torch.finfo(precision).eps)
-    other_ending = torch.cat([tokens[:, :-1], (tokens[:, -1:] + 1) % model.architecture.vocabulary], 1)
-    leak = (model.run(other_ending).logits - run.logits)[:, :-1]
-    if leak.norm() > tolerance * run.logits.norm():
-        raise InputError("the model sees later tokens, so it cannot be compared with Bayes")
-
-    stream = run.embedding
-    for number, layer in enumerate(run.layers, start=1):
-        bias = layer.before_mlp - stream - layer.head_outputs().sum(2)
-        spread = (bias[0] - bias[1]).norm(dim=-1)
-        if (spread > tolerance * (layer.after_mlp.norm(dim=-1) + stream.norm(dim=-1)).sum(0)).any():
-            raise InputError(
-                f"layer {number} does not just add its heads' outputs to the stream (a norm or a scale may follow the "
-                "attention), so its heads cannot be measured; give its activations to empirical.probe"
-            )
-        stream = layer.after_mlp

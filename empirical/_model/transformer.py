@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -11,7 +12,6 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from empirical._configuration.settings import Init
-from empirical._model.activations import Activations, Edit, LayerActivations
 from spectral._support import Floats
 
 EPSILON = 1e-5
@@ -23,7 +23,7 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class Architecture:
     """The sizes and options of a transformer."""
 
@@ -33,8 +33,8 @@ class Architecture:
     """The most positions that it takes."""
     width: int
     """That of the residual stream."""
-    heads: int
-    """The heads of the first layer."""
+    heads_by_layer: tuple[int, ...]
+    """The heads of each layer."""
     head_width: int
     """That of each head's queries, keys and values."""
     mlp_width: int
@@ -43,20 +43,35 @@ class Architecture:
     """Whether queries and keys see positions alone, in every layer."""
     activation: str = "relu"
     """The MLP's: "relu", "gelu", "gelu_new" or "silu"."""
-    later_heads: tuple[int, ...] = ()
-    """The heads of the second layer, the third, and so on."""
     layer_norm: bool = True
     """False for a model with no normalisation at all."""
     epsilon: float = EPSILON
     """What LayerNorm adds to the variance."""
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "later_heads", tuple(self.later_heads))  # JSON gives a list, which has no hash.
+    def __init__(self, *sizes: Any, heads: Any = None, later_heads: Any = (), **named: Any) -> None:
+        named |= dict(zip(self.__dataclass_fields__, sizes, strict=False))
+        first = named.get("heads_by_layer") if heads is None else heads
+        named["heads_by_layer"] = (first, *later_heads) if isinstance(first, int) else tuple(first)  # type: ignore[arg-type]
+        for name, field in self.__dataclass_fields__.items():
+            object.__setattr__(self, name, named.get(name, field.default))
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> Self:
+        """Return the architecture of a model file. The fields that format 1 lacks have defaults that describe it."""
+        fields = dict(record)
+        heads_by_layer = (fields.pop("heads"), *fields.pop("later_heads", ()))
+        return cls(heads_by_layer=heads_by_layer, **fields)
+
+    def to_record(self) -> dict[str, Any]:
+        """Return the fields as a model file stores them, with the first layer's heads apart from the later ones'."""
+        fields = asdict(self)
+        first, *later = fields.pop("heads_by_layer")
+        return fields | {"heads": first, "later_heads": later}
 
     @property
-    def heads_by_layer(self) -> tuple[int, ...]:
-        """The heads of each layer."""
-        return (self.heads, *self.later_heads)
+    def heads(self) -> int:
+        """The heads of the first layer."""
+        return self.heads_by_layer[0]
 
     @property
     def layers(self) -> int:
@@ -122,33 +137,17 @@ class Transformer(nn.Module):
         self.weights = nn.ParameterDict({name: nn.Parameter(weights[name]) for name in weight_shapes(architecture)})
 
     def forward(self, tokens: Tensor) -> Tensor:
-        """Return the logits, of shape (batch, position, vocabulary).
-
-        Args:
-            tokens: Ids of shape (batch, position).
-
-        >>> import conic, empirical, torch
-        >>> model = empirical.compile_cover(conic.solve([0.7, -0.5], first_lag=1))
-        >>> tuple(model(torch.tensor([[9, 0, 4]])).shape)
-        (1, 3, 10)
-        """
+        """Return the logits, of shape (batch, position, vocabulary)."""
         return self.unembed(self.resid_pre(tokens, layer=self.architecture.layers))
 
     def resid_pre(self, tokens: Tensor, *, layer: int = 0) -> Tensor:
         """Return the stream that enters a layer, of shape (batch, position, width).
 
-        Args:
-            tokens: Ids of shape (batch, position).
-            layer: Which layer, counted from 0. The number of layers gives the stream after the last.
-
-        >>> import conic, empirical, torch
-        >>> model = empirical.compile_cover(conic.solve([0.7, -0.5], first_lag=1))
-        >>> model.resid_pre(torch.tensor([[9, 0, 4]])).shape == (1, 3, model.architecture.width)
-        True
+        The number of layers gives the stream after the last.
         """
         stream = self.weights["W_E"][tokens] + self.weights["W_pos"][: tokens.shape[1]]
         for earlier in range(layer):
-            stream = self._block(stream, earlier).after_mlp
+            stream = self.resid_post(self._attend(stream, earlier)[1], layer=earlier)
         return stream
 
     def pattern(self, tokens: Tensor, positions: Tensor | None = None, *, layer: int = 0) -> Tensor:
@@ -158,26 +157,11 @@ class Transformer(nn.Module):
             tokens: Ids of shape (batch, position).
             positions: What replaces 0, 1, 2, ... in the position embedding that queries and keys see.
             layer: Which layer, counted from 0.
-
-        >>> import conic, empirical, torch
-        >>> model = empirical.compile_cover(conic.solve([0.7, -0.5], first_lag=1))
-        >>> model.pattern(torch.tensor([[9, 0, 4]]))[0, 0, 0].tolist()  # The first position sees only itself.
-        [1.0, 0.0, 0.0]
         """
         return self._pattern(self.resid_pre(tokens, layer=layer), layer, positions)
 
     def values(self, tokens: Tensor, *, layer: int = 0) -> Tensor:
-        """Return a layer's values before W_O, of shape (batch, head, source, head width).
-
-        Args:
-            tokens: Ids of shape (batch, position).
-            layer: Which layer, counted from 0.
-
-        >>> import conic, empirical, torch
-        >>> model = empirical.compile_cover(conic.solve([0.7, -0.5], first_lag=1))
-        >>> model.values(torch.tensor([[9, 0, 4]])).shape == (1, 2, 3, model.architecture.head_width)
-        True
-        """
+        """Return a layer's values before W_O, of shape (batch, head, source, head width)."""
         return self._project(self.resid_pre(tokens, layer=layer), "V", layer)
 
     def resid_mid(self, tokens: Tensor, pattern: Tensor | None = None, *, layer: int = 0) -> Tensor:
@@ -187,28 +171,11 @@ class Transformer(nn.Module):
             tokens: Ids of shape (batch, position).
             pattern: Attention weights to use in place of the layer's own, shaped as `pattern` returns them.
             layer: Which layer, counted from 0.
-
-        >>> import conic, empirical, torch
-        >>> model = empirical.compile_cover(conic.solve([0.7, -0.5], first_lag=1))
-        >>> tokens = torch.tensor([[9, 0, 4]])
-        >>> torch.equal(model.resid_mid(tokens, model.pattern(tokens)), model.resid_mid(tokens))
-        True
         """
         return self._attend(self.resid_pre(tokens, layer=layer), layer, pattern)[1]
 
     def resid_post(self, resid_mid: Tensor, *, layer: int = 0) -> Tensor:
-        """Return the stream after a layer's MLP. In a model with no MLP, it is unchanged.
-
-        Args:
-            resid_mid: The stream before the MLP, of shape (..., width).
-            layer: Which layer, counted from 0.
-
-        >>> import conic, empirical, torch
-        >>> model = empirical.compile_cover(conic.solve([0.7, -0.5], first_lag=1))
-        >>> stream = model.resid_mid(torch.tensor([[9, 0, 4]]))
-        >>> torch.equal(model.resid_post(stream), stream)
-        True
-        """
+        """Return the stream after a layer's MLP, of shape (..., width). In a model with no MLP, it is unchanged."""
         if not self.architecture.mlp_width:
             return resid_mid
         hidden = self._norm(resid_mid, "ln2", layer) @ self._weight("W_in", layer) + self._weight("b_in", layer)
@@ -216,22 +183,8 @@ class Transformer(nn.Module):
         return resid_mid + hidden @ self._weight("W_out", layer) + self._weight("b_out", layer)
 
     def unembed(self, resid_post: Tensor) -> Tensor:
-        """Return the logits, of shape (..., vocabulary).
-
-        Args:
-            resid_post: The stream after the last layer, of shape (..., width).
-
-        >>> import conic, empirical, torch
-        >>> model = empirical.compile_cover(conic.solve([0.7, -0.5], first_lag=1))
-        >>> tokens = torch.tensor([[9, 0, 4]])
-        >>> torch.equal(model.unembed(model.resid_post(model.resid_mid(tokens))), model(tokens))
-        True
-        """
+        """Return the logits, of shape (..., vocabulary), from the stream after the last layer."""
         return self._norm(resid_post, "ln_final") @ self.weights["W_U"] + self.weights["b_U"]
-
-    def _block(self, stream: Tensor, layer: int, pattern: Tensor | None = None) -> LayerActivations:
-        mixed, before_mlp = self._attend(stream, layer, pattern)
-        return LayerActivations(mixed, self._weight("W_O", layer), before_mlp, self.resid_post(before_mlp, layer=layer))
 
     def _attend(self, stream: Tensor, layer: int, pattern: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Return the heads' mixed values, and the stream once they are written into it."""
@@ -264,20 +217,6 @@ class Transformer(nn.Module):
 
     def _weight(self, name: str, layer: int) -> Tensor:
         return self.weights[weight_name(name, layer)]
-
-
-def activations(
-    model: Transformer, tokens: Tensor, edit: Edit | None = None, first_pattern: Tensor | None = None
-) -> Activations:
-    """Run the model, and keep what each layer did. The first layer's attention may be given, if it is known."""
-    stream = embedding = model.resid_pre(tokens)
-    layers = []
-    for layer in range(model.architecture.layers):
-        layers.append(model._block(stream, layer, None if layer else first_pattern))
-        stream = layers[-1].after_mlp
-        if edit and edit.layer == layer:
-            stream = edit.change(stream)
-    return Activations(embedding, layers, model.unembed(stream))
 
 
 def untrained(architecture: Architecture, seed: int = 0, init: Init = "small", one_hot: bool = False) -> Transformer:

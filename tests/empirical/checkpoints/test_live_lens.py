@@ -35,7 +35,7 @@ def test_a_saved_model_has_the_librarys_logits(lens, tmp_path, name):
 
 
 def test_an_export_with_uneven_layers_has_the_same_logits(lens):
-    model = untrained(Architecture(4, 6, 8, 1, 3, 5, activation="gelu", later_heads=(3, 2)), init="default")
+    model = untrained(Architecture(4, 6, 8, (1, 3, 2), 3, 5, activation="gelu"), init="default")
     config, state = empirical.to_transformer_lens(model, lens["MAJOR"])
     peer = lens["build"](**config)
     peer.load_state_dict(state)

@@ -11,8 +11,8 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors
 import empirical
 from empirical._command.analyze import main
 from empirical._data.sampling import held_out
-from empirical._model.activations import Edit
-from empirical._model.hugging_face_model import HuggingFaceModel
+from empirical._model.interface import Edit
+from empirical._model.libraries import HuggingFaceModel
 from empirical._model.vocabulary import find_vocabulary
 from spectral import FactoredProcess, InputError, mess3
 

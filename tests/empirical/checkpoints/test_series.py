@@ -38,7 +38,7 @@ def test_the_step_is_read_from_each_name(names, steps):
 
 
 def save(path, seed, width=8):
-    model = untrained(Architecture(3, 5, width, 1, 4, 0, later_heads=(1,)), seed, "default")
+    model = untrained(Architecture(3, 5, width, (1, 1), 4, 0), seed, "default")
     torch.save(empirical.to_transformer_lens(model, 2)[1], path)
 
 
