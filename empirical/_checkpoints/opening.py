@@ -48,7 +48,7 @@ def load_model(
     """
     model = _open_file(user_path(path), Overrides.read(heads, activation, config), as_ours=True).model
     assert isinstance(model, OwnModel)
-    return Transformer(model.architecture, dict(model.transformer.weights))  # A `Frozen` one has no gradients.
+    return Transformer(model.architecture, dict(model.transformer.weights))  # With gradients again.
 
 
 def open_model(source: ModelLike, overrides: Overrides) -> Opened:

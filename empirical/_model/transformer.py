@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
@@ -54,19 +54,6 @@ class Architecture:
         named["heads_by_layer"] = (first, *later_heads) if isinstance(first, int) else tuple(first)  # type: ignore[arg-type]
         for name, field in self.__dataclass_fields__.items():
             object.__setattr__(self, name, named.get(name, field.default))
-
-    @classmethod
-    def from_record(cls, record: Mapping[str, Any]) -> Self:
-        """Return the architecture of a model file. The fields that format 1 lacks have defaults that describe it."""
-        fields = dict(record)
-        heads_by_layer = (fields.pop("heads"), *fields.pop("later_heads", ()))
-        return cls(heads_by_layer=heads_by_layer, **fields)
-
-    def to_record(self) -> dict[str, Any]:
-        """Return the fields as a model file stores them, with the first layer's heads apart from the later ones'."""
-        fields = asdict(self)
-        first, *later = fields.pop("heads_by_layer")
-        return fields | {"heads": first, "later_heads": later}
 
     @property
     def heads(self) -> int:

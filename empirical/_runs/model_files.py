@@ -69,7 +69,10 @@ def require_format(record: Any, kind: str, name: str | Path) -> None:
 
 def read_architecture(record: dict[str, Any]) -> Architecture:
     """Return the architecture of a model file. The fields that format 1 lacks have defaults that describe it."""
-    return Architecture(**record["architecture"])
+    fields = dict(record["architecture"])
+    if "heads" in fields:  # Formats 1 and 2 keep the first layer's heads apart.
+        fields["heads_by_layer"] = (fields.pop("heads"), *fields.pop("later_heads", ()))
+    return Architecture(**fields | {"heads_by_layer": tuple(fields["heads_by_layer"])})
 
 
 @dataclass(frozen=True)

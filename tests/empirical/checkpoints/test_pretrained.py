@@ -79,12 +79,6 @@ def test_a_heads_output_is_what_the_stream_loses_without_it():
     torch.testing.assert_close(before.before_mlp - after.before_mlp, second_head)
 
 
-@pytest.mark.parametrize(("family", "cause"), [("gemma2", "does not just add its heads"), ("opt", "not laid out like")])
-def test_another_kind_of_block_is_refused(family, cause):
-    with pytest.raises(InputError, match=cause):
-        empirical.analyze(tiny(family), [0.7], alphabet=[2, 3, 4])
-
-
 @pytest.mark.parametrize(("family", "bos"), [("gpt2", None), ("llama", 1)])
 def test_a_pretrained_model_is_scored_on_the_later_positions_over_its_alphabet(command, tmp_path, family, bos):
     folder = saved(tmp_path / "lm", family, adds_bos=bos is not None)

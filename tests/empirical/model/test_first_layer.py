@@ -10,15 +10,15 @@ from empirical import load_model
 from empirical._data import divergence
 from empirical._data.sampling import held_out
 from empirical._data.source import Oracle, ProcessSource
-from empirical._model import first_layer, frozen
+from empirical._model import first_layer
 from empirical._model.first_layer import FirstLayer
 from empirical._model.transformer import Architecture, Transformer, untrained, weight_shapes
 from empirical._training.scoring import _held_out_prefixes, held_out_kl
 from spectral import FactoredProcess, even_ones, mess3
 
 PROCESS = FactoredProcess([mess3(zeta=0.7), even_ones()])  # Some of its tokens are impossible at times.
-SIZES = {"vocabulary": 7, "context": 6, "width": 8, "heads": 3, "head_width": 2, "mlp_width": 5}
-KINDS = [{}, {"lag_only": True}, {"layer_norm": False, "mlp_width": 0}, {"later_heads": (2, 1)}, {"context": 130}]
+SIZES = {"vocabulary": 7, "context": 6, "width": 8, "heads_by_layer": (3,), "head_width": 2, "mlp_width": 5}
+KINDS = [{}, {"lag_only": True}, {"layer_norm": False, "mlp_width": 0}, {"heads_by_layer": (3, 2, 1)}, {"context": 130}]
 
 
 def random_model(changes):
@@ -48,37 +48,6 @@ def test_the_kl_over_distinct_prefixes_is_that_over_all_positions(changes, monke
     assert [found.total, *found.factors] == pytest.approx(plain.tolist(), rel=1e-5)
 
 
-@pytest.mark.parametrize("rows", [(3,), (512,), (3, 400)], ids=str)
-@pytest.mark.parametrize("changes", [*KINDS[:4], {"layer_norm": False}, {"activation": "silu"}], ids=str)
-def test_a_frozen_model_has_the_plain_mlp(changes, rows):
-    model = random_model(changes).requires_grad_(True)
-    stream, last = torch.randn(8, *rows).movedim(0, -1), model.architecture.layers - 1
-    quick = frozen.Frozen(model.architecture, dict(model.weights))
-    torch.testing.assert_close(quick.resid_post(stream, layer=last), model.resid_post(stream, layer=last))
-    assert all(weight.requires_grad for weight in model.parameters())
-
-
-@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="torch was built without oneDNN")
-def test_a_frozen_model_leaves_only_the_last_rows_to_the_plain_mlp(monkeypatch):
-    model, plain, seen = random_model({}), Transformer.resid_post, []
-
-    def recording(self, stream, *, layer):
-        seen.append(len(stream))
-        return plain(self, stream, layer=layer)
-
-    monkeypatch.setattr(Transformer, "resid_post", recording)
-    frozen.Frozen(model.architecture, dict(model.weights)).resid_post(torch.randn(1030, 8))
-    assert seen == [6]
-
-
-@pytest.mark.parametrize("name", ["W_in", "b_in", "ln2_w", "ln2_b", "W_out"])
-def test_a_frozen_model_does_not_hide_a_broken_weight(name):
-    model = random_model({})
-    model.weights[name].data.view(-1)[0] = torch.nan
-    after = frozen.Frozen(model.architecture, dict(model.weights)).resid_post(torch.randn(1024, 8))
-    assert after.isnan().any(1).all()
-
-
 def test_a_loaded_model_has_gradients_on_a_large_batch():
     model = load_model(Path(__file__).parents[2] / "data/stored/format-1/run/models/model-h1-s0.safetensors")
     model(torch.zeros(600, 2, dtype=torch.int64)).square().sum().backward()
@@ -102,10 +71,9 @@ def test_in_a_cards_chunks_the_papers_model_is_scored_in_few_operations(monkeypa
             return function(*args, **kwargs or {})
 
     monkeypatch.setattr(first_layer, "_CPU_CHUNK", first_layer.chunk_entries(torch.device("cuda")))
-    monkeypatch.setattr(frozen.Frozen, "_suits_onednn", lambda *_: False)
     process, model = (
         FactoredProcess([mess3(zeta=0.7), mess3(zeta=-0.5)]),
-        untrained(Architecture(10, 10, 120, 2, 60, 480)),
+        untrained(Architecture(10, 10, 120, (2,), 60, 480)),
     )
     held_out_kl(model, ProcessSource(process))  # The first model of a run also draws the sequences.
     with Counting() as operations:
