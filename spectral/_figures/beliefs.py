@@ -1,13 +1,14 @@
 """The Bayes and the constrained belief geometry, side by side."""
 
+from __future__ import annotations
+
 import itertools
 import math
 import textwrap
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from spectral._figures.planes import Plane, colours_of, plane_of
@@ -15,6 +16,10 @@ from spectral._numeric.arrays import NumericProcess
 from spectral._support.axes import given_or_new_axes
 from spectral._support.errors import InputError
 from spectral._support.floats import Floats
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 _LENGTH = 12
 _MAX_WORDS = 7000
@@ -24,6 +29,8 @@ _MAX_CORNERS = 12
 
 def belief_figure(factors: Sequence[tuple[str, NumericProcess]]) -> Figure:
     """Return a figure with a row for each named factor. A word has the colour of its Bayes belief in both panels."""
+    from matplotlib.figure import Figure
+
     _check_count(len(factors))
     figure = Figure(figsize=(10, 0.6 + 5 * len(factors)), layout="constrained")
     rows = figure.subplots(len(factors), 2, sharex="row", sharey="row", squeeze=False)

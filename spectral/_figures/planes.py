@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from matplotlib.colors import hsv_to_rgb
 
 from spectral._support.floats import Floats
 
@@ -38,6 +37,8 @@ def plane_of(beliefs: Floats) -> Plane:
 
 def colours_of(beliefs: Floats, plane: Plane) -> Floats:
     """Return RGB values: a mix of the states' hues, or outside a simplex, a hue for the direction from the centre."""
+    from matplotlib.colors import hsv_to_rgb
+
     if plane.in_simplex:
         states = beliefs.shape[1]
         return np.asarray(beliefs @ hsv_to_rgb([(state / states, 1, 1) for state in range(states)])).clip(0, 1)

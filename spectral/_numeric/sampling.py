@@ -45,9 +45,9 @@ def sample_sequences(process: NumericProcess, count: int, length: int, random: n
     return tokens
 
 
-def generator(seed: int) -> np.random.Generator:
-    """Return numpy's generator for a seed that a user gave."""
-    return np.random.default_rng(read_integer(seed, "seed", 0, 2**128))
+def generator(seed: int | None) -> np.random.Generator:
+    """Return numpy's generator for a seed that a user gave, or a fresh one."""
+    return np.random.default_rng(None if seed is None else read_integer(seed, "seed", 0, 2**128))
 
 
 def _walk_beliefs(process: NumericProcess, count: int, length: int, random: np.random.Generator) -> Integers:

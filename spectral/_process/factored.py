@@ -372,13 +372,13 @@ class FactoredProcess(Displayed):
         normaliser = _float_kronecker([part.normaliser for part in parts]) if generalised else None
         return NumericProcess(np.array(matrices), stationary, np.array(displacements), start, normaliser)
 
-    def sample(self, count: int, length: int, seed: int = 0) -> NDArray[np.int64]:
+    def sample(self, count: int, length: int, seed: int | None = None) -> NDArray[np.int64]:
         """Return random sequences of joint tokens. The factors are drawn independently, each from its start.
 
         Args:
             count: The number of independent sequences.
             length: The number of tokens in each.
-            seed: A whole number from 0. The same arguments give the same sequences.
+            seed: A whole number from 0, which makes the sequences repeatable. Without one, each call gives new ones.
 
         Returns:
             An integer array of shape (count, length).

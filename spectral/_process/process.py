@@ -462,13 +462,13 @@ class Process(Displayed):
         require_numbers(self)
         return copy.deepcopy(self._arrays) if normalise == "bayes" else self._exact.arrays(normalise)
 
-    def sample(self, count: int, length: int, seed: int = 0) -> NDArray[np.int64]:
+    def sample(self, count: int, length: int, seed: int | None = None) -> NDArray[np.int64]:
         """Return random sequences of tokens, each drawn from the start.
 
         Args:
             count: The number of independent sequences.
             length: The number of tokens in each.
-            seed: A whole number from 0. The same arguments give the same sequences.
+            seed: A whole number from 0, which makes the sequences repeatable. Without one, each call gives new ones.
 
         Returns:
             An integer array of shape (count, length).
@@ -569,6 +569,23 @@ def definition(process: Process) -> dict[str, Any]:
     if process.generalised:
         arguments |= {"generalised": True, "normaliser": entry_texts(process.normaliser.T, formula_text)[0]}
     return arguments
+
+
+def process_record(process: Process) -> dict[str, Any]:
+    """Return what a run folder stores of a process without symbols. The folder's name depends on every byte of it."""
+    return {"name": process.name, **definition(process)}
+
+
+def process_of_record(record: Mapping[str, Any]) -> Process:
+    """Return the process of a `process_record`, whose fractions may be longer than typed ones."""
+    exact = np.frompyfunc(lambda text: sp.Rational(*map(int, text.split("/"))), 1, 1)
+    matrices, start, normaliser = (
+        exact(np.array(record[key], dtype=object)) if key in record else None
+        for key in ("matrices", "start", "normaliser")
+    )
+    # A process that was rounded from floats was accepted within a margin, and must be so again.
+    reading = read_array(matrices, start, record.get("generalised", False), normaliser, counts=False, rounded=True)
+    return Process(reading, name=record["name"])
 
 
 def _declarations(symbols: Iterable[sp.Symbol]) -> dict[str, Any]:

@@ -82,9 +82,16 @@ def test_the_lag_curve_is_drawn_through_its_exact_points():
     assert drawn == pytest.approx(np.array([curve.point(lag)[:] for lag in range(13)], dtype=float))
 
 
+@pytest.mark.parametrize(
+    "process", [mess3("0.1"), spectral.tom_quantum(1, 3), spectral.FactoredProcess([mess3("0.1")])]
+)
+def test_a_sample_without_a_seed_is_fresh(process):
+    assert (process.sample(4, 50) != process.sample(4, 50)).any()
+
+
 def test_a_sample_is_seeded_and_has_the_frequencies_of_its_words():
     process = spectral.from_hmm([["1 - a", "a"], [0.7, 0.3]], [[0.8, 0.2], [0.3, 0.7]], [1, 0]).subs(a=0.8)
-    tokens = process.sample(20_000, 2)
+    tokens = process.sample(20_000, 2, seed=0)
     assert (tokens.shape, tokens.dtype.kind) == ((20_000, 2), "i")
     assert (tokens == process.sample(20_000, 2, seed=0)).all()
     assert (tokens != process.sample(20_000, 2, seed=1)).any()

@@ -102,7 +102,7 @@ def test_sampled_words_come_as_often_as_they_should(name):
     process, count = read_process(name), 40_000
     places = process.token_count ** np.arange(2, -1, -1)
     exact = [float(process.word_probability(word)) for word in itertools.product(range(process.token_count), repeat=3)]
-    seen = np.bincount(process.sample(count, 5)[:, 2:] @ places, minlength=len(exact))
+    seen = np.bincount(process.sample(count, 5, seed=0)[:, 2:] @ places, minlength=len(exact))
     assert (np.abs(seen - count * np.array(exact)) <= 4.5 * np.sqrt(count * np.array(exact))).all()
 
 

@@ -25,7 +25,7 @@ def hmm():
 
 @pytest.fixture(scope="module")
 def fitted(hmm):
-    tokens = from_hmm(STICKY, NOISY).sample(1, 2000).T
+    tokens = from_hmm(STICKY, NOISY).sample(1, 2000, seed=0).T
     return hmm.CategoricalHMM(3, n_iter=10, random_state=0).fit(tokens)
 
 

@@ -36,7 +36,7 @@ def test_the_start_sets_probabilities_and_beliefs(word):
 
 def test_the_start_sets_samples_and_the_first_entropy():
     process, first = from_hmm(TRANSITION, EMISSION, START), np.array(START) @ TRANSITION @ EMISSION
-    assert process.sample(20_000, 1).mean() == pytest.approx(first[1], abs=0.012)
+    assert process.sample(20_000, 1, seed=0).mean() == pytest.approx(first[1], abs=0.012)
     assert myopic_entropy(process, 1)[0] == pytest.approx(-first @ np.log(first))
 
 
