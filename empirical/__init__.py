@@ -16,9 +16,8 @@ if TYPE_CHECKING:
     from empirical._checkpoints.lens_layouts import to_transformer_lens
     from empirical._checkpoints.opening import load_model
     from empirical._configuration.settings import Settings
-    from empirical._experiment.outcome import Validation
     from empirical._experiment.procedure import run_study, validate
-    from empirical._experiment.study import Study
+    from empirical._experiment.validation import Study, Validation
     from empirical._model.compiler import compile_cover
     from empirical._model.transformer import Transformer
     from empirical._report.writing import write_report
@@ -43,9 +42,9 @@ __all__ = [
 _MODULES = {
     "Analysis": "_analysis.results",
     "Settings": "_configuration.settings",
-    "Study": "_experiment.study",
+    "Study": "_experiment.validation",
     "Transformer": "_model.transformer",
-    "Validation": "_experiment.outcome",
+    "Validation": "_experiment.validation",
     "analyze": "_analysis.pipeline",
     "compile_cover": "_model.compiler",
     "load_model": "_checkpoints.opening",

@@ -6,7 +6,7 @@ import numpy as np
 
 from empirical._analysis.results import Analysis, why_no_evidence
 from empirical._configuration.settings import PRESETS, Settings
-from empirical._experiment.summary import describe
+from empirical._experiment.outcome import describe
 from empirical.measure._results import by_factor
 from empirical.measure._shares import shares
 from spectral._support import Block, Column, Floats, Note, Table, counted, warnings_among

@@ -12,7 +12,7 @@ from empirical._checkpoints.opening import ModelLike, open_model
 from empirical._checkpoints.pretrained import is_pretrained_folder
 from empirical._checkpoints.series import checkpoints_by_step
 from empirical._configuration.cores import using_cores
-from empirical._experiment.outcome import featured_runs
+from empirical._experiment.seeds import featured_runs
 from empirical._model.vocabulary import BosLike
 from empirical._runs.folder import RunFolder
 from spectral import InputError

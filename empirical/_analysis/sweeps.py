@@ -2,15 +2,76 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass
 from itertools import islice
 
+import numpy as np
 import torch
 
+from empirical import measure
 from empirical._analysis.pipeline import analyze_seeds
-from empirical._analysis.profiles import Profile, profile
 from empirical._analysis.results import Analysis
 from empirical._configuration.cores import available_cores, using_cores
-from empirical._experiment.outcome import Validation, featured_runs
+from empirical._experiment.seeds import featured_runs
+from empirical._experiment.validation import Validation
+from empirical._runs.folder import Run
+from empirical._runs.model_files import TrainedModel
+from spectral._support import Floats
+
+
+@dataclass(frozen=True)
+class Profile:
+    """The few measurements that a sweep takes of every one of its models."""
+
+    configuration: str
+    heads: int
+    seed: int
+    kl: float
+    alpha_r2: Floats
+    """(factors,)"""
+    raw_r2: Floats
+    """(factors,): of the head whose own pattern fits that factor best."""
+    shape_errors: Floats
+    """(factors, 2): against Eq. 3 and against the Wiener weights."""
+    polysemy: float
+    collaboration: float
+    effective_heads: float
+    skip: Floats
+    """(factors,)"""
+    diagonal: Floats
+    """(factors,): diagonal attention's share of lag 0."""
+    by_lag: Floats
+    """(heads, lags): mean attention, the heads ordered by their weight on lag 0."""
+
+
+def profile(configuration: str, run: Run) -> Profile:
+    """Measure a model of one layer that did not diverge."""
+    file = TrainedModel.read(run.path)
+    oracle = file.configuration.source.oracle
+    assert oracle
+    process = oracle.process
+    attention, raw = measure.effective_attention(file.model, process), measure.raw_attention(file.model, process)
+    coupling = measure.coupling(attention)
+    return Profile(
+        configuration=configuration,
+        heads=run.heads,
+        seed=run.seed,
+        kl=run.kl or 0,
+        alpha_r2=attention.r2(),
+        raw_r2=np.fmax.reduce(raw.r2),
+        shape_errors=attention.shape_errors(),
+        polysemy=coupling.polysemy,
+        collaboration=coupling.collaboration,
+        effective_heads=coupling.mean_effective_heads,
+        skip=attention.skip,
+        diagonal=attention.alpha[:, 0],
+        by_lag=raw.profiles[np.argsort(-raw.profiles[:, 0])],
+    )
+
+
+def by_heads(profiles: list[Profile]) -> dict[int, list[Profile]]:
+    """Return the profiles of each head count."""
+    return {heads: [p for p in profiles if p.heads == heads] for heads in sorted({p.heads for p in profiles})}
 
 
 def measure_sweeps(

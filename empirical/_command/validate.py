@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
-from empirical._command.progress import progress_display
 from empirical._configuration.configuration import require_trainable
 from empirical._configuration.cores import add_threads_argument, read_threads, using_cores
 from empirical._configuration.extras import require_extra
@@ -20,7 +19,7 @@ from spectral import InputError
 from spectral._input import add_counts_argument, add_spectrum_arguments, print_notes, read_factors, spectrum_argument
 from spectral._numbers import split_integers
 from spectral._startup import end_startup
-from spectral._support import TABLE_FORMATS, Parser, paragraph, run
+from spectral._support import TABLE_FORMATS, Parser, blocks_text, paragraph, progress, run, user_path
 
 _EXAMPLES = """\
   empirical-validate --zeta 0.7 -0.5
@@ -70,6 +69,7 @@ def _parser() -> Parser:
     add_threads_argument(parser)
     parser.add_argument("--scheduler", metavar="ADDRESS", help="train on this Dask cluster, such as tcp://HOST:8786")
     parser.add_argument("--out", metavar="DIR", help="the run folder (default: under runs/, named by the settings)")
+    parser.add_explain()
     output = parser.add_mutually_exclusive_group()
     output.add_argument("--json", action="store_true", help="print one JSON object")
     output.add_argument("--format", choices=TABLE_FORMATS, help="print only the table of gains, in this format")
@@ -84,32 +84,29 @@ def _validate(args: argparse.Namespace) -> int:
         require_trainable(read_source(process), settings)
     require_extra("empirical" if args.scheduler is None else "cluster")
     print_notes(process)
-    from empirical._experiment.outcome import Validation
     from empirical._experiment.procedure import run_study, validate
-    from empirical._experiment.study import Study
-    from empirical._experiment.summary import validation_text
+    from empirical._experiment.wording import verdict_document
+    from empirical._report.folder import require_report_folder
     from empirical._report.writing import write_report
     from empirical._runs.folder import RunFolder
 
     end_startup()  # Again, for what has just been loaded.
     keep_freed_memory()
-    result: Study | Validation
+    if args.out:
+        require_report_folder(user_path(args.out))
     try:
-        with progress_display() as progress:
-            if process is None:
-                result = run_study(args.study, settings, q=args.q, progress=progress, warn=_warn, **options)
-            else:
-                result = validate(process, settings, progress=progress, warn=_warn, **options)
-        validations = result if isinstance(result, Study) else [result]
+        result = (
+            run_study(args.study, settings, q=args.q, warn=_warn, **options)
+            if process is None
+            else validate(process, settings, warn=_warn, **options)
+        )
+        validations = result if isinstance(result, list) else [result]
         if args.format:
             print(TABLE_FORMATS[args.format](result.table()), flush=True)
         elif not args.json:
-            overview = [result.table()] if args.study else []
-            texts = [validation_text(validation, named=bool(args.study)) for validation in validations]
-            print(*texts, *overview, sep="\n\n", flush=True)
-        print("Measuring the models for the report", file=sys.stderr, flush=True)
-        with using_cores(args.threads), RunFolder.locked(validations[0].folder) as folder:
-            page = write_report(validations, folder.path)
+            print(blocks_text(verdict_document(validations).blocks(args.explain)), flush=True)
+        with progress("Writing the report"), using_cores(args.threads), RunFolder.locked(validations[0].folder) as held:
+            page = write_report(validations, held.path)
     except KeyboardInterrupt:
         print("\nInterrupted. The same command resumes.", file=sys.stderr)
         raise

@@ -1,90 +1,94 @@
-"""From the finished models of one configuration to its `Validation`."""
+"""From the finished models of one configuration to its verdict, and the grounds for doubting that."""
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 
-from empirical._configuration.configuration import Configuration, Member
-from empirical._configuration.shapes import Shape, in_order
-from empirical._experiment import doubts
-from empirical._experiment.gains import TrainedGain, measure_gains
-from empirical._experiment.outcome import Validation, tabulate
-from empirical._experiment.plateau import flag_stalls, plateau, plateau_factor
+from empirical._configuration.configuration import Member
+from empirical._configuration.settings import Settings
+from empirical._configuration.shapes import Shape
+from empirical._data.source import Oracle
+from empirical._experiment.gains import measure_gains
 from empirical._experiment.prediction import Prediction
 from empirical._experiment.references import current_token_kl_from_start, linear_part
+from empirical._experiment.seeds import flag_stalls, seeds_that_count, tabulate
+from empirical._experiment.validation import Validation
 from empirical._experiment.verdict import Evidence, judge
 from empirical._runs.folder import Run, RunFolder
 from empirical._runs.model_files import TrainedModel
+from spectral._support import Note, warning
 
 _LINEAR_PART_SEEDS = 3  # Each takes a pass over the held-out sequences.
+_FAR_FACTOR = 3
 
 
 def assess(folder: RunFolder, members: Sequence[Member], prediction: Prediction, tolerance: float) -> Validation:
     """Return the verdict on these models, which are all finished and share a configuration."""
     configuration = members[0].configuration
-    settings = configuration.settings
-    runs = flag_stalls([folder.run(member) for member in members], settings, tolerance)
-    if prediction.forecasts:
-        runs = [replace(run, heads=sum(run.shape)) for run in runs]
-    rows = tabulate(runs)
-    best = {row.shape: row.best for row in rows if row.best is not None}
-    lowest = min(best.values(), default=None)
-
+    settings, oracle = configuration.settings, configuration.source.oracle
+    assert oracle
+    runs = [replace(folder.run(member), heads=prediction.count(member.shape)) for member in members]
+    runs = flag_stalls(runs, settings, tolerance)
     counting = seeds_that_count(runs)
     losses = {shape: [run.kl or 0 for run in seeds] for shape, seeds in counting.items()}
-    gains = measure_gains(losses, _current_token_kl(configuration, prediction), prediction, tolerance)
-    watched = [shape for shape in _predicted_shapes(gains) if counting.get(shape)]
-    curves = {shape: [TrainedModel.read(run.path).record["curve"] for run in counting[shape]] for shape in watched}
-    falling = doubts.still_falling(curves, tolerance)
+    gains = measure_gains(losses, _current_token_kl(oracle, settings, prediction), prediction, tolerance)
 
     @cache
     def mean_linear_part(shape: Shape) -> float:
         models = (TrainedModel.read(run.path).model for run in counting[shape][:_LINEAR_PART_SEEDS])
-        return statistics.fmean(linear_part(model, configuration.process) for model in models)
+        return statistics.fmean(linear_part(model, oracle) for model in models)
 
     theorys_own = settings.attention_only and settings.lag_only
-    evidence = Evidence(gains, prediction, tolerance, lowest, bool(falling), mean_linear_part if theorys_own else None)
+    lowest = min((run.kl for run in runs if run.kl is not None), default=None)
+    evidence = Evidence(gains, prediction, tolerance, lowest, mean_linear_part if theorys_own else None)
     judgement = judge(evidence)
-    grounds = [
-        doubts.left_out(runs),
-        falling,
-        doubts.far_from_predicted(gains, tolerance),
-        doubts.beyond_linear(lowest, prediction.losses.best_linear_kl, settings, tolerance),
-    ]
     return Validation(
         name=configuration.name,
-        process=configuration.process.name,
+        process=configuration.source.name,
         settings=settings,
         prediction=prediction,
-        h_plateau=plateau(best, prediction, plateau_factor(settings)),
         verdict=judgement.verdict,
         reason=judgement.reason,
-        head_counts=rows,
-        runs=runs,
-        folder=folder.path,
+        remedy=judgement.remedy,
+        doubts=tuple(find_doubts(runs, evidence, settings)),
         tolerance=tolerance,
         gains=gains,
-        remedy=judgement.remedy,
-        doubts=tuple(filter(None, grounds)),
-        _factors=configuration.process,
+        head_counts=tabulate(runs),
+        runs=runs,
+        folder=folder.path,
+        _source=configuration.source,
     )
 
 
-def seeds_that_count(runs: Sequence[Run]) -> dict[Shape, list[Run]]:
-    """Return each shape's seeds that neither stalled nor diverged, from the smallest shape up."""
-    shapes = in_order(run.shape for run in runs)
-    return {shape: [r for r in runs if r.shape == shape and r.kl is not None and not r.stalled] for shape in shapes}
+def find_doubts(runs: Sequence[Run], evidence: Evidence, settings: Settings) -> Iterator[Note]:
+    """Yield what should make a reader careful. None of it changes the verdict."""
+    stalled, diverged = sum(run.stalled for run in runs), sum(run.kl is None for run in runs)
+    if stalled or diverged:
+        wording = "Of {models:#model}, {stalled} stalled and {diverged} diverged. The gains leave those out."
+        yield warning("seeds_left_out", wording, models=len(runs), stalled=stalled, diverged=diverged)
+
+    for gain in evidence.claimed("pays"):
+        if gain.gain is not None and gain.predicted is not None:
+            smaller, larger = sorted([gain.gain, gain.predicted])
+            if larger > max(_FAR_FACTOR * smaller, evidence.tolerance):
+                wording = "The gain of {gain.name} is not within a factor of {factor} of the theory's estimate."
+                yield warning("far_from_predicted", wording, gain=gain, factor=_FAR_FACTOR)
+
+    lowest, linear = evidence.lowest, evidence.prediction.losses.best_linear_kl
+    if lowest is not None and lowest < linear - evidence.tolerance:
+        means = "the MLP"
+        if settings.attention_only:
+            means = "LayerNorm" if settings.lag_only else "attention that reads the tokens"
+        wording = (
+            "The best model beats the best linear predictor by {by:.1e} nats. So a head may also gain by what the "
+            "theory leaves out, such as {means}."
+        )
+        yield warning("beyond_linear", wording, by=linear - lowest, means=means)
 
 
-def _current_token_kl(configuration: Configuration, prediction: Prediction) -> float:
+def _current_token_kl(oracle: Oracle, settings: Settings, prediction: Prediction) -> float:
     """Return the loss without heads, on sequences that begin as the models' do."""
-    if all(factor.starts_stationary for factor in configuration.process.factors):
+    if all(factor.starts_stationary for factor in oracle.factors):
         return prediction.losses.current_token_kl
-    return current_token_kl_from_start(configuration.process, configuration.settings.context)
-
-
-def _predicted_shapes(gains: Sequence[TrainedGain]) -> list[Shape]:
-    """Return the shapes that the prediction says are enough, or the largest one if none of those was trained."""
-    shapes = [gain.shape if gain.claim == "pays" else gain.over for gain in gains if gain.claim]
-    return in_order(shapes) or [gains[-1].shape]
+    return current_token_kl_from_start(oracle, settings.context)

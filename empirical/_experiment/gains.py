@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from scipy.special import stdtrit
 
 from empirical._configuration.shapes import Shape, fits_inside, shape_text
-from empirical._experiment.prediction import Forecast, Prediction, predicted_excess
+from empirical._experiment.prediction import NO_HEADS, Forecast, Prediction
 from spectral._support import counted
 
 Claim = Literal["pays", "idle"]
@@ -18,9 +18,6 @@ Status = Literal["pays", "idle", "open"]
 Losses = Mapping[Shape, Sequence[float]]
 """The KL of each seed that counts, for every shape that was trained, from the smallest shape up."""
 
-NO_HEADS: Shape = ()
-"""Stands for the best predictor that sees the current token alone."""
-
 
 @dataclass(frozen=True)
 class TrainedGain:
@@ -28,7 +25,7 @@ class TrainedGain:
 
     Attributes:
         name: What gains, such as "head 2", "heads 3 to 4" or "1+1 over 2".
-        heads: The heads of each layer of `shape`. In a sweep over shapes, it counts the heads of all layers.
+        heads: The heads of each layer of `shape`. Where shapes of several layers were given, it counts all.
         gain: The mean KL of `over` less that of `shape`, or None if all seeds of either stalled or diverged.
         low: The lower end of its 95% interval, or None without two seeds on each side.
         high: The upper end.
@@ -52,14 +49,9 @@ class TrainedGain:
 
 
 class _Comparison(NamedTuple):
-    """The fields of a `TrainedGain` that need no measurement."""
-
-    name: str
-    heads: int
     shape: Shape
     over: Shape
     claim: Claim | None
-    predicted: float | None
 
 
 def measure_gains(
@@ -73,13 +65,13 @@ def measure_gains(
         prediction: What the theory said before training.
         tolerance: The smallest gain that matters.
     """
-    comparisons = _between_shapes(prediction.forecasts) if prediction.forecasts else _between_counts(losses, prediction)
+    comparisons = _neighbours(losses, prediction) if prediction.per_layer else _rivals(prediction.forecasts)
     gains = []
-    for comparison in comparisons:
-        before = losses[comparison.over] if comparison.over else current_token_kl
-        gain, low, high = welch_interval(before, losses[comparison.shape])
+    for shape, over, claim in comparisons:
+        gain, low, high = welch_interval(losses[over] if over else current_token_kl, losses[shape])
+        name, heads, status = _name(shape, over, prediction), prediction.count(shape), _status(low, high, tolerance)
         gains.append(
-            TrainedGain(**comparison._asdict(), gain=gain, low=low, high=high, status=_status(low, high, tolerance))
+            TrainedGain(name, heads, gain, low, high, status, claim, prediction.gain(shape, over), shape, over)
         )
     return gains
 
@@ -109,11 +101,6 @@ def welch_interval(
     return fall, fall - margin, fall + margin
 
 
-def heads_a_layer(shape: Shape) -> int:
-    """Return the head count of a shape in a sweep over head counts."""
-    return max(shape, default=0)
-
-
 def models_text(shape: Shape) -> str:
     """Return "2 heads" for one layer, and "the shape 2+1" for several."""
     return f"the shape {shape_text(shape)}" if len(shape) > 1 else counted(shape[0], "head")
@@ -127,28 +114,27 @@ def _status(low: float | None, high: float | None, tolerance: float) -> Status:
     return "open"
 
 
-def _between_counts(losses: Losses, prediction: Prediction) -> Iterator[_Comparison]:
+def _name(shape: Shape, over: Shape, prediction: Prediction) -> str:
+    if not prediction.per_layer:
+        return f"{shape_text(shape)} over {shape_text(over) or 'no heads'}"
+    first, last = prediction.count(over) + 1, prediction.count(shape)
+    name = f"head {last}" if first == last else f"heads {first} to {last}"
+    return f"{name} of each layer" if prediction.layers > 1 else name
+
+
+def _neighbours(losses: Losses, prediction: Prediction) -> Iterator[_Comparison]:
     """Compare each head count with the last smaller one that has a seed. The heads of a gap are judged together."""
     over = NO_HEADS
     for shape, seeds in losses.items():
-        heads, fewer = heads_a_layer(shape), heads_a_layer(over)
-        name = f"head {heads}" if heads == fewer + 1 else f"heads {fewer + 1} to {heads}"
-        if prediction.layers > 1:
-            name += " of each layer"
-        claim: Claim | None = None
-        if heads == prediction.heads:
-            claim = "pays"
-        elif fewer >= prediction.heads:
-            claim = "idle"
-        predicted = None
-        if prediction.excess_kl:
-            predicted = predicted_excess(prediction, fewer) - predicted_excess(prediction, heads)
-        yield _Comparison(name, heads, shape, over, claim, predicted)
+        if prediction.count(shape) == prediction.heads:
+            yield _Comparison(shape, over, "pays")
+        else:
+            yield _Comparison(shape, over, "idle" if prediction.count(over) >= prediction.heads else None)
         if seeds:
             over = shape
 
 
-def _between_shapes(forecasts: Sequence[Forecast]) -> Iterator[_Comparison]:
+def _rivals(forecasts: Sequence[Forecast]) -> Iterator[_Comparison]:
     """Compare shapes. One that suffices must gain over one that is too small, and none may gain over it.
 
     Each layer adds a LayerNorm, and often an MLP, so a deeper model can win by means that the theory leaves out. A
@@ -156,27 +142,19 @@ def _between_shapes(forecasts: Sequence[Forecast]) -> Iterator[_Comparison]:
     """
     smallest = forecasts[0]
     one_head_suffices = smallest.suffices and sum(smallest.shape) == 1
-    name = f"{shape_text(smallest.shape)} over no heads"
-    yield _Comparison(name, sum(smallest.shape), smallest.shape, NO_HEADS, "pays" if one_head_suffices else None, None)
+    yield _Comparison(smallest.shape, NO_HEADS, "pays" if one_head_suffices else None)
 
-    enough = [forecast for forecast in forecasts if forecast.suffices]
+    enough = [forecast.shape for forecast in forecasts if forecast.suffices]
     for forecast in forecasts:
+        shape = forecast.shape
         if forecast.suffices:
-            yield from (_of_shapes(rival, forecast, "idle") for rival in enough if _could_beat(rival, forecast))
+            yield from (_Comparison(rival, shape, "idle") for rival in enough if _could_beat(rival, shape))
         elif enough:
-            as_deep = [other for other in enough if len(other.shape) >= len(forecast.shape)]
-            nearest = as_deep[0] if as_deep else max(enough, key=lambda other: len(other.shape))
-            yield _of_shapes(nearest, forecast, "pays" if forecast.suffices is False else None)
+            as_deep = [other for other in enough if len(other) >= len(shape)]
+            nearest = as_deep[0] if as_deep else max(enough, key=len)
+            yield _Comparison(nearest, shape, "pays" if forecast.suffices is False else None)
 
 
-def _could_beat(rival: Forecast, other: Forecast) -> bool:
+def _could_beat(rival: Shape, other: Shape) -> bool:
     """Return whether a shape is shallower than another, or is as deep and has more heads in some layer."""
-    if len(rival.shape) == len(other.shape):
-        return not fits_inside(rival.shape, other.shape)
-    return len(rival.shape) < len(other.shape)
-
-
-def _of_shapes(gainer: Forecast, over: Forecast, claim: Claim | None) -> _Comparison:
-    predicted = None if gainer.excess_kl is None or over.excess_kl is None else over.excess_kl - gainer.excess_kl
-    name = f"{shape_text(gainer.shape)} over {shape_text(over.shape)}"
-    return _Comparison(name, sum(gainer.shape), gainer.shape, over.shape, claim, predicted)
+    return not fits_inside(rival, other) if len(rival) == len(other) else len(rival) < len(other)

@@ -1,98 +1,45 @@
-"""The outcome of a sweep: each model, each shape, and the verdict."""
+"""What a sweep found, as plain data and as tables. Its wording and its figures are made from this."""
 
-import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from empirical._configuration.settings import Settings
-from empirical._configuration.shapes import Shape, in_order
+from empirical._configuration.settings import PRESETS, Settings, stored_settings
+from empirical._configuration.shapes import shape_text
+from empirical._data.source import Source
 from empirical._experiment.gains import TrainedGain
 from empirical._experiment.prediction import Prediction
+from empirical._experiment.seeds import HeadCount
 from empirical._experiment.verdict import Remedy, Verdict
 from empirical._runs.folder import Run
-from spectral import FactoredProcess
-from spectral._support import Block, Column, Displayed, Table, given_or_new_axes
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from spectral._support import Cell, Column, Note, Table, counted
 
 SOLE_NAME = "model"
 """The name of a configuration that is not part of a study."""
 
-SHAPE_GAINS = (
-    "The gain of 3 over 1+1 is how far the loss of one layer of three heads is below that of two layers of one."
-)
+_MAX_ROWS = 40  # In a study, a longer table is only a file.
+_SUFFICES = {True: "yes", False: "no", None: "open"}
 
 
 @dataclass(frozen=True)
-class HeadCount:
-    """The seeds of one head count or shape.
-
-    Attributes:
-        heads: The heads of each layer. In a sweep over shapes, it counts the heads of all layers.
-        best: The lowest KL, or None if every seed diverged.
-        median: The median KL of the seeds that did not diverge.
-        seeds: How many seeds were trained.
-        stalled: The seeds that stalled.
-        diverged: The seeds that diverged.
-        shape: The heads layer by layer.
-    """
-
-    heads: int
-    best: float | None
-    median: float | None
-    seeds: int
-    stalled: list[int]
-    diverged: list[int]
-    shape: Shape
-
-
-@dataclass(frozen=True)
-class Validation(Displayed):
-    """The outcome of a sweep, made by `validate`. KLs are in nats a token, to the exact predictor.
-
-    Attributes:
-        name: The configuration's name within its folder.
-        process: The name of the process.
-        settings: The model and its training.
-        prediction: What the theory said before training.
-        h_plateau: The fewest heads whose best seed is level with the best of all, or None if every model diverged.
-            It does not decide the verdict.
-        verdict: "confirmed", "refuted" or "unresolved".
-        reason: Why, in words.
-        head_counts: A row for each head count or shape.
-        runs: Every trained model.
-        folder: The run folder.
-        tolerance: The smallest gain that matters.
-        gains: What each head gains, with its 95% interval over seeds. These decide the verdict.
-        remedy: What would settle "unresolved": more "seeds", more "steps", other "heads", or "nothing". Else None.
-        doubts: Grounds for doubting the verdict, such as a loss that was still falling. Each is a sentence or two.
-
-    Example:
-        >>> import empirical, tempfile
-        >>> with tempfile.TemporaryDirectory() as folder:
-        ...     validation = empirical.validate([0.7], Settings(width=4, steps=2), heads=[1], seeds=1, out=folder)
-        >>> validation.h_predicted, validation.to_json()["verdict"]
-        (1, 'unresolved')
-    """
+class Outcome:
+    """The fields of a `Validation`, which describes them."""
 
     name: str
     process: str
     settings: Settings
     prediction: Prediction
-    h_plateau: int | None
     verdict: Verdict
-    reason: str
+    reason: Note
+    remedy: Remedy | None
+    doubts: tuple[Note, ...]
+    tolerance: float
+    gains: list[TrainedGain]
     head_counts: list[HeadCount]
     runs: list[Run]
     folder: Path
-    tolerance: float
-    gains: list[TrainedGain]
-    remedy: Remedy | None
-    doubts: tuple[str, ...]
-    _factors: FactoredProcess = field(repr=False)
+    _source: Source = field(repr=False)
 
     @property
     def h_predicted(self) -> int:
@@ -100,97 +47,83 @@ class Validation(Displayed):
         return self.prediction.heads
 
     def to_json(self) -> dict[str, Any]:
-        """Return what `empirical-validate --json` prints, less the path of the report.
+        """Return what `empirical-validate --json` prints, less `report`, the path of the page.
 
-        Example:
-            >>> import empirical, tempfile
-            >>> with tempfile.TemporaryDirectory() as folder:
-            ...     validation = empirical.validate([0.7], Settings(width=4, steps=2), heads=[1], seeds=1, out=folder)
-            >>> validation.to_json()["h_predicted"]
-            1
+        The keys are the attributes, and `preset` and `layers`. Each of `runs` also says whether it `diverged`.
         """
-        from empirical._experiment.summary import validation_json
-
-        return validation_json(self)
-
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the loss of each head count or shape (Figure 7a).
-
-        Args:
-            ax: The axes to draw into. By default they are those of a new pyplot figure.
-
-        Returns:
-            The axes.
-
-        Example:
-            >>> import empirical, tempfile
-            >>> from matplotlib.figure import Figure
-            >>> with tempfile.TemporaryDirectory() as folder:
-            ...     validation = empirical.validate([0.7], Settings(width=4, steps=2), heads=[1], seeds=1, out=folder)
-            >>> validation.plot(Figure().add_subplot()).get_yscale()
-            'log'
-        """
-        from empirical._experiment.loss_figure import draw_losses
-
-        axes = given_or_new_axes(ax)
-        draw_losses(axes, self)
-        return axes
-
-    def table(self) -> Table:
-        """Return the gains as a table, which exports to CSV, Markdown and LaTeX.
-
-        Example:
-            >>> import empirical, tempfile
-            >>> with tempfile.TemporaryDirectory() as folder:
-            ...     validation = empirical.validate([0.7], Settings(width=4, steps=2), heads=[1], seeds=1, out=folder)
-            >>> validation.table().to_csv().splitlines()[0]
-            'name,predicted,gain,low,high,status,claim'
-        """
-        columns = [
-            Column("gain of", key="name"),
-            Column("predicted", ".1e"),
-            Column("trained", ".2e", key="gain"),
-            Column("95% from", ".2e", key="low"),
-            Column("to", ".2e", key="high"),
-            Column("result", key="status"),
-            Column("required", key="claim"),
-        ]
-        rows = [[g.name, g.predicted, g.gain, g.low, g.high, g.status, g.claim] for g in self.gains]
-        note = f"A head pays if its whole interval is above {self.tolerance:.2g}, and is idle if it is below."
-        notes = [note, SHAPE_GAINS] if self.prediction.forecasts else [note]
-        return Table("The fall in the mean KL to Bayes, in nats a token", columns, rows, notes, left=1)
-
-    def _display(self) -> list[Block]:
-        return [f"{self.verdict.capitalize()}, for {self.process}. {self.reason}", *self.doubts, self.table()]
+        return {
+            "name": self.name,
+            "process": self.process,
+            "preset": self.settings.preset,
+            "settings": stored_settings(self.settings),
+            "layers": self.prediction.layers,
+            "h_predicted": self.h_predicted,
+            "verdict": self.verdict,
+            "reason": str(self.reason),
+            "remedy": self.remedy,
+            "doubts": list(map(str, self.doubts)),
+            "tolerance": self.tolerance,
+            "gains": [_record(gain) | {"over": list(gain.over)} for gain in self.gains],
+            "prediction": self.prediction.to_json(),
+            "head_counts": list(map(_record, self.head_counts)),
+            "runs": [_record(run) | {"path": str(run.path), "diverged": run.kl is None} for run in self.runs],
+            "folder": str(self.folder),
+        }
 
 
-def tabulate(runs: Sequence[Run]) -> list[HeadCount]:
-    """Return a row for each shape, by its number of layers and then of heads."""
-    rows = []
-    for shape in in_order(run.shape for run in runs):
-        seeds = [run for run in runs if run.shape == shape]
-        losses = [run.kl for run in seeds if run.kl is not None]
-        rows.append(
-            HeadCount(
-                heads=seeds[0].heads,
-                best=min(losses, default=None),
-                median=statistics.median(losses) if losses else None,
-                seeds=len(seeds),
-                stalled=[run.seed for run in seeds if run.stalled],
-                diverged=[run.seed for run in seeds if run.kl is None],
-                shape=shape,
-            )
-        )
-    return rows
+def _record(part: TrainedGain | HeadCount | Run) -> dict[str, Any]:
+    return asdict(part) | {"shape": list(part.shape)}
 
 
-def featured_runs(runs: Sequence[Run], heads: int) -> list[Run]:
-    """Return the seeds, best first, of the shape whose head count is nearest `heads`, leaving out those that diverged.
+def describe(settings: Settings) -> str:
+    """Return the preset, and whatever differs from the paper's model."""
+    usual = asdict(Settings(preset=settings.preset))
+    parts = [f"preset {settings.preset}", counted(settings.steps or PRESETS[settings.preset].steps, "step")]
+    for key, value in asdict(settings).items():
+        if key != "steps" and value != usual[key]:
+            flag = key.replace("_", "-")
+            parts.append(flag if value is True else f"{flag} {value}")
+    return ", ".join(parts)
 
-    A tie goes to more heads, and then to more layers.
-    """
-    finite = [run for run in runs if run.kl is not None]
-    if not finite:
-        return []
-    nearest = min(finite, key=lambda run: (abs(run.heads - heads), -run.heads, -len(run.shape)))
-    return sorted((run for run in finite if run.shape == nearest.shape), key=lambda run: run.kl or 0)
+
+def gain_table(outcomes: Sequence[Outcome]) -> Table:
+    """Return a row for each gain."""
+    columns = [
+        Column("gain of", key="name"),
+        Column("predicted", ".1e"),
+        Column("trained", ".2e", key="gain"),
+        Column("95% from", ".2e", key="low"),
+        Column("to", ".2e", key="high"),
+        Column("result", key="status"),
+        Column("required", key="claim"),
+    ]
+    rows = [[[g.name, g.predicted, g.gain, g.low, g.high, g.status, g.claim] for g in o.gains] for o in outcomes]
+    tolerances = " or ".join(sorted({f"{outcome.tolerance:.2g}" for outcome in outcomes}))
+    title = f"The fall in the mean loss, in nats a token. A head pays above the tolerance of {tolerances}"
+    return _table("gains", title, columns, outcomes, rows)
+
+
+def loss_table(outcomes: Sequence[Outcome]) -> Table:
+    """Return a row for each shape: what the theory says of it, and how its seeds did."""
+    columns = [Column("heads"), Column("suffices"), Column("estimated excess", ".2e")]
+    columns += [Column("best", ".2e"), Column("median", ".2e"), Column("seeds"), Column("stalled"), Column("diverged")]
+
+    def rows(outcome: Outcome) -> list[list[Cell]]:
+        cells: list[list[Cell]] = []
+        for row, forecast in zip(outcome.head_counts, outcome.prediction.forecasts, strict=True):
+            theory = [shape_text(row.shape), _SUFFICES[forecast.suffices], forecast.excess_kl]
+            cells.append([*theory, row.best, row.median, row.seeds, len(row.stalled), len(row.diverged)])
+        return cells
+
+    title = "The losses. The excess is how far above the best linear predictor the theory expects a shape to stay"
+    return _table("head-counts", title, columns, outcomes, list(map(rows, outcomes)))
+
+
+def _table(
+    name: str, title: str, columns: list[Column], outcomes: Sequence[Outcome], rows: Sequence[Sequence[Sequence[Cell]]]
+) -> Table:
+    """Return the rows of each outcome as one table. If there are several outcomes, a first column names them."""
+    if len(outcomes) == 1:
+        return Table(title, columns, rows[0], left=1, name=name)
+    named = [[outcome.name, *row] for outcome, own in zip(outcomes, rows, strict=True) for row in own]
+    return Table(title, ["configuration", *columns], named, left=2, name=name, shown=len(named) <= _MAX_ROWS)

@@ -1,4 +1,4 @@
-"""What the theory says of a configuration, before anything is trained."""
+"""What the theory says of a sweep, before anything is trained."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
@@ -12,9 +12,12 @@ from empirical._configuration.configuration import Configuration
 from empirical._configuration.shapes import Shape, shape_text
 from empirical._experiment.sweeps import DEFAULT_TOLERANCE, Sweep
 from spectral import FactoredProcess, InputError, PredictorLosses, predictor_losses
-from spectral._support import warnings_among
+from spectral._support import Note, warning, warnings_among
 
 _CURVE_TOLERANCE = 1e-7  # The trade-off curve runs on until its excess is below this.
+
+NO_HEADS: Shape = ()
+"""Stands for the best predictor that sees the current token alone."""
 
 
 class Bounds(NamedTuple):
@@ -41,21 +44,22 @@ class Forecast:
 
 @dataclass(frozen=True)
 class Prediction:
-    """What the theory says of a sweep. Heads are those of each layer, or of all layers in a sweep over shapes.
+    """What the theory says of a sweep.
 
     Attributes:
         h_min: H_min for one layer, on the lags that attention must supply: 1 to `max_lag`.
         max_lag: The context less 2.
         expected: The user's own claim, which is tested in place of the theory's.
         losses: The KLs of the linear predictors.
-        excess_kl: The estimated KL above the best linear predictor's, from 0 heads on. It is empty where that is out
-            of reach, and in a sweep over shapes.
+        excess_kl: The estimated KL above the best linear predictor's, from 0 heads a layer on. It is empty where that
+            is out of reach, and unless `per_layer`.
         warnings: What limits the prediction, such as the rounding of the process's entries.
-        layers: The number of layers, or the most that any shape has.
+        layers: The most layers that any shape has.
+        per_layer: Whether head counts are those of each layer. Otherwise they are those of all layers together.
         bounds: The proved bounds for several layers, or None for one.
         tolerance: With a sample size, the gain in nats that a fit cannot tell from noise.
         h_tolerance: With a sample size, the fewest heads whose excess is below `tolerance`.
-        forecasts: In a sweep over shapes, what the theory says of each.
+        forecasts: What the theory says of each shape that is trained.
         reason: Why one layer needs `h_min` heads, in everyday words.
     """
 
@@ -64,8 +68,9 @@ class Prediction:
     expected: int | None
     losses: PredictorLosses
     excess_kl: tuple[float, ...] = ()
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Note, ...] = ()
     layers: int = 1
+    per_layer: bool = True
     bounds: Bounds | None = None
     tolerance: float | None = None
     h_tolerance: int | None = None
@@ -84,121 +89,94 @@ class Prediction:
         """The count that is tested."""
         return self.theory.at_most if self.expected is None else self.expected
 
+    def count(self, shape: Shape) -> int:
+        """Return the head count by which a shape goes."""
+        return max(shape, default=0) if self.per_layer else sum(shape)
+
+    def excess(self, shape: Shape) -> float | None:
+        """Return a shape's estimated KL above the best linear predictor's, or None where that is out of reach."""
+        if self.excess_kl:  # The curve ends where it is negligible.
+            return self.excess_kl[min(self.count(shape), len(self.excess_kl) - 1)]
+        return next((forecast.excess_kl for forecast in self.forecasts if forecast.shape == shape), None)
+
+    def gain(self, shape: Shape, over: Shape) -> float | None:
+        """Return the estimated gain of one shape over another, or None where that is out of reach."""
+        after, before = self.excess(shape), self.excess(over)
+        return None if after is None or before is None else before - after
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the fields, with `h_predicted` and `first_lag`, as `--json` prints and run.json records them."""
+        return {
+            "h_predicted": self.heads,
+            "first_lag": 1,
+            **asdict(self),
+            "excess_kl": list(self.excess_kl),
+            "warnings": list(map(str, self.warnings)),
+            "bounds": self.bounds and self.bounds._asdict(),
+            "forecasts": [asdict(forecast) | {"shape": list(forecast.shape)} for forecast in self.forecasts],
+        }
+
 
 def predict(configuration: Configuration, sweep: Sweep) -> Prediction:
     """Return the prediction on the lags that the configuration's attention must supply."""
-    process, max_lag = configuration.process, configuration.settings.context - 2
+    oracle, settings = configuration.source.oracle, configuration.settings
+    assert oracle
+    process, max_lag = oracle.process, settings.context - 2
     cover = conic.solve(process, first_lag=1, max_lag=max_lag, certify=False)
     prediction = Prediction(
         h_min=cover.h_min,
         max_lag=max_lag,
         expected=sweep.expect,
-        losses=predictor_losses(process, configuration.settings.context),
+        losses=predictor_losses(process, settings.context),
         warnings=tuple(_warnings(cover, process, sweep)),
         layers=sweep.layers,
-        bounds=None if sweep.layers == 1 else _bounds(process, max_lag, sweep),
+        per_layer=sweep.per_layer,
         tolerance=None if sweep.sample_size is None else noise_level(process, sweep.sample_size),
         reason=" ".join(why_this_count(cover)),
     )
-    if sweep.shapes:
-        prediction = _with_forecasts(prediction, process, sweep.shapes)
-    else:
+    if sweep.per_layer:
         prediction = _with_curve(prediction, process)
+        shapes = sweep.trained_shapes(settings, prediction.theory.at_most)
+        prediction = replace(prediction, forecasts=tuple(_by_count(prediction, shape) for shape in shapes))
+    else:
+        prediction = _with_shapes(prediction, process, sweep.shapes)
     return replace(prediction, warnings=(*prediction.warnings, *_tolerance_warnings(prediction, sweep)))
 
 
 def verdict_tolerance(prediction: Prediction, sweep: Sweep) -> float:
-    """Return the smallest gain that matters. For a fitted process, one within the fit's own noise does not."""
+    """Return the smallest gain that matters. One that is within the sample's own noise does not."""
     return max(sweep.tolerance, prediction.tolerance or 0)
 
 
-def predicted_excess(prediction: Prediction, heads: int) -> float:
-    """Return the predicted KL above the best linear predictor's. The curve ends where that is negligible."""
-    return prediction.excess_kl[min(heads, len(prediction.excess_kl) - 1)]
-
-
-def prediction_json(prediction: Prediction) -> dict[str, Any]:
-    """Return the prediction as `--json` prints it and run.json records it."""
-    return {
-        "h_predicted": prediction.heads,
-        "first_lag": 1,
-        **asdict(prediction),
-        "excess_kl": list(prediction.excess_kl),
-        "warnings": list(prediction.warnings),
-        "bounds": prediction.bounds and prediction.bounds._asdict(),
-        "forecasts": [asdict(forecast) | {"shape": list(forecast.shape)} for forecast in prediction.forecasts],
-    }
-
-
-def _warnings(cover: conic.Cover, process: FactoredProcess, sweep: Sweep) -> list[str]:
-    warnings: list[str] = list(warnings_among(cover.notes))
-    if sweep.sample_size is None and cover.h_tolerance is not None and cover.h_tolerance < cover.h_min:
-        warnings.append(
-            f"The numbers are estimates, and H_min counts their noise too: in one layer, {cover.h_tolerance} of its "
-            f"{cover.h_min} heads would bring all but {cover.tolerance:.1e} nats. Give the sample size to predict only "
-            "the heads that the fit can resolve."
-        )
-    if not all(factor.starts_stationary for factor in process.factors):
-        warnings.append(
-            "The models train and are scored from the given start, but the prediction and the linear predictors' "
-            "losses are for the long run."
-        )
-    return warnings
-
-
-def _tolerance_warnings(prediction: Prediction, sweep: Sweep) -> list[str]:
-    """Return what the user should know of the tolerance before any time is spent on training."""
-    tolerance, warnings = verdict_tolerance(prediction, sweep), []
-    if sweep.tolerance not in (tolerance, DEFAULT_TOLERANCE):
-        warnings.append(
-            f"The tolerance is raised from {sweep.tolerance:.2g} to {tolerance:.2g}, which is the sample's own noise."
-        )
-
-    prices = {}
-    for forecast in prediction.forecasts:
-        if forecast.suffices is False and forecast.excess_kl is not None:
-            prices[f"what the shape {shape_text(forecast.shape)} lacks"] = forecast.excess_kl
-    if prediction.excess_kl and 0 < (heads := prediction.heads) <= prediction.theory.at_most:
-        prices[f"head {heads}"] = predicted_excess(prediction, heads - 1) - predicted_excess(prediction, heads)
-    for what, price in prices.items():
-        if price < tolerance:
-            warnings.append(
-                f"The predicted gain is too small to see: the theory prices {what} at {price:.1e} nats, below the "
-                f"tolerance of {tolerance:.2g}. So training is not expected to confirm the prediction."
-            )
-    return warnings
-
-
-def _bounds(process: FactoredProcess, max_lag: int, sweep: Sweep) -> Bounds:
-    depth = conic.depth(process, sweep.layers, max_lag=max_lag)
-    if sweep.shapes:
-        return Bounds(depth.at_least, depth.at_most)
-    return Bounds(depth.per_layer_at_least, depth.per_layer_at_most)
-
-
 def _with_curve(prediction: Prediction, process: FactoredProcess) -> Prediction:
-    """Add the estimated excess of each head count, and the count that the tolerance asks for."""
-    tolerance = prediction.tolerance
+    """Add the bounds on the heads of each layer, each count's estimated excess, and what a sample size leaves."""
+    tolerance, layers, max_lag = prediction.tolerance, prediction.layers, prediction.max_lag
+    if layers > 1:
+        depth = conic.depth(process, layers, max_lag=max_lag)
+        prediction = replace(prediction, bounds=Bounds(depth.per_layer_at_least, depth.per_layer_at_most))
+    most = prediction.theory.at_most
     try:
-        if prediction.layers == 1:
+        if layers == 1:
             lowest = min(tolerance or _CURVE_TOLERANCE, _CURVE_TOLERANCE)
-            budgets = conic.tradeoff(process, max_lag=prediction.max_lag, tolerance=lowest).budgets
-            curve = [budget.excess_kl for budget in budgets]
+            curve = [budget.excess_kl for budget in conic.tradeoff(process, max_lag=max_lag, tolerance=lowest).budgets]
         else:
-            shapes = [(heads,) * prediction.layers for heads in range(prediction.theory.at_most + 1)]
-            curve = excess_by_shape(process, shapes, max_lag=prediction.max_lag)
+            curve = excess_by_shape(process, [(heads,) * layers for heads in range(most + 1)], max_lag=max_lag)
     except InputError as error:
         _require_no_tolerance(prediction, error)
         return prediction
-    prediction = replace(prediction, excess_kl=tuple(curve))
-    if tolerance is None:
-        return prediction
-    enough = [heads for heads, excess in enumerate(curve) if excess < tolerance]
-    return replace(prediction, h_tolerance=min(enough, default=prediction.theory.at_most))
+    enough = [heads for heads, excess in enumerate(curve) if tolerance and excess < tolerance]
+    h_tolerance = None if tolerance is None else min(enough, default=most)
+    return replace(prediction, excess_kl=tuple(curve), h_tolerance=h_tolerance)
 
 
-def _with_forecasts(prediction: Prediction, process: FactoredProcess, shapes: Sequence[Shape]) -> Prediction:
-    """Add a forecast for each shape. Given a tolerance, a shape also suffices if its excess is below that."""
+def _by_count(prediction: Prediction, shape: Shape) -> Forecast:
+    """Return the forecast for a shape with as many heads in every layer."""
+    heads, (at_least, at_most) = prediction.count(shape), prediction.theory
+    return Forecast(shape, None if at_least <= heads < at_most else heads >= at_most, prediction.excess(shape))
+
+
+def _with_shapes(prediction: Prediction, process: FactoredProcess, shapes: Sequence[Shape]) -> Prediction:
+    """Add the bounds on all heads, and the forecasts. A shape also suffices if its excess is within the noise."""
     excesses: Sequence[float | None]
     try:
         excesses = excess_by_shape(process, shapes, max_lag=prediction.max_lag)
@@ -209,14 +187,52 @@ def _with_forecasts(prediction: Prediction, process: FactoredProcess, shapes: Se
     for shape, excess in zip(shapes, excesses, strict=True):
         negligible = excess is not None and prediction.tolerance is not None and excess < prediction.tolerance
         forecasts.append(Forecast(shape, negligible or depth.suffices(shape), excess))
-    prediction = replace(prediction, forecasts=tuple(forecasts))
-    if prediction.tolerance is None:
-        return prediction
     enough = [sum(forecast.shape) for forecast in forecasts if forecast.suffices]
-    return replace(prediction, h_tolerance=min([*enough, prediction.theory.at_most]))
+    h_tolerance = None if prediction.tolerance is None else min([*enough, depth.at_most])
+    bounds = Bounds(depth.at_least, depth.at_most)
+    return replace(prediction, bounds=bounds, forecasts=tuple(forecasts), h_tolerance=h_tolerance)
 
 
 def _require_no_tolerance(prediction: Prediction, out_of_reach: InputError) -> None:
     """Raise `InputError` if the prediction rests on the estimated losses, which are out of reach."""
     if prediction.tolerance is not None:
         raise InputError(f"a sample size sets the prediction from the estimated losses, but: {out_of_reach}") from None
+
+
+def _warnings(cover: conic.Cover, process: FactoredProcess, sweep: Sweep) -> list[Note]:
+    notes = warnings_among(cover.notes)
+    if sweep.sample_size is None and cover.h_tolerance is not None and cover.h_tolerance < cover.h_min:
+        wording = (
+            "The numbers are estimates, and H_min counts their noise too: in one layer, {enough} of its {h_min} heads "
+            "would bring all but {nats:.1e} nats. Give the sample size to predict only the heads that the fit resolves."
+        )
+        notes.append(
+            warning("counts_noise", wording, enough=cover.h_tolerance, h_min=cover.h_min, nats=cover.tolerance)
+        )
+    if not all(factor.starts_stationary for factor in process.factors):
+        wording = "The models train and are scored from the given start, but the prediction is for the long run."
+        notes.append(warning("given_start", wording))
+    return notes
+
+
+def _tolerance_warnings(prediction: Prediction, sweep: Sweep) -> list[Note]:
+    """Return what the user should know of the tolerance before any time is spent on training."""
+    tolerance, heads, notes = verdict_tolerance(prediction, sweep), prediction.heads, []
+    if sweep.tolerance not in (tolerance, DEFAULT_TOLERANCE):
+        wording = "The tolerance is raised from {given:.2g} to {tolerance:.2g}, which is the sample's own noise."
+        notes.append(warning("tolerance_raised", wording, given=sweep.tolerance, tolerance=tolerance))
+
+    prices = {}
+    if not prediction.per_layer:
+        short = [forecast for forecast in prediction.forecasts if forecast.suffices is False]
+        prices = {f"what the shape {shape_text(forecast.shape)} lacks": forecast.excess_kl for forecast in short}
+    elif 0 < heads <= prediction.theory.at_most:
+        prices = {f"head {heads}": prediction.gain((heads,), (heads - 1,))}
+    wording = (
+        "The predicted gain is too small to see: the theory prices {what} at {price:.1e} nats, below the tolerance of "
+        "{tolerance:.2g}. So training is not expected to confirm the prediction."
+    )
+    for what, price in prices.items():
+        if price is not None and price < tolerance:
+            notes.append(warning("too_small_to_see", wording, what=what, price=price, tolerance=tolerance))
+    return notes

@@ -9,29 +9,31 @@ from conic._depth import ShapeLike
 from empirical._configuration.configuration import Configuration, Member
 from empirical._configuration.cores import using_cores
 from empirical._configuration.settings import Settings
+from empirical._data.opening import SourceLike, read_source
 from empirical._experiment.assessment import assess
-from empirical._experiment.outcome import SOLE_NAME, Validation
-from empirical._experiment.prediction import predict, prediction_json, verdict_tolerance
+from empirical._experiment.figures import loss_figure
+from empirical._experiment.outcome import SOLE_NAME
+from empirical._experiment.prediction import predict, verdict_tolerance
 from empirical._experiment.studies import PAPER_SEEDS, study_plan, study_settings
-from empirical._experiment.study import Study
 from empirical._experiment.sweeps import Sweep
+from empirical._experiment.validation import Study, Validation
 from empirical._runs.folder import RunFolder, default_folder
 from empirical._training.sweep import Progress, complete, open_site
-from spectral._input import ProcessLike, read_factors
 from spectral._numbers import NumberLike
-from spectral._support import json_bytes, save_figure, stamp, user_path
+from spectral._support import json_bytes, note_about, require_replaceable, save_figure, stamp, user_path, warning
 
 if TYPE_CHECKING:
     from distributed import Client
 
-_ROUNDED_OTHERWISE = (
+_ROUNDED_OTHERWISE = warning(
+    "rounded_otherwise",
     "This folder holds the floats as an earlier release rounded them, and its models and prediction are for those "
-    "numbers. Choose a new folder to train on today's rounding."
+    "numbers. Choose a new folder to train on today's rounding.",
 )
 
 
 def validate(
-    process: ProcessLike,
+    process: SourceLike,
     settings: Settings | None = None,
     *,
     q: NumberLike | None = None,
@@ -97,7 +99,7 @@ def validate(
         sample_size=sample_size,
         tolerance=tolerance,
     )
-    configuration = Configuration.of(SOLE_NAME, read_factors(process, q), settings or Settings())
+    configuration = Configuration.of(SOLE_NAME, read_source(process, q), settings or Settings())
     (validation,) = validate_all({configuration: sweep}, out, device, client, progress, warn, threads)
     return validation
 
@@ -129,10 +131,10 @@ def run_study(
         tolerance: The smallest gain that matters, as in `validate`.
         out: The run folder, as in `validate`.
         device: The device, as in `validate`.
-        client: A Dask client or a scheduler's address, as in `validate`.
-        progress: A function to call with the steps done and the steps in all.
-        warn: A function, such as `print`, to call with each warning on the prediction before training starts.
-        threads: The most cores to use here. By default it is OMP_NUM_THREADS, or else all that the system grants.
+        client: The cluster, as in `validate`.
+        progress: As in `validate`.
+        warn: As in `validate`.
+        threads: As in `validate`.
 
     Returns:
         A list with a validation for each configuration, which also has a table and a figure of them all.
@@ -168,18 +170,19 @@ def validate_all(
     with using_cores(threads), open_site(device, client) as site:
         predictions = {given.name: predict(given, sweep) for given, sweep in plan.items()}
         with RunFolder.locked(default_folder(list(plan)) if out is None else user_path(out)) as folder:
+            require_replaceable(folder.path / "result.json", "conic-heads result")
             members: dict[str, list[Member]] = {}
             for (given, sweep), stored in zip(plan.items(), folder.adopt(list(plan)), strict=True):
-                if stored.process != given.process:
+                if stored.source != given.source:
                     warnings = (*predictions[given.name].warnings, _ROUNDED_OTHERWISE)
                     predictions[given.name] = replace(predict(stored, sweep), warnings=warnings)
-                shapes = sweep.trained_shapes(stored.settings, predictions[given.name].theory.at_most)
+                shapes = [forecast.shape for forecast in predictions[given.name].forecasts]
                 members[given.name] = [Member(stored, shape, seed) for shape in shapes for seed in range(sweep.seeds)]
                 if warn and not all(folder.model_path(member).exists() for member in members[given.name]):
-                    for warning in predictions[given.name].warnings:
-                        warn(f"{given.name}: {warning}" if len(plan) > 1 else warning)
+                    for note in predictions[given.name].warnings:
+                        warn(note_about(given.name, note) if len(plan) > 1 else note)
 
-            records = [{"configuration": name} | prediction_json(p) for name, p in predictions.items()]
+            records = [{"configuration": name} | p.to_json() for name, p in predictions.items()]
             complete(folder, [member for group in members.values() for member in group], records, site, progress)
             validations = []
             for given, sweep in plan.items():
@@ -191,8 +194,6 @@ def validate_all(
 
 
 def _save_summary(folder: RunFolder, validations: Sequence[Validation]) -> None:
-    from empirical._experiment.loss_figure import loss_against_heads
-
     document = stamp("result") | {"configurations": [validation.to_json() for validation in validations]}
     folder.write(folder.path / "result.json", json_bytes(document))
-    save_figure(loss_against_heads(validations), folder.path / "loss.png")
+    save_figure(loss_figure(validations), folder.path / "loss.png")

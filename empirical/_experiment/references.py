@@ -5,24 +5,25 @@ import torch
 from scipy.linalg import solve_triangular
 
 from empirical._data.divergence import kl_between, marginals
+from empirical._data.opening import read_source
 from empirical._data.sampling import held_out
 from empirical._data.source import HELD_OUT_SEQUENCES, Oracle
 from empirical._model.transformer import Transformer
-from spectral import FactoredProcess, Process
+from spectral import Process
 from spectral._support import Floats
 
 _CHUNK_ENTRIES = 2**21
 _RIDGE = 1e-9  # A token that never occurs, or that the others imply, makes the regression singular.
 
 
-def current_token_kl_from_start(process: FactoredProcess, context: int) -> float:
+def current_token_kl_from_start(oracle: Oracle, context: int) -> float:
     """Return the KL to Bayes of the best predictor from the current token and its position, from the process's start.
 
     Where the start is stationary, `spectral.predictor_losses` has this for the long run.
     """
     total = 0.0
-    for factor in process.factors:
-        data = held_out(FactoredProcess([factor]), context, HELD_OUT_SEQUENCES)
+    for factor in oracle.factors:
+        data = read_source(factor).held_out(context, HELD_OUT_SEQUENCES)
         numeric = factor.numeric()
         before = numeric.start  # The distribution of the state before the current token.
         for position in range(1, context):  # At BOS, this predictor is Bayes.
@@ -34,7 +35,7 @@ def current_token_kl_from_start(process: FactoredProcess, context: int) -> float
 
 
 @torch.no_grad()
-def linear_part(model: Transformer, process: FactoredProcess, count: int = HELD_OUT_SEQUENCES) -> float:
+def linear_part(model: Transformer, oracle: Oracle, count: int = HELD_OUT_SEQUENCES) -> float:
     """Return how much of a model's KL, to second order, a linear predictor of each factor's own tokens would remove.
 
     Heads that depend on lag alone are short of exactly this part, while LayerNorm and MLPs also work on the rest.
@@ -42,14 +43,14 @@ def linear_part(model: Transformer, process: FactoredProcess, count: int = HELD_
     architecture, tokens, errors = model.architecture, [], []
     size = max(1, _CHUNK_ENTRIES // (architecture.context * max(architecture.vocabulary, architecture.width)))
     for first in range(0, count, size):
-        data = held_out(process, architecture.context, min(size, count - first), first)
+        data = held_out(oracle.process, architecture.context, min(size, count - first), first)
         predicted = model(data.tokens)[..., :-1].double().softmax(-1)
         tokens.append(data.tokens[:, 1:])
-        errors.append(marginals(predicted - data.predictions, Oracle(process)))
+        errors.append(marginals(predicted - data.predictions, oracle))
 
-    subtokens = process.split(torch.cat(tokens).numpy())
+    subtokens = oracle.process.split(torch.cat(tokens).numpy())
     total = 0.0
-    for index, factor in enumerate(process.factors):
+    for index, factor in enumerate(oracle.factors):
         error = torch.cat([chunk[index] for chunk in errors]).numpy()
         total += _explained_by_tokens(error, subtokens[index], factor)
     return total

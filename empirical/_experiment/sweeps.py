@@ -18,15 +18,16 @@ DEFAULT_TOLERANCE = 1e-5
 
 @dataclass(frozen=True, kw_only=True)
 class Sweep:
-    """A sweep over head counts, with as many heads in each of `layers` layers, or else over `shapes`.
+    """The shapes to train, and from how many seeds. A head count is a shape of one layer.
 
-    With neither `heads` nor `shapes`, the head counts are chosen around the prediction.
+    Without `shapes`, they are chosen around the prediction.
     """
 
     seeds: int
-    heads: tuple[int, ...] = ()
-    layers: int = 1
     shapes: tuple[Shape, ...] = ()
+    layers: int = 1
+    per_layer: bool = True
+    """Whether each shape has as many heads in all `layers` layers, and goes by that number and not by its total."""
     expect: int | None = None
     sample_size: int | None = None
     tolerance: float = DEFAULT_TOLERANCE
@@ -45,17 +46,19 @@ class Sweep:
         tolerance: NumberLike | None = None,
     ) -> Self:
         """Return the sweep that the arguments of `validate` ask for, or raise `InputError`."""
-        chosen: tuple[Shape, ...] = ()
-        if shapes is not None:
-            if heads is not None or layers is not None or expect is not None:
-                raise InputError("a shape gives the heads layer by layer, so leave out heads, layers and expect")
+        if shapes is None:
+            depth = 1 if layers is None else read_integer(layers, "layers", 1, MAX_LAYERS)
+            chosen = () if heads is None else tuple((count,) * depth for count in _read_heads(heads))
+        elif heads is None and layers is None and expect is None:
             chosen = _read_shapes(shapes)
-            layers = len(chosen[-1])
+            depth = len(chosen[-1])
+        else:
+            raise InputError("a shape gives the heads layer by layer, so leave out heads, layers and expect")
         return cls(
             seeds=read_integer(seeds, "seeds", 1, MAX_SEEDS),
-            heads=() if heads is None else _read_heads(heads),
-            layers=1 if layers is None else read_integer(layers, "layers", 1, MAX_LAYERS),
             shapes=chosen,
+            layers=depth,
+            per_layer=shapes is None or depth == 1,
             expect=None if expect is None else read_integer(expect, "expect", 0, MAX_WIDTH),
             sample_size=None if sample_size is None else read_sample_size(sample_size),
             tolerance=DEFAULT_TOLERANCE if tolerance is None else _read_tolerance(tolerance),
@@ -63,7 +66,7 @@ class Sweep:
 
     def require_room(self, settings: Settings) -> None:
         """Raise `InputError` if the heads of a layer do not fit in the width."""
-        most = max([0, *self.heads, *map(max, self.shapes)])
+        most = max(map(max, self.shapes), default=0)
         if most > _room(settings):
             each = f" of width {settings.head_width}" if settings.head_width else ""
             raise InputError(f"{most} heads{each} do not fit in a width of {settings.width}")
@@ -79,8 +82,7 @@ class Sweep:
         counts = set(range(1, needed + self.spare_heads + 1))
         if self.expect is not None:
             counts |= {self.expect - 1, self.expect, self.expect + 1}
-        fitting = sorted(count for count in counts if 1 <= count <= _room(settings))
-        return [(count,) * self.layers for count in self.heads or fitting]
+        return [(count,) * self.layers for count in sorted(counts) if 1 <= count <= _room(settings)]
 
 
 def _room(settings: Settings) -> int:

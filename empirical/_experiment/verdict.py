@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from empirical._configuration.shapes import Shape, shape_text
-from empirical._experiment.gains import TrainedGain, heads_a_layer, models_text
+from empirical._configuration.shapes import Shape
+from empirical._experiment.gains import TrainedGain, models_text
 from empirical._experiment.prediction import Prediction
-from spectral._support import counted
+from spectral._support import Note, info
 
 Verdict = Literal["confirmed", "refuted", "unresolved"]
 Remedy = Literal["seeds", "steps", "heads", "nothing"]
@@ -15,13 +15,57 @@ Remedy = Literal["seeds", "steps", "heads", "nothing"]
 CONVERGED_KL = 1e-4
 ESTIMATE_MARGIN = 10  # With an MLP, the estimated cost of a missing head has been about this many times too high.
 
+_GAINED = "The gain of {gain.name} is {gain.gain:.1e} nats (95% interval {gain.low:.1e} to {gain.high:.1e})"
+_PAYS = _GAINED + ", above the tolerance of {tolerance:.2g}"
+_IDLE = _GAINED + ", below the tolerance of {tolerance:.2g}"
+
+# Each way in which the rule can end: the verdict, what would settle it, and the reason's wording.
+# fmt: off
+_ENDINGS: dict[str, tuple[Verdict, Remedy | None, str]] = {
+    "all_diverged": ("unresolved", "seeds", "Every model diverged."),
+    "not_converged": ("unresolved", "steps",
+        "Training did not converge: the best KL, {lowest:.1e}, is above both {floor:.0e} and twice the best linear "
+        "predictor's {linear:.1e}. Train for more steps."),
+    "predicts_badly": ("unresolved", "nothing",
+        "The theory predicts this process badly: the best linear predictor keeps {linear:.1e} of the {whole:.1e} nats "
+        "that ignoring the context costs."),
+    "no_heads": ("unresolved", "nothing", "The prediction is 0 heads, and the rule judges only 1 or more."),
+    "spare_head_pays": ("refuted", None, _PAYS + ", so the loss does not level off at {models}."),
+    "only_makes_up": ("unresolved", "steps",
+        _PAYS + ", but it only makes up for models of {models}, which did worse than the predicted ones. Train for "
+        "more steps."),
+    "undertrained": ("unresolved", "steps",
+        _GAINED + ", but the models of {models} are under-trained: their loss holds {left:.1e} nats that a linear "
+        "predictor would remove, and their heads can write one. Train for more steps."),
+    "expected_too_many": ("refuted", None,
+        _IDLE + ", so the loss levels off below the {expected} expected. The theory asks for {at_most}."),
+    "within_bounds": ("unresolved", "nothing", _IDLE + ", which the bounds allow: they are {at_least} and {at_most}."),
+    "no_estimate": ("unresolved", "nothing", _IDLE + ", and the theory's estimate of it is out of reach here."),
+    "needed_head_is_idle": ("refuted", None, _IDLE + ", although the theory prices it at {gain.predicted:.1e}."),
+    "estimate_too_rough": ("unresolved", "nothing",
+        _IDLE + ". The theory prices it at {gain.predicted:.1e}, and an estimate of less than {margin} times the "
+        "tolerance is too rough to refute. Only a lower tolerance could settle it."),
+    "too_small_to_see": ("unresolved", "nothing",
+        "The predicted gain is too small to see: the theory prices {gain.name} at {gain.predicted:.1e} nats, below the "
+        "tolerance of {tolerance:.2g}. More seeds or steps would not settle that."),
+    "models_missing": ("unresolved", "heads", "Models are missing around the prediction: train {wanted} too."),
+    "no_seed_left": ("unresolved", "seeds",
+        "The gain of {gain.name} is unknown, since all seeds of one side stalled or diverged. Train more seeds."),
+    "one_seed": ("unresolved", "seeds",
+        "The gain of {gain.name} is {gain.gain:.1e} nats, but one seed gives no interval. Train more seeds."),
+    "open": ("unresolved", "seeds",
+        _GAINED + ", which may lie on either side of the tolerance of {tolerance:.2g}. Train more seeds."),
+    "as_predicted": ("confirmed", None, _PAYS + ", and each gain that must be idle is below it."),
+}
+# fmt: on
+
 
 class Judgement(NamedTuple):
     """A verdict, why it was reached, and for "unresolved" what would settle it."""
 
     verdict: Verdict
-    reason: str
-    remedy: Remedy | None = None
+    reason: Note
+    remedy: Remedy | None
 
 
 @dataclass(frozen=True)
@@ -33,7 +77,6 @@ class Evidence:
         prediction: What the theory said before training.
         tolerance: The smallest gain that matters.
         lowest: The lowest KL of any model, or None if all diverged.
-        still_falling: Whether the loss of the predicted models was still falling when training ended.
         linear_part: For the theory's own models, a function that measures how much of a shape's KL a linear
             predictor would remove. For other models it is None.
     """
@@ -42,12 +85,16 @@ class Evidence:
     prediction: Prediction
     tolerance: float
     lowest: float | None
-    still_falling: bool = False
     linear_part: Callable[[Shape], float] | None = None
 
     def claimed(self, claim: str) -> list[TrainedGain]:
         """Return the gains of which the prediction requires this status."""
         return [gain for gain in self.gains if gain.claim == claim]
+
+    def ending(self, kind: str, **values: Any) -> Judgement:
+        """Return one of the rule's endings, with the values that its wording states."""
+        verdict, remedy, wording = _ENDINGS[kind]
+        return Judgement(verdict, info(kind, wording, tolerance=self.tolerance, **values), remedy)
 
 
 def converged(kl: float, best_linear_kl: float) -> bool:
@@ -56,95 +103,59 @@ def converged(kl: float, best_linear_kl: float) -> bool:
 
 
 def judge(evidence: Evidence) -> Judgement:
-    """Return the verdict on a sweep over head counts or shapes."""
+    """Return the verdict on a sweep."""
     if obstacle := _obstacle(evidence):
         return obstacle
-    contrary = [_later_head_pays(gain, evidence) for gain in evidence.claimed("idle") if gain.status == "pays"]
+    contrary = [_spare_head_pays(gain, evidence) for gain in evidence.claimed("idle") if gain.status == "pays"]
     contrary += [_needed_head_is_idle(gain, evidence) for gain in evidence.claimed("pays") if gain.status == "idle"]
-    for judgement in contrary:
-        if judgement.verdict == "refuted":
-            return judgement
     if contrary:
-        return contrary[0]
-    return _too_small(evidence) or _missing(evidence) or _open_interval(evidence) or _confirmed(evidence)
+        return next((judgement for judgement in contrary if judgement.verdict == "refuted"), contrary[0])
+    if gap := _too_small(evidence) or _missing(evidence) or _open_interval(evidence):
+        return gap
+    return evidence.ending("as_predicted", gain=min(evidence.claimed("pays"), key=lambda gain: gain.gain or 0))
 
 
 def _obstacle(evidence: Evidence) -> Judgement | None:
     """Return why no comparison of these models could test the prediction, or None if one could."""
-    losses = evidence.prediction.losses
-    if evidence.lowest is None:
-        return Judgement("unresolved", "Every model diverged.", "seeds")
-    if not converged(evidence.lowest, losses.best_linear_kl):
-        reason = (
-            f"Training did not converge: the best KL, {evidence.lowest:.1e}, is above both {CONVERGED_KL:.0e} and "
-            f"twice the best linear predictor's {losses.best_linear_kl:.1e}. Train for more steps."
-        )
-        return Judgement("unresolved", reason, "steps")
+    losses, lowest = evidence.prediction.losses, evidence.lowest
+    if lowest is None:
+        return evidence.ending("all_diverged")
+    if not converged(lowest, losses.best_linear_kl):
+        return evidence.ending("not_converged", lowest=lowest, floor=CONVERGED_KL, linear=losses.best_linear_kl)
     if losses.predicts_badly:
-        reason = (
-            f"The theory predicts this process badly: the best linear predictor keeps {losses.best_linear_kl:.1e} of "
-            f"the {losses.context_free_kl:.1e} nats that ignoring the context costs."
-        )
-        return Judgement("unresolved", reason, "nothing")
-    if not evidence.prediction.heads:
-        return Judgement("unresolved", "The prediction is 0 heads, and the rule judges only 1 or more.", "nothing")
-    return None
+        return evidence.ending("predicts_badly", linear=losses.best_linear_kl, whole=losses.context_free_kl)
+    return None if evidence.prediction.heads else evidence.ending("no_heads")
 
 
-def _later_head_pays(gain: TrainedGain, evidence: Evidence) -> Judgement:
+def _spare_head_pays(gain: TrainedGain, evidence: Evidence) -> Judgement:
     """Judge a gain that should have been idle, and pays."""
-    prediction = evidence.prediction
-    seen = f"The gain of {_measured(gain)} is above the tolerance of {evidence.tolerance:.2g}"
-    if undertrained := _undertrained(gain.over, gain.gain, seen, evidence):
+    if undertrained := _undertrained(gain, gain.over, gain.gain, evidence):
         return undertrained
-    if prediction.forecasts:
-        return Judgement("refuted", f"{seen}, although the shape {shape_text(gain.over)} should suffice.")
-
     since_predicted = sum(later.gain or 0 for later in evidence.claimed("idle") if later.heads <= gain.heads)
-    if since_predicted <= evidence.tolerance:
-        reason = (
-            f"{seen}, but it only makes up for models of {gain.over[0]} heads that did worse than those of "
-            f"{prediction.heads}. Train for more steps."
-        )
-        return Judgement("unresolved", reason, "steps")
-    reason = f"{seen}, so the loss does not level off at {_count(prediction.heads, prediction)}."
-    if prediction.layers > 1:
-        reason += (
-            " In several layers, further heads also feed non-linear steps that the theory leaves out. To see whether "
-            f"the predicted shape does the work of one layer of {prediction.h_min}, train both as shapes."
-        )
-    return Judgement("refuted", reason)
+    makes_up = evidence.prediction.per_layer and since_predicted <= evidence.tolerance
+    return evidence.ending("only_makes_up" if makes_up else "spare_head_pays", gain=gain, models=models_text(gain.over))
 
 
 def _needed_head_is_idle(gain: TrainedGain, evidence: Evidence) -> Judgement:
     """Judge a gain that should have paid, and is idle."""
-    prediction, tolerance = evidence.prediction, evidence.tolerance
+    prediction = evidence.prediction
     at_least, at_most = prediction.theory
-    seen = f"The gain of {_measured(gain)} is below the tolerance of {tolerance:.2g}"
     if prediction.heads > at_most:
-        reason = f"{seen}, so the loss levels off below the {prediction.heads} expected. The theory asks for {at_most}."
-        return Judgement("refuted", reason)
-    if prediction.heads > at_least and not prediction.forecasts:
-        return Judgement("unresolved", f"{seen}, which the bounds allow: they are {at_least} and {at_most}.", "nothing")
+        return evidence.ending("expected_too_many", gain=gain, expected=prediction.heads, at_most=at_most)
+    if prediction.heads > at_least and prediction.per_layer:
+        return evidence.ending("within_bounds", gain=gain, at_least=at_least, at_most=at_most)
     if gain.predicted is None:
-        reason = f"{seen}, and the trade-off curve, which would say what it should be, is out of reach here."
-        return Judgement("unresolved", reason, "nothing")
-    if gain.predicted < tolerance:
-        return _never_visible(gain, tolerance)
-    if undertrained := _undertrained(gain.shape, gain.predicted, seen, evidence):
+        return evidence.ending("no_estimate", gain=gain)
+    if gain.predicted < evidence.tolerance:
+        return evidence.ending("too_small_to_see", gain=gain)
+    if undertrained := _undertrained(gain, gain.shape, gain.predicted, evidence):
         return undertrained
-    if gain.predicted >= ESTIMATE_MARGIN * tolerance:
-        return Judgement("refuted", f"{seen}, although the theory prices it at {gain.predicted:.1e}.")
-    reason = (
-        f"{seen}. The theory prices it at {gain.predicted:.1e}, and an estimate of less than {ESTIMATE_MARGIN} times "
-        "the tolerance is too rough to refute."
-    )
-    if evidence.still_falling:
-        return Judgement("unresolved", f"{reason} The loss was still falling, so train for more steps.", "steps")
-    return Judgement("unresolved", f"{reason} Only a lower tolerance could settle it.", "nothing")
+    if gain.predicted >= ESTIMATE_MARGIN * evidence.tolerance:
+        return evidence.ending("needed_head_is_idle", gain=gain)
+    return evidence.ending("estimate_too_rough", gain=gain, margin=ESTIMATE_MARGIN)
 
 
-def _undertrained(shape: Shape, shortfall: float | None, seen: str, evidence: Evidence) -> Judgement | None:
+def _undertrained(gain: TrainedGain, shape: Shape, shortfall: float | None, evidence: Evidence) -> Judgement | None:
     """Return "unresolved" if a shape that suffices fell short mostly by what it is proved able to learn.
 
     Such a model can rest for a long time on the loss of one head fewer, so its curve need not show the fault.
@@ -155,87 +166,42 @@ def _undertrained(shape: Shape, shortfall: float | None, seen: str, evidence: Ev
     left = evidence.linear_part(shape)
     if left < shortfall / 2:
         return None
-    reason = (
-        f"{seen}, but the models of {models_text(shape)} are under-trained. They have not converged: their loss holds "
-        f"{left:.1e} nats that a linear predictor would remove, and their heads can write one. Train for more steps."
-    )
-    return Judgement("unresolved", reason, "steps")
+    return evidence.ending("undertrained", gain=gain, models=models_text(shape), left=left)
 
 
 def _too_small(evidence: Evidence) -> Judgement | None:
     """Return "unresolved" if a gain that must pay is below the tolerance both in theory and as measured."""
     for gain in evidence.claimed("pays"):
         if gain.predicted is not None and max(gain.predicted, gain.gain or 0) < evidence.tolerance:
-            return _never_visible(gain, evidence.tolerance)
+            return evidence.ending("too_small_to_see", gain=gain)
     return None
-
-
-def _never_visible(gain: TrainedGain, tolerance: float) -> Judgement:
-    reason = (
-        f"The predicted gain is too small to see: the theory prices {gain.name} at {gain.predicted:.1e} nats, below "
-        f"the tolerance of {tolerance:.2g}. More seeds or steps would not settle that."
-    )
-    return Judgement("unresolved", reason, "nothing")
 
 
 def _missing(evidence: Evidence) -> Judgement | None:
     """Return "unresolved" if the models on one side of the prediction were not trained."""
     prediction = evidence.prediction
-    if prediction.forecasts:
-        if not any(forecast.suffices for forecast in prediction.forecasts):
-            wanted = [f"one layer of {prediction.h_min}, since none of these is proved to suffice"]
-        else:
-            sides = {"pays": "a shape that falls short", "idle": "a second shape that suffices"}
-            wanted = [side for claim, side in sides.items() if not evidence.claimed(claim)]
-        reason = f"Shapes are missing around the prediction: train {' and '.join(wanted)}."
-    else:
-        trained = {0, *(heads_a_layer(gain.shape) for gain in evidence.gains)}
+    if prediction.per_layer:
+        trained = {0, *(gain.heads for gain in evidence.gains)}
         wanted = [str(heads) for heads in (prediction.heads - 1, prediction.heads) if heads not in trained]
         if max(trained) <= prediction.heads:
             wanted.append(str(prediction.heads + 1))
-        reason = f"Head counts are missing around the prediction: train {' and '.join(wanted)} too."
-    return Judgement("unresolved", reason, "heads") if wanted else None
+    elif any(forecast.suffices for forecast in prediction.forecasts):
+        sides = {"pays": "a shape that falls short", "idle": "a second shape that suffices"}
+        wanted = [side for claim, side in sides.items() if not evidence.claimed(claim)]
+    else:
+        wanted = [f"one layer of {prediction.h_min}"]
+    return evidence.ending("models_missing", wanted=" and ".join(wanted)) if wanted else None
 
 
 def _open_interval(evidence: Evidence) -> Judgement | None:
     """Return "unresolved" if the seeds leave open a gain that the verdict needs."""
     prediction = evidence.prediction
-    just_below = [] if prediction.forecasts else [g for g in evidence.gains if g.heads == prediction.heads - 1]
+    just_below = [gain for gain in evidence.gains if prediction.per_layer and gain.heads == prediction.heads - 1]
     needed = [gain for gain in evidence.gains if gain.claim]
     for gain in [*just_below, *needed]:
         if gain.gain is None:
-            reason = f"The gain of {gain.name} is unknown, since all seeds of one side stalled or diverged."
-            return Judgement("unresolved", f"{reason} Train more seeds.", "seeds")
+            return evidence.ending("no_seed_left", gain=gain)
     for gain in needed:
-        if gain.low is None:
-            reason = f"The gain of {gain.name} is {gain.gain:.1e} nats, but one seed gives no interval."
-            return Judgement("unresolved", f"{reason} Train more seeds.", "seeds")
         if gain.status == "open":
-            reason = (
-                f"The gain of {_measured(gain)} may lie on either side of the tolerance of {evidence.tolerance:.2g}."
-            )
-            return Judgement("unresolved", f"{reason} Train more seeds.", "seeds")
+            return evidence.ending("one_seed" if gain.low is None else "open", gain=gain)
     return None
-
-
-def _confirmed(evidence: Evidence) -> Judgement:
-    prediction = evidence.prediction
-    least = min(evidence.claimed("pays"), key=lambda gain: gain.gain or 0)
-    if prediction.forecasts:
-        claim = "The shapes that should suffice do, and the others fall behind"
-        later = "No shape that suffices gains that much over another that is as deep or deeper"
-    else:
-        claim = f"The loss levels off at {_count(prediction.heads, prediction)}, as predicted"
-        later = "The gain of each later head is below it"
-        if any(gain.heads > heads_a_layer(gain.over) + 1 for gain in evidence.claimed("idle")):
-            later = "Each later gain is below it, where the heads of counts that were not trained are judged together"
-    seen = f"The gain of {_measured(least)} is above the tolerance of {evidence.tolerance:.2g}"
-    return Judgement("confirmed", f"{claim}. {seen}. {later}.")
-
-
-def _measured(gain: TrainedGain) -> str:
-    return f"{gain.name}, {gain.gain:.1e} nats (95% interval {gain.low:.1e} to {gain.high:.1e}),"
-
-
-def _count(heads: int, prediction: Prediction) -> str:
-    return counted(heads, "head") + (" a layer" if prediction.layers > 1 else "")

@@ -1,16 +1,18 @@
 """The comparisons that the studies make, beside the paper's published figures."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from empirical._analysis.findings import nudge_caveat
-from empirical._analysis.profiles import Profile
+from empirical._analysis.sweeps import Profile
 from empirical._configuration.shapes import shape_text
-from empirical._experiment.depth_study import DEPTH_CASES, DEPTH_VARIANTS, REACH
-from empirical._experiment.outcome import Validation
-from empirical._report import sweep_figures as figures
-from empirical._report.document import Picture, Section, Table
+from empirical._experiment.studies import DEPTH_CASES, KINDS_OF_MODEL, REACH
+from empirical._experiment.validation import Validation
+from empirical._report.panels import panels
+from spectral._support import Picture, Section, Table
 
 # Table 2 as published: the mean KL with small and with default initialisation.
 _TABLE_2 = {
@@ -40,7 +42,7 @@ def study_sections(validations: Sequence[Validation], measured: Measured) -> lis
 def _width_against_depth(validations: Sequence[Validation]) -> list[Section]:
     trained = {v.name: {row.shape: row.best for row in v.head_counts} for v in validations}
     rows = []
-    for ending in DEPTH_VARIANTS:
+    for ending in KINDS_OF_MODEL:
         for name, case in DEPTH_CASES.items():
             if best := trained.get(name + ending):
                 losses = [best[shape] for shape in case.shapes]
@@ -56,7 +58,8 @@ def _width_against_depth(validations: Sequence[Validation]) -> list[Section]:
     caption = (
         f"The best seeds. A shape reaches the plateau if it is at most {REACH:.0e} above H_min heads in one layer."
     )
-    return [Section("Width against depth", [question, Table("depth", caption, header, rows)])] if rows else []
+    table = Table("", header, rows, [caption], left=1, name="depth")
+    return [Section("Width against depth", [question, table])] if rows else []
 
 
 def _table_2(measured: Measured) -> list[Section]:
@@ -75,7 +78,7 @@ def _table_2(measured: Measured) -> list[Section]:
         "The mean KL over seeds and its standard deviation (std), for each initialisation. The last two columns are "
         'the published values, which are for the preset "paper".'
     )
-    table = Table("init", caption, header, rows, source="Table 2")
+    table = Table("", header, rows, [caption], left=1, name="init", source="Table 2")
     return [Section("Small against default initialisation", [question, table])] if rows else []
 
 
@@ -93,7 +96,7 @@ def _appendix_h(measured: Measured, nudge: str) -> list[Section]:
         "Means over seeds. For each eigenvalue, raw R\u00b2 is how well the best single head's attention follows its "
         "decay, and alpha R\u00b2 how well the heads' signed sum does."
     )
-    table = Table("two-against-three", caption, header, rows, source="Appendix H")
+    table = Table("", header, rows, [caption], name="two-against-three", source="Appendix H")
     return [Section("Two heads against three", [question, table, nudge])]
 
 
@@ -109,15 +112,28 @@ def _one_hot(measured: Measured, nudge: str) -> list[Section]:
     )
     picture = Picture(
         "one-hot",
-        figures.attention_by_lag(groups),
+        partial(_attention_by_lag, groups),
         caption="The mean attention by lag in models of two heads, with its range over seeds. Head A is the one with "
         "more weight on lag 0.",
         look_for="A difference between the two embeddings at lag 0.",
         source="Figure 9",
     )
     caption = "The two shares of the current token for each eigenvalue, averaged over seeds. They should sum to 1."
-    table = Table("one-hot", caption, header, rows, source="Eq. 28")
+    table = Table("", header, rows, [caption], left=1, name="one-hot", source="Eq. 28")
     return [Section("Learned against one-hot embeddings", [question, picture, table, nudge])]
+
+
+def _attention_by_lag(groups: dict[str, list[Profile]]) -> Figure:
+    """Return Figure 9: each head's mean attention and its range over seeds, for models of one head count."""
+    stacks = {label: np.array([p.by_lag for p in models]) for label, models in groups.items()}
+    figure, (grid,) = panels(1, next(iter(stacks.values())).shape[1])
+    for head, axes in enumerate(grid):
+        for label, stack in stacks.items():
+            axes.plot(stack[:, head].mean(0), "o-", markersize=4, label=label)
+            axes.fill_between(range(stack.shape[2]), stack[:, head].min(0), stack[:, head].max(0), alpha=0.2)
+        axes.set(title=f"head {chr(ord('A') + head)}", xlabel="lag", ylabel="mean attention")
+        axes.legend(fontsize=8)
+    return figure
 
 
 def _means(models: list[Profile], *fields: str) -> list[float]:

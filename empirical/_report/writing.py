@@ -6,8 +6,9 @@ from pathlib import Path
 
 from empirical._analysis.results import Analysis
 from empirical._configuration.cores import using_cores
-from empirical._experiment.outcome import Validation
-from empirical._report.document import write_document
+from empirical._experiment.validation import Validation
+from empirical._report import document
+from empirical._report.folder import require_report_folder, write_document
 from empirical._report.model_sections import model_document
 from empirical._report.sweep_sections import sweep_document
 from spectral import InputError
@@ -47,4 +48,7 @@ def write_report(
     if not items or len(items) not in (len(analyses), len(validations)):
         raise InputError("a report is of one or more analyses, or of one or more validations")
     with using_cores(threads):
-        return write_document(model_document(analyses) if analyses else sweep_document(validations), user_path(folder))
+        if analyses:
+            return document.write_document(model_document(analyses), user_path(folder))
+        require_report_folder(user_path(folder))
+        return write_document(*sweep_document(validations), user_path(folder))

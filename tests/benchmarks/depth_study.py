@@ -9,8 +9,8 @@ from pathlib import Path
 
 import empirical
 from conic._tradeoff import excess_by_shape
-from empirical._experiment.depth_study import DEPTH_CASES, DEPTH_VARIANTS, REACH
 from empirical._experiment.references import linear_part
+from empirical._experiment.studies import DEPTH_CASES, KINDS_OF_MODEL, REACH
 from empirical._runs.folder import RunFolder
 
 SEQUENCES = 20_000
@@ -29,7 +29,7 @@ def row(*cells):
 
 def main(folder):
     shapes = ["Predicted", "One fewer", "As many in one layer", "H_min in one layer"]
-    for ending in DEPTH_VARIANTS:
+    for ending in KINDS_OF_MODEL:
         finished = {
             name: runs for name, case in DEPTH_CASES.items() if (runs := best_runs(folder, name + ending, case))
         }
@@ -43,9 +43,10 @@ def main(folder):
         row("Case", *shapes)
         for name, runs in finished.items():
             configuration = folder.configurations[name + ending]
+            oracle = configuration.source.oracle
             max_lag = configuration.settings.context - 2
-            estimates = excess_by_shape(configuration.process, DEPTH_CASES[name].shapes, max_lag)
-            parts = [linear_part(empirical.load_model(run.path), configuration.process, SEQUENCES) for run in runs]
+            estimates = excess_by_shape(oracle.process, DEPTH_CASES[name].shapes, max_lag)
+            parts = [linear_part(empirical.load_model(run.path), oracle, SEQUENCES) for run in runs]
             row(name, *(f"{part:.1e} ({estimate:.1e})" for part, estimate in zip(parts, estimates, strict=True)))
 
 

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import conic
 from empirical import Settings
-from empirical._command.progress import progress_display
 from empirical._configuration.configuration import Configuration
 from empirical._experiment.procedure import validate_all
 from empirical._experiment.sweeps import Sweep
 from spectral import FactoredProcess, mess3, noisy_cycle
+from spectral._support import showing_progress
 
 SPECTRA = [
     ("0.5", ["0.8", "-0.5"]),
@@ -44,9 +44,9 @@ def trained_drops(folder, h_min):
             names = [name for name in PROCESSES if h_min[name] == heads]
             chosen = [Configuration.of(f"c{n}", FactoredProcess(PROCESSES[x]), settings) for n, x in enumerate(names)]
             out = Path(folder, f"{kind}-{heads}")
-            with progress_display() as progress:
+            with showing_progress():
                 plan = dict.fromkeys(chosen, Sweep.read(seeds=3, heads=[heads - 1, heads]))
-                validations = validate_all(plan, out, progress=progress)
+                validations = validate_all(plan, out)
             for name, validation in zip(names, validations, strict=True):
                 fewer, enough = validation.head_counts
                 drops[name, kind] = fewer.best - enough.best

@@ -15,10 +15,9 @@ import numpy as np
 
 import spectral
 from empirical import Settings
-from empirical._experiment.assessment import seeds_that_count
 from empirical._experiment.gains import measure_gains
-from empirical._experiment.plateau import flag_stalls
 from empirical._experiment.prediction import Prediction
+from empirical._experiment.seeds import flag_stalls, seeds_that_count
 from empirical._experiment.sweeps import DEFAULT_TOLERANCE as TOLERANCE
 from empirical._experiment.verdict import Evidence, judge
 from empirical._runs.folder import Run

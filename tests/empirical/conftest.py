@@ -20,7 +20,7 @@ def one_core(monkeypatch):
 def no_figures(monkeypatch):
     """The report has tests of its own, and takes longer than a tiny run."""
     monkeypatch.setattr("empirical._report.writing.write_report", lambda results, folder: folder / "report.html")
-    monkeypatch.setattr("empirical._experiment.loss_figure.loss_against_heads", lambda _: Figure())
+    monkeypatch.setattr("empirical._experiment.procedure.loss_figure", lambda _: Figure())
 
 
 @pytest.fixture

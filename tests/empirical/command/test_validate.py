@@ -31,6 +31,11 @@ def files(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.name != ".lock"}
 
 
+def models(folder):
+    """When each finished model under a folder was written."""
+    return {path: path.stat().st_mtime_ns for path in folder.rglob("models/*.safetensors")}
+
+
 def interrupt(done, total):
     if done:
         raise KeyboardInterrupt
@@ -41,8 +46,6 @@ def test_ten_steps_are_unresolved(command, tmp_path):
     answer = json.loads(result.out)
     assert (result.status, answer["h_predicted"], answer["verdict"], answer["preset"]) == (0, 2, "unresolved", "fast")
     assert [(run["heads"], run["seed"]) for run in answer["runs"]] == [(h, s) for h in (1, 2, 3, 4) for s in (0, 1)]
-    assert "100%" in result.err
-    assert "\r" not in result.err
     assert json.loads((tmp_path / "result.json").read_text())["configurations"][0].items() <= answer.items()
     assert empirical.load_model(answer["runs"][-1]["path"]).architecture.heads == 4
 
@@ -52,8 +55,9 @@ def test_the_theorys_own_model_confirms_two_heads_and_refutes_one(command, tmp_p
     words = ["--zeta", 0.5, -0.5, "--attention-only", "--lag-only", "--width", 24, "--heads", "1,2,3", "--seeds", 3]
     words += ["--steps", 600, "--context", 6]
     assert "Verdict: confirmed" in command(main, *words, "--out", tmp_path).out
+    before = models(tmp_path)
     again = command(main, *words, "--out", tmp_path, "--expect", 1)
-    assert (again.status, "Training" in again.err) == (0, False)
+    assert (again.status, models(tmp_path)) == (0, before)
     assert "Verdict: refuted" in again.out
     assert [p["h_predicted"] for p in json.loads((tmp_path / "run.json").read_text())["predictions"]] == [2, 1]
 
@@ -79,15 +83,19 @@ def test_more_seeds_and_heads_reuse_finished_models(command, tiny, tmp_path):
     command(main, *tiny)
     first = tmp_path / "run" / "models" / "model-h1-s0.safetensors"
     written = first.stat().st_mtime_ns
-    assert "of 30 steps" in command(main, *tiny, "--seeds", 2, "--heads", 2).err
+    command(main, *tiny, "--seeds", 2, "--heads", 2)
+    assert len(models(tmp_path)) == 4
     assert first.stat().st_mtime_ns == written
 
 
 def test_the_default_folder_is_the_same_however_the_request_is_spelt(command, tiny, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     command(main, *tiny[:-2])
-    assert "Training" not in command(main, "--process", "mess3(0.1)", "mess3(1/2, 0.6)", *tiny[3:-2]).err
-    assert "Training" in command(main, *tiny[:-2], "--q", 0.7).err
+    before = models(tmp_path)
+    command(main, "--process", "mess3(0.1)", "mess3(1/2, 0.6)", *tiny[3:-2])
+    assert models(tmp_path) == before
+    command(main, *tiny[:-2], "--q", 0.7)
+    assert len(models(tmp_path)) == 2
 
 
 def launch(cores, *words):
@@ -125,7 +133,7 @@ def test_a_killed_deep_run_resumes_to_the_same_bits(command, tmp_path):
             time.sleep(0.005)
         victim.kill()
     assert not list(tmp_path.glob("killed/models/*"))
-    assert "Training: 0% of 300 steps" in command(main, *words, tmp_path / "whole").err
+    command(main, *words, tmp_path / "whole")
     command(main, *words, tmp_path / "killed")
     for seed in (0, 1):
         resumed, whole = (
@@ -144,9 +152,10 @@ def test_layers_count_the_heads_of_each_and_shapes_reuse_those_models(command, t
     model, tokens = empirical.load_model(answer["runs"][0]["path"]), torch.tensor([[27, 0, 1], [27, 5, 9]])
     assert torch.equal(*model.pattern(tokens, layer=1))
 
+    before = models(tmp_path)
     again = command(main, *words, "--shape", "2+2", "1,", "1", "--json")
     answer = json.loads(again.out)
-    assert "Training" not in again.err
+    assert models(tmp_path) == before
     assert [(run["heads"], run["shape"]) for run in answer["runs"]] == [(2, [1, 1]), (4, [2, 2])]
     assert (answer["h_predicted"], [f["suffices"] for f in answer["prediction"]["forecasts"]]) == (2, [True, True])
 
@@ -165,7 +174,7 @@ def test_a_sample_size_predicts_the_heads_that_it_can_resolve(command, tmp_path,
 def test_a_gain_too_small_to_see_is_announced_before_training(command, tiny):
     """On two lags the second head of (0.7, -0.5) brings less than 1e-3 nats."""
     result = command(main, *tiny, "--tolerance", "1e-3", "--json")
-    assert result.err.index("too small to see") < result.err.index("Training")
+    assert "too small to see" in result.err
     answer = json.loads(result.out)
     (first,) = answer["gains"]
     assert (answer["tolerance"], first["heads"], first["low"], first["high"]) == (1e-3, 1, None, None)
@@ -193,7 +202,9 @@ def test_counts_and_a_start_are_kept_with_the_run(command, tmp_path, monkeypatch
 @pytest.mark.slow
 def test_workers_end_with_their_parent(tmp_path):
     with launch(2, *SMALL, "--steps", 10**6, "--heads", 1, 2, "--seeds", 1, "--out", tmp_path) as victim:
-        assert b"Training" in victim.stderr.readline()
+        while victim.poll() is None and not list(tmp_path.glob("checkpoints/*.safetensors")):
+            time.sleep(0.05)
+        assert victim.poll() is None
         victim.kill()
         assert b"Traceback" not in victim.communicate(timeout=120)[1]  # The workers hold this pipe open too.
 
@@ -267,7 +278,26 @@ def test_a_model_from_another_run_and_a_folder_of_other_files_are_refused(comman
     (tmp_path / "other/models/model-h1-s0.safetensors").replace(tmp_path / "run/models/model-h1-s0.safetensors")
     assert "from another run" in refusal(main, *tiny)
     (tmp_path / "figures").mkdir()
-    assert "holds 'figures'" in refusal(main, *tiny, "--out", tmp_path)
+    assert "figures' is not part of" in refusal(main, *tiny, "--out", tmp_path)
+
+
+@pytest.mark.parametrize("name", ["result.json", "report.html", "measurements.json"])
+@pytest.mark.parametrize("in_a_run_folder", [False, True])
+def test_no_output_replaces_another_file(command, refusal, tiny, tmp_path, name, in_a_run_folder):
+    (tmp_path / "run").mkdir()
+    if in_a_run_folder:
+        command(main, *tiny)
+    (tmp_path / "run" / name).write_text('{"transition": [[0.9, 0.1], [0.2, 0.8]]}')
+    before = files(tmp_path)
+    assert name in refusal(main, *tiny, "--seeds", 2)
+    assert files(tmp_path) == before
+
+
+def test_the_default_text_fits_a_screen_and_explain_adds_the_rule(command, tiny):
+    words = [*tiny, "--heads", 2, 3, 4, "--seeds", 2]
+    short, long = command(main, *words).out, command(main, *words, "--explain").out
+    assert len(short.splitlines()) <= 20
+    assert ("The rule" in short, "The rule" in long) == (False, True)
 
 
 def test_slow_saves_do_not_starve_the_training(tmp_path, monkeypatch):

@@ -9,12 +9,11 @@ import pytest
 import conic
 from conic._tradeoff import excess_by_shape
 from empirical._command.validate import main
-from empirical._experiment.depth_study import DEPTH_CASES, DEPTH_SETTINGS
-from empirical._experiment.studies import STUDIES
+from empirical._experiment.studies import DEPTH_CASES, STUDIES
 from empirical._runs.folder import RunFolder
 from spectral._input import read_factors
 
-MAX_LAG = DEPTH_SETTINGS["context"] - 2
+MAX_LAG = STUDIES["depth"].settings["context"] - 2
 
 
 @pytest.mark.parametrize("case", DEPTH_CASES.values(), ids=DEPTH_CASES)

@@ -8,11 +8,10 @@ import pytest
 from scipy import stats
 
 from empirical import Settings
-from empirical._experiment import doubts
+from empirical._experiment.assessment import find_doubts
 from empirical._experiment.gains import measure_gains, welch_interval
-from empirical._experiment.outcome import tabulate
-from empirical._experiment.plateau import flag_stalls, plateau, plateau_factor
 from empirical._experiment.prediction import Bounds, Forecast, Prediction
+from empirical._experiment.seeds import flag_stalls, tabulate
 from empirical._experiment.verdict import Evidence, judge
 from empirical._runs.folder import Run
 from spectral import mess3, predictor_losses
@@ -67,38 +66,43 @@ def test_each_gain_is_over_the_count_before_and_the_first_over_the_current_token
 @pytest.mark.parametrize(
     ("kls", "changes", "verdict", "remedy", "reason"),
     [
-        (STEP, {}, "confirmed", None, "as predicted"),
-        ({1: 1.2e-4, 2: 3.1e-7, 3: 1.7e-7}, {}, "confirmed", None, "as predicted"),
-        ({1: 1e-4, 2: 5e-6, 5: 5e-6}, {}, "confirmed", None, "not trained are judged together"),
-        ({1: 7.9e-4, 2: 7.7e-4}, {"h_min": 1}, "refuted", None, "head 2, 2.0e-05"),
-        ({1: 7.9e-4, 2: 7.9e-4}, {"h_min": 1}, "unresolved", "steps", "did not converge"),
-        (STEP, {"expected": 1}, "refuted", None, "not level off at 1 head"),
-        ({3: 1e-4, 4: 5e-6}, {}, "refuted", None, "head 4"),
-        ({1: 3e-4, 2: 5e-5, 3: 9e-5, 4: 5e-5}, {}, "unresolved", "steps", "only makes up"),
-        (STEP, {"expected": 3}, "refuted", None, "below the 3 expected"),
-        (STEP, {"h_min": 3, "excess_kl": (1, 1, 1e-4, 0)}, "refuted", None, "prices it at 1.0e-04"),
-        (STEP, {"h_min": 3, "excess_kl": (1, 1, 9e-5, 0)}, "unresolved", "nothing", "too rough"),
-        (STEP, {"h_min": 3, "excess_kl": (1, 1, 9e-6, 0)}, "unresolved", "nothing", "too small to see"),
-        (STEP, {"h_min": 3, "excess_kl": ()}, "unresolved", "nothing", "out of reach"),
-        ({1: [1e-6], 2: [1e-6]}, {"excess_kl": (1, 1e-9, 0)}, "unresolved", "nothing", "too small to see"),
-        (STEP, {"excess_kl": (1, 1e-9, 0)}, "confirmed", None, "as predicted"),
-        (STEP, {"h_min": 0}, "unresolved", "nothing", "0 heads"),
-        ({2: 5e-6, 3: 5e-6}, {}, "unresolved", "heads", "train 1 too"),
-        ({1: 1e-4, 2: 5e-6}, {}, "unresolved", "heads", "train 3 too"),
-        ({1: 1e-4, 3: 5e-6}, {}, "unresolved", "heads", "train 2 too"),
-        ({2: 5e-6}, {"expected": 4}, "unresolved", "heads", "train 3 and 4 and 5 too"),
-        ({1: [1e-4], 2: [5e-6], 3: [5e-6]}, {}, "unresolved", "seeds", "one seed gives no interval"),
-        (STEP | {2: [1e-6, 2e-5, 9e-6]}, {}, "unresolved", "seeds", "either side"),
-        (STEP | {1: []}, {}, "unresolved", "seeds", "head 1 is unknown"),
-        (STEP | {2: []}, {}, "unresolved", "seeds", "head 2 is unknown"),
-        (STEP | {4: []}, {}, "unresolved", "seeds", "head 4 is unknown"),
-        ({1: [], 2: []}, {}, "unresolved", "seeds", "Every model diverged"),
+        (STEP, {}, "confirmed", None, "as_predicted"),
+        ({1: 1.2e-4, 2: 3.1e-7, 3: 1.7e-7}, {}, "confirmed", None, "as_predicted"),
+        ({1: 1e-4, 2: 5e-6, 5: 5e-6}, {}, "confirmed", None, "as_predicted"),
+        ({1: 7.9e-4, 2: 7.7e-4}, {"h_min": 1}, "refuted", None, "spare_head_pays"),
+        ({1: 7.9e-4, 2: 7.9e-4}, {"h_min": 1}, "unresolved", "steps", "not_converged"),
+        (STEP, {"expected": 1}, "refuted", None, "spare_head_pays"),
+        ({3: 1e-4, 4: 5e-6}, {}, "refuted", None, "spare_head_pays"),
+        ({1: 3e-4, 2: 5e-5, 3: 9e-5, 4: 5e-5}, {}, "unresolved", "steps", "only_makes_up"),
+        (STEP, {"expected": 3}, "refuted", None, "expected_too_many"),
+        (STEP, {"h_min": 3, "excess_kl": (1, 1, 1e-4, 0)}, "refuted", None, "needed_head_is_idle"),
+        (STEP, {"h_min": 3, "excess_kl": (1, 1, 9e-5, 0)}, "unresolved", "nothing", "estimate_too_rough"),
+        (STEP, {"h_min": 3, "excess_kl": (1, 1, 9e-6, 0)}, "unresolved", "nothing", "too_small_to_see"),
+        (STEP, {"h_min": 3, "excess_kl": ()}, "unresolved", "nothing", "no_estimate"),
+        ({1: [1e-6], 2: [1e-6]}, {"excess_kl": (1, 1e-9, 0)}, "unresolved", "nothing", "too_small_to_see"),
+        (STEP, {"excess_kl": (1, 1e-9, 0)}, "confirmed", None, "as_predicted"),
+        (STEP, {"h_min": 0}, "unresolved", "nothing", "no_heads"),
+        ({2: 5e-6, 3: 5e-6}, {}, "unresolved", "heads", "models_missing"),
+        ({1: 1e-4, 2: 5e-6}, {}, "unresolved", "heads", "models_missing"),
+        ({1: 1e-4, 3: 5e-6}, {}, "unresolved", "heads", "models_missing"),
+        ({2: 5e-6}, {"expected": 4}, "unresolved", "heads", "models_missing"),
+        ({1: [1e-4], 2: [5e-6], 3: [5e-6]}, {}, "unresolved", "seeds", "one_seed"),
+        (STEP | {2: [1e-6, 2e-5, 9e-6]}, {}, "unresolved", "seeds", "open"),
+        (STEP | {1: []}, {}, "unresolved", "seeds", "no_seed_left"),
+        (STEP | {2: []}, {}, "unresolved", "seeds", "no_seed_left"),
+        (STEP | {4: []}, {}, "unresolved", "seeds", "no_seed_left"),
+        ({1: [], 2: []}, {}, "unresolved", "seeds", "all_diverged"),
     ],
 )
 def test_each_row_of_the_rule(kls, changes, verdict, remedy, reason):
     outcome = judged(kls, replace(TWO, **changes))
     assert (outcome.verdict, outcome.remedy) == (verdict, remedy)
-    assert reason in outcome.reason
+    assert outcome.reason.kind == reason
+
+
+@pytest.mark.parametrize(("trained", "wanted"), [((2, 3), "1"), ((1, 2), "3"), ((1, 3), "2"), ((1,), "2 and 3")])
+def test_the_missing_counts_are_named(trained, wanted):
+    assert judged({heads: STEP[heads] for heads in trained}, TWO).reason.values["wanted"] == wanted
 
 
 def test_the_tolerance_says_which_heads_matter():
@@ -108,14 +112,14 @@ def test_the_tolerance_says_which_heads_matter():
 
 def test_no_verdict_where_the_theory_predicts_badly():
     losses = replace(LOSSES, best_linear_kl=0.6 * LOSSES.context_free_kl)
-    assert "predicts this process badly" in judged(STEP, replace(TWO, losses=losses)).reason
+    assert judged(STEP, replace(TWO, losses=losses)).reason.kind == "predicts_badly"
 
 
 @pytest.mark.parametrize("kls", [{1: 3.8e-4, 2: 3.8e-4}, {1: 3.8e-4, 2: 3.8e-4, 3: 2.7e-4}, {2: 3.8e-4, 3: 2.7e-4}])
 def test_models_that_left_a_linear_part_refute_nothing(kls):
     assert judged(kls, TWO, linear_part=lambda shape: 1e-6).verdict == "refuted"
     stuck = judged(kls, TWO, linear_part={(2,): 1.1e-4}.get)
-    assert (stuck.verdict, stuck.remedy, "under-trained" in stuck.reason) == ("unresolved", "steps", True)
+    assert (stuck.verdict, stuck.remedy, stuck.reason.kind) == ("unresolved", "steps", "undertrained")
 
 
 def test_a_linear_part_is_no_excuse_for_too_few_heads():
@@ -124,13 +128,13 @@ def test_a_linear_part_is_no_excuse_for_too_few_heads():
 
 @pytest.mark.parametrize(
     ("bounds", "verdict", "reason"),
-    [((2, 2), "confirmed", "2 heads a layer"), ((1, 2), "confirmed", "as predicted"),
-     ((1, 1), "refuted", "one layer of 5"),
-     ((2, 3), "unresolved", "the bounds allow"), ((3, 3), "refuted", "prices it")],
+    [((2, 2), "confirmed", "as_predicted"), ((1, 2), "confirmed", "as_predicted"),
+     ((1, 1), "refuted", "spare_head_pays"),
+     ((2, 3), "unresolved", "within_bounds"), ((3, 3), "refuted", "needed_head_is_idle")],
 )  # fmt: skip
 def test_nothing_between_the_bounds_refutes(bounds, verdict, reason):
     outcome = judged(STEP, Prediction(5, 8, None, LOSSES, (1, 1e-1, 1e-2, 0), layers=2, bounds=Bounds(*bounds)))
-    assert (outcome.verdict, reason in outcome.reason) == (verdict, True)
+    assert (outcome.verdict, outcome.reason.kind) == (verdict, reason)
 
 
 FORECASTS = [((2,), False, 1e-3), ((4,), True, 0), ((1, 1), False, 2e-5), ((2, 1), True, 0), ((1, 1, 1), None, 0)]
@@ -138,37 +142,32 @@ FORECASTS = [((2,), False, 1e-3), ((4,), True, 0), ((1, 1), False, 2e-5), ((2, 1
 
 def for_shapes(kls):
     forecasts = tuple(Forecast(*forecast) for forecast in FORECASTS if forecast[0] in kls)
-    return Prediction(4, 8, None, LOSSES, layers=3, bounds=Bounds(3, 3), forecasts=forecasts)
+    return Prediction(4, 8, None, LOSSES, layers=3, per_layer=False, bounds=Bounds(3, 3), forecasts=forecasts)
 
 
 @pytest.mark.parametrize(
-    ("kls", "level", "verdict", "reason"),
+    ("kls", "verdict", "reason"),
     [
-        ({(2,): 9e-5, (4,): 1e-5, (2, 1): 1e-5}, 3, "confirmed", "4 over 2, 8.0e-05"),
-        ({(2,): 9e-5, (4,): 5e-5, (1, 1): 2e-5, (2, 1): 1e-6}, 2, "confirmed", "2+1 over 1+1"),
-        ({(2,): 9e-5, (4,): 1e-5, (2, 1): 1e-5, (1, 1, 1): 9e-5}, 3, "confirmed", "suffice do"),
-        ({(4,): 1e-5, (2, 1): 3e-5}, 4, "refuted", "4 over 2+1"),
-        ({(2,): 1e-5, (2, 1): 1e-5}, 2, "refuted", "prices it at 1.0e-03"),
-        ({(1, 1): 1e-5, (2, 1): 1e-5}, 2, "unresolved", "too rough"),
-        ({(2,): 9e-5, (2, 1): 1e-5}, 3, "unresolved", "a second shape that suffices"),
-        ({(4,): 1e-5, (2, 1): 1e-5}, 3, "unresolved", "a shape that falls short"),
-        ({(2,): 1e-5, (1, 1, 1): 1e-5}, 2, "unresolved", "train one layer of 4"),
-        ({(4,): 1e-2, (2, 1): 1e-2}, 3, "unresolved", "did not converge"),
+        ({(2,): 9e-5, (4,): 1e-5, (2, 1): 1e-5}, "confirmed", "as_predicted"),
+        ({(2,): 9e-5, (4,): 5e-5, (1, 1): 2e-5, (2, 1): 1e-6}, "confirmed", "as_predicted"),
+        ({(2,): 9e-5, (4,): 1e-5, (2, 1): 1e-5, (1, 1, 1): 9e-5}, "confirmed", "as_predicted"),
+        ({(4,): 1e-5, (2, 1): 3e-5}, "refuted", "spare_head_pays"),
+        ({(2,): 1e-5, (2, 1): 1e-5}, "refuted", "needed_head_is_idle"),
+        ({(1, 1): 1e-5, (2, 1): 1e-5}, "unresolved", "estimate_too_rough"),
+        ({(2,): 9e-5, (2, 1): 1e-5}, "unresolved", "models_missing"),
+        ({(4,): 1e-5, (2, 1): 1e-5}, "unresolved", "models_missing"),
+        ({(2,): 1e-5, (1, 1, 1): 1e-5}, "unresolved", "models_missing"),
+        ({(4,): 1e-2, (2, 1): 1e-2}, "unresolved", "not_converged"),
     ],
 )
-def test_each_row_of_the_rule_for_shapes(kls, level, verdict, reason):
+def test_each_row_of_the_rule_for_shapes(kls, verdict, reason):
     outcome = judged(kls, for_shapes(kls))
-    assert (outcome.verdict, reason in outcome.reason) == (verdict, True)
-    assert plateau(kls, for_shapes(kls), 2) == level
+    assert (outcome.verdict, outcome.reason.kind) == (verdict, reason)
 
 
-def test_the_plateau_is_within_a_factor_of_the_best_or_the_samples_noise():
-    best = {(1,): 5e-4, (2,): 4.1e-4, (3,): 4e-4}
-    narrow = plateau_factor(Settings(attention_only=True, lag_only=True))
-    assert plateau(best, TWO, narrow) == 2
-    assert plateau(best, TWO, plateau_factor(Settings(attention_only=True))) == 1
-    assert plateau(best, replace(TWO, tolerance=2e-4), narrow) == 1
-    assert plateau({}, TWO, 2) is None
+def doubts(kls, runs=(), lowest=None):
+    evidence = Evidence(gains_of(kls, TWO), TWO, 1e-5, lowest)
+    return {doubt.kind: doubt.values for doubt in find_doubts(runs, evidence, Settings())}
 
 
 def runs_of(losses):
@@ -187,7 +186,7 @@ def test_stalled_and_diverged_seeds_are_counted():
         (1e-7, [0], [2]),
         (9e-6, [0], []),  # 90 times the best, but within the tolerance of it.
     ]
-    assert "Of 7 models, 2 stalled and 1 diverged" in doubts.left_out(runs)
+    assert doubts(STEP, runs)["seeds_left_out"] == {"models": 7, "stalled": 2, "diverged": 1}
 
 
 def test_a_seed_stalls_only_against_a_shape_that_fits_inside_its_own():
@@ -195,19 +194,11 @@ def test_a_seed_stalls_only_against_a_shape_that_fits_inside_its_own():
     assert [run.shape for run in flag_stalls(runs, Settings(), 1e-5) if run.stalled] == [(2, 2)]
 
 
-@pytest.mark.parametrize(
-    ("late", "last", "falling"), [(4e-3, 3e-3, True), (4.0e-4, 3.8e-4, False), (5e-5, 8e-6, False), (None, 1e-3, False)]
-)
-def test_a_loss_is_still_falling_if_much_is_left_and_much_was_lost(late, last, falling):
-    curve = [{"step": 50, "kl": last}, {"step": 75, "kl": late}, {"step": 100, "kl": last}]
-    assert bool(doubts.still_falling({(2,): [curve]}, 1e-5)) == falling
-
-
 @pytest.mark.parametrize(("one_head", "far"), [(1e-4, False), (4e-5, True), (7e-4, True)])
 def test_a_gain_far_from_its_estimate_is_a_ground_for_doubt(one_head, far):
-    assert bool(doubts.far_from_predicted(gains_of(STEP | {1: one_head}, TWO), 1e-5)) == far
+    assert ("far_from_predicted" in doubts(STEP | {1: one_head})) == far
 
 
 def test_models_that_beat_the_best_linear_predictor_are_a_ground_for_doubt():
-    assert "the MLP" in doubts.beyond_linear(1e-5, 4e-4, Settings(), 1e-5)
-    assert doubts.beyond_linear(3.95e-4, 4e-4, Settings(), 1e-5) is None
+    assert doubts(STEP, lowest=1e-5)["beyond_linear"]["by"] == pytest.approx(LOSSES.best_linear_kl - 1e-5)
+    assert "beyond_linear" not in doubts(STEP, lowest=LOSSES.best_linear_kl - 5e-6)

@@ -16,6 +16,7 @@ from empirical._experiment.sweeps import Sweep
 from empirical._report.document import Document, Section, Table, write_document
 from empirical._report.sweep_sections import sweep_document
 from spectral import FactoredProcess, Process, mess3
+from spectral._support import leaves
 
 TINY = empirical.Settings(width=12, context=6, steps=20)
 
@@ -33,7 +34,7 @@ def test_a_study_writes_an_offline_page_with_its_figures_and_numbers(command, tm
     assert [c["settings"]["one_hot"] for c in answer["configurations"]] == [False, True]
     assert (tmp_path / "loss.png").read_bytes().startswith(b"\x89PNG")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert page.index("one-hot: Unresolved. ") < page.index("<img")
+    assert page.index("Learned: 0 confirmed") < page.index("<img")
     assert set(re.findall(r'(?:src|href)="(\w+):?', page)) == {"data"}
     mentioned = re.findall(r"\(((?:figures|tables)/\S+)\)", page)
     assert "figures/one-hot.pdf" in mentioned
@@ -66,14 +67,9 @@ def test_a_sweep_is_analysed_from_its_folder_and_its_seeds_are_aligned(command, 
 
     # The same models under the names that the studies give them.
     renamed = [replace(validation, name=f"distinct-magnitude-{init}") for init in ("small", "default")]
-    (table,) = (
-        part
-        for section in sweep_document(renamed).sections
-        for part in section.parts
-        if getattr(part, "name", "") == "init"
-    )
+    (table,) = (part for part in leaves(sweep_document(renamed)[0].details) if getattr(part, "name", "") == "init")
     mean = np.mean([run.kl for run in pair])
-    assert [row[:3] + row[6:] for row in table.rows] == [["distinct-magnitude", 2, mean, 1, 0.0003, 0.0004]]
+    assert [row[:3] + row[6:] for row in table._rows] == [["distinct-magnitude", 2, mean, 1, 0.0003, 0.0004]]
 
 
 @pytest.mark.slow
@@ -95,7 +91,7 @@ def test_a_doubt_about_rounding_reaches_the_result_and_the_page(tmp_path):
     array = np.einsum("ij,jx->xij", transition, random.dirichlet(np.ones(2), 3))
     validation = empirical.validate(array, TINY, heads=[1], seeds=1, out=tmp_path)
     assert "H_min counts their noise" in (tmp_path / "result.json").read_text()
-    assert any("H_min counts their noise" in warning for warning in sweep_document([validation]).warnings)
+    assert any("H_min counts their noise" in warning for warning in sweep_document([validation])[0].doubts)
 
 
 def test_a_cover_of_a_process_compiles_without_naming_it_again():

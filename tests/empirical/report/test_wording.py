@@ -1,17 +1,15 @@
 """What the page and the commands say, read as an outsider would."""
 
 import re
+from collections import defaultdict
 from dataclasses import replace
 
 import pytest
 
 import empirical
 from empirical._analysis.findings import full_display
-from empirical._experiment.summary import validation_text
-from empirical._report import document, sweep_figures
-from empirical._report.drawing import Drawing
 from empirical._report.sweep_sections import sweep_document
-from spectral._support import PAPER
+from spectral._support import PAPER, page_html
 
 NUDGE = "nudges each head towards a lag of its own"
 
@@ -29,18 +27,8 @@ def report(validation):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("empirical.measure._data._SEQUENCES", 128)
         patch.setattr("empirical.measure._trial.SEQUENCES", 256)
-        patch.setattr(document, "draw_all", lambda figures, cores: dict.fromkeys(figures, Drawing(b"", b"")))
-        made = sweep_document([validation])
-        return made, document.write_document(made, validation.folder).read_text("utf-8")
-
-
-@pytest.mark.slow
-def test_the_page_opens_with_all_that_a_referee_needs(report, validation):
-    _, page = report
-    in_order = ["The question:", PAPER, "needs 2 heads", "width 12", "20 steps", "is 1e-05 nats", "A head pays"]
-    in_order += ["Unresolved. ", "tables/gains.csv", "figures/gains.pdf", *validation.doubts, "<h2>Terms"]
-    places = [page.index(words) for words in in_order]
-    assert places == sorted(places)
+        made, _ = sweep_document([validation])
+        return made, page_html(made, defaultdict(bytes), "")
 
 
 def test_each_figure_says_what_to_look_for_and_whose_figure_it_cites(report):
@@ -62,23 +50,8 @@ def test_a_term_is_defined_where_it_first_appears(report, definition):
 
 def test_the_nudge_stands_beside_every_division_of_work_unless_there_was_none(report, validation):
     by_head = {"sharing", "kernels", "alpha", "raw-attention", "ov", "geometry", "dynamics"}
-    warned = [s for s in report[0].sections if any(isinstance(part, str) and NUDGE in part for part in s.parts)]
-    assert by_head <= {part.name for section in warned for part in section.parts if not isinstance(part, str)}
+    warned = [s for s in report[0].details if any(isinstance(part, str) and NUDGE in part for part in s.blocks)]
+    assert by_head <= {part.name for section in warned for part in section.blocks if not isinstance(part, str)}
     analysis = empirical.analyze(validation.runs[-1].path, sequences=64)
     assert NUDGE in str(full_display(analysis))
     assert NUDGE not in str(full_display(replace(analysis, settings=empirical.Settings(preset="paper"))))
-
-
-def test_the_figure_of_gains_holds_each_interval_and_the_tolerance(validation):
-    (axes,) = sweep_figures.gains([validation]).axes
-    drawn = [list(line.get_xdata()) for line in axes.lines]
-    assert all([gain.low, gain.high] in drawn and [gain.gain] in drawn for gain in validation.gains)
-    assert {segment[0, 0] for lines in axes.collections for segment in lines.get_segments()} == {validation.tolerance}
-
-
-def test_the_text_gives_the_answer_then_the_caveats_then_the_reason(validation):
-    warned = replace(validation, prediction=replace(validation.prediction, warnings=("Mind the rounding.",)))
-    answer, warning, reason, doubt, *_ = (" ".join(text.split()) for text in validation_text(warned).split("\n\n"))
-    assert answer.startswith("Verdict: unresolved. The trained models neither confirm nor refute the prediction of 2")
-    assert (warning, reason) == ("Warning: Mind the rounding.", validation.reason)
-    assert doubt == "Doubt: The loss was still falling."

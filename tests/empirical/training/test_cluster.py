@@ -32,7 +32,7 @@ GIB = 2**30
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
     monkeypatch.setattr("empirical._report.writing.write_report", lambda results, folder: folder / "report.html")
-    monkeypatch.setattr("empirical._experiment.loss_figure.loss_against_heads", lambda _: Figure())
+    monkeypatch.setattr("empirical._experiment.procedure.loss_figure", lambda _: Figure())
     monkeypatch.setattr(cluster, "_POLL_SECONDS", 0.05)
 
 

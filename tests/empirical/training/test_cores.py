@@ -105,7 +105,7 @@ def test_both_commands_keep_to_the_bound_throughout(command, three_threads, tmp_
     seen, pool = [], local.train_in_pool
     monkeypatch.setenv("SLURM_CPUS_PER_TASK", quota)
     monkeypatch.setattr(local, "train_in_pool", spy("train", in_this_process))
-    monkeypatch.setattr("empirical._experiment.loss_figure.loss_against_heads", lambda _: Figure())
+    monkeypatch.setattr("empirical._experiment.procedure.loss_figure", lambda _: Figure())
     monkeypatch.setattr("empirical._report.writing.write_report", spy("report", lambda *_: "page"))
     monkeypatch.setattr("empirical._analysis.pipeline.analyze_all", spy("analyse", lambda *_: []))
     assert command(validate.main, *TINY, "--seeds", 4, "--out", tmp_path / "run", *flag).status == 0

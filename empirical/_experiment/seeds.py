@@ -1,0 +1,90 @@
+"""The seeds of each shape: which of them stalled, which count, and which is shown."""
+
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from empirical._configuration.settings import Settings
+from empirical._configuration.shapes import Shape, fits_inside, in_order
+from empirical._runs.folder import Run
+
+
+@dataclass(frozen=True)
+class HeadCount:
+    """The seeds of one shape.
+
+    Attributes:
+        heads: The heads of each layer. Where shapes of several layers were given, it counts those of all layers.
+        best: The lowest loss, or None if every seed diverged.
+        median: The median loss of the seeds that did not diverge.
+        seeds: How many seeds were trained.
+        stalled: The seeds that stalled.
+        diverged: The seeds that diverged.
+        shape: The heads layer by layer.
+    """
+
+    heads: int
+    best: float | None
+    median: float | None
+    seeds: int
+    stalled: list[int]
+    diverged: list[int]
+    shape: Shape
+
+
+def stall_factor(settings: Settings) -> float:
+    """Return how many times the KL of a model that it could have matched a seed may have, before it has stalled."""
+    if not settings.attention_only:
+        return 5  # With an MLP, healthy seeds differ by 2x.
+    return 1.05 if settings.lag_only else 2  # The theory's own models sit on a floor.
+
+
+def flag_stalls(runs: Sequence[Run], settings: Settings, tolerance: float) -> list[Run]:
+    """Mark the models that are far worse than one with no more heads in any layer, which they could have matched."""
+    best = {row.shape: row.best for row in tabulate(runs) if row.best is not None}
+
+    def stalled(run: Run) -> bool:
+        if run.kl is None:
+            return False
+        within_reach = min(kl for shape, kl in best.items() if fits_inside(shape, run.shape))
+        return run.kl > max(stall_factor(settings) * within_reach, within_reach + tolerance)
+
+    return [replace(run, stalled=stalled(run)) for run in runs]
+
+
+def seeds_that_count(runs: Sequence[Run]) -> dict[Shape, list[Run]]:
+    """Return each shape's seeds that neither stalled nor diverged, from the smallest shape up."""
+    shapes = in_order(run.shape for run in runs)
+    return {shape: [r for r in runs if r.shape == shape and r.kl is not None and not r.stalled] for shape in shapes}
+
+
+def tabulate(runs: Sequence[Run]) -> list[HeadCount]:
+    """Return a row for each shape, by its number of layers and then of heads."""
+    rows = []
+    for shape in in_order(run.shape for run in runs):
+        seeds = [run for run in runs if run.shape == shape]
+        losses = [run.kl for run in seeds if run.kl is not None]
+        rows.append(
+            HeadCount(
+                heads=seeds[0].heads,
+                best=min(losses, default=None),
+                median=statistics.median(losses) if losses else None,
+                seeds=len(seeds),
+                stalled=[run.seed for run in seeds if run.stalled],
+                diverged=[run.seed for run in seeds if run.kl is None],
+                shape=shape,
+            )
+        )
+    return rows
+
+
+def featured_runs(runs: Sequence[Run], heads: int) -> list[Run]:
+    """Return the seeds, best first, of the shape whose head count is nearest `heads`, leaving out those that diverged.
+
+    A tie goes to more heads, and then to more layers.
+    """
+    finite = [run for run in runs if run.kl is not None]
+    if not finite:
+        return []
+    nearest = min(finite, key=lambda run: (abs(run.heads - heads), -run.heads, -len(run.shape)))
+    return sorted((run for run in finite if run.shape == nearest.shape), key=lambda run: run.kl or 0)

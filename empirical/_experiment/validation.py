@@ -1,0 +1,80 @@
+"""The results of `validate` and `run_study`."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from matplotlib.axes import Axes
+
+from empirical._experiment.figures import draw_losses, draw_study
+from empirical._experiment.outcome import Outcome, gain_table
+from empirical._experiment.overview import study_table
+from empirical._experiment.wording import verdict_document
+from spectral._support import Displayed, Document, Table, given_or_new_axes
+
+
+class Validation(Outcome, Displayed):
+    """Whether trained models bear out a prediction. Losses are KLs to the exact predictor, in nats a token.
+
+    Attributes:
+        name: The configuration's name within its folder.
+        process: The name of the process.
+        settings: The model and its training.
+        prediction: What the theory said before training.
+        verdict: "confirmed", "refuted" or "unresolved".
+        reason: Why. It is a string, whose `kind` names the step of the rule that decided.
+        remedy: What would settle "unresolved": more "seeds", more "steps", other "heads", or "nothing". Else None.
+        doubts: Grounds for doubting the verdict. Each is a string with a `kind`.
+        tolerance: The smallest gain that matters.
+        gains: What each head gains, with its 95% interval. These decide the verdict.
+        head_counts: A row for each shape.
+        runs: Every trained model.
+        folder: The run folder.
+
+    Example:
+        >>> import empirical, tempfile
+        >>> tiny = empirical.Settings(width=4, steps=2)
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     validation = empirical.validate([0.7], tiny, heads=[1], seeds=1, out=folder)
+        >>> validation.h_predicted, validation.verdict, validation.reason.kind
+        (1, 'unresolved', 'not_converged')
+    """
+
+    def table(self) -> Table:
+        """Return the gains as a table, which exports to CSV, Markdown and LaTeX."""
+        return gain_table([self])
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw the loss of each shape (Figure 7a) into the axes, or into a new pyplot figure, and return the axes."""
+        axes = given_or_new_axes(ax)
+        draw_losses(axes, self)
+        return axes
+
+    def _document(self) -> Document:
+        return verdict_document([self])
+
+
+class Study(Displayed, list[Validation]):
+    """A list of validations, one for each configuration of a study. `run_study` makes it."""
+
+    def __init__(self, validations: Iterable[Validation] = (), name: str = "") -> None:
+        # It takes what a list takes, since `dataclasses.asdict` and the like rebuild a list by calling its type.
+        super().__init__(validations)
+        self._name = name
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the `study`'s name, its `preset`, and as `configurations` the JSON of each validation."""
+        records = [validation.to_json() for validation in self]
+        return {"study": self._name, "preset": self[0].settings.preset, "configurations": records}
+
+    def table(self) -> Table:
+        """Return a row for each process: the prediction, and for each kind of model the gains and the verdict."""
+        return study_table(self)
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw each predicted head's trained gain against the theory's estimate, and return the axes."""
+        axes = given_or_new_axes(ax)
+        draw_study(axes, self)
+        return axes
+
+    def _document(self) -> Document:
+        return verdict_document(self)
