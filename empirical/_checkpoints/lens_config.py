@@ -1,23 +1,23 @@
-"""The settings of TransformerLens that change a forward pass, and which of them our transformer has."""
+"""Finding and reading a state dict's TransformerLens config: in a named file, inside the checkpoint, or beside it."""
 
 import math
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
-from torch import Tensor
+import yaml
 
-from empirical._checkpoints.lens_layouts import has_norm_weights, is_bridge
-from empirical._model.transformer import ACTIVATIONS
+from empirical._checkpoints.state_files import nested_mappings
 from spectral import InputError
-from spectral._support import quoted
+from spectral._support import Note, info, quoted, read_json, warning
 
 LensConfig: TypeAlias = dict[str, Any]
 
 SIZES = ("n_layers", "d_model", "n_heads", "d_head", "d_mlp", "n_ctx", "d_vocab", "d_vocab_out")
 SAME_ACTIVATION = {"gelu_fast": "gelu_new", "gelu_pytorch_tanh": "gelu_new", "swish": "silu"}
-_SWITCHES = {
+SWITCHES = {
     "parallel_attn_mlp": "a parallel MLP",
     "gated_mlp": "a gated MLP",
     "final_rms": "a final RMSNorm",
@@ -28,21 +28,55 @@ _SWITCHES = {
     "post_embedding_ln": "a norm after the embedding",
     "use_normalization_before_and_after": "norms after the attention and the MLP",
 }
-_AMOUNTS = {
+AMOUNTS = {
     "attn_scores_soft_cap": "a soft cap on attention scores",
     "output_logits_soft_cap": "a soft cap on the logits",
     "clip_qkv": "clipped queries, keys and values",
     "num_experts": "a mixture of experts",
 }
-_FLAGS = (*_SWITCHES, "attn_only", "use_attn_scale", "scale_attn_by_inverse_layer_idx", "rotary_adjacent_pairs")
+_FLAGS = (*SWITCHES, "attn_only", "use_attn_scale", "scale_attn_by_inverse_layer_idx", "rotary_adjacent_pairs")
 _WORDS = ("act_fn", "normalization_type", "positional_embedding_type", "attention_dir", "original_architecture")
-_NUMBERS = (*_AMOUNTS, "eps", "attn_scale", "n_key_value_heads", "window_size", "rotary_dim", "rotary_base")
+_NUMBERS = (*AMOUNTS, "eps", "attn_scale", "n_key_value_heads", "window_size", "rotary_dim", "rotary_base")
 # These matter only beside one of the settings above, so TransformerLens alone has to understand them.
 _DETAIL = re.compile(
     r"attn_types|experts_per_token|norm_topk_prob|train_seq_length|rmsnorm_uses_offset"
     r"|(\w+_)?(rope|rotary|NTK|yarn)(_\w+)?"
 )
 _TELLING = {*SIZES, *_FLAGS, *_WORDS, *_NUMBERS} - {"eps", "window_size"}  # An optimiser has an eps too.
+_ENDINGS = (".json", ".yaml", ".yml")
+_CONFIG_WORD = r"(config|cfg|hparams|args|arch)"
+
+
+def find_config(
+    checkpoint: Path, document: Any, named: Path | None, sizes: Mapping[str, int], notes: list[Note]
+) -> LensConfig:
+    """Return the named config, or else the one inside the checkpoint, completed by any beside it.
+
+    `sizes` are those of the weights. A config that was only found, and has other sizes, is another model's.
+    """
+    if named is not None:
+        config = _read_file(named)
+        if not config:
+            raise InputError(f"{str(named)!r} has none of the fields of a TransformerLens config, such as d_model")
+        if mismatch := _mismatch(config, sizes):
+            raise InputError(f"{str(named)!r} is the config of another model: {mismatch}")
+        return config
+
+    found = _configs_beside(checkpoint, notes)
+    inside = {"the checkpoint": _config_within(document)}
+    fitting = {}
+    for source, config in (found | inside).items():
+        if mismatch := _mismatch(config, sizes):
+            notes.append(
+                warning("unused_config", "The config in {file} was not used: {cause}.", file=source, cause=mismatch)
+            )
+        elif config:
+            fitting[source] = config
+    if fitting:
+        notes.append(info("config", "The config was read from {files:list}.", files=list(fitting)))
+    own = fitting.pop("the checkpoint", {})
+    beside = {source: {key: config[key] for key in config if key not in own} for source, config in fitting.items()}
+    return _merged(beside) | own
 
 
 def read_config(fields: Mapping[Any, Any]) -> LensConfig:
@@ -71,88 +105,81 @@ def read_config(fields: Mapping[Any, Any]) -> LensConfig:
     return config
 
 
-def shown_by_weights(state: Mapping[str, Any]) -> LensConfig:
-    """Return the settings that a state dict's keys and shapes give away."""
-
-    def has(pattern: str) -> bool:
-        return any(re.fullmatch(pattern, key) for key in state)
-
-    shown: LensConfig = {"attn_only": not has(r"blocks\.\d+\.(mlp|ln2)\..*")}
-    if has_norm_weights(state):
-        has_biases = has(r"blocks\.\d+\.ln[12]\.(b|bias)") or has(r"ln_final\.(b|bias)")
-        shown["normalization_type"] = "LN" if has_biases else "RMS"
-        if has_biases and has(r"ln_final\.(w|weight)") and not has(r"ln_final\.(b|bias)"):
-            shown["final_rms"] = True
-    if has(r"blocks\.0\.mlp\.(W_gate|gate\.weight)"):
-        shown["gated_mlp"] = True
-    if isinstance(keys := state.get("blocks.0.attn._W_K"), Tensor):
-        shown["n_key_value_heads"] = len(keys)
-    return shown
-
-
-def require_recorded(state: Mapping[str, Any], config: LensConfig) -> None:
-    """Refuse weights that show a feature whose settings neither they nor the config record."""
-    needs = []
-    if not any(key.startswith("pos_embed.") for key in state) and _positions(config) == "standard":
-        needs.append("rotary positions, or others that are not learned (positional_embedding_type)")
-    masks = [mask for key, mask in state.items() if key.endswith("attn.mask") and isinstance(mask, Tensor)]
-    hides_early_tokens = any(mask.ndim == 2 and mask.numel() and not mask[-1].all() for mask in masks)
-    if hides_early_tokens and not config.get("use_local_attn"):
-        needs.append("local attention (use_local_attn)")
-    queries, keys = state.get("blocks.0.attn.q.weight"), state.get("blocks.0.attn.k.weight")
-    shares_keys = isinstance(queries, Tensor) and isinstance(keys, Tensor) and len(keys) < len(queries)
-    if shares_keys and "n_key_value_heads" not in config:
-        needs.append("grouped queries (n_key_value_heads)")
-    if any(".mlp.ln." in key for key in state) and config.get("act_fn") != "solu_ln":
-        needs.append("a norm inside its MLP (act_fn='solu_ln')")
-    if needs:
-        raise InputError(f"it has {' and '.join(needs)}; give its TransformerLens config with --config")
-
-
-def beyond_our_transformer(state: Mapping[str, Any], config: LensConfig) -> list[str]:
-    """Return each feature that only TransformerLens itself runs, with the setting that asks for it."""
-    features = {name: feature for name, feature in _SWITCHES.items() if config.get(name)}
-    features |= {name: feature for name, feature in _AMOUNTS.items() if config.get(name, 0) > 0}
-    if _positions(config) != "standard":
-        features["positional_embedding_type"] = f"{_positions(config)} positions"
-    if (norm := config.get("normalization_type")) not in ("LN", "LNPre", None):
-        features["normalization_type"] = "RMSNorm" if norm in ("RMS", "RMSPre") else "another norm"
-    if not config["attn_only"] and activation(config) not in ACTIVATIONS:
-        features["act_fn"] = "another activation"
-    if config.get("n_key_value_heads", config["n_heads"]) != config["n_heads"] or "blocks.0.attn._W_K" in state:
-        features["n_key_value_heads"] = "grouped queries"
-    if config.get("d_vocab_out", config["d_vocab"]) != config["d_vocab"]:
-        features["d_vocab_out"] = "other outputs than inputs"
-    if config.get("original_architecture") not in (None, "GPT2LMHeadModel", "TransformerLensNative"):
-        features["original_architecture"] = "the blocks of another architecture"
-    if is_bridge(state):  # Version 4 does not treat these as 2 and 3 do, so it is left to speak for itself.
-        scalings = ("use_attn_scale", "attn_scale", "scale_attn_by_inverse_layer_idx")
-        for name in scalings:
-            alone = {key: value for key, value in config.items() if key == name or key not in scalings}
-            if not math.isclose(score_factor(alone, layer=1), 1):
-                features[name] = "another scale of attention"
-    return [f"{feature} ({name}={config[name]!r})" for name, feature in features.items()]
-
-
 def activation(config: LensConfig) -> str:
     """Return the activation, under our name if we have it."""
     name = config.get("act_fn") or "relu"
     return SAME_ACTIVATION.get(name, name)
 
 
-def score_factor(config: LensConfig, layer: int) -> float:
-    """Return a HookedTransformer's attention scores as a multiple of ours, which are divided by sqrt(d_head)."""
-    usual = math.sqrt(config["d_head"])
-    divisor = config["attn_scale"] if config.get("attn_scale", -1) > 0 else usual
-    if not config.get("use_attn_scale", True):
-        divisor = 1
-    if config.get("scale_attn_by_inverse_layer_idx"):
-        divisor *= layer + 1
-    return usual / divisor
+def _configs_beside(checkpoint: Path, notes: list[Note]) -> dict[str, LensConfig]:
+    """Return the configs in the files that are named after the checkpoint, or else in those named like a config."""
+    folders = [checkpoint.resolve().parent]
+    if re.search("checkpoint|ckpt", folders[0].name, re.IGNORECASE):
+        folders.append(folders[0].parent)
+    own_name = rf"{re.escape(checkpoint.stem)}([._-]{_CONFIG_WORD})?"
+    for folder in folders:
+        files = sorted(file for file in folder.glob("*") if file.suffix.lower() in _ENDINGS and file.is_file())
+        own = [file for file in files if re.fullmatch(own_name, file.stem, re.IGNORECASE)]
+        general = [file for file in files if re.search(rf"(^|[\W_]){_CONFIG_WORD}($|[\W_])", file.stem.lower())]
+        if configs := _readable(own, notes) or _readable([file for file in general if file not in own], notes):
+            return configs
+    return {}
 
 
-def _positions(config: LensConfig) -> str:
-    return config.get("positional_embedding_type") or "standard"
+def _readable(files: list[Path], notes: list[Note]) -> dict[str, LensConfig]:
+    """Return the config of each file that has one. A file that the user did not name only warns if it is faulty."""
+    configs = {}
+    for file in files:
+        try:
+            configs[file.name] = _read_file(file)
+        except InputError as error:
+            notes.append(
+                warning("unused_config", "A file beside the checkpoint was not used: {cause}.", cause=str(error))
+            )
+    return {name: config for name, config in configs.items() if config}
+
+
+def _read_file(file: Path) -> LensConfig:
+    try:
+        return _config_within(read_json(file) if file.suffix.lower() == ".json" else _read_yaml(file))
+    except InputError as error:
+        raise InputError(f"cannot read the config {str(file)!r}: {error}") from None
+
+
+def _read_yaml(file: Path) -> Any:
+    try:
+        return yaml.safe_load(file.read_bytes())
+    except OSError as error:
+        raise InputError(error.strerror) from None
+    except yaml.YAMLError:
+        raise InputError("it is neither JSON nor plain YAML, without Python tags") from None
+
+
+def _config_within(document: Any) -> LensConfig:
+    return _merged({".".join(place) or "the top level": read_config(node) for place, node in nested_mappings(document)})
+
+
+def _merged(configs: Mapping[str, LensConfig]) -> LensConfig:
+    """Return all the settings together, unless two sources disagree on one."""
+    merged: LensConfig = {}
+    sources: dict[str, str] = {}
+    for source, config in configs.items():
+        for name, value in config.items():
+            if merged.setdefault(name, value) != value:
+                raise InputError(
+                    f"{name} is {merged[name]!r} in {sources[name]} but {value!r} in {source}; "
+                    "give the model's own config with --config"
+                )
+            sources.setdefault(name, source)
+    return merged
+
+
+def _mismatch(config: LensConfig, sizes: Mapping[str, int]) -> str:
+    """Return a size in which the config differs from the weights, or nothing."""
+    for name, size in sizes.items():
+        if config.get(name, size) != size:
+            return f"its {name} is {config[name]}, and the weights have {size}"
+    return ""
 
 
 def _read_word(name: str, value: Any) -> str:

@@ -2,11 +2,14 @@
 
 import importlib.metadata
 import inspect
+import math
+import re
 from collections.abc import Mapping
 from typing import Any
 
-from empirical._checkpoints import lens_config
-from empirical._checkpoints.lens_config import LensConfig
+from torch import Tensor
+
+from empirical._checkpoints.lens_config import AMOUNTS, SWITCHES, LensConfig, activation
 from empirical._checkpoints.lens_layouts import (
     has_norm_weights,
     is_bridge,
@@ -17,15 +20,18 @@ from empirical._checkpoints.lens_layouts import (
 )
 from empirical._model.libraries import LensModel, require_causal
 from empirical._model.torch_model import fixed_seed
-from empirical._model.transformer import EPSILON, Architecture, Transformer, weight_name
+from empirical._model.transformer import ACTIVATIONS, EPSILON, Architecture, Transformer, weight_name
 from spectral import InputError
+from spectral._support import Note, info
+
+_ADAM_EPSILON = 1e-8
 
 
 def complete_config(state: Mapping[str, Any], config: LensConfig, heads: int | None) -> LensConfig:
     """Return the config with all that the weights show, or refuse a model that neither describes."""
     require_causal(config.get("attention_dir") or "causal")
-    lens_config.require_recorded(state, config)
-    shown = lens_config.shown_by_weights(state) | stored_sizes(state)
+    _require_recorded(state, config)
+    shown = _shown_by_weights(state) | stored_sizes(state)
     norm = config.get("normalization_type", "LN")
     if "normalization_type" in config and shown.get("normalization_type", norm) != norm:
         raise InputError(f"its weights are those of normalization_type={shown['normalization_type']!r}, not {norm!r}")
@@ -49,14 +55,14 @@ def our_transformer(state: Mapping[str, Any], config: LensConfig) -> Transformer
         heads_by_layer=(config["n_heads"],) * config["n_layers"],
         head_width=config["d_head"],
         mlp_width=0 if config["attn_only"] else config.get("d_mlp", 4 * config["d_model"]),
-        activation="relu" if config["attn_only"] else lens_config.activation(config),
+        activation="relu" if config["attn_only"] else activation(config),
         layer_norm=config["normalization_type"] is not None,
         epsilon=config.get("eps", EPSILON),
     )
     weights = read_weights(state, architecture)
     for layer in range(architecture.layers):
         for name in (weight_name("W_Q", layer), weight_name("b_Q", layer)):
-            weights[name] = weights[name] * lens_config.score_factor(config, layer)
+            weights[name] = weights[name] * _score_factor(config, layer)
     return Transformer(architecture, weights)
 
 
@@ -77,6 +83,113 @@ def lens_own_model(state: Mapping[str, Any], config: LensConfig, features: list[
     require_weights(weights, without_buffers(module.state_dict()))
     module.load_state_dict(weights, strict=False)
     return LensModel(module)
+
+
+def assumptions(state: Mapping[str, Any], recorded: LensConfig, config: LensConfig) -> list[Note]:
+    """Return a note for each thing that the user should know was taken for granted."""
+    notes = []
+    if not recorded:
+        wording = (
+            "No config was found, so we assume {activation}causal attention scaled by sqrt(d_head), standard "
+            "positions, no soft caps and no parallel MLP (see --config)."
+        )
+        named = "" if config["attn_only"] else f"the activation {activation(config)}, "
+        notes.append(info("no_config", wording, activation=named))
+    elif "act_fn" not in config and not config["attn_only"]:
+        notes.append(info("no_activation", "The config has no act_fn, so we assume relu (see --activation)."))
+    if recorded.get("eps") == _ADAM_EPSILON:
+        wording = "The config's eps of 1e-8 is taken as LayerNorm's. If it is Adam's, give a --config without it."
+        notes.append(info("adam_epsilon", wording))
+    if not has_norm_weights(state) and recorded.get("normalization_type", "LN") == "LN":
+        wording = (
+            "The file has no LayerNorm weights, so they are taken to be folded into the others. For a model with no "
+            "norm or with RMSPre, give its normalization_type with --config."
+        )
+        notes.append(info("folded_norms", wording))
+    weights = [weight for weight in state.values() if isinstance(weight, Tensor) and weight.is_floating_point()]
+    if any(weight.ndim and weight.element_size() < 4 for weight in weights):
+        notes.append(
+            info("half_precision", "The weights are in half precision. Their rounding alone can raise the KL.")
+        )
+    return notes
+
+
+def _shown_by_weights(state: Mapping[str, Any]) -> LensConfig:
+    """Return the settings that a state dict's keys and shapes give away."""
+
+    def has(pattern: str) -> bool:
+        return any(re.fullmatch(pattern, key) for key in state)
+
+    shown: LensConfig = {"attn_only": not has(r"blocks\.\d+\.(mlp|ln2)\..*")}
+    if has_norm_weights(state):
+        has_biases = has(r"blocks\.\d+\.ln[12]\.(b|bias)") or has(r"ln_final\.(b|bias)")
+        shown["normalization_type"] = "LN" if has_biases else "RMS"
+        if has_biases and has(r"ln_final\.(w|weight)") and not has(r"ln_final\.(b|bias)"):
+            shown["final_rms"] = True
+    if has(r"blocks\.0\.mlp\.(W_gate|gate\.weight)"):
+        shown["gated_mlp"] = True
+    if isinstance(keys := state.get("blocks.0.attn._W_K"), Tensor):
+        shown["n_key_value_heads"] = len(keys)
+    return shown
+
+
+def _require_recorded(state: Mapping[str, Any], config: LensConfig) -> None:
+    """Refuse weights that show a feature whose settings neither they nor the config record."""
+    needs = []
+    if not any(key.startswith("pos_embed.") for key in state) and _positions(config) == "standard":
+        needs.append("rotary positions, or others that are not learned (positional_embedding_type)")
+    masks = [mask for key, mask in state.items() if key.endswith("attn.mask") and isinstance(mask, Tensor)]
+    hides_early_tokens = any(mask.ndim == 2 and mask.numel() and not mask[-1].all() for mask in masks)
+    if hides_early_tokens and not config.get("use_local_attn"):
+        needs.append("local attention (use_local_attn)")
+    queries, keys = state.get("blocks.0.attn.q.weight"), state.get("blocks.0.attn.k.weight")
+    shares_keys = isinstance(queries, Tensor) and isinstance(keys, Tensor) and len(keys) < len(queries)
+    if shares_keys and "n_key_value_heads" not in config:
+        needs.append("grouped queries (n_key_value_heads)")
+    if any(".mlp.ln." in key for key in state) and config.get("act_fn") != "solu_ln":
+        needs.append("a norm inside its MLP (act_fn='solu_ln')")
+    if needs:
+        raise InputError(f"it has {' and '.join(needs)}; give its TransformerLens config with --config")
+
+
+def beyond_our_transformer(state: Mapping[str, Any], config: LensConfig) -> list[str]:
+    """Return each feature that only TransformerLens itself runs, with the setting that asks for it."""
+    features = {name: feature for name, feature in SWITCHES.items() if config.get(name)}
+    features |= {name: feature for name, feature in AMOUNTS.items() if config.get(name, 0) > 0}
+    if _positions(config) != "standard":
+        features["positional_embedding_type"] = f"{_positions(config)} positions"
+    if (norm := config.get("normalization_type")) not in ("LN", "LNPre", None):
+        features["normalization_type"] = "RMSNorm" if norm in ("RMS", "RMSPre") else "another norm"
+    if not config["attn_only"] and activation(config) not in ACTIVATIONS:
+        features["act_fn"] = "another activation"
+    if config.get("n_key_value_heads", config["n_heads"]) != config["n_heads"] or "blocks.0.attn._W_K" in state:
+        features["n_key_value_heads"] = "grouped queries"
+    if config.get("d_vocab_out", config["d_vocab"]) != config["d_vocab"]:
+        features["d_vocab_out"] = "other outputs than inputs"
+    if config.get("original_architecture") not in (None, "GPT2LMHeadModel", "TransformerLensNative"):
+        features["original_architecture"] = "the blocks of another architecture"
+    if is_bridge(state):  # Version 4 does not treat these as 2 and 3 do, so it is left to speak for itself.
+        scalings = ("use_attn_scale", "attn_scale", "scale_attn_by_inverse_layer_idx")
+        for name in scalings:
+            alone = {key: value for key, value in config.items() if key == name or key not in scalings}
+            if not math.isclose(_score_factor(alone, layer=1), 1):
+                features[name] = "another scale of attention"
+    return [f"{feature} ({name}={config[name]!r})" for name, feature in features.items()]
+
+
+def _score_factor(config: LensConfig, layer: int) -> float:
+    """Return a HookedTransformer's attention scores as a multiple of ours, which are divided by sqrt(d_head)."""
+    usual = math.sqrt(config["d_head"])
+    divisor = config["attn_scale"] if config.get("attn_scale", -1) > 0 else usual
+    if not config.get("use_attn_scale", True):
+        divisor = 1
+    if config.get("scale_attn_by_inverse_layer_idx"):
+        divisor *= layer + 1
+    return usual / divisor
+
+
+def _positions(config: LensConfig) -> str:
+    return config.get("positional_embedding_type") or "standard"
 
 
 def _head_sizes(state: Mapping[str, Any], config: LensConfig, heads: int | None) -> LensConfig:

@@ -1,28 +1,65 @@
 """Opening a model, ours or anyone's: a file, a folder, a name on the Hub, or a live object."""
 
 import os
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import torch
 from torch import nn
 
-from empirical._checkpoints import lens_config
-from empirical._checkpoints.lens_models import complete_config, our_transformer
-from empirical._checkpoints.opened import Assumption, Opened, Overrides, PathLike
+from empirical._checkpoints import lens_config, lens_models
+from empirical._checkpoints.lens_layouts import has_norm_weights, is_bridge, stored_sizes
 from empirical._checkpoints.pretrained import HUB_PREFIX, find_tokenizer, is_pretrained_folder, open_pretrained
-from empirical._checkpoints.state_dicts import open_state_dict
-from empirical._checkpoints.state_files import is_our_file
+from empirical._checkpoints.state_files import find_state_dict, is_our_file, read_document
+from empirical._configuration.settings import MAX_WIDTH
 from empirical._model.interface import Model, OwnModel
 from empirical._model.libraries import HuggingFaceModel, LensModel, is_hugging_face_model, is_lens_model
-from empirical._model.transformer import Transformer
+from empirical._model.transformer import ACTIVATIONS, Transformer
 from empirical._runs.model_files import TrainedModel
 from spectral import InputError
-from spectral._support import user_path
+from spectral._numbers import read_integer
+from spectral._support import Note, info, quoted, user_path
 
-ModelLike: TypeAlias = nn.Module | PathLike
-"""Our `Transformer`, a live TransformerLens or Hugging Face model, a file, a folder, or "hf:NAME"."""
+PathLike: TypeAlias = str | os.PathLike[str]
+ModelLike: TypeAlias = Model | nn.Module | PathLike
+"""A `Model`, our `Transformer`, a live TransformerLens or Hugging Face model, a file, a folder, or "hf:NAME"."""
+Assumption: TypeAlias = Literal["process", "BOS", "activation", "heads", "LayerNorm", "scale"]
+"""Something that no file records, so that a model's poor predictions may be due to it."""
+
+
+@dataclass(frozen=True)
+class Opened:
+    """A model, and what is known about it."""
+
+    name: str
+    model: Model
+    notes: list[Note] = field(default_factory=list)
+    assumed: frozenset[Assumption] = frozenset()
+    """What no file records, or the user overrode."""
+    trained: TrainedModel | None = None
+    """The whole file, if it is one of ours."""
+    path: Path | None = None
+    """Where that file is."""
+
+
+@dataclass(frozen=True)
+class Overrides:
+    """What the user says about a state dict."""
+
+    heads: int | None = None
+    activation: str | None = None
+    config: Path | None = None
+
+    @classmethod
+    def read(cls, heads: int | None, activation: str | None, config: PathLike | None) -> "Overrides":
+        """Check the user's values."""
+        name = activation and lens_config.activation({"act_fn": activation.strip().lower()})
+        if name not in (None, *ACTIVATIONS):
+            known = ", ".join(ACTIVATIONS)
+            raise InputError(f"unknown activation {quoted(activation)}; the known ones are {known}, or use --config")
+        count = None if heads is None else read_integer(heads, "heads", 1, MAX_WIDTH)
+        return cls(count, name, None if config is None else user_path(config))
 
 
 def load_model(
@@ -51,8 +88,16 @@ def load_model(
     return Transformer(model.architecture, dict(model.transformer.weights))  # With gradients again.
 
 
-def open_model(source: ModelLike, overrides: Overrides) -> Opened:
-    """Return any one model behind the interface of the measurements."""
+def as_model(model: ModelLike) -> Model:
+    """Return anything that `analyze` takes as a `Model`, whose patterns can be read and edited."""
+    return open_model(model).model
+
+
+def open_model(source: ModelLike, overrides: Overrides | None = None) -> Opened:
+    """Return any one model as a `Model`, with what is known about it."""
+    overrides = overrides or Overrides()
+    if isinstance(source, Model):
+        return Opened("model", source)
     if isinstance(source, nn.Module):
         return _open_live(source)
     if not isinstance(source, str | os.PathLike):
@@ -90,19 +135,20 @@ def _as_ours_if_same(module: Any, model: LensModel) -> Model:
         return model
     state = module.state_dict()
     try:
-        ours = OwnModel(our_transformer(state, complete_config(state, lens_config.read_config(vars(module.cfg)), None)))
+        config = lens_models.complete_config(state, lens_config.read_config(vars(module.cfg)), None)
+        ours = OwnModel(lens_models.our_transformer(state, config))
     except (InputError, KeyError):
         return model
     sizes = model.architecture
     tokens = torch.randint(sizes.vocabulary, (8, sizes.context), generator=torch.Generator().manual_seed(0))
-    return ours if torch.allclose(ours.run(tokens).logits, model.run(tokens).logits, rtol=1e-4, atol=1e-4) else model
+    return ours if torch.allclose(ours(tokens), model(tokens), rtol=1e-4, atol=1e-4) else model
 
 
 def _open_file(path: Path, overrides: Overrides, as_ours: bool = False) -> Opened:
     if is_our_file(path):
         return _open_our_file(path, overrides)
     try:
-        return open_state_dict(path, overrides, as_ours)
+        return _open_state_dict(path, overrides, as_ours)
     except InputError as error:
         raise type(error)(f"cannot load {str(path)!r}: {error}") from None
 
@@ -118,3 +164,28 @@ def _open_our_file(path: Path, overrides: Overrides) -> Opened:
     model = OwnModel(Transformer(architecture, dict(trained.model.weights)))
     assumed: frozenset[Assumption] = frozenset(["activation"] if overrides.activation else [])
     return Opened(path.name, model, assumed=assumed, trained=trained, path=path)
+
+
+def _open_state_dict(path: Path, overrides: Overrides, as_ours: bool) -> Opened:
+    """Return the model in a file. With `as_ours`, refuse one that only TransformerLens runs."""
+    notes: list[Note] = []
+    document = read_document(path)
+    state = find_state_dict(document, notes)
+    recorded = lens_config.find_config(path, document, overrides.config, stored_sizes(state), notes)
+    given = recorded | ({"act_fn": overrides.activation} if overrides.activation else {})
+    config = lens_models.complete_config(state, given, overrides.heads)
+    notes += lens_models.assumptions(state, recorded, config)
+
+    if features := lens_models.beyond_our_transformer(state, config):
+        if as_ours:
+            raise InputError(f"it has {' and '.join(features)}, which only TransformerLens runs; use empirical.analyze")
+        notes.append(info("lens_runs", "TransformerLens runs this model, since it has {has:list}.", has=features))
+        return Opened(path.name, lens_models.lens_own_model(state, config, features), notes)
+    open_questions: dict[Assumption, bool] = {
+        "activation": "act_fn" not in recorded or bool(overrides.activation),
+        "heads": is_bridge(state) and ("n_heads" not in recorded or bool(overrides.heads)),
+        "LayerNorm": not has_norm_weights(state) and "normalization_type" not in recorded,
+        "scale": not is_bridge(state) and "use_attn_scale" not in recorded,
+    }
+    assumed = frozenset(name for name, is_open in open_questions.items() if is_open)
+    return Opened(path.name, OwnModel(lens_models.our_transformer(state, config)), notes, assumed)

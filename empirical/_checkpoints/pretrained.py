@@ -14,6 +14,7 @@ from spectral import InputError
 from spectral._support import progress
 
 HUB_PREFIX = "hf:"
+_NEEDS_CODE = "it needs code of its own, which is never run; load it yourself and pass it to empirical.analyze"
 _WEIGHT_FILES = (
     "model.safetensors",
     "model.safetensors.index.json",
@@ -33,12 +34,10 @@ def open_pretrained(name: str) -> HuggingFaceModel:
     """Return the model of this name on the Hub, or in this folder, in float32 and with its tokenizer if it has one."""
     require_extra("pretrained")
     with progress(f"Loading {name}"), _quiet():
-        from transformers import AutoModelForCausalLM
-
         try:
-            module, loading = AutoModelForCausalLM.from_pretrained(
-                name, trust_remote_code=False, dtype=torch.float32, output_loading_info=True
-            )
+            module, loading = _load(name)
+        except InputError:
+            raise
         except Exception as error:  # The Hub, the config and the weights each fail in their own way.
             raise InputError(_why_not_loaded(name, error)) from None
     if missing := sorted(loading["missing_keys"]):
@@ -61,10 +60,35 @@ def find_tokenizer(name: str) -> Any:
     return tokenizer if len(tokenizer) > len(tokenizer.all_special_ids) else None
 
 
+def _load(name: str) -> tuple[Any, dict[str, Any]]:
+    """Return the module and what was missing from its files.
+
+    A config can name kernels for attention, for experts or for quantised weights, which transformers would fetch from
+    the Hub and run. So the first two are set here, and the third is refused.
+    """
+    from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoConfig, AutoModelForCausalLM
+
+    config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+    text_config = config.get_text_config()
+    if any(getattr(part, "quantization_config", None) for part in (config, text_config)):
+        raise InputError(f"its weights are quantised, so {_NEEDS_CODE}")
+    can_fuse = getattr(MODEL_FOR_CAUSAL_LM_MAPPING.get(type(config), None), "_supports_sdpa", False)
+    has_cap = getattr(text_config, "attn_logit_softcapping", None)  # The fused attention would leave it out.
+    config._experts_implementation = "eager"
+    return AutoModelForCausalLM.from_pretrained(
+        name,
+        config=config,
+        attn_implementation="sdpa" if can_fuse and not has_cap else "eager",
+        trust_remote_code=False,
+        dtype=torch.float32,
+        output_loading_info=True,
+    )
+
+
 def _why_not_loaded(name: str, error: Exception) -> str:
     text = " ".join(str(error).split())
     if "trust_remote_code" in text:
-        return "it needs code of its own, which is never run; load it yourself and pass it to empirical.analyze"
+        return _NEEDS_CODE
     if isinstance(error, OSError) and not os.path.isdir(name):
         return (
             "it cannot be fetched from Hugging Face; check the name, the connection, and that you have access to it "

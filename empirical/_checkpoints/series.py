@@ -7,6 +7,7 @@ from pathlib import Path
 from empirical._checkpoints.pretrained import is_pretrained_folder
 from empirical._checkpoints.state_files import is_our_file
 from spectral import InputError
+from spectral._support import Note, info
 
 _ENDINGS = (".pt", ".pth", ".ckpt", ".bin", ".safetensors")
 _NOT_A_MODEL = re.compile(r"optim|(^|[\W_])opt($|[\W_\d])|scheduler|rng|scaler|training_args", re.IGNORECASE)
@@ -15,7 +16,7 @@ _GROUPED = re.compile(r"(?<=step[\W_])\d{1,3}([_,]\d{3})+$")  # As in step_10_00
 _UNITS = {"k": 10**3, "K": 10**3, "M": 10**6, "B": 10**9}
 
 
-def checkpoints_by_step(folder: Path, notes: list[str]) -> dict[int, Path]:
+def checkpoints_by_step(folder: Path, notes: list[Note]) -> dict[int, Path]:
     """Return the folder's checkpoints in the order of training. A lone one without a step is at step 0."""
     paths = _checkpoints_in(folder) or _checkpoints_in(folder / "checkpoints")
     if not paths:
@@ -41,7 +42,7 @@ def checkpoints_by_step(folder: Path, notes: list[str]) -> dict[int, Path]:
                 "keep the checkpoints of one run in a folder"
             )
     if unplaced := [path.name for name, path in zip(names, paths, strict=True) if name not in steps]:
-        notes.append(f"These are not named like the others, and were left out: {', '.join(unplaced)}.")
+        notes.append(info("not_in_series", "Left out, as not named like the others: {names:list}.", names=unplaced))
     return dict(sorted(by_step.items()))
 
 

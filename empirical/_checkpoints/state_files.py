@@ -13,6 +13,7 @@ import torch
 
 from empirical._runs.model_files import METADATA_KEY
 from spectral import InputError
+from spectral._support import Note, info
 
 _WRAPPERS = re.compile(r"^((module|_orig_mod|model)\.)+|(?<=\.)(_orig_mod|_original_component)\.")
 # A key that every TransformerLens model has, after any prefix such as "net.".
@@ -65,7 +66,7 @@ def read_document(path: Path) -> Any:
         raise InputError(_why_unreadable(error)) from None
 
 
-def find_state_dict(document: Any, notes: list[str]) -> dict[str, Any]:
+def find_state_dict(document: Any, notes: list[Note]) -> dict[str, Any]:
     """Return the model's state dict, without the prefixes that wrappers add."""
     found = {}
     for place, node in nested_mappings(document):
@@ -83,7 +84,8 @@ def find_state_dict(document: Any, notes: list[str]) -> dict[str, Any]:
     usual = [place for place in found if all(key in _USUAL_KEYS for key in place)]
     if len(usual) != 1:
         raise InputError(f"it holds several state dicts ({names}); save the one to analyse alone")
-    notes.append(f"The file holds several state dicts ({names}), and {'.'.join(usual[0])} was read.")
+    wording = "The file holds several state dicts ({names}), and {read} was read."
+    notes.append(info("several_state_dicts", wording, names=names, read=".".join(usual[0])))
     return found[usual[0]]
 
 

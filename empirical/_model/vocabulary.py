@@ -3,13 +3,13 @@
 import string
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from empirical._model.interface import Model
 from empirical._model.transformer import Transformer
 from spectral import InputError
 from spectral._numbers import read_integer
-from spectral._support import quoted
+from spectral._support import Note, info, quoted
 
 BosLike: TypeAlias = int | str | None
 """The id of BOS, None or "none" for a model without one, or "auto" to infer it."""
@@ -27,7 +27,7 @@ class Vocabulary:
     eos: int | None = None
     in_context: bool = False
     """Whether the model was trained on something else, and has to learn the process from the sequence."""
-    note: str = ""
+    note: Note | None = None
     """What was assumed, for the user."""
 
 
@@ -35,27 +35,33 @@ def find_vocabulary(
     model: Model, token_count: int, bos: BosLike = "auto", alphabet: Sequence[str | int] | None = None
 ) -> Vocabulary:
     """Return how to write a process of `token_count` tokens for this model, inferring what was not given."""
-    size = model.architecture.vocabulary
-    word = str(bos).strip().lower()
-    inferred = word == "auto"
-    bos_id = None if word in ("auto", "none") else read_integer(bos, "bos", 0, size - 1)
-    special = model.special_ids
-    ordinary = size - len(set(special.values()))
-    if alphabet is None and special and ordinary == token_count and (inferred or bos_id in special.values()):
-        return _as_recorded(model, special.get("bos") if inferred else bos_id)
-    in_context = model.is_language_model and size > token_count + 2 and ordinary != token_count
+    size = model.vocabulary
+    bos_id = read_bos(bos, model)
+    inferred = bos_id == "auto"
+    recorded = set(model.special_ids.values())
+    if alphabet is None and size > token_count:
+        special = recorded if size - len(recorded) == token_count else set(model.never_predicted)
+        if size - len(special) == token_count and model.bos in (None, *special) and (bos_id in special or inferred):
+            return _without_special(model, special, bos_id if isinstance(bos_id, int) else model.bos, inferred)
+    in_context = model.is_language_model and size > token_count + 2 and size - len(recorded) != token_count
     if alphabet is None and not in_context:
-        if inferred and size > token_count:
-            bos_id = token_count
-        return _trained_on_process(size, token_count, bos_id, inferred)
+        usual = token_count if size > token_count else None
+        return _trained_on_process(size, token_count, usual if isinstance(bos_id, str) else bos_id, inferred)
 
     ids, spelling = _spell(model, token_count, alphabet)
-    if inferred:
+    if isinstance(bos_id, str):
         bos_id = _usual_bos(model.tokenizer) if in_context else _spare_bos(model, ids)
     if bos_id in ids:
         raise InputError(f"id {bos_id} cannot be both BOS and a token of the process")
-    note = f"The tokens are written as {spelling}, {_opening(bos_id)} (see --bos)."
+    wording = "The tokens are written as {spelling}, {opening} (see --bos)."
+    note = info("spelling", wording, spelling=spelling, opening=_opening(bos_id))
     return Vocabulary(ids, bos_id, in_context=in_context, note=note)
+
+
+def read_bos(bos: BosLike, model: Model) -> int | Literal["auto"] | None:
+    """Return what the user says of BOS: its id, None for a model without one, or "auto"."""
+    word = str(bos).strip().lower()
+    return "auto" if word == "auto" else None if word == "none" else read_integer(bos, "bos", 0, model.vocabulary - 1)
 
 
 def in_usual_order(model: Transformer, vocabulary: Vocabulary) -> Transformer:
@@ -66,11 +72,15 @@ def in_usual_order(model: Transformer, vocabulary: Vocabulary) -> Transformer:
     return Transformer(replace(model.architecture, vocabulary=len(order)), weights)
 
 
-def _as_recorded(model: Model, bos: int | None) -> Vocabulary:
-    """Return the vocabulary in which the process's tokens are the ids that the model's config does not call special."""
-    ids = tuple(token for token in range(model.architecture.vocabulary) if token not in model.special_ids.values())
-    eos = model.special_ids.get("eos")
-    note = f"The process's tokens are taken to be the ids that the config does not call special, {_opening(bos)}."
+def _without_special(model: Model, special: set[int], bos: int | None, inferred: bool) -> Vocabulary:
+    """Return the vocabulary in which the process's tokens are the other ids, in order."""
+    ids = tuple(token for token in range(model.vocabulary) if token not in special)
+    eos = model.special_ids.get("eos", min(special - {bos, *model.special_ids.values()}, default=None))
+    wording = (
+        "The process's tokens are taken to be all ids but {special:list}, which the model calls special or never "
+        "predicts, {opening} (see --bos)."
+    )
+    note = info("special_ids", wording, special=sorted(special), opening=_opening(bos)) if inferred else None
     return Vocabulary(ids, bos, None if eos == bos else eos, note=note)
 
 
@@ -84,12 +94,10 @@ def _trained_on_process(size: int, token_count: int, bos: int | None, inferred: 
     eos = others[-1] if len(others) > token_count else None
     assumed = [f"id {bos} to be BOS"] if inferred and bos is not None else []
     assumed += [f"id {eos} to be EOS"] if eos is not None else []
-    counts = f"The model has {size} tokens and the process {token_count}"
-    if assumed:
-        note = f"{counts}, so we take {' and '.join(assumed)} (see --bos)."
-    else:
-        note = f"{counts}, so there is no BOS." if inferred else ""
-    return Vocabulary(tuple(others[:token_count]), bos, eos, note=note)
+    wording = "The model has {size} tokens and the process {tokens}, so {conclusion} (see --bos)."
+    conclusion = f"we take {' and '.join(assumed)}" if assumed else "there is no BOS"
+    note = info("vocabulary", wording, size=size, tokens=token_count, conclusion=conclusion)
+    return Vocabulary(tuple(others[:token_count]), bos, eos, note=note if assumed or inferred else None)
 
 
 def _spell(model: Model, token_count: int, alphabet: Sequence[str | int] | None) -> tuple[tuple[int, ...], str]:
@@ -110,7 +118,7 @@ def _default_alphabet(model: Model, token_count: int) -> list[str | int]:
     """Return " A", " B", ..., or "A", "B", ... for a tokenizer in which those are not single tokens."""
     if model.tokenizer is None:
         raise InputError(
-            f"the model has {model.architecture.vocabulary} tokens and no tokenizer, but the process has "
+            f"the model has {model.vocabulary} tokens and no tokenizer, but the process has "
             f"{token_count}; give the ids that stand for them with --alphabet"
         )
     if token_count > len(_LETTERS):
@@ -122,7 +130,7 @@ def _default_alphabet(model: Model, token_count: int) -> list[str | int]:
 
 
 def _token_id(model: Model, letter: str | int) -> int:
-    last = model.architecture.vocabulary - 1
+    last = model.vocabulary - 1
     if not isinstance(letter, str):
         return read_integer(letter, "an id in the alphabet", 0, last)
     if model.tokenizer is None:
@@ -147,7 +155,7 @@ def _usual_bos(tokenizer: Any) -> int | None:
 
 def _spare_bos(model: Model, ids: tuple[int, ...]) -> int | None:
     """Return the BOS of a model that was trained on these ids: the recorded one, or the first of one or two spare."""
-    spare = sorted(set(range(model.architecture.vocabulary)) - set(ids))
+    spare = sorted(set(range(model.vocabulary)) - set(ids))
     if model.special_ids.get("bos") in spare:
         return model.special_ids["bos"]
     return spare[0] if len(spare) in (1, 2) else None

@@ -55,9 +55,6 @@ def test_a_good_model_gets_no_warning():
         (changed(activation="gelu"), {"order": "paper"}, "simplexity) with the activation (try --activation relu)"),
         (TRAINED, {"zeta": [0.4, -0.5]}, '"mess3(p=0.1, q=0.6)" "mess3(p=0.5, q=0.6)"'),
         (with_heads(TRAINED, 4), {}, "--heads 2"),
-        (renumbered([9, *range(9)]), {}, "cause is the id of BOS (try --bos 0)"),
-        (renumbered([9, *range(9)]), {"order": "paper"}, "simplexity) with the id of BOS (try --bos 0)"),
-        (renumbered([9, 9, *range(9)]), {}, "--bos 0 --alphabet 2 3 4 5 6 7 8 9 10"),
         (
             changed(weights={"W_U": 0 * TRAINED.weights["W_U"], "b_U": -30.0 * (torch.arange(10) == 9)}),
             {},

@@ -8,7 +8,6 @@ import pytest
 import torch
 
 import empirical
-from empirical._checkpoints.opened import Overrides
 from empirical._checkpoints.opening import open_model
 from empirical._model.transformer import Architecture, untrained
 from spectral import InputError
@@ -31,7 +30,7 @@ def test_a_saved_model_has_the_librarys_logits(lens, tmp_path, name):
     torch.save({"model": model.state_dict(), "cfg": model.cfg}, tmp_path / "model.pt")  # With all its settings.
     tokens = RECORDED[name]["tokens"]
     for source in (tmp_path / "model.pt", model):
-        torch.testing.assert_close(open_model(source, Overrides()).model.run(tokens).logits, model(tokens))
+        torch.testing.assert_close(open_model(source).model.run(tokens).logits, model(tokens))
 
 
 def test_an_export_with_uneven_layers_has_the_same_logits(lens):

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 
@@ -11,7 +12,9 @@ import safetensors.torch
 import torch
 
 import empirical
+from empirical._checkpoints.opening import as_model
 from empirical._command.analyze import main
+from empirical._model.vocabulary import find_vocabulary
 from spectral import InputError
 
 DATA = Path(__file__).parents[2] / "data" / "transformer_lens"
@@ -89,6 +92,16 @@ def test_a_truncated_file_exits_2(refusal, tmp_path, name, length):
     assert "cut short" in refusal(main, tmp_path / name, "--zeta", 0.7, -0.5)
 
 
+def test_code_in_a_file_is_never_run(tmp_path):
+    class Touching:
+        def __reduce__(self):
+            return open, (str(tmp_path / "ran"), "w")
+
+    with pytest.raises(InputError, match="not safe to load"):
+        empirical.load_model(saved(tmp_path, {"model": STATE, "extra": Touching()}))
+    assert not (tmp_path / "ran").exists()
+
+
 @pytest.mark.parametrize("protocol", [4, 5])
 def test_a_newer_pickle_protocol_is_not_called_corrupt(refusal, tmp_path, protocol):
     torch.save(STATE, tmp_path / "model.pt", pickle_protocol=protocol)
@@ -122,3 +135,13 @@ def test_a_trained_model_gives_its_recorded_logits_kl_and_alpha(command, tmp_pat
     assert answer["kernel_polysemy"] == pytest.approx(answer["polysemy"], abs=0.02)
     assert answer["kernel_collaboration"] == pytest.approx(answer["collaboration"], abs=0.02)
     assert json.loads((tmp_path / "measurements.json").read_text())["alpha"] == answer["alpha"]
+
+
+@pytest.mark.parametrize(("order", "bos", "eos"), [([9, *range(9)], 0, None), ([9, 9, *range(9)], 0, 1)])
+def test_bos_is_the_id_that_the_model_never_predicts(order, bos, eos):
+    model = empirical.load_model(TRAINED)
+    old = model.weights
+    weights = dict(old) | {"W_E": old["W_E"][order], "W_U": old["W_U"][:, order], "b_U": old["b_U"][order]}
+    renumbered = empirical.Transformer(replace(model.architecture, vocabulary=len(order)), weights)
+    found = find_vocabulary(as_model(renumbered), 9)
+    assert ([order[token] for token in found.ids], found.bos, found.eos) == (list(range(9)), bos, eos)

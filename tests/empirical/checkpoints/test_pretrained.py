@@ -9,6 +9,7 @@ import transformers
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 import empirical
+from empirical._checkpoints.opening import as_model
 from empirical._command.analyze import main
 from empirical._data.sampling import held_out
 from empirical._model.interface import Edit
@@ -20,13 +21,13 @@ pytestmark = pytest.mark.slow
 
 WORDS = ["<unk>", "<s>", "x", "C", "B", "A", "y", "z"]
 SIZES = {"vocab_size": len(WORDS), "hidden_size": 8, "num_hidden_layers": 2, "num_attention_heads": 2}
-SIZES |= {"max_position_embeddings": 20, "initializer_range": 0.4, "bos_token_id": 1, "eos_token_id": 1}
+SIZES |= {"max_position_embeddings": 20, "initializer_range": 0.4, "bos_token_id": 1, "eos_token_id": None}
 FAMILIES = {
     "gpt2": {},
     "llama": {"intermediate_size": 6, "num_key_value_heads": 1, "head_dim": 6},
     "gpt_neox": {"intermediate_size": 6, "rotary_pct": 0.5},
     "gemma2": {"intermediate_size": 6, "num_key_value_heads": 1, "head_dim": 4},
-    "opt": {"ffn_dim": 6, "word_embed_proj_dim": 8},
+    "mixtral": {"intermediate_size": 8, "num_key_value_heads": 1},
 }
 TOKENS = torch.randint(len(WORDS), (3, 7), generator=torch.Generator().manual_seed(0))
 
@@ -144,3 +145,71 @@ def test_a_models_own_code_is_never_run(refusal, tmp_path):
     (tmp_path / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     assert "never run" in refusal(main, tmp_path, "--zeta", 0.7)
     assert not (tmp_path / "ran").exists()
+
+
+KERNEL = "nobody/no-kernel"
+
+
+@pytest.mark.parametrize("key", ["attn_implementation", "_attn_implementation", "_attn_implementation_internal"])
+def test_a_kernel_that_a_config_names_is_not_fetched(tmp_path, monkeypatch, key):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    tiny("mixtral").save_pretrained(tmp_path)
+    config = json.loads((tmp_path / "config.json").read_text())
+    (tmp_path / "config.json").write_text(json.dumps(config | {key: KERNEL, key.replace("attn", "experts"): KERNEL}))
+    model = as_model(tmp_path)
+    assert (model._module.config._attn_implementation, model._module.config._experts_implementation) == (
+        "sdpa",
+        "eager",
+    )
+    torch.testing.assert_close(model(TOKENS), tiny("mixtral").eval()(TOKENS).logits)
+
+
+def test_quantised_weights_are_refused_before_their_kernels_are_fetched(tmp_path):
+    config = json.loads((saved(tmp_path, "gpt2") / "config.json").read_text())
+    (tmp_path / "config.json").write_text(json.dumps(config | {"quantization_config": {"quant_method": "eetq"}}))
+    with pytest.raises(InputError, match="quantised"):
+        as_model(tmp_path)
+
+
+def test_a_soft_cap_on_the_scores_is_kept(tmp_path):
+    module = tiny("gemma2", attn_logit_softcapping=0.01).eval()
+    module.save_pretrained(tmp_path)
+    module.set_attn_implementation("eager")
+    torch.testing.assert_close(as_model(tmp_path)(TOKENS), module(TOKENS).logits)
+
+
+def trained_on_mess3(family, ids, size):
+    """Return a model with its class's default special ids, trained with these ids for the tokens and then BOS."""
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    config = transformers.AutoConfig.for_model(family, vocab_size=size, max_position_embeddings=6, **sizes)
+    module = transformers.AutoModelForCausalLM.from_config(config)
+    optimiser = torch.optim.Adam(module.parameters(), 0.02)
+    rows = torch.tensor(ids)[held_out(FactoredProcess([mess3(zeta=0.7)]), 6, 100 * 64).tokens]
+    for batch in rows.split(64):
+        optimiser.zero_grad()
+        module(batch, labels=batch).loss.backward()
+        optimiser.step()
+    return module
+
+
+@pytest.mark.parametrize(
+    ("family", "ids", "size"),
+    [
+        ("llama", (0, 1, 2, 3), 4),
+        ("llama", (0, 1, 2, 3), 5),
+        ("llama", (0, 3, 4, 1), 5),  # Here the defaults are meant.
+        ("llama", (0, 2, 3, 1), 4),
+        ("gpt_neox", (0, 1, 2, 3), 5),
+        ("olmo", (0, 1, 2, 3), 4),
+    ],
+)
+def test_a_classs_default_ids_count_only_if_the_model_bears_them_out(tmp_path, family, ids, size):
+    trained_on_mess3(family, ids, size).save_pretrained(tmp_path)
+    vocabulary = find_vocabulary(as_model(tmp_path), 3)
+    assert (*vocabulary.ids, vocabulary.bos) == ids
+
+
+def test_a_tokenizer_bears_out_a_default_id(tmp_path):
+    assert as_model(saved(tmp_path, "llama", adds_bos=True)).bos == 1
+    assert as_model(tiny("llama")).bos is None

@@ -8,7 +8,6 @@ import torch
 import yaml
 
 import empirical
-from empirical._checkpoints.opened import Overrides
 from empirical._checkpoints.opening import open_model
 from spectral import InputError
 
@@ -122,11 +121,12 @@ def test_configs_that_disagree_are_not_chosen_between(tmp_path):
 
 def test_another_models_config_is_passed_over_with_a_warning(tmp_path):
     (tmp_path / "config.json").write_text('{"n_layers": 7, "use_attn_scale": false}')
-    opened = open_model(saved(tmp_path, CASES["plain"]["state_dict"]), Overrides())
+    opened = open_model(saved(tmp_path, CASES["plain"]["state_dict"]))
     assert has_logits_of(CASES["plain"], opened.model.transformer)
-    passed_over, assumed = opened.notes
-    assert (passed_over.severity, "n_layers is 7" in passed_over) == ("warning", True)
-    assert assumed.startswith("No config was found")
+    assert [(note.kind, note.severity) for note in opened.notes] == [
+        ("unused_config", "warning"),
+        ("no_config", "info"),
+    ]
 
 
 @pytest.mark.parametrize("version", [2, 4])
