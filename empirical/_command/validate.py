@@ -9,9 +9,8 @@ from dataclasses import fields
 from typing import Any
 
 from empirical._configuration.configuration import require_trainable
-from empirical._configuration.cores import add_threads_argument, read_threads, using_cores
+from empirical._configuration.cores import add_threads_argument, keep_freed_memory, read_threads, using_cores
 from empirical._configuration.extras import require_extra
-from empirical._configuration.memory import keep_freed_memory
 from empirical._configuration.settings import PRESETS, Settings
 from empirical._data.opening import read_source
 from empirical._experiment.studies import STUDIES, study_settings

@@ -1,14 +1,14 @@
-"""A source with its settings, and one model of such a configuration."""
+"""A source with its settings, one model of such a configuration, and models that train together."""
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import cache
 from typing import Any, NamedTuple, Self
 
 from empirical._configuration.settings import PRESETS, Recipe, Settings, stored_settings
-from empirical._configuration.shapes import Shape, shape_text
+from empirical._configuration.shapes import Shape, read_model_shape, shape_text
 from empirical._data.opening import SourceLike, read_source
 from empirical._data.source import Source, recorded_source
 from spectral import InputError
@@ -60,6 +60,41 @@ class Member(NamedTuple):
     def name(self) -> str:
         """The name of its file, such as "model-h2-s0", or "model-h2+1-s0" for two layers."""
         return f"{self.configuration.name}-h{shape_text(self.shape)}-s{self.seed}"
+
+
+@dataclass(frozen=True)
+class Execution:
+    """Where a group trains, and in what precision."""
+
+    device: str
+    threads: int
+    mlp_precision: str
+    """The type of the MLP's matrix products. Weights, the optimiser and evaluation are always float32 or better."""
+
+    @property
+    def kind(self) -> str:
+        """The device without its index: "cpu" or "cuda"."""
+        return self.device.partition(":")[0]
+
+
+class Group(NamedTuple):
+    """Models that train as one ensemble."""
+
+    members: tuple[Member, ...]
+    execution: Execution
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any], configurations: Mapping[str, Configuration]) -> "Group":
+        """Return the group that `record` wrote. Format 1 has a head count where format 2 has a shape."""
+        members = []
+        for name, shape, seed in record["members"]:
+            members.append(Member(configurations[name], read_model_shape(shape), seed))
+        return cls(tuple(members), Execution(record["device"], record["threads"], record["mlp_precision"]))
+
+    def record(self) -> dict[str, Any]:
+        """Return the group as JSON."""
+        members = [[member.configuration.name, list(member.shape), member.seed] for member in self.members]
+        return {"members": members, **asdict(self.execution)}
 
 
 def require_trainable(source: Source, settings: Settings) -> None:

@@ -1,9 +1,11 @@
-"""How many cores a run may use, and holding the numeric libraries to that number."""
+"""How many cores a run may use, holding the numeric libraries to that number, and how it frees memory."""
 
 import argparse
 import contextlib
+import ctypes
 import math
 import os
+import platform
 from collections.abc import Iterator
 from contextvars import ContextVar
 from pathlib import Path
@@ -12,6 +14,7 @@ from spectral._numbers import read_integer
 
 MAX_THREADS = 10_000
 
+_MALLOC_OPTIONS = {-1: 2**26, -3: 2**25}  # M_TRIM_THRESHOLD and M_MMAP_THRESHOLD, as high as glibc itself goes.
 _OWN_GROUPS = Path("/proc/self/cgroup")
 _GROUP_TREE = Path("/sys/fs/cgroup")
 
@@ -48,6 +51,13 @@ def using_cores(threads: int | str | None) -> Iterator[None]:
     finally:
         torch.set_num_threads(torch_threads)
         _asked.reset(token)
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from handing back each batch's memory and faulting it in again, as it does most of all under Dask."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, size in _MALLOC_OPTIONS.items():
+            ctypes.CDLL(None).mallopt(option, size)
 
 
 def read_threads(threads: int | str | None) -> int | None:

@@ -51,6 +51,11 @@ class Source(ABC):
     def record(self) -> dict[str, Any]:
         """Return the JSON that tells this source from every other, for a run folder."""
 
+    @property
+    def layout(self) -> Hashable:
+        """What sources must have in common for their models to train together."""
+        return self
+
     def _identity(self) -> Hashable:
         return json.dumps(self.record())
 
@@ -86,6 +91,10 @@ class ProcessSource(Source):
 
     def __init__(self, process: FactoredProcess) -> None:
         self.name, self.token_count, self.oracle = process.name, process.token_count, Oracle(process)
+
+    @property
+    def layout(self) -> Hashable:
+        return self.oracle.process.token_order, *((f.token_count, f.state_count) for f in self.oracle.factors)
 
     def _identity(self) -> Hashable:
         return self.oracle

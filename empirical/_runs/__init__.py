@@ -1,1 +1,1 @@
-"""What training stores: the run folder, its groups of models and their files."""
+"""What training stores: the run folder, its lock, and the files of its models."""

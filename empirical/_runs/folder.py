@@ -1,6 +1,7 @@
 """A run folder: what was asked and predicted, the checkpoints, and the finished models."""
 
 import contextlib
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
@@ -8,18 +9,27 @@ from pathlib import Path
 from typing import Any, Self
 
 import filelock
+import numpy as np
 
-from empirical._configuration.configuration import Configuration, Member, digest_of, identities
+from empirical._configuration.configuration import Configuration, Group, Member, digest_of, identities
 from empirical._configuration.shapes import Shape, read_model_shape
-from empirical._runs.groups import Checkpoint, Group
+from empirical._data.source import Source
 from empirical._runs.lock import is_lost, take_lock
-from empirical._runs.model_files import LaterFormatError, read_architecture, read_bytes, require_format, unpack
-from empirical._runs.rounding import same_process, stored_decimals
-from spectral import FactoredProcess, InputError
-from spectral._process import why_inexact
-from spectral._support import json_bytes, read_json, stamp, write_atomically
+from empirical._runs.model_files import (
+    Checkpoint,
+    LaterFormatError,
+    read_architecture,
+    read_bytes,
+    require_format,
+    unpack,
+)
+from spectral import InputError, Process
+from spectral._process import definition, why_inexact
+from spectral._support import json_bytes, read_json, require_replaceable, stamp, write_atomically
 
-_OUTPUTS = ("models", "checkpoints", "result.json", "loss.png", "report.html", "measurements.json", "figures", "tables")
+_OUTPUTS = ("models", "checkpoints", "longer", "figures", "tables")
+_OUTPUTS += ("result.json", "loss.png", "report.html", "measurements.json")
+_FEWEST_DECIMALS, _MOST_DECIMALS = 6, 32
 _WRITTEN = (".run.json", ".result.json", "models/.*.safetensors", "checkpoints/.*.safetensors")
 
 
@@ -52,16 +62,9 @@ class RunFolder:
     def __init__(self, path: Path, lock: filelock.BaseFileLock | None = None) -> None:
         self.path, self._lock = path, lock
         self._index = path / "run.json"
-        self._record: dict[str, Any] = {
-            **stamp("run"),
-            "configurations": [],
-            "predictions": [],
-            "versions": [],
-            "groups": [],
-        }
+        self._record: dict[str, Any] = stamp("run") | {"marks_its_files": True, "predictions": [], "versions": []}
         self.configurations: dict[str, Configuration] = {}
         self._groups: list[Group] = []
-        self._decimals: int | None = None
         if self._index.exists():
             self._read()
 
@@ -73,6 +76,8 @@ class RunFolder:
             taken = [name for name in _OUTPUTS if (path / name).exists()]
             if taken and not (path / "run.json").exists():
                 raise InputError(f"{str(path)!r} holds {taken[0]!r} but no run.json; choose another folder")
+            for name, kind in [(".lock", "lock"), ("run.json", "run"), ("result.json", "result")]:
+                require_replaceable(path / name, f"conic-heads {kind}")
             path.mkdir(parents=True, exist_ok=True)
             lock = take_lock(path / ".lock")
         except filelock.Timeout:
@@ -82,7 +87,9 @@ class RunFolder:
         try:
             for leftover in [p for name in _WRITTEN for p in path.glob(f"{name}.[0-9]*.partial")]:
                 leftover.unlink()
-            yield cls(path, lock)
+            folder = cls(path, lock)
+            require_replaceable(path / "loss.png", "Matplotlib" if folder._is_early else "conic-heads figure")
+            yield folder
         finally:
             lock.release()
 
@@ -102,8 +109,8 @@ class RunFolder:
             old = self.configurations[new.name]
             before, now = asdict(old.settings), asdict(new.settings)
             changes = [f"{key} {before[key]}, not {now[key]}" for key in now if before[key] != now[key]]
-            if not same_process(old.process, new.process, self._decimals):
-                changes.insert(0, _process_difference(old.process, new.process))
+            if old.source != new.source and not (self._is_early and _rounded_otherwise(old.source, new.source)):
+                changes.insert(0, _difference(old.source, new.source))
             if changes:
                 return f"a run with other settings ({'; '.join(changes)})"
         return None
@@ -205,6 +212,11 @@ class RunFolder:
         except InputError as error:
             raise InputError(f"{error}; what was saved is kept, and the same command resumes") from None
 
+    @property
+    def _is_early(self) -> bool:
+        """Whether a release began this run that left its figure unmarked, and may have rounded floats otherwise."""
+        return not self._record.get("marks_its_files")
+
     def _checkpoint_path(self, group: Group) -> Path:
         return self.path / "checkpoints" / f"{group.members[0].name}.safetensors"
 
@@ -225,9 +237,6 @@ class RunFolder:
                 self._record[key] = list(self._record[key])
             for name in self.configurations:
                 self.h_min(name)
-            self._decimals = stored_decimals(
-                text for p in self._record["predictions"] for text in p.get("warnings", ())
-            )
         except (ValueError, LookupError, TypeError, AttributeError, StopIteration) as error:
             raise InputError(f"{str(self._index)!r} is corrupt ({error!r}); {advice}") from None
 
@@ -239,7 +248,7 @@ def default_folder(configurations: Sequence[Configuration]) -> Path:
     """
     preset = configurations[0].settings.preset
     named = Path("runs", f"{preset}-{digest_of(configurations)}")
-    if not named.exists() and any(why_inexact(c.process) for c in configurations):
+    if not named.exists() and any(c.source.oracle and why_inexact(c.source.oracle.process) for c in configurations):
         for index in sorted(Path("runs").glob(f"{preset}-????????/run.json")):
             with contextlib.suppress(InputError):  # Another run's damage is no concern of this one.
                 if not RunFolder(index.parent).conflict(configurations):
@@ -247,8 +256,38 @@ def default_folder(configurations: Sequence[Configuration]) -> Path:
     return named
 
 
-def _process_difference(stored: FactoredProcess, given: FactoredProcess) -> str:
-    """Return what to say of a stored process that is not the one given."""
+def _rounded_otherwise(stored: Source, given: Source) -> bool:
+    """Return whether a stored process is the given floats, as the first release rounded them."""
+    if not (stored.oracle and given.oracle) or stored.oracle.process.token_order != given.oracle.process.token_order:
+        return False
+    old, new = stored.oracle.factors, given.oracle.factors
+    return len(old) == len(new) and all(a == b or _within_rounding(a, b) for a, b in zip(old, new, strict=True))
+
+
+def _within_rounding(stored: Process, given: Process) -> bool:
+    """That release rounded T, and each token's share of a move, to one number of decimals. The entries show it."""
+    old, new = stored.numeric().matrices, given.numeric().matrices
+    matrices_alone = definition(stored).keys() == definition(given).keys() == {"matrices"}  # As all were then.
+    if not (why_inexact(given) and matrices_alone and old.shape == new.shape):
+        return False
+    of_moves, of_both = _decimals([stored.transition]), _decimals(stored.matrices)
+    decimals = max(of_moves, of_both - of_moves)
+    # One entry of each row of T took up that row's error, and one token's share of each move did the same.
+    tolerance = 2 * (stored.state_count + stored.token_count) * 10.0**-decimals
+    return decimals >= _FEWEST_DECIMALS and bool(np.abs(old - new).max() <= tolerance)
+
+
+def _decimals(matrices: Sequence[Any]) -> int:
+    """Return how many decimals write all the entries exactly."""
+    denominator = math.lcm(*(entry.q for matrix in matrices for entry in matrix))
+    return next((count for count in range(_MOST_DECIMALS) if 10**count % denominator == 0), _MOST_DECIMALS)
+
+
+def _difference(old: Source, new: Source) -> str:
+    """Return what to say of a stored source that is not the one given."""
+    if not (old.oracle and new.oracle):
+        return f"the process {old.name}" if old.oracle else f"other tokens, from {old.name}"
+    stored, given = old.oracle.process, new.oracle.process
     same_matrices = [factor.matrices for factor in stored.factors] == [factor.matrices for factor in given.factors]
     if same_matrices and stored.token_order == given.token_order:
         return "another start or normaliser"

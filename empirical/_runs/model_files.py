@@ -5,7 +5,7 @@ import zlib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import safetensors.torch
 import torch
@@ -21,6 +21,13 @@ METADATA_KEY = "conic-heads"
 
 class LaterFormatError(InputError):
     """A file that is sound, but from a later release."""
+
+
+class Checkpoint(NamedTuple):
+    """A group part way through its training. `data` is the content of its file."""
+
+    step: int
+    data: bytes
 
 
 def pack(kind: str, tensors: dict[str, Tensor], record: dict[str, Any]) -> bytes:

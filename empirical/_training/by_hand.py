@@ -13,7 +13,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from empirical._model.transformer import EPSILON
+from empirical._training.first_attention import norm_scale
 
 _LARGE_BATCH = 2**18  # In activations of one model's neurons.
 _NEURON_MULTIPLE = 16  # In bfloat16, torch compiles and stores each new size of a product, so the sizes must be few.
@@ -84,7 +84,7 @@ def _neurons(tail: Tail) -> _Neurons:
     """Go through the MLP's LayerNorm to its neurons."""
     (models, size, rows), dtype = tail.terms.shape, tail.reading.dtype
     before = torch.bmm(tail.basis.mT.to(dtype), tail.terms.to(dtype)).float()
-    scale = _norm_scale(before)
+    scale = norm_scale(before.square().mean(1, keepdim=True))
     inputs = tail.reading.new_ones(models, tail.reading.shape[1], rows)
     torch.mul(tail.terms, scale, out=inputs[:, :size])
     hidden = torch.bmm(tail.reading.mT, inputs)
@@ -118,7 +118,7 @@ def _gradients(tail: Tail, neurons: _Neurons, targets: Tensor) -> Tail:
 def _read_out(stream: Tensor, tail: Tail, targets: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Return the gradients of the last stream, which they overwrite, of the unembedding and of the logits' bias."""
     stream.sub_(stream.mean(1, keepdim=True))
-    scale = _norm_scale(stream)
+    scale = norm_scale(stream.square().mean(1, keepdim=True))
     unbiased = torch.bmm(tail.unembedding, stream).mul_(scale)
     predictions = (unbiased + tail.logit_bias).softmax(1)
 
@@ -129,11 +129,6 @@ def _read_out(stream: Tensor, tail: Tail, targets: Tensor) -> tuple[Tensor, Tens
     d_unembedding = torch.bmm(d_unscaled, stream.mT)
     d_stream = stream.mul_(through_scale).baddbmm_(tail.unembedding.mT, d_unscaled)
     return d_stream, d_unembedding, d_logit_bias
-
-
-def _norm_scale(centred: Tensor) -> Tensor:
-    """Return what LayerNorm multiplies each row's vector by, as (models, 1, rows)."""
-    return centred.square().mean(1, keepdim=True).add_(EPSILON).rsqrt_()
 
 
 def _bits(floats: Tensor) -> Tensor:

@@ -9,17 +9,18 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent import futures
+from dataclasses import dataclass
+from typing import Any
 
 from distributed import KilledWorker
 
-from empirical._configuration.configuration import Member
+from empirical._configuration.configuration import Execution, Group, Member
 from empirical._runs.folder import RunFolder
-from empirical._runs.groups import Checkpoint, Group
+from empirical._runs.model_files import Checkpoint
 from empirical._training import tasks
-from empirical._training.connection import Connection
-from empirical._training.execution import continued, fits, make_groups, read_device
-from empirical._training.messages import Advanced, Message, Messages, log
-from empirical._training.workers import MEMORY_ADVICE, Roster, Worker
+from empirical._training.connection import Connection, mismatch
+from empirical._training.execution import Hardware, continued, fits, log, make_groups
+from empirical._training.trainer import Advanced, Message, Messages
 from spectral import InputError
 from spectral._support import version
 
@@ -27,22 +28,95 @@ TASK_SECONDS = 10.0
 _BYTES_A_SECOND = 2**22  # A task runs a second longer for each this much checkpoint, so that sending it stays cheap.
 _POLL_SECONDS = 0.5
 _MAX_LOSSES = 3
+_PAUSE_SECONDS = 15
+_MEMORY_ADVICE = "give each worker a --memory-limit of 2GB or more, since torch alone can take most of 1GB"
 
 
-class Cluster:
-    """The site that trains on a Dask cluster's workers."""
+@dataclass
+class Worker:
+    """While `group` is None, a `task` is the worker's survey."""
+
+    address: str
+    threads: int
+    task: futures.Future[Any] | None
+    survey: tasks.Survey | None = None
+    group: Group | None = None
+
+    @property
+    def host(self) -> str:
+        return self.address.rpartition(":")[0]
+
+    def accept_survey(self, answer: tuple[str, Any]) -> None:
+        """Keep what `tasks.survey` returned, unless the worker runs other code than ours."""
+        theirs, ours = answer[0], tasks.release()
+        if theirs != ours:
+            raise mismatch(f"the worker {self.address}", "conic-heads", theirs, ours)
+        self.survey = tasks.Survey(**answer[1])
+        if self.survey.card_fault and not self.survey.card:
+            log.warning("The worker %s uses no card, because %s.", self.address, self.survey.card_fault)
+
+
+class Roster:
+    """The workers that can be given tasks."""
 
     def __init__(self, connection: Connection, device: str | None) -> None:
-        self._connection, self._device = connection, read_device(device) if device else None
-        if self._device not in (None, "cpu", "cuda"):
-            raise InputError("on a cluster the device is cpu or cuda, since each worker uses a card of its own")
-        connection.require_same_dask()
+        self._connection, self._device = connection, device
+        self._workers: dict[str, Worker] = {}
+        self._paused_since: dict[str, float] = {}
+        self._stuck: set[str] = set()
 
-    def train(self, folder: RunFolder, members: Sequence[Member]) -> Messages:
-        return _Dispatcher(self._connection, self._device, folder, members).run()
+    @property
+    def workers(self) -> list[Worker]:
+        return list(self._workers.values())
+
+    def refresh(self) -> list[Worker]:
+        """Survey the workers that are new, and return those that are gone or cannot work."""
+        present, now = self._connection.workers(), time.monotonic()
+        self._paused_since = {a: self._paused_since.get(a, now) for a, (_, running) in present.items() if not running}
+        if new := [a for a, (_, running) in present.items() if running and a not in self._workers]:
+            self._connection.require_same_dask()
+            for address in new:
+                survey = self._connection.submit(address, "survey", self._device != "cpu")
+                self._workers[address] = Worker(address, present[address][0], survey)
+        stuck = {address for address, since in self._paused_since.items() if now - since > _PAUSE_SECONDS}
+        for address in stuck - self._stuck:
+            log.warning("Dask has paused the worker %s, which needs a higher --memory-limit.", address)
+        self._stuck = stuck
+        return [worker for worker in self.workers if worker.address in stuck or worker.address not in present]
+
+    def require_room(self) -> None:
+        """Raise `InputError` if Dask has paused every worker. Nothing frees the memory that torch itself takes."""
+        if self._stuck and not self._workers and self._stuck == set(self._paused_since):
+            raise InputError(
+                f"Dask has paused every worker for lack of memory; {_MEMORY_ADVICE}. The same command resumes"
+            )
+
+    def drop(self, worker: Worker) -> None:
+        """Forget a worker, and cancel its task."""
+        if worker.task:
+            self._connection.cancel(worker.task)
+        self._workers.pop(worker.address, None)
+        if worker.survey and worker.survey.card:  # A worker that found every card taken may now get this one.
+            for other in self.workers:
+                if other.survey and other.survey.sees_cards and not other.survey.card and not other.task:
+                    del self._workers[other.address]
+
+    def hardware(self, worker: Worker, kind: str | None = None) -> Hardware | None:
+        """Return a worker's hardware of one kind or, by default, that for new models. None if it has no such."""
+        if not (survey := worker.survey):
+            return None
+        if (kind or self._device or ("cuda" if survey.sees_cards else "cpu")) == "cuda":
+            card = survey.card and Execution(survey.card, 1, survey.card_precision)
+            return Hardware(card, survey.card_memory, survey.host_memory) if card else None
+        # By default every worker claims all cores of its host, and torch crawls on cores that it must share.
+        neighbours = sum(other.host == worker.host for other in self.workers)
+        threads = max(1, min(worker.threads, survey.own_cores, survey.host_cores // neighbours))
+        return Hardware(Execution("cpu", threads, survey.cpu_precision), 0, survey.host_memory)
 
 
-class _Dispatcher:
+class Dispatcher:
+    """Trains some models on a cluster's workers."""
+
     def __init__(self, connection: Connection, device: str | None, folder: RunFolder, members: Sequence[Member]):
         self._connection, self._device, self._folder = connection, device, folder
         self._roster = Roster(connection, device)
@@ -144,7 +218,7 @@ class _Dispatcher:
         if not (group := worker.group):
             self._lost_surveys += not worker.survey
             if self._lost_surveys >= _MAX_LOSSES and not any(other.survey for other in self._roster.workers):
-                raise InputError(f"{_MAX_LOSSES} workers in a row were lost while they loaded torch; {MEMORY_ADVICE}")
+                raise InputError(f"{_MAX_LOSSES} workers in a row were lost while they loaded torch; {_MEMORY_ADVICE}")
             return
         self._losses.update(member.name for member in group.members)
         name, losses = self._losses.most_common(1)[0]

@@ -13,7 +13,7 @@ from torch.nn import functional as F
 from empirical._model.transformer import EPSILON, Transformer, weight_name
 from empirical._training.batches import Batch
 from empirical._training.by_hand import Tail, tail_gradients
-from empirical._training.first_attention import Combinations, after_norm, first_attention, without_mean
+from empirical._training.first_attention import after_norm, first_attention, norm_scale, without_mean
 from empirical._training.stacking import column_count, head_layout, merge_heads, split_heads
 
 _BASIS_PER_WIDTH = 3  # A basis of more than this many times the width costs more than the stream that it stands for.
@@ -69,7 +69,7 @@ class Ensemble:
         logits = torch.baddbmm(bias.mT, _standardise(resid), unembedding.mT).mT
         return -(logits.log_softmax(1) * batch.targets).sum()
 
-    def _first_attention(self, batch: Batch, nudge: Tensor) -> Combinations:
+    def _first_attention(self, batch: Batch, nudge: Tensor) -> tuple[Tensor, Tensor]:
         layout, context = self._layouts[0], self._sizes.context
         bias = torch.addcmul(layout.causal, nudge, layout.own_lag[0])  # The first layer's is the same in all models.
         by_head = bias.view(context, context, -1).permute(2, 0, 1)
@@ -82,7 +82,7 @@ class Ensemble:
             return self._mlp(resid, 0) if self._sizes.mlp_width else resid
         variance = (torch.bmm(torch.bmm(basis, basis.mT), terms) * terms).sum(1, keepdim=True) / self._sizes.width
         weight, dtype = self._reading(basis), self._mlp_dtype
-        inputs = F.pad(terms * (variance + EPSILON).rsqrt(), (0, 0, 0, weight.shape[1] - terms.shape[1]), value=1)
+        inputs = F.pad(terms * norm_scale(variance), (0, 0, 0, weight.shape[1] - terms.shape[1]), value=1)
         hidden = torch.bmm(inputs.mT.to(dtype), weight).relu_()
         return resid + self.weights["b_out"] + torch.bmm(hidden, self.weights["W_out"].to(dtype))
 

@@ -1,5 +1,6 @@
 """The fixed rule for where models train, in what precision, and which of them train together."""
 
+import logging
 import math
 import platform
 import re
@@ -10,12 +11,14 @@ from importlib import metadata
 
 import torch
 
-from empirical._configuration.configuration import Configuration, Member
+from empirical._configuration.configuration import Configuration, Execution, Group, Member
 from empirical._configuration.cores import available_cores
-from empirical._runs.groups import Execution, Group
 from empirical._training.cards import require_card
 from spectral import InputError
 from spectral._support import quoted, version
+
+log = logging.getLogger("empirical")
+"""For warnings about devices and workers."""
 
 _MAX_WORKERS = 8  # Each loads its own torch.
 _CPU_GROUP = 5  # Fewer pay more for dispatch, and more fall out of the cache.
@@ -75,9 +78,8 @@ def make_groups(members: Sequence[Member], hardware: Hardware, workers: int) -> 
     alike = defaultdict(list)
     for member in members:
         c = member.configuration
-        sizes = tuple((factor.token_count, factor.state_count) for factor in c.process.factors)
         shape_or_depth = member.shape if on_cpu else len(member.shape)
-        alike[c.settings, c.recipe, sizes, c.process.token_order, shape_or_depth].append(member)
+        alike[c.settings, c.recipe, c.source.layout, shape_or_depth].append(member)
 
     if on_cpu:
         memory = min(_CPU_GROUP_BYTES, hardware.host_memory / 4)
@@ -115,7 +117,7 @@ def _cpu_precision() -> str:
 
 
 def _input_count(c: Configuration) -> int:
-    return c.process.token_count + c.settings.context + 2
+    return c.source.token_count + c.settings.context + 2
 
 
 def _weight_count(member: Member) -> int:

@@ -7,7 +7,6 @@ Rows run along the last axis, where elementwise work is fastest. An *embedding* 
 """
 
 from collections.abc import Mapping
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -18,19 +17,13 @@ from empirical._training.batches import Batch
 from empirical._training.stacking import HeadLayout
 
 
-class Combinations(NamedTuple):
-    """The stream `terms.mT @ basis`. Each vector of the basis has mean 0, since no LayerNorm can see its mean."""
-
-    terms: Tensor
-    """(models, basis vectors, rows)"""
-    basis: Tensor
-    """(models, basis vectors, width)"""
-
-
 def first_attention(
     w: Mapping[str, Tensor], layout: HeadLayout, batch: Batch, score_bias: Tensor, lag_only: bool
-) -> Combinations:
-    """Return the stream after the first attention. `score_bias` has the shape (heads, source, destination)."""
+) -> tuple[Tensor, Tensor]:
+    """Return the stream `terms.mT @ basis`, as terms (models, vectors, rows) and a basis (models, vectors, width).
+
+    Each vector of the basis has mean 0. `score_bias` has the shape (heads, source, destination).
+    """
     vocabulary, context = w["W_E"].shape[1], w["W_pos"].shape[1]
     models, embedding_count, rows = batch.inputs.shape
     heads = len(score_bias)
@@ -47,14 +40,14 @@ def first_attention(
 
     # What LayerNorm multiplies by, for each source of each row.
     token_vectors, position_vectors = embeddings.split([vocabulary, context], 1)
-    scale_table = _norm_scale(position_vectors[:, :, None] + token_vectors[:, None])
+    scale_table = norm_scale((position_vectors[:, :, None] + token_vectors[:, None]).square().mean(-1))
     scales = scale_table.gather(2, batch.prefixes)[:, None]  # (models, 1, source, rows)
     source_tokens = batch.prefixes[:, None].expand(-1, heads, -1, -1)
     own_position = batch.inputs[:, vocabulary:]
 
     # `asked` is what each query asks of each embedding: (models, heads, embeddings, queries).
     if lag_only:
-        alone = _norm_scale(position_vectors)
+        alone = norm_scale(position_vectors.square().mean(-1))
         asked = torch.addcmul(qk_bias, qk[..., vocabulary:], alone[:, None]).unflatten(1, (heads, -1))
         by_position = torch.addcmul(score_bias, asked[:, :, vocabulary:], alone[:, None, :, None]).softmax(2)
         pattern = torch.bmm(by_position.flatten(1, 2), own_position).view_as(source_tokens)
@@ -68,7 +61,7 @@ def first_attention(
     weights = pattern * scales  # Each source adds its weight to its position's image, and to its token's.
     mixed = F.pad(weights, (0, 0, vocabulary, 0)).scatter_add_(2, source_tokens, weights)
     terms = torch.cat([batch.inputs, mixed.view(models, -1, rows)], 1)
-    return Combinations(terms, without_mean(torch.cat([w["W_E"], w["W_pos"] + w["b_O"] + ov_bias, ov], 1)))
+    return terms, without_mean(torch.cat([w["W_E"], w["W_pos"] + w["b_O"] + ov_bias, ov], 1))
 
 
 def after_norm(basis: Tensor, gain: Tensor, shift: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
@@ -86,5 +79,6 @@ def without_mean(vectors: Tensor) -> Tensor:
     return vectors - vectors.mean(-1, keepdim=True)
 
 
-def _norm_scale(centred: Tensor) -> Tensor:
-    return (centred.square().mean(-1) + EPSILON).rsqrt()
+def norm_scale(variance: Tensor) -> Tensor:
+    """Return what LayerNorm multiplies a vector of this variance by."""
+    return (variance + EPSILON).rsqrt()

@@ -1,5 +1,10 @@
 """One fused Adam step for a whole ensemble, replayed from a captured graph on a GPU."""
 
+import contextlib
+import gc
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+
 import torch
 from torch import Tensor
 from torch.optim.adam import adam
@@ -7,8 +12,8 @@ from torch.optim.adam import adam
 from empirical._configuration.settings import Recipe
 from empirical._training.batches import Batch
 from empirical._training.ensemble import Ensemble
-from empirical._training.graph import StepGraph
 
+_WARM_UP_STEPS = 3
 _CLEARING_STEPS = 100
 _VANISHING = 1e-26  # A moment this small moves no weight, and does not decay to a subnormal float in those steps.
 
@@ -76,3 +81,49 @@ class Optimiser:
                 eps=1e-8,
                 maximize=False,
             )
+
+
+class StepGraph:
+    """A step recorded once, so that a GPU does not wait for Python. Only a card's latest graph may be replayed."""
+
+    def __init__(self, step: Callable[[Batch], None], batch: Batch, state: Iterable[Tensor]) -> None:
+        """Record `step` on batches shaped like this one. Recording needs real steps first, so `state` is put back."""
+        self._device = batch[0].device
+        self._buffers = Batch(*(tensor.clone() for tensor in batch))
+        before = [(tensor, tensor.clone()) for tensor in state]
+        gc.collect()  # An earlier graph that died after this capture would take the stream's cuBLAS workspace along.
+        with torch.cuda.device(self._device), _tf32_products():
+            self._graph, stream = torch.cuda.CUDAGraph(), _capture_stream(self._device)
+            stream.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(stream):
+                for _ in range(_WARM_UP_STEPS):
+                    step(self._buffers)
+            torch.cuda.current_stream().wait_stream(stream)
+            with torch.cuda.graph(self._graph, stream=stream):
+                step(self._buffers)
+        for tensor, saved in before:
+            tensor.copy_(saved)
+
+    def replay(self, batch: Batch) -> None:
+        """Take the step on another batch."""
+        with torch.cuda.device(self._device):
+            for buffer, tensor in zip(self._buffers, batch, strict=True):
+                buffer.copy_(tensor)
+            self._graph.replay()
+
+
+@contextlib.contextmanager
+def _tf32_products() -> Iterator[None]:
+    """Let CUDA multiply float32 matrices in TF32 for a while."""
+    matmul = torch.backends.cuda.matmul
+    before, matmul.fp32_precision = matmul.fp32_precision, "tf32"
+    try:
+        yield
+    finally:
+        matmul.fp32_precision = before
+
+
+@cache
+def _capture_stream(device: torch.device) -> "torch.cuda.Stream":
+    """Return a card's one stream for captures. cuBLAS keeps a workspace for each stream that it has ever seen."""
+    return torch.cuda.Stream(device)

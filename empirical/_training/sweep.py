@@ -2,41 +2,44 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from empirical._configuration.configuration import Member
 from empirical._configuration.extras import require_extra
 from empirical._runs.folder import RunFolder
-from empirical._runs.groups import Checkpoint
-from empirical._training.local import ThisMachine
-from empirical._training.messages import Advanced, Messages
+from empirical._runs.model_files import Checkpoint
+from empirical._training.execution import read_device
+from empirical._training.pool import ThisMachine
+from empirical._training.trainer import Advanced, Messages
+from spectral import InputError
+from spectral._support import counted
+from spectral._support import progress as stage
 
 if TYPE_CHECKING:
     from distributed import Client
 
 Progress = Callable[[int, int], None]
 """Called with the steps done and the steps in all, summed over the models that this call trains."""
-
-
-class Site(Protocol):
-    """A place where models train."""
-
-    def train(self, folder: RunFolder, members: Sequence[Member]) -> Messages:
-        """Group the members, tell the folder of each group, and train them. Closing the generator stops that."""
+Site = Callable[[RunFolder, Sequence[Member]], Messages]
+"""Groups the members, tells the folder of each group, and trains them. Closing the generator stops that."""
 
 
 @contextlib.contextmanager
 def open_site(device: str | None, client: "Client | str | None") -> Iterator[Site]:
     """Open this machine or a cluster. One that cannot be used is refused here, before anything is written."""
     if client is None:
-        yield ThisMachine(device)
+        yield ThisMachine(device).train
         return
     require_extra("cluster")
-    from empirical._training.cluster import Cluster
+    from empirical._training.cluster import Dispatcher
     from empirical._training.connection import connect
 
+    device = read_device(device) if device else None
+    if device not in (None, "cpu", "cuda"):
+        raise InputError("on a cluster the device is cpu or cuda, since each worker uses a card of its own")
     with connect(client) as connection:
-        yield Cluster(connection, device)
+        connection.require_same_dask()
+        yield lambda folder, members: Dispatcher(connection, device, folder, members).run()
 
 
 def complete(
@@ -63,13 +66,17 @@ def complete(
         folder.save()
         return
 
-    total = sum(member.configuration.recipe.steps for member in missing)
-    with contextlib.closing(site.train(folder, missing)) as messages:
+    total, shown = sum(member.configuration.recipe.steps for member in missing), 0
+    label = f"Training {counted(len(missing), 'model')}"
+    with stage(label, total) as advance, contextlib.closing(site(folder, missing)) as messages:
         for group, message in messages:
             if isinstance(message, Advanced):
                 steps |= {member.name: message.step for member in group.members if member.name in steps}
+                done = sum(steps.values())
+                advance(done - shown)
+                shown = done
                 if progress:
-                    progress(sum(steps.values()), total)
+                    progress(done, total)
             elif isinstance(message, Checkpoint):
                 folder.save_checkpoint(group, message.data)
             else:

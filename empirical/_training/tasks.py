@@ -16,14 +16,13 @@ import filelock
 import torch
 from distributed import get_worker
 
-from empirical._configuration.configuration import Configuration
+from empirical._configuration.configuration import Configuration, Group
 from empirical._configuration.cores import granted_cores
-from empirical._runs.groups import Checkpoint, Group
 from empirical._runs.lock import take_lock
+from empirical._runs.model_files import Checkpoint
 from empirical._training.cards import free_card_memory
 from empirical._training.execution import choose_execution, library_versions
-from empirical._training.messages import Advanced, Finished, Message
-from empirical._training.trainer import train
+from empirical._training.trainer import Advanced, Finished, Message, train
 from spectral import InputError
 from spectral._support import version
 

@@ -4,29 +4,45 @@ import math
 import time
 from collections.abc import Generator, Iterator
 from dataclasses import asdict
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from empirical._configuration.configuration import Member, identities
-from empirical._configuration.memory import keep_freed_memory
+from empirical._configuration.configuration import Group, Member, identities
+from empirical._configuration.cores import keep_freed_memory
 from empirical._data.sampling import Sampler
 from empirical._model.transformer import Architecture, Transformer, untrained
-from empirical._runs.groups import Checkpoint, Group
-from empirical._runs.model_files import pack, unpack
+from empirical._runs.model_files import Checkpoint, pack, unpack
 from empirical._training.batches import Batch, make_batches
+from empirical._training.cards import explain
 from empirical._training.ensemble import Ensemble
-from empirical._training.failures import explaining_failures
-from empirical._training.messages import Advanced, Finished, Message
 from empirical._training.optimiser import Optimiser
 from empirical._training.scoring import Divergence, held_out_kl
+from spectral import InputError
 
 _PROGRESS_SECONDS = 0.5
 _CURVE_SHARES = (0, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.25, 0.5, 0.75, 1)
 _CURVE_SEQUENCES = 256
 _CPU_CHUNK, _CARD_CHUNK = 2**20, 2**26  # Sampling peaks at about 16 bytes an entry.
 _NOT_IN_SNAPSHOTS = ("ln2_w", "ln2_b", "_in", "_out", "ln_final_w", "ln_final_b", "_U")  # Endings of weights' names.
+
+
+class Advanced(NamedTuple):
+    """The group has taken so many steps."""
+
+    step: int
+
+
+class Finished(NamedTuple):
+    """A member's name, and the content of its model file."""
+
+    name: str
+    data: bytes
+
+
+Message = Advanced | Checkpoint | Finished
+Messages = Generator[tuple[Group, Message], None, None]
 
 
 def initial_model(member: Member) -> Transformer:
@@ -55,7 +71,7 @@ class Trainer:
         models = [initial_model(member) for member in group.members]
         self.ensemble = Ensemble(models, device, getattr(torch, group.execution.mlp_precision))
         self._optimiser = Optimiser(self.ensemble, self._recipe, frozen=("W_E",) if shared.settings.one_hot else ())
-        processes = [member.configuration.process for member in group.members]
+        processes = [m.configuration.source.oracle.process for m in group.members if m.configuration.source.oracle]
         self._sampler = Sampler(processes, shared.settings.context, device)
         self._chunk = _steps_sampled_at_once(group)
         self._batches: dict[int, Batch] = {}
@@ -138,8 +154,11 @@ def train(group: Group, resumed: Checkpoint | None, checkpoint_seconds: float) -
     threads = torch.get_num_threads()
     torch.set_num_threads(group.execution.threads)
     try:
-        with explaining_failures(group.execution.device):
-            yield from Trainer(group, resumed).run(checkpoint_seconds)
+        yield from Trainer(group, resumed).run(checkpoint_seconds)
+    except (RuntimeError, MemoryError) as error:
+        if advice := explain(error, group.execution.device):
+            raise InputError(advice) from None
+        raise  # A failure that the user cannot mend keeps its traceback.
     finally:
         torch.set_num_threads(threads)
 
@@ -147,8 +166,9 @@ def train(group: Group, resumed: Checkpoint | None, checkpoint_seconds: float) -
 def _steps_sampled_at_once(group: Group) -> int:
     """Return for how many steps the data fit in memory at once, from 1 to 100."""
     shared = group.members[0].configuration
-    process, context = shared.process, shared.settings.context
-    widest = max(process.token_count + 1, *(factor.token_count * factor.state_count for factor in process.factors))
+    source, context = shared.source, shared.settings.context
+    factors = source.oracle.factors if source.oracle else ()
+    widest = max([source.token_count + 1, *(factor.token_count * factor.state_count for factor in factors)])
     entries_a_step = len(group.members) * shared.recipe.batch * context * (widest + context)
     return max(1, min(100, (_CPU_CHUNK if group.execution.kind == "cpu" else _CARD_CHUNK) // entries_a_step))
 

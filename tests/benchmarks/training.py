@@ -14,13 +14,12 @@ from pathlib import Path
 import torch
 from measure import machine, script
 
-from empirical._configuration.configuration import Configuration, Member
+from empirical._configuration.configuration import Configuration, Group, Member
 from empirical._configuration.settings import Settings
 from empirical._data.sampling import held_out
 from empirical._experiment.procedure import validate_all
 from empirical._experiment.studies import TABLE_1
 from empirical._experiment.sweeps import Sweep
-from empirical._runs.groups import Group
 from empirical._runs.model_files import TrainedModel
 from empirical._training.execution import choose_execution
 from empirical._training.stacking import merge_heads

@@ -16,10 +16,10 @@ from matplotlib.figure import Figure
 
 import empirical
 from empirical._command.validate import main
+from empirical._configuration.configuration import Execution
 from empirical._runs.folder import RunFolder
-from empirical._runs.groups import Execution
 from empirical._training import cluster, connection, tasks
-from empirical._training.messages import Advanced
+from empirical._training.trainer import Advanced
 from spectral import InputError
 
 pytestmark = pytest.mark.slow
@@ -273,7 +273,7 @@ def test_a_worker_that_dask_pauses_hands_its_models_on(tmp_path, monkeypatch, ca
 
     paused = []
     monkeypatch.setattr(cluster, "TASK_SECONDS", -1)
-    monkeypatch.setattr("empirical._training.workers._PAUSE_SECONDS", 0.1)
+    monkeypatch.setattr("empirical._training.cluster._PAUSE_SECONDS", 0.1)
     with in_process(2) as client:
         assert None not in losses(sweep(tmp_path, client=client, device="cpu", progress=pause_one))
     assert "higher --memory-limit" in caplog.text
@@ -302,7 +302,7 @@ def test_a_run_stops_when_every_worker_is_paused(never_waits_for_ever, tmp_path,
 
     real_survey = tasks.survey
     monkeypatch.setattr(tasks, "survey", survey)
-    monkeypatch.setattr("empirical._training.workers._PAUSE_SECONDS", 0.1)
+    monkeypatch.setattr("empirical._training.cluster._PAUSE_SECONDS", 0.1)
     with in_process(1) as client:
         if paused_from_the_start:
             fill_memory(client.cluster.workers[0])

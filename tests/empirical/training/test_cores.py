@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 import empirical
 from empirical._command import analyze, validate
 from empirical._configuration import cores
-from empirical._training import execution, local
+from empirical._training import execution, pool
 
 TINY = ["--zeta", 0.7, "--width", 4, "--context", 3, "--steps", 1, "--heads", 1, "--device", "cpu"]
 
@@ -32,7 +32,7 @@ def cores_in_training():
 
 
 def threads_now():
-    blas = [pool["num_threads"] for pool in threadpoolctl.threadpool_info() if pool["user_api"] == "blas"]
+    blas = [one["num_threads"] for one in threadpoolctl.threadpool_info() if one["user_api"] == "blas"]
     return {torch.get_num_threads(), max(blas, default=torch.get_num_threads())}
 
 
@@ -100,11 +100,11 @@ def test_both_commands_keep_to_the_bound_throughout(command, three_threads, tmp_
         return watched
 
     def in_this_process(groups, resume):
-        return (message for group in groups for message in pool([group], resume))
+        return (message for group in groups for message in real([group], resume))
 
-    seen, pool = [], local.train_in_pool
+    seen, real = [], pool.train_in_pool
     monkeypatch.setenv("SLURM_CPUS_PER_TASK", quota)
-    monkeypatch.setattr(local, "train_in_pool", spy("train", in_this_process))
+    monkeypatch.setattr(pool, "train_in_pool", spy("train", in_this_process))
     monkeypatch.setattr("empirical._experiment.procedure.loss_figure", lambda _: Figure())
     monkeypatch.setattr("empirical._report.writing.write_report", spy("report", lambda *_: "page"))
     monkeypatch.setattr("empirical._analysis.pipeline.analyze_all", spy("analyse", lambda *_: []))

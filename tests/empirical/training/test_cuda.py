@@ -2,10 +2,9 @@ import pytest
 import torch
 
 import empirical
-from empirical._configuration.configuration import Configuration, Member
+from empirical._configuration.configuration import Configuration, Execution, Group, Member
 from empirical._configuration.settings import Settings
 from empirical._data.sampling import Sampler, held_out
-from empirical._runs.groups import Execution, Group
 from empirical._training.batches import make_batches
 from empirical._training.ensemble import Ensemble
 from empirical._training.execution import Hardware, choose_execution, make_groups

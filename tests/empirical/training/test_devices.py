@@ -2,9 +2,6 @@
 
 import contextlib
 import json
-import signal
-import subprocess
-import sys
 import weakref
 from unittest import mock
 
@@ -13,9 +10,8 @@ import torch
 
 import empirical
 from empirical._command.validate import main
-from empirical._training import cards, graph, local, trainer, worker_process
+from empirical._training import cards, optimiser, pool, trainer
 from empirical._training.batches import Batch
-from spectral import InputError
 
 TINY = ["--zeta", 0.7, "--width", 4, "--context", 3, "--steps", 1, "--heads", 1, "--seeds", 1]
 OLD_DRIVER = "The NVIDIA driver on your system is too old (found version 11040). Please update your GPU driver."
@@ -64,9 +60,9 @@ def test_another_process_tries_the_card_and_the_cpu_stands_in(a_card, command, t
 
 
 def test_groups_are_sized_by_the_memory_that_the_other_process_found(a_card, tmp_path, monkeypatch):
-    monkeypatch.setattr(local, "train_in_pool", mock.Mock(side_effect=KeyboardInterrupt))
+    monkeypatch.setattr(pool, "train_in_pool", mock.Mock(side_effect=KeyboardInterrupt))
     for gibibytes, groups in [(80, 1), (1, 3)]:
-        monkeypatch.setattr(local, "call_in_worker", mock.Mock(return_value=gibibytes << 30))
+        monkeypatch.setattr(pool, "call_in_worker", mock.Mock(return_value=gibibytes << 30))
         with pytest.raises(KeyboardInterrupt):
             empirical.validate([0.7], heads=[1], seeds=3, out=tmp_path / str(gibibytes))
         assert devices(tmp_path / str(gibibytes)) == ["cuda:0"] * groups
@@ -80,7 +76,7 @@ def test_a_card_that_fails_its_first_kernel_is_refused(a_card, refusal, tmp_path
             patched.setattr(cards.torch, "ones", mock.Mock(side_effect=RuntimeError(failure)))
             return function(device)
 
-    monkeypatch.setattr(local, "call_in_worker", in_this_process)
+    monkeypatch.setattr(pool, "call_in_worker", in_this_process)
     assert cause in refusal(main, *TINY, "--device", "cuda", "--out", tmp_path / "run")
     assert not list(tmp_path.iterdir())
 
@@ -121,13 +117,13 @@ def fake_cuda(monkeypatch):
     fake = mock.MagicMock()
     for name in ("device", "CUDAGraph", "Stream", "stream", "current_stream", "graph"):
         monkeypatch.setattr(torch.cuda, name, getattr(fake, name))
-    graph._capture_stream.cache_clear()
+    optimiser._capture_stream.cache_clear()
     yield fake
-    graph._capture_stream.cache_clear()
+    optimiser._capture_stream.cache_clear()
 
 
 def capture(step, state=()):
-    return graph.StepGraph(step, Batch(*(torch.ones(1) for _ in Batch._fields)), state)
+    return optimiser.StepGraph(step, Batch(*(torch.ones(1) for _ in Batch._fields)), state)
 
 
 def test_captures_share_a_stream_outlive_no_dead_graph_and_undo_their_steps(fake_cuda):
@@ -142,7 +138,6 @@ def test_captures_share_a_stream_outlive_no_dead_graph_and_undo_their_steps(fake
     assert (fake_cuda.Stream.call_count, fake_cuda.graph.call_count, weight.item()) == (1, 2, 0)
 
 
-@pytest.mark.skipif(not hasattr(torch.backends, "fp32_precision"), reason="needs torch 2.9")
 @pytest.mark.parametrize("callers", ["none", "ieee", "tf32"])
 def test_a_capture_uses_tf32_and_restores_the_callers_newer_setting(fake_cuda, callers):
     matmul, seen = torch.backends.cuda.matmul, set()
@@ -174,19 +169,3 @@ def test_a_notebook_that_switched_gradients_off_gets_the_same_model(tmp_path):
     with torch.no_grad():
         without_gradients = loss("a")
     assert without_gradients == loss("b")
-
-
-@pytest.mark.parametrize(("platform", "flags"), [("linux", 0), ("win32", 0x200)])
-def test_a_worker_is_out_of_reach_of_ctrl_c_and_keeps_to_its_threads(monkeypatch, platform, flags):
-    with monkeypatch.context() as patched:
-        patched.setattr(subprocess, "Popen", start := mock.Mock())
-        patched.setattr(sys, "platform", platform)
-        worker_process.WorkerProcess(threads=3)
-    options = start.call_args.kwargs
-    assert (options["start_new_session"], options["creationflags"]) == (True, flags)
-    assert options["env"]["OMP_NUM_THREADS"] == options["env"]["OPENBLAS_NUM_THREADS"] == "3"
-
-
-def test_a_worker_that_the_system_kills_is_named():
-    with pytest.raises(InputError, match=r"status -9 .* run out of memory"):
-        worker_process.call_in_worker(signal.raise_signal, signal.SIGKILL)

@@ -8,11 +8,10 @@ import torch
 from torch.nn import functional as F
 
 from empirical import Settings, Transformer
-from empirical._configuration.configuration import Configuration, Member
+from empirical._configuration.configuration import Configuration, Execution, Group, Member
 from empirical._configuration.shapes import read_model_shape
 from empirical._data.sampling import Sampler
 from empirical._model.transformer import Architecture, layer_shapes, weight_name
-from empirical._runs.groups import Execution, Group
 from empirical._training.batches import make_batches
 from empirical._training.ensemble import Ensemble
 from empirical._training.stacking import split_heads

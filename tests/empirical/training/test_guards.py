@@ -4,11 +4,9 @@ import pytest
 import torch
 
 import empirical
-from empirical._configuration.configuration import Configuration, Member
-from empirical._runs.groups import Checkpoint, Execution, Group
-from empirical._runs.model_files import unpack
-from empirical._training.messages import Finished
-from empirical._training.trainer import train
+from empirical._configuration.configuration import Configuration, Execution, Group, Member
+from empirical._runs.model_files import Checkpoint, unpack
+from empirical._training.trainer import Finished, train
 from spectral._input import read_factors
 
 

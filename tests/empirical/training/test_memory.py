@@ -9,7 +9,7 @@ import pytest
 # It prints the page faults of twenty batches, before and after the call. A process of its own keeps the setting apart.
 BATCHES = """
 import resource
-from empirical._configuration.memory import keep_freed_memory
+from empirical._configuration.cores import keep_freed_memory
 
 def page_faults(batches):
     start = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
