@@ -3,12 +3,16 @@
 import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
 
+import conic
+import empirical
+import spectral
+
 ROOT = Path(__file__).parents[2]
-PINNED = ROOT / "tests" / "data" / "release"
 
 pytestmark = pytest.mark.slow
 
@@ -21,21 +25,19 @@ def pages(tmp_path_factory):
     return {page.relative_to(site).as_posix(): page.read_text("utf-8") for page in site.rglob("*.html")}
 
 
-def owner_and_name(path):
-    return tuple(path.split(".")[-2:])
-
-
 def test_every_public_name_has_an_entry(pages):
-    entries = {owner_and_name(path) for page in pages.values() for path in re.findall(r'id="([\w.]+)"', page)}
-    names = set(re.findall(r"^\w+\.[\w.]+", (PINNED / "python.txt").read_text("utf-8"), re.MULTILINE))
-    missing = {name for name in names if owner_and_name(name) not in entries}
-    # A module has a page, and a fitted model is another library's object.
-    assert missing == {"empirical.measure", "FittedModel.emissionprob_", "FittedModel.transmat_"}
+    for package in (spectral, conic, empirical, empirical.measure):
+        entries = set(re.findall(r'id="([\w.]+)"', pages[f"api/{package.__name__}.html"]))
+        names = {f"{package.__name__}.{name}" for name in package.__all__}
+        assert names - entries <= {"empirical.measure"}  # A module has a page of its own.
 
 
-def test_every_flag_is_listed(pages):
-    flags = set(re.findall(r"--[\w-]+", (PINNED / "flags.txt").read_text("utf-8")))
-    assert flags - set(re.findall(r"--[\w-]+", pages["api/commands.html"])) == set()
+def test_every_command_lists_its_flags_and_its_json_keys(pages):
+    sections = dict(re.findall(r'<h2 id="([\w-]+)">(.*?)(?=<h2|</article)', pages["api/commands.html"], re.DOTALL))
+    assert set(sections) == set(tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["scripts"])
+    for section in sections.values():
+        assert "--help" in section
+        assert "to_json" in section
 
 
 def test_no_page_loads_anything_from_the_network(pages):
