@@ -7,12 +7,15 @@ from dataclasses import asdict, dataclass, replace
 from functools import cache
 from typing import Any, NamedTuple, Self
 
-from empirical._configuration.settings import PRESETS, Recipe, Settings, stored_settings
+from empirical._configuration.settings import MAX_STEPS, Recipe, Settings, recipe_for, stored_settings
 from empirical._configuration.shapes import Shape, read_model_shape, shape_text
 from empirical._data.opening import SourceLike, read_source
-from empirical._data.source import Source, recorded_source
+from empirical._data.source import Source, identity_of, recorded_source
 from spectral import InputError
-from spectral._process import MAX_JOINT_TOKENS, require_numbers
+from spectral._shared import MAX_JOINT_TOKENS, require_numbers
+
+LONGER = 3
+"""How many times the steps a second training takes."""
 
 
 @dataclass(frozen=True)
@@ -29,9 +32,8 @@ class Configuration:
         """Return the configuration of a new run, with its number of steps filled in."""
         source = read_source(given)
         require_trainable(source, settings)
-        preset = PRESETS[settings.preset]
-        steps = settings.steps or preset.steps
-        return cls(name, source, replace(settings, steps=steps), replace(preset, steps=steps))
+        recipe = recipe_for(settings, source.training_tokens)
+        return cls(name, source, replace(settings, steps=recipe.steps), recipe)
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:
@@ -42,6 +44,11 @@ class Configuration:
         """Return the configuration as JSON."""
         training = {"settings": stored_settings(self.settings), "recipe": asdict(self.recipe)}
         return {"name": self.name} | self.source.record() | training
+
+    def longer(self) -> Self:
+        """Return the configuration that settles a doubt of whether this one trained for long enough."""
+        steps = min(LONGER * self.recipe.steps, MAX_STEPS)
+        return replace(self, settings=replace(self.settings, steps=steps), recipe=replace(self.recipe, steps=steps))
 
     @property
     def process(self) -> Any:
@@ -115,11 +122,5 @@ def identities(members: Iterable[Member]) -> list[str]:
 
 def digest_of(configurations: Iterable[Configuration]) -> str:
     """Return a short hash of the sources and settings. It names the run folder."""
-    keys = []
-    for record in map(Configuration.record, configurations):
-        key = [record["settings"], record["token_order"], [factor["matrices"] for factor in record["factors"]]]
-        for argument in ("start", "normaliser"):  # Only where a factor has one, so that released runs keep their names.
-            if any(values := [factor.get(argument) for factor in record["factors"]]):
-                key.append(values if argument == "start" else {argument: values})
-        keys.append(key)
+    keys = [[stored_settings(c.settings), *identity_of(c.source.record())] for c in configurations]
     return hashlib.sha256(json.dumps(keys).encode()).hexdigest()[:8]

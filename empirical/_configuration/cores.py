@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 from pathlib import Path
 
-from spectral._numbers import read_integer
+from spectral._shared import read_integer
 
 MAX_THREADS = 10_000
 

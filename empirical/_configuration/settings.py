@@ -1,10 +1,9 @@
 """The options of a model, and the recipes that train it."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
-from spectral._numbers import read_integer
-from spectral._prediction import MAX_CONTEXT
+from spectral._shared import MAX_CONTEXT, read_integer
 from spectral._support import require_choice
 
 Preset = Literal["fast", "paper"]
@@ -12,6 +11,9 @@ Init = Literal["small", "default"]
 
 MAX_WIDTH = 2048
 MAX_STEPS = 10**8
+
+_PASSES = 4  # Over token data. More teach a model the noise of its training tokens.
+_SMALLEST_BATCH, _LARGEST_BATCH = 8, 256
 
 # Every stored run lists these. Never add to them: that would change the name of every run folder.
 _ALWAYS_STORED = ("preset", "steps", "attention_only", "lag_only", "one_hot", "init", "width", "context")
@@ -107,6 +109,15 @@ class Settings:
         """Replace a field as it was typed, such as "1e5", by its integer."""
         number = read_integer(getattr(self, name), name.replace("_", " "), lowest, highest)
         object.__setattr__(self, name, number)
+
+
+def recipe_for(settings: Settings, training_tokens: int | None) -> Recipe:
+    """Return the recipe of a new run. On token data, "fast" has sampled targets and a batch that suits their number."""
+    recipe = PRESETS[settings.preset]
+    if training_tokens is not None and recipe.exact_targets:
+        batch = _PASSES * training_tokens // (recipe.steps * settings.context)
+        recipe = replace(recipe, exact_targets=False, batch=min(max(batch, _SMALLEST_BATCH), _LARGEST_BATCH))
+    return replace(recipe, steps=settings.steps or recipe.steps)
 
 
 def stored_settings(settings: Settings) -> dict[str, Any]:

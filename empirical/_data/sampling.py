@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -28,6 +28,12 @@ class Sequences:
     """The number of tokens, which is also the id of BOS."""
     marginals: Sequence[Tensor] = ()
     """Each factor's exact prediction, of shape (..., context, subtokens), from the most significant subtoken down."""
+    offsets: Tensor | None = None
+    """(..., context, alphabet): what each token's place in its sequence says of it, to be added to a model's logits."""
+    real: Tensor | None = None
+    """(..., context): False where a sequence has ended, so that there is nothing to predict."""
+    blocks: Tensor | None = None
+    """(...): the block of each held-out sequence. Those of different blocks are independent."""
 
     @cached_property
     def tokens(self) -> Tensor:
@@ -38,6 +44,13 @@ class Sequences:
     def predictions(self) -> Tensor:
         """(..., context, joint tokens): the exact distribution of the following token."""
         return reduce(lambda high, low: (high[..., None] * low[..., None, :]).flatten(-2), self.marginals)
+
+
+def stacked(parts: Sequence[Sequences]) -> Sequences:
+    """Return each model's sequences from token data along a new first axis."""
+    fields = [name for name in ("following", "offsets", "real") if getattr(parts[0], name) is not None]
+    tensors: dict[str, Any] = {name: torch.stack([getattr(part, name) for part in parts]) for name in fields}
+    return Sequences(alphabet=parts[0].alphabet, **tensors)
 
 
 class _Factor(NamedTuple):
@@ -56,7 +69,7 @@ class Sampler:
     random numbers are a hash of the seed and the sequence's index, so there is no generator state to save or share.
     """
 
-    def __init__(self, processes: Sequence[FactoredProcess], context: int, device: torch.device) -> None:
+    def __init__(self, processes: Sequence[FactoredProcess], context: int, device: Device) -> None:
         self._context, self._device, self._bos = context, device, processes[0].token_count
         self._factors = []
         for same_place in zip(*(process.factors for process in processes), strict=True):
@@ -70,7 +83,7 @@ class Sampler:
         """Return sequences `first` to `first + count - 1` of each seed's stream, with shape (models, count, ...)."""
         draws = len(self._factors) * self._context
         counters = torch.arange(first * draws, (first + count) * draws, device=self._device).view(count, draws).T
-        noise = _uniform(torch.tensor(seeds, device=self._device), counters.contiguous())
+        noise = uniform(torch.tensor(seeds, device=self._device), counters.contiguous())
         following, marginals = noise.new_zeros((), dtype=torch.int64), []
         for factor, factor_noise in zip(self._factors, noise.split(self._context, 1), strict=True):
             subtokens, marginal = _sample_factor(factor, factor_noise)
@@ -81,7 +94,7 @@ class Sampler:
 
 def sample(process: FactoredProcess, seed: int, context: int, count: int, first: int, device: Device) -> Sequences:
     """Return part of one seed's stream, of shape (count, ...)."""
-    sequences = Sampler([process], context, device or torch.device("cpu")).sample([seed], first, count)
+    sequences = Sampler([process], context, device).sample([seed], first, count)
     return Sequences(sequences.following[0], sequences.alphabet, [marginal[0] for marginal in sequences.marginals])
 
 
@@ -101,9 +114,9 @@ def _sample_factor(factor: _Factor, noise: Tensor) -> tuple[Tensor, Tensor]:
     cumulative = factor.emission.cumsum(-1).mT
     belief = factor.start[..., None].expand(-1, -1, noise.shape[-1])  # (models, states, sequences)
     subtokens, predictions = [], []
-    for uniform in noise.split(1, 1):
+    for number in noise.split(1, 1):
         predictions.append(factor.emission.mT @ belief)
-        drawn = (cumulative[:, :-1] @ belief <= uniform).sum(1)
+        drawn = (cumulative[:, :-1] @ belief <= number).sum(1)
         subtokens.append(drawn)
         after_each_token = (by_target @ belief).unflatten(1, (tokens, states))
         belief = after_each_token.gather(1, drawn[:, None, None].expand(-1, 1, states, -1))[:, 0]
@@ -112,7 +125,7 @@ def _sample_factor(factor: _Factor, noise: Tensor) -> tuple[Tensor, Tensor]:
     return torch.stack(subtokens, -1), torch.stack(predictions, 1).clamp_(min=0).permute(0, 3, 1, 2)
 
 
-def _uniform(seeds: Tensor, counters: Tensor) -> Tensor:
+def uniform(seeds: Tensor, counters: Tensor) -> Tensor:
     """Return a matrix of outputs of a SplitMix64 stream for each seed, as float64 in [0, 1 - 2^-40].
 
     The gap below 1 is wider than the rounding of a sum of probabilities, so no impossible token is drawn.

@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
-import json
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
-import sympy as sp
 
-from spectral import FactoredProcess, Process
-from spectral._process import definition, read_array
+from spectral import FactoredProcess, InputError, Process
+from spectral._shared import process_of_record, process_record
 
 if TYPE_CHECKING:
     from torch import Tensor
 
     from empirical._data.sampling import Device, Sequences
 
+    Draw = Callable[[Sequence[int], int, int], Sequences]
+    """From each model's seed, a first index and a count, to sequences of shape (models, count, ...)."""
+
 HELD_OUT_SEQUENCES = 10_240
 """How many sequences score a model, where the source has no end."""
+HELD_OUT_BLOCKS = 64
+"""Into how many independent blocks, at most, held-out token data are cut."""
 
 
 class Source(ABC):
@@ -34,6 +37,8 @@ class Source(ABC):
     token_count: int
     """The tokens are 0 to `token_count - 1`. Our models take `token_count` as BOS."""
     oracle: Oracle | None = None
+    training_tokens: int | None = None
+    """How many tokens the training sequences are drawn from, or None if they are always new."""
 
     @abstractmethod
     def training(self, seed: int, context: int, count: int, first: int = 0, device: Device = None) -> Sequences:
@@ -56,8 +61,18 @@ class Source(ABC):
         """What sources must have in common for their models to train together."""
         return self
 
+    def sampler(self, sources: Sequence[Source], context: int, device: Device) -> Draw:
+        """Return what draws training sequences for an ensemble, whose models have these sources of this layout."""
+        from empirical._data.sampling import stacked
+
+        def draw(seeds: Sequence[int], first: int, count: int) -> Sequences:
+            pairs = zip(sources, seeds, strict=True)
+            return stacked([source.training(seed, context, count, first, device) for source, seed in pairs])
+
+        return draw
+
     def _identity(self) -> Hashable:
-        return json.dumps(self.record())
+        return tuple(identity_of(self.record()))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Source) and self._identity() == other._identity()
@@ -99,6 +114,11 @@ class ProcessSource(Source):
     def _identity(self) -> Hashable:
         return self.oracle
 
+    def sampler(self, sources: Sequence[Source], context: int, device: Device) -> Draw:
+        from empirical._data.sampling import Sampler
+
+        return Sampler([source.oracle.process for source in sources if source.oracle], context, device).sample
+
     def training(self, seed: int, context: int, count: int, first: int = 0, device: Device = None) -> Sequences:
         from empirical._data.sampling import sample
 
@@ -111,25 +131,38 @@ class ProcessSource(Source):
 
     def record(self) -> dict[str, Any]:
         """Return each factor's name and exact matrices, with any other argument that is not at its default."""
-        factors = [{"name": factor.name, **definition(factor)} for factor in self.oracle.factors]
+        factors = [process_record(factor) for factor in self.oracle.factors]
         return {"factors": factors, "token_order": self.oracle.process.token_order}
+
+
+class RecordedTokens(Source):
+    """Token data of which a stored run knows only the hash. It equals the source that was trained on."""
+
+    def __init__(self, record: dict[str, Any]) -> None:
+        self.name, self.token_count, self._record = record["name"], record["token_count"], record
+
+    def training(self, *arguments: Any, **options: Any) -> NoReturn:
+        raise InputError(f"a run keeps no copy of its tokens, from {self.name}; give them again, as with --data")
+
+    held_out = training
+
+    def record(self) -> dict[str, Any]:
+        return {"tokens": self._record}
 
 
 def recorded_source(record: dict[str, Any]) -> Source:
     """Return the source that `Source.record` described."""
-    return ProcessSource(FactoredProcess(map(_read_factor, record["factors"]), record["token_order"]))
+    if "tokens" in record:
+        return RecordedTokens(record["tokens"])
+    return ProcessSource(FactoredProcess(map(process_of_record, record["factors"]), record["token_order"]))
 
 
-def _read_factor(record: dict[str, Any]) -> Process:
-    matrices = [[list(map(_rational, row)) for row in matrix] for matrix in record["matrices"]]
-    start, normaliser = (
-        list(map(_rational, record[key])) if key in record else None for key in ("start", "normaliser")
-    )
-    # A process that was rounded from floats was accepted within a margin, and must be so again.
-    reading = read_array(matrices, start, record.get("generalised", False), normaliser, counts=False, rounded=True)
-    return Process(reading, name=record["name"])
-
-
-def _rational(text: str) -> sp.Rational:
-    """Read a stored entry, which as a product of parameters may be longer than a typed number."""
-    return sp.Rational(*map(int, text.split("/")))
+def identity_of(record: dict[str, Any]) -> list[Any]:
+    """Return what of a source's record decides its sequences. Run folders are named by this, so it never changes."""
+    if "tokens" in record:
+        return [record["tokens"]["digest"], record["tokens"]["token_count"]]
+    identity = [record["token_order"], [factor["matrices"] for factor in record["factors"]]]
+    for argument in ("start", "normaliser"):
+        if any(values := [factor.get(argument) for factor in record["factors"]]):
+            identity.append(values if argument == "start" else {argument: values})
+    return identity

@@ -4,7 +4,7 @@ import contextlib
 import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import KW_ONLY, asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from empirical._configuration.configuration import Configuration, Group, Member, digest_of, identities
 from empirical._configuration.shapes import Shape, read_model_shape
-from empirical._data.source import Source
+from empirical._data.source import Source, identity_of
 from empirical._runs.lock import is_lost, take_lock
 from empirical._runs.model_files import (
     Checkpoint,
@@ -24,12 +24,14 @@ from empirical._runs.model_files import (
     unpack,
 )
 from spectral import InputError, Process
-from spectral._process import definition, why_inexact
+from spectral._shared import process_record, why_inexact
 from spectral._support import json_bytes, read_json, require_replaceable, stamp, write_atomically
 
 _OUTPUTS = ("models", "checkpoints", "longer", "figures", "tables")
 _OUTPUTS += ("result.json", "loss.png", "report.html", "measurements.json")
 _FEWEST_DECIMALS, _MOST_DECIMALS = 6, 32
+_LOSSES = ("loss", "block_losses", "block_tokens", "training_loss")
+_BY_HEART_NATS, _BY_HEART_ERRORS = 0.01, 3
 _WRITTEN = (".run.json", ".result.json", "models/.*.safetensors", "checkpoints/.*.safetensors")
 
 
@@ -40,11 +42,15 @@ class Run:
     Attributes:
         heads: The heads of each layer. In a sweep over shapes, it counts the heads of all layers.
         seed: The seed of its weights and its data.
-        kl: Its KL to the exact predictor in nats a token, or None if it diverged.
-        factor_kl: The KL of each factor's marginal, or None if it diverged.
+        kl: Its KL to the exact predictor in nats a token. It is None on token data, and if the model diverged.
+        factor_kl: The KL of each factor's marginal, where there is a `kl`.
         path: Its file, which `load_model` opens.
         stalled: Whether it is far worse than a model that it could have matched.
         shape: The heads layer by layer.
+        loss: What models are compared by: `kl`, or on token data the held-out cross-entropy. None if it diverged.
+        block_losses: On token data, the loss in each held-out block. All models have the same blocks.
+        block_tokens: The number of tokens in each of those blocks.
+        training_loss: On token data, the cross-entropy on a sample of the training tokens.
     """
 
     heads: int
@@ -53,7 +59,21 @@ class Run:
     factor_kl: list[float] | None
     path: Path
     stalled: bool = False
-    shape: Shape = field(kw_only=True)
+    _: KW_ONLY
+    shape: Shape
+    loss: float | None = None
+    block_losses: Sequence[float] = field(default=(), repr=False)
+    block_tokens: Sequence[int] = field(default=(), repr=False)
+    training_loss: float | None = None
+
+    @property
+    def memorised(self) -> bool:
+        """Whether it does far better on its training tokens than on held-out ones, and that is beyond chance."""
+        if self.loss is None or self.training_loss is None:
+            return False
+        shares = np.divide(self.block_tokens, sum(self.block_tokens))
+        error = np.linalg.norm(shares * np.subtract(self.block_losses, self.loss))
+        return bool(self.loss - self.training_loss > _BY_HEART_NATS + _BY_HEART_ERRORS * error)
 
 
 class RunFolder:
@@ -67,17 +87,16 @@ class RunFolder:
         self._groups: list[Group] = []
         if self._index.exists():
             self._read()
+        for name in _WRITTEN if lock else ():
+            for leftover in path.glob(f"{name}.[0-9]*.partial"):
+                leftover.unlink()
 
     @classmethod
     @contextlib.contextmanager
     def locked(cls, path: Path) -> Iterator[Self]:
         """Open the folder for this process alone, making it if need be. The lock ends when the process does."""
         try:
-            taken = [name for name in _OUTPUTS if (path / name).exists()]
-            if taken and not (path / "run.json").exists():
-                raise InputError(f"{str(path)!r} holds {taken[0]!r} but no run.json; choose another folder")
-            for name, kind in [(".lock", "lock"), ("run.json", "run"), ("result.json", "result")]:
-                require_replaceable(path / name, f"conic-heads {kind}")
+            _require_ours(path)
             path.mkdir(parents=True, exist_ok=True)
             lock = take_lock(path / ".lock")
         except filelock.Timeout:
@@ -85,8 +104,6 @@ class RunFolder:
         except OSError as error:
             raise InputError(f"cannot use {str(path)!r} as a run folder: {error.strerror}") from None
         try:
-            for leftover in [p for name in _WRITTEN for p in path.glob(f"{name}.[0-9]*.partial")]:
-                leftover.unlink()
             folder = cls(path, lock)
             require_replaceable(path / "loss.png", "Matplotlib" if folder._is_early else "conic-heads figure")
             yield folder
@@ -99,7 +116,18 @@ class RunFolder:
             self.configurations = {c.name: c for c in configurations}
         if conflict := self.conflict(configurations):
             raise InputError(f"{str(self.path)!r} holds {conflict}; choose another folder")
+        for given in configurations:
+            if not given.source.oracle:  # The folder has only the hash of these tokens.
+                self.configurations[given.name] = replace(self.configurations[given.name], source=given.source)
         return [self.configurations[c.name] for c in configurations]
+
+    def longer(self) -> "RunFolder":
+        """Return the folder inside this one that holds the same configurations, trained for longer."""
+        _require_ours(self.path / "longer")
+        inner = RunFolder(self.path / "longer", self._lock)
+        inner.adopt([configuration.longer() for configuration in self.configurations.values()])
+        inner.add_predictions(self._record["predictions"])
+        return inner
 
     def conflict(self, configurations: Sequence[Configuration]) -> str | None:
         """Return what the folder holds in place of these configurations, or None if it holds them."""
@@ -119,7 +147,8 @@ class RunFolder:
         """Return the stored groups that have work left on a wanted model."""
         missing = {member.name for member in wanted if not self.model_path(member).exists()}
         unfinished = []
-        for group in self._groups:
+        for stored in self._groups:
+            group = Group.from_record(stored.record(), self.configurations)  # With the tokens that `adopt` was given.
             lacking = [member.name in missing for member in group.members]
             # Without a checkpoint a group starts from step 0, which pays only if all its models are needed.
             if all(lacking) or (any(lacking) and self._checkpoint_path(group).exists()):
@@ -170,10 +199,12 @@ class RunFolder:
         path = self.model_path(member)
         with _advice():
             _, record = unpack("model", read_bytes(path), path)
-            stated = (record["configuration"], read_architecture(record).heads_by_layer, record["seed"])
-            if stated != (member.configuration.record(), member.shape, member.seed):
+            stated = (_essence(record["configuration"]), read_architecture(record).heads_by_layer, record["seed"])
+            if stated != (_essence(member.configuration.record()), member.shape, member.seed):
                 raise InputError(f"{str(path)!r} is from another run, or was renamed")
-        return Run(max(member.shape), member.seed, record["kl"], record["factor_kl"], path, shape=member.shape)
+        kl, heads = record.get("kl"), max(member.shape)
+        losses = {"loss": kl} | {key: record[key] for key in _LOSSES if key in record}
+        return Run(heads, member.seed, kl, record.get("factor_kl"), path, shape=member.shape, **losses)
 
     def resume(self, group: Group) -> Checkpoint | None:
         """Return the group's last checkpoint, if it has one."""
@@ -241,6 +272,15 @@ class RunFolder:
             raise InputError(f"{str(self._index)!r} is corrupt ({error!r}); {advice}") from None
 
 
+def _require_ours(path: Path) -> None:
+    """Raise `InputError` if a run in this folder could replace another tool's file."""
+    taken = [name for name in _OUTPUTS if (path / name).exists()]
+    if taken and not (path / "run.json").exists():
+        raise InputError(f"{str(path)!r} holds {taken[0]!r} but no run.json; choose another folder")
+    for name, kind in [(".lock", "lock"), ("run.json", "run"), ("result.json", "result")]:
+        require_replaceable(path / name, f"conic-heads {kind}")
+
+
 def default_folder(configurations: Sequence[Configuration]) -> Path:
     """Return the folder that a request always gets, however it is spelt, so that a repeated command resumes.
 
@@ -256,6 +296,11 @@ def default_folder(configurations: Sequence[Configuration]) -> Path:
     return named
 
 
+def _essence(record: dict[str, Any]) -> list[Any]:
+    """Return a configuration's record without the name of its source, since a token file may have been renamed."""
+    return [record["name"], record["settings"], record["recipe"], identity_of(record)]
+
+
 def _rounded_otherwise(stored: Source, given: Source) -> bool:
     """Return whether a stored process is the given floats, as the first release rounded them."""
     if not (stored.oracle and given.oracle) or stored.oracle.process.token_order != given.oracle.process.token_order:
@@ -267,7 +312,7 @@ def _rounded_otherwise(stored: Source, given: Source) -> bool:
 def _within_rounding(stored: Process, given: Process) -> bool:
     """That release rounded T, and each token's share of a move, to one number of decimals. The entries show it."""
     old, new = stored.numeric().matrices, given.numeric().matrices
-    matrices_alone = definition(stored).keys() == definition(given).keys() == {"matrices"}  # As all were then.
+    matrices_alone = all(process_record(p).keys() == {"name", "matrices"} for p in (stored, given))  # As all were then.
     if not (why_inexact(given) and matrices_alone and old.shape == new.shape):
         return False
     of_moves, of_both = _decimals([stored.transition]), _decimals(stored.matrices)
@@ -286,7 +331,7 @@ def _decimals(matrices: Sequence[Any]) -> int:
 def _difference(old: Source, new: Source) -> str:
     """Return what to say of a stored source that is not the one given."""
     if not (old.oracle and new.oracle):
-        return f"the process {old.name}" if old.oracle else f"other tokens, from {old.name}"
+        return f"the process {old.name}" if old.oracle else f"other tokens, from {old.name} as it was then"
     stored, given = old.oracle.process, new.oracle.process
     same_matrices = [factor.matrices for factor in stored.factors] == [factor.matrices for factor in given.factors]
     if same_matrices and stored.token_order == given.token_order:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from empirical._data.sampling import Sequences
 
@@ -26,7 +27,10 @@ class Batch(NamedTuple):
     row_of_position: Tensor
     """(models * sequences * context,): each position's row, counted through all models."""
     targets: Tensor
-    """(models, vocabulary, rows): the target mass of all positions that a row stands for. It sums to 1."""
+    """(models, vocabulary, rows): the target mass of all positions that a row stands for. It sums to 1, less
+    the share of positions that lie after a sequence's end."""
+    offsets: Tensor
+    """(models, vocabulary, rows): what is added to the logits. It is empty unless the sequences have offsets."""
 
 
 def make_batches(sequences: Sequences, size: int, exact_targets: bool) -> list[Batch]:
@@ -40,7 +44,7 @@ def make_batches(sequences: Sequences, size: int, exact_targets: bool) -> list[B
     steps, models, _, context = tokens.shape
     positions, device = size * context, tokens.device
 
-    row_of_position, depths = _assign_rows(tokens, sequences.alphabet)
+    row_of_position, depths = _assign_rows(tokens, sequences.alphabet, shared=sequences.offsets is None)
     rows = len(depths)
     # A row whose prefix was not drawn repeats the first sequence. It has no target, and nothing attends to it.
     position_of_row = depths.repeat(steps, models, 1)
@@ -59,18 +63,24 @@ def make_batches(sequences: Sequences, size: int, exact_targets: bool) -> list[B
         targets[:, :, :-1].scatter_add_(3, row_of_position[:, :, None].expand_as(mass), mass)
     else:
         cells = by_step(sequences.following).flatten(2) * rows + row_of_position
-        targets.flatten(2).scatter_add_(2, cells, inputs.new_ones(()).expand_as(cells))
+        mass = inputs.new_ones(()) if sequences.real is None else by_step(sequences.real).flatten(2).float()
+        targets.flatten(2).scatter_add_(2, cells, mass.expand_as(cells))
+
+    offsets = inputs.new_zeros(steps, 0)
+    if sequences.offsets is not None:
+        by_position = F.pad(by_step(sequences.offsets).flatten(2, 3).mT, (0, 0, 0, 1))  # BOS has none.
+        offsets = by_position.gather(3, position_of_row[:, :, None].expand_as(targets))
 
     model = torch.arange(models, device=device)[:, None]
     position_of_row = (position_of_row + model * positions).flatten(1)
     row_of_position = (row_of_position + model * rows).flatten(1)
-    return list(map(Batch, inputs, prefixes, position_of_row, row_of_position, targets / positions))
+    return list(map(Batch, inputs, prefixes, position_of_row, row_of_position, targets / positions, offsets))
 
 
-def _assign_rows(tokens: Tensor, alphabet: int) -> tuple[Tensor, Tensor]:
+def _assign_rows(tokens: Tensor, alphabet: int, shared: bool) -> tuple[Tensor, Tensor]:
     """Return each position's row, of shape (steps, models, sequences * context), and each row's place in its sequence.
 
-    While there are no more possible prefixes than sequences, each prefix has a row. From then on, each sequence has.
+    If rows are `shared`, each prefix has one while there are no more of them than sequences. Else each sequence has.
     Spare rows bring their number to a multiple of 16. They hold BOS alone, and stand for no position.
     """
     *_, sequences, context = tokens.shape
@@ -78,13 +88,15 @@ def _assign_rows(tokens: Tensor, alphabet: int) -> tuple[Tensor, Tensor]:
     prefix = torch.zeros_like(tokens[..., 0])
     depths = []
     for position in range(context):
-        if alphabet**position <= sequences:
+        count = alphabet**position
+        if shared and count <= sequences:
             if position:  # The first token is always BOS.
                 prefix = prefix * alphabet + tokens[..., position]
             assigned[..., position] = rows + prefix
         else:
+            count = sequences
             assigned[..., position] = rows + torch.arange(sequences, device=tokens.device)
-        depths.append(torch.full((min(alphabet**position, sequences),), position, device=tokens.device))
-        rows += len(depths[-1])
+        depths.append(torch.full((count,), position, device=tokens.device))
+        rows += count
     spare = depths[0].new_zeros(-rows % _ROW_MULTIPLE)
     return assigned.flatten(2), torch.cat([*depths, spare])

@@ -36,7 +36,7 @@ class Tail(NamedTuple):
     unembedding: Tensor
     """(vocabulary, width), with the last LayerNorm's gain taken in. Each row has mean 0."""
     logit_bias: Tensor
-    """(vocabulary, 1)"""
+    """(vocabulary, 1), or (vocabulary, rows) with offsets."""
 
 
 class _Neurons(NamedTuple):
@@ -123,7 +123,7 @@ def _read_out(stream: Tensor, tail: Tail, targets: Tensor) -> tuple[Tensor, Tens
     predictions = (unbiased + tail.logit_bias).softmax(1)
 
     d_logits = predictions.mul_(targets.sum(1, keepdim=True)).sub_(targets)
-    d_logit_bias = d_logits.sum(2, keepdim=True)
+    d_logit_bias = d_logits.sum_to_size(tail.logit_bias.shape).clone()
     through_scale = (d_logits * unbiased).sum(1, keepdim=True).mul_(scale.square()).div_(-stream.shape[1])
     d_unscaled = d_logits.mul_(scale)
     d_unembedding = torch.bmm(d_unscaled, stream.mT)

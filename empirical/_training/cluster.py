@@ -5,6 +5,7 @@ alone writes files, a lost worker costs one task, and a killed client leaves no 
 not stop. A group fits only the worker that it was sized for, so tasks are pinned and the client reruns them itself.
 """
 
+import pickle
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -25,7 +26,7 @@ from spectral import InputError
 from spectral._support import version
 
 TASK_SECONDS = 10.0
-_BYTES_A_SECOND = 2**22  # A task runs a second longer for each this much checkpoint, so that sending it stays cheap.
+_BYTES_A_SECOND = 2**22  # A task runs a second longer for each this much of its input, so that sending it stays cheap.
 _POLL_SECONDS = 0.5
 _MAX_LOSSES = 3
 _PAUSE_SECONDS = 15
@@ -209,8 +210,9 @@ class Dispatcher:
 
     def _submit(self, worker: Worker, group: Group, checkpoint: Checkpoint | None) -> None:
         step, data = checkpoint or (0, b"")
-        seconds, description = TASK_SECONDS + len(data) // _BYTES_A_SECOND, tasks.describe_group(group)
-        worker.task = self._connection.submit(worker.address, "train_for", seconds, description, step, data)
+        pickled = pickle.dumps(group)  # As bytes, so that the scheduler needs none of our code. It holds any tokens.
+        seconds = TASK_SECONDS + (len(pickled) + len(data)) // _BYTES_A_SECOND
+        worker.task = self._connection.submit(worker.address, "train_for", seconds, pickled, step, data)
         worker.group = group
 
     def _lose(self, worker: Worker) -> None:

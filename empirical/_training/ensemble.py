@@ -52,7 +52,7 @@ class Ensemble:
         terms, basis = self._first_attention(batch, nudge)
         w = self.weights
         writing = w["W_out"].to(self._mlp_dtype)
-        tail = Tail(terms, basis, self._reading(basis), writing, w["b_out"], *self._unembedding())
+        tail = Tail(terms, basis, self._reading(basis), writing, w["b_out"], *self._unembedding(batch))
         return torch.autograd.grad(tail, weights, tail_gradients(tail, batch.targets))
 
     def loss(self, batch: Batch, nudge: Tensor) -> Tensor:
@@ -65,7 +65,7 @@ class Ensemble:
             resid = self._attention(resid, layer, batch, nudge)
             if self._sizes.mlp_width:
                 resid = self._mlp(resid, layer)
-        unembedding, bias = self._unembedding()
+        unembedding, bias = self._unembedding(batch)
         logits = torch.baddbmm(bias.mT, _standardise(resid), unembedding.mT).mT
         return -(logits.log_softmax(1) * batch.targets).sum()
 
@@ -93,10 +93,10 @@ class Ensemble:
         spare = -(basis.shape[1] + 1) % 8  # Matrix units, on a GPU or a CPU, are slower on other sizes.
         return torch.cat([images, F.pad(bias, (0, 0, 0, spare))], 1)
 
-    def _unembedding(self) -> tuple[Tensor, Tensor]:
-        """Return the weight (vocabulary, width) and the bias (vocabulary, 1) that read the standardised stream."""
+    def _unembedding(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """Return the weight (vocabulary, width) and the bias (vocabulary, 1 or rows) that read the normed stream."""
         weight, bias = self._folded("ln_final", "U", 0)
-        return without_mean(weight.mT), bias.mT
+        return without_mean(weight.mT), bias.mT + batch.offsets if batch.offsets.numel() else bias.mT
 
     def _attention(self, resid: Tensor, layer: int, batch: Batch, nudge: Tensor) -> Tensor:
         """Return the stream after a layer's attention. Only the mixing is done for every position."""

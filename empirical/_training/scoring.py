@@ -1,20 +1,38 @@
 """A model's loss on held-out sequences.
 
 With an oracle that is the KL to the exact predictor. A model predicts the same wherever a prefix recurs, so each
-distinct prefix is computed once.
+distinct prefix is computed once. Without one it is the cross-entropy, whose own noise is far above any head's gain. So
+that is kept block by block, and two models are compared on the same blocks.
 """
 
+import math
+from collections.abc import Callable
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from empirical._data.divergence import TINY
-from empirical._data.sampling import Sequences
-from empirical._data.source import HELD_OUT_SEQUENCES, Source
+from empirical._data.sampling import Device, Sequences
+from empirical._data.source import HELD_OUT_BLOCKS, HELD_OUT_SEQUENCES, Source
 from empirical._model.first_layer import FirstLayer, chunk_entries
 from empirical._model.transformer import Transformer
+
+Predictor = Callable[[Sequences], Tensor]
+"""From sequences to logits of shape (sequences, context, tokens), with or without one for BOS."""
+
+_CURVE_SEQUENCES, _CURVE_WINDOWS = 256, 2048  # The second is for token data, whose targets are noisy.
+_RECALL_SEED = 2**32  # No model has it.
+
+
+class BlockLoss(NamedTuple):
+    """A cross-entropy in nats a token: in all, and in each block that has tokens."""
+
+    total: float
+    block_losses: list[float]
+    block_tokens: list[int]
 
 
 class Divergence(NamedTuple):
@@ -36,6 +54,59 @@ class _Prefixes(NamedTuple):
     """(prefixes,): how many sequences begin with it."""
     bayes: Tensor
     """(joint tokens, prefixes): the exact prediction after it. With the prefixes last, the sums are far faster."""
+
+
+def score(model: Transformer, source: Source, quick: bool = False) -> dict[str, Any]:
+    """Return a model's losses as its file records them. JSON has no NaN, so a model that diverged gets None."""
+    if source.oracle:
+        kl, factors = held_out_kl(model, source, _CURVE_SEQUENCES if quick else HELD_OUT_SEQUENCES)
+        finite = all(map(math.isfinite, [kl, *factors]))
+        return {"kl": kl, "factor_kl": factors} if finite else {"kl": None, "factor_kl": None}
+
+    def predict(sequences: Sequences) -> Tensor:
+        places = torch.arange(sequences.tokens.numel(), device=device)
+        return _logits(model, sequences.tokens, places).unflatten(0, sequences.tokens.shape)
+
+    def seen(count: int, first: int) -> Sequences:
+        return source.training(_RECALL_SEED, context, count, first, device)
+
+    context, device = model.architecture.context, model.weights["W_E"].device
+    loss, losses, tokens = held_out_loss(predict, source, context, _CURVE_WINDOWS if quick else None, device)
+    if quick or not math.isfinite(loss):
+        return {"loss": loss if math.isfinite(loss) else None}
+    recalled = _cross_entropy(predict, seen, source, context, HELD_OUT_SEQUENCES, device)
+    return {"loss": loss, "block_losses": losses, "block_tokens": tokens, "training_loss": recalled.total}
+
+
+def held_out_loss(
+    predict: Predictor, source: Source, context: int, count: int | None = None, device: Device = None
+) -> BlockLoss:
+    """Return the cross-entropy on the held-out sequences, or on the first `count`. It adds the source's offsets."""
+
+    def unseen(count: int, first: int) -> Sequences:
+        return source.held_out(context, count, first, device)
+
+    available = source.held_out_count(context) or HELD_OUT_SEQUENCES
+    return _cross_entropy(predict, unseen, source, context, min(count or available, available), device)
+
+
+@torch.no_grad()
+def _cross_entropy(
+    predict: Predictor, draw: Callable[[int, int], Sequences], source: Source, context: int, count: int, device: Device
+) -> BlockLoss:
+    size = max(1, chunk_entries(device or torch.device("cpu")) // (context * (source.token_count + 1)))
+    sums = torch.zeros(2, HELD_OUT_BLOCKS, dtype=torch.float64)
+    for first in range(0, count, size):
+        data = draw(min(size, count - first), first)
+        logits = predict(data).double()
+        if data.offsets is not None:
+            logits = logits + F.pad(data.offsets, (0, logits.shape[-1] - data.alphabet))
+        losses = logits.logsumexp(-1) - logits.gather(-1, data.following[..., None])[..., 0]
+        real = torch.ones_like(losses, dtype=torch.bool) if data.real is None else data.real
+        blocks = torch.zeros_like(data.following[:, 0]) if data.blocks is None else data.blocks
+        sums.index_add_(1, blocks.cpu(), torch.stack([losses.where(real, 0), real.double()]).sum(-1).cpu())
+    summed, tokens = sums[:, sums[1] > 0]
+    return BlockLoss(float(summed.sum() / tokens.sum()), (summed / tokens).tolist(), tokens.long().tolist())
 
 
 @torch.no_grad()

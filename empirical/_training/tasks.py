@@ -1,14 +1,14 @@
-"""What runs on a Dask worker. Arguments are plain text and bytes, and nothing of the run is on its disk."""
+"""What runs on a Dask worker. Arguments are plain numbers and bytes, and nothing of the run is on its disk."""
 
 import contextlib
 import hashlib
-import json
 import math
 import os
+import pickle
 import tempfile
 import threading
 from dataclasses import asdict, dataclass, replace
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ import filelock
 import torch
 from distributed import get_worker
 
-from empirical._configuration.configuration import Configuration, Group
+from empirical._configuration.configuration import Group
 from empirical._configuration.cores import granted_cores
 from empirical._runs.lock import take_lock
 from empirical._runs.model_files import Checkpoint
@@ -106,15 +106,9 @@ def _claim(worker: str, index: int, name: str) -> bool:
     return worker in _claims and _claims[worker][0] == index
 
 
-def describe_group(group: Group) -> str:
-    """Return a group as `train_for` takes it."""
-    configurations = {member.configuration.name: member.configuration for member in group.members}
-    return json.dumps(group.record() | {"configurations": [c.record() for c in configurations.values()]})
-
-
-def train_for(seconds: float, description: str, step: int, checkpoint: bytes) -> list[Message]:
+def train_for(seconds: float, pickled_group: bytes, step: int, checkpoint: bytes) -> list[Message]:
     """Train a group from its checkpoint for about `seconds`. The result is the next checkpoint, or its models."""
-    group = _group(description)
+    group: Group = pickle.loads(pickled_group)
     last, results = group.members[0].configuration.recipe.steps, list[Message]()
     resumed = Checkpoint(step, checkpoint) if checkpoint else None
     with _ONE_ENSEMBLE, contextlib.closing(train(group, resumed, seconds)) as messages:
@@ -124,9 +118,3 @@ def train_for(seconds: float, description: str, step: int, checkpoint: bytes) ->
             if isinstance(message, Finished):
                 results.append(message)
     return [*results, Advanced(last)]
-
-
-@lru_cache(maxsize=1)
-def _group(description: str) -> Group:
-    record = json.loads(description)
-    return Group.from_record(record, {r["name"]: Configuration.from_record(r) for r in record["configurations"]})

@@ -1,6 +1,5 @@
 """Training one group. It touches no file: checkpoints and finished models leave as messages."""
 
-import math
 import time
 from collections.abc import Generator, Iterator
 from dataclasses import asdict
@@ -11,19 +10,17 @@ from torch import Tensor
 
 from empirical._configuration.configuration import Group, Member, identities
 from empirical._configuration.cores import keep_freed_memory
-from empirical._data.sampling import Sampler
 from empirical._model.transformer import Architecture, Transformer, untrained
 from empirical._runs.model_files import Checkpoint, pack, unpack
 from empirical._training.batches import Batch, make_batches
 from empirical._training.cards import explain
 from empirical._training.ensemble import Ensemble
 from empirical._training.optimiser import Optimiser
-from empirical._training.scoring import Divergence, held_out_kl
+from empirical._training.scoring import score
 from spectral import InputError
 
 _PROGRESS_SECONDS = 0.5
 _CURVE_SHARES = (0, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.25, 0.5, 0.75, 1)
-_CURVE_SEQUENCES = 256
 _CPU_CHUNK, _CARD_CHUNK = 2**20, 2**26  # Sampling peaks at about 16 bytes an entry.
 _NOT_IN_SNAPSHOTS = ("ln2_w", "ln2_b", "_in", "_out", "ln_final_w", "ln_final_b", "_U")  # Endings of weights' names.
 
@@ -71,8 +68,8 @@ class Trainer:
         models = [initial_model(member) for member in group.members]
         self.ensemble = Ensemble(models, device, getattr(torch, group.execution.mlp_precision))
         self._optimiser = Optimiser(self.ensemble, self._recipe, frozen=("W_E",) if shared.settings.one_hot else ())
-        processes = [m.configuration.source.oracle.process for m in group.members if m.configuration.source.oracle]
-        self._sampler = Sampler(processes, shared.settings.context, device)
+        sources = [member.configuration.source for member in group.members]
+        self._draw = shared.source.sampler(sources, shared.settings.context, device)
         self._chunk = _steps_sampled_at_once(group)
         self._batches: dict[int, Batch] = {}
         self._curves: list[list[dict[str, Any]]] = [[] for _ in models]
@@ -118,15 +115,14 @@ class Trainer:
         self._batches = {}  # Frees the old ones first.
         first, size = self.step - self.step % self._chunk, self._recipe.batch
         seeds = [member.seed for member in self.group.members]
-        sequences = self._sampler.sample(seeds, first * size, self._chunk * size)
+        sequences = self._draw(seeds, first * size, self._chunk * size)
         self._batches = dict(enumerate(make_batches(sequences, size, self._recipe.exact_targets), start=first))
 
     def _record_curves(self) -> None:
         """Note each model's loss at this step, with a snapshot of its embeddings and attention."""
         for index, member in enumerate(self.group.members):
             model = self.ensemble.model(index)
-            divergence = held_out_kl(model, member.configuration.source, _CURVE_SEQUENCES)
-            self._curves[index].append({"step": self.step} | _kl_record(divergence))
+            self._curves[index].append({"step": self.step} | score(model, member.configuration.source, quick=True))
             for name, weight in model.weights.items():
                 if not name.endswith(_NOT_IN_SNAPSHOTS):
                     self._snapshots[f"model{index}.step.{self.step}.{name}"] = weight.detach().half().cpu()
@@ -143,7 +139,7 @@ class Trainer:
             "configuration": member.configuration.record(),
             "seed": member.seed,
             "execution": asdict(self.group.execution),
-            **_kl_record(held_out_kl(model, member.configuration.source)),
+            **score(model, member.configuration.source),
             "curve": self._curves[index],
         }
         return pack("model", dict(model.weights.items()) | snapshots, record)
@@ -171,10 +167,3 @@ def _steps_sampled_at_once(group: Group) -> int:
     widest = max([source.token_count + 1, *(factor.token_count * factor.state_count for factor in factors)])
     entries_a_step = len(group.members) * shared.recipe.batch * context * (widest + context)
     return max(1, min(100, (_CPU_CHUNK if group.execution.kind == "cpu" else _CARD_CHUNK) // entries_a_step))
-
-
-def _kl_record(divergence: Divergence) -> dict[str, Any]:
-    """Return the losses as JSON. That has no NaN, so a model that diverged gets None."""
-    if not all(map(math.isfinite, [divergence.total, *divergence.factors])):
-        return {"kl": None, "factor_kl": None}
-    return {"kl": divergence.total, "factor_kl": divergence.factors}

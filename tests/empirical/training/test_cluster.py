@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import json
+import pickle
 import signal
 import socket
 import subprocess
@@ -171,8 +172,8 @@ def pretend(tmp_path, monkeypatch):
         release, found = real_survey(use_card)
         return release, found | {"host_memory": mine().get("memory", 16 * GIB)}
 
-    def train_for(seconds, description, step, checkpoint):
-        group = json.loads(description)
+    def train_for(seconds, pickled_group, step, checkpoint):
+        group = pickle.loads(pickled_group).record()
         placed.append((get_worker().name, group["device"], len(group["members"])))
         time.sleep(0.01 if group["device"] == "cpu" else 0.5)
         return [Advanced(0)]

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from empirical import Settings, Transformer
 from empirical._configuration.configuration import Configuration, Execution, Group, Member
 from empirical._configuration.shapes import read_model_shape
-from empirical._data.sampling import Sampler
+from empirical._data.sampling import Sampler, Sequences
 from empirical._model.transformer import Architecture, layer_shapes, weight_name
 from empirical._training.batches import make_batches
 from empirical._training.ensemble import Ensemble
@@ -87,6 +87,28 @@ def test_the_ensemble_has_each_models_own_loss_and_gradient(heads, settings, exa
         torch.testing.assert_close(gradients, {name: w.grad for name, w in model.weights.items()})
         torch.testing.assert_close(ensemble.model(index).state_dict(), model.state_dict(), rtol=0, atol=0)
     assert abs(loss) < 1e-5
+
+
+@pytest.mark.parametrize("with_offsets", [False, True])
+@pytest.mark.parametrize(
+    "settings", [{}, {"context": 20}, {"width": 16}, {"width": 32, "attention_only": True, "lag_only": True}]
+)
+def test_offsets_join_the_logits_and_nothing_is_learnt_after_a_sequences_end(settings, with_offsets):
+    members = [member(heads, heads, init="default", **settings) for heads in (1, 2)]
+    models, generator = [initial_model(m) for m in members], torch.Generator().manual_seed(0)
+    shape = (2, 32, models[0].architecture.context)
+    offsets = torch.randn(*shape, 9, generator=generator) * with_offsets
+    real = torch.arange(shape[-1]) < torch.randint(1, 2 * shape[-1], (2, 32, 1), generator=generator)
+    following = torch.randint(9, shape, generator=generator)
+    data = Sequences(following, 9, offsets=offsets if with_offsets else None, real=real)
+    ensemble = Ensemble(models, CPU, torch.float32)
+    found = ensemble.gradients(make_batches(data, 32, False)[0], torch.zeros(()), list(ensemble.weights.values()))
+    for index, model in enumerate(models):
+        logits = model(data.tokens[index]) + F.pad(offsets[index], (0, 1))
+        (F.cross_entropy(logits.mT, following[index], reduction="none") * real[index]).mean().backward()
+        gradients = {name: gradient[index] for name, gradient in zip(ensemble.weights, found, strict=True)}
+        expected = {name: weight.grad for name, weight in model.weights.items()}
+        torch.testing.assert_close(split_heads(gradients, model.architecture), expected)
 
 
 def in_lens_layout(weights, architecture):
