@@ -13,26 +13,33 @@ if TYPE_CHECKING:
     from empirical._analysis.pipeline import analyze
     from empirical._analysis.probing import probe
     from empirical._analysis.results import Analysis
+    from empirical._checkpoints.editing import mix_heads, remove_heads
     from empirical._checkpoints.lens_layouts import to_transformer_lens
-    from empirical._checkpoints.opening import load_model
+    from empirical._checkpoints.opening import ModelLike, as_model, load_model
     from empirical._configuration.settings import Settings
     from empirical._experiment.procedure import run_study, validate
     from empirical._experiment.validation import Study, Validation
     from empirical._model.compiler import compile_cover
+    from empirical._model.interface import Model
     from empirical._model.transformer import Transformer
     from empirical._report.writing import write_report
 
 __all__ = [
     "Analysis",
+    "Model",
+    "ModelLike",
     "Settings",
     "Study",
     "Transformer",
     "Validation",
     "analyze",
+    "as_model",
     "compile_cover",
     "load_model",
     "measure",
+    "mix_heads",
     "probe",
+    "remove_heads",
     "run_study",
     "to_transformer_lens",
     "validate",
@@ -41,14 +48,19 @@ __all__ = [
 
 _MODULES = {
     "Analysis": "_analysis.results",
+    "Model": "_model.interface",
+    "ModelLike": "_checkpoints.opening",
     "Settings": "_configuration.settings",
     "Study": "_experiment.validation",
     "Transformer": "_model.transformer",
     "Validation": "_experiment.validation",
     "analyze": "_analysis.pipeline",
+    "as_model": "_checkpoints.opening",
     "compile_cover": "_model.compiler",
     "load_model": "_checkpoints.opening",
+    "mix_heads": "_checkpoints.editing",
     "probe": "_analysis.probing",
+    "remove_heads": "_checkpoints.editing",
     "run_study": "_experiment.procedure",
     "to_transformer_lens": "_checkpoints.lens_layouts",
     "validate": "_experiment.procedure",

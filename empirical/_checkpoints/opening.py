@@ -1,29 +1,31 @@
 """Opening a model, ours or anyone's: a file, a folder, a name on the Hub, or a live object."""
 
 import os
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from empirical._checkpoints import lens_config, lens_models
 from empirical._checkpoints.lens_layouts import has_norm_weights, is_bridge, stored_sizes
 from empirical._checkpoints.pretrained import HUB_PREFIX, find_tokenizer, is_pretrained_folder, open_pretrained
 from empirical._checkpoints.state_files import find_state_dict, is_our_file, read_document
 from empirical._configuration.settings import MAX_WIDTH
-from empirical._model.interface import Model, OwnModel
+from empirical._model.interface import Model, OwnModel, require_implemented
 from empirical._model.libraries import HuggingFaceModel, LensModel, is_hugging_face_model, is_lens_model
+from empirical._model.plain import PlainModel
 from empirical._model.transformer import ACTIVATIONS, Transformer
 from empirical._runs.model_files import TrainedModel
 from spectral import InputError
-from spectral._numbers import read_integer
+from spectral._shared import read_integer
 from spectral._support import Note, info, quoted, user_path
 
 PathLike: TypeAlias = str | os.PathLike[str]
-ModelLike: TypeAlias = Model | nn.Module | PathLike
-"""A `Model`, our `Transformer`, a live TransformerLens or Hugging Face model, a file, a folder, or "hf:NAME"."""
+ModelLike: TypeAlias = Model | nn.Module | Callable[[Tensor], Any] | PathLike
+"""A `Model`, any PyTorch module or function from token ids to logits, a file, a folder, or "hf:NAME"."""
 Assumption: TypeAlias = Literal["process", "BOS", "activation", "heads", "LayerNorm", "scale"]
 """Something that no file records, so that a model's poor predictions may be due to it."""
 
@@ -89,7 +91,15 @@ def load_model(
 
 
 def as_model(model: ModelLike) -> Model:
-    """Return anything that `analyze` takes as a `Model`, whose patterns can be read and edited."""
+    """Return any model as a `Model`, whose attention patterns can be read and edited. Nothing is copied or moved.
+
+    Args:
+        model: A live TransformerLens or Hugging Face model, any PyTorch module or function from token ids of shape
+            (batch, position) to logits, a checkpoint file, a folder from `save_pretrained`, or "hf:NAME@REVISION".
+
+    Raises:
+        InputError: If it cannot be opened, or if its patterns cannot all be found. The message names the cause.
+    """
     return open_model(model).model
 
 
@@ -97,8 +107,12 @@ def open_model(source: ModelLike, overrides: Overrides | None = None) -> Opened:
     """Return any one model as a `Model`, with what is known about it."""
     overrides = overrides or Overrides()
     if isinstance(source, Model):
+        require_implemented(source)
         return Opened("model", source)
-    if isinstance(source, nn.Module):
+    if isinstance(source, type | Mapping):
+        kind = "class" if isinstance(source, type) else "state dict"
+        raise InputError(f"a model or a path is needed here, not a {kind}; give the model itself, or a saved file")
+    if callable(source):
         return _open_live(source)
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"a model or a path is needed here, not a {type(source).__name__}")
@@ -116,6 +130,7 @@ def open_model(source: ModelLike, overrides: Overrides | None = None) -> Opened:
 
 
 def _open_live(module: Any) -> Opened:
+    module = getattr(module, "_orig_mod", module)  # What torch.compile was given.
     if isinstance(module, Transformer):
         return Opened("model", OwnModel(module))
     if is_lens_model(module):
@@ -123,10 +138,7 @@ def _open_live(module: Any) -> Opened:
         return Opened("model", _as_ours_if_same(module, model) if model.architecture.layers == 1 else model)
     if is_hugging_face_model(module):
         return Opened(module.name_or_path or "model", HuggingFaceModel(module, find_tokenizer(module.name_or_path)))
-    raise InputError(
-        f"a {type(module).__name__} is neither our model, nor TransformerLens's, nor Hugging Face's; "
-        "give its activations to empirical.probe"
-    )
+    return Opened(type(module).__name__ if isinstance(module, nn.Module) else "model", PlainModel(module))
 
 
 def _as_ours_if_same(module: Any, model: LensModel) -> Model:
@@ -162,6 +174,7 @@ def _open_our_file(path: Path, overrides: Overrides) -> Opened:
         raise InputError(f"cannot load {str(path)!r}: it has {architecture.heads} heads, not {overrides.heads}")
     architecture = replace(architecture, activation=overrides.activation or architecture.activation)
     model = OwnModel(Transformer(architecture, dict(trained.model.weights)))
+    model.special_ids = {"bos": architecture.vocabulary - 1}
     assumed: frozenset[Assumption] = frozenset(["activation"] if overrides.activation else [])
     return Opened(path.name, model, assumed=assumed, trained=trained, path=path)
 

@@ -15,8 +15,8 @@ from conic import Cover, Depth
 from conic._problem import lag_pattern
 from empirical._configuration.settings import Settings
 from empirical._model.transformer import EPSILON, Architecture, Transformer, as_tensors, blank_weights, weight_name
-from spectral import FactoredProcess, InputError
-from spectral._input import ProcessLike, read_factors
+from spectral import FactoredProcess, InputError, ProcessLike
+from spectral._shared import read_factors
 from spectral._support import Floats
 
 # The length of a position's embedding. It dwarfs the rest of the stream, so LayerNorm is nearly linear. It has to be

@@ -15,10 +15,11 @@ from empirical._model.first_layer import FirstLayer
 from empirical._model.patterns import NO_EDIT, PatternChange, PatternEdit, PatternHook
 from empirical._model.transformer import Architecture, Transformer, untrained, weight_name
 from spectral import InputError
-from spectral._numbers import read_integer
+from spectral._shared import read_integer
 
 _NEVER = 0.05  # An id whose mean chance is below this share of an even one is taken never to be predicted.
 _MAX_SMALL_VOCABULARY = 4096  # Among more ids, ordinary ones are as rare as that.
+_BATCH_ENTRIES = 2**23
 
 
 @dataclass(frozen=True)
@@ -138,6 +139,19 @@ class Model(ABC):
         self.logits(tokens, found.setdefault)
         return list(found.values())
 
+    def predictor(self) -> Callable[[Tensor], Tensor]:
+        """Return a function from tokens to the last position's logits, for rows that grow from call to call.
+
+        A model that can keep its keys and values between the calls overrides this, and is then sampled faster.
+        """
+
+        def predict(tokens: Tensor) -> Tensor:
+            widest = max(self.vocabulary, max(self.heads_by_layer) * tokens.shape[1])
+            parts = tokens.split(max(1, _BATCH_ENTRIES // (widest * tokens.shape[1])))
+            return torch.cat([self(part)[:, -1].clone() for part in parts])
+
+        return predict
+
     @property
     def has_stream(self) -> bool:
         """Whether `run` works."""
@@ -212,7 +226,7 @@ class Model(ABC):
             raise InputError(f"integer ids of shape (batch, position) are needed, not {ids.dtype} {tuple(ids.shape)}")
         if self.context and ids.shape[1] > self.context:
             raise InputError(f"the model takes at most {self.context} positions, not {ids.shape[1]}")
-        ids = ids.to(torch.int64, copy=True)  # Autograd cannot keep a tensor that was made in inference mode.
+        ids = ids.long().contiguous().clone()  # Autograd cannot keep a tensor that was made in inference mode.
         lowest, highest = map(int, ids.aminmax())
         if lowest < 0 or highest >= self.vocabulary:
             raise InputError(f"the model's ids are 0 to {self.vocabulary - 1}, not {lowest if lowest < 0 else highest}")
@@ -260,6 +274,50 @@ class OwnModel(Model):
 
     def untrained(self) -> Model:
         return OwnModel(untrained(self.architecture, init="default"))
+
+
+class EditedModel(Model):
+    """Another model, whose patterns always pass through an edit. Any further edit sees the result."""
+
+    def __init__(self, whole: Model, edit: PatternEdit) -> None:
+        self._whole, self._edit = whole, edit
+        self.vocabulary, self.context, self.heads_by_layer = whole.vocabulary, whole.context, whole.heads_by_layer
+        self.device, self.dtype = whole.device, whole.dtype
+        self.tokenizer, self.is_language_model = whole.tokenizer, whole.is_language_model
+        # How it is to be given its input does not change with the edit.
+        self.special_ids, self.mean_chances, self.bos = whole.special_ids, whole.mean_chances, whole.bos
+
+    @cached_property
+    def architecture(self) -> Architecture:
+        return self._whole.architecture
+
+    @property
+    def has_stream(self) -> bool:
+        return self._whole.has_stream
+
+    @property
+    def has_head_outputs(self) -> bool:
+        return self._whole.has_head_outputs
+
+    def forward(self, tokens: Tensor, edit: PatternEdit) -> Tensor:
+        return self._whole.forward(tokens, self._edit.then(edit))
+
+    def run(self, tokens: Tensor, edit: Edit | None = None, patterns: PatternEdit = NO_EDIT) -> Activations:
+        return self._whole.run(tokens, edit, self._edit.then(patterns))
+
+    def untrained(self) -> Model | None:
+        fresh = self._whole.untrained()
+        return fresh and EditedModel(fresh, self._edit)
+
+
+def require_implemented(model: Model) -> None:
+    """Refuse a user's own subclass unless it states its sizes, and passes each layer's pattern to the edit."""
+    name = type(model).__name__
+    if missing := [size for size in ("vocabulary", "context", "heads_by_layer") if not hasattr(model, size)]:
+        raise InputError(f"a Model must set `{missing[0]}`, and {name} does not")
+    shapes = [tuple(pattern.shape) for pattern in model.patterns([[0, 0]])]
+    if shapes != (stated := [(1, heads, 2, 2) for heads in model.heads_by_layer]):
+        raise InputError(f"on two tokens, {name}.forward must pass patterns of shapes {stated} to `edit`, not {shapes}")
 
 
 def on_cpu(tensor: Tensor) -> Tensor:

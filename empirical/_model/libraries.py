@@ -1,14 +1,16 @@
 """What the models of Hugging Face and TransformerLens state: their sizes, their special ids, and how to start anew."""
 
 import copy
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from empirical._model.interface import Model
-from empirical._model.torch_model import TorchModel, fixed_seed
+from empirical._model.torch_model import TorchModel, borrowed
 from empirical._model.transformer import Architecture
 from spectral import InputError
 
@@ -45,9 +47,24 @@ class HuggingFaceModel(TorchModel):
         sizes = super().architecture
         return replace(sizes, mlp_width=stated if isinstance(stated, int) else 4 * sizes.width)
 
-    def untrained(self) -> Model:
-        with fixed_seed():
-            return HuggingFaceModel(type(self._module)(copy.deepcopy(self._module.config)))
+    def predictor(self) -> Callable[[Tensor], Tensor]:
+        cache, done = None, 0
+
+        def predict(tokens: Tensor) -> Tensor:
+            nonlocal cache, done
+            ids = self.read_tokens(tokens)
+            with torch.no_grad(), borrowed([self._module]):
+                result = self._module(
+                    input_ids=ids[:, done:], attention_mask=torch.ones_like(ids), past_key_values=cache, use_cache=True
+                )
+            cache = result.get("past_key_values")
+            done = 0 if cache is None else ids.shape[1]
+            return result.logits[:, -1]
+
+        return predict
+
+    def _fresh(self) -> Model:
+        return HuggingFaceModel(type(self._module)(copy.deepcopy(self._module.config)))
 
     def _call(self, tokens: Tensor) -> Any:
         return self._module(input_ids=tokens, attention_mask=tokens.new_ones(tokens.shape), use_cache=False)
@@ -87,15 +104,14 @@ class LensModel(TorchModel):
             self.vocabulary, config.n_ctx, config.d_model, self.heads_by_layer, config.d_head, mlp_width
         )
 
-    def untrained(self) -> Model:
+    def _fresh(self) -> Model:
         wrapped: Any = getattr(self._module, "original_model", None)
-        with fixed_seed():
-            if hasattr(wrapped, "config_class"):  # A bridge around a Hugging Face model.
-                return HuggingFaceModel(type(wrapped)(copy.deepcopy(wrapped.config)))
-            config = copy.copy(self._module.cfg)
-            config.seed, config.tokenizer_name, config.init_weights, config.device = None, None, True, "cpu"
-            build = type(self._module) if wrapped is None else type(self._module).boot_native
-            return LensModel(build(config))
+        if hasattr(wrapped, "config_class"):  # A bridge around a Hugging Face model.
+            return HuggingFaceModel(type(wrapped)(copy.deepcopy(wrapped.config)))
+        config = copy.copy(self._module.cfg)
+        config.seed, config.tokenizer_name, config.init_weights, config.device = None, None, True, "cpu"
+        build = type(self._module) if wrapped is None else type(self._module).boot_native
+        return LensModel(build(config))
 
 
 def require_causal(attention_dir: Any) -> None:

@@ -16,7 +16,8 @@ from empirical._model.streams import Block, find_blocks, read_blocks
 from spectral import InputError
 
 _TOLERANCE = 1e-3
-_USE_PROBE = "give its activations to empirical.probe"
+_MAX_COPIED = 2**28  # The parameters of an untrained copy, which then takes 1 GiB.
+USE_PROBE = "give its activations to empirical.probe"
 
 
 class TorchModel(Model):
@@ -39,8 +40,9 @@ class TorchModel(Model):
         length = min(context or 5, 5)
         shape = (2 if length == 3 else 3, length)  # The axes differ in length, so that they can be told apart.
         self._probe = (torch.arange(shape[0])[:, None] + torch.arange(length) ** 2 // 2) % vocabulary
-        self.heads_by_layer = self._count_heads()
-        self._require_measurable()
+        with running():
+            self.heads_by_layer = self._count_heads()
+            self._require_measurable()
 
     def forward(self, tokens: Tensor, edit: PatternEdit) -> Tensor:
         if not edit.layers:
@@ -65,8 +67,19 @@ class TorchModel(Model):
     def run(self, tokens: Tensor, edit: Edit | None = None, patterns: PatternEdit = NO_EDIT) -> Activations:
         return self._read(self._blocks, tokens, edit, patterns) if self._blocks else super().run(tokens)
 
+    def untrained(self) -> Model | None:
+        if sum(weight.numel() for root in self._roots for weight in root.parameters()) > _MAX_COPIED:
+            return None
+        with contextlib.suppress(Exception), fixed_seed():  # A user's class may fail in any way. It is only a control.
+            return self._fresh()
+        return None
+
+    def _fresh(self) -> Model | None:
+        """Return the same kind of model with random weights, on the CPU."""
+        return None
+
     def _logits(self, tokens: Tensor) -> Tensor:
-        with _borrowed(self._roots):
+        with borrowed(self._roots):
             return logits_in(self._function(tokens), tokens)
 
     @torch.no_grad()
@@ -101,9 +114,9 @@ class TorchModel(Model):
             raise InputError("the model sees later tokens, so it does not predict them; give it a causal mask")
         if not self.heads_by_layer:
             raise InputError(
-                "no attention pattern was found in the model. If it is a transformer, it must call softmax or "
-                'scaled_dot_product_attention in Python (in Hugging Face, attn_implementation="eager"), with no extra '
-                f"column for a sink. If it is not, {_USE_PROBE}"
+                "no attention pattern was found in the model. If it is a transformer, it must take (batch, position) "
+                'and call softmax or scaled_dot_product_attention in Python (attn_implementation="eager" in Hugging '
+                f"Face), with no extra column for a sink. If it is no transformer, {USE_PROBE}"
             )
         if self._differ(own, self.logits(tokens, lambda _, pattern: pattern), roundings=16):
             raise InputError("the model's logits change when its patterns are read, so an edit would not be faithful")
@@ -114,7 +127,7 @@ class TorchModel(Model):
         if self._differ(alone(tokens)[:, -1], alone(torch.cat([others[:, :-1], tokens[:, -1:]], 1))[:, -1]):
             raise InputError(
                 f"the model's patterns cannot all be found: with the {len(self.heads_by_layer)} that were found shut "
-                f"off, earlier tokens still reach its logits, as through a recurrence or a convolution; {_USE_PROBE}"
+                f"off, earlier tokens still reach its logits, as through a recurrence or a convolution; {USE_PROBE}"
             )
 
     @cached_property
@@ -162,7 +175,22 @@ def logits_in(result: Any, tokens: Tensor) -> Tensor:
 
 
 @contextlib.contextmanager
-def _borrowed(roots: Sequence[nn.Module]) -> Iterator[None]:
+def running() -> Iterator[None]:
+    """Refuse a model whose first runs fail, in whatever way its own code does."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(
+            f"the model cannot be run on a few token ids ({type(error).__name__}: {str(error)[:200]}). Give a function "
+            "that takes ids of shape (batch, position) alone, of any length up to its context, and returns logits. If "
+            f"it is no transformer, {USE_PROBE}"
+        ) from error
+
+
+@contextlib.contextmanager
+def borrowed(roots: Sequence[nn.Module]) -> Iterator[None]:
     """Switch off dropout, compilation and the parameters' gradients, and leave the caller's modules as they were."""
     training = [module for root in roots for module in root.modules() if module.training]
     all_weights = (weight for root in roots for weight in root.parameters())

@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias
 from empirical._model.interface import Model
 from empirical._model.transformer import Transformer
 from spectral import InputError
-from spectral._numbers import read_integer
+from spectral._shared import read_integer
 from spectral._support import Note, info, quoted
 
 BosLike: TypeAlias = int | str | None
