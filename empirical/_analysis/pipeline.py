@@ -2,29 +2,43 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from empirical._analysis.measuring import Request, measure_checkpoint, measure_model
-from empirical._analysis.results import Analysis, Checkpoint
-from empirical._checkpoints.opened import Overrides, PathLike
-from empirical._checkpoints.opening import ModelLike, open_model
+from empirical._analysis.course import FOLLOWED
+from empirical._analysis.results import Analysis
+from empirical._checkpoints.opening import Assumption, ModelLike, Opened, Overrides, PathLike, open_model
 from empirical._checkpoints.pretrained import is_pretrained_folder
 from empirical._checkpoints.series import checkpoints_by_step
 from empirical._configuration.cores import using_cores
+from empirical._data.opening import SourceLike, read_source
+from empirical._data.source import Source
 from empirical._experiment.seeds import featured_runs
-from empirical._model.vocabulary import BosLike
+from empirical._model.vocabulary import BosLike, find_vocabulary
 from empirical._runs.folder import RunFolder
+from empirical.measure._list import MEASUREMENTS
+from empirical.measure._measurement import Subject, take_all
+from empirical.measure._trial import Trial, source_of
 from spectral import InputError
-from spectral._input import ProcessLike, read_factors
-from spectral._numbers import NumberLike
-from spectral._process import TokenOrder
-from spectral._support import progress, user_path
+from spectral._shared import NumberLike, TokenOrder
+from spectral._support import Note, note_about, progress, user_path, warning, warnings_among
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user says about the source and the sequences. None leaves a choice to the model."""
+
+    source: Source | None = None
+    token_order: TokenOrder | None = None
+    bos: BosLike = "auto"
+    alphabet: Sequence[str | int] | None = None
+    context: int | None = None
+    sequences: int | None = None
 
 
 def analyze(
     model: ModelLike,
-    process: ProcessLike | None = None,
+    source: SourceLike | None = None,
     *,
     q: NumberLike | None = None,
     token_order: TokenOrder | None = None,
@@ -42,7 +56,7 @@ def analyze(
     Args:
         model: Our `Transformer`, a live TransformerLens or Hugging Face model, a file that holds a state dict or one
             of our models, a folder of checkpoints, of one run or of a Hugging Face model, or "hf:NAME".
-        process: One or more processes, or the eigenvalues of Mess3 factors. Our own files know theirs.
+        source: One or more processes, or the eigenvalues of Mess3 factors. Our own files know theirs.
         q: The fidelity of those Mess3 factors. The default is 0.6.
         token_order: How the factors' tokens make a joint token: "paper" (z1 + 3 z2) or "simplexity" (3 z1 + z2).
         heads: The heads of each layer, which a TransformerLens 4 state dict does not record.
@@ -69,10 +83,11 @@ def analyze(
     >>> analysis.kernels.head[0][0, 0, 1:3].round(2).tolist(), analysis.shape.suffices
     ([0.7, 0.49], True)
     """
-    if process is None and q is not None:
+    if source is None and q is not None:
         raise InputError("q goes with eigenvalues, so give those too")
-    factored = None if process is None else read_factors(process, q)
-    request = Request(factored, token_order, bos, alphabet, context, sequences)
+    request = Request(
+        None if source is None else read_source(source, q), token_order, bos, alphabet, context, sequences
+    )
     with using_cores(threads):
         first, *others = analyze_all(model, Overrides.read(heads, activation, config), request)
     if others:
@@ -88,7 +103,7 @@ def analyze_all(model: ModelLike, overrides: Overrides, request: Request) -> lis
         return [_measure_seeds(paths, replace(overrides, heads=None), request) for paths in seeds]
     if path and os.path.isdir(path) and not is_pretrained_folder(path):
         return [_analyze_checkpoints(path, overrides, request)]
-    return [measure_model(open_model(model, overrides), request)]
+    return [_measure(open_model(model, overrides), request)]
 
 
 def analyze_seeds(paths: Sequence[Path]) -> Analysis:
@@ -97,7 +112,45 @@ def analyze_seeds(paths: Sequence[Path]) -> Analysis:
 
 
 def _measure_seeds(paths: Sequence[Path], overrides: Overrides, request: Request) -> Analysis:
-    return measure_model(open_model(paths[0], overrides), request, other_seeds=paths[1:])
+    return _measure(open_model(paths[0], overrides), request, other_seeds=paths[1:])
+
+
+def _measure(
+    opened: Opened, request: Request, other_seeds: Sequence[Path] = (), sibling: Analysis | None = None
+) -> Analysis:
+    """Take every measurement that a model allows, or the main ones if a `sibling` checkpoint has had the rest."""
+    model, own = opened.model, opened.trained.configuration if opened.trained else None
+    source = request.source or (own.source if own else None)
+    if not (source and source.oracle):
+        raise InputError("give the process to measure the model on, with --zeta or --process")
+    if request.token_order:
+        source = source_of(source.oracle.factors, request.token_order)
+    vocabulary = find_vocabulary(model, source.token_count, request.bos, request.alphabet)
+    trial = Trial.of(model, source, vocabulary, request.context, request.sequences)
+
+    notes = list(opened.notes)
+    if not (own and own.source == source):
+        unrecorded: set[Assumption] = {"process", "BOS"} if request.bos == "auto" else {"process"}
+        opened = replace(opened, assumed=opened.assumed | unrecorded)
+        notes += [vocabulary.note] if vocabulary.note else []
+    notes += [note_about(factor.name, note) for factor in trial.oracle.factors for note in factor.notes]
+    warnings = warnings_among(opened.notes)
+    analysis = Analysis(
+        name=opened.name,
+        source_name=source.name,
+        oracle=source.oracle,
+        architecture=replace(model.architecture, context=trial.positions),
+        settings=own.settings if own else None,
+        bos=vocabulary.bos,
+        eos=vocabulary.eos,
+        in_context=vocabulary.in_context,
+        sequences=trial.sequences,
+        warnings=warnings,
+        notes=[note for note in notes if note not in warnings],
+    )
+    subject = Subject(opened, trial, analysis, request.sequences is not None, other_seeds, sibling)
+    take_all(FOLLOWED if sibling else MEASUREMENTS, subject)
+    return analysis
 
 
 def _featured_models(path: Path, heads: int | None) -> list[list[Path]]:
@@ -109,7 +162,7 @@ def _featured_models(path: Path, heads: int | None) -> list[list[Path]]:
         featured = featured_runs(runs, heads or folder.h_min(name))
         if not featured or heads not in (None, featured[0].heads):
             wanted = f" with {heads} heads" if heads else ""
-            raise InputError(f"{str(path)!r} holds no finished model{wanted} for {configuration.process.name}")
+            raise InputError(f"{str(path)!r} holds no finished model{wanted} for {configuration.source.name}")
         files.append([run.path for run in featured])
     if not files:
         raise InputError(f"{str(path)!r} holds no finished model")
@@ -118,32 +171,30 @@ def _featured_models(path: Path, heads: int | None) -> list[list[Path]]:
 
 def _analyze_checkpoints(folder: Path, overrides: Overrides, request: Request) -> Analysis:
     """Return the analysis of the last checkpoint that can be measured, with the course of all that can."""
-    notes: list[str] = []
+    notes: list[Note] = []
     paths = checkpoints_by_step(folder, notes)
-    last: Analysis | None = None
-    course: list[Checkpoint] = []
+    course: list[Analysis] = []  # From the last step back.
     failures: dict[int, InputError] = {}
     with progress("Measuring checkpoints", total=len(paths)) as advance:
         for step, path in reversed(paths.items()):
             try:
                 opened = open_model(path, overrides)
-                if last is None:
-                    last, sizes = measure_model(opened, request), opened.model.architecture
-                    course.append(Checkpoint(step, opened.name, last.prediction, last.probes, last.kernels))
-                elif opened.model.architecture == sizes:
-                    course.append(measure_checkpoint(opened, request, step, last.probes.controls.untrained))
-                else:
-                    raise InputError(f"its sizes or settings are not those of {last.name}")
+                if not course:
+                    sizes = opened.model.architecture
+                elif opened.model.architecture != sizes:
+                    raise InputError(f"its sizes or settings are not those of {course[0].name}")
+                course.append(replace(_measure(opened, request, sibling=course[0] if course else None), step=step))
             except InputError as error:  # One damaged file, such as that being written, need not stop the rest.
                 failures[step] = error
             advance()
-    if last is None:
+    if not course:
         raise failures[max(failures)]
-    skipped = [f"{paths[step].name} was left out: {error}." for step, error in sorted(failures.items())]
+    last, wording = course[0], "{file} was left out: {cause}."
+    left_out = [warning("left-out", wording, file=paths[s].name, cause=str(failures[s])) for s in sorted(failures)]
     return replace(
         last,
         name=f"{folder.resolve().name}/{last.name}",
         checkpoints=course[::-1],
         notes=[*last.notes, *notes],
-        warnings=[*last.warnings, *skipped],
+        warnings=[*last.warnings, *left_out],
     )

@@ -8,11 +8,12 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
+from empirical._data.source import Oracle
 from empirical.measure._probes import Probes, ProbeTally
 from empirical.measure._targets import Targets, lag_count
 from empirical.measure._trial import MIN_SEQUENCES
-from spectral import FactoredProcess, InputError
-from spectral._input import ProcessLike, read_factors
+from spectral import InputError, ProcessLike
+from spectral._shared import read_factors
 
 ActivationsLike: TypeAlias = ArrayLike | Tensor | Sequence[ArrayLike | Tensor]
 """An array (sequences, positions, width), or a list with one for each layer."""
@@ -47,39 +48,39 @@ def probe(
 
     >>> import spectral
     >>> process = spectral.rrxor()
-    >>> tokens = process.sample(500, 10)
+    >>> tokens = process.sample(500, 10, seed=0)
     >>> beliefs = process.numeric().beliefs(tokens)[:, 1:]
     >>> result = probe(beliefs, tokens, process)
     >>> round(result.best_r2, 3), result.controls.tokens < 0.2
     (1.0, True)
     """
-    factored = read_factors(process)
-    words, has_bos = _read_tokens(tokens, factored)
+    oracle = Oracle(read_factors(process))
+    words, has_bos = _read_tokens(tokens, oracle)
     shape = (len(words), words.shape[1] + has_bos)
     layers = _read_layers(activations, shape, "activations")
     control = None
     if untrained is not None:
-        control = _tally(_read_layers(untrained, shape, "untrained"), words, has_bos, factored).result().best_r2
-    return _tally(layers, words, has_bos, factored).result(control)
+        control = _tally(_read_layers(untrained, shape, "untrained"), words, has_bos, oracle).result().best_r2
+    return _tally(layers, words, has_bos, oracle).result(control)
 
 
-def _tally(layers: list[Tensor], words: NDArray[np.int64], has_bos: bool, process: FactoredProcess) -> ProbeTally:
+def _tally(layers: list[Tensor], words: NDArray[np.int64], has_bos: bool, oracle: Oracle) -> ProbeTally:
     random = np.random.default_rng(0)
     fitting, scoring = np.array_split(random.permutation(len(words)), 2)  # The user's sequences may be sorted.
     positions = words.shape[1] + has_bos
-    lags = lag_count(process, words.shape[1], len(fitting) * positions)
-    tally = ProbeTally(process, [layer.shape[-1] for layer in layers], lags)
+    lags = lag_count(oracle, words.shape[1], len(fitting) * positions)
+    tally = ProbeTally(oracle, [layer.shape[-1] for layer in layers], lags)
     size = max(1, _BATCH_TOKENS // positions)
-    for half, take in ((fitting, tally.fit), (scoring, tally.score)):
+    for half, take in ((fitting, tally.fit_on), (scoring, tally.score_on)):
         others = np.roll(half, 1)
         for start in range(0, len(half), size):
             own, unrelated = half[start : start + size], others[start : start + size]
             streams = [layer[own].cpu() for layer in layers]
-            take(streams, Targets(process, words[own], has_bos), Targets(process, words[unrelated], has_bos))
+            take(streams, Targets(oracle, words[own], has_bos), Targets(oracle, words[unrelated], has_bos))
     return tally
 
 
-def _read_tokens(tokens: ArrayLike | Tensor, process: FactoredProcess) -> tuple[NDArray[np.int64], bool]:
+def _read_tokens(tokens: ArrayLike | Tensor, oracle: Oracle) -> tuple[NDArray[np.int64], bool]:
     """Return the process's tokens, and whether a BOS came before them."""
     ids = _as_tensor(tokens, "tokens").cpu().numpy()
     if ids.ndim != 2 or len(ids) < MIN_SEQUENCES or ids.shape[1] < 2:
@@ -87,7 +88,7 @@ def _read_tokens(tokens: ArrayLike | Tensor, process: FactoredProcess) -> tuple[
             f"tokens must have the shape (sequences, positions), with at least {MIN_SEQUENCES} sequences of 2 tokens, "
             f"not {ids.shape}"
         )
-    first, rest = ids[0, 0], ids[:, 1:]
+    process, first, rest = oracle.process, ids[0, 0], ids[:, 1:]
     has_spare_id = not 0 <= first < process.token_count or (first not in rest and rest.max() == process.token_count)
     has_bos = bool((ids[:, 0] == first).all() and has_spare_id)
     words = (rest - (rest > first if first >= 0 else 0)) if has_bos else ids

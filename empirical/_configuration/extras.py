@@ -4,7 +4,7 @@ import importlib.util
 
 from spectral import InputError
 
-_TRAINING = ("torch", "safetensors", "filelock", "jinja2", "threadpoolctl", "yaml")
+_TRAINING = ("torch", "safetensors", "filelock", "threadpoolctl", "yaml")
 _MODULES = {"empirical": _TRAINING, "cluster": (*_TRAINING, "distributed"), "pretrained": (*_TRAINING, "transformers")}
 
 

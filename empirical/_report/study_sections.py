@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
-from empirical._analysis.findings import nudge_caveat
 from empirical._analysis.sweeps import Profile
 from empirical._configuration.shapes import shape_text
 from empirical._experiment.studies import DEPTH_CASES, KINDS_OF_MODEL, REACH
 from empirical._experiment.validation import Validation
-from empirical._report.panels import panels
+from empirical.measure._figures import panels
+from empirical.measure._measurement import nudge_caveat
 from spectral._support import Picture, Section, Table
 
 # Table 2 as published: the mean KL with small and with default initialisation.

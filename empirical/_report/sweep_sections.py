@@ -9,16 +9,17 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy.special import stdtrit
 
-from empirical._analysis.findings import nudge_caveat
+from empirical._analysis.results import sections_on
 from empirical._analysis.sweeps import Profile, by_heads, measure_sweeps
+from empirical._analysis.terms import TERMS
 from empirical._experiment.figures import label_sweep, places, sweep_panels
 from empirical._experiment.validation import Validation
 from empirical._experiment.wording import verdict_document
-from empirical._report.panels import panels
 from empirical._report.study_sections import study_sections
-from empirical._report.walk_through import terms_section, walk_through
+from empirical.measure._figures import panels
+from empirical.measure._measurement import nudge_caveat
 from empirical.measure._results import plain
-from spectral._support import Document, Picture, Section, Table
+from spectral._support import Block, Document, Picture, Section, Table
 
 # The configurations of the study "paper" that its section 3 walks through.
 _WALKED_THROUGH = ("distinct-positive", "same-magnitude")
@@ -33,12 +34,13 @@ def sweep_document(validations: Sequence[Validation]) -> tuple[Document, dict[st
     models, analyses = measure_sweeps(profiled, featured)
 
     measured = {v.name: by_heads(m) for v, m in zip(profiled, models, strict=True)}
-    sections = [terms_section(), *study_sections(validations, measured)]
+    sections: list[Block] = [TERMS, *study_sections(validations, measured)]
     if any(models):
         sections.append(_legibility(profiled, models))
     for name, analysis in analyses.items():
         heading = f"Inside one model of {name}" if several else "Inside one model"
-        sections += walk_through(analysis, heading, f"{name}-" if several else "")
+        lead = "The next sections look inside one model: the best seed at the head count nearest the prediction."
+        sections += sections_on(analysis, heading, f"{name}-" if several else "", lead)
 
     numbers = {
         "configurations": [validation.to_json() for validation in validations],

@@ -4,12 +4,10 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from empirical._analysis.results import Analysis
+from empirical._analysis.results import Analysis, analyses_document, analyses_json
 from empirical._configuration.cores import using_cores
 from empirical._experiment.validation import Validation
-from empirical._report import document
 from empirical._report.folder import require_report_folder, write_document
-from empirical._report.model_sections import model_document
 from empirical._report.sweep_sections import sweep_document
 from spectral import InputError
 from spectral._support import user_path
@@ -49,6 +47,6 @@ def write_report(
         raise InputError("a report is of one or more analyses, or of one or more validations")
     with using_cores(threads):
         if analyses:
-            return document.write_document(model_document(analyses), user_path(folder))
+            return write_document(analyses_document(analyses), analyses_json(analyses), user_path(folder))
         require_report_folder(user_path(folder))
         return write_document(*sweep_document(validations), user_path(folder))

@@ -1,18 +1,20 @@
-"""Single measurements of our `Transformer`. Each returns data and prints nothing.
+"""Single measurements. Each returns data and prints nothing, and `empirical.analyze` takes them all.
 
-`lag_kernels` takes any number of layers. The others are the paper's, for one layer with any number of heads and
-factors. Measurements use held-out sequences and fixed seeds, so they repeat exactly. docs/measurements.md gives each
-definition, and `empirical.analyze` takes them all, also of other people's models.
+`lag_kernels` takes a model of any depth. The others are the paper's, and take our `Transformer` of one layer, with any
+number of heads. A `process` is one or more processes, or the eigenvalues of Mess3 factors with q = 0.6. A model that
+does not fit raises `spectral.InputError`. Sequences are held out and seeds are fixed, so results repeat exactly.
 """
 
+from empirical.measure._ablation import lag_ablation
 from empirical.measure._attention import effective_attention
 from empirical.measure._coupling import coupling
 from empirical.measure._dynamics import training_dynamics
 from empirical.measure._geometry import belief_geometry
-from empirical.measure._interventions import lag_ablation, qk_interventions
+from empirical.measure._kernels import lag_kernels
+from empirical.measure._ov import ov_writes
 from empirical.measure._patterns import raw_attention
-from empirical.measure._subspaces import factor_subspaces, ov_writes
-from empirical.measure._survey import lag_kernels
+from empirical.measure._qk import qk_interventions
+from empirical.measure._subspaces import factor_subspaces
 
 __all__ = [
     "belief_geometry",

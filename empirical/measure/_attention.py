@@ -6,19 +6,29 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from torch import Tensor
 from torch.nn import functional as F
 
-from empirical._model.transformer import Transformer
-from empirical.measure._axes import finish, head_label
-from empirical.measure._data import OneLayer, centred
+from empirical._model.transformer import Transformer, untrained
+from empirical.measure._ablation import ABLATION, ABLATION_FLOOR
+from empirical.measure._figures import finish, head_label, panels
+from empirical.measure._measurement import Measured, Measurement, Subject, nudge, one_layer, oracle
+from empirical.measure._one_layer import OneLayer, centred
 from empirical.measure._regression import readout
-from empirical.measure._results import PlottedByFactor, r_squared, table_by_lag, to_numpy
-from empirical.measure._targets import states_by_factor
-from empirical.measure._theory import along_displacement, relative_wiener, theory_weights
-from spectral import NumericProcess
-from spectral._input import ProcessLike
-from spectral._support import Block, Floats
+from empirical.measure._results import (
+    PlottedByFactor,
+    by_factor,
+    head_names,
+    plain,
+    r_squared,
+    table_by_lag,
+    table_of,
+    to_numpy,
+)
+from empirical.measure._targets import along_displacement, relative_wiener, states_by_factor, theory_weights
+from spectral import NumericProcess, ProcessLike
+from spectral._support import Block, Document, Floats, Picture, Section, Table
 
 SCORED_LAGS = 6
 _SCORED = slice(1, SCORED_LAGS + 1)
@@ -54,17 +64,7 @@ class EffectiveAttention(PlottedByFactor):
     def r2(self, last_lags: list[int] | None = None) -> Floats:
         """Return each factor's 1 - SSE/SST against the theory. It has no fitted scale, and is NaN below three lags.
 
-        Args:
-            last_lags: For each factor, the last lag to score, from lag 1. The default is 6.
-
-        Raises:
-            ValueError: If `last_lags` does not have one entry for each factor.
-
-        >>> import conic, empirical
-        >>> model = empirical.compile_cover(conic.solve([0.7], first_lag=1))
-        >>> attention = effective_attention(model, [0.7])
-        >>> attention.r2().round(2).tolist()
-        [1.0]
+        It scores from lag 1 to each factor's entry of `last_lags`, or by default to lag 6.
         """
         if last_lags is None:
             last_lags = [SCORED_LAGS] * len(self.theory)
@@ -78,32 +78,18 @@ class EffectiveAttention(PlottedByFactor):
         """Return (factors, 2): the distance on lags 1 to 6 from the nearest multiple of Eq. 3's weights, and Wiener's.
 
         Each is relative to the length of alpha. The regression sets the scale, so only the shape tells them apart.
-
-        >>> import conic, empirical
-        >>> model = empirical.compile_cover(conic.solve([0.7], first_lag=1))
-        >>> attention = effective_attention(model, [0.7])
-        >>> from_theory, from_wiener = attention.shape_errors()[0]
-        >>> bool(from_theory < from_wiener)
-        True
         """
         alpha = self.alpha[:, _SCORED]
         return np.stack([_sines(alpha, self.theory[:, _SCORED]), _sines(alpha, self.wiener[:, _SCORED])], 1)
 
     def largest_error(self) -> Floats:
-        """Return each factor's largest distance from the theory on lags 1 to 6.
-
-        >>> import conic, empirical
-        >>> model = empirical.compile_cover(conic.solve([0.7], first_lag=1))
-        >>> attention = effective_attention(model, [0.7])
-        >>> attention.largest_error().round(2).tolist()
-        [0.0]
-        """
+        """Return each factor's largest distance from the theory on lags 1 to 6."""
         return np.abs(self.alpha - self.theory)[:, _SCORED].max(1)
 
     def _numbers(self) -> dict[str, Any]:
         return {"alpha": self.alpha, "r2": self.r2()} | super()._numbers()
 
-    def _display(self) -> list[Block]:
+    def _blocks(self) -> list[Block]:
         rows = {}
         for n, (alpha, theory) in enumerate(zip(self.alpha, self.theory, strict=True)):
             rows[f"factor {n + 1}: model"] = np.append(alpha[0] + self.skip[n], alpha[1:])
@@ -132,20 +118,10 @@ class _FactorWrites(NamedTuple):
 
 
 def effective_attention(model: Transformer, process: ProcessLike) -> EffectiveAttention:
-    """Measure alpha_n(k) = <f_n(sum_h A v), g_n(z)> / |g_n(z)|^2 (Eqs. 6, 7 and 11 to 14).
+    """Return alpha_n(k) = <f_n(sum_h A v), g_n(z)> / |g_n(z)|^2 of a `model` on a `process` (Eqs. 6, 7 and 11 to 14).
 
     f_n is the linear part of a ridge regression from `resid_mid` to the constrained belief. Values are centred over
     tokens at each position. Where |g(z)| differs between tokens, numerator and denominator are averaged apart.
-
-    Args:
-        model: A transformer of one layer.
-        process: One or more processes, or the eigenvalues of Mess3 factors with q = 0.6.
-
-    Returns:
-        Alpha by head, factor and lag, beside the theory's weights.
-
-    Raises:
-        InputError: If the model has several layers, or its vocabulary does not fit the process.
 
     >>> import conic, empirical
     >>> model = empirical.compile_cover(conic.solve([0.7, -0.5], first_lag=1))
@@ -163,28 +139,28 @@ def effective_attention(model: Transformer, process: ProcessLike) -> EffectiveAt
         skip=np.array([along_displacement(w.factor, w.skip) for w in writes]),
         readout_r2=_readout_r2(subject, f),
         update_error=np.array([_update_error(w) for w in writes]),
-        wiener=np.array([relative_wiener(factor, lags) for factor in subject.process.factors]),
+        wiener=np.array([relative_wiener(factor, lags) for factor in subject.oracle.factors]),
     )
 
 
 def _writes_by_factor(subject: OneLayer, f: Tensor) -> list[_FactorWrites]:
     """Return what each head at each lag, and the skip connection, write for each factor's tokens, as `f` reads it."""
-    model, process, batch = subject.model, subject.process, subject.scoring
+    model, known, batch = subject.model, subject.oracle, subject.scoring
     first, length = subject.first, subject.trial.length
     pattern = subject.layer.pattern(batch.tokens)[:, :, first:, first:]
     read_values = subject.centred_values(batch.tokens, model.weights["W_O"].double() @ f)[:, :, first:]
     read_embedding = centred((model.weights["W_E"].double() @ f)[batch.tokens])[:, first:]  # Centring removes W_pos.
 
     writes = []
-    for n, factor in enumerate(process.factors):
+    for n, factor in enumerate(known.factors):
         one_hot = F.one_hot(torch.from_numpy(batch.targets.subwords[n]), factor.token_count).double()
-        own_values = states_by_factor(process, read_values)[n]
+        own_values = states_by_factor(known, read_values)[n]
         by_lag = []
         for lag in range(length):
             sources = length - lag  # The later tokens have no destination this far ahead.
             written = pattern.diagonal(-lag, 2, 3)[..., None] * own_values[:, :, :sources]
             by_lag.append(_mean_by_token(written, one_hot[:, :sources]))
-        skip = _mean_by_token(states_by_factor(process, read_embedding)[n], one_hot)
+        skip = _mean_by_token(states_by_factor(known, read_embedding)[n], one_hot)
         writes.append(_FactorWrites(factor.numeric(), np.stack(by_lag, 1), skip))
     return writes
 
@@ -211,8 +187,8 @@ def _update_error(writes: _FactorWrites) -> float:
 
 def _readout_r2(subject: OneLayer, f: Tensor) -> Floats:
     batch = subject.scoring
-    recovered = states_by_factor(subject.process, centred(subject.layer.resid_mid(batch.tokens).double() @ f))
-    truth = states_by_factor(subject.process, centred(batch.targets.constrained))
+    recovered = states_by_factor(subject.oracle, centred(subject.layer.resid_mid(batch.tokens).double() @ f))
+    truth = states_by_factor(subject.oracle, centred(batch.targets.constrained))
     return np.array([r_squared(to_numpy(ours), to_numpy(exact)) for ours, exact in zip(recovered, truth, strict=True)])
 
 
@@ -221,3 +197,92 @@ def _sines(first: Floats, second: Floats) -> Floats:
     squared_lengths = (first**2).sum(-1) * (second**2).sum(-1)
     squared_cosines = (first * second).sum(-1) ** 2 / np.where(squared_lengths > 1e-20, squared_lengths, np.nan)
     return np.sqrt((1 - squared_cosines).clip(0))
+
+
+def _control(subject: Subject) -> EffectiveAttention:
+    """Return the same for an untrained model. The regression's target holds zeta^k, and this shows what that yields."""
+    model, process = subject.one_layer
+    return effective_attention(untrained(model.architecture), process)
+
+
+def _r2_on_relevant_lags(found: Measured) -> Floats:
+    return found[ATTENTION].r2(found[ABLATION].last_relevant)
+
+
+def _describe(attention: EffectiveAttention, found: Measured) -> Document:
+    control, finding = found[CONTROL], ""
+    if fits := by_factor(attention.r2()):
+        finding = (
+            f"The heads together weigh the earlier tokens as the theory asks with R\u00b2 {fits}, where an untrained "
+            f"model has {by_factor(control.r2())}."
+        )
+    introduction = (
+        "A head's attention cannot be negative, but its values can add or subtract a token's effect on a factor's "
+        "belief. The effective attention \u03b1 is the product of the two: the signed weight that a head gives the "
+        "token at each lag. The theory constrains only its sum over the heads, which the paper calls the routed sum."
+    )
+    picture = Picture(
+        "alpha",
+        lambda: _figure(attention, found),
+        caption="The effective attention of each head, and their sum, for each factor.",
+        look_for="The black line should pass through the red circles or the crosses, even where no single head does. "
+        "The dotted line shows how much the fit alone would give.",
+        source="Figure 6 and Eqs. 6 and 14",
+    )
+    by_lag = [
+        plain([n + 1, k, attention.theory[n, k], alpha, control.alpha[n, k], *attention.per_head[:, n, k]])
+        for (n, k), alpha in np.ndenumerate(attention.alpha)
+    ]
+    header = ["factor", "lag", "theory", "alpha", "untrained", *head_names(found.architecture.heads_by_layer)]
+    file = Table("", header, by_lag, name="alpha", shown=False)
+    blocks = [introduction, picture, nudge(found), *attention._blocks(), *_fit_table(attention, found), file]
+    return Document([], reason=[finding], details=[Section("What the heads write together", blocks)])
+
+
+def _fit_table(attention: EffectiveAttention, found: Measured) -> list[Block]:
+    columns = {
+        "factor": np.arange(1, len(found.factors) + 1).tolist(),
+        "R2, lags 1-6": attention.r2(),
+        "largest error": attention.largest_error(),
+        "last relevant lag": found[ABLATION].last_relevant,
+        "R2 up to it": _r2_on_relevant_lags(found),
+        "shape error, Eq. 3": attention.shape_errors()[:, 0],
+        "shape error, Wiener": attention.shape_errors()[:, 1],
+        "untrained R2": found[CONTROL].r2(),
+        "lag 0: skip": attention.skip,
+        "lag 0: diagonal": attention.alpha[:, 0],
+    }
+    legend = (
+        f"The last relevant lag is the longest whose removal costs {ABLATION_FLOOR:g} nats. A shape error is the "
+        "relative distance from the best multiple of the linear update's weights (Eq. 3) or of the Wiener weights. The "
+        "current token arrives by the skip connection and by attention to itself (diagonal), which should sum to 1."
+    )
+    return [table_of("The sum against the theory, with no fitted scale", columns, "alpha-fit", "Eqs. 3 and 28"), legend]
+
+
+def _figure(attention: EffectiveAttention, found: Measured) -> Figure:
+    """Draw each factor's alpha by head, against the theory and an untrained model."""
+    figure, (row,) = panels(1, len(found.factors), 4.8, 3.6)
+    for n, (axes, control) in enumerate(zip(row, found[CONTROL].alpha, strict=True)):
+        axes.plot(range(1, len(control)), control[1:], ":", color="0.5", label="untrained model")
+        attention.plot(axes, n)
+        axes.get_legend().set_visible(not n)
+        axes.set_title(f"factor {n + 1}: {found.factors[n].name}", fontsize=10, parse_math=False)
+    return figure
+
+
+ATTENTION: Measurement[EffectiveAttention] = Measurement(
+    "attention",
+    [oracle, one_layer],
+    lambda subject: effective_attention(*subject.one_layer),
+    {key: key for key in ("alpha", "skip", "update_error", "readout_r2")}
+    | {f"alpha_{key}": key for key in ("per_head", "theory", "wiener", "shape_errors", "r2", "largest_error")}
+    | {"alpha_r2_relevant_lags": _r2_on_relevant_lags},
+    _describe,
+)
+CONTROL: Measurement[EffectiveAttention] = Measurement(
+    "control",
+    ATTENTION.needs,
+    _control,
+    {"control": lambda found: {"alpha": found[CONTROL].alpha, "alpha_r2": found[CONTROL].r2()}},
+)

@@ -8,13 +8,15 @@ import torch
 from matplotlib.axes import Axes
 from torch import Tensor
 
-from empirical._model.activations import Edit
-from empirical.measure._prediction import divergences
-from empirical.measure._probes import ProbeTally, evenly_spaced
+from empirical._model.interface import Edit
+from empirical.measure._figures import alone
+from empirical.measure._measurement import Measured, Measurement, Subject
+from empirical.measure._prediction import KL_FLOOR, PREDICTION, divergences
+from empirical.measure._probes import PROBES, ProbeTally
 from empirical.measure._regression import Affine
-from empirical.measure._results import Plotted
+from empirical.measure._results import Plotted, evenly_spaced, table_of
 from empirical.measure._trial import Batch, Trial
-from spectral._support import Block, Column, Floats, Table
+from spectral._support import Block, Document, Floats, Picture, Section
 
 _MAX_LAYERS = 4
 _TOKENS = 2560
@@ -33,23 +35,18 @@ class CausalTest(Plotted):
     random: Floats
     """(layers,): with a change of the same length in a random direction."""
 
-    def _display(self) -> list[Block]:
+    def _blocks(self) -> list[Block]:
         title = "The KL from another sequence's prediction to the model's, once the stream is changed"
-        columns: list[Column | str] = [
-            "after layer",
-            Column("its belief written", ".2g"),
-            Column("random change", ".2g"),
-        ]
-        rows = [[layer + 1, *kls] for layer, *kls in zip(self.layers, self.written, self.random, strict=True)]
-        note = f"Unchanged it is {self.unchanged:.2g}. Near 0, the model acts on the belief that was written."
-        return [Table(title, columns, rows, [note])]
+        unchanged = np.full(len(self.layers), self.unchanged)
+        kls = {"unchanged": unchanged, "belief written": self.written, "random change": self.random}
+        return [table_of(title, {"after layer": self.layers, **kls}, "causal-test")]
 
     def _draw(self, axes: Axes) -> None:
         places = np.arange(len(self.layers))
         axes.bar(places - 0.2, self.written, 0.4, color="black", label="belief written")
         axes.bar(places + 0.2, self.random, 0.4, color="0.7", label="random change")
         axes.axhline(self.unchanged, color="C0", linestyle=":", label="unchanged")
-        axes.set_xticks(places, [str(layer + 1) for layer in self.layers])
+        axes.set_xticks(places, list(map(str, self.layers)))
         axes.set(xlabel="after layer", ylabel="KL from the other belief's prediction", ymargin=0.35)
         axes.legend(fontsize=8, loc="upper center", ncols=3, columnspacing=0.8, handlelength=1.2)
 
@@ -99,3 +96,29 @@ class _Writer:
             return changed
 
         return write
+
+
+def _take(subject: Subject) -> CausalTest:
+    return causal_test(subject.trial, subject.tallies[PROBES.name], subject.found[PREDICTION].untrained_positions)
+
+
+def _describe(causal: CausalTest, found: Measured) -> Document:
+    best = int(causal.written.argmin())
+    finding = (
+        f"With another sequence's belief written in after layer {causal.layers[best]}, the KL to that sequence's "
+        f"prediction goes from {causal.unchanged:.2g} to {causal.written[best]:.2g} ({causal.random[best]:.2g} for a "
+        "random change). At 0 the model would follow it entirely."
+    )
+    picture = Picture(
+        "causal-test",
+        lambda: alone(causal),
+        caption="The stream is changed so that the probe reads another sequence's belief, and the model's prediction "
+        "is compared with that belief's. The random change has the same size.",
+        look_for="A black bar far below the grey bar and the dotted line, which shows that the model uses what the "
+        "probe reads.",
+    )
+    section = Section("Whether the model uses the belief", [picture, *causal._blocks()])
+    return Document([], reason=[finding] * (found[PREDICTION].context_free_kl >= KL_FLOOR), details=[section])
+
+
+CAUSAL = Measurement("causal", PROBES.needs, _take, {"causal_test": ""}, _describe)

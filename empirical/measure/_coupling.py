@@ -1,23 +1,27 @@
-"""How the factors are shared among the heads (Appendix C)."""
+"""How the heads' writes are spread over the factors (Appendix C), from a coupling matrix of shape (heads, factors).
+
+Each head and each factor is weighted by its share of the whole matrix, so a dead head counts for nothing.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import entr
 
-from empirical.measure._attention import EffectiveAttention
-from empirical.measure._results import Result, factor_columns, numbered_rows
-from empirical.measure._shares import collaboration, effective_heads, polysemy, shares, sharing_text
-from spectral._support import Block, Floats
+from empirical.measure._attention import ATTENTION, EffectiveAttention
+from empirical.measure._measurement import Measured, Measurement, nudge
+from empirical.measure._results import Result, by_factor, factor_columns, head_names, table_of
+from spectral._support import Block, Document, Floats, Section
 
 
 @dataclass(frozen=True, repr=False)
 class Coupling(Result):
-    """Which head serves which factor, and how evenly."""
+    """How much each head writes for each factor, and how evenly."""
 
     matrix: Floats
     """(heads, factors): C of Eq. 15, the mean square of alpha over subtokens and lags k >= 1."""
     polysemy: float
-    """Eq. 21: 0 if each head serves one factor, and 1 if each serves all evenly. It is 0 for one factor."""
+    """Eq. 21: 0 if each head writes for one factor, and 1 if each does for all evenly. It is 0 for one factor."""
     collaboration: float
     """Eq. 22: 0 if each factor has one head, and 1 if all heads share each evenly. It is 0 for one head."""
     effective_heads: Floats
@@ -25,22 +29,14 @@ class Coupling(Result):
     mean_effective_heads: float
     """Eq. 24."""
 
-    def _display(self) -> list[Block]:
+    def _blocks(self) -> list[Block]:
         title = "How much each head writes for each factor: the mean square of its effective attention from lag 1"
-        table = numbered_rows(title, "head", factor_columns(self.matrix), ".2g")
-        return [sharing_text(self.matrix), table] if self.matrix.size > 1 else [table]
+        columns = {"head": head_names([len(self.matrix)]), **factor_columns(self.matrix)}
+        return [sharing_text(self.matrix), table_of(title, columns, "coupling", "Eq. 15")]
 
 
 def coupling(attention: EffectiveAttention) -> Coupling:
-    """Measure how the factors are shared among the heads (Eqs. 15 to 24).
-
-    The weights w_h and w_n are shares of the sum of all of C, so a dead head counts for nothing.
-
-    Args:
-        attention: The result of `effective_attention`.
-
-    Returns:
-        The coupling matrix and its summaries.
+    """Return how the writes of an `attention`, from `effective_attention`, are shared (Eqs. 15 to 24).
 
     >>> import conic, empirical
     >>> model = empirical.compile_cover(conic.solve([0.7, 0.7], first_lag=1))
@@ -56,3 +52,58 @@ def coupling(attention: EffectiveAttention) -> Coupling:
         effective_heads=effective_heads(matrix),
         mean_effective_heads=float(shares(matrix.sum(0)) @ effective_heads(matrix)),
     )
+
+
+def polysemy(matrix: Floats) -> float:
+    """Return Eq. 21: the mean entropy of a head over the factors, as a share of its largest possible value."""
+    factors = matrix.shape[1]
+    return float(shares(matrix.sum(1)) @ _row_entropies(matrix) / np.log(factors)) if factors > 1 else 0.0
+
+
+def collaboration(matrix: Floats) -> float:
+    """Return Eq. 22: the same as `polysemy`, with heads and factors changing places."""
+    return polysemy(matrix.T)
+
+
+def effective_heads(matrix: Floats) -> Floats:
+    """Return Eq. 23 for each factor. It is 0 for a factor that no head serves."""
+    return np.exp(_row_entropies(matrix.T)) * matrix.any(0)
+
+
+def shares(weights: Floats) -> Floats:
+    """Return weights that sum to 1 along the last axis, or stay 0."""
+    totals = weights.sum(-1, keepdims=True)
+    return weights / np.where(totals > 0, totals, 1)
+
+
+def sharing_text(matrix: Floats) -> str:
+    """Return the polysemy if there are several factors, and the collaboration if several heads, with their meanings."""
+    heads, factors = matrix.shape
+    sentences = []
+    if factors > 1:
+        scale = "from 0 if each head writes for one factor to 1 if each writes for all evenly"
+        sentences.append(f"Polysemy is {polysemy(matrix):.2f}, {scale}.")
+    if heads > 1:
+        scale = "from 0 if each factor has one head to 1 if all heads share it evenly"
+        sentences.append(f"Collaboration is {collaboration(matrix):.2f}, {scale}.")
+    return " ".join(sentences)
+
+
+def _row_entropies(matrix: Floats) -> Floats:
+    return entr(shares(matrix)).sum(1)
+
+
+def _describe(result: Coupling, found: Measured) -> Document:
+    effective = f"The number of heads that in effect write for a factor is {by_factor(result.effective_heads)}."
+    blocks = [*result._blocks(), effective, nudge(found)]
+    return Document([], details=[Section("How the heads share the writing", blocks)])
+
+
+_KEYS = ("polysemy", "collaboration", "effective_heads", "mean_effective_heads")
+COUPLING = Measurement(
+    "coupling",
+    ATTENTION.needs,
+    lambda subject: coupling(subject.found[ATTENTION]),
+    {"coupling": "matrix"} | {key: key for key in _KEYS},
+    _describe,
+)

@@ -6,18 +6,20 @@ from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from scipy.optimize import linear_sum_assignment
 
 from empirical._model.first_layer import FirstLayer
 from empirical._model.interface import OwnModel
 from empirical._model.transformer import Transformer
 from empirical._runs.model_files import TrainedModel
-from empirical.measure._axes import factor_colour
-from empirical.measure._data import OneLayer, centred
-from empirical.measure._results import Plotted, to_numpy
+from empirical.measure._figures import MAX_NAMED_HEADS, factor_colour, panels
+from empirical.measure._measurement import Measured, Measurement, Subject, nudge, one_layer, oracle
+from empirical.measure._one_layer import OneLayer, centred
+from empirical.measure._results import Plotted, factor_columns, table_of, to_numpy
 from empirical.measure._subspaces import principal_subspaces
 from spectral import InputError
-from spectral._support import Block, Column, Floats, Table, counted, user_path
+from spectral._support import Block, Document, Floats, Picture, Section, counted, user_path
 
 _SEQUENCES = 128
 
@@ -38,23 +40,19 @@ class TrainingDynamics(Plotted):
     head_order: list[list[int]]
     """For each model, which of its heads stands at each place of `energy`."""
 
-    def _display(self) -> list[Block]:
-        means = self.factor_kl.mean(0)
-        columns: list[Column | str] = ["step", *(Column(f"factor {n + 1}", ".1e") for n in range(means.shape[1]))]
-        rows = [[step, *kl] for step, kl in zip(self.steps, means, strict=True)]
-        return [
-            Table(f"Each factor's KL in training, averaged over {counted(len(self.energy), 'seed')}", columns, rows)
-        ]
+    def _blocks(self) -> list[Block]:
+        title = f"Each factor's KL in training, averaged over {counted(len(self.energy), 'seed')}"
+        return [table_of(title, {"step": self.steps, **factor_columns(self.factor_kl.mean(0))})]
 
     def _draw(self, axes: Axes) -> None:
         curves = {
             f"factor {n + 1}": (self.factor_kl[..., n], factor_colour(n)) for n in range(self.factor_kl.shape[-1])
         }
-        draw_course(axes, self.steps, curves)
+        _draw_course(axes, self.steps, curves)
         axes.set(ylabel="KL to Bayes", yscale="log")
 
 
-def draw_course(axes: Axes, steps: list[int], curves: dict[str, tuple[Floats, str]]) -> None:
+def _draw_course(axes: Axes, steps: list[int], curves: dict[str, tuple[Floats, str]]) -> None:
     """Draw the mean and the range over seeds of each named curve, which is an array (seeds, steps) with a colour."""
     for label, (values, colour) in curves.items():
         axes.plot(steps, values.mean(0), ".-", color=colour, label=label)
@@ -65,19 +63,10 @@ def draw_course(axes: Axes, steps: list[int], curves: dict[str, tuple[Floats, st
 
 
 def training_dynamics(paths: Iterable[str | os.PathLike[str]]) -> TrainingDynamics:
-    """Measure the course of training, from model files of one configuration and head count.
+    """Return the course of training, from `paths` in a run's `models` folder that differ in their seed alone.
 
     Heads are aligned across seeds: the first model's by their final share of the first factor, and each other
     model's by the matching whose final shares come closest to those.
-
-    Args:
-        paths: Files in the `models` folder of a run, of one-layer models that differ in their seed alone.
-
-    Returns:
-        Each factor's KL and each head's write energy, at the steps that the files recorded.
-
-    Raises:
-        InputError: If there is no file, the models differ in more than their seed, or one diverged.
 
     >>> dynamics = training_dynamics(["tests/data/stored/format-1/run/models/model-h1-s0.safetensors"])
     >>> dynamics.energy[0, -1].sum(0).round(6).tolist()  # At the end, each factor's shares sum to 1.
@@ -102,7 +91,9 @@ def training_dynamics(paths: Iterable[str | os.PathLike[str]]) -> TrainingDynami
 
 def _energy(file: TrainedModel) -> Floats:
     """Return (steps, heads, factors): what each head writes into each factor, as a share of all heads' final writes."""
-    subject = OneLayer.of(file.model, file.configuration.process)
+    if not (known := file.configuration.source.oracle):
+        raise InputError("training dynamics need a model that was trained on a process")
+    subject = OneLayer.of(file.model, known.process)
     bases, _ = principal_subspaces(subject)
     tokens = subject.scoring.tokens[:_SEQUENCES]
     energy = []
@@ -119,3 +110,43 @@ def _matching(reference: Floats, shares: Floats) -> list[int]:
     """Return the order of the heads in which their shares, (heads, factors), come closest to the reference."""
     distances = ((reference[:, None] - shares) ** 2).sum(-1)
     return linear_sum_assignment(distances)[1].tolist()
+
+
+def _our_run(subject: Subject) -> str:
+    return "" if subject.is_own_source else "it needs a model file of one of our runs, on its own process"
+
+
+def _take(subject: Subject) -> TrainingDynamics:
+    assert subject.opened.path
+    return training_dynamics([subject.opened.path, *subject.other_seeds])
+
+
+def _describe(dynamics: TrainingDynamics, found: Measured) -> Document:
+    picture = Picture(
+        "dynamics",
+        lambda: _figure(dynamics),
+        caption="Each factor's loss in training, and the variance that each head writes for it, as a share of what all "
+        f"write at the end. Lines are means and bands are ranges, over {counted(len(dynamics.energy), 'seed')}. Heads "
+        "are matched across seeds by their final shares, and so are lettered.",
+        look_for="Whether the loss has levelled off, which factor is learnt first, and whether the bands are narrow, "
+        "which means that the seeds divide the writing alike.",
+        source="Figures 3 and 11",
+    )
+    return Document([], details=[Section("The course of training", [picture, nudge(found)])])
+
+
+def _figure(dynamics: TrainingDynamics) -> Figure:
+    """Draw each factor's KL and each head's write energy against the step."""
+    heads, factors = dynamics.energy.shape[2:]
+    figure, ((losses, *by_factor),) = panels(1, 1 + factors, 3.8, 3.2)
+    dynamics.plot(losses)
+    # A legend skips a label that starts with an underscore.
+    labels = [f"head {chr(ord('A') + h)}" if h < MAX_NAMED_HEADS else f"_{h}" for h in range(heads)]
+    for n, axes in enumerate(by_factor):
+        curves = {label: (dynamics.energy[:, :, h, n], f"C{h}") for h, label in enumerate(labels)}
+        _draw_course(axes, dynamics.steps, curves)
+        axes.set(ylabel=f"variance written for factor {n + 1}", ylim=(0, None))
+    return figure
+
+
+DYNAMICS = Measurement("dynamics", [oracle, one_layer, _our_run], _take, {"dynamics": ""}, _describe)

@@ -5,17 +5,20 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from torch import Tensor
 
 from empirical._model.transformer import Transformer
-from empirical.measure._data import OneLayer
+from empirical.measure._figures import MAX_NAMED_HEADS, panels
+from empirical.measure._measurement import Measured, Measurement, nudge, one_layer, oracle
+from empirical.measure._one_layer import OneLayer
 from empirical.measure._regression import readout
-from empirical.measure._results import PlottedByFactor, by_factor, r_squared, to_numpy
+from empirical.measure._results import PlottedByFactor, by_factor, head_name, plain, r_squared, to_numpy
 from empirical.measure._targets import states_by_factor
 from empirical.measure._trial import Batch
-from spectral._figures import draw_beliefs
-from spectral._input import ProcessLike
-from spectral._support import Block, Floats
+from spectral import ProcessLike
+from spectral._shared import draw_beliefs
+from spectral._support import Block, Document, Floats, Picture, Section, Table
 
 _KEPT_SEQUENCES = 300
 
@@ -25,7 +28,7 @@ class Geometry(PlottedByFactor):
     """One regression from a part of the stream to a belief."""
 
     source: str
-    """"head 1", ..., "all heads" or "after the MLP"."""
+    """"L0H0", ..., "all heads" or "after the MLP"."""
     target: str
     """"constrained" or "Bayes"."""
     r2: Floats
@@ -38,7 +41,7 @@ class Geometry(PlottedByFactor):
     def _numbers(self) -> dict[str, Any]:
         return {"source": self.source, "target": self.target, "r2": self.r2}
 
-    def _display(self) -> list[Block]:
+    def _blocks(self) -> list[Block]:
         scores = by_factor(self.r2)
         found = f"is read with R^2 {scores}" if scores else "never changes"
         return [f"The {self.target} belief ({self.source}) {found}."]
@@ -51,22 +54,14 @@ class Geometry(PlottedByFactor):
 
 
 def belief_geometry(model: Transformer, process: ProcessLike) -> list[Geometry]:
-    """Regress the constrained belief from the skip connection plus each head, and plus all heads (Appendix K).
+    """Return the constrained belief of a `process`, as read from the skip connection of a `model` plus each head.
 
-    Args:
-        model: A transformer of one layer.
-        process: One or more processes, or the eigenvalues of Mess3 factors with q = 0.6.
-
-    Returns:
-        An entry for each head and one for all. With an MLP, a last one has the Bayes belief after it (Figure 1).
-
-    Raises:
-        InputError: If the model has several layers, or its vocabulary does not fit the process.
+    Then comes an entry for all heads (Appendix K) and, with an MLP, one for the Bayes belief after it (Figure 1).
 
     >>> import conic, empirical
     >>> model = empirical.compile_cover(conic.solve([0.7], first_lag=1))
     >>> [(result.source, round(float(result.r2[0]), 3)) for result in belief_geometry(model, [0.7])]
-    [('head 1', 1.0), ('all heads', 1.0)]
+    [('L0H0', 1.0), ('all heads', 1.0)]
     """
     subject = OneLayer.of(model, process)
     fitting, scoring = _sources(subject, subject.fitting), _sources(subject, subject.scoring)
@@ -75,9 +70,10 @@ def belief_geometry(model: Transformer, process: ProcessLike) -> list[Geometry]:
 
 def _sources(subject: OneLayer, batch: Batch) -> dict[str, Tensor]:
     """Return each part of the stream that a belief is read from."""
-    run = subject.run(batch)
+    run = batch.run
     (layer,) = run.layers
-    sources = {f"head {h}": run.embedding + output for h, output in enumerate(layer.head_outputs().unbind(2), start=1)}
+    sources = {head_name(0, h): run.embedding + output for h, output in enumerate(layer.head_outputs().unbind(2))}
+    assert layer.before_mlp is not None
     sources["all heads"] = layer.before_mlp
     if subject.model.architecture.mlp_width:
         sources["after the MLP"] = layer.after_mlp
@@ -90,8 +86,8 @@ def _regress(subject: OneLayer, source: str, fitting: Tensor, scoring: Tensor) -
         batch.targets.bayes if is_bayes else batch.targets.constrained for batch in (subject.fitting, subject.scoring)
     )
     recovered = (scoring - fitting.mean(0)).double() @ readout(fitting, fitted) + fitted.mean(0)
-    ours = [to_numpy(part) for part in states_by_factor(subject.process, recovered)]
-    exact = [to_numpy(part) for part in states_by_factor(subject.process, truth)]
+    ours = [to_numpy(part) for part in states_by_factor(subject.oracle, recovered)]
+    exact = [to_numpy(part) for part in states_by_factor(subject.oracle, truth)]
     return Geometry(
         source=source,
         target="Bayes" if is_bayes else "constrained",
@@ -99,3 +95,30 @@ def _regress(subject: OneLayer, source: str, fitting: Tensor, scoring: Tensor) -
         recovered=[np.concatenate(part[:_KEPT_SEQUENCES]) for part in ours],
         truth=[np.concatenate(part[:_KEPT_SEQUENCES]) for part in exact],
     )
+
+
+def _describe(geometries: list[Geometry], found: Measured) -> Document:
+    heads = found.architecture.heads
+    picture = Picture(
+        "geometry",
+        lambda: _figure([*geometries[: min(heads, MAX_NAMED_HEADS)], *geometries[heads:]]),
+        caption="The constrained belief, as a linear fit reads it from the skip connection plus one head, and plus all "
+        "heads. With an MLP, the last column is the Bayes belief after it. A point has the colour of its true belief.",
+        look_for="Whether one head's output is enough for an R\u00b2 near 1, or only that of all heads together.",
+        source="Figure 1 and Appendix K",
+    )
+    rows = [plain([g.source, g.target, n + 1, r2]) for g in geometries for n, r2 in enumerate(g.r2)]
+    file = Table("", ["source", "target", "factor", "R2"], rows, name="geometry", shown=False)
+    return Document([], details=[Section("Beliefs by head", [picture, nudge(found), file])])
+
+
+def _figure(geometries: list[Geometry]) -> Figure:
+    figure, grid = panels(len(geometries[0].truth), len(geometries), 2.6, 2.7)
+    for (n, column), axes in np.ndenumerate(grid):
+        geometries[column].plot(axes, n)
+    return figure
+
+
+GEOMETRY = Measurement(
+    "geometry", [oracle, one_layer], lambda subject: belief_geometry(*subject.one_layer), {"geometry": ""}, _describe
+)

@@ -11,21 +11,36 @@ from typing import Any
 import numpy as np
 import torch
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from torch import Tensor
 
-from empirical._model.activations import Activations
-from empirical.measure._axes import finish
+from empirical._checkpoints.opening import ModelLike, as_model
+from empirical._data.source import ProcessSource
+from empirical._model.vocabulary import find_vocabulary
+from empirical.measure._coupling import collaboration, polysemy, sharing_text
+from empirical.measure._figures import finish, panels
+from empirical.measure._measurement import Measured, Measurement, head_outputs, nudge, oracle, run_tallies
 from empirical.measure._prediction import predicted_by_factor
-from empirical.measure._probes import SHOWN_LAYERS, evenly_spaced
+from empirical.measure._probes import SHOWN_LAYERS
 from empirical.measure._regression import Regression
-from empirical.measure._results import PlottedByFactor, table_by_lag
-from empirical.measure._shares import collaboration, polysemy
-from empirical.measure._targets import states_by_factor, tokens_by_factor
-from empirical.measure._theory import along_displacement, relative_wiener, theory_weights
+from empirical.measure._results import PlottedByFactor, evenly_spaced, head_names, plain, table_by_lag
+from empirical.measure._targets import (
+    along_displacement,
+    relative_wiener,
+    states_by_factor,
+    theory_weights,
+    tokens_by_factor,
+)
 from empirical.measure._trial import Batch, Trial
-from spectral._support import Block, Floats
+from spectral import InputError, ProcessLike
+from spectral._shared import read_factors
+from spectral._support import Block, Document, Floats, Note, Picture, Section, Table, info
 
-SHOWN_LAGS = 12
+_SHOWN_LAGS, _SHOWN_HEADS, _COMPARED_LAGS = 12, 12, 3
+_FAINT = 0.02  # A kernel below this is taken for noise.
+_KERNELS = ("head", "stream", "output", "bayes", "theory", "wiener", "belief")
+_KEYS = {f"{name}_kernel": name for name in _KERNELS}
+_KEYS |= {"kernel_polysemy": "polysemy", "kernel_collaboration": "collaboration"}
 _CODE_RIDGE = 1e-9  # A token's codes sum to 0, so the regression needs some ridge. This biases nothing.
 
 
@@ -59,7 +74,7 @@ class LagKernels(PlottedByFactor):
 
     @property
     def polysemy(self) -> float:
-        """Eq. 21 for `coupling`: 0 if each head serves one factor, and 1 if each serves all evenly."""
+        """Eq. 21 for `coupling`: 0 if each head writes for one factor, and 1 if each does for all evenly."""
         return polysemy(self.coupling)
 
     @property
@@ -72,12 +87,10 @@ class LagKernels(PlottedByFactor):
         return f"<LagKernels: layers {layers}, heads {len(self.coupling)}, factors {factors}, lags 0 to {lags - 1}>"
 
     def _numbers(self) -> dict[str, Any]:
-        kernels = ("head", "stream", "output", "bayes", "theory", "wiener", "belief")
-        numbers = {f"{name}_kernel": getattr(self, name) for name in kernels}
-        return numbers | {"kernel_polysemy": self.polysemy, "kernel_collaboration": self.collaboration}
+        return {key: getattr(self, name) for key, name in _KEYS.items()}
 
-    def _display(self) -> list[Block]:
-        sources = {f"stream, layer {n + 1}": self.stream[n] for n in evenly_spaced(len(self.stream), SHOWN_LAYERS)}
+    def _blocks(self) -> list[Block]:
+        sources = {f"stream, layer {n}": self.stream[n] for n in evenly_spaced(len(self.stream), SHOWN_LAYERS)}
         sources |= {"stream, theory": self.theory, "output": self.output, "output, Bayes": self.bayes}
         prefixes = [f"factor {n + 1}: " for n in range(len(self.theory))] if len(self.theory) > 1 else [""]
         rows = {prefix + name: kernel[n] for n, prefix in enumerate(prefixes) for name, kernel in sources.items()}
@@ -89,11 +102,11 @@ class LagKernels(PlottedByFactor):
         return [table_by_lag("Lag kernels: how strongly the token at each lag acts", rows, [note])]
 
     def _draw(self, axes: Axes, factor: int) -> None:
-        layers, shown = len(self.stream), slice(SHOWN_LAGS)
+        layers, shown = len(self.stream), slice(_SHOWN_LAGS)
         for layer, kernel in enumerate(self.stream[:, factor]):
             labelled = layers <= 6 or layer in (0, layers // 2, layers - 1)
             grey = str(0.8 * (1 - (layer + 1) / layers))
-            axes.plot(kernel[shown], ".-", color=grey, label=f"layer {layer + 1}" if labelled else None)
+            axes.plot(kernel[shown], ".-", color=grey, label=f"layer {layer}" if labelled else None)
         axes.plot(self.theory[factor, shown], "o", color="crimson", markerfacecolor="none", ms=9, label="theory")
         axes.plot(self.wiener[factor, shown], "x", color="teal", ms=7, label="best linear (Wiener)")
         axes.plot(self.belief[factor, shown], "+", color="darkorange", ms=9, label="Bayes belief")
@@ -108,16 +121,18 @@ class KernelTally:
         self._readout_sums = [Regression() for _ in range(trial.model.architecture.layers)]
         self._on_codes = Regression()
 
-    def fit(self, batch: Batch, run: Activations) -> None:
-        for regression, layer in zip(self._readout_sums, run.layers, strict=True):
+    def fit(self, batch: Batch) -> None:
+        for regression, layer in zip(self._readout_sums, batch.run.layers, strict=True):
+            assert layer.before_mlp is not None
             regression.add(batch.scored(layer.before_mlp), batch.targets.constrained)
 
-    def score(self, batch: Batch, run: Activations) -> None:
+    def score(self, batch: Batch) -> None:
         heads, streams = [], []
-        for readout, layer in zip(self._readouts, run.layers, strict=True):
+        for readout, layer in zip(self._readouts, batch.run.layers, strict=True):
+            assert layer.before_mlp is not None
             heads.append(batch.scored(layer.head_outputs(readout)).flatten(2))
             streams.append(batch.scored(layer.before_mlp).double() @ readout)
-        predicted = torch.cat(predicted_by_factor(self._trial, batch.scored(run.logits)), -1)
+        predicted = torch.cat(predicted_by_factor(self._trial, batch.scored(batch.logits)), -1)
         targets = batch.targets
         codes = targets.lagged_codes(self._trial.lags)
         self._on_codes.add(
@@ -126,7 +141,7 @@ class KernelTally:
 
     def result(self) -> LagKernels:
         """Return the kernels."""
-        factors, lags = self._trial.process.factors, self._trial.lags
+        factors, lags = self._trial.oracle.factors, self._trial.lags
         heads, streams, belief, output, bayes = (
             slopes.unflatten(0, (lags, -1)) for slopes in self._on_codes.slopes(_CODE_RIDGE)
         )
@@ -147,21 +162,131 @@ class KernelTally:
 
     def _belief_kernels(self, slopes: Tensor) -> Floats:
         """Turn slopes of shape (lags, codes, writers * states) into kernels of shape (writers, factors, lags)."""
-        process = self._trial.process
-        states = sum(factor.state_count for factor in process.factors)
+        known = self._trial.oracle
+        states = sum(factor.state_count for factor in known.factors)
         by_writer = slopes.unflatten(-1, (-1, states)).movedim(2, 0)
         kernels = []
-        for n, factor in enumerate(process.factors):
-            own_states = states_by_factor(process, by_writer)[n]
-            own_tokens = tokens_by_factor(process, own_states.mT)[n].mT
+        for n, factor in enumerate(known.factors):
+            own_states = states_by_factor(known, by_writer)[n]
+            own_tokens = tokens_by_factor(known, own_states.mT)[n].mT
             kernels.append(along_displacement(factor.numeric(), own_tokens.numpy()))
         return np.stack(kernels, 1)
 
     def _prediction_kernel(self, slopes: Tensor) -> Floats:
         """Turn slopes of shape (lags, codes, next tokens) into each factor's trace over V - 1."""
-        process, kernels = self._trial.process, []
-        for n, own_predictions in enumerate(tokens_by_factor(process, slopes)):
-            own = tokens_by_factor(process, own_predictions.mT)[n]
+        known, kernels = self._trial.oracle, []
+        for n, own_predictions in enumerate(tokens_by_factor(known, slopes)):
+            own = tokens_by_factor(known, own_predictions.mT)[n]
             centred = own - own.mean(-1, keepdim=True)  # What all codes share is rounding, magnified by 1 / ridge.
             kernels.append(centred.diagonal(0, 1, 2).sum(1).numpy() / max(1, own.shape[-1] - 1))
         return np.array(kernels)
+
+
+def lag_kernels(model: ModelLike, process: ProcessLike) -> LagKernels:
+    """Return the kernels of a `model` of any depth on a `process`. For BOS at another id, use `empirical.analyze`.
+
+    >>> import conic, empirical
+    >>> model = empirical.compile_cover(conic.solve([0.7], first_lag=1))
+    >>> lag_kernels(model, [0.7]).stream[0, 0, :3].round(2).tolist()
+    [1.0, 0.7, 0.49]
+    """
+    opened, source = as_model(model), ProcessSource(read_factors(process))
+    if not opened.has_head_outputs:
+        raise InputError("lag kernels need what each head adds to the stream, which this model does not show")
+    trial = Trial.of(opened, source, find_vocabulary(opened, source.token_count))
+    tally = KernelTally(trial)
+    run_tallies(trial, [tally])
+    return tally.result()
+
+
+def missed_lag(output: Floats, bayes: Floats) -> Note | None:
+    """Return a note on the first of the last few tokens that the output weighs far less than Bayes does."""
+    clear = np.abs(bayes) >= _FAINT
+    for lag in np.flatnonzero(clear & (output * np.sign(bayes) < np.abs(bayes) / 4))[:1]:
+        wrong_sign = output[lag] * np.sign(bayes[lag]) <= -_FAINT
+        alternates = bool(lag == 1 and clear[0] and bayes[0] * bayes[1] < 0)
+        wording = "Lag {lag} has the wrong sign" if wrong_sign else "Lag {lag} has almost no weight"
+        wording += ": the model misses the alternation." if alternates else "."
+        return info("wrong-sign" if wrong_sign else "no-weight", wording, lag=int(lag), alternates=alternates)
+    return None
+
+
+def _describe(kernels: LagKernels, found: Measured) -> Document:
+    comparisons, faults = [], []
+    for n, (output, bayes) in enumerate(zip(kernels.output, kernels.bayes, strict=True)):
+        output, bayes = output[:_COMPARED_LAGS], bayes[:_COMPARED_LAGS]
+        if np.abs(bayes).max() >= _FAINT:
+            ours, exact = (", ".join(f"{weight:z.2f}" for weight in kernel) for kernel in (output, bayes))
+            subject = f"For factor {n + 1} the" if len(found.factors) > 1 else "The"
+            text = f"{subject} output weighs the tokens at lags 0 to {len(bayes) - 1} by {ours}, and Bayes by {exact}."
+            if fault := missed_lag(output, bayes):
+                faults.append(f"{text} {fault}")
+            else:
+                comparisons.append(text)
+    introduction = (
+        "A lag kernel says how strongly the token k steps back acts on a part of the model. For a head or the stream, "
+        "it is a multiple of the effect that this token alone has on the belief. For the output, it is the rise in the "
+        "probability that the same token comes next. A head's kernel is what can be read from its output, and does not "
+        "show that the model uses it."
+    )
+    picture = Picture(
+        "kernels",
+        lambda: _figure(kernels, found),
+        caption="A row for each factor. Left: each head, blue where it adds the token's effect and red where it "
+        "subtracts it. Middle: the stream after each layer's attention. Right: the output.",
+        look_for="Whether the black lines follow the markers. The left and the middle are read through a fit to the "
+        "theory, which flatters them, so trust the right where they disagree.",
+    )
+    is_noise = not (np.abs(np.concatenate(kernels.head)[..., 1:]) >= _FAINT).any()
+    sharing = "" if is_noise else sharing_text(kernels.coupling)
+    blocks = [introduction, " ".join(comparisons), picture, *kernels._blocks(), sharing, nudge(found), _file(kernels)]
+    return Document([], reason=[" ".join(faults)], details=[Section("Lag kernels", blocks)])
+
+
+def _file(kernels: LagKernels) -> Table:
+    sources = dict(zip(head_names(map(len, kernels.head)), np.concatenate(kernels.head), strict=True))
+    sources |= {f"stream, layer {layer}": kernel for layer, kernel in enumerate(kernels.stream)}
+    sources |= {"Eq. 3": kernels.theory, "Wiener": kernels.wiener, "Bayes belief": kernels.belief}
+    sources |= {"output": kernels.output, "Bayes output": kernels.bayes}
+    rows = [[name, n, *plain(by_lag)] for name, kernel in sources.items() for n, by_lag in enumerate(kernel, start=1)]
+    header = ["source", "factor", *(f"lag {lag}" for lag in range(kernels.theory.shape[1]))]
+    return Table("", header, rows, name="kernels", shown=False)
+
+
+def _figure(kernels: LagKernels, found: Measured) -> Figure:
+    """Draw a row for each factor: the heads' kernels, the streams', and the output's."""
+    figure, grid = panels(len(found.factors), 3, 4.1, 3.4)
+    for n, (heads, streams, output) in enumerate(grid):
+        _draw_heads(heads, kernels, n)
+        kernels.plot(streams, factor=n)
+        streams.set_title(f"factor {n + 1}: {found.factors[n].name}", fontsize=10, parse_math=False)
+        output.plot(kernels.output[n, :_SHOWN_LAGS], ".-", color="black", label="model")
+        output.plot(kernels.bayes[n, :_SHOWN_LAGS], "+", color="darkorange", ms=9, label="Bayes")
+        finish(output, "lag", "kernel of the output")
+    return figure
+
+
+def _draw_heads(axes: Axes, kernels: LagKernels, factor: int) -> None:
+    """Draw the largest kernels of heads, as a map of head against lag."""
+    largest, names = (
+        np.sort(np.argsort(-kernels.coupling[:, factor])[:_SHOWN_HEADS]),
+        head_names(map(len, kernels.head)),
+    )
+    values = np.concatenate(kernels.head)[largest, factor, :_SHOWN_LAGS]
+    limit = max(np.abs(np.nan_to_num(values)).max(), 0.05)
+    image = axes.imshow(values, cmap="RdBu", vmin=-limit, vmax=limit, aspect="auto")
+    axes.set_yticks(range(len(largest)), [names[head] for head in largest], fontsize=8)
+    axes.set_title("heads" if len(largest) == len(names) else f"the {len(largest)} largest kernels", fontsize=10)
+    axes.set_xlabel("lag")
+    axes.locator_params(axis="x", integer=True, min_n_ticks=1)
+    axes.figure.colorbar(image, ax=axes, pad=0.02)
+
+
+KERNELS: Measurement[LagKernels] = Measurement(
+    "kernels",
+    [oracle, head_outputs],
+    lambda subject: subject.tallies["kernels"].result(),
+    _KEYS,
+    _describe,
+    KernelTally,
+)

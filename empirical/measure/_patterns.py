@@ -1,17 +1,20 @@
 """Each head's own attention pattern by lag, and how well it alone matches a factor (Figures 4 and 6)."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from empirical._model.transformer import Transformer
 from empirical.measure._attention import SCORED_LAGS
-from empirical.measure._axes import finish, head_label
-from empirical.measure._data import OneLayer
-from empirical.measure._results import Plotted, r_squared, table_by_lag, to_numpy
-from spectral._input import ProcessLike
-from spectral._support import Block, Floats
+from empirical.measure._figures import finish, head_label, panels
+from empirical.measure._measurement import Measured, Measurement, nudge, one_layer, oracle
+from empirical.measure._one_layer import OneLayer
+from empirical.measure._results import Plotted, by_factor, head_names, r_squared, table_by_lag, table_of, to_numpy
+from spectral import ProcessLike
+from spectral._support import Block, Document, Floats, Picture, Section
 
 _PARITIES = {"all": (0, 1), "even": (0,), "odd": (1,)}
 
@@ -31,8 +34,8 @@ class RawAttention(Plotted):
     r2_all_lags: Floats
     """(heads, factors): the R^2 against the plain decay alone (Figure 6). It is NaN for a mode that never decays."""
 
-    def _display(self) -> list[Block]:
-        rows = {f"head {head}": profile for head, profile in enumerate(self.profiles, start=1)}
+    def _blocks(self) -> list[Block]:
+        rows = dict(zip(head_names([len(self.profiles)]), self.profiles, strict=True))
         return [table_by_lag("Each head's mean attention on the token at each lag", rows)]
 
     def _draw(self, axes: Axes) -> None:
@@ -42,17 +45,7 @@ class RawAttention(Plotted):
 
 
 def raw_attention(model: Transformer, process: ProcessLike) -> RawAttention:
-    """Measure each head's lag profile, and how well it alone matches a factor on lags 1 to 6 (Figure 4).
-
-    Args:
-        model: A transformer of one layer.
-        process: One or more processes, or the eigenvalues of Mess3 factors with q = 0.6.
-
-    Returns:
-        The profiles, and their fits to each factor's decay.
-
-    Raises:
-        InputError: If the model has several layers, or its vocabulary does not fit the process.
+    """Return each head's lag profile in a `model`, and its fit on lags 1 to 6 to each factor of a `process`.
 
     >>> import conic, empirical
     >>> model = empirical.compile_cover(conic.solve([-0.5], first_lag=1))
@@ -64,7 +57,7 @@ def raw_attention(model: Transformer, process: ProcessLike) -> RawAttention:
     among_tokens = pattern[:, subject.first :, subject.first :]
     lags = subject.trial.length
     profiles = np.stack([among_tokens.diagonal(-lag, 1, 2).mean(1) for lag in range(lags)], 1)
-    decays = [np.linalg.norm(factor.numeric().lag_updates(lags), axis=(1, 2)) for factor in subject.process.factors]
+    decays = [np.linalg.norm(factor.numeric().lag_updates(lags), axis=(1, 2)) for factor in subject.oracle.factors]
     fits = [[_fits(profile, decay) for decay in decays] for profile in profiles]
     return RawAttention(
         profiles=profiles,
@@ -88,3 +81,44 @@ def _fits(profile: Floats, decay: Floats) -> dict[str, float]:
         # A constant has the R^2 0 whatever the profile, so only a parity that beats it says anything.
         return {name: r2 for name, r2 in fits.items() if name != "all" and r2 > 0}
     return fits
+
+
+def _describe(raw: RawAttention, found: Measured) -> Document:
+    best = by_factor(np.fmax.reduce(raw.r2_all_lags))
+    best = best and (
+        f"The attention of the best single head, freely rescaled, follows the theory's decay with R\u00b2 {best}, or "
+        f"{by_factor(np.fmax.reduce(raw.r2))} if it may keep to the even or the odd lags."
+    )
+    picture = Picture(
+        "raw-attention",
+        lambda: _figure(raw),
+        caption="Left: each head's mean attention by lag. Right: what it leaves on BOS, which carries no information.",
+        look_for="A smooth decay, or a zigzag that keeps to the even or the odd lags. Zigzags are one way for two "
+        "heads to make an alternating weight. Attention on BOS falls as there are more tokens to attend to.",
+        source="Figure 4 and Eq. 27",
+    )
+    heads: dict[str, Iterable[object]] = {"head": head_names([len(raw.profiles)])}
+    odd, even = raw.profiles[:, 1::2].sum(1), raw.profiles[:, 2::2].sum(1)
+    fits = heads | {"share on odd lags": odd / np.maximum(odd + even, 1e-30)}
+    for n, patterns in enumerate(zip(*raw.best_pattern, strict=True)):
+        fits |= {f"R2, factor {n + 1}": raw.r2[:, n], f"best lags, factor {n + 1}": patterns}
+    tables = [
+        table_of("How well each head alone follows each factor's decay, on all, even or odd lags", fits, "raw-fit"),
+        table_of("", heads | {f"lag {lag}": weights for lag, weights in enumerate(raw.profiles.T)}, "raw-profiles"),
+        table_of("", heads | {f"position {place}": weights for place, weights in enumerate(raw.bos.T)}, "bos"),
+    ]
+    return Document([], details=[Section("The heads' own attention", [best, picture, nudge(found), *tables])])
+
+
+def _figure(raw: RawAttention) -> Figure:
+    figure, ((by_lag, on_bos),) = panels(1, 2)
+    raw.plot(by_lag)
+    for bos in raw.bos:
+        on_bos.plot(range(1, len(bos)), bos[1:], "o-", markersize=4)
+    finish(on_bos, "position", "attention on BOS", legend=False)
+    return figure
+
+
+RAW = Measurement(
+    "raw", [oracle, one_layer], lambda subject: raw_attention(*subject.one_layer), {"raw_attention": ""}, _describe
+)

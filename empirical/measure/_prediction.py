@@ -5,18 +5,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from torch import Tensor
 
 from empirical._data.divergence import kl_between, kl_by_factor, marginals
-from empirical._data.source import Oracle
-from empirical.measure._axes import finish
-from empirical.measure._results import Plotted
+from empirical._data.source import HELD_OUT_SEQUENCES, Oracle
+from empirical.measure._figures import alone, finish
+from empirical.measure._measurement import Measured, Measurement, Subject, one_layer, oracle
+from empirical.measure._results import Plotted, table_of
 from empirical.measure._targets import Targets, tokens_by_factor
 from empirical.measure._trial import Batch, Trial
-from spectral import FactoredProcess, InputError
-from spectral._support import Block, Floats
+from spectral import InputError
+from spectral._support import Block, Document, Floats, Note, Picture, Section, warning
 
-KL_FLOOR = 1e-9  # For a log scale.
+KL_FLOOR = 1e-9  # Below this a KL counts as 0, as on a log scale.
 _MARKED_POSITIONS = 64
 _JUMP = 10  # An untrained position's KL is this many times any earlier one's,
 _NOTICEABLE = 1e-4  # and at least this.
@@ -46,7 +48,7 @@ class ModelLoss(Plotted):
     alphabet_mass: float
     """The mean probability that the model gives to the process's tokens at all."""
 
-    def _display(self) -> list[Block]:
+    def _blocks(self) -> list[Block]:
         where = " at its trained positions" if self.untrained_positions else ""
         return [
             f"The model's KL to the Bayes predictor is {self.trained_kl:.1e} nats a token{where}. Ignoring the context "
@@ -69,24 +71,31 @@ class PredictionTally:
 
     def __init__(self, trial: Trial) -> None:
         self._trial, self._sequences = trial, 0
-        self._kl = torch.zeros(trial.positions, 1 + len(trial.process.factors), dtype=torch.float64)
+        self._kl = torch.zeros(trial.positions, 1 + len(trial.oracle.factors), dtype=torch.float64)
         self._context_free = torch.zeros(trial.positions, dtype=torch.float64)
         self._mass = torch.zeros(trial.positions, dtype=torch.float64)
 
-    def add(self, batch: Batch, logits: Tensor) -> None:
-        """Take in the model's logits on one batch."""
+    def fit(self, batch: Batch) -> None:
+        """Take in one batch. A model that has diverged is refused here, before it spoils any regression."""
         targets = replace(batch.targets, first_scored=0) if self._trial.first_scored else batch.targets
-        log_chances = _log_chances(self._trial, logits)
-        self._sequences += len(logits)
+        log_chances = _log_chances(self._trial, batch.logits)
+        self._sequences += len(log_chances)
         self._kl += _divergences(self._trial, targets, log_chances).sum(0)
         self._context_free += kl_between(targets.next_token, targets.context_free).sum(0)
         self._mass += log_chances.exp().sum((0, 2))
+        if not self._kl.isfinite().all():
+            raise InputError("the model gives logits that are not finite; it may have diverged")
+
+    score = fit
+
+    def extend(self, sequences: int) -> None:
+        """Go on through the held-out sequences, until this many have been taken in."""
+        for batch in self._trial.batches(range(self._sequences, sequences), "Measuring the KL"):
+            self.fit(batch)
 
     def result(self) -> ModelLoss:
         """Return the means."""
         kl, context_free = (self._kl / self._sequences).numpy(), (self._context_free / self._sequences).numpy()
-        if not np.isfinite(kl).all():
-            raise InputError("the model gives logits that are not finite; it may have diverged")
         first = self._trial.first_scored
         untrained = [] if self._trial.vocabulary.in_context else untrained_positions(kl[:, 0], context_free)
         trained = [position for position in range(first, len(kl)) if position not in untrained]
@@ -106,8 +115,7 @@ class PredictionTally:
 def measure_prediction(trial: Trial, sequences: int) -> ModelLoss:
     """Return the KL on the first held-out sequences, and measure nothing else."""
     tally = PredictionTally(trial)
-    for batch in trial.batches(range(sequences), "Measuring the KL"):
-        tally.add(batch, trial.model.run(batch.tokens).logits)
+    tally.extend(sequences)
     return tally.result()
 
 
@@ -118,7 +126,7 @@ def divergences(trial: Trial, targets: Targets, logits: Tensor) -> Tensor:
 
 def predicted_by_factor(trial: Trial, logits: Tensor) -> list[Tensor]:
     """Return the model's distribution of each factor's next token, given that a token of the process comes next."""
-    return marginals(logits[..., _columns(trial, logits)].double().softmax(-1), Oracle(trial.process))
+    return marginals(logits[..., _columns(trial, logits)].double().softmax(-1), trial.oracle)
 
 
 def untrained_positions(kl: Floats, context_free: Floats) -> list[int]:
@@ -139,7 +147,7 @@ def untrained_positions(kl: Floats, context_free: Floats) -> list[int]:
 def _columns(trial: Trial, logits: Tensor) -> list[int]:
     """Return where the logits have the process's tokens. A model may have no output for BOS."""
     ids, outputs = list(trial.vocabulary.ids), logits.shape[-1]
-    if outputs == len(ids) < trial.model.architecture.vocabulary:
+    if outputs == len(ids) < trial.model.vocabulary:
         return list(range(outputs))
     if max(ids) >= outputs:
         raise InputError(f"the model has only {outputs} outputs, so it cannot predict token {max(ids)}")
@@ -156,13 +164,84 @@ def _divergences(trial: Trial, targets: Targets, log_chances: Tensor) -> Tensor:
     """Mass on BOS counts against a model that was trained on the process. A pretrained model's is renormalised."""
     if trial.vocabulary.in_context:
         log_chances = log_chances.log_softmax(-1)
-    bayes = _joint(trial.process, tokens_by_factor(trial.process, targets.next_token))
-    return kl_by_factor(bayes, log_chances, Oracle(trial.process))
+    bayes = _joint(trial.oracle, tokens_by_factor(trial.oracle, targets.next_token))
+    return kl_by_factor(bayes, log_chances, trial.oracle)
 
 
-def _joint(process: FactoredProcess, by_factor: tuple[Tensor, ...]) -> Tensor:
+def _joint(known: Oracle, by_factor: tuple[Tensor, ...]) -> Tensor:
     """Return the distribution of joint tokens, from those of the independent factors."""
     joint = torch.ones(())
-    for chances, subtokens in zip(by_factor, process.split(range(process.token_count)), strict=True):
+    for chances, subtokens in zip(by_factor, known.process.split(range(known.process.token_count)), strict=True):
         joint = joint * chances[..., subtokens]
     return joint
+
+
+def _take(subject: Subject) -> ModelLoss:
+    tally = subject.tallies[PREDICTION.name]
+    if not (subject.sequences_given or subject.sibling) and (subject.is_own_source or not one_layer(subject)):
+        tally.extend(HELD_OUT_SEQUENCES)  # A run scores its models on so many, and the same number gives the same KL.
+    prediction = tally.result()
+    if prediction.untrained_positions:
+        subject.found.warnings.append(_untrained_warning(prediction, subject.found.eos is not None))
+    return prediction
+
+
+def _untrained_warning(prediction: ModelLoss, has_eos: bool) -> Note:
+    positions = prediction.untrained_positions
+    which = "Position {first} looks untrained: its"
+    if len(positions) > 1:
+        which = "{count} positions from {first} on look untrained: their"
+    cause = "have been trained to predict EOS" if has_eos else "have had no target"
+    wording = (
+        f"{which} KL is {{kl:.1e}}. The end of the context may {cause}. The probes and kernels use all positions; "
+        "--context {first} keeps to the trained ones."
+    )
+    kl = float(prediction.by_position[positions].mean())
+    return warning("untrained-positions", wording, first=positions[0], count=len(positions), kl=kl)
+
+
+def _describe(prediction: ModelLoss, found: Measured) -> Document:
+    kl, context_free = prediction.trained_kl, prediction.context_free_kl
+    where = " at its trained positions" if prediction.untrained_positions else ""
+    method = f"Each fit on this page is made on half of the {found.sequences:,} sequences, and scored on the others."
+    if found.in_context:
+        where = " at the later positions, once it has seen the process in context"
+        method += (
+            f" The first {prediction.first_scored:,} positions are not scored. On the rest the model gives "
+            f"{prediction.alphabet_mass:.1%} of its probability to the alphabet, over which it is renormalised."
+        )
+    if context_free < KL_FLOOR:
+        verdict = "has nothing to gain from the context, which tells nothing about the next token"
+    elif kl >= context_free:
+        verdict = "predicts worse than with no context"
+    else:
+        verdict = f"makes {np.floor(1000 * (1 - kl / context_free)) / 10:g}% of the gain that the context allows"
+    cost = "" if context_free < KL_FLOOR else f", and ignoring the context costs {context_free:.1e}"
+    answer = f"It {verdict}. Its KL to the Bayes predictor is {kl:.1e} nats a token{where}{cost}."
+    picture = Picture(
+        "kl-by-position",
+        lambda: _figure(prediction),
+        caption="How far the model's prediction is from the Bayes predictor's at each position.",
+        look_for="A good model lies far below the dotted line throughout. A jump at the end means that those positions "
+        "were not trained.",
+    )
+    columns = {"position": range(len(prediction.by_position)), "KL": prediction.by_position}
+    section = Section("How well the model predicts", [method, picture, table_of("", columns, "kl-by-position")])
+    return Document([answer], details=[section])
+
+
+def _figure(prediction: ModelLoss) -> Figure:
+    figure = alone(prediction, 6.5, 2.9)
+    figure.axes[0].legend(fontsize=8, loc="center left", bbox_to_anchor=(1, 0.5))
+    return figure
+
+
+_KEYS = ("kl", "factor_kl", "untrained_positions", "trained_kl", "context_free_kl", "alphabet_mass")
+PREDICTION = Measurement(
+    "prediction",
+    [oracle],
+    _take,
+    {key: key for key in _KEYS} | {"kl_by_position": "by_position"},
+    _describe,
+    tally=PredictionTally,
+)

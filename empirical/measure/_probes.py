@@ -1,23 +1,30 @@
 """Belief probes: affine maps from activations to the Bayes belief, always scored beside their controls."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from torch import Tensor
 
-from empirical.measure._axes import finish
+from empirical._data.source import Oracle
+from empirical.measure._figures import alone, finish, panels
+from empirical.measure._measurement import Measured, Measurement, Subject, oracle, run_tallies, stream
 from empirical.measure._regression import Affine, Regression, ValidatedRegression
-from empirical.measure._results import Plotted, Result, plain
+from empirical.measure._results import Plotted, Result, by_factor, evenly_spaced, factor_columns, plain, table_of
 from empirical.measure._targets import Targets, states_by_factor
-from spectral import FactoredProcess
-from spectral._support import Block, Column, Floats, Table
+from empirical.measure._trial import Batch, Trial
+from spectral._shared import draw_beliefs
+from spectral._support import Block, Column, Document, Floats, Note, Picture, Section, Table, info
 
 SHOWN_LAYERS = 8
+DRAWN_LAYERS = 4
+_HOLDS_BELIEF = 0.9  # The R^2 from which a layer is said to hold the belief,
+_AS_GOOD = 0.01  # if it is also this near to the best layer's.
 _MAX_JOINED_WIDTH = 3072
 _KEPT_POINTS = 4000
 _NOTHING_LEFT = 1e-6  # The share of the variance below which the `tokens` control counts as exact.
@@ -36,7 +43,7 @@ class Controls(Result):
     shuffled: float
     """From the layers joined to the beliefs of other sequences."""
 
-    def _display(self) -> list[Block]:
+    def _blocks(self) -> list[Block]:
         return [_score_table(self._named())]
 
     def _named(self) -> dict[str, float]:
@@ -55,6 +62,8 @@ class Probes(Plotted):
     """From the streams of `joined_layers` side by side."""
     joined_layers: list[int]
     """All layers, or evenly spaced ones where they would be over 3,072 wide together."""
+    belief_variance: float
+    """The variance of one state's probability, as a mean over the states. R^2 is a share of it."""
     controls: Controls
     """What the same probe reaches with no help from the model."""
     recovered: Floats
@@ -80,15 +89,15 @@ class Probes(Plotted):
         names = ("belief_r2", "belief_r2_by_factor", "belief_r2_joined", "joined_layers", "beyond_tokens")
         return {name: getattr(self, name) for name in names} | {"controls": asdict(self.controls)}
 
-    def _display(self) -> list[Block]:
+    def _blocks(self) -> list[Block]:
         layers = evenly_spaced(len(self.belief_r2), SHOWN_LAYERS)
-        scores = {f"layer {layer + 1}": self.belief_r2[layer] for layer in layers}
+        scores = {f"layer {layer}": self.belief_r2[layer] for layer in layers}
         if len(layers) > 1:
             scores["layers joined"] = self.belief_r2_joined
         return [_score_table(scores | self.controls._named())]
 
     def _draw(self, axes: Axes) -> None:
-        layers = np.arange(1, len(self.belief_r2) + 1)
+        layers = np.arange(len(self.belief_r2))
         axes.plot(layers, self.belief_r2, "o-", color="black", label="after each layer")
         if len(layers) > 1:
             axes.axhline(self.belief_r2_joined, color="black", linestyle="--", label="layers joined")
@@ -97,18 +106,18 @@ class Probes(Plotted):
         # The scale is logarithmic in what is left unexplained, since good probes and controls all lie near 1.
         axes.set_yscale("function", functions=_stretched_scale())
         axes.set_yticks([0, 0.5, 0.8, 0.9, 0.95, 0.99, 1], ["0", "0.5", "0.8", "0.9", "0.95", "0.99", "1"])
-        axes.set(xlim=(0.5, len(layers) + 0.5), ylim=(-0.3, 1.0003))
+        axes.set(xlim=(-0.5, len(layers) - 0.5), ylim=(-0.3, 1.0003))
         finish(axes, "layer", "R\u00b2 of the Bayes belief")
 
 
 class ProbeTally:
-    """Fits the probes on the batches given to `fit`, and then scores them on those given to `score`.
+    """Fits the probes on some batches, and then scores them on others.
 
-    Both take each layer's stream, the targets of its sequences, and the targets of as many unrelated ones.
+    `fit_on` and `score_on` take each layer's stream, the targets of its sequences, and those of as many unrelated ones.
     """
 
-    def __init__(self, process: FactoredProcess, widths: Sequence[int], lags: int) -> None:
-        self._process, self._lags, self._layers = process, lags, len(widths)
+    def __init__(self, known: Oracle, widths: Sequence[int], lags: int) -> None:
+        self._oracle, self._lags, self._layers = known, lags, len(widths)
         self._joined = evenly_spaced(len(widths), max(1, _MAX_JOINED_WIDTH // max(widths)))
         names: list[int | str] = [*range(len(widths)), "joined", "tokens", "next_token"]
         self._regressions = {name: ValidatedRegression(same_units=name in ("tokens", "next_token")) for name in names}
@@ -117,11 +126,22 @@ class ProbeTally:
         self._samples = 0
         self._kept: list[Tensor] = []
 
-    def fit(self, streams: Sequence[Tensor], targets: Targets, unrelated: Targets) -> None:
+    @classmethod
+    def of(cls, trial: Trial) -> Self:
+        sizes = trial.model.architecture
+        return cls(trial.oracle, [sizes.width] * sizes.layers, trial.lags)
+
+    def fit(self, batch: Batch) -> None:
+        self.fit_on([batch.scored(layer.after_mlp) for layer in batch.run.layers], batch.targets, batch.unrelated)
+
+    def score(self, batch: Batch) -> None:
+        self.score_on([batch.scored(layer.after_mlp) for layer in batch.run.layers], batch.targets, batch.unrelated)
+
+    def fit_on(self, streams: Sequence[Tensor], targets: Targets, unrelated: Targets) -> None:
         for name, inputs in self._inputs(streams, targets).items():
             self._regressions[name].add(inputs, targets.bayes, *([unrelated.bayes] if name == "joined" else []))
 
-    def score(self, streams: Sequence[Tensor], targets: Targets, unrelated: Targets) -> None:
+    def score_on(self, streams: Sequence[Tensor], targets: Targets, unrelated: Targets) -> None:
         inputs = self._inputs(streams, targets)
         readings = {name: self._maps[name][0](values) for name, values in inputs.items()}
         misses = {name: reading - targets.bayes for name, reading in readings.items()}
@@ -138,17 +158,18 @@ class ProbeTally:
         """Return the scores, with the R^2 that an untrained model's activations gave."""
         own, unrelated = (self._samples * self._spread.covariance().diagonal()).chunk(2)
         r2 = {name: self._r2(errors, unrelated if name == "shuffled" else own) for name, errors in self._errors.items()}
-        spreads = states_by_factor(self._process, own)
-        by_factor = [
-            list(map(self._r2, states_by_factor(self._process, self._errors[layer]), spreads))
+        spreads = states_by_factor(self._oracle, own)
+        each_factor = [
+            list(map(self._r2, states_by_factor(self._oracle, self._errors[layer]), spreads))
             for layer in range(self._layers)
         ]
         kept = torch.cat(self._kept, 1).numpy()
         return Probes(
             belief_r2=np.array([r2[layer] for layer in range(self._layers)]),
-            belief_r2_by_factor=np.array(by_factor),
+            belief_r2_by_factor=np.array(each_factor),
             belief_r2_joined=r2["joined"],
             joined_layers=self._joined,
+            belief_variance=float(own.mean() / self._samples),
             controls=Controls(r2["tokens"], r2["next_token"], untrained, r2["shuffled"]),
             recovered=kept[:-1],
             truth=kept[-1],
@@ -174,16 +195,10 @@ class ProbeTally:
         return float(1 - errors.sum() / spread.sum()) if spread.sum() > 1e-12 * self._samples else np.nan
 
 
-def evenly_spaced(layers: int, most: int) -> list[int]:
-    """Return all layers, or `most` evenly spaced ones that end with the last."""
-    count = min(layers, most)
-    return [(step + 1) * layers // count - 1 for step in range(count)]
-
-
 def _score_table(scores: dict[str, float]) -> Table:
     title = "How much of the Bayes belief a linear probe reads, on held-out sequences"
     note = "A probe shows something only where it is well above the control that reads the earlier tokens alone."
-    return Table(title, ["", Column("R^2", "z.3f")], plain(list(scores.items())), [note], left=1)
+    return Table(title, ["", Column("R^2", "z.3f")], plain(list(scores.items())), [note], left=1, name="probes")
 
 
 def _stretched_scale() -> tuple[Callable[..., Any], Callable[..., Any]]:
@@ -191,3 +206,88 @@ def _stretched_scale() -> tuple[Callable[..., Any], Callable[..., Any]]:
     heights = np.linspace(-5, 14, 1000)
     r2 = 1.001 - np.exp(-heights)
     return partial(np.interp, xp=r2, fp=heights), partial(np.interp, xp=heights, fp=r2)
+
+
+def untrained_r2(trial: Trial) -> float | None:
+    """Return the R^2 of the best probe of an untrained model of the same kind, or None if none can be built."""
+    if (model := trial.model.untrained()) is None:
+        return None
+    tally = ProbeTally.of(trial)
+    run_tallies(replace(trial, model=model), [tally], " the probes of an untrained model")
+    return tally.result().best_r2
+
+
+def _take(subject: Subject) -> Probes:
+    control = subject.sibling[PROBES].controls.untrained if subject.sibling else untrained_r2(subject.trial)
+    if control is None:
+        subject.found.skipped["probes.controls.untrained"] = "it needs an untrained copy, which cannot be built here"
+    return subject.tallies[PROBES.name].result(control)
+
+
+def finding(probes: Probes) -> Note:
+    """Return where a probe finds the belief, as a note of the kind "belief-held", "belief-spread" or "belief-fixed"."""
+    by_layer = probes.belief_r2
+    if np.isnan(by_layer).all():
+        return info("belief-fixed", "The belief never changes, so there is nothing to probe.")
+    kind, layer = "belief-spread", int(by_layer.argmax())
+    wording = "No single layer holds the belief: the best linear probe, after layer {layer}, has R\u00b2 {r2:.3f}."
+    if by_layer[layer] >= _HOLDS_BELIEF:
+        kind, layer = "belief-held", int(np.argmax(by_layer >= max(_HOLDS_BELIEF, by_layer[layer] - _AS_GOOD)))
+        wording = "A linear probe reads the belief after layer {layer} with R\u00b2 {r2:.3f}."
+    if len(by_layer) > 1:
+        wording += " The layers joined give {joined:.3f}."
+    wording += " The tokens alone give {tokens:.3f}."
+    scores = {"r2": by_layer[layer], "joined": probes.belief_r2_joined, "tokens": probes.controls.tokens}
+    return info(kind, wording, layer=layer, **scores)
+
+
+def _describe(probes: Probes, found: Measured) -> Document:
+    introduction = (
+        "A probe is a linear fit from the stream after a layer to the belief. Its R\u00b2 alone flatters, so it stands "
+        "beside four controls: the same fit from the earlier tokens themselves (tokens), from the exact chances of the "
+        "next token (next token), from an untrained model (untrained), and to the beliefs of other sequences "
+        "(shuffled). Where the next token's chances settle the belief, that control is near 1, and any good predictor "
+        "holds the belief by its last layer."
+    )
+    if len(probes.joined_layers) < len(probes.belief_r2):
+        joined = ", ".join(map(str, probes.joined_layers))
+        introduction += f" All layers together are too wide, so the joined probe reads layers {joined}."
+    best = by_factor(np.fmax.reduce(probes.belief_r2_by_factor)) if len(found.factors) > 1 else ""
+    scores = Picture(
+        "probes",
+        lambda: alone(probes, height=3.5),
+        caption="The probes and their controls.",
+        look_for="A probe well above the controls \u201ctokens\u201d and \u201cuntrained\u201d, which shows that "
+        "training built the belief.",
+    )
+    geometry = Picture(
+        "probe-geometry",
+        lambda: _geometry(probes, found),
+        caption="The true beliefs, and what the probes read. Each point is one position of a sequence, and has the "
+        "colour of its true belief.",
+        look_for="The first layer whose picture has the shape and the colours of the true one.",
+    )
+    columns = {"layer": range(len(probes.belief_r2)), "R2": probes.belief_r2}
+    by_layer = table_of("", columns | factor_columns(probes.belief_r2_by_factor), "probes-by-layer")
+    blocks = [introduction, scores, *probes._blocks(), best and f"The best layers give {best}.", geometry, by_layer]
+    return Document([], reason=[str(finding(probes))], details=[Section("Belief probes", blocks)])
+
+
+def _geometry(probes: Probes, found: Measured) -> Figure:
+    """Draw each factor's true beliefs, and beside them what some layers' probes read."""
+    layers, factors = len(probes.belief_r2), found.factors
+    columns = {"true belief": probes.truth}
+    columns |= {f"layer {layer}": probes.recovered[layer] for layer in evenly_spaced(layers, DRAWN_LAYERS)}
+    if layers > 1:
+        columns["layers joined"] = probes.recovered[-1]
+    figure, grid = panels(len(factors), len(columns), 2.1, 2.2)
+    ends = np.cumsum([factor.state_count for factor in factors])
+    for n, (row, factor) in enumerate(zip(grid, factors, strict=True)):
+        states = slice(ends[n] - factor.state_count, ends[n])
+        for axes, (title, points) in zip(row, columns.items(), strict=True):
+            draw_beliefs(axes, points[:, states], probes.truth[:, states])
+            axes.set_title(f"factor {n + 1}, {title}" if len(factors) > 1 else title, fontsize=9)
+    return figure
+
+
+PROBES: Measurement[Probes] = Measurement("probes", [oracle, stream], _take, {"probes": ""}, _describe, ProbeTally.of)

@@ -1,6 +1,6 @@
 """What the results of the measurements share: their way into JSON, a notebook and a figure."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -8,49 +8,36 @@ import numpy as np
 from matplotlib.axes import Axes
 from torch import Tensor
 
-from spectral._support import Column, Displayed, Floats, Table, blocks_text, given_or_new_axes
+from spectral._support import Block, Column, Displayed, Document, Floats, Table, blocks_text, given_or_new_axes
 
 _TABLE_LAGS = 9
 
 
 class Result(Displayed):
-    """A measurement. It is a dataclass, which prints as a sentence or two and a short table."""
+    """A measurement's result. It is a dataclass, which prints as a sentence or two and a short table."""
 
     def to_json(self) -> dict[str, Any]:
-        """Return the numbers as lists under the names of the attributes, with None where one is undefined.
-
-        >>> import conic, empirical
-        >>> model = empirical.compile_cover(conic.solve([0.7], first_lag=1), context=4)
-        >>> list(empirical.measure.qk_interventions(model, [0.7]).to_json())
-        ['tokens', 'positions', 'within_lag']
-        """
+        """Return the numbers as lists under the names of the attributes, with None where one is undefined."""
         return plain(self._numbers())
 
     def __repr__(self) -> str:
-        return blocks_text(self._display())
+        return blocks_text(self._blocks())
 
     def _numbers(self) -> dict[str, Any]:
         return asdict(self)  # type: ignore[call-overload]
 
+    def _blocks(self) -> list[Block]:
+        raise NotImplementedError
+
+    def _document(self) -> Document:
+        return Document(self._blocks())
+
 
 class Plotted(Result):
-    """A measurement with a figure."""
+    """A result with a figure."""
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """Draw this result, as the report does.
-
-        Args:
-            ax: The axes to draw into. By default, those of a new pyplot figure.
-
-        Returns:
-            The axes.
-
-        >>> from matplotlib.figure import Figure
-        >>> import conic, empirical
-        >>> model = empirical.compile_cover(conic.solve([0.7], first_lag=1), context=4)
-        >>> empirical.measure.raw_attention(model, [0.7]).plot(Figure().add_subplot()).get_xlabel()
-        'lag'
-        """
+        """Return `ax`, or the axes of a new pyplot figure, with this result drawn as in the report."""
         axes = given_or_new_axes(ax)
         self._draw(axes)
         return axes
@@ -60,33 +47,38 @@ class Plotted(Result):
 
 
 class PlottedByFactor(Result):
-    """A measurement with a figure for each factor."""
+    """A result with a figure for each factor."""
 
     def plot(self, ax: Axes | None = None, factor: int = 0) -> Axes:
-        """Draw this result for one factor, as the report does.
-
-        Args:
-            ax: The axes to draw into. By default, those of a new pyplot figure.
-            factor: Which factor, counted from 0.
-
-        Returns:
-            The axes.
-
-        Raises:
-            IndexError: If there is no such factor.
-
-        >>> from matplotlib.figure import Figure
-        >>> import conic, empirical
-        >>> model = empirical.compile_cover(conic.solve([0.7], first_lag=1), context=4)
-        >>> empirical.measure.effective_attention(model, [0.7]).plot(Figure().add_subplot()).get_xlabel()
-        'lag'
-        """
+        """Return `ax`, or the axes of a new pyplot figure, with this result drawn for one `factor`, counted from 0."""
         axes = given_or_new_axes(ax)
         self._draw(axes, factor)
         return axes
 
     def _draw(self, axes: Axes, factor: int) -> None:
         raise NotImplementedError
+
+
+def head_name(layer: int, head: int) -> str:
+    """Return a head's name, with both counted from 0: L1H5 is head 5 of layer 1."""
+    return f"L{layer}H{head}"
+
+
+def head_names(heads_by_layer: Iterable[int]) -> list[str]:
+    """Return the name of each head of each layer."""
+    return [head_name(layer, head) for layer, heads in enumerate(heads_by_layer) for head in range(heads)]
+
+
+def evenly_spaced(layers: int, most: int) -> list[int]:
+    """Return all layers, or `most` evenly spaced ones that end with the last."""
+    count = min(layers, most)
+    return [(step + 1) * layers // count - 1 for step in range(count)]
+
+
+def table_of(title: str, columns: Mapping[str, Iterable[Any]], name: str = "", source: str = "") -> Table:
+    """Return a table of named columns. Without a title it is only a file of the report, and is not shown."""
+    rows = map(plain, zip(*columns.values(), strict=True))
+    return Table(title, columns, rows, left=1, name=name, source=source, shown=bool(title))
 
 
 def table_by_lag(
@@ -99,15 +91,9 @@ def table_by_lag(
     return Table(title, ["", *(Column(f"lag {lag}", digits) for lag in lags)], cells, notes, left=1)
 
 
-def numbered_rows(title: str, index: str, columns: Mapping[str, Floats], digits: str = "z.3f") -> Table:
-    """Return a table of named columns, after one called `index` that counts the rows from 1."""
-    rows = [[number, *plain(row)] for number, row in enumerate(zip(*columns.values(), strict=True), start=1)]
-    return Table(title, [index, *(Column(name, digits) for name in columns)], rows)
-
-
-def factor_columns(matrix: Floats) -> dict[str, Floats]:
+def factor_columns(matrix: Floats, prefix: str = "") -> dict[str, Floats]:
     """Name the columns of a matrix that has one for each factor."""
-    return {f"factor {n}": column for n, column in enumerate(matrix.T, start=1)}
+    return {f"{prefix}factor {n}": column for n, column in enumerate(matrix.T, start=1)}
 
 
 def by_factor(values: Floats) -> str:
@@ -129,7 +115,9 @@ def r_squared(estimate: Floats, truth: Floats) -> float:
 
 
 def plain(value: Any) -> Any:
-    """Return a value with arrays as lists and NaN as None, for JSON."""
+    """Return a value with arrays as lists, results as their JSON and NaN as None."""
+    if isinstance(value, Result):
+        return value.to_json()
     if isinstance(value, dict):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | np.ndarray):

@@ -1,6 +1,6 @@
 """A model set to work on a process: which sequences it sees, and which of its positions are scored."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Self
@@ -9,13 +9,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from empirical._data.sampling import held_out
-from empirical._model.interface import Model
+from empirical._data.source import Oracle, ProcessSource, Source
+from empirical._model.interface import Activations, Model, on_cpu
 from empirical._model.vocabulary import Vocabulary
 from empirical.measure._targets import Targets, lag_count
-from spectral import FactoredProcess, InputError
-from spectral._numbers import read_integer
-from spectral._prediction import MAX_CONTEXT
+from spectral import FactoredProcess, InputError, Process
+from spectral._shared import MAX_CONTEXT, TokenOrder, read_integer
 from spectral._support import progress
 
 SEQUENCES = 4096
@@ -32,7 +31,8 @@ class Trial:
     """The first half of the sequences fit the regressions, and the second half score them."""
 
     model: Model
-    process: FactoredProcess
+    source: Source
+    """It has an oracle."""
     vocabulary: Vocabulary
     positions: int
     """The length of the model's input, any BOS included."""
@@ -42,13 +42,14 @@ class Trial:
     def of(
         cls,
         model: Model,
-        process: FactoredProcess,
+        source: Source,
         vocabulary: Vocabulary,
         context: int | None = None,
         sequences: int | None = None,
     ) -> Self:
         """Check the user's choices, and fill in those that are left open."""
-        available, in_context = cls.require_lags(model.architecture.context), vocabulary.in_context
+        available = cls.require_lags(model.context or model.read_context(context, MAX_CONTEXT))
+        in_context = vocabulary.in_context
         limit = _MAX_IN_CONTEXT_POSITIONS if in_context else MAX_CONTEXT
         if context is not None:
             positions = read_integer(context, "context", 3, min(available, limit))
@@ -60,7 +61,7 @@ class Trial:
             tokens = _IN_CONTEXT_SEQUENCES * _IN_CONTEXT_POSITIONS if in_context else _MAX_TOKENS
             sequences = max(MIN_SEQUENCES, min(SEQUENCES, tokens // positions))
         return cls(
-            model, process, vocabulary, positions, read_integer(sequences, "sequences", MIN_SEQUENCES, MAX_SEQUENCES)
+            model, source, vocabulary, positions, read_integer(sequences, "sequences", MIN_SEQUENCES, MAX_SEQUENCES)
         )
 
     @staticmethod
@@ -69,6 +70,11 @@ class Trial:
         if context < 3:
             raise InputError(f"a context of {context} has no lag to measure; it needs at least 3")
         return context
+
+    @property
+    def oracle(self) -> Oracle:
+        assert self.source.oracle
+        return self.source.oracle
 
     @property
     def has_bos(self) -> bool:
@@ -86,7 +92,7 @@ class Trial:
     @property
     def lags(self) -> int:
         """How many lags, from 0, the kernels and the `tokens` control reach."""
-        return lag_count(self.process, self.length, len(self.fitting) * (self.positions - self.first_scored))
+        return lag_count(self.oracle, self.length, len(self.fitting) * (self.positions - self.first_scored))
 
     @property
     def fitting(self) -> range:
@@ -100,7 +106,7 @@ class Trial:
         """Yield these held-out sequences in batches whose activations stay small, and show the stage's progress."""
         sizes = self.model.architecture
         kept = 3 * sizes.layers * sizes.width
-        codes = self.lags * sum(factor.token_count for factor in self.process.factors)
+        codes = self.lags * sum(factor.token_count for factor in self.oracle.factors)
         widest = max(kept, codes, sizes.vocabulary, sizes.mlp_width, max(sizes.heads_by_layer) * self.positions)
         size = max(1, _BATCH_ENTRIES // (self.positions * widest))
         with progress(stage, total=len(sequences)) as advance:
@@ -133,6 +139,15 @@ class Batch:
         ids = torch.tensor(vocabulary.ids)[self.targets.words]
         return ids if vocabulary.bos is None else F.pad(ids, (1, 0), value=vocabulary.bos)
 
+    @cached_property
+    def run(self) -> Activations:
+        """What the model does with them, if it shows its stream."""
+        return self.trial.model.run(self.tokens)
+
+    @cached_property
+    def logits(self) -> Tensor:
+        return self.run.logits if self.trial.model.has_stream else on_cpu(self.trial.model(self.tokens))
+
     def scored(self, values: Tensor) -> Tensor:
         """Return the scored positions of a tensor of shape (sequences, positions, ...)."""
         return values[:, self.trial.first_scored :]
@@ -140,14 +155,18 @@ class Batch:
     def _draw(self, first: int) -> Targets:
         trial = self.trial
         return _held_out_targets(
-            trial.process, trial.length, len(self.sequences), first, trial.has_bos, trial.first_scored
+            trial.source, trial.length, len(self.sequences), first, trial.has_bos, trial.first_scored
         )
 
 
+def source_of(factors: Sequence[Process], order: TokenOrder) -> Source:
+    """Return the source of some factors, whose tokens make a joint one in this order."""
+    return ProcessSource(FactoredProcess(factors, order))
+
+
 @lru_cache(maxsize=8)
-def _held_out_targets(
-    process: FactoredProcess, length: int, count: int, first: int, has_bos: bool, first_scored: int
-) -> Targets:
+def _held_out_targets(source: Source, length: int, count: int, first: int, has_bos: bool, first_scored: int) -> Targets:
     """Return some held-out words. The last few are kept with their beliefs, as each model is measured on the same."""
-    after_bos = held_out(process, length + 1, count, first).tokens[:, 1:]
-    return Targets(process, after_bos.numpy(), has_bos, first_scored)
+    assert source.oracle
+    after_bos = source.held_out(length + 1, count, first).tokens[:, 1:]
+    return Targets(source.oracle, after_bos.numpy(), has_bos, first_scored)

@@ -101,7 +101,7 @@ def effective_heads(m):
 
 def geometry(m):
     """The R2 of the first factor's beliefs, as read from the head that holds them best."""
-    return max(g.r2[0] for g in measure.belief_geometry(*m.subject) if g.source.startswith("head"))
+    return max(g.r2[0] for g in measure.belief_geometry(*m.subject) if g.source.startswith("L0H"))
 
 
 def variance(m):

@@ -46,7 +46,7 @@ def test_stored_bounds_for_several_layers_verify_and_no_higher_lower_bound(path)
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 def test_a_stored_run_is_found_resumed_and_measured(release, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("empirical.measure._data._SEQUENCES", 64)
+    monkeypatch.setattr("empirical.measure._one_layer._SEQUENCES", 64)
     expected, seen = json.loads((release / "expected.json").read_bytes()), []
     shutil.copytree(release / "run", Path("runs", expected["folder"]))
     validation = empirical.validate(
@@ -60,7 +60,7 @@ def test_a_stored_run_is_found_resumed_and_measured(release, tmp_path, monkeypat
 
     analysis = empirical.analyze(release / "run" / "models" / "model-h1-s0.safetensors")
     assert (analysis.process.factors, analysis.settings) == (tuple(PROCESS), SETTINGS)
-    assert analysis.kl == pytest.approx(expected["kl"][0], rel=1e-4)
+    assert analysis.prediction.kl == pytest.approx(expected["kl"][0], rel=1e-4)
     assert analysis.dynamics.steps[-1] == 20
 
 

@@ -11,14 +11,14 @@ import torch
 import conic
 import empirical
 from empirical import Transformer
-from empirical._analysis.diagnosis import diagnose, untrained_warning
 from empirical._checkpoints.lens_layouts import with_heads
 from empirical._model.interface import OwnModel
 from empirical._model.transformer import untrained
 from empirical._model.vocabulary import find_vocabulary
+from empirical.measure._diagnosis import diagnose
 from empirical.measure._prediction import measure_prediction
-from empirical.measure._trial import Trial
-from spectral import FactoredProcess, InputError
+from empirical.measure._trial import Trial, source_of
+from spectral import InputError
 from spectral._input import read_factors
 
 TRAINED = empirical.load_model(Path(__file__).parents[2] / "data" / "transformer_lens" / "trained.pt")
@@ -37,10 +37,10 @@ def renumbered(order):
 
 
 def warnings(model, zeta=(0.7, -0.5), order="simplexity", assumed=EVERYTHING):
-    own, process = OwnModel(model), FactoredProcess(read_factors(zeta).factors, order)
+    own, process = OwnModel(model), source_of(read_factors(zeta).factors, order)
     trial = Trial.of(own, process, find_vocabulary(own, process.token_count))
     prediction = measure_prediction(trial, 512)
-    return diagnose(trial, prediction, assumed) + untrained_warning(trial, prediction)
+    return diagnose(trial, prediction, assumed)
 
 
 def test_a_good_model_gets_no_warning():
@@ -67,6 +67,7 @@ def test_a_good_model_gets_no_warning():
 @pytest.mark.slow
 def test_a_wrong_assumption_is_named(model, options, cause):
     (warning,) = warnings(model, **options)
+    assert warning.kind == "poor-prediction"
     assert cause in warning
 
 
@@ -84,12 +85,12 @@ def test_a_model_without_layer_norm_is_named():
     assert '"normalization_type": null' in warnings(changed(model, weights), read_factors([0.7], q=1))[0]
 
 
-def test_untrained_late_positions_are_named_and_do_not_count_against_the_model():
+def test_untrained_late_positions_are_named_and_do_not_count_against_the_model(monkeypatch):
+    monkeypatch.setattr("empirical.measure._one_layer._SEQUENCES", 64)
     noise = torch.randn(3, TRAINED.architecture.width, generator=torch.Generator().manual_seed(0))
     longer = changed(weights={"W_pos": torch.cat([TRAINED.weights["W_pos"], noise])}, context=13)
-    (warning,) = warnings(longer)
-    assert warning.startswith("3 positions from 10 on (counted from 0) look untrained")
-    assert "--context 10" in warning
+    (warning,) = empirical.analyze(longer, [0.7, -0.5], token_order="simplexity", sequences=64).warnings
+    assert (warning.kind, warning.values["first"], warning.values["count"]) == ("untrained-positions", 10, 3)
 
 
 @pytest.mark.parametrize(
@@ -101,11 +102,11 @@ def test_untrained_late_positions_are_named_and_do_not_count_against_the_model()
     ],
 )
 def test_bos_may_have_any_id_and_be_followed_by_eos(monkeypatch, order, bos, found):
-    monkeypatch.setattr("empirical.measure._data._SEQUENCES", 64)
-    options = {"process": [0.7, -0.5], "token_order": "simplexity", "sequences": 64}
+    monkeypatch.setattr("empirical.measure._one_layer._SEQUENCES", 64)
+    options = {"source": [0.7, -0.5], "token_order": "simplexity", "sequences": 64}
     usual, analysis = empirical.analyze(TRAINED, **options), empirical.analyze(renumbered(order), bos=bos, **options)
     assert (analysis.bos, analysis.eos) == found
-    assert analysis.kl == pytest.approx(usual.kl, abs=1e-4)
+    assert analysis.prediction.kl == pytest.approx(usual.prediction.kl, abs=1e-4)
     np.testing.assert_allclose(analysis.attention.alpha, usual.attention.alpha, atol=1e-5)
     np.testing.assert_allclose(analysis.kernels.head, usual.kernels.head, atol=1e-5)
     assert bool(analysis.notes) == (bos == "auto")
@@ -114,9 +115,9 @@ def test_bos_may_have_any_id_and_be_followed_by_eos(monkeypatch, order, bos, fou
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"process": [0.7, -0.5], "bos": 10}, "bos"),
-        ({"process": [0.7, 0.5, 0.3]}, "has 10 tokens, but the process needs 28 with BOS, 27 without"),
-        ({"process": [0.7], "alphabet": ["A", "B", "C"]}, "must be ids"),
+        ({"source": [0.7, -0.5], "bos": 10}, "bos"),
+        ({"source": [0.7, 0.5, 0.3]}, "has 10 tokens, but the process needs 28 with BOS, 27 without"),
+        ({"source": [0.7], "alphabet": ["A", "B", "C"]}, "must be ids"),
     ],
 )
 def test_a_vocabulary_that_does_not_fit_is_named(options, cause):
@@ -135,7 +136,7 @@ def test_a_diverged_model_is_refused():
 
 @pytest.mark.parametrize(("zeta", "suffices", "h_min"), [([0.7, 0.7], True, 1), ([0.7, -0.5], False, 2)])
 def test_the_analysis_says_whether_the_shape_suffices(monkeypatch, zeta, suffices, h_min):
-    monkeypatch.setattr("empirical.measure._data._SEQUENCES", 64)
+    monkeypatch.setattr("empirical.measure._one_layer._SEQUENCES", 64)
     one_head = empirical.compile_cover(conic.solve([0.7, 0.7], first_lag=1), context=6)
     shape = empirical.analyze(one_head, zeta, sequences=16).to_json()["shape"]
     assert (shape["suffices"], shape["h_min"]) == (suffices, h_min)

@@ -28,7 +28,7 @@ TINY = empirical.Settings(width=12, context=5, steps=5)
 
 @pytest.fixture(autouse=True)
 def few_sequences(monkeypatch):
-    monkeypatch.setattr("empirical.measure._data._SEQUENCES", 256)
+    monkeypatch.setattr("empirical.measure._one_layer._SEQUENCES", 256)
 
 
 @pytest.mark.parametrize("source", SOURCES, ids=["walk", "mixture", "chain"])
@@ -55,7 +55,7 @@ def test_a_run_knows_its_process_again(tmp_path):
     (run,) = empirical.validate(process, TINY, heads=[1], seeds=1, out=tmp_path).runs
     analysis = empirical.analyze(tmp_path)
     assert analysis.process == process
-    assert analysis.kl == pytest.approx(run.kl)
+    assert analysis.prediction.kl == pytest.approx(run.kl)
 
 
 def test_a_rounded_process_comes_back_from_a_run_and_from_a_file(tmp_path):

@@ -1,6 +1,7 @@
 """Each measurement against its definition, written out with plain least squares, on a model with no symmetry."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,13 +9,17 @@ import torch
 
 from empirical import Transformer, measure
 from empirical._data.sampling import held_out
+from empirical._data.source import ProcessSource
 from empirical._model.activations import Edit
 from empirical._model.interface import OwnModel
 from empirical._model.transformer import Architecture, untrained
 from empirical._model.vocabulary import Vocabulary
 from empirical.measure._causal import _Writer, causal_test
+from empirical.measure._kernels import KernelTally
+from empirical.measure._measurement import run_tallies
+from empirical.measure._prediction import PredictionTally
+from empirical.measure._probes import ProbeTally, untrained_r2
 from empirical.measure._regression import Affine
-from empirical.measure._survey import survey, untrained_r2
 from empirical.measure._trial import Batch, Trial
 from spectral import FactoredProcess, mess3, sns, wiener_weights
 
@@ -40,7 +45,7 @@ MODEL = random_model()
 
 @pytest.fixture(autouse=True)
 def few_sequences(monkeypatch):
-    monkeypatch.setattr("empirical.measure._data._SEQUENCES", HALF)
+    monkeypatch.setattr("empirical.measure._one_layer._SEQUENCES", HALF)
 
 
 def close(measured, expected, atol=1e-4):
@@ -128,7 +133,7 @@ def test_belief_geometry():
     streams = [*(skip + head_outputs(MODEL)[:, head] for head in range(3)), middle, MODEL.resid_post(middle)]
     results = measure.belief_geometry(MODEL, PROCESS)
     assert [(result.source, result.target) for result in results][2:] == [
-        ("head 3", "constrained"),
+        ("L0H2", "constrained"),
         ("all heads", "constrained"),
         ("after the MLP", "Bayes"),
     ]
@@ -194,12 +199,20 @@ def test_the_token_shuffle_scores_all_factors_together():
     )
 
 
+def survey(trial):
+    prediction, probes, kernels = tallies = PredictionTally(trial), ProbeTally.of(trial), KernelTally(trial)
+    run_tallies(trial, tallies)
+    return SimpleNamespace(prediction=prediction.result(), probes=probes, kernels=kernels.result())
+
+
 @pytest.mark.parametrize("first", [0, 4], ids=["trained", "in context"])
 @pytest.mark.slow
 def test_the_survey_of_a_deep_model(first, monkeypatch):
     monkeypatch.setattr("empirical.measure._trial._BATCH_ENTRIES", 9000)  # Several batches, and the last one short.
     model = random_model(1, 2)
-    trial = Trial(OwnModel(model), PROCESS, Vocabulary(tuple(range(6)), 6, in_context=bool(first)), 9, 2 * HALF)
+    trial = Trial(
+        OwnModel(model), ProcessSource(PROCESS), Vocabulary(tuple(range(6)), 6, in_context=bool(first)), 9, 2 * HALF
+    )
     found, logits = survey(trial), model(TOKENS)
     seen = logits[..., :6] if first else logits
     by_position = kl(SEQUENCES.predictions, seen).mean(0)
@@ -250,7 +263,7 @@ def test_the_survey_of_a_deep_model(first, monkeypatch):
 
 
 def test_a_belief_is_written_along_the_streams_own_variation_and_the_control_is_as_long():
-    trial = Trial(OwnModel(MODEL), PROCESS, Vocabulary(tuple(range(6)), 6, in_context=True), 9, 8)
+    trial = Trial(OwnModel(MODEL), ProcessSource(PROCESS), Vocabulary(tuple(range(6)), 6, in_context=True), 9, 8)
     batch, generator = Batch(trial, range(4)), torch.Generator().manual_seed(0)
     stream, weights, root = (torch.randn(*s, generator=generator).double() for s in [(4, 9, 8), (8, 5), (8, 8)])
     probe = Affine(weights, torch.ones(5))

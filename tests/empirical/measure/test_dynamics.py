@@ -17,7 +17,7 @@ ZETA = [0.7, 0.4]
 
 @pytest.fixture(autouse=True)
 def few_sequences(monkeypatch):
-    monkeypatch.setattr("empirical.measure._data._SEQUENCES", 64)
+    monkeypatch.setattr("empirical.measure._one_layer._SEQUENCES", 64)
 
 
 def model_file(path, rays, kl=0.5):

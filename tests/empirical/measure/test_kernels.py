@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 import conic
 from empirical import Transformer, compile_cover, measure
 from empirical._model.transformer import Architecture, as_tensors, blank_weights, weight_name
-from empirical.measure._shares import collaboration, effective_heads, polysemy
+from empirical.measure._coupling import collaboration, effective_heads, polysemy
 from spectral import FactoredProcess, even_ones, mess3
 
 ZETA = -0.5
@@ -93,8 +93,8 @@ def test_the_plot_and_the_json_hold_the_kernels(monkeypatch):
     kernels = measure.lag_kernels(two_layers([1, 1, 1, 1]), [ZETA])
     drawn = {line.get_label(): line.get_ydata() for line in kernels.plot(Figure().subplots()).lines}
     for label, kernel in {
-        "layer 1": kernels.stream[0],
-        "layer 2": kernels.stream[1],
+        "layer 0": kernels.stream[0],
+        "layer 1": kernels.stream[1],
         "theory": kernels.theory,
         "best linear (Wiener)": kernels.wiener,
         "Bayes belief": kernels.belief,

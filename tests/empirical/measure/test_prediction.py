@@ -9,15 +9,15 @@ from empirical._model.interface import OwnModel
 from empirical._model.transformer import Architecture, Transformer, untrained
 from empirical._model.vocabulary import Vocabulary, find_vocabulary
 from empirical._training.scoring import held_out_kl
-from empirical.measure._prediction import measure_prediction, predicted_by_factor, untrained_positions
-from empirical.measure._survey import survey
+from empirical.measure._measurement import run_tallies
+from empirical.measure._prediction import PredictionTally, measure_prediction, predicted_by_factor, untrained_positions
 from empirical.measure._trial import Batch, Trial
 from spectral import FactoredProcess, InputError, mess3, no_consecutive_ones
 
 
 def trial_of(model, process, **choices):
     own = OwnModel(model)
-    return Trial.of(own, process, find_vocabulary(own, process.token_count), **choices)
+    return Trial.of(own, ProcessSource(process), find_vocabulary(own, process.token_count), **choices)
 
 
 @pytest.mark.parametrize("order", ["paper", "simplexity"])
@@ -115,13 +115,16 @@ def test_a_model_may_have_no_output_for_bos_but_needs_one_for_each_token():
 )
 def test_the_positions_sequences_and_lags_of_a_pretrained_model(available, context, expected):
     model, process = OwnModel(untrained(Architecture(9, available, 2, 1, 1, 0))), FactoredProcess([mess3(zeta=0.7)])
-    trial = Trial.of(model, process, Vocabulary((4, 5, 6), None, in_context=True), context)
+    trial = Trial.of(model, ProcessSource(process), Vocabulary((4, 5, 6), None, in_context=True), context)
     assert (trial.positions, trial.first_scored, trial.sequences, trial.lags) == expected
 
 
 def test_more_sequences_for_the_kl_continue_the_same_stream_and_the_unrelated_ones_are_none_of_them():
     model = untrained(Architecture(3, 30, 4, 1, 2, 0), init="default")
     trial = trial_of(model, FactoredProcess([mess3(zeta=0.1)]), sequences=200)
-    assert survey(trial, kl_sequences=250).prediction.kl == pytest.approx(measure_prediction(trial, 250).kl)
+    tally = PredictionTally(trial)
+    run_tallies(trial, [tally])
+    tally.extend(250)
+    assert tally.result().kl == pytest.approx(measure_prediction(trial, 250).kl)
     batch = Batch(trial, range(200))
     assert len(np.unique(np.vstack([batch.targets.words, batch.unrelated.words]), axis=0)) == 400

@@ -10,8 +10,9 @@ from scipy.signal import lfilter
 
 import conic
 import empirical
-from empirical.measure._probes import evenly_spaced
+from empirical._data.source import Oracle
 from empirical.measure._regression import Regression, ValidatedRegression
+from empirical.measure._results import evenly_spaced
 from empirical.measure._targets import Targets, lag_count
 from spectral import FactoredProcess, InputError, from_hmm, mess3, rrxor
 
@@ -96,7 +97,7 @@ def test_knowing_the_position_is_neither_beyond_the_tokens_nor_a_use_of_the_cont
     tokens = process.sample(100, 6)
     probes = empirical.probe(np.tile(np.eye(6), (100, 1, 1)), tokens, process)
     assert (probes.best_r2, probes.controls.tokens, probes.controls.shuffled) == pytest.approx((1, 1, 1))
-    targets = Targets(FactoredProcess([process]), tokens, has_bos=False)
+    targets = Targets(Oracle(FactoredProcess([process])), tokens, has_bos=False)
     torch.testing.assert_close(targets.context_free.expand(100, -1, -1), targets.next_token)
 
 
@@ -174,20 +175,20 @@ def test_many_rare_tokens_do_not_upset_the_tokens_control():
 
 def test_running_means_span_a_slow_decay_that_eq_3_lacks():
     process = FactoredProcess([mess3(zeta=0.5)])
-    targets = Targets(process, process.sample(20, 300), has_bos=False)
+    targets = Targets(Oracle(process), process.sample(20, 300), has_bos=False)
     slow = lfilter([1], [1, -0.985], np.eye(3)[targets.words] - 1 / 3, axis=1)
     assert least_squares_r2(targets.linear_features(4).numpy(), slow) > 0.9999
 
 
 def test_the_codes_of_scored_positions_still_reach_back_before_them():
-    targets = Targets(FactoredProcess([rrxor()]), np.array([[1, 0, 1]]), has_bos=True, first_scored=1)
+    targets = Targets(Oracle(FactoredProcess([rrxor()])), np.array([[1, 0, 1]]), has_bos=True, first_scored=1)
     one, zero, none = [-0.5, 0.5], [0.5, -0.5], [0, 0]
     np.testing.assert_allclose(targets.lagged_codes(2)[0], [one + none, zero + one, one + zero])
     np.testing.assert_allclose(targets.bayes[0], rrxor().numeric().beliefs([1, 0, 1])[1:])
 
 
 def test_the_limits_on_lags_and_layers():
-    assert [lag_count(PROCESS, 1000, samples) for samples in (10, 10_000, 10**9)] == [16, 40, 204]
+    assert [lag_count(Oracle(PROCESS), 1000, samples) for samples in (10, 10_000, 10**9)] == [16, 40, 204]
     assert [evenly_spaced(3, 4), evenly_spaced(6, 4), evenly_spaced(30, 1)] == [[0, 1, 2], [0, 2, 3, 5], [29]]
 
 
@@ -195,7 +196,7 @@ def test_a_model_acts_on_a_written_belief_unless_it_does_not_read_it():
     model = empirical.compile_cover(conic.solve([0.7], first_lag=1), context=5)
     analysis = empirical.analyze(model, [0.7], sequences=1024)
     causal = analysis.causal
-    assert causal.written[0] == pytest.approx(analysis.kl, rel=0.3)
+    assert causal.written[0] == pytest.approx(analysis.prediction.kl, rel=0.3)
     assert causal.unchanged == pytest.approx(2 * analysis.prediction.context_free_kl, rel=0.2)
     assert 1.5 * causal.unchanged > causal.random[0] > causal.unchanged > 10 * causal.written[0]
 
@@ -203,4 +204,4 @@ def test_a_model_acts_on_a_written_belief_unless_it_does_not_read_it():
     analysis = empirical.analyze(deaf, [0.7], sequences=1024)
     assert analysis.probes.best_r2 > 0.9
     assert analysis.causal.written[0] == analysis.causal.unchanged
-    assert analysis.kl == pytest.approx(analysis.prediction.context_free_kl)
+    assert analysis.prediction.kl == pytest.approx(analysis.prediction.context_free_kl)

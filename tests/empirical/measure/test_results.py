@@ -1,47 +1,20 @@
 """Every result that the public functions return works in a notebook."""
 
 import dataclasses
-import inspect
 import json
 import re
-import typing
 
 import pytest
 from matplotlib.figure import Figure
 
 import conic
 import empirical
-from empirical import measure
-from empirical._analysis.results import Checkpoint
+from empirical import Analysis, measure
+from empirical.measure._results import Plotted, PlottedByFactor, Result
 from spectral import FactoredProcess, Process, mess3
 
 STORED = "tests/data/stored/format-1/run/models/model-h1-s0.safetensors"
-WITHOUT_FIGURE = {"Checkpoint", "Controls", "Coupling", "FactorSubspaces", "ShapeVerdict"}
-
-
-def is_result(kind):
-    return inspect.isclass(kind) and kind.__module__.startswith(("empirical.measure", "empirical._analysis"))
-
-
-def kinds_in(hint):
-    """The result types in a type hint, and those in their fields."""
-    if is_result(hint):
-        yield hint
-    for part in inspect.get_annotations(hint).values() if is_result(hint) else typing.get_args(hint):
-        yield from kinds_in(part)
-
-
-def results_in(value):
-    if isinstance(value, list):
-        for item in value:
-            yield from results_in(item)
-    elif is_result(type(value)):
-        yield value
-        yield from results_in([getattr(value, field.name) for field in dataclasses.fields(value)])
-
-
-PUBLIC = [empirical.analyze, empirical.probe, *(getattr(measure, name) for name in measure.__all__)]
-KINDS = {kind for function in PUBLIC for kind in kinds_in(function.__annotations__["return"])}
+WITHOUT_FIGURE = {"Controls", "Coupling", "FactorSubspaces", "ShapeVerdict"}
 
 
 @pytest.fixture(scope="module")
@@ -49,22 +22,20 @@ def results(request):
     """One of each kind, for a process with a factor whose tokens say nothing, and a name that looks like HTML."""
     process = FactoredProcess([Process(mess3(zeta=0.7).matrices, name="<b>$x{$"), mess3(0.1, "1/3")])
     analysis = empirical.analyze(empirical.compile_cover(conic.solve([0.7, 0.4]), context=5), process, sequences=64)
-    analysis = dataclasses.replace(
-        analysis,
-        checkpoints=[
-            Checkpoint(step, "a.pt", analysis.prediction, analysis.probes, analysis.kernels) for step in (0, 5)
-        ],
-        dynamics=measure.training_dynamics([request.config.rootpath / STORED]),
-    )
-    return {type(result): result for result in results_in(analysis)}
+    parts = [*analysis.results.values(), analysis.probes.controls, analysis.geometry[0]]
+    dynamics = measure.training_dynamics([request.config.rootpath / STORED])
+    return {type(result): result for result in (analysis, dynamics, *parts)}
 
 
-@pytest.mark.parametrize("kind", sorted(KINDS, key=str), ids=lambda kind: kind.__name__)
+KINDS = [kind for parent in (Result, Plotted, PlottedByFactor) for kind in parent.__subclasses__()]
+
+
+@pytest.mark.parametrize("kind", [k for k in KINDS if dataclasses.is_dataclass(k)], ids=lambda kind: kind.__name__)
 def test_a_result_has_json_a_short_display_and_its_figure(results, kind):
     result = results[kind]
     assert json.loads(json.dumps(result.to_json(), allow_nan=False)) == result.to_json()
     for shown in (repr(result), re.sub("<.*?>", " ", result._repr_html_())):
-        assert 3 < len(shown.split()) < 250
+        assert 3 < len(shown.split()) < (400 if kind is Analysis else 250)
         assert not re.search(r"array\(|\bnan\b|\bNone\b", shown)
     assert "<b>$x" not in result._repr_html_()
     assert hasattr(result, "plot") == (kind.__name__ not in WITHOUT_FIGURE)

@@ -13,7 +13,6 @@ from empirical._command import analyze as _analyze_cli
 from empirical._command import validate as _validate_cli
 from empirical._experiment.studies import study_plan
 from empirical._experiment.sweeps import Sweep
-from empirical._report.document import Document, Section, Table, write_document
 from empirical._report.sweep_sections import sweep_document
 from spectral import FactoredProcess, Process, mess3
 from spectral._support import leaves
@@ -23,7 +22,7 @@ TINY = empirical.Settings(width=12, context=6, steps=20)
 
 @pytest.fixture(autouse=True)
 def few_sequences(monkeypatch):
-    monkeypatch.setattr("empirical.measure._data._SEQUENCES", 128)
+    monkeypatch.setattr("empirical.measure._one_layer._SEQUENCES", 128)
     monkeypatch.setattr("empirical.measure._trial.SEQUENCES", 256)
 
 
@@ -80,9 +79,6 @@ def test_a_warning_comes_first_and_a_users_text_stays_text(tmp_path):
     page = empirical.write_report(analysis, tmp_path).read_text(encoding="utf-8")
     assert page.index("predicts the stated process badly") < page.index("routed sum")
     assert "<script>" not in page
-
-    write_document(Document("", [], [Section("", [Table("t", "", ["a", "b"], [["=1+1", -0.5]])])], {}), tmp_path)
-    assert (tmp_path / "tables" / "t.csv").read_text().splitlines()[1] == "'=1+1,-0.5"
 
 
 def test_a_doubt_about_rounding_reaches_the_result_and_the_page(tmp_path):

@@ -7,9 +7,8 @@ from dataclasses import replace
 import pytest
 
 import empirical
-from empirical._analysis.findings import full_display
 from empirical._report.sweep_sections import sweep_document
-from spectral._support import PAPER, page_html
+from spectral._support import PAPER, blocks_text, page_html
 
 NUDGE = "nudges each head towards a lag of its own"
 
@@ -25,7 +24,7 @@ def validation(tmp_path_factory):
 def report(validation):
     """The document, and its page with blank pictures."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("empirical.measure._data._SEQUENCES", 128)
+        patch.setattr("empirical.measure._one_layer._SEQUENCES", 128)
         patch.setattr("empirical.measure._trial.SEQUENCES", 256)
         made, _ = sweep_document([validation])
         return made, page_html(made, defaultdict(bytes), "")
@@ -38,9 +37,7 @@ def test_each_figure_says_what_to_look_for_and_whose_figure_it_cites(report):
     assert re.findall(r"(?:Figures?|Table|Appendix) [\dA-Z]+\b", uncited) == []
 
 
-@pytest.mark.parametrize(
-    "definition", ["routed sum should: it adds", "Polysemy runs from", "Collaboration runs from", "probe is a linear"]
-)
+@pytest.mark.parametrize("definition", ["routed sum should: it adds", "Polysemy runs from", "Collaboration runs from"])
 def test_a_term_is_defined_where_it_first_appears(report, definition):
     page = report[1].lower()
     term = re.split(" should| runs| is", definition)[0].lower()
@@ -53,5 +50,5 @@ def test_the_nudge_stands_beside_every_division_of_work_unless_there_was_none(re
     warned = [s for s in report[0].details if any(isinstance(part, str) and NUDGE in part for part in s.blocks)]
     assert by_head <= {part.name for section in warned for part in section.blocks if not isinstance(part, str)}
     analysis = empirical.analyze(validation.runs[-1].path, sequences=64)
-    assert NUDGE in str(full_display(analysis))
-    assert NUDGE not in str(full_display(replace(analysis, settings=empirical.Settings(preset="paper"))))
+    assert NUDGE in blocks_text(analysis._document().details)
+    assert NUDGE not in blocks_text(replace(analysis, settings=empirical.Settings(preset="paper"))._document().details)

@@ -7,17 +7,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from empirical._analysis.rivals import has_memory, nearest_mess3, refit
 from empirical._checkpoints.lens_layouts import with_heads
-from empirical._checkpoints.opened import Assumption
+from empirical._checkpoints.opening import Assumption
 from empirical._configuration.settings import Settings
 from empirical._experiment.verdict import CONVERGED_KL, converged
 from empirical._model.interface import OwnModel
 from empirical._model.transformer import ACTIVATIONS, Transformer
 from empirical._model.vocabulary import find_vocabulary
-from empirical.measure._prediction import ModelLoss, measure_prediction, predicted_by_factor
-from empirical.measure._trial import Batch, Trial
-from spectral import FactoredProcess, InputError, predictor_losses
+from empirical.measure._measurement import Measurement, Subject, oracle
+from empirical.measure._prediction import PREDICTION, ModelLoss, measure_prediction, predicted_by_factor
+from empirical.measure._rivals import has_memory, nearest_mess3, refit
+from empirical.measure._trial import Batch, Trial, source_of
+from spectral import InputError, predictor_losses
+from spectral._shared import TokenOrder
 from spectral._support import Note, warning
 
 _SEQUENCES = 256
@@ -35,23 +37,6 @@ _LEAD = "The model predicts the stated process badly (KL {kl:.1e}), so the measu
 class _Explanation(NamedTuple):
     kl: float
     cause: str
-
-
-def untrained_warning(trial: Trial, prediction: ModelLoss) -> list[Note]:
-    """Return a warning if some positions look untrained, and otherwise none."""
-    positions = prediction.untrained_positions
-    if not positions:
-        return []
-    subject = "Position {first} (counted from 0) looks untrained: its KL is"
-    if len(positions) > 1:
-        subject = "{count} positions from {first} on (counted from 0) look untrained: their KL is"
-    cause = "have been trained to predict EOS" if trial.vocabulary.eos is not None else "have had no target"
-    wording = (
-        subject + " {kl:.1e}, and that of the others {others:.1e}. The end of the context may {cause}. The probes and "
-        "kernels use all positions; --context {first} keeps to the trained ones."
-    )
-    kls = {"kl": float(prediction.by_position[positions].mean()), "others": prediction.trained_kl}
-    return [warning("untrained-positions", wording, first=positions[0], count=len(positions), cause=cause, **kls)]
 
 
 def diagnose(trial: Trial, prediction: ModelLoss, assumed: Collection[Assumption]) -> list[Note]:
@@ -86,7 +71,7 @@ def _baseline(trial: Trial, prediction: ModelLoss) -> tuple[str, float]:
     """Return a loss that a trained model should come near, with the words that lead up to it."""
     length = min(prediction.untrained_positions, default=len(prediction.by_position)) - trial.has_bos
     try:
-        return "The best linear predictor has", predictor_losses(trial.process, length + 1).best_linear_kl
+        return "The best linear predictor has", predictor_losses(trial.oracle.process, length + 1).best_linear_kl
     except InputError:  # Too many tokens and lags.
         return "Ignoring the context costs", prediction.context_free_kl
 
@@ -105,14 +90,14 @@ def _alternatives(trial: Trial, assumed: Collection[Assumption], is_poor: bool) 
     for other, cause in _other_activations(trial) if "activation" in assumed else ():
         yield other, cause
         for with_order, order_cause in reordered if is_poor else ():
-            yield replace(other, process=with_order.process), f"{order_cause} with {cause}"
+            yield replace(other, source=with_order.source), f"{order_cause} with {cause}"
     if not is_poor:
         return
     if "BOS" in assumed:
         for other, cause in _other_bos(trial):
             yield other, cause
             for with_order, order_cause in reordered:
-                yield replace(other, process=with_order.process), f"{order_cause} with {cause}"
+                yield replace(other, source=with_order.source), f"{order_cause} with {cause}"
     if "process" in assumed and trial.positions > (usual := Settings().context):
         yield replace(trial, positions=usual), f"untrained late positions (try --context {usual})"
     if isinstance(trial.model, OwnModel):
@@ -121,11 +106,10 @@ def _alternatives(trial: Trial, assumed: Collection[Assumption], is_poor: bool) 
 
 
 def _other_token_order(trial: Trial) -> Iterator[tuple[Trial, str]]:
-    if len(trial.process.factors) > 1:
-        other = FactoredProcess(
-            trial.process.factors, "simplexity" if trial.process.token_order == "paper" else "paper"
-        )
-        yield replace(trial, process=other), f"the token order (try --token-order {other.token_order})"
+    if len(trial.oracle.factors) > 1:
+        order: TokenOrder = "simplexity" if trial.oracle.process.token_order == "paper" else "paper"
+        other = source_of(trial.oracle.factors, order)
+        yield replace(trial, source=other), f"the token order (try --token-order {order})"
 
 
 def _other_activations(trial: Trial) -> Iterator[tuple[Trial, str]]:
@@ -137,7 +121,7 @@ def _other_activations(trial: Trial) -> Iterator[tuple[Trial, str]]:
 
 
 def _other_bos(trial: Trial) -> Iterator[tuple[Trial, str]]:
-    size, tokens = trial.model.architecture.vocabulary, trial.process.token_count
+    size, tokens = trial.model.vocabulary, trial.source.token_count
     choices: dict[int, list[int | str]] = {tokens + 1: [tokens, 0, "none"], tokens + 2: [tokens, 0, size - 1]}
     vocabularies = {f"--bos {bos}": find_vocabulary(trial.model, tokens, bos) for bos in choices.get(size, [])}
     if size == tokens + 2:  # BOS and EOS may come first.
@@ -164,13 +148,13 @@ def _other_models(model: Transformer, assumed: Collection[Assumption]) -> Iterat
 def _other_process(trial: Trial, stated_kl: float, context_free_kl: float) -> _Explanation:
     """Return the nearest Mess3 factors if they explain the model, and otherwise a free fit of the stated factors."""
     batch = Batch(replace(trial, positions=min(trial.positions, _FITTED_POSITIONS)), range(_SEQUENCES))
-    predicted = [own.numpy() for own in predicted_by_factor(trial, trial.model.run(batch.tokens).logits)]
-    by_factor = list(zip(trial.process.factors, batch.targets.subwords, predicted, strict=True))
+    predicted = [own.numpy() for own in predicted_by_factor(trial, batch.logits)]
+    by_factor = list(zip(trial.oracle.factors, batch.targets.subwords, predicted, strict=True))
     if not any(map(has_memory, predicted)):
         return _Explanation(math.inf, "")
-    if all(factor.token_count == 3 for factor in trial.process.factors):
+    if all(factor.token_count == 3 for factor in trial.oracle.factors):
         found = [nearest_mess3(words, own) for _, words, own in by_factor]
-        kl = _quick_kl(replace(trial, process=FactoredProcess(found, trial.process.token_order)))
+        kl = _quick_kl(replace(trial, source=source_of(found, trial.oracle.process.token_order)))
         if _GAIN * kl <= stated_kl:
             names = " ".join(f'"{factor.name}"' for factor in found)
             return _Explanation(kl, f"another process (try --process {names})")
@@ -181,3 +165,12 @@ def _other_process(trial: Trial, stated_kl: float, context_free_kl: float) -> _E
     by_factors = sum(measure_prediction(trial, _SEQUENCES).factor_kl)  # The rest, such as probability on BOS, stays.
     cause = "a process with as many states and other probabilities, or too little training"
     return _Explanation(float(stated_kl - (1 - left) * min(by_factors, stated_kl)), cause)
+
+
+def _take(subject: Subject) -> list[Note]:
+    warnings = diagnose(subject.trial, subject.found[PREDICTION], subject.opened.assumed)
+    subject.found.warnings[:0] = warnings
+    return warnings
+
+
+DIAGNOSIS = Measurement("diagnosis", [oracle], _take, keys={})

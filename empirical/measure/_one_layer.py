@@ -1,6 +1,6 @@
 """What the paper's one-layer measurements share: a checked model, its sequences, and its centred values."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -8,14 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from empirical._model.activations import Activations
+from empirical._data.source import Oracle, ProcessSource
 from empirical._model.first_layer import FirstLayer
 from empirical._model.interface import OwnModel
 from empirical._model.transformer import Transformer
-from empirical._model.vocabulary import find_vocabulary
+from empirical._model.vocabulary import find_vocabulary, in_usual_order
 from empirical.measure._trial import Batch, Trial
-from spectral import FactoredProcess, InputError
-from spectral._input import ProcessLike, read_factors
+from spectral import InputError, ProcessLike
+from spectral._shared import read_factors
 
 _SEQUENCES = 2048
 _MAX_ENTRIES = 2**25
@@ -44,15 +44,15 @@ class OneLayer:
         """Check the model against the process, and choose a sample whose activations fit in memory."""
         if not isinstance(model, Transformer):
             raise InputError(f"this measurement needs an empirical.Transformer, not a {type(model).__name__}")
-        own, factored, sizes = OwnModel(model), read_factors(process), model.architecture
+        own, source, sizes = OwnModel(model), ProcessSource(read_factors(process)), model.architecture
         widest = max(sizes.heads * sizes.context, sizes.heads * sizes.width, sizes.mlp_width, sizes.vocabulary)
         half = max(64, min(_SEQUENCES, _MAX_ENTRIES // (sizes.context * widest)))
-        vocabulary = find_vocabulary(own, factored.token_count)
-        return cls(own.transformer, Trial(own, factored, vocabulary, Trial.require_lags(sizes.context), 2 * half))
+        vocabulary = find_vocabulary(own, source.token_count)
+        return cls(own.transformer, Trial(own, source, vocabulary, Trial.require_lags(sizes.context), 2 * half))
 
     @property
-    def process(self) -> FactoredProcess:
-        return self.trial.process
+    def oracle(self) -> Oracle:
+        return self.trial.oracle
 
     @property
     def first(self) -> int:
@@ -74,9 +74,10 @@ class OneLayer:
         """The quick way to the model's attention pattern, and to the stream after it."""
         return FirstLayer(self.model)
 
-    def run(self, batch: Batch) -> Activations:
-        """Return the model's activations on a batch."""
-        return self.trial.model.run(batch.tokens)
+    @cached_property
+    def disturbed(self) -> Batch:
+        """Half the usual sequences, for interventions that run each many times."""
+        return Batch(self.trial, range(len(self.trial.fitting) // 2))
 
     def centred_values(self, tokens: Tensor, maps: Tensor | None = None) -> Tensor:
         """Return each value less its mean over tokens at that position: (batch, head, source, head width).
@@ -84,15 +85,24 @@ class OneLayer:
         The values are looked up in a table with a row for each token and position. BOS has 0. With `maps`, of shape
         (head, head width, outputs), each head's values are first multiplied by its own.
         """
-        count, positions = self.process.token_count, tokens.shape[1]
-        subtokens = self.process.split(range(count))
-        chances = np.prod([f.numeric().marginal[z] for f, z in zip(self.process.factors, subtokens, strict=True)], 0)
+        process, positions = self.oracle.process, tokens.shape[1]
+        count = process.token_count
+        subtokens = process.split(range(count))
+        chances = np.prod([f.numeric().marginal[z] for f, z in zip(process.factors, subtokens, strict=True)], 0)
         table = self.model.values(torch.arange(count)[:, None].expand(-1, positions))
         table = table - torch.tensordot(torch.from_numpy(chances).float(), table, 1)
         if maps is not None:
             table = table.to(maps) @ maps
         with_bos = torch.cat([table, torch.zeros_like(table[:1])])
         return with_bos[tokens, :, torch.arange(positions)].transpose(1, 2)
+
+
+def as_measured(trial: Trial) -> Transformer:
+    """Return a trial's model on its first positions only, with the process's tokens as its first ids."""
+    assert isinstance(trial.model, OwnModel)
+    model = in_usual_order(trial.model.transformer, trial.vocabulary)
+    weights = dict(model.weights) | {"W_pos": model.weights["W_pos"][: trial.positions].detach()}
+    return Transformer(replace(model.architecture, context=trial.positions), weights)
 
 
 def centred(values: Tensor) -> Tensor:

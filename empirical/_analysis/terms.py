@@ -1,9 +1,8 @@
 """The terms that a page uses throughout. It opens offline, so it cannot link to the manual for them."""
 
-from empirical._report.document import Section
-from spectral._support import PAPER
+from spectral._support import PAPER, Section, Terms
 
-TERMS = {
+_MEANINGS = {
     "The paper": f'"{PAPER}". It gives the theory that is tested here.',
     "Process": "What makes the data. It moves between hidden states and emits a token at each step. Models see only "
     "the tokens. Mess3 is a process with three states and three tokens. A token names the state with chance q.",
@@ -23,11 +22,9 @@ TERMS = {
     "Lag-only model": "One whose attention sees positions and not tokens, as the theory assumes. A full model has "
     "ordinary attention and an MLP.",
     "Stream": "The transformer's residual stream. The skip connection is its direct path from the current token.",
+    "L1H5": "Head 5 of layer 1. Layers, heads and positions count from 0.",
     "BOS": "The special token that begins a sequence.",
     "R\u00b2": "The share of the variance that a fit explains: 1 is perfect, and 0 is no better than a constant.",
 }
 
-
-def terms_section() -> Section:
-    """Return the list of terms."""
-    return Section("Terms", [], terms=TERMS)
+TERMS = Section("Terms", [Terms(_MEANINGS)], folded=True)

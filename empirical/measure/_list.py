@@ -1,0 +1,42 @@
+"""The measurements of an analysis, in the order in which they are taken and reported."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from empirical.measure._ablation import ABLATION
+from empirical.measure._attention import ATTENTION, CONTROL
+from empirical.measure._causal import CAUSAL
+from empirical.measure._coupling import COUPLING
+from empirical.measure._diagnosis import DIAGNOSIS
+from empirical.measure._dynamics import DYNAMICS
+from empirical.measure._evidence import EVIDENCE
+from empirical.measure._geometry import GEOMETRY
+from empirical.measure._kernels import KERNELS
+from empirical.measure._measurement import Measurement
+from empirical.measure._ov import OV
+from empirical.measure._patterns import RAW
+from empirical.measure._prediction import PREDICTION
+from empirical.measure._probes import PROBES
+from empirical.measure._qk import QK
+from empirical.measure._shape import SHAPE
+from empirical.measure._subspaces import SUBSPACES
+
+MEASUREMENTS: Sequence[Measurement[Any]] = (
+    PREDICTION,
+    DIAGNOSIS,
+    PROBES,
+    EVIDENCE,
+    CAUSAL,
+    KERNELS,
+    SHAPE,
+    ATTENTION,
+    CONTROL,
+    RAW,
+    COUPLING,
+    SUBSPACES,
+    OV,
+    QK,
+    ABLATION,
+    GEOMETRY,
+    DYNAMICS,
+)
