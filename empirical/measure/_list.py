@@ -5,6 +5,7 @@ from typing import Any
 
 from empirical.measure._ablation import ABLATION
 from empirical.measure._attention import ATTENTION, CONTROL
+from empirical.measure._belief_mse import BELIEF_MSE
 from empirical.measure._causal import CAUSAL
 from empirical.measure._coupling import COUPLING
 from empirical.measure._diagnosis import DIAGNOSIS
@@ -25,6 +26,7 @@ MEASUREMENTS: Sequence[Measurement[Any]] = (
     PREDICTION,
     DIAGNOSIS,
     PROBES,
+    BELIEF_MSE,
     EVIDENCE,
     CAUSAL,
     KERNELS,

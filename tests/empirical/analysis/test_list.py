@@ -46,3 +46,9 @@ def test_the_report_replaces_no_other_file(refusal, tmp_path, name):
     theirs.write_text("theirs")
     assert "left as it is" in refusal(main, "model.pt", "--zeta", 0.7, "--out", tmp_path)
     assert theirs.read_text() == "theirs"
+
+
+def test_the_mean_squared_error_is_that_of_what_each_probe_reads():
+    analysis = empirical.analyze(DEEP, [0.7], sequences=64)  # So few that every scored point is kept.
+    misses = analysis.probes.recovered[:-1] - analysis.probes.truth
+    assert analysis.to_json()["probes"]["belief_mse"] == pytest.approx((misses**2).mean((1, 2)))
