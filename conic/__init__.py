@@ -7,16 +7,16 @@
 """
 
 import spectral._startup  # noqa: F401  (first, for a quiet Ctrl-C while the rest loads)
-from conic._certificate.checking import verify
+from conic._certificate import verify
 from conic._cover.cover import Cover
 from conic._cover.solve import solve
 from conic._data.count import from_data
 from conic._data.result import DataCount
-from conic._depth import Construction, Depth, depth
-from conic._paper.formats import paper_table
+from conic._depth.construction import Construction
+from conic._depth.result import Depth, depth
+from conic._paper import paper_table
 from conic._regions.result import Regions, regions
-from conic._tradeoff.curve import tradeoff
-from conic._tradeoff.result import Tradeoff
+from conic._tradeoff.result import Tradeoff, tradeoff
 from conic._verify import Verification
 
 __all__ = [

@@ -1,28 +1,51 @@
-"""The task of --zeta and --process: count the heads, and on request estimate what fewer of them cost."""
+"""The tasks of --zeta and --process: count the heads, in numbers or in symbols, and estimate what fewer cost."""
 
 import argparse
-import json
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from conic._command.depth import bounds_beside, is_certified, require_lag_1
-from conic._command.printing import print_answer
+from conic._command.printing import print_result
 from conic._cover.cover import Cover
+from conic._cover.estimate import noise_level, read_sample_size
 from conic._cover.solve import solve
-from conic._depth import Depth, read_layers
-from conic._output.account import Account
-from conic._output.cover_text import cover_account
-from conic._output.depth_text import depth_account
-from conic._output.tradeoff import tradeoff_account
+from conic._depth.result import Depth, find_depth
+from conic._depth.shapes import read_layers
+from conic._depth.verdicts import Judge
 from conic._problem.lags import Lags
-from conic._problem.noise import noise_level, read_sample_size
-from conic._problem.question import refuse_symbols
-from conic._tradeoff.curve import tradeoff
-from conic._tradeoff.result import Tradeoff
+from conic._problem.spectrum import refuse_symbols
+from conic._regions.result import regions_of, require_drawable
+from conic._regions.spectrum import read_symbolic
+from conic._tradeoff.result import Tradeoff, tradeoff
 from spectral import InputError, Process
-from spectral._input import read_factors, spectrum_argument
-from spectral._support import figure_path, output_path, save_figure
+from spectral._shared import read_factors, read_integer, spectrum_argument
+from spectral._support import Document, Table, figure_path, output_path, save_figure
+
+
+@dataclass(frozen=True)
+class _Answer:
+    """H_min, with the bounds for several layers and the trade-off curve if they were asked for."""
+
+    cover: Cover
+    bounds: Depth | None
+    curve: Tradeoff | None
+
+    def to_json(self) -> dict[str, Any]:
+        depth = {"depth": self.bounds.to_json()} if self.bounds else {}
+        return self.cover.to_json() | depth | (self.curve.to_json() if self.curve else {})
+
+    def table(self) -> Table:
+        asked = self.curve or self.bounds
+        assert asked is not None
+        return asked.table()
+
+    def _document(self) -> Document:
+        """Return what was asked for, and then H_min, unless fewer heads matter. Only one of them gives its reason."""
+        asked, *others = [result._document() for result in (self.curve, self.bounds, self.cover) if result]
+        brief = [replace(other, reason=[], details=[*other.reason, *other.details]) for other in others]
+        if brief and self.cover._opens_with_estimate:
+            return sum([asked, *brief[:-1]], start=brief[-1])
+        return sum(brief, start=asked)
 
 
 def count_heads(args: argparse.Namespace) -> int:
@@ -33,26 +56,41 @@ def count_heads(args: argparse.Namespace) -> int:
     refuse_symbols(spectrum)
     options = _given_options(args, "first_lag", "max_lag", "target")
     layers = None if args.layers is None else read_layers(args.layers)
-    if layers:
-        options["first_lag"] = require_lag_1(args.first_lag)
+    if layers and read_integer(options.setdefault("first_lag", 1), "first lag", 0, 1) == 0:
+        raise InputError("--layers counts from lag 1, since the skip connection carries lag 0; drop --first-lag 0")
 
-    curve = None
-    if args.tradeoff or args.token_attention or args.tolerance is not None:
-        curve = _estimate_tradeoff(spectrum, args, sample_size)
-        # A trade-off has default lags of its own, and the count beside it must be for the same ones.
-        options |= {"first_lag": curve.first_lag, "max_lag": curve.max_lag}
+    wants_curve = args.tradeoff or args.token_attention or args.tolerance is not None
+    curve = _estimate_tradeoff(spectrum, args, sample_size) if wants_curve else None
     cover = solve(spectrum, certify=True if certificate else None, sample_size=sample_size, **options)
     cover = _with_estimate_as_asked(cover, curve, args)
-    bounds = bounds_beside(cover, layers) if layers else None
+    bounds = find_depth(Judge(cover._count, cover._early_proof), layers) if layers else None
 
     if certificate:
         (bounds or cover).save_certificate(certificate)
     if plot:
-        _save_plot(cover, bounds, curve, plot)
-    if args.format == "json":
-        print(_as_json(cover, bounds, curve))
+        save_figure((curve or bounds or cover)._figure(), plot)
+    print_result(args, _Answer(cover, bounds, curve))
+    return 0
+
+
+def count_in_symbols(args: argparse.Namespace) -> int:
+    """Print H_min for every value of the symbols, draw it if asked, and return the exit status."""
+    if args.target == "predictive":
+        raise InputError("--target predictive does not go with --regions: it needs numbers in place of symbols")
+    if args.tradeoff and args.plot is None:
+        raise InputError("with --regions, --tradeoff adds the cost of the last head to the figure; give --plot FILE")
+    _, plot = _output_paths(args)
+    given = spectrum_argument(args)
+    spectrum = read_symbolic(given if args.q is None else read_factors(given, args.q))
+    if plot:
+        require_drawable(spectrum)
+    result = regions_of(spectrum, Lags.read(0 if args.first_lag is None else args.first_lag, args.max_lag))
+    if plot:
+        save_figure(result._figure(with_cost=args.tradeoff), plot)
+    if args.format == "latex":
+        print(rf"\[ {result._equation()} \]")
     else:
-        print_answer(args.format, _accounts(cover, bounds, curve), curve or bounds)
+        print_result(args, result)
     return 0
 
 
@@ -97,32 +135,3 @@ def _with_estimate_as_asked(cover: Cover, curve: Tradeoff | None, args: argparse
     if curve and args.tolerance is not None:
         estimate = replace(estimate, given_tolerance=curve.tolerance)
     return replace(cover, _estimate=estimate)
-
-
-def _save_plot(cover: Cover, bounds: Depth | None, curve: Tradeoff | None, path: Path) -> None:
-    from conic._cover.figure import cover_figure  # Loads matplotlib.
-    from conic._output.depth_figure import depth_figure
-    from conic._tradeoff.figure import tradeoff_figure
-
-    if curve:
-        save_figure(tradeoff_figure(curve), path)
-    else:
-        save_figure(depth_figure(bounds) if bounds else cover_figure(cover), path)
-
-
-def _as_json(cover: Cover, bounds: Depth | None, curve: Tradeoff | None) -> str:
-    answer = cover.to_json()
-    if bounds:
-        answer["depth"] = bounds.to_json()
-    if curve:
-        answer |= curve.to_json()
-    return json.dumps(answer)
-
-
-def _accounts(cover: Cover, bounds: Depth | None, curve: Tradeoff | None) -> list[Account]:
-    """Return what was asked for, and then H_min. For a fit, the heads that matter come before any exact count."""
-    asked = [tradeoff_account(curve)] if curve else []
-    if bounds:
-        asked.append(depth_account(bounds, is_certified(bounds)))
-    one_layer = cover_account(cover, alone=not asked)
-    return [one_layer, *asked] if cover._estimate else [*asked, one_layer]

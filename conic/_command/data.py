@@ -2,8 +2,9 @@
 
 import argparse
 import json
+from types import SimpleNamespace
 
-from conic._command.printing import print_answer
+from conic._command.printing import print_result
 from conic._data.count import from_data
 from conic._output.data import data_account
 from spectral._support import figure_path, save_figure
@@ -21,5 +22,5 @@ def count_from_data(args: argparse.Namespace) -> int:
     if args.format == "json":
         print(json.dumps(count.to_json()))
     else:
-        print_answer(args.format, [data_account(count)], count)
+        print_result(args, SimpleNamespace(table=count.table, _document=lambda: data_account(count)))
     return 0

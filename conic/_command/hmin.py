@@ -1,20 +1,19 @@
 """The `conic-hmin` command: its flags, which of them go together, and the task that each one starts.
 
-A new flag needs a line in `_parser`, and one in `_GOES_WITH` unless every task takes it. A new task is a file beside
-this one, and a line in `_TASKS`.
+A new flag needs a line in `_parser`, and one in `_GOES_WITH` unless every task takes it. A new task is a function,
+and a line in `_TASKS`.
 """
 
 import argparse
 from collections.abc import Callable, Sequence
 from typing import get_args
 
-from conic._command.count import count_heads
+from conic._command.count import count_heads, count_in_symbols
 from conic._command.data import count_from_data
-from conic._command.regions import count_in_symbols
-from conic._command.table import print_tables
 from conic._command.verify import verify_certificate
+from conic._paper import paper_tables, written_as
 from spectral import InputError
-from spectral._input import add_counts_argument, add_spectrum_arguments
+from spectral._shared import add_counts_argument, add_spectrum_arguments
 from spectral._support import TABLE_FORMATS, Parser, run
 from spectral._tokens import Split
 
@@ -41,12 +40,18 @@ _EXAMPLES = """\
 
 exit status: 0 for an answer, 1 for a certificate that fails, 2 for bad input"""
 
+
+def _print_tables(args: argparse.Namespace) -> int:
+    print(written_as(paper_tables(), args.format, args.explain))
+    return 0
+
+
 _TASKS: dict[str, Callable[[argparse.Namespace], int]] = {
     "--regions": count_in_symbols,
     "--zeta": count_heads,
     "--process": count_heads,
     "--data": count_from_data,
-    "--table": print_tables,
+    "--table": _print_tables,
     "--verify": verify_certificate,
 }
 """The first of these flags that was given picks the task, which returns the exit status."""
@@ -128,7 +133,11 @@ def _parser() -> Parser:
     )
 
     loss = parser.add_argument_group("what fewer heads cost")
-    loss.add_argument("--tradeoff", action="store_true", help="estimate the loss of each number of heads, from lag 1")
+    loss.add_argument(
+        "--tradeoff",
+        action="store_true",
+        help="add the estimated loss of each number of heads, on lags 1..8 by default",
+    )
     loss.add_argument("--token-attention", action="store_true", help="also for attention that depends on the tokens")
     loss.add_argument(
         "--tolerance",
@@ -141,13 +150,16 @@ def _parser() -> Parser:
 
     output = parser.add_argument_group("output")
     output.add_argument("--json", action="store_true", help="print one JSON object")
-    output.add_argument("--certificate", metavar="FILE", help="write a proof of the count, for --verify")
+    output.add_argument(
+        "--certificate", metavar="FILE", help="write a proof of the count, for --verify (processes: up to 16 modes)"
+    )
     output.add_argument("--plot", metavar="FILE", help="draw the answer (.png, .pdf or .svg)")
     output.add_argument(
         "--format",
         choices=[*TABLE_FORMATS, "json"],
         help="print only the table of --tradeoff, --layers, --data, --regions or --table, in this format",
     )
+    parser.add_explain()
     return parser
 
 

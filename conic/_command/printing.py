@@ -1,21 +1,31 @@
-"""An answer as text for a person, or its table for a spreadsheet, a page or a paper."""
+"""A result as text for a person, as JSON, or as its table for a spreadsheet, a page or a paper."""
 
+import argparse
+import json
 import sys
-from typing import Protocol
+from typing import Any, Protocol
 
-from conic._output.account import Account, accounts_text
-from spectral._support import TABLE_FORMATS, Table, blocks_text
+from spectral._support import TABLE_FORMATS, Document, Table, blocks_text
 
 
-class HasTable(Protocol):
+class Result(Protocol):
+    def to_json(self) -> dict[str, Any]: ...
+
     def table(self) -> Table: ...
 
+    def _document(self) -> Document: ...
 
-def print_answer(format_name: str, accounts: list[Account], result: HasTable | None) -> None:
-    """Print the accounts as text, or else the result's table alone, with the caveats on standard error."""
-    if format_name == "text" or result is None:
-        print(accounts_text(*accounts))
+
+def print_result(args: argparse.Namespace, result: Result) -> None:
+    """Print the result as --format and --explain ask. Beside a table alone, its doubts go to standard error."""
+    if args.format == "json":
+        print(json.dumps(result.to_json()))
         return
-    print(TABLE_FORMATS[format_name](result.table()))
-    if caveats := blocks_text(caveat for account in accounts for caveat in account.caveats):
-        print(caveats, file=sys.stderr)
+    document = result._document()
+    if args.format == "text":
+        more = "Add --explain for the details." if document.details and not args.explain else ""
+        print(blocks_text([*document.blocks(args.explain), more]))
+        return
+    print(TABLE_FORMATS[args.format](result.table()))
+    if doubts := blocks_text(document.doubts):
+        print(doubts, file=sys.stderr)

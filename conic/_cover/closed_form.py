@@ -12,7 +12,7 @@ import sympy as sp
 from sympy.polys.matrices import DomainMatrix
 
 from conic._problem.heads import Heads, sparse_inverse
-from conic._problem.question import Question
+from conic._solver.count import Count
 from spectral import InputError, LagCurve
 
 _MAX_DEGREE = 4
@@ -39,10 +39,10 @@ _Combination = dict[_Pattern, DomainMatrix]
 """A row for each pattern. The sequence is the sum of the rows, each times its pattern."""
 
 
-def attention_in_symbols(question: Question, heads: Heads, first_lag: int, rank: int, lag: sp.Expr) -> sp.Matrix:
+def attention_in_symbols(count: Count, heads: Heads, lag: sp.Expr) -> sp.Matrix:
     """Return the row A(k) for a symbolic lag. At each covered lag it is `heads.attention_after`."""
-    count = heads.rays.shape[0]
-    if heads.transfer is None or count == 0:
+    spectrum, first_lag, rank = count.spectrum, count.lags.first, count.rank
+    if heads.transfer is None or rank == 0:
         listed = heads.attention.to_Matrix()
         return sp.Matrix(1, listed.rows, lambda _, row: sp.KroneckerDelta(lag, first_lag + row)) * listed
 
@@ -53,15 +53,15 @@ def attention_in_symbols(question: Question, heads: Heads, first_lag: int, rank:
     def weights_of(points: _Combination) -> list[sp.Expr]:
         return _written({key: row.extract([0], pivots) * to_weights for key, row in points.items()}, rank, lag)
 
-    points = _points(question.parts)
-    if count == rank:
+    points = _points(spectrum.parts)
+    if count.pointed:
         return sp.Matrix([weights_of(points)])
     if heads.signed_transfer is not None:  # The rays sum to 0, and the lowest weight is raised to 0.
         signed = [*weights_of(points), sp.S.Zero]
         return sp.Matrix([[weight - sp.Min(*signed, evaluate=False) for weight in signed]])
 
     # Real eigenvalues: the last head has the weight rho^k at odd lags, and the others make up the rest.
-    radius = max(map(abs, question.curve.eigenvalues or ()))
+    radius = max(map(abs, spectrum.curve.eigenvalues or ()))
     for sign in (1, -1):
         _add(points, _Pattern(sp.Poly(_X - sign * radius, _X, domain=sp.QQ)), heads.rays[rank, :] * sp.QQ(-sign, 2))
     return sp.Matrix([[*weights_of(points), (radius**lag - (-radius) ** lag) / 2]])

@@ -1,37 +1,37 @@
 """The answer to a covering problem."""
 
-import copy
-import os
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 import sympy as sp
 
-from conic._certificate.checking import verify
-from conic._certificate.proof import Proof, prove
-from conic._cover.as_json import cover_json
+from conic._certificate import Certified, Proof, prove
 from conic._cover.closed_form import attention_in_symbols
 from conic._cover.estimate import Estimate
-from conic._cover.summary import overview
-from conic._problem.latex import heads_latex
-from conic._problem.question import Question
+from conic._cover.explanation import explanation
+from conic._cover.losses import Dependence, Predictors, assess_predictors
+from conic._cover.text import attention_table, eigenvalue_lines, how_decided, rays_table
+from conic._problem.heads import Heads, heads_latex
 from conic._solver.count import Count
+from conic._solver.modes import Mode, silent_modes
 from conic._verify import Verification
-from spectral import InputError, LagCurve
-from spectral._numbers import MAX_LAG, read_integer
-from spectral._support import Displayed, Note, given_or_new_axes, json_bytes, user_path, write_atomically
+from spectral import InputError, LagCurve, Process
+from spectral._shared import MAX_LAG, exact_rows, exact_text, read_integer
+from spectral._support import Block, Document, Note, counted, given_or_new_axes, warnings_among
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
-    from conic._solver.general.modes import Mode
-
-_LISTED_LAGS = 4
+_LATEX_LAGS = 4
+_JSON_LAGS = 10
+_MINOR_NOTES = {"beyond_mess3", "conditioning", "no_predictors"}
+"""The kinds of notes that cast no doubt on the count, and so stand among the details."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Cover(Displayed):
+class Cover(Certified):
     """The fewest rays whose cone holds a lag curve (Eq. 49). Made by `solve`.
 
     Each ray is what one head writes. The count is exact in any case. For a large process the proof, which holds the
@@ -63,13 +63,11 @@ class Cover(Displayed):
     decided_by: Literal["lp", "exact"]
     """Whether the linear program found the witness, or exact arithmetic did. Either way it is checked exactly."""
     notes: tuple[Note, ...]
-    """What was assumed in reading the input, and what would change the count. Each has a `severity`."""
-    reason: str
-    """Why the count holds, in words."""
-    _question: Question
-    _solution: Count
+    """What was assumed in reading the input, and what would change the count. Each has a `kind` and a `severity`."""
+    _count: Count
+    _dependences: list[Dependence]
     _early_proof: Proof | None = None
-    """The proof, if `solve` built it."""
+    """The proof, if `solve` built it. One that is built later is no part of the JSON, the text or the figure."""
     _estimate: Estimate | None = None
     """The heads that matter, for an inexact process or a given sample size."""
 
@@ -77,8 +75,8 @@ class Cover(Displayed):
     def h_tolerance(self) -> int | None:
         """The fewest heads whose estimated loss is below `tolerance`. It is the count to cite for a fitted process.
 
-        It is for lags 1 to `max_lag`, at most 32, and for lags 1 to 8 if all lags are covered. It is None for an exact
-        process with no `sample_size`, and past the limits of `tradeoff`.
+        It is for lags 1 to `max_lag`, at most 32, and for lags 1 to 8 if all lags are covered. It is there for any
+        process from a file, for inexact numbers and with a `sample_size`, and is None otherwise.
         """
         return self._estimate.heads if self._estimate else None
 
@@ -95,14 +93,22 @@ class Cover(Displayed):
     @property
     def curve(self) -> LagCurve:
         """The lag curve whose points p_k are covered."""
-        return self._question.curve
+        return self._count.spectrum.curve
+
+    @property
+    def processes(self) -> tuple[Process, ...]:
+        """The independent factors, if processes were given."""
+        return self._count.spectrum.factors
 
     @cached_property
-    def modes(self) -> tuple["Mode", ...]:
+    def modes(self) -> tuple[Mode, ...]:
         """The eigenvalues by falling modulus, each with its `value` and `multiplicity`; 0 if it does not count."""
-        from conic._solver.general.modes import modes
+        return (*self._count.modes, *silent_modes(self._count.spectrum, self._count.modes))
 
-        return tuple(modes(self._question, self.first_lag))
+    @property
+    def reason(self) -> str:
+        """Why the count holds, in one paragraph."""
+        return explanation(self._count)
 
     @cached_property
     def rays(self) -> sp.ImmutableMatrix:
@@ -145,98 +151,70 @@ class Cover(Displayed):
         """
         if isinstance(lag, sp.Expr) and lag.free_symbols:
             heads = self._proof.require_heads()
-            return sp.ImmutableMatrix(attention_in_symbols(self._question, heads, self.first_lag, self.rank, lag))
+            return sp.ImmutableMatrix(attention_in_symbols(self._count, heads, lag))
         lag = read_integer(lag, "lag", 0, MAX_LAG)
-        lags = self._solution.lags
+        lags = self._count.lags
         if lag not in lags:
             raise InputError(f"lag {lag} is not covered: this cover is for {lags}")
         weights = self._proof.require_heads().attention_after(lag - lags.first)
         return sp.ImmutableMatrix(weights.to_Matrix())
 
-    def certificate(self) -> dict[str, Any]:
-        """Return the proof as a JSON document, which `conic.verify` checks.
-
-        Returns:
-            A fresh copy of the document of docs/certificates.md. `certified` says whether it lacks a bound.
-
-        Raises:
-            spectral.InputError: The proof is out of reach.
-
-        Examples:
-            >>> import conic
-            >>> conic.solve([0.7, -0.5]).certificate()["claim"]
-            {'zeta': ['7/10', '-1/2'], 'first_lag': 0, 'max_lag': None, 'h_min': 2}
-        """
-        return copy.deepcopy(self._proof.certificate)
-
-    def save_certificate(self, path: str | os.PathLike[str]) -> None:
-        """Write the certificate to a JSON file.
-
-        Args:
-            path: The file. One that exists is replaced, and is left as it was if the write fails.
-
-        Raises:
-            spectral.InputError: The proof is out of reach, or the file cannot be written.
-
-        Examples:
-            >>> import conic, tempfile
-            >>> with tempfile.TemporaryDirectory() as folder:
-            ...     conic.solve([0.7, -0.5]).save_certificate(f"{folder}/proof.json")
-            ...     conic.verify(f"{folder}/proof.json").h_min
-            2
-        """
-        write_atomically(user_path(path), json_bytes(self._proof.certificate))
-
-    def verify(self) -> bool:
-        """Check the certificate afresh, in exact arithmetic.
-
-        Returns:
-            Whether it proves both bounds.
-
-        Raises:
-            spectral.InputError: The proof is out of reach.
-
-        Examples:
-            >>> import conic
-            >>> conic.solve([0.7, -0.5]).verify()
-            True
-        """
-        return bool(verify(self._proof.certificate))
-
     def to_json(self) -> dict[str, Any]:
-        """Return the object that `conic-hmin --json` prints.
+        """Return the object that `conic-hmin --json` prints. Exact numbers are strings such as "-5/7".
 
         Returns:
-            Plain lists, numbers and strings, as described in docs/counting.md. Rays and attention are among them only
-            if the proof has been built.
+            The question is `zeta` (a complex one is a pair of its parts) or `process`, with `first_lag`, `max_lag` and
+            `target`. The answer is `h_min`, `h_modes`, `rank`, `pointed`, `decided_by`, `reason` and `notes`, of which
+            those that cast doubt are repeated in `warnings`.
 
-        Examples:
-            >>> import conic
-            >>> answer = conic.solve([0.7, -0.5]).to_json()
-            >>> answer["h_min"], answer["rays"]
-            (2, [['1', '1'], ['1', '-5/7']])
+            `certified` has `lower` and `upper`, for the proof that `solve` built, if any. With it come `rays`, a row a
+            head, and `attention`, a row for each of the first ten lags. A ray has a column for each eigenvalue as
+            typed (two for a complex one), or for each factor's first independent lag updates G_0, G_1, ...
+
+            Processes add `modes`, the losses of the `predictors`, and for dependent factors `dependence`. An estimate
+            adds `h_tolerance`, `tolerance`, `sample_size` and `estimate`: its `heads`, `tolerance`, `first_lag`,
+            `max_lag`, the `excess_kl` of 0 to `heads` heads, and the `reason` why H_min differs.
         """
-        return cover_json(self)
+        spectrum, proof, notes = self._count.spectrum, self._early_proof, [*self.notes, *self._predictors.notes]
+        answer: dict[str, Any] = {
+            "h_min": self.h_min,
+            "h_modes": self.h_modes,
+            "rank": self.rank,
+            "pointed": self.pointed,
+            "first_lag": self.first_lag,
+            "max_lag": self.max_lag,
+            "target": spectrum.target,
+            "decided_by": self.decided_by,
+            "certified": {
+                "lower": proof is not None and proof.verification.lower,
+                "upper": proof is not None and proof.verification.upper,
+            },
+            "reason": self.reason,
+            "notes": [str(note) for note in notes],
+            "warnings": [str(note) for note in warnings_among(notes)],
+        }
+        if spectrum.zeta is not None:
+            answer = spectrum.claim() | answer
+        else:
+            answer["process"] = [factor.name for factor in spectrum.factors]
+            answer["modes"] = [mode.to_json() for mode in self.modes]
+            answer["predictors"] = self._predictors.to_json()
+        if self._dependences:
+            answer["dependence"] = [dependence.to_json() for dependence in self._dependences]
+        if self._estimate:
+            answer |= self._estimate.to_json(self._count)
+        if self._early_heads:
+            lags = self._count.lags.head(_JSON_LAGS)
+            answer["rays"] = exact_rows(self._early_heads.rays)
+            answer["attention"] = [[*map(exact_text, self.attention_at(lag))] for lag in lags]
+        return answer
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw what decides the count: the cone for real eigenvalues, and else the modes in the complex plane.
-
-        Args:
-            ax: The axes to draw into. By default, those of a new pyplot figure.
-
-        Returns:
-            The axes.
-
-        Examples:
-            >>> import conic
-            >>> from matplotlib.figure import Figure
-            >>> conic.solve([0.7, -0.5]).plot(Figure().add_subplot()).get_title()
-            'The lag points in the cone'
-        """
+        """Draw what decides the count, into `ax` or a new figure: the cone for real eigenvalues, else the modes."""
         from conic._cover.figure import cover_panels  # Loads matplotlib.
 
         axes = given_or_new_axes(ax)
-        draw = cover_panels(self)[0]
+        draw = cover_panels(self._count, self._early_heads)[0]
         draw(axes)
         return axes
 
@@ -248,23 +226,65 @@ class Cover(Displayed):
 
     def _latex(self, printer: Any) -> str:
         """Return what `sympy.latex` gives: the rays, and the attention in closed form or else on the first lags."""
-        rays, lags, lag, write = self.rays, self._solution.lags, sp.Symbol("k"), printer._print
+        rays, lags, lag, write = self.rays, self._count.lags, sp.Symbol("k"), printer._print
         try:
             attention = [f"({write(lag)}) = {write(weight)}" for weight in self.attention_at(lag)]
         except InputError:
-            by_head = zip(*map(self.attention_at, lags.head(_LISTED_LAGS)), strict=True)
+            by_head = zip(*map(self.attention_at, lags.head(_LATEX_LAGS)), strict=True)
             attention = [rf"({write(lag)}) = {', '.join(map(write, weights))}, \ldots" for weights in by_head]
         last = "" if lags.last is None else f", {lags.last}"
         return heads_latex(rays, attention, rf"{write(lag)} = {lags.first}, \ldots{last}", write)
 
-    def _display(self) -> list[str]:
-        return overview(self)
+    def _document(self) -> Document:
+        count, heads = self._count, self._early_heads
+        notes = sorted([*self._predictors.notes, *self.notes], key=lambda note: note.severity != "warning")
+        reason: list[Block] = [self.reason]
+        details: list[Block] = [how_decided(count, self._early_proof)]
+        if self.h_modes:
+            details.append(
+                f"Per-mode count: {self.h_modes}. It takes that many if no head serves eigenvalues of different size."
+            )
+        if self.processes:
+            details += eigenvalue_lines(count, self.modes)
+        details += [*self._predictors.tables(), *(dependence.table() for dependence in self._dependences)]
+        details += [note for note in notes if note.kind in _MINOR_NOTES]
+        if heads and self.h_min:
+            (details if self._estimate else reason).append(attention_table(count, heads))
+            details.append(rays_table(count, heads))
+        return Document(self._answer(), [note for note in notes if note.kind not in _MINOR_NOTES], reason, details)
+
+    def _answer(self) -> list[str]:
+        """Return H_min, and any estimate of the heads that matter. The estimate comes first if it is the smaller."""
+        count, estimate = self._count, self._estimate
+        exact = f"H_min = {self.h_min} for {count.spectrum.name} on {count.lags}"
+        proved = " Both bounds are certified." if self._early_proof and self._early_proof.verification else ""
+        if estimate and self._opens_with_estimate:
+            as_given = f"{exact}: the exact count of the numbers as given.{proved}"
+            return [estimate.answer(), f"{as_given} {estimate.comparison(count)}"]
+        in_theory = f"{exact}: in theory, one layer needs {counted(self.h_min, 'attention head')}.{proved}"
+        return [in_theory, f"{estimate.answer()} {estimate.comparison(count)}"] if estimate else [in_theory]
+
+    def _figure(self) -> "Figure":
+        from conic._cover.figure import cover_figure  # Loads matplotlib.
+
+        return cover_figure(self._count, self._early_heads, self.h_tolerance)
+
+    @property
+    def _opens_with_estimate(self) -> bool:
+        return self.h_tolerance is not None and self.h_tolerance < self.h_min
+
+    @cached_property
+    def _predictors(self) -> Predictors:
+        return assess_predictors(self.processes)
+
+    @property
+    def _early_heads(self) -> Heads | None:
+        return self._early_proof.heads if self._early_proof else None
+
+    @property
+    def _certificate(self) -> dict[str, Any]:
+        return self._proof.certificate
 
     @cached_property
     def _proof(self) -> Proof:
-        return self._early_proof or prove(self._question, self._solution)
-
-    @property
-    def _built_proof(self) -> Proof | None:
-        """The proof if it has been built, by `solve` or on first use. This never builds one."""
-        return self._early_proof or vars(self).get("_proof")
+        return self._early_proof or prove(self._count)

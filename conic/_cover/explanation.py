@@ -4,32 +4,49 @@ With r decay patterns and r heads, each head's attention is a combination of the
 of them. That can be done without negative attention only if some positive combination carries the others.
 """
 
-from typing import TYPE_CHECKING
+import cmath
+import itertools
+from dataclasses import dataclass
+from fractions import Fraction
 
-from conic._cover.patterns import Patterns, decay_patterns
+from conic._solver.count import Count
+from conic._solver.modes import Mode
+from spectral._shared import short_text
 from spectral._support import counted, listing
-
-if TYPE_CHECKING:
-    from conic._cover.cover import Cover
 
 _CARRYING = (
     "a head attends with the changing pattern plus enough of the carrier to stay at or above 0, and the carrier's own "
     "head takes that excess away again"
 )
+_LONGEST_EXACT = {6: 10, 14: 60}  # The characters of an eigenvalue that is shown exactly, by the digits of the others.
 
 
-def explanation(cover: "Cover") -> list[str]:
-    """Return a paragraph or two: why no fewer heads will do, and why these are enough."""
-    if not cover.h_min:
-        return ["At these lags no token adds anything to the update, so attention has nothing to supply."]
-    patterns = decay_patterns(cover)
-    if cover._solution.lags.count <= len(patterns.names):
-        return [_short_window(cover.h_min, patterns)]
+@dataclass(frozen=True)
+class Patterns:
+    """Sequences over the lags k whose combinations are the coordinates of a lag curve, such as "0.7^k"."""
+
+    names: list[str]
+    """All of them, the slowest to fade first."""
+    signed: list[str]
+    """Those that change sign."""
+    positive: str | None
+    """Of those that are positive at every lag, the slowest to fade."""
+    rival: str | None
+    """One that changes sign and outlasts every positive one. All lags then take a head more than there are patterns."""
+
+
+def explanation(count: Count) -> str:
+    """Return one paragraph: why no fewer heads will do, and why these are enough."""
+    if not count.h_min:
+        return "At these lags no token adds anything to the update, so attention has nothing to supply."
+    patterns = decay_patterns(count)
+    if count.lags.count <= len(patterns.names):
+        return _short_window(count.h_min, patterns)
     if not patterns.signed:
-        return [_what_is_needed(patterns), _none_is_negative(cover.h_min)]
-    if cover.pointed:
-        return [_what_is_needed(patterns), _one_carries(cover, patterns)]
-    return [_what_is_needed(patterns), _none_carries(cover, patterns)]
+        signs = _none_is_negative(count.h_min)
+    else:
+        signs = _one_carries(count, patterns) if count.pointed else _none_carries(count, patterns)
+    return f"{_what_is_needed(patterns)} {signs}"
 
 
 def _what_is_needed(patterns: Patterns) -> str:
@@ -59,24 +76,24 @@ def _none_is_negative(heads: int) -> str:
     return f"Attention cannot be negative, and no pattern here ever is. So {heads} heads are enough, one for each."
 
 
-def _one_carries(cover: "Cover", patterns: Patterns) -> str:
+def _one_carries(count: Count, patterns: Patterns) -> str:
     if patterns.positive is None:
         why = "No pattern stays positive for ever. But the lags end early, and a combination stays positive that long"
     elif patterns.rival:
         why = (
             f"The positive {patterns.positive} would fall behind {patterns.rival} in the end. But the lags stop at "
-            f"{cover.max_lag}, and up to there a large enough multiple of it outweighs every pattern"
+            f"{count.lags.last}, and up to there a large enough multiple of it outweighs every pattern"
         )
     else:
         why = f"But {patterns.positive} is always positive, and no pattern outlasts it"
     return (
         f"Attention cannot be negative, and {patterns.rival or patterns.signed[0]} changes sign. {why}. So it can "
-        f"serve as a carrier: {_CARRYING}. That costs no further head, and {cover.h_min} are enough."
+        f"serve as a carrier: {_CARRYING}. That costs no further head, and {count.h_min} are enough."
     )
 
 
-def _none_carries(cover: "Cover", patterns: Patterns) -> str:
-    if cover.max_lag is not None:
+def _none_carries(count: Count, patterns: Patterns) -> str:
+    if count.lags.last is not None:
         why = "no combination of the patterns stays positive over these lags"
     elif patterns.positive is None:
         why = "no pattern here is positive at every lag"
@@ -87,5 +104,54 @@ def _none_carries(cover: "Cover", patterns: Patterns) -> str:
         )
     return (
         f"Attention cannot be negative. A pattern that changes sign, such as {patterns.rival}, needs a positive one as "
-        f"a carrier: {_CARRYING}. But {why}. So the carrier takes one more head, which makes {cover.h_min}."
+        f"a carrier: {_CARRYING}. But {why}. So the carrier takes one more head, which makes {count.h_min}."
     )
+
+
+def decay_patterns(count: Count) -> Patterns:
+    """Return the patterns of a count's modes. Whether one outlasts every positive one is decided exactly."""
+    digits = _digits_that_tell_apart(count.modes)
+    names = {mode: _mode_names(mode, count.lags.first, digits) for mode in count.modes}
+    signed = [mode for mode in count.modes if mode.imaginary or mode.is_negative]
+    rival = None
+    if not count.pointed_on_all_lags:
+        slowest = [mode for mode in signed if mode.high >= signed[0].low]
+        rival = names[max(slowest, key=lambda mode: mode.multiplicity)][0]
+    return Patterns(
+        names=[name for own in names.values() for name in own],
+        signed=[name for mode in signed for name in names[mode]],
+        positive=next((names[mode][0] for mode in count.modes if mode.is_positive), None),
+        rival=rival,
+    )
+
+
+def _mode_names(mode: Mode, first_lag: int, digits: int) -> list[str]:
+    """Return the patterns of one eigenvalue, the slowest to fade first. A complex one has its conjugate's too."""
+    if not mode.high:
+        return [f"a spike at lag {first_lag + step}" for step in range(mode.multiplicity)]
+    if mode.imaginary:
+        decay, angle = _power(f"{abs(mode.value):.{digits}g}"), f"{cmath.phase(mode.value):.6g}"
+        simple = [f"{decay} cos({angle} k)", f"{decay} sin({angle} k)"]
+    else:
+        exact = short_text(mode.real)
+        is_shown = not mode.error and len(exact) <= _LONGEST_EXACT[digits]
+        simple = [_power(exact if is_shown else f"{mode.value.real:.{digits}g}")]
+    return [_growth(order) + name for order in reversed(range(mode.multiplicity)) for name in simple]
+
+
+def _digits_that_tell_apart(modes: list[Mode]) -> int:
+    """Return 6, or 14 if six digits would show two different moduli as one, or one below 1 as 1."""
+    moduli = [(1.0, Fraction(1), Fraction(1)), *((abs(mode.value), mode.low, mode.high) for mode in modes)]
+    for (size, low, _), (next_size, _, next_high) in itertools.pairwise(moduli):
+        if next_high < low and f"{size:.6g}" == f"{next_size:.6g}":
+            return 14
+    return 6
+
+
+def _growth(order: int) -> str:
+    """Return the factor that a Jordan block adds. It is k+1, not k, so that it is positive at lag 0."""
+    return {0: "", 1: "(k+1) "}.get(order, f"(k+1)^{order} ")
+
+
+def _power(base: str) -> str:
+    return f"{base}^k" if base.replace(".", "").isdigit() else f"({base})^k"

@@ -1,9 +1,7 @@
 """The lag points inside their cone, and each head's attention by lag."""
 
-import textwrap
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib import colormaps
@@ -11,77 +9,76 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from conic._problem.conditioning import scaled_rows
-from conic._problem.heads import Rational, fraction, rational_matrix
-from conic._solver.real.problem import RealProblem
+from conic._problem.heads import Heads, rational_matrix, scaled_rows
+from conic._problem.spectrum import eigenvalue_text
+from conic._solver.count import Count
+from conic._solver.modes import silent_modes
+from conic._solver.real.count import RealCount
+from conic._solver.real.modes import RealModes
 from spectral._support import Floats
-
-if TYPE_CHECKING:
-    from conic._cover.cover import Cover
 
 Panel = Callable[[Axes], None]
 
 _LAGS = 12
 _LEGEND = 10
+_NAMED_MODES = 4
 
 
-def cover_figure(cover: "Cover") -> Figure:
+def cover_figure(count: Count, heads: Heads | None, h_tolerance: int | None) -> Figure:
     """Return the cone and the lag profiles. Where a plane cannot show the count, a panel shows the modes."""
-    panels = cover_panels(cover)
-    figure = Figure(figsize=(4.2 * max(len(panels), 1.4), 4.9), layout="constrained")
-    heading = f"$H_{{\\min}}$ = {cover.h_min} on {cover._solution.lags}".replace(">=", "\u2265")
-    if cover.h_tolerance is not None:
-        heading += f" as given; {cover.h_tolerance} for all but a negligible loss"
-    figure.suptitle(f"{heading}\n{textwrap.fill(cover.reason, 50 * len(panels))}", fontsize=10.5)
+    panels = cover_panels(count, heads)
+    figure = Figure(figsize=(4.2 * max(len(panels), 1.4), 4.5), layout="constrained")
+    heading = f"$H_{{\\min}}$ = {count.h_min} on {count.lags}".replace("k >=", r"$k \geq$")
+    if h_tolerance is not None and h_tolerance < count.h_min:
+        heading += f"; {h_tolerance} within the tolerance"
+    figure.suptitle(heading)
     for index, draw in enumerate(panels, start=1):
         draw(figure.add_subplot(1, len(panels), index))
     return figure
 
 
-def cover_panels(cover: "Cover") -> list[Panel]:
+def cover_panels(count: Count, heads: Heads | None) -> list[Panel]:
     """Return a function for each panel of the figure. The first draws the one that decides the count."""
-    proof = cover._built_proof
-    spectrum = partial(_draw_spectrum, cover=cover)
-    if cover.h_min == 0 or proof is None or proof.heads is None:
-        return [spectrum]
-
-    lags = cover._solution.lags.head(_LAGS)
-    panels: list[Panel]
-    if cover.curve.eigenvalues is not None:
-        panels = _real_panels(cover, cover.curve.eigenvalues, lags)
-    elif cover.curve.start.cols == 2:
-        panels = [spectrum, partial(_draw_cone, cover=cover, lags=lags, columns={0: "coordinate 1", 1: "coordinate 2"})]
-    else:
-        panels = [spectrum]
-    return [*panels, partial(_draw_attention, cover=cover, lags=lags)]
+    panels: list[Panel] = [partial(_draw_spectrum, count=count)]
+    if count.h_min == 0 or heads is None:
+        return panels
+    if isinstance(count, RealCount):
+        panels = _real_panels(count, heads)
+    elif count.spectrum.curve.start.cols == 2:
+        panels.append(partial(_draw_cone, count=count, heads=heads, columns={0: "coordinate 1", 1: "coordinate 2"}))
+    return [*panels, partial(_draw_attention, count=count, heads=heads)]
 
 
-def _real_panels(cover: "Cover", eigenvalues: tuple[Rational, ...], lags: range) -> list[Panel]:
+def _real_panels(count: RealCount, heads: Heads) -> list[Panel]:
     """Return the cone in the plane of two real modes, and if there are more, a panel with all of them."""
-    problem = RealProblem.of(map(fraction, eigenvalues), cover._solution.lags)
-    modes = len(problem.modes)
-    shown = [problem.modes[j] for j in _deciding_modes(problem)]
+    real, eigenvalues = count.real_modes, count.spectrum.curve.eigenvalues or ()
+    size = len(real.values)
+    shown = [real.values[j] for j in _deciding_modes(real)]
     columns = {eigenvalues.index(zeta): f"$({float(zeta):.6g})^k$" for zeta in shown}
     # With no positive mode, the shadow of a pointed cone of more dimensions may cover the whole plane.
-    faithful = modes <= 2 or problem.anchor is not None or not cover.pointed
-    cone = partial(_draw_cone, cover=cover, lags=lags, columns=columns, modes=modes, shade=faithful)
-    return [cone] if modes <= 2 else [cone, partial(_draw_modes, problem=problem, lags=lags)]
+    faithful = size <= 2 or real.anchor is not None or not count.pointed
+    cone = partial(_draw_cone, count=count, heads=heads, columns=columns, modes=size, shade=faithful)
+    return [cone] if size <= 2 else [cone, partial(_draw_modes, real=real)]
 
 
-def _draw_spectrum(axes: Axes, cover: "Cover") -> None:
+def _draw_spectrum(axes: Axes, count: Count) -> None:
     """Draw the modes in the complex plane, with the circle of the largest modulus among those that count."""
-    counted = np.array([mode.value for mode in cover.modes if mode.multiplicity > 0])
-    silent = np.array([mode.value for mode in cover.modes if mode.multiplicity == 0])
+    counted = np.array([mode.value for mode in count.modes])
+    silent = np.array([mode.value for mode in silent_modes(count.spectrum, count.modes)])
     for values, marker, colour, label in ((counted, "o", "black", "counts"), (silent, "x", "0.55", "does not count")):
         if len(values):
             with_conjugates = np.concatenate([values, values.conj()])
             axes.plot(with_conjugates.real, with_conjugates.imag, marker, color=colour, label=label)
+    for value in counted if len(counted) <= _NAMED_MODES else ():
+        name = eigenvalue_text(complex(round(value.real, 3), round(value.imag, 3))).replace("±", r"\pm ")
+        axes.annotate(f"${name}$", (value.real, value.imag), (0, 8), textcoords="offset points", ha="center", size=8)
+    axes.margins(0.2)
     radius = np.abs(counted).max(initial=0)
     circle = radius * np.exp(1j * np.linspace(0, 2 * np.pi, 200))
     if radius == 0:  # There is nothing to set the scale.
         axes.set(xlim=(-1.05, 1.05), ylim=(-1.05, 1.05))
     axes.plot(circle.real, circle.imag, "--", color="C0", linewidth=1, label="largest modulus")
-    if cover.max_lag is None and len(counted):
+    if count.lags.last is None and len(counted):
         label = "a pointed cone has a mode here"
         axes.plot(radius, 0, "s", color="C2", markerfacecolor="none", markersize=12, label=label)
     axes.set(aspect="equal", xlabel="real part", ylabel="imaginary part", title="The modes")
@@ -89,29 +86,30 @@ def _draw_spectrum(axes: Axes, cover: "Cover") -> None:
     axes.legend(fontsize=8, loc="upper center", bbox_to_anchor=(0.5, -0.15), ncols=2, frameon=False)
 
 
-def _deciding_modes(problem: RealProblem) -> list[int]:
+def _deciding_modes(real: RealModes) -> list[int]:
     """Return the plane that shows whether the cone is pointed: the largest positive and negative eigenvalue."""
-    negative = next((j for j, zeta in enumerate(problem.modes) if zeta < 0), None)
-    order = [j for j in (problem.anchor, negative, *range(len(problem.modes))) if j is not None]
+    negative = next((j for j, zeta in enumerate(real.values) if zeta < 0), None)
+    order = [j for j in (real.anchor, negative, *range(len(real.values))) if j is not None]
     return list(dict.fromkeys(order))[:2]
 
 
 def _draw_cone(
-    axes: Axes, cover: "Cover", lags: range, columns: dict[int, str], modes: int = 2, shade: bool = True
+    axes: Axes, count: Count, heads: Heads, columns: dict[int, str], modes: int = 2, shade: bool = True
 ) -> None:
     """Draw the points and the rays in one or two of the curve's coordinates, given with their names."""
+    lags, curve = count.lags.head(_LAGS), count.spectrum.curve
     shown, padding = list(columns), [0] * (2 - len(columns))
-    points = np.array([[*cover.curve.point(k)[0, shown], *padding] for k in lags], dtype=float)
+    points = np.array([[*curve.point(k)[0, shown], *padding] for k in lags], dtype=float)
     reach = 1.25 * (np.abs(points).max() or 1)
 
-    rays = {head: (*cover.rays[head, shown], *padding) for head in range(cover.h_min)}
-    rays = {head: ray for head, ray in rays.items() if any(ray)}
+    in_plane = heads.rays.extract(range(count.h_min), shown).to_list()
+    rays = {head: (*ray, *padding) for head, ray in enumerate(in_plane) if any(ray)}
     directions, _ = scaled_rows(rational_matrix(list(rays.values()), 2))
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
     if shade and not padding:
         _shade(axes, directions, points[0], 3 * reach)
     for head, direction in zip(rays, directions, strict=True):
-        _draw_ray(axes, 0.95 * reach * direction, _colour(head, cover.h_min), f"ray of head {head + 1}")
+        _draw_ray(axes, 0.95 * reach * direction, _colour(head, count.h_min), f"ray of head {head + 1}")
     _draw_points(axes, points, lags, reach)
 
     names = list(columns.values())
@@ -154,24 +152,26 @@ def _shade(axes: Axes, directions: Floats, inside: Floats, radius: float) -> Non
     axes.fill([0, *radius * np.cos(arc)], [0, *radius * np.sin(arc)], color="#dce9f5", linewidth=0, zorder=0)
 
 
-def _draw_modes(axes: Axes, problem: RealProblem, lags: range) -> None:
+def _draw_modes(axes: Axes, real: RealModes) -> None:
     """Draw each real mode by lag, relative to the largest modulus."""
-    for j, zeta in reversed(list(enumerate(problem.modes))):
-        ratio = float(zeta / problem.radius)
-        colour = "black" if j == 0 else colormaps["viridis"](0.15 + 0.75 * j / len(problem.modes))
+    lags = real.lags.head(_LAGS)
+    for j, zeta in reversed(list(enumerate(real.values))):
+        ratio = float(zeta / real.radius)
+        colour = "black" if j == 0 else colormaps["viridis"](0.15 + 0.75 * j / len(real.values))
         axes.plot(lags, [ratio**k for k in lags], ".-", color=colour, label=f"$\\zeta$ = {float(zeta):.6g}")
-    title = f"{len(problem.modes)} modes span {problem.rank} dimensions"
-    _label_lag_axes(axes, title, r"$\zeta^k / \rho^k$ ($\rho$: the largest modulus)", len(problem.modes))
+    title = f"{len(real.values)} modes span {real.rank} dimensions"
+    _label_lag_axes(axes, title, r"$\zeta^k / \rho^k$ ($\rho$: the largest modulus)", len(real.values))
 
 
-def _draw_attention(axes: Axes, cover: "Cover", lags: range) -> None:
+def _draw_attention(axes: Axes, count: Count, heads: Heads) -> None:
     """Draw each head's weights by lag."""
-    by_head = zip(*(cover.attention_at(lag) for lag in lags), strict=True)
+    lags = count.lags.head(_LAGS)
+    by_head = zip(*(heads.attention_after(steps).to_Matrix() for steps in range(len(lags))), strict=True)
     for head, weights in enumerate(by_head):
         peak = max(weights) or 1
         profile = [float(weight / peak) for weight in weights]
-        axes.plot(lags, profile, "o-", markersize=4, color=_colour(head, cover.h_min), label=f"head {head + 1}")
-    _label_lag_axes(axes, "Attention is never negative", "$A_h(k)$, relative to its peak", cover.h_min)
+        axes.plot(lags, profile, "o-", markersize=4, color=_colour(head, count.h_min), label=f"head {head + 1}")
+    _label_lag_axes(axes, "Attention is never negative", "$A_h(k)$, relative to its peak", count.h_min)
 
 
 def _label_lag_axes(axes: Axes, title: str, quantity: str, lines: int) -> None:

@@ -1,19 +1,17 @@
 """H_min from start to finish: read, decide, have the verifier confirm it, and say what would change it."""
 
-from conic._certificate.proof import Proof, proof_size, prove
+from conic._certificate import Proof, proof_size, prove
 from conic._cover.cover import Cover
-from conic._cover.estimate import Estimate, estimated_lags
+from conic._cover.estimate import Estimate, estimated_lags, read_sample_size
+from conic._cover.losses import dependences
 from conic._cover.notes import count_notes, proof_notes
 from conic._problem.lags import Lags
-from conic._problem.noise import read_sample_size
-from conic._problem.question import Question, read_question
+from conic._problem.spectrum import Spectrum, read_spectrum
 from conic._solver.choice import find_count
 from conic._solver.count import Count
-from spectral import FactoredProcess, InputError
-from spectral._input import SpectrumLike, read_factors
-from spectral._numbers import NumberLike
-from spectral._process import Target, why_inexact
-from spectral._support import Note, distinct_notes, progress
+from spectral import FactoredProcess, InputError, SpectrumLike
+from spectral._shared import NumberLike, Target, read_factors, why_inexact
+from spectral._support import Note, distinct_notes, info, progress, warning
 
 _CHEAP_PROOF_SIZE = 8
 _CHEAP_PROOF_WORK = 250_000  # Modes cubed, times the bits of the longest entry: about two seconds.
@@ -46,8 +44,8 @@ def solve(
             loss that many tokens cannot tell from 0. For this, eigenvalues stand for Mess3 factors with q = 0.6.
 
     Returns:
-        The count with its reason and notes, the rays, their attention and the certificate. If the process is a
-        fit, counts or a rounded table, `h_tolerance` says how many of the heads matter.
+        The count with its reason and notes, the rays, their attention and the certificate. If the process comes
+        from a file, or is a fit, counts or a rounded table, `h_tolerance` says how many of the heads matter.
 
     Raises:
         spectral.InputError: The input cannot be read, or the count is past a stated limit. With `certify=True`, also
@@ -67,80 +65,84 @@ def solve(
         (2, 1, 0.0004)
     """
     lags = Lags.read(first_lag, max_lag)
-    reading_notes: list[str] = []
-    question = read_question(spectrum, target, reading_notes)
-    estimate, notes_on_estimate = _estimate_if_wanted(question, lags, sample_size)
+    notes: list[Note] = []
+    exact = read_spectrum(spectrum, target, notes)
+    estimate = _estimate_if_wanted(exact, lags, sample_size, notes)
     with progress("Counting the heads"):
-        solution = find_count(question, lags)
-    proof, notes_on_proof = _prove_if_wanted(question, solution, certify)
+        count = find_count(exact, lags)
+    proof, notes_on_proof = _prove_if_wanted(count, certify)
     with progress("Looking for what would change the count"):
-        notes_on_count = count_notes(question, solution)
+        dependent = dependences(count)
+        notes += [*count_notes(count), *(dependence.note for dependence in dependent), *notes_on_proof]
     return Cover(
-        h_min=solution.h_min,
-        h_modes=solution.per_mode_count(),
-        rank=solution.rank,
+        h_min=count.h_min,
+        h_modes=count.per_mode_count(),
+        rank=count.rank,
         first_lag=lags.first,
         max_lag=lags.last,
-        decided_by=solution.decided_by,
-        notes=distinct_notes([*reading_notes, *notes_on_estimate, *notes_on_count, *notes_on_proof]),
-        reason=solution.reason,
-        _question=question,
-        _solution=solution,
+        decided_by=count.decided_by,
+        notes=distinct_notes(notes),
+        _count=count,
+        _dependences=dependent,
         _early_proof=proof,
         _estimate=estimate,
     )
 
 
 def _estimate_if_wanted(
-    question: Question, lags: Lags, sample_size: NumberLike | None
-) -> tuple[Estimate | None, list[Note]]:
-    """Return the estimate if a sample size was given or a process is inexact, or else a note on its absence."""
+    spectrum: Spectrum, lags: Lags, sample_size: NumberLike | None, notes: list[Note]
+) -> Estimate | None:
+    """Return the estimate if a sample size was given or a process may be inexact. If it cannot be had, add a note."""
     if sample_size is not None:
-        return Estimate(_as_process(question), estimated_lags(lags), read_sample_size(sample_size)), []
-    if not question.factors:
-        return None, []
-    process = FactoredProcess(question.factors)
-    cause = why_inexact(process)
-    if cause is None:
-        return None, []
+        process = _as_process(spectrum)
+        return Estimate(process, estimated_lags(process, lags), read_sample_size(sample_size))
+    if not spectrum.factors:
+        return None
+    process = FactoredProcess(spectrum.factors)
+    if (cause := why_inexact(process)) is None:
+        return None
     try:
-        return Estimate(process, estimated_lags(lags)), []
+        return Estimate(process, estimated_lags(process, lags))
     except InputError as error:
-        text = f"The numbers are only estimates ({cause}), so far fewer heads than H_min may bring nearly all the gain."
-        return None, [Note(f"{text} How many is {error}.", "warning")]
+        wording = (
+            "The numbers may be estimates ({cause}), so far fewer heads than H_min may bring nearly all the gain. "
+            "How many is {why}."
+        )
+        notes.append(warning("no_estimate", wording, cause=cause, why=str(error)))
+        return None
 
 
-def _as_process(question: Question) -> FactoredProcess:
-    """Return the question's processes, or the Mess3 factors with its eigenvalues."""
-    if question.factors:
-        return FactoredProcess(question.factors)
-    if question.zeta is None or any(zeta.imaginary for zeta in question.zeta):
+def _as_process(spectrum: Spectrum) -> FactoredProcess:
+    """Return the spectrum's processes, or the Mess3 factors with its eigenvalues."""
+    if spectrum.factors:
+        return FactoredProcess(spectrum.factors)
+    if spectrum.zeta is None or any(zeta.imaginary for zeta in spectrum.zeta):
         raise InputError("a sample size needs a process, or real eigenvalues that stand for Mess3 factors")
-    return read_factors([zeta.real for zeta in question.zeta])
+    return read_factors([zeta.real for zeta in spectrum.zeta])
 
 
-def _prove_if_wanted(question: Question, solution: Count, certify: bool | None) -> tuple[Proof | None, list[Note]]:
+def _prove_if_wanted(count: Count, certify: bool | None) -> tuple[Proof | None, list[Note]]:
     """Return the proof if it was asked for or is cheap, and notes on it or on its absence."""
-    required = certify or (certify is None and question.has_explicit_eigenvalues)
-    worth_trying = certify is None and not required and _proof_is_cheap(question, solution)
-    if not required and not worth_trying:
-        return None, [
-            Note("The count is exact, but neither bound has a certificate yet: one is built only on request.")
-        ]
-    try:
-        proof = prove(question, solution)
-    except InputError as error:
-        if required:
-            raise
-        return None, [Note(f"The count is exact, but neither bound has a certificate. That is {error}.")]
-    return proof, proof_notes(proof, solution)
+    required = certify or (certify is None and count.spectrum.has_explicit_eigenvalues)
+    why = "one is built only on request"
+    if required or (certify is None and _proof_is_cheap(count)):
+        try:
+            proof = prove(count)
+        except InputError as error:
+            if required:
+                raise
+            why = str(error)
+        else:
+            return proof, proof_notes(proof, count)
+    wording = "The count is exact, but neither bound has a certificate: {why}."
+    return None, [info("no_certificate", wording, bound="both", why=why)]
 
 
-def _proof_is_cheap(question: Question, solution: Count) -> bool:
+def _proof_is_cheap(count: Count) -> bool:
     """Return whether there are few modes and short entries. Those of a fit can have hundreds of digits."""
-    size = proof_size(question, solution)
+    size = proof_size(count)
     if size > _CHEAP_PROOF_SIZE:
         return False
-    entries = (entry for factor in question.factors for matrix in factor.matrices for entry in matrix.values())
+    entries = (entry for factor in count.spectrum.factors for matrix in factor.matrices for entry in matrix.values())
     bits = max((entry.denominator.bit_length() for entry in entries), default=0)
     return size**3 * bits <= _CHEAP_PROOF_WORK

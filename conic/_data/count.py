@@ -2,7 +2,7 @@
 
 from conic._data.halves import Halves
 from conic._data.result import DataCount, Gain
-from conic._tradeoff.curve import MAX_LAG
+from conic._tradeoff.estimator import MAX_LAG
 from spectral import InputError
 from spectral._numbers import NumberLike, read_integer, read_number, short_text
 from spectral._tokens import Split, TokenData, TokensLike, read_tokens

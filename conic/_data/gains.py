@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from conic._data.halves import Halves
-from conic._tradeoff.held_out import FittedHeads
+from conic._tradeoff.estimator import LagOnly
 from spectral._support import Floats, progress
 from spectral._tokens import TokenData
 
@@ -47,15 +47,16 @@ def held_out_scores(data: TokenData, halves: Halves, most_heads: int) -> Scores:
     fits = []
     with progress("Fitting heads", total=2) as advance:
         for index in range(2):
-            fits.append(FittedHeads(halves.half(index), most_heads))
+            fits.append(LagOnly.of_counts(halves.half(index)))
+            fits[-1].excess((most_heads,))
             advance()
 
     held_out, seen = [], []
     with progress("Scoring heads", total=halves.blocks) as advance:
         for block, counts in enumerate(halves.each_block(data)):
             own = block % 2
-            held_out.append(np.diff(fits[1 - own].gains(counts), prepend=0))
-            seen.append(np.diff(fits[own].gains(counts), prepend=0))
+            held_out.append(np.diff(fits[1 - own].gains(counts, most_heads), prepend=0))
+            seen.append(np.diff(fits[own].gains(counts, most_heads), prepend=0))
             advance()
     return summarise(np.array(held_out), np.array(seen), data.tokens)
 

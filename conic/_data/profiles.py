@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from conic._tradeoff.heads import nearby_heads, orthonormal
-from conic._tradeoff.held_out import FittedHeads
-from conic._tradeoff.pairs import PairCounts
-from conic._tradeoff.predictor import Predictor
+from conic._tradeoff.estimator import LagOnly
+from conic._tradeoff.pairs import PairCounts, Predictor
+from conic._tradeoff.profiles import nearby_heads, orthonormal
 from spectral._support import Floats, progress
 
 _MOST_CONDITION = 100
@@ -27,14 +26,15 @@ def fit_profiles(counts: PairCounts, heads: int, allowance: float) -> Profiles:
     Noise alone can ask for a slightly negative weight, which the best fit then reaches by near copies that cancel.
     """
     with progress("Fitting the lag profiles"):
-        fit = FittedHeads(counts, heads)
-    best, moments = fit.predictors[heads], counts.moments(fit.statistics.code)
+        fit = LagOnly.of_counts(counts)
+        (statistics,), best = fit.statistics, fit.predictor(heads)
+    moments = counts.moments(statistics.code)
     if are_near_copies(best.attention):
         span = orthonormal(best.attention.T)
-        nearby = (Predictor.fit(fit.statistics, nearby_heads(span, slack)) for slack in 0.5 ** np.arange(8))
+        nearby = (Predictor.fit(statistics, nearby_heads(span, slack)) for slack in 0.5 ** np.arange(8))
         least_gain = best.gain(moments) - allowance
         best = next((predictor for predictor in nearby if predictor.gain(moments) >= least_gain), best)
-    return Profiles(best.attention, _patterns(best.weights[1:], heads), fit.statistics.left_out)
+    return Profiles(best.attention, _patterns(best.weights[1:], heads), statistics.left_out)
 
 
 def are_near_copies(attention: Floats) -> bool:

@@ -3,23 +3,23 @@
 from fractions import Fraction
 from typing import Any
 
-from conic._certificate.checking import verify
-from conic._depth.modes import Mode
-from conic._depth.problem import Problem
+from conic._certificate import verify
 from conic._depth.shapes import Shape
+from conic._depth.verdicts import Judge
+from conic._solver.modes import Mode
 from conic._verify import DEPTH_FORMAT_VERSION, Verification
-from spectral._numbers import exact_text
+from spectral._shared import exact_text
 
 
-def certify(problem: Problem, bounds: dict[str, Any]) -> tuple[dict[str, Any], Verification]:
-    """Return the document of docs/depth.md that proves the bounds, and what the verifier made of it.
+def certify(judge: Judge, bounds: dict[str, Any]) -> tuple[dict[str, Any], Verification]:
+    """Return the document of docs/theory.md that proves the bounds, and what the verifier made of it.
 
     Raises:
         InputError: The proof for one layer is out of reach.
     """
-    one_layer = problem.one_layer_proof
+    one_layer = judge.one_layer_proof
     factors: dict[tuple[Fraction, ...], list[Mode]] = {}
-    for mode in dict.fromkeys(problem.modes):
+    for mode in dict.fromkeys(judge.modes):
         factors.setdefault(mode.factor, []).append(mode)
     places = {mode: place for place, mode in enumerate(mode for roots in factors.values() for mode in roots)}
 
@@ -28,8 +28,8 @@ def certify(problem: Problem, bounds: dict[str, Any]) -> tuple[dict[str, Any], V
         "claim": one_layer.certificate["claim"] | {"depth": bounds},
         "depth": {
             "factors": [_factor_json(roots) for roots in factors.values()],
-            "at_most": _plan_json(problem, tuple(bounds["heads_by_layer"]), places),
-            "per_layer_at_most": _plan_json(problem, (bounds["per_layer_at_most"],) * bounds["layers"], places),
+            "at_most": _plan_json(judge, tuple(bounds["heads_by_layer"]), places),
+            "per_layer_at_most": _plan_json(judge, (bounds["per_layer_at_most"],) * bounds["layers"], places),
         },
     }
     verification = verify(certificate)
@@ -49,9 +49,9 @@ def _factor_json(roots: list[Mode]) -> dict[str, Any]:
     }
 
 
-def _plan_json(problem: Problem, shape: Shape, places: dict[Mode, int]) -> dict[str, Any]:
+def _plan_json(judge: Judge, shape: Shape, places: dict[Mode, int]) -> dict[str, Any]:
     """Return why a shape suffices. A mode is named by its place among the roots of all factors."""
-    plan = problem.plan(shape)
+    plan = judge.plan(shape)
     assert plan is not None
     if plan.kind != "shared modes":
         return {"kind": plan.kind}

@@ -1,7 +1,7 @@
-"""The heads of a deep model as numbers: their attention by lag, their value maps and the read-out."""
+"""The heads of a deep model as numbers: of those that would do in exact arithmetic, the ones that floats hold best."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -9,10 +9,23 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from conic._depth.shapes import Shape, shape_text, virtual_heads
-from spectral._support import Block, Displayed, Floats, counted
+from conic._depth.verdicts import Judge, Plan, Share
+from conic._problem.lags import Lags
+from conic._problem.spectrum import Spectrum
+from conic._solver.choice import find_count
+from spectral import InputError, LagCurve
+from spectral._support import Displayed, Document, Floats, counted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_ROUNDING = 1e-12
+"""What rounding in the stream is taken to be, in choosing among heads."""
+_WELL_CONDITIONED = 1e-9
+_MAX_ERROR = 1e-6
+_DRAWS = 100
+_WORK = 2e6
+"""Fewer heads are drawn where draws * slots^2 * lags would pass this."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,32 +100,13 @@ class Construction(Displayed):
         return float(np.abs(self.readout * self.scales).sum(0).max(initial=0))
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw how the heads compose: the attention by lag of each head, and of each path through several.
-
-        Args:
-            ax: The axes to draw into. The default is those of a new figure.
-
-        Returns:
-            The axes.
-
-        Examples:
-            >>> import conic
-            >>> from matplotlib.figure import Figure
-            >>> conic.depth([0.9, 0.45, -0.5], layers=2).construction().plot(Figure().subplots()).get_xlabel()
-            'Lag'
-        """
+        """Draw how the heads compose: the attention by lag of each head, and of each path through several."""
         from conic._depth.figure import draw_paths  # Loads matplotlib.
 
         return draw_paths(self.paths, self.kernels, ax)
 
     def to_json(self) -> dict[str, Any]:
-        """Return the numbers as lists, under the names of the attributes.
-
-        Examples:
-            >>> import conic
-            >>> conic.depth([0.5], layers=1).construction(max_lag=1).to_json()["attention"]
-            [[[1.0]]]
-        """
+        """Return the numbers as lists, under the names of the attributes."""
         return {
             "shape": list(self.shape),
             "attention": [layer.tolist() for layer in self.attention],
@@ -124,11 +118,10 @@ class Construction(Displayed):
     def __repr__(self) -> str:
         return f"Construction(shape={self.shape}, lags=1..{len(self.points) - 1}, error={self.error:.1g})"
 
-    def _display(self) -> list[Block]:
-        return [
-            f"Heads of the shape {shape_text(self.shape)} make {counted(virtual_heads(self.shape), 'virtual head')}. "
-            f"They write lags 1..{len(self.points) - 1} with an error of {self.error:.1g}."
-        ]
+    def _document(self) -> Document:
+        paths = counted(virtual_heads(self.shape), "virtual head")
+        written = f"They write lags 1..{len(self.points) - 1} with an error of {self.error:.1g}."
+        return Document([f"Heads of the shape {shape_text(self.shape)} make {paths}. {written}"])
 
 
 def normalised(attention: Sequence[Floats]) -> tuple[Floats, ...]:
@@ -139,3 +132,116 @@ def normalised(attention: Sequence[Floats]) -> tuple[Floats, ...]:
         weights[~weights.any(1), 0] = 1
         layers.append(weights / weights.sum(1, keepdims=True))
     return tuple(layers)
+
+
+def construct(judge: Judge, shape: Shape, max_lag: int) -> Construction:
+    """Return heads within a shape that suffices: of those that are tried, the ones that rounding disturbs the least.
+
+    Raises:
+        InputError: Floats cannot hold the heads, or they are those of one layer and out of reach.
+    """
+    best = min(_candidates(judge, shape, max_lag), key=_disturbance, default=None)
+    if best is None:
+        judge.one_layer_proof.require_heads()  # Only heads side by side can be missing, and this says why.
+    assert best is not None
+    if judge.count.lags.last is not None and _disturbance(best) > _WELL_CONDITIONED:
+        # On a window a weak positive mode can carry the others, at the price of heads that nearly cancel.
+        on_all_lags = Judge(find_count(judge.count.spectrum, Lags(1, None)))
+        if on_all_lags.plan(shape):
+            best = min([best, *_candidates(on_all_lags, shape, max_lag)], key=_disturbance)
+    if not best.error <= _MAX_ERROR * np.abs(best.points * best.scales).max(initial=0):
+        raise InputError("these heads exist, but cancel beyond what floats hold; ask for fewer lags or more heads")
+    return best
+
+
+def _disturbance(heads: Construction) -> float:
+    return heads.error + _ROUNDING * heads.cancellation
+
+
+def _candidates(judge: Judge, shape: Shape, max_lag: int) -> Iterator[Construction]:
+    """Yield heads by every plan, for the shape without the heads that it can spare."""
+    used = judge.trimmed(shape)
+    points, scales = _lag_points(judge.count.spectrum.curve, max_lag), _scales(judge.count.spectrum)
+    for plan in judge.plans(used):
+        for attention in attention_by_plan(judge, plan, used, max_lag):
+            yield Construction(normalised(attention), points, scales)
+
+
+def _lag_points(curve: LagCurve, max_lag: int) -> Floats:
+    """Return the points from lag 0, in floats."""
+    step = np.array(curve.step, dtype=float).reshape(curve.step.shape)
+    points = [np.array(curve.start, dtype=float).ravel()]
+    for _ in range(max_lag):
+        points.append(points[-1] @ step)
+    return np.array(points)
+
+
+def _scales(spectrum: Spectrum) -> Floats:
+    """Return the size of the update that each coordinate stands for, over that of its factor at lag 0."""
+    if not spectrum.factors:
+        return np.ones(spectrum.curve.start.cols)
+    scales = []
+    for factor, part in zip(spectrum.factors, spectrum.parts, strict=True):
+        arrays = factor.numeric()
+        for lag in range(part.start.cols):
+            update = arrays.displacements @ np.linalg.matrix_power(arrays.transition, lag)
+            scales.append(np.linalg.norm(update) / np.linalg.norm(arrays.displacements))
+    return np.array(scales)
+
+
+def attention_by_plan(judge: Judge, plan: Plan, shape: Shape, max_lag: int) -> Iterator[list[Floats]]:
+    """Yield ways to carry out a plan, each with an array (heads, lags from 1) for every layer."""
+    if plan.kind == "side by side":
+        try:
+            heads = judge.one_layer_proof.require_heads()
+        except InputError:
+            return
+        weights = np.array([heads.attention_after(steps).to_list_flat() for steps in range(max_lag)], dtype=float)
+        yield np.split(weights.T, np.cumsum(shape)[:-1])
+    elif plan.kind == "delays":
+        yield [_delays(heads, 1 + virtual_heads(shape[:layer]), max_lag) for layer, heads in enumerate(shape)]
+    else:
+        generator = np.random.default_rng(0)
+        for _ in range(int(np.clip(_WORK / (1 + virtual_heads(shape)) ** 2 / max_lag, 3, _DRAWS))):
+            drawn = [_draw(share, max_lag, generator) for share in plan.shares]
+            yield [_take_layer(drawn, heads) if heads else np.zeros((0, max_lag)) for heads in shape]
+
+
+def _take_layer(layers: list[Floats], heads: int) -> Floats:
+    """Remove and return a layer of so many heads. Convolution commutes, so any layer may come at any depth."""
+    return layers.pop([len(layer) for layer in layers].index(heads))
+
+
+def _delays(heads: int, spacing: int, max_lag: int) -> Floats:
+    """Return heads that attend to lags spacing, 2 * spacing, ... Each lag is then one sum of a delay a layer."""
+    return (np.arange(1, max_lag + 1) == spacing * np.arange(1, heads + 1)[:, None]).astype(float)
+
+
+def _draw(share: Share, max_lag: int, generator: np.random.Generator) -> Floats:
+    """Return random heads for a layer: mixtures of its modes, each with just enough of the carrier to be >= 0."""
+    roots = [mode.value for mode in share.modes]
+    if share.helper:
+        largest = max(map(abs, roots))
+        roots.append(largest + generator.uniform(0, 1) * max(1 - largest, 0))
+    spare = share.room - share.helper - sum(mode.size for mode in share.modes)
+    roots += [0] * spare  # The room of later layers counts on this one being full.
+
+    carrier = max((root.real for root in roots if not root.imag), default=0)
+    sequences = np.array(list(_mode_sequences(roots, max_lag)))
+    heads = generator.standard_normal((share.heads, len(sequences))) @ sequences
+    if carrier <= 0:
+        return np.abs(heads)  # Delays alone: any weights on the first lags will do.
+    floor = np.sum(list(_mode_sequences([carrier] * roots.count(carrier), max_lag)), axis=0)
+    deficit = np.max(-heads / np.maximum(floor, 1e-300), axis=1, keepdims=True)
+    return heads + (deficit if len(sequences) > 1 else deficit + 1) * floor
+
+
+def _mode_sequences(roots: list[complex], max_lag: int) -> Iterator[Floats]:
+    """Yield a basis of the real sequences with these roots, from lag 1. Each repeat convolves a root's powers again."""
+    for root in dict.fromkeys(roots):
+        powers = complex(root) ** np.arange(max_lag)
+        sequence = powers
+        for _ in range(roots.count(root)):
+            for part in (sequence.real, sequence.imag) if root.imag else (sequence.real,):
+                yield part / np.maximum(np.linalg.norm(part), 1e-300)
+            sequence = np.convolve(sequence, [0, *powers])[:max_lag]

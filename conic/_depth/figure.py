@@ -9,8 +9,8 @@ from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from conic._depth.problem import Problem
-from conic._depth.shapes import Shape, even_shape
+from conic._depth.shapes import Shape, even_shape, used_text
+from conic._depth.verdicts import Judge
 from spectral._support import Floats, given_or_new_axes
 
 _VERDICTS = {"Too few": "#f0b9ad", "Between the bounds": "#e3e3e3", "Enough": "#a9cfe8"}
@@ -18,16 +18,16 @@ _MAX_COLUMNS = 10
 _MAX_LABELLED_ROWS = 16
 
 
-def draw_shapes(problem: Problem, layers: int, ax: Axes | None) -> Axes:
+def draw_shapes(judge: Judge, layers: int, ax: Axes | None) -> Axes:
     """Draw a cell for each number of layers and of heads in all, coloured by whether so many heads are enough.
 
     Columns stop at 10, since 10 layers of one head have room for all the modes that may be given.
     """
     ax = given_or_new_axes(ax)
-    totals = np.arange(problem.count.h_min + 2)
+    totals = np.arange(judge.count.h_min + 2)
     columns = []
     for count in range(1, min(layers, _MAX_COLUMNS) + 1):
-        at_least, shape = problem.fewest_possible(count), problem.smallest_shape(count)
+        at_least, shape = judge.fewest_possible(count), judge.smallest_shape(count)
         columns.append((totals >= at_least).astype(int) + (totals >= sum(shape)))
         style: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": 9 if layers <= 4 else 7}
         if len(totals) <= _MAX_LABELLED_ROWS:
@@ -66,15 +66,15 @@ def draw_paths(paths: Sequence[tuple[int, ...]], kernels: Floats, ax: Axes | Non
     ax.figure.colorbar(image, ax=ax, label="Attention, over the largest of its row")
     labelled = range(0, len(slots), -(-len(slots) // (2 * _MAX_LABELLED_ROWS)))
     ax.set_yticks(labelled, [_path_name(paths[slots[row]]) for row in labelled], fontsize=8)
-    ax.set_ylabel("Virtual head (layer.head)")
+    ax.set_ylabel("Virtual head")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     return ax
 
 
 def _label(shape: Shape) -> str:
-    return "+".join(str(heads) for heads in shape if heads) or "0"
+    return used_text(shape).replace(" ", "")
 
 
 def _path_name(path: tuple[int, ...]) -> str:
-    """Return text such as "1.2 → 2.1": head 2 of layer 1, read by head 1 of layer 2."""
-    return " → ".join(f"{layer}.{head}" for layer, head in enumerate(path, start=1) if head)
+    """Return text such as "L0H1 → L1H0": head 1 of layer 0, read by head 0 of layer 1."""
+    return " → ".join(f"L{layer}H{head - 1}" for layer, head in enumerate(path) if head)

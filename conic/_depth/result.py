@@ -1,49 +1,70 @@
 """`depth`, and the `Depth` that it returns."""
 
-import copy
-import os
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from conic._certificate.checking import verify
+from conic._certificate import Certified
 from conic._depth.certificate import certify
-from conic._depth.choice import construct
-from conic._depth.construction import Construction
-from conic._depth.problem import Problem
-from conic._depth.shapes import Shape, ShapeLike, read_layers, read_shape, shape_text, virtual_heads
-from conic._depth.summary import depth_answer, depth_caveats, depth_table
+from conic._depth.construction import Construction, construct
+from conic._depth.shapes import (
+    Shape,
+    ShapeLike,
+    even_shape,
+    heads_between,
+    read_layers,
+    read_shape,
+    shape_text,
+    used_text,
+    virtual_heads,
+)
+from conic._depth.verdicts import Judge
 from conic._problem.lags import Lags
-from conic._problem.question import read_question
+from conic._problem.spectrum import read_spectrum
 from conic._solver.choice import find_count
 from conic._verify import Verification
-from spectral import InputError, LagCurve
-from spectral._input import SpectrumLike
-from spectral._numbers import NumberLike, read_integer
-from spectral._process import Target
+from spectral import InputError, LagCurve, Process, SpectrumLike
+from spectral._shared import NumberLike, Target, read_integer
 from spectral._support import (
-    Block,
-    Displayed,
+    Cell,
+    Column,
+    Document,
     Note,
     Table,
     counted,
     distinct_notes,
-    json_bytes,
-    user_path,
-    write_atomically,
+    info,
 )
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 _MAX_CONSTRUCTED_LAG = 1024
+_DRAWN_LAGS = 16
+_LISTED_LAYERS = 10
+_COLUMNS = (
+    Column("layers"),
+    Column("heads, at least", key="at_least"),
+    Column("at most", key="at_most"),
+    Column("shape"),
+    Column("virtual heads", key="virtual_heads"),
+    Column("in each layer, at least", key="per_layer_at_least"),
+    Column("at most", key="per_layer_at_most"),
+)
+_HOW_LAYERS_HELP = (
+    "Layers save heads because a head can read what a head of an earlier layer wrote. It then applies both patterns of "
+    "attention in turn, which makes a new pattern at no cost. Each path through one or more heads is such a virtual "
+    "head. Together they must supply every mode (decay pattern) of the process. A shape lists the heads of each layer."
+)
 
 
 @dataclass(frozen=True, eq=False)
-class Depth(Displayed):
+class Depth(Certified):
     """Bounds on the heads that several layers need to write a lag curve. Made by `depth`.
 
     Both bounds of each pair are proved. Where they differ, the true number is not known, and lies between them.
+    The certificate proves all four and `h_min`. It has the limits of that for one layer.
 
     Examples:
         >>> depth([0.9, 0.45, -0.5], layers=2)
@@ -64,22 +85,27 @@ class Depth(Displayed):
     """So many heads in each layer are enough."""
     notes: tuple[Note, ...] = field(repr=False)
     """What was assumed in reading the input."""
-    _problem: Problem = field(repr=False)
+    _judge: Judge = field(repr=False)
 
     @property
     def h_min(self) -> int:
         """The heads that one layer needs on the same lags."""
-        return self._problem.count.h_min
+        return self._judge.count.h_min
 
     @property
     def max_lag(self) -> int | None:
         """The last lag, or None for all lags. The first is 1, since the skip connection carries lag 0."""
-        return self._problem.count.lags.last
+        return self._judge.count.lags.last
 
     @property
     def curve(self) -> LagCurve:
         """The lag curve that the heads write."""
-        return self._problem.question.curve
+        return self._judge.count.spectrum.curve
+
+    @property
+    def processes(self) -> tuple[Process, ...]:
+        """The independent factors, if processes were given."""
+        return self._judge.count.spectrum.factors
 
     def suffices(self, shape: ShapeLike) -> bool | None:
         """Return whether a model of this shape can write the lag curve.
@@ -100,26 +126,15 @@ class Depth(Displayed):
             >>> print(depth(["0.3+0.4j"], layers=2).suffices("1,1"))
             None
         """
-        return self._problem.suffices(read_shape(shape))
+        return self._judge.suffices(read_shape(shape))
 
     def explain(self, shape: ShapeLike) -> str:
-        """Return a sentence that says whether a shape suffices, and why.
-
-        Args:
-            shape: The heads of each layer, as for `suffices`.
-
-        Raises:
-            spectral.InputError: The shape cannot be read.
-
-        Examples:
-            >>> depth([0.9, 0.45, -0.5], layers=2).explain([2])
-            'The shape 2 is too small: it makes 2 virtual heads, and the process needs 3.'
-        """
+        """Return a sentence that says whether a shape suffices, and why. The shape is as for `suffices`."""
         heads = read_shape(shape)
         subject = f"The shape {shape_text(heads)}"
-        if reason := self._problem.why_too_small(heads):
+        if reason := self._judge.why_too_small(heads):
             return f"{subject} is too small: {reason}."
-        plan = self._problem.plan(heads)
+        plan = self._judge.plan(heads)
         if plan is None:
             return f"{subject} lies between the bounds: it has enough virtual heads, but no construction is known."
         if plan.kind == "side by side":
@@ -143,112 +158,33 @@ class Depth(Displayed):
         Raises:
             spectral.InputError: The shape is not known to suffice, the lag is outside the window or the limit, or the
                 heads cancel beyond what floats hold.
-
-        Examples:
-            >>> heads = depth([0.9, 0.45, -0.5], layers=3).construction((1, 1, 1))
-            >>> heads.shape, heads.error < 1e-12
-            ((1, 1, 0), True)
         """
         heads = self.heads_by_layer if shape is None else read_shape(shape)
         if not self.suffices(heads):
             raise InputError(f"there are no heads to build. {self.explain(heads)}")
         last = read_integer(self.max_lag or 16 if max_lag is None else max_lag, "max lag", 1, _MAX_CONSTRUCTED_LAG)
-        if last not in self._problem.count.lags:
-            raise InputError(f"lag {last} is not covered: these bounds are for {self._problem.count.lags}")
-        return construct(self._problem, heads, last)
-
-    def certificate(self) -> dict[str, Any]:
-        """Return the proof of all four bounds and of `h_min`, as a JSON document that `conic.verify` checks.
-
-        Raises:
-            spectral.InputError: The proof for one layer is out of reach, as for a process of more than 16 modes.
-
-        Examples:
-            >>> import conic
-            >>> conic.verify(depth([0.9, 0.45, -0.5], layers=2).certificate()).depth["at_most"]
-            2
-        """
-        return copy.deepcopy(self._proof[0])
-
-    def save_certificate(self, path: str | os.PathLike[str]) -> None:
-        """Write the certificate to a JSON file.
-
-        Args:
-            path: The file. One that exists is replaced, and is left as it was if the write fails.
-
-        Raises:
-            spectral.InputError: The proof is out of reach, or the file cannot be written.
-
-        Examples:
-            >>> import conic, tempfile
-            >>> with tempfile.TemporaryDirectory() as folder:
-            ...     depth([0.9, 0.45, -0.5], layers=2).save_certificate(f"{folder}/proof.json")
-            ...     bool(conic.verify(f"{folder}/proof.json"))
-            True
-        """
-        write_atomically(user_path(path), json_bytes(self._proof[0]))
-
-    def verify(self) -> bool:
-        """Check the certificate afresh, in exact arithmetic.
-
-        Returns:
-            Whether it proves every bound.
-
-        Raises:
-            spectral.InputError: The proof is out of reach.
-
-        Examples:
-            >>> depth([0.9, 0.45, -0.5], layers=2).verify()
-            True
-        """
-        return bool(verify(self._proof[0]))
+        if last not in self._judge.count.lags:
+            raise InputError(f"lag {last} is not covered: these bounds are for {self._judge.count.lags}")
+        return construct(self._judge, heads, last)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw how many heads suffice, for each number of layers up to `layers`.
-
-        Args:
-            ax: The axes to draw into. The default is those of a new figure.
-
-        Returns:
-            The axes.
-
-        Examples:
-            >>> from matplotlib.figure import Figure
-            >>> depth([0.9, 0.45, -0.5], layers=2).plot(Figure().subplots()).get_xlabel()
-            'Layers'
-        """
+        """Draw how many heads suffice for each number of layers up to `layers`, into `ax` or a new figure."""
         from conic._depth.figure import draw_shapes  # Loads matplotlib.
 
-        return draw_shapes(self._problem, self.layers, ax)
+        return draw_shapes(self._judge, self.layers, ax)
 
     def table(self) -> Table:
-        """Return the bounds for each number of layers as a table, which goes to CSV, Markdown and LaTeX.
-
-        Returns:
-            A row for 1, 2, ... layers, up to `layers`. Past 10 layers, only that last row is given.
-
-        Examples:
-            >>> print(depth([0.9, 0.45, -0.5], layers=2).table().to_csv())
-            layers,at_least,at_most,shape,virtual_heads,per_layer_at_least,per_layer_at_most
-            1,3,3,3,3,3,3
-            2,2,2,1 + 1,3,1,1
-        """
-        return depth_table(self)
-
-    def _display(self) -> list[Block]:
-        return [depth_answer(self), *depth_caveats(self), *(note.labelled for note in self.notes), self.table()]
-
-    @cached_property
-    def _proof(self) -> tuple[dict[str, Any], Verification]:
-        return certify(self._problem, self.to_json())
+        """Return the bounds for 1, 2, ... layers up to 10, and for `layers`."""
+        judge = self._judge
+        rows: list[list[Cell]] = []
+        for layers in [*range(1, min(self.layers, _LISTED_LAYERS + 1)), self.layers]:
+            shape = judge.smallest_shape(layers)
+            totals = [judge.fewest_possible(layers), sum(shape)]
+            rows.append([layers, *totals, used_text(shape), virtual_heads(shape), *judge.per_layer_bounds(layers)])
+        return Table("The heads that each number of layers needs", _COLUMNS, rows)
 
     def to_json(self) -> dict[str, Any]:
-        """Return the object that `conic-hmin --layers L --json` prints under "depth".
-
-        Examples:
-            >>> depth([0.9, 0.45, -0.5], layers=2).to_json()["heads_by_layer"]
-            [1, 1]
-        """
+        """Return the object that `conic-hmin --layers L --json` prints under "depth": the first six fields."""
         return {
             "layers": self.layers,
             "at_least": self.at_least,
@@ -257,6 +193,67 @@ class Depth(Displayed):
             "per_layer_at_least": self.per_layer_at_least,
             "per_layer_at_most": self.per_layer_at_most,
         }
+
+    def _document(self) -> Document:
+        doubts = list(self.notes)
+        if self.at_least < self.at_most or self.per_layer_at_least < self.per_layer_at_most:
+            wording = "The bounds do not meet. Both ends of a range are proved, and the true number is not known."
+            doubts.append(info("open_bounds", wording))
+        proof = "The bounds for several layers are certified in exact arithmetic." if self._is_certified else ""
+        if self.layers == 1 or not self.at_most:
+            return Document([self._answer()], doubts, [proof])
+        return Document([self._answer()], doubts, [self._verdicts(), self.table(), proof], [_HOW_LAYERS_HELP])
+
+    def _answer(self) -> str:
+        """Return how many heads the layers need in all, and how many each."""
+        need = f"{counted(self.layers, 'layer needs', 'layers need')} {heads_between(self.at_least, self.at_most)}"
+        about = f"for {self._judge.count.spectrum.name} on {self._judge.count.lags}"
+        if self.layers == 1 or not self.at_most:
+            return f"{need} {about}."
+        if max(self.heads_by_layer) == self.at_most:
+            shape = f"One layer of {counted(self.at_most, 'head')} is enough"
+        else:
+            shape = f"Layers of {used_text(self.heads_by_layer)} heads are enough"
+        spare = ", with none in any other layer" if 0 in self.heads_by_layer else ""
+        each = heads_between(self.per_layer_at_least, self.per_layer_at_most)
+        return f"{need} in all {about}. {shape}{spare}. If all layers have as many heads, each needs {each}."
+
+    def _verdicts(self) -> str:
+        """Return the verdicts on the best shapes of each total, from one that suffices down to one that does not."""
+        shapes = [self.heads_by_layer]
+        shapes += [even_shape(total, self.layers) for total in range(self.at_most - 1, self.at_least - 2, -1)]
+        if self.per_layer_at_least < self.per_layer_at_most:
+            shapes.append((self.per_layer_at_least,) * self.layers)
+        why = "A head can read what an earlier one wrote, and each path through the layers is a virtual head."
+        return " ".join([why, *map(self.explain, dict.fromkeys(used_text(shape) for shape in shapes if any(shape)))])
+
+    def _figure(self) -> "Figure":
+        """Return which shapes suffice, beside how the heads of the smallest compose."""
+        from matplotlib.figure import Figure
+
+        figure = Figure(figsize=(11, 4.8), layout="constrained")
+        shapes, paths = figure.subplots(1, 2)
+        self.plot(shapes)
+        lags = max(_DRAWN_LAGS, 2 * self.h_min)
+        try:
+            self.construction(max_lag=min(lags, self.max_lag or lags, _MAX_CONSTRUCTED_LAG)).plot(paths)
+        except InputError as error:  # The heads of one layer have limits of their own.
+            paths.set_axis_off()
+            paths.text(0.5, 0.5, f"The heads are not drawn: {error}.", ha="center", wrap=True)
+        return figure
+
+    @cached_property
+    def _proof(self) -> tuple[dict[str, Any], Verification]:
+        return certify(self._judge, self.to_json())
+
+    @property
+    def _certificate(self) -> dict[str, Any]:
+        return self._proof[0]
+
+    @property
+    def _is_certified(self) -> bool:
+        """Whether the verifier confirms every bound. It is asked only if the proof for one layer came with them."""
+        return self._judge.early_proof is not None and bool(self._proof[1])
 
 
 def depth(
@@ -284,22 +281,25 @@ def depth(
         [(7,), (3, 1), (1, 1, 1)]
     """
     layer_count, lags = read_layers(layers), Lags.read(1, max_lag)
-    notes: list[str] = []
-    question = read_question(spectrum, target, notes)
-    return find_depth(Problem(question, find_count(question, lags)), layer_count, distinct_notes(notes))
+    notes: list[Note] = []
+    count = find_count(read_spectrum(spectrum, target, notes), lags)
+    return find_depth(Judge(count), layer_count, distinct_notes(notes))
 
 
-def find_depth(problem: Problem, layers: int, notes: tuple[Note, ...] = ()) -> Depth:
-    """Return the bounds for a problem that has been read."""
-    shape = problem.smallest_shape(layers)
-    per_layer_at_least, per_layer_at_most = problem.per_layer_bounds(layers)
-    return Depth(
+def find_depth(judge: Judge, layers: int, notes: tuple[Note, ...] = ()) -> Depth:
+    """Return the bounds for a spectrum whose count for one layer is at hand."""
+    shape = judge.smallest_shape(layers)
+    per_layer_at_least, per_layer_at_most = judge.per_layer_bounds(layers)
+    bounds = Depth(
         layers=layers,
-        at_least=problem.fewest_possible(layers),
+        at_least=judge.fewest_possible(layers),
         at_most=sum(shape),
         heads_by_layer=shape,
         per_layer_at_least=per_layer_at_least,
         per_layer_at_most=per_layer_at_most,
         notes=notes,
-        _problem=problem,
+        _judge=judge,
     )
+    if judge.early_proof:
+        bounds.certificate()  # It raises if the verifier disagrees, so that no such bound is returned.
+    return bounds

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
 from spectral import InputError
-from spectral._numbers import NumberLike, read_integer
-from spectral._support import quoted
+from spectral._shared import NumberLike, read_integer
+from spectral._support import counted, quoted
 
 MAX_LAYERS = 128
 _MAX_HEADS = 10_000
@@ -77,3 +77,13 @@ def falling_shapes(total: int, layers: int, most: int) -> Iterator[Shape]:
             return
         for rest in falling_shapes(total - first, layers - 1, first):
             yield (first, *rest)
+
+
+def heads_between(low: int, high: int) -> str:
+    """Return "2 heads" or "2 to 3 heads"."""
+    return counted(low, "head") if low == high else f"{low} to {high} heads"
+
+
+def used_text(shape: Shape) -> str:
+    """Return the text of a shape without its empty layers."""
+    return shape_text(tuple(heads for heads in shape if heads) or (0,))

@@ -1,8 +1,7 @@
 """A count from data, as text."""
 
 from conic._data.result import DataCount
-from conic._output.account import Account
-from spectral._support import Block, Column, Floats, Table, counted, quoted
+from spectral._support import Block, Column, Document, Floats, Table, counted, quoted
 
 _SHOWN_TOKENS = 8
 _SHOWN_LAGS = 12
@@ -13,13 +12,13 @@ _HOW_TO_READ = (
 )
 
 
-def data_account(count: DataCount) -> Account:
+def data_account(count: DataCount) -> Document:
     """Return the answer, how the data were read, the gains, the lag profiles and the assumptions."""
     warnings = [note.labelled for note in count.notes if note.severity == "warning"]
     remarks = [note.labelled for note in count.notes if note.severity != "warning"]
-    return Account(
+    return Document(
         answer=[count._answer],
-        caveats=[*warnings, _reading(count), *remarks],
+        doubts=[*warnings, _reading(count), *remarks],
         reason=[_rule(count), count.table(), _limits(count)],
         details=[*_profiles(count), count.assumptions],
     )

@@ -4,8 +4,12 @@ import math
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
+import scipy
+
 from spectral import InputError
-from spectral._numbers import MAX_LAG, NumberLike, read_integer
+from spectral._shared import MAX_LAG, NumberLike, read_integer
+from spectral._support import Floats
 
 
 @dataclass(frozen=True)
@@ -43,3 +47,10 @@ class Lags:
 
 PAPER_WINDOW = Lags(1, 8)
 """The paper's models see nine tokens after BOS, and their skip connection carries lag 0."""
+
+
+def lag_pattern(weights: Floats) -> Floats:
+    """Return (destination, source) attention with `weights[k - 1]` on lag k, none on lag 0, and the rest on BOS."""
+    pattern = scipy.linalg.toeplitz([0, *weights, 0], np.zeros(len(weights) + 2))
+    pattern[:, 0] = 1 - pattern[:, 1:].sum(1)
+    return pattern

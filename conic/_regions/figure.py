@@ -4,7 +4,6 @@ import itertools
 import re
 import textwrap
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import sympy as sp
@@ -12,19 +11,17 @@ from flint import fmpq
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, to_rgb
-from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from scipy import ndimage
 
-from conic._problem.lags import Lags
-from conic._regions.cost import cost_of_last_head, costed_lags
+from conic._problem.lags import PAPER_WINDOW, Lags
 from conic._regions.diagram import Diagram, Mark
 from conic._regions.formula import Formula
-from conic._regions.subject import Subject
+from conic._regions.spectrum import SymbolicSpectrum
+from conic._tradeoff.estimator import excess_by_shape
+from spectral import InputError, LagCurve, Process
+from spectral._shared import read_factors
 from spectral._support import counted, progress
-
-if TYPE_CHECKING:
-    from conic._regions.result import Regions
 
 _CELLS = 120
 _LINE_POINTS = 300
@@ -36,15 +33,7 @@ _Colours = dict[int | None, tuple[float, float, float]]
 _Cost = Callable[[Sequence[fmpq]], float]
 
 
-def regions_figure(regions: "Regions", with_cost: bool) -> Figure:
-    """Return the diagram, and if asked, the cost beside it."""
-    figure = Figure(figsize=(6.2 * (1 + with_cost), 4.9), layout="constrained")
-    for index in range(1 + with_cost):
-        regions.plot(figure.add_subplot(1, 1 + with_cost, 1 + index), cost=index == 1)
-    return figure
-
-
-def draw_diagram(axes: Axes, formula: Formula, subject: Subject, lags: Lags, with_cost: bool) -> None:
+def draw_diagram(axes: Axes, formula: Formula, spectrum: SymbolicSpectrum, lags: Lags, with_cost: bool) -> None:
     """Draw the count or the cost over the symbols' ranges, with the boundaries."""
     diagram, symbols = Diagram(formula), formula.symbols.symbols
     colours = _colours([piece.count for piece in formula.pieces if piece.count is not None])
@@ -52,11 +41,11 @@ def draw_diagram(axes: Axes, formula: Formula, subject: Subject, lags: Lags, wit
     def cost(point: Sequence[fmpq]) -> float:
         heads = diagram.count_at(point)
         values = {symbol: sp.Rational(int(x.p), int(x.q)) for symbol, x in zip(symbols, point, strict=True)}
-        nats = cost_of_last_head(subject, values, heads, lags) if heads else None
+        nats = cost_of_last_head(spectrum, values, heads, lags) if heads else None
         return np.nan if nats is None else max(nats, _LEAST_COST)
 
     heading = f"What the last head gains on {costed_lags(lags)}" if with_cost else f"$H_{{\\min}}$ on {lags}"
-    name = textwrap.fill(subject.name, 56, max_lines=2).replace("$", r"\$")
+    name = textwrap.shorten(spectrum.name, 56, placeholder=" ...").replace("$", r"\$").replace("zeta =", r"$\zeta$ =")
     axes.set_title(f"{heading.replace('>=', '≥')}\n{name}", fontsize=10.5)
     axes.locator_params(axis="x", nbins=6)
     axes.set_xlabel(_label(symbols[0]))
@@ -172,3 +161,28 @@ def _label(symbol: sp.Symbol) -> str:
         r"\\[a-z]+(_\{\d+\})?", sp.latex(symbol)
     )
     return f"${sp.latex(symbol)}$" if is_simple else symbol.name.replace("$", r"\$")
+
+
+def costed_lags(lags: Lags) -> Lags:
+    """Return the lags of the estimate, which needs a last one."""
+    return Lags(lags.first, PAPER_WINDOW.last if lags.last is None else lags.last)
+
+
+def cost_of_last_head(
+    spectrum: SymbolicSpectrum, values: dict[sp.Symbol, sp.Rational], heads: int, lags: Lags
+) -> float | None:
+    """Return the estimated loss of `heads - 1` heads less that of `heads`, in nats a token.
+
+    It is None for an eigenvalue that no Mess3 factor has.
+    """
+    parts = []
+    for part in spectrum.parts:
+        if isinstance(part, LagCurve):
+            raise InputError("the cost of a head needs eigenvalues or a process, and a lag curve has no tokens")
+        parts.append(part.subs({symbol: values[symbol] for symbol in part.free_symbols}))
+    if not all(isinstance(part, Process) or -sp.S.Half <= part < 1 for part in parts):
+        return None
+    without, with_it = excess_by_shape(
+        read_factors(parts), [(heads - 1,), (heads,)], costed_lags(lags).last, lags.first
+    )
+    return without - with_it

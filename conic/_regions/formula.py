@@ -1,4 +1,7 @@
-"""From a spectrum with symbols to its formula: split into cases, count in each, and join those of equal count."""
+"""From a spectrum with symbols to its formula: split into cases, count in each, and join those of equal count.
+
+The count in one case is by the closed forms of docs/theory.md, with repeated roots.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -7,15 +10,23 @@ from functools import partial
 import sympy as sp
 
 from conic._problem.lags import Lags
-from conic._regions.count import count_in
 from conic._regions.modes import CurveFactor, EigenvalueFactor, Factor, ProcessFactor
-from conic._regions.signs.cases import all_cases
-from conic._regions.signs.effort import ExhaustedError, at_most
+from conic._regions.signs.cases import Case, all_cases
 from conic._regions.signs.feasibility import is_possible
-from conic._regions.signs.polynomials import ANY, Conditions, Term, both
+from conic._regions.signs.polynomials import (
+    ANY,
+    NON_NEGATIVE,
+    POSITIVE,
+    Conditions,
+    ExhaustedError,
+    Term,
+    at_most,
+    both,
+)
 from conic._regions.signs.shortening import short_domain, short_union
-from conic._regions.subject import Part, Subject
-from conic._regions.symbols import Symbols
+from conic._regions.spectrum import Part, SymbolicSpectrum
+from conic._regions.symbols import Ratio, Symbols
+from conic._regions.writing import Cases
 from conic._solver.choice import find_count
 from spectral import InputError, LagCurve, Process
 
@@ -68,6 +79,10 @@ class Formula:
         """Return the condition of one line in the user's symbols."""
         return sp.Or(*(sp.And(*self.symbols.relations(part)) for part in piece.union))
 
+    def cases(self) -> Cases:
+        """Return the pieces in the user's symbols."""
+        return [(piece.count, [*map(self.symbols.relations, piece.union)]) for piece in self.pieces]
+
     def pairs(self) -> list[tuple[sp.Expr, sp.Basic]]:
         """Return the arguments of a `Piecewise`, which is nan where there is no count."""
         outside = [self.symbols.relation(term, ANY - signs) for term, signs in self.stated.items()]
@@ -76,30 +91,38 @@ class Formula:
         return defined if undefined is sp.false else [(sp.nan, undefined), *defined]
 
 
-def find_formula(subject: Subject, lags: Lags) -> Formula:
+@dataclass
+class JointRoot:
+    """A root of the minimal polynomial of all factors together."""
+
+    value: Ratio
+    multiplicity: int
+
+
+def find_formula(spectrum: SymbolicSpectrum, lags: Lags) -> Formula:
     """Return H_min for every value of the symbols, or raise `InputError`."""
-    symbols = Symbols(subject.symbols)
-    if subject.question is not None:
-        return Formula(symbols, [], {}, [Piece(find_count(subject.question, lags).h_min, [{}])])
-    factors = _factors(subject.parts, symbols)
+    symbols = Symbols(spectrum.symbols)
+    if spectrum.exact is not None:
+        return Formula(symbols, [], {}, [Piece(find_count(spectrum.exact, lags).h_min, [{}])])
+    factors = _factors(spectrum.parts, symbols)
     try:
         with at_most(MAX_STEPS):
-            return _formula_of(factors, symbols, subject, lags)
+            return _formula_of(factors, symbols, spectrum, lags)
     except ExhaustedError:
         raise InputError(
-            f"out of reach: the boundaries for {subject.name} cross in too many ways; give some symbols values"
+            f"out of reach: the boundaries for {spectrum.name} cross in too many ways; give some symbols values"
         ) from None
 
 
-def _formula_of(factors: list[Factor], symbols: Symbols, subject: Subject, lags: Lags) -> Formula:
+def _formula_of(factors: list[Factor], symbols: Symbols, spectrum: SymbolicSpectrum, lags: Lags) -> Formula:
     if not is_possible(both(symbols.assumed, symbols.required)):
-        raise _nowhere(subject)
+        raise _nowhere(spectrum)
     stated = short_domain(symbols.required, symbols.assumed)
     domain = both(symbols.assumed, stated)
     cases = _cases_by_count(factors, lags, domain, symbols)
     counts = sorted(cases, key=lambda count: -1 if count is None else count)
     if counts == [None]:
-        raise _nowhere(subject)
+        raise _nowhere(spectrum)
 
     pieces = []
     for index, count in enumerate(counts):
@@ -139,5 +162,58 @@ def _cases_by_count(
     return cases
 
 
-def _nowhere(subject: Subject) -> InputError:
-    return InputError(f"{subject.name} has no count: at every value of its symbols, {subject.why_undefined}")
+def _nowhere(spectrum: SymbolicSpectrum) -> InputError:
+    return InputError(f"{spectrum.name} has no count: at every value of its symbols, {spectrum.why_undefined}")
+
+
+def count_in(case: Case, factors: Sequence[Factor], lags: Lags) -> int | None:
+    """Return H_min at every point of the case, or None if it is undefined there."""
+    roots_by_factor = []
+    for factor in factors:
+        if (roots := factor.modes(case)) is None:
+            return None
+        roots_by_factor.append(roots)
+    modes = joint_modes(case, roots_by_factor, lags.first)
+    rank = sum(mode.multiplicity for mode in modes)
+    if lags.count <= rank or rank == 0:
+        return len(lags.head(rank))
+    is_pointed = carrier(case, modes) is not None if lags.last is None else _is_pointed_on_a_window(case, modes)
+    return rank if is_pointed else rank + 1
+
+
+def joint_modes(case: Case, roots_by_factor: list[list[Ratio]], first_lag: int) -> list[JointRoot]:
+    """Return the distinct roots, each with the highest multiplicity that one factor gives it."""
+    modes: list[JointRoot] = []
+    for roots in roots_by_factor:
+        seen = []
+        for root in roots:
+            equal = (n for n, mode in enumerate(modes) if case.is_zero(mode.value.plus(root, -1).top))
+            index = next(equal, len(modes))
+            if index == len(modes):
+                modes.append(JointRoot(root, 0))
+            seen.append(index)
+            modes[index].multiplicity = max(modes[index].multiplicity, seen.count(index))
+    if first_lag == 1:  # Leaving out lag 0 divides the minimal polynomial by x.
+        for mode in modes:
+            mode.multiplicity -= case.is_zero(mode.value.top)
+    return [mode for mode in modes if mode.multiplicity]
+
+
+def carrier(case: Case, modes: Sequence[JointRoot]) -> JointRoot | None:
+    """Return a mode that is not negative and outlasts every negative one. Only with one is the cone pointed."""
+
+    def outlasts(mode: JointRoot, other: JointRoot) -> bool:
+        signs = NON_NEGATIVE if mode.multiplicity >= other.multiplicity else POSITIVE
+        return case.has_sign(mode.value.plus(other.value).signed, signs)
+
+    for mode in modes:  # A mode's own sign is asked last, as the others have then often settled it.
+        if all(outlasts(mode, other) for other in modes if other is not mode) and outlasts(mode, mode):
+            return mode
+    return None
+
+
+def _is_pointed_on_a_window(case: Case, modes: list[JointRoot]) -> bool:
+    """Return whether a mode is positive or 0 is the only one, which decides a window of more lags than modes."""
+    if len(modes) == 1:
+        return case.has_sign(modes[0].value.signed, NON_NEGATIVE)
+    return any(case.has_sign(mode.value.signed, POSITIVE) for mode in modes)

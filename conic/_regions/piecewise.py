@@ -6,8 +6,7 @@ from typing import Any
 import sympy as sp
 from sympy.functions.elementary.piecewise import ExprCondPair
 
-from spectral._numbers import NumberLike, read_expression, symbol_name
-from spectral._process import SymbolLike, ValuesLike, value_pairs
+from spectral._shared import NumberLike, SymbolLike, ValuesLike, read_expression, symbol_name, value_pairs
 
 
 class ExactPiecewise(sp.Piecewise):

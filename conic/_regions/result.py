@@ -1,23 +1,34 @@
 """`regions`, and the `Piecewise` that it returns."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import sympy as sp
 
 from conic._problem.lags import Lags
-from conic._regions.cover import SymbolicCover
 from conic._regions.piecewise import ExactPiecewise, as_piecewise, has_declared_sign, pieces_of, with_signs_stated
-from conic._regions.subject import Subject, read_subject
-from conic._regions.writing import all_of, conditions_text, formula_latex, formula_lines
-from spectral import InputError
-from spectral._input import SpectrumLike
-from spectral._numbers import NumberLike, sympy_text
-from spectral._support import Column, Note, Table, counted, given_or_new_axes, paragraph, progress
+from conic._regions.spectrum import SymbolicSpectrum, read_symbolic
+from conic._regions.writing import all_of, cases_latex, cases_text, conditions_text
+from spectral import InputError, SpectrumLike
+from spectral._shared import NumberLike, sympy_text
+from spectral._support import (
+    Column,
+    Document,
+    Note,
+    Table,
+    blocks_text,
+    counted,
+    given_or_new_axes,
+    paragraph,
+    progress,
+)
+from spectral._support import Formula as ShownFormula
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
+    from conic._regions.cover import SymbolicCover
     from conic._regions.formula import Formula
 
 _REASON = (
@@ -60,24 +71,24 @@ def regions(spectrum: SpectrumLike, first_lag: int = 0, *, max_lag: int | None =
         (3, nan)
     """
     lags = Lags.read(first_lag, max_lag)
-    return regions_of(read_subject(spectrum), lags)
+    return regions_of(read_symbolic(spectrum), lags)
 
 
-def require_drawable(subject: Subject) -> None:
+def require_drawable(spectrum: SymbolicSpectrum) -> None:
     """Raise `InputError` unless a phase diagram has an axis for each symbol."""
-    if len(subject.symbols) not in (1, 2):
-        advice = "give the others values" if subject.symbols else "write a symbol for a number"
-        raise InputError(f"a phase diagram has one or two symbols, not {len(subject.symbols)}; {advice}")
+    if len(spectrum.symbols) not in (1, 2):
+        advice = "give the others values" if spectrum.symbols else "write a symbol for a number"
+        raise InputError(f"a phase diagram has one or two symbols, not {len(spectrum.symbols)}; {advice}")
 
 
-def regions_of(subject: Subject, lags: Lags) -> "Regions":
+def regions_of(spectrum: SymbolicSpectrum, lags: Lags) -> "Regions":
     """Return what `regions` does, for input that has been read."""
     from conic._regions.formula import find_formula  # Loads python-flint.
 
     with progress("Finding the regions"):
-        formula = find_formula(subject, lags)
+        formula = find_formula(spectrum, lags)
     result: Regions = as_piecewise(Regions, sp.Piecewise(*formula.pairs()))
-    result._subject, result._lags, result._formula = subject, lags, formula
+    result._spectrum, result._lags, result._formula = spectrum, lags, formula
     return result
 
 
@@ -95,7 +106,7 @@ class Regions(ExactPiecewise):
         True
     """
 
-    _subject: Subject
+    _spectrum: SymbolicSpectrum
     _lags: Lags
     _formula: "Formula"
 
@@ -106,10 +117,10 @@ class Regions(ExactPiecewise):
 
     @property
     def notes(self) -> tuple[Note, ...]:
-        """What was assumed in reading the input. Each has a `severity`."""
-        return self._subject.notes
+        """What was assumed in reading the input. Each has a `kind` and a `severity`."""
+        return self._spectrum.notes
 
-    def cover(self, at: Mapping[sp.Symbol | str, NumberLike] | None = None) -> SymbolicCover:
+    def cover(self, at: Mapping[sp.Symbol | str, NumberLike] | None = None) -> "SymbolicCover":
         """Return rays and attention in the symbols, and the region in which they hold and are the fewest.
 
         Args:
@@ -131,7 +142,7 @@ class Regions(ExactPiecewise):
             [1, b/a],
             [0,   1]]), Matrix([[a**k, b**k - a**k*b/a]]))
         """
-        from conic._regions.rays import find_cover  # Loads python-flint.
+        from conic._regions.cover import find_cover  # Loads python-flint.
 
         return find_cover(self._formula, self._lags, at)
 
@@ -139,12 +150,9 @@ class Regions(ExactPiecewise):
         """Return the object that `conic-hmin --regions --json` prints.
 
         Returns:
-            Plain lists, numbers and strings, as described in docs/symbols.md.
-
-        Examples:
-            >>> import conic
-            >>> conic.regions(["z", "-z"]).to_json()["regions"][1:]
-            [{'h_min': 1, 'condition': 'Eq(z, 0)'}, {'h_min': 2, 'condition': 'true'}]
+            The `symbols`, `first_lag`, `max_lag` and `notes`. `regions` lists each `h_min` (null for no count) with its
+            `condition`, and the first that holds applies. `domain` lists the conditions for a count, and `piecewise`
+            and `latex` are the whole formula. `sympy.sympify` reads a `condition` and `piecewise`.
         """
         # Text loses a symbol's assumptions, so its declared sign becomes a condition.
         plain = {symbol: sp.Symbol(symbol.name) for symbol in self.symbols if has_declared_sign(symbol)}
@@ -157,29 +165,18 @@ class Regions(ExactPiecewise):
                 {"h_min": None if count is sp.nan else int(count), "condition": sympy_text(condition)}
                 for count, condition in pieces_of(whole)
             ],
-            "domain": conditions_text(self._formula.symbols.relations(self._formula.domain)),
+            "domain": conditions_text(self._domain),
             "piecewise": sympy_text(whole),
             "latex": sp.latex(self),
             "notes": [*map(str, self.notes)],
         }
 
     def table(self) -> Table:
-        """Return a row for each count, with its condition. The first row that holds applies.
-
-        Examples:
-            >>> import conic
-            >>> print(conic.regions(["z", "-z"]).table().to_csv())
-            h_min,condition
-            1,z = 0
-            2,otherwise
-        """
-        formula = self._formula
-        rows = [
-            [piece.count, ", or ".join(all_of(formula.symbols.relations(part)) for part in piece.union) or "otherwise"]
-            for piece in formula.pieces
-        ]
-        title = f"H_min for {self._subject.name}, on {self._lags}. The first row that holds applies"
-        return Table(title, [Column("heads", key="h_min"), "condition"], rows, self._remarks(), left=2)
+        """Return a row for each count, with its condition. The first row that holds applies."""
+        rows = [[count, ", or ".join(map(all_of, union)) or "otherwise"] for count, union in self._formula.cases()]
+        title = f"H_min for {self._spectrum.name}, on {self._lags}. The first row that holds applies"
+        remarks = [*self._scope(), *(note.labelled for note in self.notes)]
+        return Table(title, [Column("heads", key="h_min"), "condition"], rows, remarks, left=2)
 
     def plot(self, ax: "Axes | None" = None, *, cost: bool = False) -> "Axes":
         """Draw the phase diagram of one or two symbols, on exact points. A boundary has the colour of its own count.
@@ -194,55 +191,61 @@ class Regions(ExactPiecewise):
 
         Raises:
             spectral.InputError: There are not one or two symbols, or the cost is past the limits of `tradeoff`.
-
-        Examples:
-            >>> import conic
-            >>> from matplotlib.figure import Figure
-            >>> conic.regions(["a", "b"]).plot(Figure().add_subplot()).get_xlabel()
-            '$a$'
         """
         from conic._regions.figure import draw_diagram  # Loads matplotlib.
 
-        require_drawable(self._subject)
+        require_drawable(self._spectrum)
         axes = given_or_new_axes(ax)
-        draw_diagram(axes, self._formula, self._subject, self._lags, cost)
+        draw_diagram(axes, self._formula, self._spectrum, self._lags, cost)
         return axes
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
-        return regions_of, (self._subject, self._lags)
+        return regions_of, (self._spectrum, self._lags)
 
-    def _text(self) -> str:
-        """Return the answer in words, where it holds, and the notes."""
-        formula, about = self._formula, f"{self._subject.name} on {self._lags}"
-        if formula.pieces[1:]:
+    def _document(self) -> Document:
+        cases, about = self._formula.cases(), f"{self._spectrum.name} on {self._lags}"
+        if cases[1:]:
             opening = paragraph(f"H_min for {about}: in theory, one layer of attention needs")
-            answer = "\n  ".join([opening, *formula_lines(formula)])
+            answer = "\n  ".join([opening, *cases_text(cases)])
         else:
-            count, always = formula.pieces[0].count or 0, " throughout" if self.symbols else ""
+            count, always = cases[0][0] or 0, " throughout" if self.symbols else ""
             heads = counted(count, "attention head")
             answer = paragraph(f"H_min = {count} for {about}: in theory, one layer needs {heads}{always}.")
         reason = _REASON.format(_EXTRA_HEAD[self._lags.last is None]) if self.symbols else ""
-        return "\n\n".join(filter(None, [answer, paragraph(*self._remarks()), paragraph(reason)]))
+        return Document([ShownFormula(answer, self._equation()), *self._scope()], self.notes, [reason])
 
-    def _remarks(self) -> list[str]:
-        """Return where the formula holds, and the notes."""
-        formula, notes = self._formula, [note.labelled for note in self.notes]
-        if not formula.domain:
-            return notes
-        elsewhere = f" Elsewhere there is no count: {self._subject.why_undefined}." if formula.stated else ""
-        return [f"This holds for {all_of(formula.symbols.relations(formula.domain))}.{elsewhere}", *notes]
+    def _figure(self, with_cost: bool) -> "Figure":
+        """Return the diagram, and if asked, the cost beside it."""
+        from matplotlib.figure import Figure
+
+        figure = Figure(figsize=(6.2 * (1 + with_cost), 4.9), layout="constrained")
+        for index in range(1 + with_cost):
+            self.plot(figure.add_subplot(1, 1 + with_cost, 1 + index), cost=index == 1)
+        return figure
+
+    @property
+    def _domain(self) -> list[sp.Rel]:
+        return self._formula.symbols.relations(self._formula.domain)
+
+    def _scope(self) -> list[str]:
+        """Return where the formula holds, unless that is everywhere."""
+        elsewhere = f" Elsewhere there is no count: {self._spectrum.why_undefined}." if self._formula.stated else ""
+        return [f"This holds for {all_of(self._domain)}.{elsewhere}"] if self._formula.domain else []
+
+    def _cases_latex(self, write: Callable[[sp.Expr], str], lead: str = "") -> str:
+        return cases_latex(self._formula.cases(), self._domain, write, lead)
 
     def _equation(self) -> str:
-        return formula_latex(self._formula, sp.latex, r"H_{\min} = ")
+        return self._cases_latex(sp.latex, r"H_{\min} = ")
 
     def _latex(self, printer: Any, **options: Any) -> str:
-        return printer._print(self._plain, **options) if options else formula_latex(self._formula, printer._print)
+        return printer._print(self._plain, **options) if options else self._cases_latex(printer._print)
 
     def _repr_latex_(self) -> str:
         return rf"$\displaystyle {self._equation()}$"
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        printer.text(self._text())
+        printer.text(blocks_text(self._document().blocks()))
 
 
 Regions.__name__ = ExactPiecewise.__name__  # For sympy's printers.

@@ -1,15 +1,12 @@
-"""A formula in words and in LaTeX."""
+"""Conditions on symbols, and a count by cases, in words and in LaTeX."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import sympy as sp
 
-from conic._problem.latex import with_scope
+from conic._problem.heads import with_scope
 from spectral._support import counted
-
-if TYPE_CHECKING:
-    from conic._regions.formula import Formula
 
 
 class Notation(NamedTuple):
@@ -22,10 +19,13 @@ class Notation(NamedTuple):
     """The frame of words inside a formula."""
 
 
+Cases = list[tuple[int | None, list[list[sp.Rel]]]]
+"""Each count with its alternative sets of conditions. The first that holds applies, and the last always holds."""
+
+_LONGEST_LATEX_LINE = 100
 TEXT = Notation(str, {"==": "="}, "{}")
 
 _REVERSED = {">": "<", ">=": "<="}
-_LONGEST_LATEX_LINE = 100
 
 
 def latex_notation(write: Callable[[sp.Expr], str]) -> Notation:
@@ -54,25 +54,25 @@ def all_of(relations: Sequence[sp.Rel], notation: Notation = TEXT) -> str:
     return notation.words.format(" and ").join(conditions_text(relations, notation))
 
 
-def formula_lines(formula: "Formula") -> list[str]:
+def cases_text(cases: Cases) -> list[str]:
     """Return lines such as "1 head   if a + b <= 1". Each alternative has a line of its own."""
-    counts = ["no count" if piece.count is None else counted(piece.count, "head") for piece in formula.pieces]
+    counts = ["no count" if count is None else counted(count, "head") for count, _ in cases]
     width = max(map(len, counts))
     lines = []
-    for index, (count, piece) in enumerate(zip(counts[:-1], formula.pieces, strict=False)):
-        first, *others = (all_of(formula.symbols.relations(part)) for part in piece.union)
-        lines.append(f"{count:<{width}}  {'else if' if index else 'if':>7} {first}")
+    for index, (_, union) in enumerate(cases[:-1]):
+        first, *others = map(all_of, union)
+        lines.append(f"{counts[index]:<{width}}  {'else if' if index else 'if':>7} {first}")
         lines += [f"{'':<{width}}  {'or if':>7} {other}" for other in others]
     return [*lines, f"{counts[-1]:<{width}}  otherwise"]
 
 
-def formula_latex(formula: "Formula", write: Callable[[sp.Expr], str], lead: str = "") -> str:
+def cases_latex(cases: Cases, domain: Sequence[sp.Rel], write: Callable[[sp.Expr], str], lead: str = "") -> str:
     """Return the count as `cases` after `lead`, and below it the domain."""
-    counts = [r"\text{undefined}" if piece.count is None else str(piece.count) for piece in formula.pieces]
+    counts = [r"\text{undefined}" if count is None else str(count) for count, _ in cases]
     notation, rows = latex_notation(write), []
-    for index, (count, piece) in enumerate(zip(counts[:-1], formula.pieces, strict=False)):
-        first, *others = (all_of(formula.symbols.relations(part), notation) for part in piece.union)
-        rows.append(rf"{count} & \text{{{'else if' if index else 'if'} }} {first}")
+    for index, (_, union) in enumerate(cases[:-1]):
+        first, *others = (all_of(part, notation) for part in union)
+        rows.append(rf"{counts[index]} & \text{{{'else if' if index else 'if'} }} {first}")
         for other in others:
             if len(rows[-1] + other) > _LONGEST_LATEX_LINE:
                 rows.append(rf"& \quad \text{{or if }} {other}")
@@ -80,6 +80,4 @@ def formula_latex(formula: "Formula", write: Callable[[sp.Expr], str], lead: str
                 rows[-1] += rf" \text{{, or if }} {other}"
     cases = r" \\ ".join([*rows, rf"{counts[-1]} & \text{{otherwise}}"])
     body = lead + (rf"\begin{{cases}} {cases} \end{{cases}}" if rows else counts[-1])
-    if not formula.domain:
-        return body
-    return with_scope(body, r",\; ".join(conditions_text(formula.symbols.relations(formula.domain), notation)))
+    return with_scope(body, r",\; ".join(conditions_text(domain, notation))) if domain else body

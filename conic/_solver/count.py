@@ -1,16 +1,20 @@
 """What each kind of spectrum must work out."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import Any, Literal
 
 from conic._problem.heads import Heads
 from conic._problem.lags import Lags
-from spectral._support import Note, counted
+from conic._problem.spectrum import Spectrum
+from conic._solver.modes import Mode, find_modes
+from spectral._support import Note
 
 
 class Count(ABC):
-    """H_min of one curve on one set of lags. The count is known at once; the proof is built when asked for."""
+    """H_min of one spectrum on one set of lags. The count is known at once; the proof is built when asked for."""
 
+    spectrum: Spectrum
     lags: Lags
     rank: int
     pointed: bool
@@ -21,19 +25,15 @@ class Count(ABC):
         """The rank, and one more if the closed cone holds a line: the theorem of docs/theory.md."""
         return self.rank if self.pointed else self.rank + 1
 
-    @property
-    def reason(self) -> str:
-        """Why H_min is what it is, in a sentence or two."""
-        if not self.rank:
-            return "Every lag point is zero, so attention has nothing to write."
-        span = f"The lag points span {counted(self.rank, 'dimension')} and their closed cone is"
-        if self.pointed:
-            return f"{span} pointed: {self.cause()}. So one ray a dimension is enough."
-        return f"{span} not pointed: {self.cause()}. It holds a line, which takes one ray more than the dimension."
+    @cached_property
+    def modes(self) -> list[Mode]:
+        """The distinct eigenvalues that count from the first lag on, by falling modulus."""
+        return find_modes(self.spectrum, self.lags.first)
 
+    @property
     @abstractmethod
-    def cause(self) -> str:
-        """Why the cone is pointed, or is not."""
+    def pointed_on_all_lags(self) -> bool:
+        """Whether the cone is pointed if the lags have no end."""
 
     @abstractmethod
     def count_on(self, lags: Lags) -> int:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from conic._problem.heads import Rational, Vector, fraction, rational_matrix
-from spectral._algebra import echelon
+from spectral._shared import echelon
 from spectral._support import Floats
 
 _OPTIONS = {"method": "highs-ds", "primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}

@@ -1,103 +1,127 @@
-"""The search for one process on one window, with its results as budgets."""
+"""The loss of a shape without training: the interface, and the estimator for attention that depends on lag alone."""
 
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import Self
 
 import numpy as np
 
-from conic._depth.problem import Problem
 from conic._depth.shapes import Shape, virtual_heads
-from conic._tradeoff.heads import nearby_heads, orthonormal
-from conic._tradeoff.layers import shapes_with_one_head_fewer, shapes_with_one_more_head
-from conic._tradeoff.pairs import PairStatistics
-from conic._tradeoff.predictor import Predictor
+from conic._tradeoff.pairs import PairCounts, PairStatistics, Predictor
+from conic._tradeoff.profiles import separated
 from conic._tradeoff.quadratic import RESOLUTION, Quadratic
-from conic._tradeoff.result import Budget, ShapeBudget
 from conic._tradeoff.search import Optimum, Search
-from spectral import FactoredProcess
-from spectral._prediction import along_displacement
-from spectral._support import Floats
+from spectral import FactoredProcess, InputError
+from spectral._shared import require_numbers
+from spectral._support import Column, Floats
 
-_UNTRAINABLE_RAY = 1000
+MAX_LAG = 32
+MAX_WORK = 300_000
 
 
-class Estimator:
-    """Finds the best heads for any budget or shape, and keeps what it has found."""
+class Estimator(ABC):
+    """Estimates the excess of a shape: its KL above the best linear predictor's, in nats a token."""
 
-    def __init__(self, process: FactoredProcess, first_lag: int, max_lag: int) -> None:
-        self._factors = [factor.numeric() for factor in process.factors]
-        self._statistics = [PairStatistics.of_process(factor, max_lag) for factor in self._factors]
-        self._cost = Quadratic.of(self._statistics, first_lag)
+    label: str
+    """What a figure calls its curve."""
+    column: Column
+    """How a table heads it."""
+
+    @abstractmethod
+    def excess(self, shape: Shape) -> float:
+        """Return the excess of the best heads that are found. It never rises as heads are added."""
+
+    @property
+    @abstractmethod
+    def assumptions(self) -> str:
+        """What the estimate takes for granted, in words."""
+
+
+class LagOnly(Estimator):
+    """Finds the best lag-only heads for the pair statistics of independent factors, and keeps what it has found."""
+
+    label = "best found"
+    column = Column("excess KL", ".3e", "excess_kl")
+
+    def __init__(self, statistics: Sequence[PairStatistics], first_lag: int) -> None:
+        self.statistics, self.first_lag, self.max_lag = statistics, first_lag, statistics[0].max_lag
+        self._cost = Quadratic.of(statistics, first_lag)
         self._search = Search(self._cost)
+        self._predictors: dict[int, Predictor] = {}
+
+    @classmethod
+    def of_process(cls, process: FactoredProcess, first_lag: int, max_lag: int) -> Self:
+        """Return the estimator on a process's exact statistics."""
+        return cls([PairStatistics.of_process(factor.numeric(), max_lag) for factor in process.factors], first_lag)
+
+    @classmethod
+    def of_counts(cls, counts: PairCounts) -> Self:
+        """Return the estimator on lags 1 to K, for pairs that were counted up to K + 1 steps apart."""
+        return cls([PairStatistics.of_counts(counts)], first_lag=1)
+
+    @property
+    def assumptions(self) -> str:
+        lag_0 = ", lag 0 is free through the skip connection" if self.first_lag else ""
+        return (
+            f"This is an estimate. It assumes that attention depends on lag alone{lag_0}, the prediction is linear in "
+            f"the tokens, and the KL is quadratic in the error, averaged over contexts of 0 to {self.max_lag + 1} "
+            "tokens. The lower bound is proved under the same assumptions. An MLP, or attention that reads tokens, can "
+            "do better."
+        )
+
+    def excess(self, shape: Shape) -> float:
+        return self.optimum(shape).excess
 
     def optimum(self, shape: Shape) -> Optimum:
         """Return the best layers that the search finds, with an excess of 0 where floats cannot tell it from that."""
         found = self._search.best(shape)
         return found._replace(excess=_resolved(found.excess))
 
-    def budgets(self, h_min: int, tolerance: float) -> Iterator[Budget]:
-        """Yield one layer of 0 to `h_min` heads, and go on until the excess is below the tolerance."""
-        heads = 0
-        while True:
-            budget = self._budget(heads)
-            yield budget
-            if heads >= h_min and budget.excess_kl < tolerance:
-                return
-            heads += 1
+    def lower_bound(self, shape: Shape) -> float:
+        """Return an excess that no heads of this shape beat."""
+        profiles = virtual_heads(shape)
+        return _resolved(self._cost.low_rank.lower_bound(profiles)) if profiles else self.excess(())
 
-    def shapes(self, layers: int, exact: Problem, tolerance: float) -> Iterator[ShapeBudget]:
-        """Yield the shapes by rising heads, leaving out each that holds a smaller one which is enough.
+    def writes(self, heads: Floats) -> list[Floats]:
+        """Return for each factor the best writes of heads of shape (heads, lags), from tokens to tokens."""
+        return [factor.code @ Predictor.fit(factor, heads).writes @ factor.decode for factor in self.statistics]
 
-        As with `budgets`, a small excess is not enough while the exact theory may ask for more.
+    def predictor(self, heads: int) -> Predictor:
+        """Return the best predictor with one layer of so many heads. There must be one factor, as in data."""
+        if heads not in self._predictors:
+            (statistics,), (attention,) = self.statistics, self.optimum((heads,)).layers
+            self._predictors[heads] = Predictor.fit(statistics, separated(attention))
+        return self._predictors[heads]
+
+    def gains(self, counts: PairCounts, most_heads: int) -> Floats:
+        """Return the nats a token that 0, 1, 2, ... heads save on other counts, up to `most_heads` or one a lag.
+
+        The result is linear in the counts' frequencies, so a small block gives an unbiased score.
         """
-        short: set[Shape] = set()
-        candidates: list[Shape] = [()]
-        while candidates:
-            for shape in candidates:
-                budget = self._shape_budget(shape or (0,), exact)
-                yield budget
-                if budget.excess_kl >= tolerance or not budget.suffices:
-                    short.add(shape)
-            grown = {larger for shape in candidates for larger in shapes_with_one_more_head(shape, layers)}
-            candidates = [shape for shape in grown if shapes_with_one_head_fewer(shape) <= short]
-            candidates.sort(key=lambda shape: (len(shape), virtual_heads(shape), shape))
+        moments = counts.moments(self.statistics[0].code)
+        return np.array([self.predictor(heads).gain(moments) for heads in range(min(most_heads, self.max_lag) + 1)])
 
-    def gentle_start(self, heads: int) -> tuple[Floats, list[Floats]]:
-        """Return the best attention and writes, or those of nearby heads if the writes are too large to train."""
-        budget = self._budget(heads)
-        if np.abs(budget.rays).max() < _UNTRAINABLE_RAY:
-            return budget.attention, budget.writes
-        nearby = nearby_heads(orthonormal(budget.attention.T), slack=0.1)
-        return nearby.T, self._writes(nearby)
 
-    def _writes(self, heads: Floats) -> list[Floats]:
-        """For each factor, the best writes of these heads, from tokens to tokens."""
-        return [factor.code @ Predictor.fit(factor, heads).writes @ factor.decode for factor in self._statistics]
+def excess_by_shape(
+    process: FactoredProcess, shapes: Iterable[Shape], max_lag: int | None, first_lag: int = 1
+) -> list[float]:
+    """Return the excess of each given shape, as `tradeoff` does and within its limits."""
+    estimator = LagOnly.of_process(process, first_lag, require_within_reach(process, max_lag))
+    return [estimator.excess(tuple(shape)) for shape in shapes]
 
-    def _budget(self, heads: int) -> Budget:
-        (attention,), excess = self.optimum((heads,))
-        writes = self._writes(attention)
-        rays = [along_displacement(factor, write) for factor, write in zip(self._factors, writes, strict=True)]
-        return Budget(
-            heads=heads,
-            excess_kl=excess,
-            lower_bound=self._lower_bound(heads),
-            attention=attention.T,
-            rays=np.column_stack(rays),
-            writes=writes,
+
+def require_within_reach(process: FactoredProcess, max_lag: int | None) -> int:
+    """Return the last lag, if the estimate can be made up to it."""
+    if max_lag is None or max_lag > MAX_LAG:
+        raise InputError(f"a trade-off curve is limited to lags up to {MAX_LAG}")
+    for factor in process.factors:
+        require_numbers(factor)
+    if sum((max_lag * factor.token_count) ** 2 for factor in process.factors) > MAX_WORK:
+        raise InputError(
+            f"out of reach for a trade-off curve: the sum over factors of (lags x tokens)^2 is past the limit of "
+            f"{MAX_WORK:,}; reduce the max lag or the factors"
         )
-
-    def _shape_budget(self, shape: Shape, exact: Problem) -> ShapeBudget:
-        layers, excess = self.optimum(shape)
-        return ShapeBudget(
-            heads_by_layer=shape,
-            excess_kl=excess,
-            lower_bound=self._lower_bound(virtual_heads(shape)),
-            suffices=exact.suffices(shape),
-            attention=[layer.T for layer in layers],
-        )
-
-    def _lower_bound(self, profiles: int) -> float:
-        return _resolved(self._cost.low_rank.lower_bound(profiles)) if profiles else self.optimum(()).excess
+    return max_lag
 
 
 def _resolved(nats: float) -> float:

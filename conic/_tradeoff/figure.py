@@ -1,7 +1,7 @@
 """The figures of a trade-off: the loss against the heads, and how the heads of several layers compose."""
 
 import itertools
-import textwrap
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,56 +9,54 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from conic._depth.figure import draw_paths
-from conic._tradeoff.layers import path_profiles
-from conic._tradeoff.result import ShapeBudget, Tradeoff
+from conic._problem.lags import Lags
+from conic._tradeoff.budgets import Budget, Losses, ShapeBudget
+from conic._tradeoff.estimator import LagOnly
+from conic._tradeoff.profiles import path_profiles
 
 _MARKERS = "osD^vP*X"
+_LONGEST_TITLE = 60
 
 
-def tradeoff_figure(curve: Tradeoff) -> Figure:
-    """Return the loss against the heads. If a shape is enough, the virtual heads of the smallest stand beside it."""
-    smallest = curve.shape_tolerance
+def tradeoff_figure(plot: Callable[[Axes], Axes], smallest: ShapeBudget | None) -> Figure:
+    """Return the plot of the loss, beside the virtual heads of the smallest shape that is enough, if there is one."""
     if smallest is None or not smallest.heads:
         figure = Figure(figsize=(6.4, 4.6), layout="constrained")
-        draw_tradeoff(curve, figure.add_subplot())
+        plot(figure.add_subplot())
         return figure
     figure = Figure(figsize=(11.5, 4.8), layout="constrained")
     left, right = figure.subplots(1, 2, width_ratios=(3, 2))
-    draw_tradeoff(curve, left)
+    plot(left)
     _draw_composition(smallest, right)
     return figure
 
 
-def draw_tradeoff(curve: Tradeoff, axes: Axes) -> None:
-    """Draw the excess against the heads, on a scale that is logarithmic but still holds 0."""
-    if curve.shapes:
-        _draw_shapes(curve, axes)
-    else:
-        _draw_budgets(curve, axes)
-    heads = [budget.heads for budget in curve.budgets]
-    if curve.token_excess_kl:
-        axes.plot(heads, curve.token_excess_kl, "s-", color="C4", label="attention that reads tokens", clip_on=False)
-    axes.axhline(curve.tolerance, color="C3", linestyle="--", linewidth=1, label="tolerance")
-    axes.set_yscale("symlog", linthresh=min(curve.tolerance, 1e-7))
-    axes.set_ylim(3 * min([0, *(curve.token_excess_kl or [])]), 3 * max(curve.budgets[0].excess_kl, curve.tolerance))
-    axes.set(ylabel="KL above the best linear predictor (nats)", xticks=heads)
-    axes.set_title(textwrap.fill(curve.process, 64, max_lines=3), fontsize=10, parse_math=False)
+def draw_losses(axes: Axes, losses: list[Losses], tolerance: float, name: str) -> None:
+    """Add the other estimators' curves and the tolerance, on a scale that is logarithmic but still holds 0."""
+    own, *others = losses
+    for other in others:
+        axes.plot(other.excess_kl, "s-", color="C4", label=other.label, clip_on=False)
+    axes.axhline(tolerance, color="C3", linestyle="--", linewidth=1, label="tolerance")
+    axes.set_yscale("symlog", linthresh=min(tolerance, 1e-7))
+    lowest = min(excess for each in losses for excess in each.excess_kl)
+    axes.set_ylim(3 * min(0, lowest), 3 * max(own.excess_kl[0], tolerance))
+    axes.set(ylabel="KL above the best linear predictor (nats)", xticks=range(len(own.excess_kl)))
+    axes.set_title(name if len(name) <= _LONGEST_TITLE else "The cost of a missing head", size=10, parse_math=False)
     axes.legend(fontsize=8)
 
 
-def _draw_budgets(curve: Tradeoff, axes: Axes) -> None:
-    heads = [budget.heads for budget in curve.budgets]
-    axes.plot(heads, [budget.excess_kl for budget in curve.budgets], "o-", label="best found", clip_on=False)
-    bounds = [budget.lower_bound for budget in curve.budgets]
-    axes.plot(heads, bounds, "v:", color="0.4", label="lower bound", clip_on=False)
-    axes.axvline(curve.h_min, color="C2", linestyle="--", linewidth=1, label=r"$H_{\min}$")
+def draw_budgets(axes: Axes, budgets: list[Budget], h_window: int, lags: Lags) -> None:
+    """Draw the excess of one layer, its lower bound and the exact count."""
+    axes.plot([budget.excess_kl for budget in budgets], "o-", label=LagOnly.label, clip_on=False)
+    axes.plot([budget.lower_bound for budget in budgets], "v:", color="0.4", label="lower bound", clip_on=False)
+    axes.axvline(h_window, color="C2", linestyle="--", linewidth=1, label=rf"$H_{{\min}}$ on {lags}")
     axes.set_xlabel("heads")
 
 
-def _draw_shapes(curve: Tradeoff, axes: Axes) -> None:
+def draw_shapes(axes: Axes, all_shapes: list[ShapeBudget], tolerance: float) -> None:
     """Draw a named point for each shape. Those with as many heads stand side by side, and are filled if enough."""
     labelled = set()
-    for heads, group in itertools.groupby(curve.shapes, key=lambda shape: shape.heads):
+    for heads, group in itertools.groupby(all_shapes, key=lambda shape: shape.heads):
         shapes = list(group)
         offsets = (np.arange(len(shapes)) - (len(shapes) - 1) / 2) * min(0.25, 0.85 / len(shapes))
         for shape, offset in zip(shapes, offsets, strict=True):
@@ -73,12 +71,12 @@ def _draw_shapes(curve: Tradeoff, axes: Axes) -> None:
                 labelled.add(depth)
                 axes.plot([], [], label="1 layer" if depth == 1 else f"{depth} layers", fillstyle="none", **style)
             place = (heads + offset, shape.excess_kl)
-            axes.plot(*place, fillstyle="full" if shape.excess_kl < curve.tolerance else "none", **style)
-            turn = 90 if len(curve.shapes) > 12 else 0
+            axes.plot(*place, fillstyle="full" if shape.excess_kl < tolerance else "none", **style)
+            turn = 90 if len(all_shapes) > 12 else 0
             name = shape.name.replace(" ", "")
             axes.annotate(name, place, (0, 6), textcoords="offset points", ha="center", size=8, rotation=turn)
-    axes.axhspan(0, curve.tolerance, color="C2", alpha=0.1, linewidth=0, label="enough")
-    for heads in range(len(curve.budgets) - 1):
+    axes.axhspan(0, tolerance, color="C2", alpha=0.1, linewidth=0, label="enough")
+    for heads in range(all_shapes[-1].heads):
         axes.axvline(heads + 0.5, color="0.9", linewidth=1, zorder=0)
     axes.set_xlabel("heads in all layers")
 

@@ -1,11 +1,13 @@
-"""How tokens are correlated across lags, which is all that the estimate needs from a process or from data."""
+"""How tokens are correlated across lags, in a process or in data, and the linear predictor that given heads allow."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from conic._tradeoff.profiles import orthonormalising
 from spectral import NumericProcess
 from spectral._support import Floats
 
@@ -113,3 +115,76 @@ class PairStatistics:
     def max_lag(self) -> int:
         """The last lag of the predictor that these statistics serve."""
         return len(self.correlations) - 2
+
+
+def lag_shares(max_lag: int) -> Floats:
+    """Return the share of positions that reach back to each lag from 0, over contexts of 0 to `max_lag + 1` tokens."""
+    return np.arange(max_lag + 1, 0, -1) / (max_lag + 2)
+
+
+def normal_equations(correlations: Floats) -> tuple[Floats, Floats]:
+    """Return R and b: the covariances of the features at all lags from 0, with each other and with the next token's."""
+    share = lag_shares(len(correlations) - 2)
+    lags = range(len(share))
+
+    def between(j: int, k: int) -> Floats:
+        """Return the covariance of lags j and k. Only the positions that reach back to both count."""
+        return share[j] * correlations[j - k] if j > k else share[k] * correlations[k - j].T
+
+    covariance = np.block([[between(j, k) for k in lags] for j in lags])
+    target = np.vstack([share[k] * correlations[k + 1] for k in lags])
+
+    # True correlations give R no eigenvalue below this floor. Measured ones can, and a fit would exploit it.
+    floor = share[-1] / 4
+    try:
+        np.linalg.cholesky(covariance - floor * np.eye(len(covariance)))
+    except np.linalg.LinAlgError:
+        values, vectors = np.linalg.eigh(covariance)
+        covariance = (vectors * values.clip(floor)) @ vectors.T
+    return covariance, target
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """Heads with their least-squares writes, for one stream of tokens.
+
+    Attributes:
+        attention: (lags, heads), from the first lag on. A head has a peak of 1, or is all 0 if it is of no use.
+        writes: (heads, features, features): what a unit of attention adds to the predicted features.
+        weights: (max_lag + 1, features, features): the whole predictor from lag 0, with the skip connection.
+    """
+
+    attention: Floats
+    writes: Floats
+    weights: Floats
+
+    @classmethod
+    def fit(cls, statistics: PairStatistics, heads: Floats) -> Self:
+        """Fit the writes of heads of shape (heads, lags). The skip connection serves lag 0 if they start at lag 1."""
+        first_lag = statistics.max_lag + 1 - heads.shape[1]
+        profiles = np.vstack([np.eye(first_lag, statistics.max_lag + 1), np.pad(heads, ((0, 0), (first_lag, 0)))])
+        # The fit is made on an orthonormal basis, since heads can be near copies.
+        mixing = orthonormalising(profiles)
+        basis = mixing @ profiles
+
+        covariance, target = normal_equations(statistics.correlations)
+        features = target.shape[1]
+        spread = np.kron(basis, np.eye(features))
+        basis_writes = np.linalg.solve(spread @ covariance @ spread.T, spread @ target).reshape(-1, features, features)
+        writes = np.tensordot(mixing.T, basis_writes, axes=1)
+        return cls(heads.T, writes[first_lag:], np.tensordot(basis.T, basis_writes, axes=1))
+
+    def gain(self, moments: Floats) -> float:
+        """Return the nats a token saved over ignoring the context, given the features' moments at each distance."""
+        return float(np.vdot(self._gain_per_moment, moments))
+
+    @cached_property
+    def _gain_per_moment(self) -> Floats:
+        """The gain is tr Wᵀb - ½ tr WᵀRW, which is linear in the moments. These are its coefficients."""
+        weights = self.weights
+        shared = lag_shares(len(weights) - 1)[:, None, None] * weights
+        coefficients = np.concatenate([np.zeros_like(weights[:1]), shared])
+        for distance in range(len(weights)):
+            overlap = (shared[distance:] @ weights[: len(weights) - distance].mT).sum(axis=0)
+            coefficients[distance] -= overlap if distance else overlap / 2
+        return coefficients

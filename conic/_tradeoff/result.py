@@ -1,103 +1,46 @@
-"""What `tradeoff` returns."""
+"""`tradeoff`, and the `Tradeoff` that it returns: the loss of each number of heads or shape, without training."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from conic._depth.shapes import Shape, shape_text, virtual_heads
-from conic._tradeoff.summary import budget_table, shape_table, tradeoff_answer
-from spectral._support import Block, Displayed, Floats, Note, Table, counted, given_or_new_axes
+import numpy as np
+
+from conic._depth.shapes import read_layers
+from conic._depth.verdicts import Judge
+from conic._problem.lags import Lags
+from conic._problem.spectrum import read_spectrum
+from conic._solver.choice import find_count
+from conic._tradeoff.budgets import (
+    Budget,
+    Losses,
+    ShapeBudget,
+    find_budgets,
+    find_shapes,
+    heads_table,
+    loss_table,
+    shape_heads_table,
+    shape_table,
+)
+from conic._tradeoff.estimator import Estimator, LagOnly, require_within_reach
+from spectral import FactoredProcess, InputError, ProcessLike, predictor_losses
+from spectral._shared import NumberLike, Target, read_factors, read_number, short_text
+from spectral._support import Block, Displayed, Document, Floats, Note, Table, counted, given_or_new_axes, info
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
-
-@dataclass(frozen=True)
-class Budget(Displayed):
-    """The best use that was found for a number of heads in one layer."""
-
-    heads: int
-    excess_kl: float
-    """Nats a token above the best linear predictor's KL."""
-    lower_bound: float
-    """No attention that depends on lag alone has a smaller excess, within the second-order model."""
-    attention: Floats = field(repr=False)
-    """(lags, heads). A head has a peak of 1, or is all 0 if it is of no use."""
-    rays: Floats = field(repr=False)
-    """(heads, factors): each write as a multiple of the effect of g(z). For Mess3 that is the whole write."""
-    writes: list[Floats] = field(repr=False)
-    """For each factor, (heads, tokens, tokens): how a unit of attention on a token shifts the next one's chances."""
-
-    def to_json(self) -> dict[str, Any]:
-        """Return the fields as plain lists and numbers.
-
-        Examples:
-            >>> import conic
-            >>> conic.tradeoff([0.7], max_lag=3).budgets[1].to_json()["heads"]
-            1
-        """
-        return {
-            "heads": self.heads,
-            "excess_kl": self.excess_kl,
-            "lower_bound": self.lower_bound,
-            "rays": self.rays.tolist(),
-            "attention": self.attention.tolist(),
-            "writes": [write.tolist() for write in self.writes],
-        }
-
-    def _display(self) -> list[Block]:
-        return [f"With {counted(self.heads, 'head')}, {_loss_text(self)}"]
-
-
-@dataclass(frozen=True)
-class ShapeBudget(Displayed):
-    """The best use that was found for a shape: a number of heads in each layer."""
-
-    heads_by_layer: Shape
-    """Widest first, and (0,) for no heads. The estimate is the same in any order, and with empty layers between."""
-    excess_kl: float
-    """Nats a token above the best linear predictor's KL."""
-    lower_bound: float
-    """That of one layer with a head for each virtual head."""
-    suffices: bool | None
-    """Whether the shape writes the lag curve of Eq. 3 exactly on these lags, as `Depth.suffices` says."""
-    attention: list[Floats] = field(repr=False)
-    """For each layer, (lags, heads). A head has a peak of 1, or is all 0 if it is of no use."""
-
-    @property
-    def heads(self) -> int:
-        """The heads of all layers together."""
-        return sum(self.heads_by_layer)
-
-    @property
-    def virtual_heads(self) -> int:
-        """The paths through at least one head: ∏(1 + H_l) - 1."""
-        return virtual_heads(self.heads_by_layer)
-
-    @property
-    def name(self) -> str:
-        """The shape as text, such as "2 + 1"."""
-        return shape_text(self.heads_by_layer)
-
-    def to_json(self) -> dict[str, Any]:
-        """Return the fields as plain lists and numbers.
-
-        Examples:
-            >>> import conic
-            >>> conic.tradeoff([0.7], max_lag=3, layers=2).shape_tolerance.to_json()["heads_by_layer"]
-            [1]
-        """
-        return {
-            "heads_by_layer": list(self.heads_by_layer),
-            "heads": self.heads,
-            "virtual_heads": self.virtual_heads,
-            "excess_kl": self.excess_kl,
-            "lower_bound": self.lower_bound,
-            "suffices": self.suffices,
-            "attention": [layer.tolist() for layer in self.attention],
-        }
-
-    def _display(self) -> list[Block]:
-        return [f"With the shape {self.name} (the heads of each layer), {_loss_text(self)}"]
+_CANCELLING_RAY = 20
+_NEAR_COPIES = 1e4  # A condition number.
+_WHY = (
+    "With too few heads, one pattern of attention must stand in for several, and the prediction suffers. The loss is "
+    "that of the best heads that a search found. No heads that attend by lag alone can beat the lower bound."
+)
+_TERMS = (
+    "The loss (excess KL) is the cross-entropy above that of the best linear predictor, which weighs each lag freely. "
+    "A virtual head is a path through one or more heads of different layers. A shape writes Eq. 3 if it can supply the "
+    "paper's linear belief update exactly."
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -107,13 +50,13 @@ class Tradeoff(Displayed):
     Examples:
         >>> import conic
         >>> curve = conic.tradeoff([0.7, 0.6], tolerance=1e-4)
-        >>> curve.h_min, curve.h_tolerance, f"{curve.budgets[1].excess_kl:.1e}"
+        >>> curve.h_window, curve.h_tolerance, f"{curve.budgets[1].excess_kl:.1e}"
         (2, 1, '2.0e-05')
     """
 
     budgets: list[Budget]
-    """One layer, from 0 heads to `h_min`, and on until the excess is below the tolerance."""
-    h_min: int
+    """One layer, from 0 heads to `h_window`, and on until the excess is below the tolerance."""
+    h_window: int
     """The exact count for one layer on these lags."""
     first_lag: int
     """The first lag that the heads serve. If it is 1, the skip connection serves lag 0."""
@@ -125,20 +68,22 @@ class Tradeoff(Displayed):
     """The name of the process."""
     notes: list[Note]
     """Signs that the estimate is rough for this process."""
-    token_excess_kl: list[float] | None = None
-    """If asked for, each budget's excess for attention that also reads the tokens. It can be negative."""
-    layers: int | None = None
+    layers: int | None
     """If shapes were asked for, the most layers that they have."""
-    shapes: list[ShapeBudget] = field(default_factory=list)
+    shapes: list[ShapeBudget]
     """If asked for, by rising heads: every shape that falls short, and the smallest that do not."""
+    _losses: list[Losses]
+    """Those of `budgets`, and then those of any other estimator."""
+
+    @property
+    def h_min(self) -> int:
+        """`h_window`: as for every result, the count is for its own `first_lag` and `max_lag`."""
+        return self.h_window
 
     @property
     def h_tolerance(self) -> int:
         """The fewest heads in one layer with an excess below the tolerance, by either estimate if there are two."""
-        excesses = [budget.excess_kl for budget in self.budgets]
-        if self.token_excess_kl:
-            excesses = list(map(min, excesses, self.token_excess_kl))
-        return next(heads for heads, excess in enumerate(excesses) if excess < self.tolerance)
+        return next(heads for heads in range(len(self.budgets)) if self._least_excess(heads) < self.tolerance)
 
     @property
     def shape_tolerance(self) -> ShapeBudget | None:
@@ -147,42 +92,32 @@ class Tradeoff(Displayed):
         return min(enough, key=lambda shape: (shape.heads, len(shape.heads_by_layer), shape.excess_kl), default=None)
 
     @property
+    def token_excess_kl(self) -> list[float] | None:
+        """If asked for, each budget's excess for attention that also reads the tokens. It can be negative."""
+        return next((losses.excess_kl for losses in self._losses[1:]), None)
+
+    @property
     def assumptions(self) -> str:
         """What the estimate assumes, in words."""
-        if self.token_excess_kl:
-            return (
-                "These are estimates for a model without an MLP. With tokens, the KL is that of a reduced model of "
-                "softmax attention, fitted from one start on sampled sequences, so it is noisy. It can beat the best "
-                "linear predictor, which makes its excess negative while further heads still help. The other "
-                "figures assume attention that depends on lag alone, a linear prediction and a quadratic KL."
-            )
-        lag_0 = ", lag 0 is free through the skip connection" if self.first_lag else ""
-        return (
-            f"This is an estimate. It assumes that attention depends on lag alone{lag_0}, the prediction is linear in "
-            f"the tokens, and the KL is quadratic in the error, averaged over contexts of 0 to {self.max_lag + 1} "
-            "tokens. The lower bound is proved under the same assumptions. An MLP, or attention that reads tokens, can "
-            "do better."
-        )
+        return self._losses[-1].assumptions
 
     def to_json(self) -> dict[str, Any]:
         """Return the keys that `--tradeoff` adds to the output of `conic-hmin --json`.
 
         Returns:
-            Plain lists, numbers and strings, as described in docs/tradeoff.md.
-
-        Examples:
-            >>> import conic
-            >>> [row["heads"] for row in conic.tradeoff([0.7, -0.5]).to_json()["tradeoff"]]
-            [0, 1, 2]
+            `tradeoff`, with the fields of each budget. With token attention, a row's `excess_kl` is that estimate, and
+            the rest moves under `lag_only`. `window` has the curve's `first_lag` and `max_lag`, and `h_window` the
+            exact count there. Then `tolerance`, `h_tolerance`, and the texts `tradeoff_process`, `tradeoff_notes` and
+            `assumptions`. With layers, `tradeoff_shapes` has the fields of each shape, and `shape_tolerance` the heads
+            of that one by layer.
         """
         rows = [budget.to_json() for budget in self.budgets]
-        if self.token_excess_kl:
-            rows = [
-                {"heads": row["heads"], "excess_kl": excess, "lag_only": row}
-                for row, excess in zip(rows, self.token_excess_kl, strict=True)
-            ]
+        for other in self._losses[1:]:
+            rows = [{"heads": n, "excess_kl": other.excess_kl[n], "lag_only": row} for n, row in enumerate(rows)]
         answer = {
             "tradeoff": rows,
+            "window": {"first_lag": self.first_lag, "max_lag": self.max_lag},
+            "h_window": self.h_window,
             "tradeoff_process": self.process,
             "tradeoff_notes": [str(note) for note in self.notes],
             "tolerance": self.tolerance,
@@ -195,47 +130,176 @@ class Tradeoff(Displayed):
         return answer
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the excess against the number of heads, with a point for each shape if there are shapes.
-
-        Args:
-            ax: The axes to draw into. By default, those of a new pyplot figure.
-
-        Returns:
-            The axes.
-
-        Examples:
-            >>> import conic
-            >>> from matplotlib.figure import Figure
-            >>> conic.tradeoff([0.7, -0.5]).plot(Figure().add_subplot()).get_xlabel()
-            'heads'
-        """
-        from conic._tradeoff.figure import draw_tradeoff
+        """Draw the excess against the heads, into `ax` or a new figure, with a point for each of `shapes`."""
+        from conic._tradeoff.figure import draw_budgets, draw_losses, draw_shapes  # Loads matplotlib.
 
         axes = given_or_new_axes(ax)
-        draw_tradeoff(self, axes)
+        if self.shapes:
+            draw_shapes(axes, self.shapes, self.tolerance)
+        else:
+            draw_budgets(axes, self.budgets, self.h_window, self._lags)
+        draw_losses(axes, self._losses, self.tolerance, self.process)
         return axes
 
     def table(self) -> Table:
-        """Return the curve as a table, which goes to CSV, Markdown and LaTeX.
-
-        Returns:
-            A row for each number of heads, or for each shape if there are shapes.
-
-        Examples:
-            >>> import conic
-            >>> print(conic.tradeoff([0.7]).table().to_csv())
-            heads,excess_kl,lower_bound
-            0,0.00506...,0.00506...
-            1,...
-        """
-        return shape_table(self) if self.shapes else budget_table(self)
+        """Return a row for each number of heads, or for each of `shapes` if there are any."""
+        if self.shapes:
+            return shape_table(self.shapes, self.tolerance, self._about)
+        return loss_table(self.budgets, self._losses, self._about)
 
     def __repr__(self) -> str:
-        return f"Tradeoff(h_tolerance={self.h_tolerance}, tolerance={self.tolerance:g}, h_min={self.h_min})"
+        return f"Tradeoff(h_tolerance={self.h_tolerance}, tolerance={self.tolerance:g}, h_window={self.h_window})"
 
-    def _display(self) -> list[Block]:
-        return [tradeoff_answer(self), *(note.labelled for note in self.notes), self.table()]
+    def _document(self) -> Document:
+        details: list[Block] = [_TERMS, self.assumptions]
+        if smallest := self.shape_tolerance:
+            details.append(loss_table(self.budgets, self._losses, self._about))
+            details += [shape_heads_table(smallest, self._lags)] if smallest.heads else []
+        elif len(self.budgets) > 1:
+            details.append(heads_table(self.budgets, self._lags))
+        exact = f"The exact count for one layer on these lags (h_window) is {self.h_window}."
+        return Document([f"{self._answer()} {exact}"], self.notes, [_WHY, self.table()], details)
+
+    def _answer(self) -> str:
+        """Return the fewest heads that come within the tolerance, and what one fewer loses."""
+        heads, losing = self.h_tolerance, f"to lose less than {self.tolerance:g} nats a token for {self._about}"
+        if smallest := self.shape_tolerance:
+            layers = "1 layer needs" if self.layers == 1 else f"Up to {self.layers} layers need"
+            shape = f", as {smallest.name} layer by layer," if len(smallest.heads_by_layer) > 1 else ""
+            one_layer = f" One layer needs {heads}." if self.layers != 1 else ""
+            return f"{layers} an estimated {counted(smallest.heads, 'head')}{shape} {losing}.{one_layer}"
+        fewer = f" With {heads - 1} it loses {self._least_excess(heads - 1):.2g}." if heads else ""
+        return f"One layer needs an estimated {counted(heads, 'head')} {losing}.{fewer}"
+
+    def _figure(self) -> "Figure":
+        """Return the plot. If a shape is enough, the virtual heads of the smallest stand beside it."""
+        from conic._tradeoff.figure import tradeoff_figure  # Loads matplotlib.
+
+        return tradeoff_figure(self.plot, self.shape_tolerance)
+
+    def _least_excess(self, heads: int) -> float:
+        return min(losses.excess_kl[heads] for losses in self._losses)
+
+    @property
+    def _lags(self) -> Lags:
+        return Lags(self.first_lag, self.max_lag)
+
+    @property
+    def _about(self) -> str:
+        return f"{self.process} on {self._lags}"
 
 
-def _loss_text(budget: Budget | ShapeBudget) -> str:
-    return f"the estimated loss is {budget.excess_kl:.3g} nats a token above the best linear predictor's."
+def tradeoff(
+    spectrum: ProcessLike,
+    *,
+    q: NumberLike | None = None,
+    first_lag: int = 1,
+    max_lag: int = 8,
+    tolerance: NumberLike = "1e-7",
+    token_attention: bool = False,
+    target: Target = "belief",
+    layers: int | None = None,
+) -> Tradeoff:
+    """Estimate the loss for each number of heads, without training.
+
+    The loss is the KL above the best linear predictor's, to second order, if attention depends on lag alone and the
+    prediction is linear in the tokens. It is averaged over contexts of 0 to `max_lag + 1` tokens.
+
+    Args:
+        spectrum: One or more processes, or the eigenvalues of Mess3 factors.
+        q: The fidelity of those Mess3 factors. The default is 0.6.
+        first_lag: 1 to leave lag 0 to the skip connection, or 0.
+        max_lag: The last lag, at most 32.
+        tolerance: The excess, in nats a token and at least 1e-12, below which a number of heads is enough.
+        token_attention: Whether to add the estimate for one layer of heads whose scores also read the tokens. It takes
+            about a second a head, and is limited to lags from 1 up to 16 and to 16 subtokens in all.
+        target: What `h_window` counts, as for `solve`. The losses do not depend on it.
+        layers: If given, the shapes of up to this many layers are estimated too.
+
+    Returns:
+        The loss and the best heads for each budget, and for each shape if `layers` is given.
+
+    Raises:
+        spectral.InputError: The input cannot be read, holds a symbol, or is past a limit.
+
+    Examples:
+        >>> [f"{budget.excess_kl:.1e}" for budget in tradeoff([0.7, -0.5]).budgets]
+        ['6.1e-03', '5.8e-04', '0.0e+00']
+        >>> curve = tradeoff([0.9, 0.45, -0.5], layers=2)
+        >>> curve.h_tolerance, curve.shape_tolerance.heads_by_layer
+        (3, (1, 1))
+    """
+    process = read_factors(spectrum, q)
+    lags = Lags.read(first_lag, max_lag)
+    max_lag = require_within_reach(process, lags.last)
+    limit = _read_tolerance(tolerance)
+    if layers is not None:
+        layers = read_layers(layers)
+        if lags.first == 0:
+            raise InputError("with layers the skip connection serves lag 0, so the first lag is 1")
+    lag_only = LagOnly.of_process(process, lags.first, max_lag)
+    estimators: list[Estimator] = [lag_only]
+    if token_attention:
+        from conic._tradeoff.token_attention import TokenAttention  # Loads most of scipy.
+
+        estimators.append(TokenAttention(process, lag_only))
+
+    count = find_count(read_spectrum(process, target, []), lags)
+    budgets = find_budgets(process, lag_only, count.h_min, limit)
+    shapes = list(find_shapes(lag_only, layers, Judge(count), limit)) if layers else []
+    return Tradeoff(
+        budgets=budgets,
+        h_window=count.h_min,
+        first_lag=lags.first,
+        max_lag=max_lag,
+        tolerance=limit,
+        process=process.name,
+        notes=_notes(process, budgets, shapes, lags.first, max_lag),
+        layers=layers,
+        shapes=shapes,
+        _losses=[_losses_of(estimator, len(budgets)) for estimator in estimators],
+    )
+
+
+def _losses_of(estimator: Estimator, budgets: int) -> Losses:
+    excess = [estimator.excess((heads,)) for heads in range(budgets)]
+    return Losses(excess, estimator.label, estimator.column, estimator.assumptions)
+
+
+def _notes(
+    process: FactoredProcess, budgets: list[Budget], shapes: list[ShapeBudget], first_lag: int, max_lag: int
+) -> list[Note]:
+    """Return the signs that the estimate is rough."""
+    losses = predictor_losses(process, max_lag + 2)
+    without_heads = losses.current_token_kl if first_lag else losses.context_free_kl
+    kl, estimate = without_heads - losses.best_linear_kl, budgets[0].excess_kl
+
+    notes = []
+    if abs(estimate - kl) > 0.2 * abs(kl) + 1e-6:
+        wording = (
+            "The second-order KL is rough for this process: it gives {estimate:.2e} at 0 heads, where the KL itself "
+            "gives {kl:.2e}."
+        )
+        notes.append(info("rough_estimate", wording, estimate=estimate, kl=kl))
+    large_rays = any(np.abs(budget.rays).max(initial=0) > _CANCELLING_RAY for budget in budgets)
+    if large_rays or any(_has_near_copies(layer) for shape in shapes for layer in shape.attention):
+        wording = (
+            "At some budgets the best heads are near copies with large writes that nearly cancel. A trained model may "
+            "not find such heads, and then loses more."
+        )
+        notes.append(info("near_copies", wording))
+    return notes
+
+
+def _has_near_copies(attention: Floats) -> bool:
+    used = attention[:, attention.any(axis=0)]
+    return bool(used.size and np.linalg.cond(used) > _NEAR_COPIES)
+
+
+def _read_tolerance(tolerance: NumberLike) -> float:
+    limit = read_number(tolerance, [])
+    if not limit >= 1e-12:
+        raise InputError(
+            f"the tolerance {short_text(limit)} is below 1e-12 nats, which is all that floats resolve here"
+        )
+    return float(limit)

@@ -1,22 +1,43 @@
-"""The best non-negative lag profiles for a shape. The problem is not convex, so it has several starts."""
+"""The best non-negative lag profiles for a shape, by bounded Levenberg-Marquardt steps from several starts.
+
+The cost depends only on the span of each layer's heads. A span has a non-negative basis, or is a limit of spans that
+do, exactly if it holds one non-negative profile. So a descent keeps only the first head of each layer non-negative, and
+its result is turned into true attention at the end.
+"""
 
 import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from conic._depth.shapes import Shape, shape_text, virtual_heads
-from conic._tradeoff.descent import SOLVED, Point, descend
-from conic._tradeoff.heads import complement, most_positive_mixture, nearby_heads, plain_heads
-from conic._tradeoff.layers import Layers, canonical, counting_layers, spanned_profiles
-from conic._tradeoff.quadratic import RESOLUTION, Quadratic
+from conic._tradeoff.profiles import (
+    Layers,
+    canonical,
+    complement,
+    counting_layers,
+    most_positive_mixture,
+    nearby_heads,
+    orthonormal,
+    orthonormalising,
+    plain_heads,
+    spanned_profiles,
+    virtual_profiles,
+    virtual_slopes,
+)
+from conic._tradeoff.quadratic import RESOLUTION, Fit, Quadratic
 from spectral._support import Floats, progress
 
 _RANDOM_STARTS = 4  # For each layer.
 _FINALISTS = 3
 _MOST_COUPLED_FEATURES = 12  # With more, the starts are compared on the decoupled cost.
 _WELL_CONDITIONED = 100  # Heads with a larger condition number need large writes that cancel.
+SOLVED = 1e-17
+"""An excess, in nats, that is not worth lowering."""
+
+_LEAST_DAMPING, _FIRST_DAMPING, _MOST_DAMPING = 1e-13, 1e-2, 1e5
 
 
 class Optimum(NamedTuple):
@@ -24,6 +45,14 @@ class Optimum(NamedTuple):
 
     layers: Layers
     excess: float
+
+
+class Point(NamedTuple):
+    """Layers with their cost, and the matrix that makes their virtual heads orthonormal."""
+
+    layers: Layers
+    fit: Fit
+    mixing: Floats
 
 
 class Search:
@@ -124,7 +153,8 @@ class Search:
 
     def _non_negative_layers(self, point: Point) -> Iterator[Layers]:
         """Heads for the point's spans: plain ones if there are any, and then ever nearer approximations."""
-        plain = [plain_heads(layer, self._cost.low_rank) for layer in point.layers]
+        low_rank = self._cost.low_rank
+        plain = [plain_heads(layer, low_rank.profiles, low_rank.envelope) for layer in point.layers]
         if all(heads is not None for heads in plain):
             yield [heads for heads in plain if heads is not None]
         for slack in 10.0 ** -np.arange(2, 10):
@@ -149,3 +179,67 @@ def _dealt(profiles: Floats, shape: Shape) -> Layers:
     """The profiles shared among the layers in order, with each layer's first made non-negative."""
     layers = np.split(profiles, np.cumsum(shape)[:-1])
     return [np.vstack([np.abs(layer[0]), layer[1:]]) for layer in layers]
+
+
+def descend(cost: Quadratic, start: Layers, steps: int, precision: float) -> Point:
+    """Improve the layers for at most `steps` steps, or until one lowers the excess by less than a share `precision`."""
+    point, damping = _evaluate(cost, start), _FIRST_DAMPING
+    for _ in range(steps):
+        if point.fit.excess < SOLVED or not len(point.mixing):
+            break
+        gradient, curvature = _slopes(cost, point)
+        while (trial := _step(cost, point, gradient, curvature, damping)).fit.excess >= point.fit.excess:
+            damping *= 8
+            if damping > _MOST_DAMPING or trial.fit.excess - point.fit.excess < 1e-12 * point.fit.excess:
+                return point
+        converged = point.fit.excess - trial.fit.excess < precision * point.fit.excess
+        point, damping = trial, max(damping / 6, _LEAST_DAMPING)
+        if converged:
+            break
+    return point
+
+
+def _evaluate(cost: Quadratic, layers: Layers) -> Point:
+    layers = [orthonormal(layer) for layer in layers]
+    profiles = virtual_profiles(layers, cost.lags)
+    mixing = orthonormalising(profiles)
+    return Point(layers, cost.fit(mixing @ profiles), mixing)
+
+
+def _slopes(cost: Quadratic, point: Point) -> tuple[Floats, Floats]:
+    """The gradient and the Gauss-Newton matrix in the layers' weights, by the chain rule."""
+    gradient, curvature = cost.slopes(point.fit)
+    chain = np.tensordot(point.mixing, virtual_slopes(point.layers, cost.lags), axes=1).reshape(len(gradient), -1)
+    return gradient @ chain, chain.T @ curvature @ chain
+
+
+def _step(cost: Quadratic, point: Point, gradient: Floats, curvature: Floats, damping: float) -> Point:
+    """The point that minimises the damped quadratic model, or the same point if the model gives none."""
+    weights = np.concatenate(point.layers)
+    # Heads differ in importance by many orders of magnitude, so each is damped on its own scale.
+    scales = np.abs(curvature.diagonal()).reshape(weights.shape).max(axis=1)
+    scales = np.repeat(scales + 1e-14 * scales.max() + 1e-6 * point.fit.excess, cost.lags)
+    first_heads = np.concatenate([np.arange(len(layer)) == 0 for layer in point.layers])
+    bounded = np.repeat(first_heads, cost.lags)
+    while damping <= _MOST_DAMPING:
+        try:
+            moved = _bounded_minimum(weights.ravel(), gradient, curvature + np.diag(damping * scales), bounded)
+        except (np.linalg.LinAlgError, RuntimeError):  # Rounding left the model singular, or nnls did not finish.
+            damping *= 100
+        else:
+            ends = np.cumsum([len(layer) for layer in point.layers])
+            return _evaluate(cost, np.split(moved.reshape(weights.shape), ends[:-1]))
+    return point
+
+
+def _bounded_minimum(origin: Floats, gradient: Floats, curvature: Floats, bounded: np.ndarray) -> Floats:
+    """The x that minimises gᵀd + ½ dᵀCd, where d = x - origin and x >= 0 at the bounded entries."""
+    order, free = np.argsort(bounded, kind="stable"), int((~bounded).sum())
+    root = np.linalg.cholesky(curvature[order][:, order]).T
+    # The problem is now to minimise |root x - goal|. The free entries come first, so they can meet their rows exactly.
+    goal = root @ origin[order] - scipy.linalg.solve_triangular(root, gradient[order], trans="T", check_finite=False)
+    scale = np.abs(root[free:, free:]).max()
+    goal[free:] = root[free:, free:] @ scipy.optimize.nnls(root[free:, free:] / scale, goal[free:] / scale)[0]
+    moved = np.empty_like(origin)
+    moved[order] = scipy.linalg.solve_triangular(root, goal, check_finite=False)
+    return moved

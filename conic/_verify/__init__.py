@@ -46,7 +46,7 @@ class Verification:
         lower: Whether it proves that at least `h_min` heads are needed, and any lower bounds in `depth`.
         upper: Whether it proves that `h_min` heads are enough, and any upper bounds in `depth`.
         failures: One line for each bound that does not hold, with the reason.
-        claim: The claim in full, as docs/certificates.md describes it: the eigenvalues, matrices or curve, the lags
+        claim: The claim in full, as docs/theory.md describes it: the eigenvalues, matrices or curve, the lags
             and `h_min`. It holds exactly the keys that were read, so any other key of the certificate is not verified.
 
     Example:
@@ -87,13 +87,7 @@ class Verification:
         return copy.deepcopy(self.claim.get("depth"))
 
     def to_json(self) -> dict[str, Any]:
-        """Return the object that `conic-hmin --verify --json` prints.
-
-        Example:
-            >>> import conic
-            >>> conic.verify(conic.solve([0.7]).certificate()).to_json()["certified"]
-            {'lower': True, 'upper': True}
-        """
+        """Return the object that `conic-hmin --verify --json` prints."""
         return {
             "valid": bool(self),
             "subject": self.subject,
@@ -119,7 +113,7 @@ def check(certificate: Json) -> Verification:
     """Check both bounds of a certificate.
 
     Args:
-        certificate: The parsed JSON of a certificate, as docs/certificates.md describes it.
+        certificate: The parsed JSON of a certificate, as docs/theory.md describes it.
 
     Returns:
         The claim, and which of its bounds hold.

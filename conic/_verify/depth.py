@@ -4,17 +4,15 @@ A shape lists the heads H_l of each layer. A path through the layers takes one h
 convolution of their attention. So a shape makes prod(1 + H_l) - 1 virtual heads, apart from the path that skips all.
 
     depth_modes   the roots of the minimal polynomial, each in a disc of its own
-    depth_lower   why a shape is too small
-    depth_upper   why a shape suffices
+    depth_shapes  why a shape is too small, and why one suffices
 """
 
 from collections.abc import Callable
 from functools import cache
 
 from .claim import Claim
-from .depth_lower import check_too_small
-from .depth_modes import Mode, read_modes
-from .depth_upper import check_suffices
+from .depth_modes import Disc, read_modes
+from .depth_shapes import check_suffices, check_too_small
 from .exact import CertificateError, Json, field, integer, items, require
 
 _MAX_LAYERS = 128
@@ -43,7 +41,7 @@ def depth_failures(
     layers = stated["layers"]
 
     @cache
-    def modes() -> list[Mode]:
+    def modes() -> list[Disc]:
         return read_modes(claim, field(field(certificate, "depth"), "factors"))
 
     def too_small(shape: list[int]) -> None:

@@ -13,7 +13,7 @@ from .claim import Claim
 from .exact import Json, Row, field, integer, items, number, plus_multiple, require, row
 
 
-class Mode(NamedTuple):
+class Disc(NamedTuple):
     """A root within `radius` of real + imaginary j. If imaginary > 0, it stands for its conjugate too."""
 
     real: Fraction
@@ -47,10 +47,10 @@ class Mode(NamedTuple):
         return self.real**2 + self.imaginary**2 + 2 * self.radius * (abs(self.real) + self.imaginary) + self.radius**2
 
 
-def read_modes(claim: Claim, stated: Json) -> list[Mode]:
+def read_modes(claim: Claim, stated: Json) -> list[Disc]:
     """Return the roots of the stated factors, in their order, once it is shown that the product cancels the points."""
     polynomials: list[Row] = []
-    modes: list[Mode] = []
+    modes: list[Disc] = []
     room = len(claim.start)  # No minimal polynomial has a higher degree.
     for factor in items(stated):
         polynomial = row(field(factor, "polynomial"))
@@ -70,23 +70,23 @@ def read_modes(claim: Claim, stated: Json) -> list[Mode]:
     return modes
 
 
-def _read_root(stated: Json, multiplicity: int) -> Mode:
+def _read_root(stated: Json, multiplicity: int) -> Disc:
     """Return a disc whose centre tells whether its root is positive, 0, negative or not real."""
     real, imaginary = row(field(stated, "centre"), 2)
     radius = number(field(stated, "radius"))
     require(imaginary >= 0 and radius >= 0, "a disc has a negative radius, or lies below the real axis")
     require(radius == 0 or radius < (imaginary or abs(real)), "a disc reaches 0, or reaches the real axis from above")
-    return Mode(Fraction(real), Fraction(imaginary), radius, multiplicity)
+    return Disc(Fraction(real), Fraction(imaginary), radius, multiplicity)
 
 
-def _holds_a_root(disc: Mode, polynomial: Row) -> bool:
+def _holds_a_root(disc: Disc, polynomial: Row) -> bool:
     """Return whether n |f(z)| <= radius |f'(z)| at the centre z."""
     derivative = [power * x for power, x in enumerate(polynomial)][1:]
     degree = len(derivative)
     return degree**2 * _squared_value(polynomial, disc) <= disc.radius**2 * _squared_value(derivative, disc)
 
 
-def _squared_value(polynomial: Row, z: Mode) -> Fraction:
+def _squared_value(polynomial: Row, z: Disc) -> Fraction:
     """Return |f(z)|^2 at the centre of a disc, by Horner's rule."""
     real = imaginary = Fraction(0)
     for coefficient in reversed(polynomial):
@@ -94,13 +94,13 @@ def _squared_value(polynomial: Row, z: Mode) -> Fraction:
     return real**2 + imaginary**2
 
 
-def _are_apart(a: Mode, b: Mode) -> bool:
+def _are_apart(a: Disc, b: Disc) -> bool:
     """Return whether even the squares around two discs are disjoint."""
     reach = a.radius + b.radius
     return abs(a.real - b.real) > reach or abs(a.imaginary - b.imaginary) > reach
 
 
-def _check_cancels(claim: Claim, polynomials: list[Row], modes: list[Mode]) -> None:
+def _check_cancels(claim: Claim, polynomials: list[Row], modes: list[Disc]) -> None:
     """Check that p_1 f(C) = 0 for the product f of the factors."""
     if claim.eigenvalues:  # The points are their powers, so it is enough that each, apart from 0, is a root.
         exact_roots = {(mode.real, mode.imaginary) for mode in modes if mode.radius == 0}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from conic._depth import Shape, ShapeLike, read_shape
+from conic._surface import Shape, ShapeLike, read_shape
 from spectral import InputError
 from spectral._support import quoted
 

@@ -5,9 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
 import conic
-from conic._cover import why_this_count
-from conic._problem import noise_level
-from conic._tradeoff import excess_by_shape
+from conic._surface import excess_by_shape, noise_level
 from empirical._configuration.configuration import Configuration
 from empirical._configuration.shapes import Shape, shape_text
 from empirical._experiment.sweeps import DEFAULT_TOLERANCE, Sweep
@@ -132,7 +130,7 @@ def predict(configuration: Configuration, sweep: Sweep) -> Prediction:
         layers=sweep.layers,
         per_layer=sweep.per_layer,
         tolerance=None if sweep.sample_size is None else noise_level(process, sweep.sample_size),
-        reason=" ".join(why_this_count(cover)),
+        reason=cover.reason,
     )
     if sweep.per_layer:
         prediction = _with_curve(prediction, process)

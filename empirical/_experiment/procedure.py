@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from conic._depth import ShapeLike
+from conic._surface import ShapeLike
 from empirical._configuration.configuration import Configuration, Member
 from empirical._configuration.cores import using_cores
 from empirical._configuration.settings import Settings

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from conic._paper import PUBLISHED
+from conic._surface import PUBLISHED
 from empirical._configuration.configuration import Configuration
 from empirical._configuration.settings import Settings
 from empirical._configuration.shapes import Shape, in_order

@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
-from conic._depth import ShapeLike
-from conic._problem import read_sample_size
+from conic._surface import ShapeLike, read_sample_size
 from empirical._configuration.settings import MAX_WIDTH, Settings
 from empirical._configuration.shapes import MAX_LAYERS, Shape, in_order, read_model_shape
 from spectral import InputError

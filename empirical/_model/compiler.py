@@ -12,7 +12,7 @@ import numpy as np
 import scipy.linalg
 
 from conic import Cover, Depth
-from conic._problem import lag_pattern
+from conic._surface import lag_pattern
 from empirical._configuration.settings import Settings
 from empirical._model.transformer import EPSILON, Architecture, Transformer, as_tensors, blank_weights, weight_name
 from spectral import FactoredProcess, InputError, ProcessLike
@@ -74,8 +74,7 @@ def compile_heads(process: FactoredProcess, rays: Floats, attention: Floats) -> 
 
 
 def _process_of(cover: Cover | Depth, process: ProcessLike | None) -> FactoredProcess:
-    question = cover._problem.question if isinstance(cover, Depth) else cover._question
-    if process is None and not (process := question.factors or cover.curve.eigenvalues):
+    if process is None and not (process := cover.processes or cover.curve.eigenvalues):
         raise InputError("no Mess3 factors have this cover's lag curve; give the process")
     factored = read_factors(process)
     if factored.lag_curve() != cover.curve:

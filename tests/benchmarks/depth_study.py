@@ -8,7 +8,7 @@ import argparse
 from pathlib import Path
 
 import empirical
-from conic._tradeoff import excess_by_shape
+from conic._surface import excess_by_shape
 from empirical._experiment.references import linear_part
 from empirical._experiment.studies import DEPTH_CASES, KINDS_OF_MODEL, REACH
 from empirical._runs.folder import RunFolder

@@ -21,7 +21,7 @@ def results():
     process = spectral.Process(spectral.mess3(zeta="-0.5").matrices, name=NAME)
     cover, bounds = conic.solve(process), conic.depth(process, 2)
     curve = conic.tradeoff(process, layers=2, max_lag=4)
-    count = conic.from_data(process.sample(10, 2000), max_lag=2)
+    count = conic.from_data(process.sample(10, 2000, seed=0), max_lag=2)
     regions = conic.regions(["z", 0.5])
     made = [cover, cover.certified, bounds, bounds.construction(), curve, curve.budgets[1], curve.shapes[1]]
     made += [count, count.gains[0], curve.table(), regions, regions.cover({"z": -1})]

@@ -11,8 +11,7 @@ from functools import lru_cache
 
 from flint import arb, fmpq, fmpq_poly
 
-from conic._regions.signs.effort import spend
-from conic._regions.signs.polynomials import Conditions, Term, coefficients, sign_of
+from conic._regions.signs.polynomials import Conditions, Term, coefficients, sign_of, spend
 
 _MAX_PROJECTED = 24
 _MAX_DEGREE = 12

@@ -6,13 +6,20 @@ from typing import Any
 
 from conic._problem.heads import Heads, NoProofError, Rational
 from conic._problem.lags import Lags
-from conic._problem.question import Eigenvalue, Question
+from conic._problem.spectrum import Eigenvalue, Spectrum
 from conic._solver.count import Count
 from conic._solver.general.ellipsoid_search import heads_for_all_lags
 from conic._solver.general.frames import Frame, X, companion_frame, minimal_polynomial
-from conic._solver.general.modal import distinct_modes, modal_frame, modal_heads, modal_window_heads
 from conic._solver.general.radius import Radius, spectral_radius
-from conic._solver.general.rays import along_axes, one_a_lag, spanning
+from conic._solver.general.rays import (
+    along_axes,
+    distinct_eigenvalues,
+    modal_frame,
+    modal_heads,
+    modal_window_heads,
+    one_a_lag,
+    spanning,
+)
 from conic._solver.general.window import (
     Decision,
     decide_window,
@@ -20,8 +27,8 @@ from conic._solver.general.window import (
     heads_from_separator,
     require_within_reach,
 )
-from spectral._numbers import exact_text
-from spectral._support import Note
+from spectral._shared import exact_text
+from spectral._support import Note, info
 
 _SHORT_WINDOW = 64
 
@@ -29,10 +36,9 @@ _SHORT_WINDOW = 64
 class GeneralCount(Count):
     """The rank is the minimal polynomial's degree, and its roots or a window's points say if the cone is pointed."""
 
-    def __init__(self, question: Question, lags: Lags) -> None:
-        self.lags = lags
-        self._question = question
-        self.polynomial = minimal_polynomial(question.parts, lags.first)
+    def __init__(self, spectrum: Spectrum, lags: Lags) -> None:
+        self.spectrum, self.lags = spectrum, lags
+        self.polynomial = minimal_polynomial(spectrum.parts, lags.first)
         self.rank = len(lags.head(self.polynomial.degree()))
         self._independent = lags.count <= self.polynomial.degree()
         self._window: Decision | None = None
@@ -45,22 +51,15 @@ class GeneralCount(Count):
             self.pointed = self._window.pointed
         self.decided_by = "lp" if self._window and self._window.by_lp else "exact"
 
-    def cause(self) -> str:
-        if self._independent or self._radius.modulus == 0:
-            return "the nonzero points are linearly independent"
-        if self.lags.last is None:
-            return self._radius.cause()
-        if self._window is None:
-            return f"the mode of the positive eigenvalue {self._radius.anchor} keeps its sign"
-        if self.pointed:
-            return "no eigenvalue is positive, but the window ends before the points have turned half way round"
-        return "no eigenvalue is positive, and a non-negative mixture of the points is zero"
+    @property
+    def pointed_on_all_lags(self) -> bool:
+        return self._radius.pointed
 
     def count_on(self, lags: Lags) -> int:
-        return GeneralCount(self._question, lags).h_min
+        return GeneralCount(self.spectrum, lags).h_min
 
     def per_mode_count(self) -> int | None:
-        has_typed_complex_mode = self._question.zeta is not None
+        has_typed_complex_mode = self.spectrum.zeta is not None
         if self.lags != Lags(0, None) or self.polynomial[0] == 0 or has_typed_complex_mode:
             return None
         roots = self.polynomial.complex_roots()
@@ -74,29 +73,27 @@ class GeneralCount(Count):
     def notes(self) -> list[Note]:
         if self.lags.last is not None or not self._radius.near_tie:
             return []
-        return [
-            Note(
-                "The largest positive eigenvalue and the largest other modulus are within 1e-9 of each other. "
-                f"H_min is {self.h_min} as given; it is {self.rank} if the positive one is no smaller, and else "
-                f"{self.rank + 1}."
-            )
-        ]
+        wording = (
+            "The largest positive eigenvalue and the largest other one are within 1e-9 in absolute value. H_min is "
+            "{h_min} as given; it is {rank} if the positive one is no smaller, and else one more."
+        )
+        return [info("near_tie", wording, h_min=self.h_min, rank=self.rank)]
 
     def heads(self) -> Heads:
         if self._independent or self.rank == 0:
-            return one_a_lag(self._question.curve, self.lags.head(self.rank))
-        zeta = self._question.zeta
+            return one_a_lag(self.spectrum.curve, self.lags.head(self.rank))
+        zeta = self.spectrum.zeta
         # A separator from the linear program is in the companion frame, so its rays must be built there.
         if zeta is not None and not (self._window and self.pointed):
             frame = modal_frame(zeta, self.lags.first)
-            return frame.placed(self._modal_heads(frame, distinct_modes(zeta, self.lags.first)))
-        frame = companion_frame(self.polynomial, self._question.curve, self.lags.first)
+            return frame.placed(self._modal_heads(frame, distinct_eigenvalues(zeta, self.lags.first)))
+        frame = companion_frame(self.polynomial, self.spectrum.curve, self.lags.first)
         return frame.placed(self._companion_heads(frame))
 
     def line(self) -> dict[str, Any]:
         if self._window is not None:
             return {"kind": "cancelling weights", "weights": _texts(self._window.weights)}
-        if self._question.zeta is not None:
+        if self.spectrum.zeta is not None:
             return {"kind": "dominant eigenvalue"}
         coefficients = self.polynomial.coeffs()
         if min(coefficients) >= 0:
@@ -137,7 +134,7 @@ class GeneralCount(Count):
 
     @cached_property
     def _radius(self) -> Radius:
-        return spectral_radius(self._question.parts)
+        return spectral_radius(self.spectrum.parts)
 
 
 def _texts(numbers: Iterable[Rational]) -> list[str]:

@@ -16,12 +16,12 @@ from dataclasses import replace
 from flint import arb, arb_mat, ctx, fmpq, fmpq_mat, fmpq_poly
 
 from conic._problem.heads import Heads, NoProofError
-from conic._solver.general.ellipsoids import Ellipsoid, Inside, enclosing_heads
 from conic._solver.general.frames import ONE, Frame, X, column, companion, coordinates, identity, krylov, orbit, stack
 from conic._solver.general.radius import Root, exact, irreducible_factors, roots_of
+from conic._solver.general.rays import Ellipsoid, Inside, enclosing_heads
 from conic._verify.ellipsoid import check_never_negative
 from conic._verify.exact import CertificateError, rows
-from spectral._numbers import exact_rows
+from spectral._shared import exact_rows
 
 _PRECISIONS = (16, 32, 64, 128, 256, 512, 1024)
 _WORKING_BITS_PER_BIT = 4

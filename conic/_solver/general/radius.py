@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 from flint import acb, arb, ctx, fmpq, fmpq_poly
 
-from conic._problem.wording import eigenvalue_text
 from conic._solver.general.frames import X, factor_polynomial
 from spectral import InputError, LagCurve
 
@@ -58,9 +57,6 @@ class Root:
             own = next(ball for ball in balls if ball.imag.is_zero() and ball.overlaps(self.ball))
         return exact(own.real, bits)
 
-    def __str__(self) -> str:
-        return eigenvalue_text(complex(self.ball))
-
 
 class RootOutside(NamedTuple):
     """The witness for a line: `factor` has a root that outgrows every positive one.
@@ -83,22 +79,12 @@ class Radius:
     """The largest modulus, roughly."""
     anchor: Root | None = None
     """The largest positive root."""
-    rival: Root | None = None
-    """The root that makes the cone hold a line."""
     outside: RootOutside | None = None
-    """The witness for that line, where one can be written in rationals."""
+    """The witness for a line, where one can be written in rationals."""
     period: int = 1
     """The least power that makes every root of unity among the ties equal to the anchor."""
     near_tie: bool = False
     """Whether the largest other modulus is within 1e-9 of the anchor, but not equal to it."""
-
-    def cause(self) -> str:
-        """Return why the cone is pointed, or is not, as a clause."""
-        if self.pointed:
-            return f"the positive eigenvalue {self.anchor} has the largest modulus"
-        if self.outside is not None and self.outside.order == 0:
-            return f"the largest modulus belongs to {self.rival} and to no positive eigenvalue"
-        return f"{self.rival} has the modulus of {self.anchor} and a larger Jordan block, so it outgrows it"
 
 
 def spectral_radius(parts: Iterable[LagCurve]) -> Radius:
@@ -149,7 +135,7 @@ def _decide(roots: list[Root]) -> Radius | None:
 
     if largest.modulus > 0 and all(largest.modulus > root.modulus for root in positives):
         outside = RootOutside(largest.factor, order=0, radius=_radius_between(positives, largest))
-        return Radius(False, modulus, anchor=anchor, rival=largest, outside=outside, near_tie=near_tie)
+        return Radius(False, modulus, anchor=anchor, outside=outside, near_tie=near_tie)
     if anchor is None:
         return None
 
@@ -161,9 +147,9 @@ def _decide(roots: list[Root]) -> Radius | None:
         period = math.lcm(*map(_order_of_direction, ties))
         return Radius(True, modulus, anchor=anchor, period=period, near_tie=near_tie)
     if not anchor.is_rational:
-        return Radius(False, modulus, anchor=anchor, rival=rival)
+        return Radius(False, modulus, anchor=anchor)
     outside = RootOutside(rival.factor, order=anchor.multiplicity, radius=-anchor.factor[0])
-    return Radius(False, modulus, anchor=anchor, rival=rival, outside=outside)
+    return Radius(False, modulus, anchor=anchor, outside=outside)
 
 
 def _nearly_ties(anchor: Root, roots: list[Root]) -> bool:

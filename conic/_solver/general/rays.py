@@ -1,17 +1,28 @@
-"""The constructions of rays that need no search. Each works in any frame."""
+"""The constructions of rays that need no search: along axes, around points or ellipsoids, and for typed eigenvalues.
 
+A polyhedral cone is invariant only under a power of the step that grows as the leading moduli draw together, and under
+none at a tie at an irrational angle. The cone over an ellipsoid has neither trouble. conic/_verify/ellipsoid.py has the
+proof.
+"""
+
+import math
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import sympy as sp
 from flint import fmpq, fmpq_mat
 from sympy.polys.matrices import DomainMatrix
 
 from conic._problem.heads import Heads, fraction, round_up
-from conic._solver.general.frames import Frame, identity, lag_points, orbit, rational, stack, to_domain
+from conic._problem.spectrum import Eigenvalue
+from conic._solver.general.frames import Frame, column, identity, lag_points, orbit, rational, stack, to_domain
 from spectral import LagCurve
+from spectral._shared import exact_rows, exact_text
 
 Deficits = list[fmpq]
 """For a column w that is positive on a set of points p: for each coordinate j, a bound on -p_j / (p w) there."""
+_ROOT_BITS = 10
 
 
 def one_a_lag(curve: LagCurve, lags: range) -> Heads:
@@ -91,3 +102,162 @@ def _raised_to_zero(rows: list[list[fmpq]]) -> DomainMatrix:
         lowest = min(row)
         raised.append([weight - lowest for weight in row])
     return to_domain(fmpq_mat(raised))
+
+
+class Inside(NamedTuple):
+    """The row t centre + z shape. It lies in the cone if t^2 >= z shape z' and t >= 0."""
+
+    scale: fmpq
+    """t."""
+    direction: fmpq_mat
+    """z."""
+
+
+@dataclass(frozen=True)
+class Ellipsoid:
+    """{centre + z shape : z shape z' <= 1}, in coordinates whose unit vectors are the rows of `basis`."""
+
+    basis: fmpq_mat
+    centre: fmpq_mat
+    shape: fmpq_mat
+    rate: fmpq
+    """About the square of what one step multiplies the centre by. The verifier needs it to show invariance."""
+    start: Inside
+    """The orbit's first row."""
+    image: Inside
+    """The centre after one step."""
+    shifts: tuple[fmpq, ...] = ()
+    """The number a of each difference s_(k+1) - a s_k that was taken of the orbit beforehand."""
+
+    def deficits(self, w: fmpq_mat) -> Deficits | None:
+        """Return the deficits of the whole ellipsoid, or None if p w is not positive throughout it.
+
+        On the ellipsoid, p f lies within sqrt(f' shape f) of its value at the centre, for any column f.
+        """
+        centre = self.centre * self.basis
+        shape = self.basis.transpose() * self.shape * self.basis
+        spread_along_w = (w.transpose() * shape * w)[0, 0]
+        spreads = [shape[j, j] for j in range(w.nrows())]
+        if min(spread_along_w, *spreads) < 0:  # Rounding has spoilt the shape.
+            return None
+        lowest_height = (centre * w)[0, 0] - _root_above(spread_along_w)
+        if lowest_height <= 0:
+            return None
+        return [(_root_above(spread) - centre[0, j]) / lowest_height for j, spread in enumerate(spreads)]
+
+    def record(self, to_attention: fmpq_mat) -> dict[str, Any]:
+        """Return the ellipsoid as a certificate holds it, in the coordinates of the heads' attention."""
+        basis = self.basis * to_attention
+        dual_basis = (basis * basis.transpose()).solve(basis)
+
+        def recorded(row: Inside) -> dict[str, Any]:
+            return {"scale": exact_text(row.scale), "direction": exact_rows(row.direction * dual_basis)[0]}
+
+        return {
+            "start": recorded(self.start),
+            "image": recorded(self.image),
+            "shifts": [exact_text(shift) for shift in self.shifts],
+            "centre": exact_rows(self.centre * basis)[0],
+            "shape": exact_rows(basis.transpose() * self.shape * basis),
+            "rate": exact_text(self.rate),
+        }
+
+
+def enclosing_heads(
+    frame: Frame, w: fmpq_mat, points: Sequence[fmpq_mat] = (), ellipsoids: Sequence[Ellipsoid] = ()
+) -> Heads | None:
+    """Return one head a dimension, whose cone holds the points and the ellipsoids. None unless w is positive on them.
+
+    With m ellipsoids, each holds every m-th lag point.
+    """
+    deficits = point_deficits(points, w)
+    if deficits is None:
+        return None
+    for ellipsoid in ellipsoids:
+        bounds = ellipsoid.deficits(w)
+        if bounds is None:
+            return None
+        deficits.append(bounds)
+    to_attention = attention_map(w, deficits)
+    heads = simplicial(frame, to_attention, period=max(1, len(ellipsoids)))
+    return replace(heads, ellipsoids=[ellipsoid.record(to_attention) for ellipsoid in ellipsoids])
+
+
+def _root_above(value: fmpq) -> fmpq:
+    """Return a rational that is at least the square root, and within a thousandth of it."""
+    if value == 0:
+        return fmpq(0)
+    top, bottom = int(value.numerator), int(value.denominator)
+    scale = 2**_ROOT_BITS
+    return fmpq(math.isqrt(top * bottom * scale**2) + 1, bottom * scale)
+
+
+def distinct_eigenvalues(zeta: Sequence[Eigenvalue], first_lag: int) -> list[Eigenvalue]:
+    """Return one of each conjugate pair by falling modulus, a positive one first. From lag 1 on, 0 is none."""
+    modes = {Eigenvalue(z.real, abs(z.imaginary)) for z in zeta if z.squared_modulus > 0 or first_lag == 0}
+    return sorted(modes, key=lambda mode: (-mode.squared_modulus, -mode.real))
+
+
+def modal_frame(zeta: Sequence[Eigenvalue], first_lag: int) -> Frame:
+    """Return the frame with one coordinate for each distinct real mode, and two for each conjugate pair."""
+    modes = distinct_eigenvalues(zeta, first_lag)
+    rank = sum(mode.width for mode in modes)
+    start, step = fmpq_mat(1, rank), fmpq_mat(rank, rank)
+    places: dict[Eigenvalue, int] = {}
+    i = 0
+    for mode in modes:
+        places[mode] = i
+        start[0, i] = 1
+        step[i, i] = rational(mode.real)
+        if mode.imaginary:
+            step[i, i + 1] = rational(mode.imaginary)
+            step[i + 1, i] = -rational(mode.imaginary)
+            step[i + 1, i + 1] = rational(mode.real)
+        i += mode.width
+    return Frame(start=start * step if first_lag == 1 else start, step=step, columns=_columns(zeta, places, rank))
+
+
+def modal_heads(frame: Frame, mode_count: int) -> Heads:
+    """Return one head a dimension, for a modal frame whose first mode is positive and has the largest modulus.
+
+    Divided by that mode, each of the n others has a length of at most 1. So they stay in a ball of radius sqrt(n).
+    """
+    axes = identity(frame.rank)
+    centre = fmpq_mat(axes.tolist()[:1])
+    squared_radius = mode_count - 1
+    growth, first_height = frame.step[0, 0], frame.start[0, 0]
+    ball = Ellipsoid(
+        basis=axes,
+        centre=centre,
+        shape=(axes - centre.transpose() * centre) * squared_radius,
+        rate=growth**2,
+        start=Inside(first_height, direction=(frame.start - first_height * centre) * fmpq(1, squared_radius)),
+        image=Inside(growth, direction=0 * centre),
+    )
+    heads = enclosing_heads(frame, w=centre.transpose(), ellipsoids=[ball])
+    assert heads is not None
+    return heads
+
+
+def modal_window_heads(frame: Frame, modes: Sequence[Eigenvalue], lag_count: int) -> Heads:
+    """Return one head a dimension for a window, where some mode is positive. Its coordinate keeps its sign."""
+    anchor = next(index for index, mode in enumerate(modes) if mode.imaginary == 0 and mode.real > 0)
+    place = sum(mode.width for mode in modes[:anchor])
+    w = column(int(i == place) for i in range(frame.rank))
+    heads = enclosing_heads(frame, w, points=orbit(frame.start, frame.step, lag_count))
+    assert heads is not None
+    return heads
+
+
+def _columns(zeta: Sequence[Eigenvalue], places: dict[Eigenvalue, int], rank: int) -> fmpq_mat:
+    """Return the matrix that copies each mode's coordinates to every eigenvalue that has it, in the order typed."""
+    columns = fmpq_mat(rank, sum(z.width for z in zeta))
+    j = 0
+    for z in zeta:
+        i = places.get(Eigenvalue(z.real, abs(z.imaginary)))
+        if i is not None:
+            columns[i, j] = 1
+            if z.imaginary:
+                columns[i + 1, j + 1] = 1 if z.imaginary > 0 else -1
+        j += z.width
+    return columns

@@ -12,7 +12,6 @@ import sympy as sp
 
 import conic
 from conic._command.hmin import main
-from conic._cover.figure import cover_figure
 
 
 def test_the_main_job(command):
@@ -25,7 +24,7 @@ def test_the_main_job(command):
 
 
 def test_the_plain_output_explains_the_count(command):
-    out = " ".join(command(main, "--zeta", "0.3", "-0.5").out.split())
+    out = " ".join(command(main, "--zeta", "0.3", "-0.5", "--explain").out.split())
     for part in ("H_min = 3", "Per-mode count: 3", "one more head", "but 2 on lags 1..8", "Rays", "Attention"):
         assert part in out
 
@@ -110,10 +109,11 @@ def test_a_failed_write_keeps_the_old_file(refusal, tmp_path, monkeypatch):
     def full(_):
         raise OSError(28, "No space left on device")
 
-    (tmp_path / "proof.json").write_text("old")
+    conic.solve([0.5]).save_certificate(tmp_path / "proof.json")
+    old = (tmp_path / "proof.json").read_text()
     monkeypatch.setattr(os, "fsync", full)
     assert "No space left" in refusal(main, "--zeta", 0.7, "--certificate", tmp_path / "proof.json")
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+    assert [path.read_text() for path in tmp_path.iterdir()] == [old]
 
 
 def test_the_tables_correct_one_row_and_the_lp_decides_all(command):
@@ -152,7 +152,7 @@ def test_every_shape_of_cover_is_drawn(command, tmp_path, words):
 
 @pytest.mark.parametrize("zeta", [[0.7, -0.5], [0.7, 0.4], [0.3, -0.5], [0.9, 0.2, -0.4]])
 def test_the_drawn_cone_holds_the_drawn_points(zeta):
-    axes = cover_figure(conic.solve(zeta)).axes[0]
+    axes = conic.solve(zeta)._figure().axes[0]
     cone, points = axes.patches[0].get_path(), axes.collections[0].get_offsets()
     assert cone.contains_points(points + np.array([1e-9, 0])).all()
     assert cone.contains_points([(1e-9, 1), (1e-9, -1)]).all() == (zeta == [0.3, -0.5])  # Only this holds a line.
@@ -160,7 +160,7 @@ def test_the_drawn_cone_holds_the_drawn_points(zeta):
 
 @pytest.mark.parametrize("max_lag", [31, 32, 999])
 def test_a_cone_of_nearly_a_half_plane_is_shaded_on_the_side_of_its_points(max_lag):
-    cone = cover_figure(conic.solve([0.1, -0.5], max_lag=max_lag)).axes[0].patches[0].get_path()
+    cone = conic.solve([0.1, -0.5], max_lag=max_lag)._figure().axes[0].patches[0].get_path()
     assert cone.contains_points([(1, 1), (-1, 1)]).tolist() == [True, False]
 
 

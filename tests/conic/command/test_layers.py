@@ -4,7 +4,6 @@ import pytest
 
 import conic
 from conic._command.hmin import main
-from conic._output.depth_figure import depth_figure
 
 THREE = ["--zeta", "0.9", "0.45", "-0.5"]
 
@@ -62,11 +61,11 @@ def test_bad_input_is_refused(refusal, words, cause):
 
 
 def test_the_figure_shows_the_verdicts_and_the_virtual_heads(command, tmp_path):
-    shapes, paths = depth_figure(conic.depth([0.9, 0.45, -0.5], 2)).axes[:2]
+    shapes, paths = conic.depth([0.9, 0.45, -0.5], 2)._figure().axes[:2]
     too_few, enough = 0, 2
     by_heads = shapes.collections[0].get_array().T.tolist()
     assert by_heads == [[too_few] * 3 + [enough] * 2, [too_few] * 2 + [enough] * 3]
-    assert [label.get_text() for label in paths.get_yticklabels()] == ["1.1", "2.1", "1.1 → 2.1"]
+    assert [label.get_text() for label in paths.get_yticklabels()] == ["L0H0", "L1H0", "L0H0 → L1H0"]
 
     assert command(main, "--zeta", "0", "--layers", 2, "--plot", tmp_path / "none.png").status == 0
     assert (tmp_path / "none.png").stat().st_size > 0

@@ -19,7 +19,7 @@ def paragraphs(result):
 @pytest.fixture(scope="module")
 def tokens(tmp_path_factory):
     path = tmp_path_factory.mktemp("data") / "tokens.txt"
-    path.write_text(" ".join(map(str, spectral.mess3(0.05, 0.7).sample(1, 20_000)[0])))
+    path.write_text(" ".join(map(str, spectral.mess3(0.05, 0.7).sample(1, 20_000, seed=0)[0])))
     return path
 
 
@@ -46,13 +46,13 @@ def test_the_answer_comes_first_and_without_jargon(command, words, answer):
 
 @pytest.mark.parametrize("more", [[], ["--sample-size", 1000]])
 def test_the_caveat_on_rrxor_comes_at_once(command, more):
-    assert "The theory predicts this process badly" in paragraphs(command(main, "--process", "rrxor", *more))[1]
+    assert "predicts this process badly" in paragraphs(command(main, "--process", "rrxor", *more))[2 if more else 1]
 
 
 def test_a_count_on_other_lags_comes_before_the_reason(command):
-    _, caveat, need, reason, *_ = paragraphs(command(main, "--zeta", 0.3, -0.5))
+    _, caveat, reason, *_ = paragraphs(command(main, "--zeta", 0.3, -0.5))
     assert "but 2 on lags 1..8" in caveat
-    assert "at least 2 heads" in need
+    assert "at least 2 heads" in reason
     assert reason.endswith("one more head, which makes 3.")
 
 

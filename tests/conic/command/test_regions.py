@@ -41,10 +41,10 @@ def test_latex_and_tables(command):
     assert command(main, *words, "csv").out.splitlines() == ["h_min,condition", "1,zeta >= 0", "2,otherwise"]
 
 
-def test_the_cost_goes_beside_the_diagram_on_the_lags_of_a_tradeoff(command, tmp_path, monkeypatch):
+def test_the_cost_goes_beside_the_diagram_and_leaves_the_count_alone(command, tmp_path, monkeypatch):
     monkeypatch.setattr("conic._regions.figure._COST_CELLS", {1: 4})
     out = command(main, "--zeta", "z", "--regions", "--tradeoff", "--plot", tmp_path / "z.svg", "--json").out
-    assert json.loads(out) == conic.regions(["z"], 1, max_lag=8).to_json()
+    assert json.loads(out) == conic.regions(["z"]).to_json()
     assert (tmp_path / "z.svg").read_text().count('id="axes_') == 2
 
 

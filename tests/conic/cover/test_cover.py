@@ -61,14 +61,14 @@ def test_rare_moves_keep_their_modes(command, tmp_path):
     """Three wells in a row, whose generator has the eigenvalues 0, -1 and -3, times 1e-12."""
     transition = np.eye(3) + 1e-12 * np.array([[-1, 1, 0], [1, -2, 1], [0, 1, -1]])
     np.savez(tmp_path / "wells.npz", transition=transition, emission=[[0.9, 0.1], [0.2, 0.8], [0.6, 0.4]])
-    out = " ".join(command(main, "--process", tmp_path / "wells.npz").out.split())
+    out = " ".join(command(main, "--process", tmp_path / "wells.npz", "--explain").out.split())
     assert "H_min = 2" in out
     assert "Eigenvalues that count: 1-1e-12, 1-3e-12" in out
 
 
 def test_a_proof_past_the_limit_is_refused_before_any_rays_or_notes(monkeypatch):
     monkeypatch.setattr("conic._cover.solve.count_notes", lambda *_: pytest.fail("the notes were reached"))
-    monkeypatch.setattr("conic._certificate.proof.find_modulus", lambda *_: pytest.fail("the proof was begun"))
+    monkeypatch.setattr("conic._certificate.find_modulus", lambda *_: pytest.fail("the proof was begun"))
     with pytest.raises(spectral.InputError, match="limited to 16 modes"):
         conic.solve(spectral.noisy_cycle(20), certify=True)
 

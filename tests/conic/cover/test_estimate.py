@@ -39,7 +39,7 @@ def test_a_real_fit_needs_as_many_heads_as_its_source():
     source = spectral.from_hmm(STICKY, EMISSION)
     model = CategoricalHMM(4, init_params="", n_iter=8)
     model.startprob_, model.transmat_, model.emissionprob_ = np.full(4, 1 / 4), STICKY, EMISSION
-    model.fit(source.sample(1, 30_000).T)
+    model.fit(source.sample(1, 30_000, seed=0).T)
     cover = conic.solve(model, sample_size=30_000, certify=False)
     assert cover.h_min >= 3
     assert (cover.h_tolerance, cover.tolerance) == (conic.solve(source).h_min, (12 + 12) / (2 * 30_000))
@@ -107,13 +107,19 @@ def test_every_window_gets_an_estimate(fit, max_lag, lags):
     assert [found["first_lag"], found["max_lag"], found["heads"]] == [*lags, 1]
 
 
-def test_a_process_too_large_for_an_estimate_is_still_counted():
+def test_many_tokens_of_few_states_get_an_estimate():
     process = spectral.from_hmm(noisy(np.eye(2) + 1, 0.1, 0), noisy(np.ones((2, 300)), 0.5, 1))
     cover = conic.solve(process)
-    assert (cover.h_min, cover.h_tolerance) == (1, None)
-    assert any(note.severity == "warning" and "far fewer heads" in note for note in cover.notes)
+    assert (cover.h_min, cover.h_tolerance) == (1, 1)
+
+
+def test_a_process_too_large_for_an_estimate_is_still_counted(fit, monkeypatch):
+    monkeypatch.setattr("conic._cover.estimate._MAX_WORK", 100)
+    cover = conic.solve(fit, certify=False)
+    assert (cover.rank, cover.h_tolerance) == (3, None)
+    assert "no_estimate" in {note.kind for note in cover.notes}
     with pytest.raises(spectral.InputError, match="out of reach"):
-        conic.solve(process, sample_size=1000)
+        conic.solve(fit, sample_size=1000)
 
 
 @pytest.mark.parametrize(

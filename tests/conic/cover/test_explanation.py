@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 from scipy.optimize import linprog
 
 import conic
-from conic._cover.explanation import explanation
-from conic._cover.patterns import decay_patterns
+from conic._cover.explanation import decay_patterns
 from spectral._process import curve_of_recurrence
 
 PATTERN = r"(?:\(k\+1\)(?:\^\d)? )?\(?-?[\d.]+\)?\^k(?: (?:cos|sin)\([\d.]+ k\))?"
@@ -55,12 +54,12 @@ def outlasts(first, second):
 
 def check(cover):
     """Check every claim of the reason, and return the text."""
-    text = " ".join(explanation(cover))
+    text = cover.reason
     lags = range(cover.first_lag, FAR if cover.max_lag is None else cover.max_lag + 1)
     if "nothing to supply" in text:
         assert cover.h_min == 0
         return text
-    names = decay_patterns(cover).names
+    names = decay_patterns(cover._count).names
     patterns = np.column_stack([values(name, lags) for name in names])
     points = np.array([list(cover.curve.point(lag)) for lag in lags[:12]], float)
     weights = np.linalg.lstsq(patterns[:12], points, rcond=None)[0]
@@ -142,5 +141,5 @@ def test_any_roots_and_lags(roots, first_lag, max_lag):
 
 
 def test_a_near_tie_is_shown_with_the_digits_that_decide_it():
-    assert "even 0.49999999^k" in explanation(conic.solve(["0.3+0.4j", "0.49999999"], certify=False))[1]
-    assert "(-0.5000000000000000001)^k outlasts" in explanation(conic.solve(["0.5", "-0.5000000000000000001"]))[1]
+    assert "even 0.49999999^k" in conic.solve(["0.3+0.4j", "0.49999999"], certify=False).reason
+    assert "(-0.5000000000000000001)^k outlasts" in conic.solve(["0.5", "-0.5000000000000000001"]).reason

@@ -110,7 +110,7 @@ def test_a_dependence_is_priced_against_the_joint_process(command):
     (priced,) = json.loads(command(main, "--json", "--process", echo).out)["dependence"]
     entropies = [priced[key]["predictors"]["bayes_cross_entropy"] for key in ("dependent", "independent")]
     assert entropies == pytest.approx([np.log(2) - 0.9 * np.log(0.9) - 0.1 * np.log(0.1), np.log(4)])
-    assert "1.0182" in command(main, "--process", echo).out
+    assert "1.0182" in command(main, "--process", echo, "--explain").out
 
 
 def test_the_factored_world_needs_two_heads(command, tmp_path):

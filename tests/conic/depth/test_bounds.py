@@ -93,7 +93,7 @@ def test_the_search_agrees_with_trying_every_shape(spectra, data):
     assert bounds.per_layer_at_most == min(heads for heads in range(5) if verdicts[(heads,) * 3])
     assert bounds.suffices(bounds.heads_by_layer)
     for shape, verdict in verdicts.items():
-        assert verdict is not False or bounds._problem.plan(shape) is None  # The two theorems never contradict.
+        assert verdict is not False or bounds._judge.plan(shape) is None  # The two theorems never contradict.
         assert not verdict or bounds.suffices((shape[0] + 1, *shape[1:]))
 
 

@@ -84,7 +84,7 @@ def sequence_of(factors, length):
 def test_the_proof_of_the_construction_in_exact_arithmetic(spectra, data):
     """Shifts of one sequence a layer, as in docs/theory.md, span the lag curve. 2n lags decide that for all."""
     bounds = conic.depth(data.draw(spectra.typed), data.draw(st.integers(2, 3)))
-    plan = bounds._problem.plan(bounds.heads_by_layer)
+    plan = bounds._judge.plan(bounds.heads_by_layer)
     assume(plan.shares)
     lags = 2 * sum(share.room for share in plan.shares) + 20
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import conic
 import spectral
 from conic._problem.lags import Lags
-from conic._problem.question import read_question
+from conic._problem.spectrum import read_spectrum
 from conic._solver.choice import find_count
 from spectral import InputError, from_hmm
 
@@ -36,7 +36,7 @@ def counted(process, point, first_lag):
         numbers = process.subs({symbol: point[symbol] for symbol in process.free_symbols})
     except InputError:
         return sp.nan
-    return find_count(read_question(numbers, "belief", []), Lags(first_lag, None)).h_min
+    return find_count(read_spectrum(numbers, "belief", []), Lags(first_lag, None)).h_min
 
 
 # Few distinct values, so that most points lie on a boundary.

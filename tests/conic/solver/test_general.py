@@ -179,13 +179,13 @@ def test_complex_eigenvalues_have_two_columns(command, positive, h_min):
 
 
 def test_the_output_says_which_modes_count_and_that_rrxor_is_predicted_badly(command):
-    out = " ".join(command(main, "--process", "rrxor").out.split())
+    out = " ".join(command(main, "--process", "rrxor", "--explain").out.split())
     assert (
-        "Eigenvalues that count: only the eigenvalue 0 Eigenvalues that no single token sets off: -0.5+-0.866025j"
+        "Eigenvalues that count: only the eigenvalue 0 Eigenvalues that no single token sets off: -0.5 ± 0.866025i"
         in out
     )
     assert "predicts this process badly" in out
-    assert "count: none" in command(main, "--process", "rrxor", "--first-lag", 1).out
+    assert "count: none" in command(main, "--process", "rrxor", "--first-lag", 1, "--explain").out
     answer = json.loads(command(main, "--process", "noisy_cycle(3,0.2)", "even_ones(0.5)", "--json").out)
     assert (answer["h_min"], [mode["real"] for mode in answer["modes"]]) == (4, pytest.approx([-0.4, -0.5]))
 

@@ -116,9 +116,9 @@ def test_many_tokens_cost_what_their_few_kinds_do():
 
 def test_the_command(command, tmp_path):
     answer = json.loads(command(main, "--zeta", 0.7, 0.6, "--tradeoff", "--tolerance", "1e-4", "--json").out)
-    assert (answer["first_lag"], answer["max_lag"], answer["h_min"], answer["h_tolerance"]) == (1, 8, 2, 1)
+    assert (answer["window"], answer["h_window"], answer["h_tolerance"]) == ({"first_lag": 1, "max_lag": 8}, 2, 1)
     assert [row["heads"] for row in answer["tradeoff"]] == [0, 1, 2]
-    out = command(main, "--process", "noisy_cycle", "--tradeoff", "--plot", tmp_path / "curve.png").out
+    out = command(main, "--process", "noisy_cycle", "--tradeoff", "--explain", "--plot", tmp_path / "curve.png").out
     assert "It assumes that attention depends on lag alone" in " ".join(out.split())
     assert (tmp_path / "curve.png").read_bytes().startswith(b"\x89PNG")
 

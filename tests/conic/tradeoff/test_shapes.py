@@ -11,8 +11,8 @@ from scipy.optimize import differential_evolution
 import conic
 import spectral
 from conic._command.hmin import main
-from conic._tradeoff import excess_by_shape
-from conic._tradeoff.layers import virtual_profiles, virtual_slopes
+from conic._surface import excess_by_shape
+from conic._tradeoff.profiles import virtual_profiles, virtual_slopes
 from spectral._input import read_factors
 
 

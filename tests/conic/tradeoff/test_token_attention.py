@@ -9,9 +9,9 @@ from scipy.special import log_softmax, rel_entr, softmax
 import conic
 import spectral
 from conic._command.hmin import main
-from conic._tradeoff.estimator import Estimator
+from conic._tradeoff.estimator import LagOnly
+from conic._tradeoff.token_attention import token_starts
 from conic._tradeoff.token_model import Sample, Weights, loss_and_gradient
-from conic._tradeoff.token_starts import token_starts
 
 SHAPES = [(2, 4, 4), (2, 5, 5), (2, 5, 5), (5, 5), (4, 5), (5,), (1,)]
 
@@ -84,8 +84,8 @@ def test_heads_with_cancelling_writes_do_not_stall_the_fit():
 
 def test_the_second_start_gives_each_factor_its_own_heads_and_their_best_writes():
     factors = [spectral.mess3(zeta=zeta) for zeta in (-0.4, 0.7)]
-    process = spectral.FactoredProcess(factors)
-    _, (attention, writes) = token_starts(process, Estimator(process, 1, 6), heads=3)
+    lag_only = LagOnly.of_process(spectral.FactoredProcess(factors), 1, 6)
+    _, (attention, writes) = token_starts([factor.numeric() for factor in factors], lag_only, heads=3)
     assert [write.any(axis=(1, 2)).tolist() for write in writes] == [[True, False, True], [False, True, False]]
     for factor, write in zip(factors, writes, strict=True):
         alone = conic.tradeoff(factor, max_lag=6).budgets[-1]

@@ -14,7 +14,7 @@ import sympy as sp
 import conic
 import spectral
 from conic._verify import check
-from conic._verify.depth_modes import Mode, _are_apart, _holds_a_root
+from conic._verify.depth_modes import Disc, _are_apart, _holds_a_root
 from conic._verify.exact import CertificateError
 
 
@@ -324,7 +324,7 @@ def test_a_later_format_is_refused():
 
 
 def disc(real, imaginary, radius):
-    return Mode(Fraction(real), Fraction(imaginary), Fraction(radius), 1)
+    return Disc(Fraction(real), Fraction(imaginary), Fraction(radius), 1)
 
 
 @pytest.mark.parametrize(("real", "imaginary"), [(5, 0), (-5, 0), (3, 4), (-4, 3), (0, 5)])

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 import conic
-from conic._tradeoff import excess_by_shape
+from conic._surface import excess_by_shape
 from empirical._command.validate import main
 from empirical._experiment.studies import DEPTH_CASES, STUDIES
 from empirical._runs.folder import RunFolder

@@ -5,11 +5,10 @@ from typing import Any, TypeAlias
 
 import sympy as sp
 
-from conic._problem.question import Question, read_question
-from spectral import FactoredProcess, InputError, LagCurve, Process
-from spectral._input import SpectrumLike, read_items
-from spectral._numbers import read_complex, read_expression, short_text
-from spectral._support import Note, distinct_notes, note_about
+from conic._problem.spectrum import Spectrum, read_spectrum
+from spectral import FactoredProcess, InputError, LagCurve, Process, SpectrumLike
+from spectral._shared import read_complex, read_expression, read_items, short_text
+from spectral._support import Note, distinct_notes, info, note_about
 
 Part: TypeAlias = sp.Expr | Process | LagCurve
 
@@ -20,7 +19,7 @@ _GENERALISED = (
 
 
 @dataclass(frozen=True)
-class Subject:
+class SymbolicSpectrum:
     """What regions are found for."""
 
     parts: tuple[Part, ...]
@@ -29,42 +28,42 @@ class Subject:
     why_undefined: str
     """What is wrong at a point with no count, as a clause."""
     notes: tuple[Note, ...]
-    question: Question | None = None
-    """What `solve` would be asked, if there is no symbol."""
+    exact: Spectrum | None = None
+    """The same as `solve` reads it, if there is no symbol."""
 
     @property
     def symbols(self) -> frozenset[sp.Symbol]:
         return frozenset().union(*map(_symbols_in, self.parts))
 
 
-def read_subject(source: SpectrumLike) -> Subject:
-    """Return the subject of `source`, or raise `InputError`."""
-    if isinstance(source, LagCurve) and source.eigenvalues:
-        source = source.eigenvalues
-    notes: list[str] = []
-    parts = [source] if isinstance(source, LagCurve) else [_read_part(item, notes) for item in read_items(source)]
+def read_symbolic(given: SpectrumLike) -> SymbolicSpectrum:
+    """Return what a user gave, read exactly, or raise `InputError`."""
+    if isinstance(given, LagCurve) and given.eigenvalues:
+        given = given.eigenvalues
+    notes: list[Note] = []
+    parts = [given] if isinstance(given, LagCurve) else [_read_part(item, notes) for item in read_items(given)]
     if not any(map(_symbols_in, parts)):
-        question = read_question(source if isinstance(source, LagCurve) else parts, "belief", notes)
-        return Subject(tuple(parts), question.subject, "", distinct_notes(notes), question)
-    if isinstance(source, LagCurve):
-        return Subject((source,), "the lag curve", "an entry divides by 0", ())
+        exact = read_spectrum(given if isinstance(given, LagCurve) else parts, "belief", notes)
+        return SymbolicSpectrum(tuple(parts), exact.name, "", distinct_notes(notes), exact)
+    if isinstance(given, LagCurve):
+        return SymbolicSpectrum((given,), "the lag curve", "an entry divides by 0", ())
 
     processes = [part for part in parts if isinstance(part, Process)]
     if not processes:
         name = f"zeta = ({', '.join(short_text(z) if isinstance(z, sp.Rational) else str(z) for z in parts)})"
         why = "an eigenvalue has a modulus above 1, or no value"
-        return Subject(tuple(parts), name, why, distinct_notes(notes))
+        return SymbolicSpectrum(tuple(parts), name, why, distinct_notes(notes))
     if len(processes) < len(parts):
         raise InputError("give either eigenvalues or processes, not a mixture")
     for process in processes:
         notes += [note_about(process.name, note) for note in process.notes]
         if process.generalised and process.free_symbols:
-            notes.append(note_about(process.name, Note(_GENERALISED)))
+            notes.append(note_about(process.name, info("generalised_on_trust", _GENERALISED)))
     why = "a probability is out of range, or the stationary distribution is not unique"
-    return Subject(tuple(parts), FactoredProcess(processes).name, why, distinct_notes(notes))
+    return SymbolicSpectrum(tuple(parts), FactoredProcess(processes).name, why, distinct_notes(notes))
 
 
-def _read_part(item: Any, notes: list[str]) -> Part:
+def _read_part(item: Any, notes: list[Note]) -> Part:
     """Return a process as it is, and anything else as an expression or an exact number."""
     if isinstance(item, Process):
         return item

@@ -8,12 +8,23 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
-from spectral import FactoredProcess, InputError, LagCurve, Process
-from spectral._algebra import is_rational
-from spectral._input import MAX_EIGENVALUES, SpectrumLike, read_items
-from spectral._numbers import exact_rows, exact_text, read_complex, read_expression, short_text
-from spectral._process import Target, long_run_count, mixture_note, require_numbers, why_no_modes
-from spectral._support import note_about, require_choice
+from spectral import FactoredProcess, InputError, LagCurve, Process, SpectrumLike
+from spectral._shared import (
+    MAX_EIGENVALUES,
+    Target,
+    exact_rows,
+    exact_text,
+    is_rational,
+    long_run_count,
+    mixture_note,
+    read_complex,
+    read_expression,
+    read_items,
+    require_numbers,
+    short_text,
+    why_no_modes,
+)
+from spectral._support import Note, info, note_about, require_choice
 
 
 class Eigenvalue(NamedTuple):
@@ -47,7 +58,7 @@ class Eigenvalue(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Question:
+class Spectrum:
     """What heads are counted for: typed eigenvalues, processes, or a bare lag curve."""
 
     parts: tuple[LagCurve, ...]
@@ -69,8 +80,8 @@ class Question:
         return self.zeta is not None or self.curve.eigenvalues is not None
 
     @property
-    def subject(self) -> str:
-        """What the question is about, as it stands in a sentence."""
+    def name(self) -> str:
+        """Its name, as it stands in a sentence."""
         if self.zeta is not None:
             return f"zeta = ({', '.join(map(str, self.zeta))})"
         names = FactoredProcess(self.factors).name if self.factors else "the lag curve"
@@ -94,16 +105,16 @@ def _stated(factor: Process) -> Any:
     return stated | ({"normaliser": exact_rows(factor.normaliser.T)[0]} if factor.generalised else {})
 
 
-def read_question(source: SpectrumLike, target: Target, notes: list[str]) -> Question:
-    """Return the question that `source` asks. What was assumed in reading it is added to `notes`."""
+def read_spectrum(given: SpectrumLike, target: Target, notes: list[Note]) -> Spectrum:
+    """Return what a user gave, read exactly. What was assumed in reading it is added to `notes`."""
     require_choice("the target", target, Target)
-    if isinstance(source, LagCurve):
-        if not all(entry.is_Rational for entry in [*source.start, *source.step]):
+    if isinstance(given, LagCurve):
+        if not all(entry.is_Rational for entry in [*given.start, *given.step]):
             raise InputError("the lag curve is symbolic or irrational; give its symbols rational values")
-        if not source.eigenvalues:
-            return Question((source,))
-        source = source.eigenvalues
-    items = read_items(source)
+        if not given.eigenvalues:
+            return Spectrum((given,))
+        given = given.eigenvalues
+    items = read_items(given)
     if not items:
         raise InputError("no eigenvalues were given")
     refuse_symbols(items)
@@ -133,17 +144,18 @@ def _is_symbolic(item: Any) -> bool:
         return False
 
 
-def _of_eigenvalues(items: list[Any], target: Target, notes: list[str]) -> Question:
+def _of_eigenvalues(items: list[Any], target: Target, notes: list[Note]) -> Spectrum:
     zeta = tuple(Eigenvalue(*read_complex(item, notes)) for item in items)
     for z in zeta:
         if z.squared_modulus > 1:
             raise InputError(f"the eigenvalue {z} has a modulus above 1, which no stochastic matrix has")
     if target != "belief":
-        notes.append("Eigenvalues alone do not say which modes affect predictions, so all of them count.")
-    return Question(tuple(z.curve for z in zeta), zeta)
+        wording = "Eigenvalues alone do not say which modes affect predictions, so all of them count."
+        notes.append(info("target_ignored", wording))
+    return Spectrum(tuple(z.curve for z in zeta), zeta)
 
 
-def _of_processes(factors: tuple[Process, ...], target: Target, notes: list[str]) -> Question:
+def _of_processes(factors: tuple[Process, ...], target: Target, notes: list[Note]) -> Spectrum:
     for factor in factors:
         numbers = (*factor.matrices, factor.stationary, factor.normaliser)
         if not all(map(is_rational, numbers)):
@@ -158,13 +170,24 @@ def _of_processes(factors: tuple[Process, ...], target: Target, notes: list[str]
             notes.append(note_about(factor.name, remark))
         if part.start.cols == 0:
             notes.append(_why_no_head(factor, n, target))
-    return Question(parts, None, factors, target)
+    return Spectrum(parts, None, factors, target)
 
 
-def _why_no_head(factor: Process, number: int, target: Target) -> str:
+def _why_no_head(factor: Process, number: int, target: Target) -> Note:
     """Return the note on a factor whose lag updates are all 0."""
     cause = why_no_modes(factor, target)
     if cause is not None:
-        return f"Factor {number}, {factor.name}, needs no head in the long run: {cause}."
+        wording = "Factor {number}, {name}, needs no head in the long run: {cause}."
+        return info("no_modes", wording, number=number, name=factor.name, cause=cause)
     about = "its state" if target == "belief" else "later tokens"
-    return f"Single tokens of factor {number}, {factor.name}, say nothing about {about}, so it needs no head."
+    wording = "Single tokens of factor {number}, {name}, say nothing about {about}, so it needs no head."
+    return info("silent_tokens", wording, number=number, name=factor.name, about=about)
+
+
+def eigenvalue_text(value: complex) -> str:
+    """Return six digits of an eigenvalue and its conjugate. One that would pass for 1 is given by its distance."""
+    if value.imag != 0:
+        real = round(value.real, 15)
+        return f"{real:.6g} ± {abs(value.imag):.6g}i" if real else f"±{abs(value.imag):.6g}i"
+    text = f"{value.real:.6g}"
+    return f"1-{1 - value.real:.2g}" if text == "1" and value.real < 1 else text

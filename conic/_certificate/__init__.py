@@ -1,1 +1,0 @@
-"""Writing the proof of a count, and handing certificates to the verifier."""

@@ -1,0 +1,216 @@
+"""The verdict on a shape, by the two lower bounds and the upper bound of docs/theory.md, and the fewest heads.
+
+The upper bound shares the modes among the layers, which may come in any order. A layer with H heads, after layers that
+make V virtual heads, has room for (1 + V) H modes. Its attention must not be negative, so it needs a positive mode that
+carries the others: one of its own, or a helper, which the lag curve does not have and which takes up one place.
+"""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from conic._certificate import Proof, prove
+from conic._depth.shapes import Shape, even_shape, falling_shapes, virtual_heads, with_heads
+from conic._solver.count import Count
+from conic._solver.modes import Mode
+from spectral._support import counted
+
+
+@dataclass(frozen=True)
+class Share:
+    """The modes of one layer."""
+
+    heads: int
+    room: int
+    """How many dimensions its modes may span, with the helper."""
+    modes: tuple[Mode, ...]
+    helper: bool
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How a shape writes the lag curve."""
+
+    kind: Literal["side by side", "delays", "shared modes"]
+    """No head reads another; or each virtual head takes one lag of a window; or the layers share the modes."""
+    shares: tuple[Share, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Judge:
+    """Decides which shapes suffice for a spectrum, given its count for one layer from lag 1."""
+
+    count: Count
+    early_proof: Proof | None = None
+    """The proof of that count, if it is at hand."""
+
+    @cached_property
+    def modes(self) -> list[Mode]:
+        """By falling modulus. One of multiplicity m is listed m times."""
+        return [mode for mode in self.count.modes for _ in range(mode.multiplicity)]
+
+    @cached_property
+    def one_layer_proof(self) -> Proof:
+        return self.early_proof or prove(self.count)
+
+    def why_too_small(self, shape: Shape) -> str | None:
+        """Return why the shape does not suffice, or None if that is not proved."""
+        return why_too_small(shape, self.modes, self.count.h_min, self.count.lags.last)
+
+    def plans(self, shape: Shape) -> Iterator[Plan]:
+        """Yield the known ways in which the shape suffices, the simplest first."""
+        max_lag = self.count.lags.last
+        if virtual_heads(shape) < self.count.h_min:
+            return
+        if sum(shape) >= self.count.h_min:
+            yield Plan("side by side")
+        if max_lag is not None and virtual_heads(shape) >= max_lag:
+            yield Plan("delays")
+        shares = share_modes(shape, self.modes, on_window=max_lag is not None)
+        if shares is not None:
+            yield Plan("shared modes", shares)
+
+    def plan(self, shape: Shape) -> Plan | None:
+        """Return the simplest way in which the shape suffices, or None if that is not proved."""
+        return next(self.plans(shape), None)
+
+    def suffices(self, shape: Shape) -> bool | None:
+        """Return True or False where that is proved, and None where the shape lies between the bounds."""
+        if self.why_too_small(shape):
+            return False
+        return True if self.plan(shape) else None
+
+    def fewest_possible(self, layers: int) -> int:
+        """Return the fewest heads in all that are not ruled out.
+
+        Only the most even shape need be tried: if it is too small, the others have too few virtual heads.
+        """
+        return next(total for total in itertools.count() if not self.why_too_small(even_shape(total, layers)))
+
+    def smallest_shape(self, layers: int) -> Shape:
+        """Return a shape that suffices with the fewest heads, in as few of the layers as that allows."""
+        for total in range(self.fewest_possible(layers), self.count.h_min):
+            for used in range(2, min(layers, total) + 1):
+                for shape in falling_shapes(total, used, most=total):
+                    if self.plan(shape):
+                        return shape + (0,) * (layers - used)
+        return (self.count.h_min,) + (0,) * (layers - 1)
+
+    def per_layer_bounds(self, layers: int) -> tuple[int, int]:
+        """Return the fewest heads for each layer that are not ruled out, and the fewest that are known to suffice."""
+        low = next(heads for heads in itertools.count() if not self.why_too_small((heads,) * layers))
+        high = next(heads for heads in itertools.count(low) if self.plan((heads,) * layers))
+        return low, high
+
+    def trimmed(self, shape: Shape) -> Shape:
+        """Return a shape that suffices without the heads that it can spare. They are taken from the last layer on."""
+        heads = [min(count, self.count.h_min) for count in shape]
+        for layer in reversed(range(len(heads))):
+            before, after = heads[:layer], heads[layer + 1 :]
+            heads[layer] = next(count for count in range(heads[layer] + 1) if self.plan((*before, count, *after)))
+        return tuple(heads)
+
+
+def why_too_small(shape: Shape, modes: Sequence[Mode], h_min: int, max_lag: int | None) -> str | None:
+    """Return why no model of this shape writes the lag curve, or None if that is not proved."""
+    paths, rank = virtual_heads(shape), sum(mode.size for mode in modes)
+    if paths < h_min:
+        return f"it makes {counted(paths, 'virtual head')}, and the process needs {h_min}"
+    if paths != rank:
+        return None
+
+    # With no virtual head to spare, every head is made of the curve's own modes, and no two layers share a mode.
+    layers = with_heads(shape)
+    if max_lag is None:
+        lack = _lack_on_all_lags(layers, modes)
+    else:
+        lack = _lack_on_window(layers, modes) if max_lag >= 2 * rank else None
+    return lack and f"with no virtual head to spare, each of its {len(layers)} layers needs {lack}"
+
+
+def _lack_on_all_lags(layers: Shape, modes: Sequence[Mode]) -> str | None:
+    """By Pringsheim's theorem, the largest modulus among a layer's modes is one of them."""
+    positive = sorted((mode.high for mode in modes if mode.is_positive), reverse=True)
+    for above in range(len(layers)):
+        # At most `above` layers have a mode beyond this limit. The others make their virtual heads of smaller modes.
+        limit = positive[above] if above < len(positive) else 0
+        available = sum(mode.size for mode in modes if mode.low <= limit)
+        if available < virtual_heads(layers[: len(layers) - above]):
+            if above < len(positive):
+                return "a positive mode as its largest, and the positive modes are too small to carry the others"
+            if available:
+                return "a positive mode of its own or else only modes of 0, and the process has too few of those"
+            return f"a positive mode of its own, and the process has {len(positive)}"
+    return None
+
+
+def _lack_on_window(layers: Shape, modes: Sequence[Mode]) -> str | None:
+    """A sum of negative modes changes its sign within the window."""
+    available = sum(not mode.is_negative for mode in modes)
+    if available < len(layers):
+        return f"a mode of its own that is not negative, and the process has {available}"
+    return None
+
+
+def share_modes(shape: Shape, modes: Sequence[Mode], on_window: bool) -> tuple[Share, ...] | None:
+    """Return a share for each layer with heads, in an order that has room for all modes. None if there is none."""
+    layers = with_heads(shape)
+    for order in _orders(layers):
+        for helpers in range(len(layers) + 1):
+            shares = _fill(order, modes, helpers, on_window)
+            if shares is not None:
+                return shares
+    return None
+
+
+def _orders(layers: Shape) -> Iterator[Shape]:
+    """Yield each distinct order once. The first is rising, which leaves the most room beside the largest mode."""
+    if not layers:
+        yield ()
+    for first in sorted(set(layers)):
+        rest = list(layers)
+        rest.remove(first)
+        for order in _orders(tuple(rest)):
+            yield (first, *order)
+
+
+def _fill(order: Shape, modes: Sequence[Mode], helpers: int, on_window: bool) -> tuple[Share, ...] | None:
+    """Fill the layers in turn, each as far as it goes. Return None if a mode is left over.
+
+    Later layers have more room. So the last ones get the helpers, and those before them the largest positive modes.
+    """
+    without_helper = len(order) - helpers
+    carriers = [mode for mode in modes if mode.is_positive][:without_helper]
+    left = list(modes)
+    for carrier in carriers:
+        left.remove(carrier)
+    left.sort(key=lambda mode: -mode.size)  # Pairs go first: a real mode can fill any gap later on.
+
+    shares = []
+    for index, heads in enumerate(order):
+        room = heads * (1 + virtual_heads(order[:index]))
+        helper = index >= without_helper
+        carrier_or_none = carriers.pop() if 0 < without_helper - index <= len(carriers) else None
+        group = [carrier_or_none] if carrier_or_none else []
+        free = room - len(group) - helper
+        passed_on = []
+        for mode in left:
+            if mode.size <= free and (helper or _is_carried(mode, carrier_or_none, group, on_window)):
+                group.append(mode)
+                free -= mode.size
+            else:
+                passed_on.append(mode)
+        left = passed_on
+        shares.append(Share(heads, room, tuple(group), helper and bool(group)))
+    return None if left else tuple(shares)
+
+
+def _is_carried(mode: Mode, carrier: Mode | None, group: list[Mode], on_window: bool) -> bool:
+    """Return whether the group can take the mode, and still make attention that is never negative."""
+    if carrier is None:
+        return mode.high == 0  # A mode of 0 is a delay, which needs no carrier.
+    if on_window or mode == carrier or mode.high < carrier.low:
+        return True
+    return mode.high <= carrier.low and group.count(mode) < group.count(carrier)
