@@ -38,6 +38,7 @@ from spectral._process.process import Process
 from spectral._process.words import mixed_state_tree, myopic_entropy
 from spectral._support.errors import ImpossibleWordError, InputError
 from spectral._support.table import Table
+from spectral._tokens.options import Tokens
 
 __all__ = [
     "FactoredProcess",
@@ -50,6 +51,7 @@ __all__ = [
     "ProcessLike",
     "SpectrumLike",
     "Table",
+    "Tokens",
     "chain",
     "coin",
     "days_of_week",

@@ -6,16 +6,14 @@ and a line in `_TASKS`.
 
 import argparse
 from collections.abc import Callable, Sequence
-from typing import get_args
 
 from conic._command.count import count_heads, count_in_symbols
 from conic._command.data import count_from_data
 from conic._command.verify import verify_certificate
 from conic._paper import paper_tables, written_as
 from spectral import InputError
-from spectral._shared import add_counts_argument, add_spectrum_arguments
+from spectral._shared import add_counts_argument, add_data_arguments, add_spectrum_arguments, data_argument
 from spectral._support import TABLE_FORMATS, Parser, run
-from spectral._tokens import Split
 
 _DESCRIPTION = """\
 How many attention heads does a process need? With a proof.
@@ -69,7 +67,6 @@ _GOES_WITH: dict[str, tuple[str, ...]] = {
     "--tradeoff": _SPECTRUM,
     "--token-attention": _SPECTRUM,
     "--tolerance": (*_SPECTRUM, "--data"),
-    "--split": ("--data",),
     "--counts": ("--process",),
     "--generalised": ("--process",),
     "--sample-size": _SPECTRUM,
@@ -106,13 +103,12 @@ def _parser() -> Parser:
 
     task = parser.add_argument_group("what to work on (give one)").add_mutually_exclusive_group(required=True)
     add_spectrum_arguments(task)
-    task.add_argument("--data", metavar="FILE", help="count the heads that tokens pay for: text, FASTA or .npy")
     task.add_argument("--verify", metavar="FILE", help="check a certificate in exact arithmetic")
     task.add_argument("--table", action="store_true", help="compute Tables 1 and 3 of the paper")
 
     reading = parser.add_argument_group("how to read it")
     add_counts_argument(reading)
-    reading.add_argument("--split", choices=get_args(Split), help="what a token of --data is (default: as it seems)")
+    add_data_arguments(task, reading)
     reading.add_argument("--q", help="for a loss with --zeta: how often a token names its state (default: 0.6)")
 
     count = parser.add_argument_group("what to count")
@@ -165,6 +161,7 @@ def _parser() -> Parser:
 
 def _dispatch(args: argparse.Namespace) -> int:
     _check_combination(args)
+    args.data = data_argument(args)
     _settle_format(args)
     flag = next(flag for flag in _TASKS if _is_given(args, flag))
     return _TASKS[flag](args)

@@ -1,11 +1,28 @@
 """From tokens to a count of heads."""
 
+from dataclasses import replace
+
+import numpy as np
+
 from conic._data.halves import Halves
 from conic._data.result import DataCount, Gain
 from conic._tradeoff.estimator import MAX_LAG
+from conic._tradeoff.pairs import PairCounts
 from spectral import InputError
-from spectral._numbers import NumberLike, read_integer, read_number, short_text
-from spectral._tokens import Split, TokenData, TokensLike, read_tokens
+from spectral._shared import (
+    Names,
+    NumberLike,
+    Split,
+    TokenData,
+    TokensLike,
+    as_tokens,
+    distinct_and_pooled,
+    find_positions,
+    read_integer,
+    read_number,
+    read_tokens,
+    short_text,
+)
 
 FEWEST_TOKENS = 100
 ORDINARY_GAIN = 1e-3
@@ -16,19 +33,31 @@ _SPARE_HEADS = 2  # Gains need not fall in order, so at least so many heads are 
 
 
 def from_data(
-    tokens: TokensLike, *, max_lag: NumberLike = 8, tolerance: NumberLike = "1e-5", split: Split | None = None
+    tokens: TokensLike,
+    *,
+    max_lag: NumberLike = 8,
+    tolerance: NumberLike = "1e-5",
+    split: Split | None = None,
+    column: Names = (),
+    ignore: Names = (),
+    keep: Names = (),
+    dtype: str | None = None,
 ) -> DataCount:
     """Count the attention heads that some data pay for, with no model of their source and no training.
 
     Heads are fitted to how often one token follows another at each distance, on half of the data, and scored on the
-    other half. docs/data.md gives the method and the file formats.
+    other half. Markers, padding, copies and the position pay for no head. docs/data.md gives the method and formats.
 
     Args:
-        tokens: The path of a text, FASTA or .npy file. Or one sequence, an array with a sequence a row, or a list of
-            sequences, of whole numbers or strings.
+        tokens: The path of a token file. Or one sequence, an array with a sequence a row, or a list of sequences, of
+            whole numbers or strings.
         max_lag: The last lag that a head attends to, up to 32. It is lowered if the sequences are too short for it.
         tolerance: The least gain that counts, in nats a token.
-        split: What a token of a text file is: "words", "characters" or "lines". By default the file shows it.
+        split: As in `spectral.Tokens`, like the next four.
+        column: The columns, key or array with the tokens.
+        ignore: Values that are no tokens.
+        keep: Tokens that look like markers or padding.
+        dtype: The type of raw binary tokens.
 
     Returns:
         The count `h_data`, each head's held-out gain with its standard error, and the lag profiles.
@@ -49,32 +78,39 @@ def from_data(
     least_gain = read_number(tolerance, [])
     if not 0 <= least_gain <= 100:
         raise InputError(f"the tolerance {short_text(least_gain)} is not between 0 and 100 nats")
-    with read_tokens(tokens, split) as data:
-        if data.tokens < FEWEST_TOKENS:
-            raise InputError(
-                f"the data are too few to tell: {data.tokens} tokens, where at least {FEWEST_TOKENS} are needed, and "
-                f"a clear answer takes about 100,000. They were read as {data.description}"
-            )
-        return _count(data, last_lag, float(least_gain))
+    options = {"split": split, "column": column, "ignore": ignore, "keep": keep, "dtype": dtype}
+    given = {name: value for name, value in options.items() if value is not None and np.size(value)}
+    data = read_tokens(replace(as_tokens(tokens), **given))
+    return count_heads(distinct_and_pooled(data), last_lag, float(least_gain), read=data)[0]
 
 
-def _count(data: TokenData, max_lag: int, tolerance: float) -> DataCount:
+def count_heads(
+    data: TokenData, max_lag: int, tolerance: float = 1e-5, read: TokenData | None = None
+) -> tuple[DataCount, PairCounts]:
+    """Return the count for data that are distinct and pooled, and their pairs. `read` still holds the copies."""
     from conic._data import doubts  # These load scipy.
     from conic._data.gains import feature_resolution, held_out_scores
     from conic._data.profiles import fit_profiles
-    from conic._data.repeats import about_repeats
 
-    halves = Halves.count(data, max_lag).within_reach()
+    read = read or data
+    if data.tokens < FEWEST_TOKENS:
+        raise InputError(
+            f"the data are too few to tell: {data.tokens} tokens{' without copies' * (data.tokens < read.tokens)}, "
+            f"where at least {FEWEST_TOKENS} are needed, and a clear answer takes about 100,000. They were read as "
+            f"{data.description}"
+        )
+    data, positions = find_positions(data)
+    halves = Halves.count(data, max_lag, positions)
     if halves.max_lag < 1:
         raise InputError(
             "the sequences are too short: a head needs 3 tokens in a row, and "
-            f"{data.tokens:,} tokens lie in {data.sequences:,} sequences. They were read as {data.description}. "
-            f"{doubts.BY_ROWS}"
+            f"{read.tokens:,} tokens lie in {read.sequences:,} sequences. They were read as {data.description}. "
+            f"{doubts.BY_ROWS} Name any separator with --ignore."
         )
 
     most_heads = _FIRST_HEADS
     while True:
-        scores = held_out_scores(data, halves, most_heads)
+        scores = held_out_scores(halves, most_heads)
         gains = [Gain(h, float(scores.gain[h]), float(scores.error[h])) for h in range(1, len(scores.gain))]
         h_data = max((gain.heads for gain in gains if gain.pays(tolerance)), default=0)
         if h_data + _SPARE_HEADS <= most_heads or most_heads >= halves.max_lag:
@@ -86,16 +122,16 @@ def _count(data: TokenData, max_lag: int, tolerance: float) -> DataCount:
     too_few = resolution > max(tolerance, ORDINARY_GAIN)
     notes = [
         *doubts.about_size(data.tokens, resolution, too_few),
-        *(about_repeats(data) if h_data else ()),
         *data.notes,
         *doubts.about_lags(max_lag, halves.max_lag, h_data),
-        *doubts.about_tokens(halves, data.names),
+        *doubts.about_tokens(data.names),
         *doubts.about_profiles(profiles.attention),
         *doubts.about_fit(scores, h_data, profiles.left_out),
     ]
-    return DataCount(
+    count = DataCount(
         h_data=h_data,
-        tokens=data.tokens,
+        tokens=read.tokens,
+        copied_tokens=read.tokens - data.tokens,
         gains=gains,
         current_token_gain=float(scores.gain[0]),
         resolution=resolution,
@@ -104,8 +140,9 @@ def _count(data: TokenData, max_lag: int, tolerance: float) -> DataCount:
         patterns=profiles.patterns,
         max_lag=halves.max_lag,
         tolerance=tolerance,
-        sequences=data.sequences,
+        sequences=read.sequences,
         vocabulary=data.names,
         read_as=data.description,
         notes=notes,
     )
+    return count, halves.whole()

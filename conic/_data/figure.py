@@ -6,42 +6,30 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.ticker import MaxNLocator
 
-from conic._data.result import DataCount
 from spectral._support import Floats
 
 
-def data_figure(count: DataCount) -> Figure:
-    """Return the gains beside the lag profiles, if any head pays."""
-    figure = Figure(figsize=(10 if count.h_data else 5, 4.6), layout="constrained")
-    if not count.h_data:
-        draw_gains(count, figure.add_subplot())
-        return figure
+def add_profiles(figure: Figure, attention: Floats, patterns: Floats) -> Axes:
+    """Draw the lag profiles on the right of a figure, and return the axes on its left."""
     axes = figure.subplot_mosaic([["gains", "heads"], ["gains", "patterns"]])
-    draw_gains(count, axes["gains"])
-    _draw_profiles(count.attention, "head", "Lag profiles of the counted heads", axes["heads"])
-    image = _draw_profiles(count.patterns, "pattern", "The signed patterns that they supply", axes["patterns"])
+    _draw_profiles(attention, "head", "Lag profiles", axes["heads"])
+    image = _draw_profiles(patterns, "pattern", "Signed patterns", axes["patterns"])
     figure.colorbar(image, ax=[axes["heads"], axes["patterns"]], label="weight, as a share of the row's peak")
-    return figure
+    return axes["gains"]
 
 
-def draw_gains(count: DataCount, axes: Axes) -> Axes:
-    """Draw the gains with two standard errors, on a scale that is logarithmic beyond the tolerance."""
-    for gains, colour, label in (
-        (count.gains[: count.h_data], "C0", "counted"),
-        (count.gains[count.h_data :], "0.55", "not counted"),
-    ):
-        if gains:
-            heads, values, errors = np.array([(gain.heads, gain.gain, gain.error) for gain in gains]).T
-            axes.errorbar(heads, values, 2 * errors, fmt="o", color=colour, capsize=3, label=label)
+def draw_gains(gains: Floats, h_data: int, tolerance: float, axes: Axes) -> None:
+    """Draw rows of (head, gain, error) with two errors, on a scale that is logarithmic beyond the tolerance."""
+    for rows, colour, label in ((gains[:h_data], "C0", "counted"), (gains[h_data:], "0.55", "not counted")):
+        if len(rows):
+            axes.errorbar(rows[:, 0], rows[:, 1], 2 * rows[:, 2], fmt="o", color=colour, capsize=3, label=label)
     axes.axhline(0, color="0.8", linewidth=0.8, zorder=0)
-    axes.axhline(count.tolerance, color="C3", linestyle="--", linewidth=1, label="tolerance")
-    axes.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(max(count.tolerance, 1e-7))))
+    axes.axhline(tolerance, color="C3", linestyle="--", linewidth=1, label="tolerance")
+    axes.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(max(tolerance, 1e-7))))
     axes.autoscale_view()
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.set(xlabel="head", ylabel="held-out gain ± 2 errors (nats a token)")
-    axes.set_title(f"{count.tokens:,} tokens: count {count.h_data}" + ", too few to tell" * count.too_few, fontsize=10)
     axes.legend(fontsize=8)
-    return axes
 
 
 def _draw_profiles(profiles: Floats, row: str, title: str, axes: Axes) -> AxesImage:

@@ -10,7 +10,6 @@ import numpy as np
 from conic._data.halves import Halves
 from conic._tradeoff.estimator import LagOnly
 from spectral._support import Floats, progress
-from spectral._tokens import TokenData
 
 _ROUNDING = 1e-9  # In nats. Near copies with large writes lose so many digits.
 
@@ -42,7 +41,7 @@ class Scores:
         return float(overfit + step + np.sqrt(step**2 + 2 * step * overfit + 4 * variance))
 
 
-def held_out_scores(data: TokenData, halves: Halves, most_heads: int) -> Scores:
+def held_out_scores(halves: Halves, most_heads: int) -> Scores:
     """Fit up to `most_heads` heads to each half, and score them on the other."""
     fits = []
     with progress("Fitting heads", total=2) as advance:
@@ -53,12 +52,12 @@ def held_out_scores(data: TokenData, halves: Halves, most_heads: int) -> Scores:
 
     held_out, seen = [], []
     with progress("Scoring heads", total=halves.blocks) as advance:
-        for block, counts in enumerate(halves.each_block(data)):
+        for block, counts in enumerate(halves.each_block()):
             own = block % 2
             held_out.append(np.diff(fits[1 - own].gains(counts, most_heads), prepend=0))
             seen.append(np.diff(fits[own].gains(counts, most_heads), prepend=0))
             advance()
-    return summarise(np.array(held_out), np.array(seen), data.tokens)
+    return summarise(np.array(held_out), np.array(seen), int(halves.tokens.sum()))
 
 
 def feature_resolution(halves: Halves) -> float:

@@ -1,17 +1,18 @@
 """The pair counts of the two halves of the data: the even blocks, and the odd ones."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
 
 from conic._tradeoff.pairs import PairCounts
+from spectral._shared import Positions, TokenData, count_pairs
 from spectral._support import Floats, progress
-from spectral._tokens import TokenData, count_pairs
 
 _FEWEST_BLOCKS, _MOST_BLOCKS, _SHORTEST_BLOCK = 8, 64, 100
+_MOST_KEPT = 2**21  # So many counts of all blocks are kept. More are counted again.
 
 
 @dataclass(frozen=True)
@@ -22,34 +23,34 @@ class Halves:
         tokens: (2, tokens)
         pairs: (2, max_lag + 1, tokens, tokens)
         blocks: How many blocks there are in both together.
+        by_block: It gives each block's tokens and pairs.
     """
 
     tokens: Floats
     pairs: Floats
     blocks: int
+    by_block: Callable[[], Iterable[tuple[Floats, Floats]]]
 
     @classmethod
-    def count(cls, data: TokenData, max_lag: int) -> Self:
-        """Count the pairs that a predictor with lags 0 to `max_lag` needs."""
+    def count(cls, data: TokenData, max_lag: int, positions: Positions | None) -> Self:
+        """Count the pairs for lags 0 to `max_lag`, but for distances at which a half has under one for 100 tokens."""
         blocks = 2 * (min(max(data.tokens // _SHORTEST_BLOCK, _FEWEST_BLOCKS), _MOST_BLOCKS) // 2)
-        size = len(data.names)
+        size, by_block, kept = len(data.names), partial(count_pairs, data, max_lag + 1, blocks, positions), []
         tokens, pairs = np.zeros((2, size)), np.zeros((2, max_lag + 1, size, size))
         with progress("Counting pairs", total=blocks) as advance:
-            for block, (block_tokens, block_pairs) in enumerate(count_pairs(data, max_lag + 1, blocks)):
-                tokens[block % 2] += block_tokens
-                pairs[block % 2] += block_pairs
+            for block, counts in enumerate(by_block()):
+                tokens[block % 2] += counts[0]
+                pairs[block % 2] += counts[1]
+                if blocks * counts[1].size <= _MOST_KEPT:
+                    kept.append(counts)
                 advance()
-        return cls(tokens, pairs, blocks)
+        enough = pairs.sum(axis=(2, 3)) >= tokens.sum(axis=1, keepdims=True) / 100
+        return cls(tokens, pairs[:, : enough.all(axis=0).sum()], blocks, lambda: kept or by_block())
 
     @property
     def max_lag(self) -> int:
         """The last lag that these counts serve."""
         return self.pairs.shape[1] - 1
-
-    def within_reach(self) -> "Halves":
-        """Return the counts without the distances at which a half has under one pair for 100 tokens."""
-        enough = self.pairs.sum(axis=(2, 3)) >= self.tokens.sum(axis=1, keepdims=True) / 100
-        return Halves(self.tokens, self.pairs[:, : enough.all(axis=0).sum()], self.blocks)
 
     def half(self, index: int) -> PairCounts:
         """Return the statistics of the even blocks (0) or the odd ones (1)."""
@@ -59,15 +60,15 @@ class Halves:
         """Return the statistics of all blocks."""
         return PairCounts(self.tokens.sum(axis=0), self._centred.sum(axis=0))
 
-    def each_block(self, data: TokenData) -> Iterator[PairCounts]:
-        """Count again, and yield statistics for each block whose mean over a half is that half's.
+    def each_block(self) -> Iterator[PairCounts]:
+        """Yield statistics for each block whose mean over a half is that half's.
 
         A block of short sequences holds few distant pairs, or none. So each block is an equal share of its half, plus
         its own departure from the half. That way every pair counts alike, wherever it lies.
         """
         totals = self.pairs.sum(axis=(2, 3), keepdims=True)
-        for block, (tokens, pairs) in enumerate(count_pairs(data, self.max_lag + 1, self.blocks)):
-            own = block % 2
+        for block, (tokens, all_pairs) in enumerate(self.by_block()):
+            own, pairs = block % 2, all_pairs[: self.max_lag + 1]
             expected = self.pairs[own] * (pairs.sum(axis=(1, 2), keepdims=True) / totals[own])
             yield PairCounts(tokens, self._centred[own] / (self.blocks // 2) + pairs - expected)
 

@@ -1,12 +1,29 @@
 """The answer for a file of tokens."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass
 from typing import TYPE_CHECKING, Any
 
-from spectral._support import Block, Cell, Column, Displayed, Floats, Note, Table, counted, given_or_new_axes
+import numpy as np
+
+from spectral._support import (
+    Cell,
+    Column,
+    Displayed,
+    Document,
+    Floats,
+    Note,
+    Table,
+    counted,
+    given_or_new_axes,
+    warnings_among,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_SHOWN_TOKENS = 8
+_SHOWN_LAGS = 12
 
 
 @dataclass(frozen=True)
@@ -18,26 +35,15 @@ class Gain(Displayed):
     error: float
 
     def pays(self, tolerance: float) -> bool:
-        """Return whether the gain exceeds both the tolerance and twice its standard error.
-
-        Args:
-            tolerance: The least gain that counts, in nats a token.
-
-        >>> Gain(heads=1, gain=0.01, error=0.002).pays(1e-5), Gain(heads=2, gain=0.003, error=0.002).pays(1e-5)
-        (True, False)
-        """
+        """Return whether the gain exceeds both the tolerance, in nats a token, and twice its standard error."""
         return self.gain > max(tolerance, 2 * self.error)
 
     def to_json(self) -> dict[str, Any]:
-        """Return the three fields under their names.
-
-        >>> Gain(heads=1, gain=0.01, error=0.002).to_json()
-        {'heads': 1, 'gain': 0.01, 'error': 0.002}
-        """
+        """Return the three fields under their names."""
         return asdict(self)
 
-    def _display(self) -> list[Block]:
-        return [f"Head {self.heads} gains {self.gain:z.2e} nats a token, with a standard error of {self.error:.1e}."]
+    def _document(self) -> Document:
+        return Document([f"Head {self.heads} gains {self.gain:z.2e} ± {self.error:.1e} nats a token."])
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -46,7 +52,8 @@ class DataCount(Displayed):
 
     Attributes:
         h_data: The last head whose gain exceeds both the tolerance and twice its standard error, or 0.
-        tokens: How many tokens were counted.
+        tokens: How many tokens the data hold, without markers and padding.
+        copied_tokens: How many of those are copies of earlier stretches, and were not used again.
         gains: From 1 head on, each with the fields `heads`, `gain` and `error`.
         current_token_gain: The nats a token that lag 0 saves, with no head.
         resolution: About the least true gain, in nats, with which one more head would stand out from the noise.
@@ -58,7 +65,7 @@ class DataCount(Displayed):
         sequences: How many unbroken runs of tokens there are.
         vocabulary: The tokens' names, the commonest first.
         read_as: How the data were read.
-        notes: What was skipped or pooled, and any reason for doubt. Each is a string with a `severity`.
+        notes: What was skipped, left out or pooled, and any reason for doubt. Each is a string with a `severity`.
 
     >>> import conic
     >>> conic.from_data(["a", "a", "b", "b"] * 25_000, max_lag=2)
@@ -67,6 +74,7 @@ class DataCount(Displayed):
 
     h_data: int
     tokens: int
+    copied_tokens: int
     gains: list[Gain]
     current_token_gain: float
     resolution: float
@@ -89,7 +97,7 @@ class DataCount(Displayed):
     def assumptions(self) -> str:
         """What the estimate takes for granted."""
         return (
-            "This is an estimate for one layer. It assumes that the data's statistics are the same all along a "
+            "This is an estimate for one layer. It assumes that tokens depend on each other alike all along a "
             "sequence, attention depends on lag alone, lag 0 is free through the skip connection, the prediction is "
             f"linear in the tokens, and the loss is quadratic in the error, averaged over contexts of 0 to "
             f"{self.max_lag + 1} tokens. It sees only pairs of tokens. An MLP, or attention that reads tokens, can "
@@ -99,22 +107,19 @@ class DataCount(Displayed):
     def to_json(self) -> dict[str, Any]:
         """Return the object that `conic-hmin --data FILE --json` prints.
 
-        >>> import conic
-        >>> count = conic.from_data(["a", "a", "b", "b"] * 25_000, max_lag=2)
-        >>> count.to_json()["h_data"]
-        1
+        - `h_data`, `tokens`, `copied_tokens`, `current_token_gain`, `resolution`, `too_few`, `max_lag`, `tolerance`,
+          `sequences`, `vocabulary`, `read_as`, `assumptions`, `notes`: as the attributes of `DataCount`.
+        - `gains`: `[{heads, gain, error}]`. Eight heads are tried, or `max_lag` if that is less, and more while they
+          pay. A useless head has a small negative gain, because it fits noise.
+        - `attention`: a row a lag, a column a head. Other heads with the same span gain as much, so no column belongs
+          to one entry of `gains`.
+        - `patterns`: a row a lag, a column a pattern. Unlike the heads, these are unique.
         """
         profiles = {"attention": self.attention.tolist(), "patterns": self.patterns.tolist()}
         return asdict(self) | profiles | {"notes": list(map(str, self.notes)), "assumptions": self.assumptions}
 
     def table(self) -> Table:
-        """Return each head's gain as a table, which goes to CSV, Markdown and LaTeX.
-
-        >>> import conic
-        >>> count = conic.from_data(["a", "a", "b", "b"] * 25_000, max_lag=2)
-        >>> count.table().to_csv().splitlines()[0]
-        'heads,gain,error,pays'
-        """
+        """Return each head's gain as a table, which goes to CSV, Markdown and LaTeX."""
         columns = [
             Column("head", key="heads"),
             Column("gain", "z.2e"),
@@ -125,27 +130,57 @@ class DataCount(Displayed):
         return Table("Each head's gain over one fewer, in nats a token, on held-out data", columns, rows)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw each head's gain with two standard errors.
-
-        Args:
-            ax: The axes to draw into. By default, those of a new pyplot figure.
-
-        Returns:
-            The axes.
-
-        >>> import conic
-        >>> from matplotlib.figure import Figure
-        >>> count = conic.from_data(["a", "a", "b", "b"] * 25_000, max_lag=2)
-        >>> count.plot(Figure().add_subplot()).get_xlabel()
-        'head'
-        """
+        """Draw each head's gain with two standard errors, into `ax` or a new pyplot figure, and return the axes."""
         from conic._data.figure import draw_gains
 
-        return draw_gains(self, given_or_new_axes(ax))
+        axes = given_or_new_axes(ax)
+        draw_gains(np.array(list(map(astuple, self.gains))), self.h_data, self.tolerance, axes)
+        axes.set_title(f"{self.tokens:,} tokens: count {self.h_data}" + ", too few" * self.too_few, fontsize=10)
+        return axes
 
-    @property
-    def _answer(self) -> str:
-        return f"These data pay for {counted(self.h_data, 'head')} on lags 1..{self.max_lag} (h_data = {self.h_data})."
+    def _figure(self) -> "Figure":
+        """Return the gains beside the lag profiles, if any head pays."""
+        from conic._data.figure import Figure, add_profiles
 
-    def _display(self) -> list[Block]:
-        return [self._answer, *(note.labelled for note in self.notes), self.table()]
+        figure = Figure(figsize=(10 if self.h_data else 5, 4.6), layout="constrained")
+        self.plot(add_profiles(figure, self.attention, self.patterns) if self.h_data else figure.add_subplot())
+        return figure
+
+    def _document(self) -> Document:
+        answer = (
+            f"These data pay for {counted(self.h_data, 'head')} on lags 1..{self.max_lag} (h_data = {self.h_data})."
+        )
+        names = [*map(repr, self.vocabulary[:_SHOWN_TOKENS]), *["..."] * (len(self.vocabulary) > _SHOWN_TOKENS)]
+        reading = (
+            f"Read as {self.read_as}. That gave {counted(self.tokens, 'token')} in "
+            f"{counted(self.sequences, 'sequence')}, with a vocabulary of {len(self.vocabulary)}: {', '.join(names)}"
+        )
+        limit = (
+            f"A head pays if its gain exceeds both {self.tolerance:g} and twice its error. Noise could hide a further "
+            f"head that gains under about {self.resolution:.0e}."
+        )
+        method = (
+            "Each head weighs earlier tokens by their lag, the distance back. Heads were fitted to half of the data. A "
+            "head's gain is the cross-entropy that it saves on the other half. The count is the last head that pays. "
+            f"The current token needs no head, and gains {self.current_token_gain:z.2e}."
+        )
+        patterns = [
+            _by_lag("The patterns that the counted heads supply together, strongest first", "pattern", self.patterns),
+            "Attention cannot be negative, so a pattern that changes sign is a difference of heads, and takes two even "
+            "alone. Heads may therefore look alike, and the last pattern may be only noise.",
+        ]
+        heads = [_by_lag("Lag profiles: the attention of the counted heads", "head", self.attention)]
+        remarks = [note for note in self.notes if note.severity != "warning"]
+        return Document(
+            answer=[answer],
+            doubts=[*warnings_among(self.notes), reading, *remarks],
+            reason=[self.table(), limit],
+            details=[method, *patterns * (self.h_data > 1), *heads * (self.h_data > 0), self.assumptions],
+        )
+
+
+def _by_lag(title: str, noun: str, profiles: Floats) -> Table:
+    shown = profiles[:_SHOWN_LAGS].T
+    lags = [Column(f"lag {lag}", "z.2f") for lag in range(1, shown.shape[1] + 1)]
+    cut = " (--json has every lag)" * (len(profiles) > _SHOWN_LAGS)
+    return Table(title + cut, [noun, *lags], [[number, *row] for number, row in enumerate(shown, 1)])

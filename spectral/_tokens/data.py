@@ -1,88 +1,72 @@
-"""Tokens that are read once, and can then be gone through as often as needed."""
+"""The one reader of token data: for a given model, whose ids stay as they are, and for counting and training."""
 
-import os
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass
-from typing import IO, TypeAlias
+from statistics import median
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from spectral._support import Note, progress, require_choice, user_path
-from spectral._support.errors import InputError
-from spectral._tokens.arrays import read_array
-from spectral._tokens.census import Census
-from spectral._tokens.files import open_tokens, refuse_split
-from spectral._tokens.layout import Split
-from spectral._tokens.refusals import refuse_sequences_as_tokens
-from spectral._tokens.vocabulary import Ids, Reading
+from spectral._support import Note, info, warning
+from spectral._support.errors import InputError, quoted
+from spectral._tokens.copies import without_copies
+from spectral._tokens.files import open_tokens
+from spectral._tokens.markers import without_markers
+from spectral._tokens.options import TokensLike, as_tokens
+from spectral._tokens.store import TokenData
+from spectral._tokens.vocabulary import MAX_DISTINCT
 
-TokensLike: TypeAlias = str | os.PathLike[str] | ArrayLike | Sequence[ArrayLike]
-"""The path of a token file, one sequence, an array with a sequence a row, or a list of sequences."""
-
-_IN_MEMORY = 2**22  # Bytes. More go to a temporary file.
+MAX_VOCABULARY = 512
+POOLED = "(other)"
 
 
-@dataclass(frozen=True)
-class TokenData:
-    """Sequences over a vocabulary whose commonest token comes first.
-
-    Attributes:
-        description: How the data were read.
-        names: Each token's name.
-        tokens: How many tokens there are in all.
-        sequences: How many unbroken runs of tokens there are.
-        notes: What was skipped, pooled or found amiss.
-    """
-
-    description: str
-    names: list[str]
-    tokens: int
-    sequences: int
-    notes: list[Note]
-    _store: IO[bytes]
-    _piece_count: int
-    _numbering: Ids
-
-    def pieces(self) -> Iterator[Ids]:
-        """Yield all tokens in order, as places in `names`. The number `len(names)` stands between sequences."""
-        self._store.seek(0)
-        for _ in range(self._piece_count):
-            yield self._numbering[np.load(self._store)]
-
-
-@contextmanager
-def read_tokens(tokens: TokensLike, split: Split | None = None) -> Iterator[TokenData]:
-    """Yield the data, which stay in a temporary file until the block ends. Bad data raise `InputError`."""
-    with tempfile.SpooledTemporaryFile(_IN_MEMORY) as store:
-        census, piece_count = Census(), 0
-        with _open(tokens, split) as reading, progress("Reading tokens") as advance:
-            for piece in reading.pieces:
-                ids = census.take(piece)
-                _keep(ids, store)
-                piece_count += 1
-                advance(len(ids))
-        kept = census.choose(reading.vocabulary.names)
-        refuse_sequences_as_tokens(reading.vocabulary.names[1:], kept.tokens)
-        notes = [*reading.notes, *kept.notes]
-        yield TokenData(
-            reading.description, kept.names, kept.tokens, census.sequences, notes, store, piece_count, kept.numbering
+def read_tokens(given: TokensLike, *, marks: bool = True) -> TokenData:
+    """Return the tokens, without markers and padding. With `marks`, BOS and EOS are left out too."""
+    tokens = as_tokens(given)
+    with open_tokens(tokens) as reading:
+        data = TokenData(reading)
+    if len(data.names) > data.tokens / 2 > 1 and median(map(len, data.names)) >= 20:
+        raise InputError(
+            f"most tokens are long strings that occur once, such as {quoted(data.names[-1])}. If each is a sequence, "
+            "save them as lines of text, or in Python give list(string) or string.split() for each"
         )
+    return without_markers(data, tokens, reading.unknown, marks)
 
 
-def _open(tokens: TokensLike, split: Split | None) -> AbstractContextManager[Reading]:
-    if split is not None:
-        require_choice("split", split, Split)
-    if isinstance(tokens, str | os.PathLike):
-        return open_tokens(user_path(tokens), split)
-    refuse_split(split, "an array")
-    return nullcontext(read_array(tokens))
+def read_ids(given: TokensLike, vocabulary: int = MAX_DISTINCT) -> TokenData:
+    """Return the tokens of a given model, each under the id that the data give it. BOS and EOS stay."""
+    data = read_tokens(given, marks=False)
+    names = [name if count else "0" for name, count in zip(data.names, data.counts, strict=True)]
+    if wrong := [name for name in names if not (name.isdecimal() and int(name) < vocabulary)]:
+        raise InputError(
+            f"the token {wrong[0]!r} is not an id from 0 to {vocabulary - 1:,}. If it is a marker, give --ignore. "
+            f"The data were read as {data.description}"
+        )
+    ids = np.array(list(map(int, names)), np.intp)
+    return data.changed(data.renumbered(ids), names=list(map(str, range(ids.max(initial=-1) + 1))))
 
 
-def _keep(ids: Ids, store: IO[bytes]) -> None:
-    try:
-        np.save(store, ids.astype(np.min_scalar_type(ids.max(initial=0))))
-    except OSError as error:
-        raise InputError(f"no temporary copy could be written ({error}); set TMPDIR to a folder with room") from None
+def distinct_and_pooled(data: TokenData) -> TokenData:
+    """Return what is counted and trained on: no copies, the commonest token first, and the rarest pooled into one."""
+    order = sorted(np.flatnonzero(data.counts), key=lambda token: (-data.counts[token], data.names[token]))
+    names = [data.names[token] for token in order[:MAX_VOCABULARY]]
+    if len(order) > MAX_VOCABULARY:
+        names[-1] = POOLED
+    numbering = np.zeros(len(data.names), np.intp)
+    numbering[order] = np.arange(len(order)).clip(max=MAX_VOCABULARY - 1)
+    notes = _about_rare_tokens([data.names[token] for token in order], data.counts[order])
+    rest = data.changed(without_copies(data.renumbered(numbering), max(len(names), 1)), names=names, notes=notes)
+    if copied := data.tokens - rest.tokens:
+        wording = "{copied:#token} ({share:.1%}) are copies of earlier stretches, and were not used again."
+        rest.notes.append(info("copies", wording, copied=copied, share=copied / data.tokens))
+    return rest
+
+
+def _about_rare_tokens(names: list[str], counts: np.ndarray) -> list[Note]:
+    if len(names) > MAX_VOCABULARY:
+        share = float(counts[MAX_VOCABULARY - 1 :].sum() / counts.sum())
+        wording = "Of {distinct:,} distinct tokens, all but the {kept} commonest were pooled: {share:.1%} of the data."
+        advice = " The gains miss whatever tells them apart. Check how the data were read." * (share > 0.5)
+        note = warning if advice else info
+        return [note("pooled", wording + advice, distinct=len(names), kept=MAX_VOCABULARY - 1, share=share)]
+    strays = [repr(name) for name, count in zip(names, counts, strict=True) if count <= 2]
+    if 0 < len(strays) <= 5 and len(strays) == np.count_nonzero(counts < 50) < len(names):
+        return [info("strays", "Seen only once or twice, so perhaps a slip, but counted: {names:list}.", names=strays)]
+    return []

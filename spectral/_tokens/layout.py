@@ -5,18 +5,11 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from statistics import median
-from typing import Literal
 
-from spectral._support.errors import InputError
-from spectral._tokens import refusals
-
-Split = Literal["words", "characters", "lines"]
-"""What one token is: a word or number, a character, or a whole line."""
+from spectral._support.errors import InputError, quoted
+from spectral._tokens.options import Split
 
 DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
-MISSING = re.compile(r"nan|na|#?n/a|null|none|#[a-z/0]+[!?]", re.IGNORECASE)
-"""What stands for a missing number, spreadsheets' errors included."""
-
 COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]).*")
 NUMBER = re.compile(r"[+-]?(0|[1-9]\d{0,30})(\.\d*)?([eE][+-]?\d{1,2})?", re.ASCII)
 
@@ -38,8 +31,8 @@ class Layout:
         brackets: The pair around each line's tokens, or else "".
         header: The lines above the data.
         comments: Whether lines that start with # are skipped.
-        labels: Whether each line starts with its name or number.
-        numbers: Whether the tokens are numbers, so that 1 and 1.0 are the same.
+        labels: Whether each line starts with its name, its number or its length.
+        numbers: Whether the tokens are numbers.
         spaced: Whether lines hold several cells. Characters then include the spaces between them.
         double_spaced: Whether a blank line follows every line, and so means nothing.
     """
@@ -69,7 +62,7 @@ def find_layout(sample: str, split: Split | None) -> Layout:
     if not rows:
         raise InputError("it holds no tokens")
     if labels := _has_labels(rows):
-        refusals.refuse_sequences_as_labels(rows)
+        _refuse_sequences_as_labels(rows)
         rows = [row[1:] for row in rows if row[1:]]
         delimiter = _delimiter("\n".join((delimiter or " ").join(row) for row in rows), default=delimiter)
     if brackets := "" if split in ("characters", "lines") else _brackets(rows):
@@ -80,20 +73,28 @@ def find_layout(sample: str, split: Split | None) -> Layout:
     cells = list(itertools.chain.from_iterable(rows))
     spaced = sum(len(" ".join(row)) for row in rows if len(row) > 1) > len(" ".join(cells)) / 4
     if split is None:
-        if header and spaced:
-            refusals.refuse_table(rows, header[-1])
         if spaced:
-            refusals.refuse_cut_cells(lines, delimiter)
+            _refuse_cut_cells(lines, delimiter)
             split = "lines" if delimiter is None and _are_phrases(rows) else "words"
         else:
-            split = "characters" if _are_sequences(cells) else "lines"
+            split = "characters" if are_sequences(cells) else "lines"
     spellings = Counter(cells)
-    numbers = sum(n for cell, n in spellings.items() if NUMBER.fullmatch(cell) or MISSING.fullmatch(cell))
-    is_numeric = split != "characters" and numbers > 0.99 * len(cells)
-    if is_numeric:
-        refusals.refuse_measurements(list(filter(NUMBER.fullmatch, spellings)), len(cells))
+    numbers = list(filter(NUMBER.fullmatch, spellings)) if split != "characters" else []
+    is_numeric = sum(map(spellings.__getitem__, numbers)) > len(cells) / 2
+    fractions = [number for number in numbers if not float(number).is_integer()]
+    if is_numeric and len(fractions) > min(1000, len(cells) / 4):
+        raise InputError(f"it holds measurements, such as {quoted(fractions[0])}. Sort them into bins, as tokens")
     double_spaced = len(lines) > 1.9 * len(rows)
     return Layout(split, delimiter, joiner, brackets, header, comments, labels, is_numeric, spaced, double_spaced)
+
+
+def find_header(sample: str, names: list[str]) -> tuple[list[str], str | None]:
+    """Return the lines down to the row of column names, and its delimiter. That row holds `names`, if any is given."""
+    lines = sample.split("\n", _SAMPLED_LINES)[:_SAMPLED_LINES]
+    naming = (number for number, line in enumerate(lines[:_MOST_HEADER_LINES], 1) if names and names[0] in line)
+    header = lines[: _header_length(lines) or next(naming, 0)]
+    mark = max(DELIMITERS, key="".join(header[-1:]).count)
+    return header, mark if header and (mark in header[-1] or len(header[-1].split()) == 1) else None
 
 
 def unquoted(cell: str) -> str:
@@ -121,11 +122,30 @@ def _header_length(lines: list[str]) -> int:
             break
         letters = "".join(fields)
         unlike = sum(letter not in alphabet for letter in letters) >= len(letters) / 5
+        unlike |= len(fields) > 1 and _names_columns(fields, lines[number:])
         names = unlike and len(set(fields)) > len(fields) * 0.7 and max(map(len, fields)) <= 40
-        if not (names or _numbers_columns(fields, lines[number:])):
+        if not (names or _numbers_columns(fields, lines[number:]) or _gives_sizes(fields, lines[number:])):
             break
         length = number
     return length
+
+
+def _names_columns(fields: list[str], below: list[str]) -> bool:
+    """Return whether a line has a new word for each cell of the rows below, whose own words do recur."""
+    rows = [_FIELD.findall(line) for line in below[:100]]
+    words = Counter(itertools.chain.from_iterable(rows))
+    is_new = all(not field[0].isdigit() and field not in words for field in fields)
+    return is_new and max(map(len, rows), default=0) - len(fields) in (0, 1) and len(words) < 0.8 * words.total()
+
+
+def _gives_sizes(fields: list[str], below: list[str]) -> bool:
+    """Return whether a line such as "600 5" stands above lines that open with their length."""
+    return len(fields) == 2 and fields[0] != "1" and _open_with_lengths([_FIELD.findall(line) for line in below[:100]])
+
+
+def _open_with_lengths(rows: list[list[str]]) -> bool:
+    whole = list(filter(None, rows))[:-1]  # The sample may end halfway.
+    return len(whole) >= 5 and all(row[0] == str(len(row) - 1) for row in whole)
 
 
 def _numbers_columns(fields: list[str], below: list[str]) -> bool:
@@ -189,7 +209,9 @@ def _joiner(rows: list[list[str]]) -> str:
 
 
 def _has_labels(rows: list[list[str]]) -> bool:
-    """Return whether the first cells number the lines, or are names that occur nowhere else."""
+    """Return whether the first cells number the lines, give their lengths, or are names that occur nowhere else."""
+    if _open_with_lengths(rows):
+        return True
     firsts = [row[0] for row in rows]
     if len(rows) < 5 or any(len(row) < 2 for row in rows[:-1]) or len(set(firsts)) < len(rows):
         return False
@@ -204,7 +226,7 @@ def _are_phrases(rows: list[list[str]]) -> bool:
     return max(map(len, phrases)) <= 4 and len(phrases) < min(len(words), len(rows) / 10)
 
 
-def _are_sequences(lines: list[str]) -> bool:
+def are_sequences(lines: list[str]) -> bool:
     """Return whether lines without separators are strings of characters, and not one token each."""
     if all(NUMBER.fullmatch(line) and not line.isdigit() for line in lines[:-1] or lines):
         return False
@@ -212,3 +234,25 @@ def _are_sequences(lines: list[str]) -> bool:
     seldom_repeated = length >= 7 and distinct > 0.8 * len(lines)
     spelt_freely = length >= 4 and alphabet < min(10, distinct)
     return length > 40 or seldom_repeated or spelt_freely
+
+
+def _refuse_sequences_as_labels(rows: list[list[str]]) -> None:
+    """Refuse lines such as "ACGTTGCAACGT,1", whose first cell is the sequence and not its name."""
+    firsts = [row[0] for row in rows]
+    length, rest = median(map(len, firsts)), median(len("".join(row[1:])) for row in rows)
+    if length > rest and (length > 40 or (length >= 12 and len(set("".join(firsts))) < 10)):
+        raise InputError(
+            f"its first column, with cells such as {quoted(firsts[0])}, looks like sequences, and others follow it. "
+            "Name it with --column, or save it alone"
+        )
+
+
+def _refuse_cut_cells(lines: list[str], delimiter: str | None) -> None:
+    """Refuse quoted tokens such as "Paris, Texas", which the delimiter would cut in two."""
+    by_line = [[cell for cell in re.findall(r'"[^"]*"', line) if cell.split(delimiter)[1:]] for line in lines]
+    cut = Counter(itertools.chain.from_iterable(cells for cells in by_line if cells[1:]))
+    if cut.total() > 10 * len(cut):
+        raise InputError(
+            f"quoted tokens such as {quoted(next(iter(cut)))} hold the mark that separates tokens. "
+            "Save them with tabs between, or one a line"
+        )

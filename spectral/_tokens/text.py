@@ -7,29 +7,31 @@ from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from functools import partial
 
-from spectral._support import Note
+import numpy as np
+
+from spectral._support import Note, info
 from spectral._support.errors import InputError, quoted
-from spectral._tokens.layout import COMMENT, DELIMITERS, MISSING, NUMBER, Layout, Split, find_layout, unquoted
-from spectral._tokens.lines import whole_pieces
-from spectral._tokens.vocabulary import Ids, Reading, Vocabulary
+from spectral._tokens.layout import COMMENT, DELIMITERS, NUMBER, Layout, find_layout, unquoted
+from spectral._tokens.options import Split
+from spectral._tokens.vocabulary import END, END_NAME, GAP, Ids, Reading, Vocabulary, whole_pieces
 
 _LIST = re.compile(r"\s*(\[\s*)+([-\d\"']|([Tt]rue|[Ff]alse),)")
 _LISTS_AS_LINES = str.maketrans("[]\n", " \n ")
 _COMMENT = re.compile(f"\n{COMMENT.pattern}")
-_LINE_END = "\0"  # It stands for a line's end among words. Text never holds it.
 
 
 def read_text(sample: str, chunks: Iterable[str], split: Split | None) -> Reading:
     """Read a text, given in `chunks`, in the layout that `sample`, its opening, suggests."""
     if is_list := bool(_LIST.match(sample)):  # As JSON and Python write them.
-        if re.search(r"\s\.\.\.,?\s", sample):
-            raise InputError('it is a printed array, with "..." for most of its tokens; write it with numpy.save')
         sample = sample.translate(_LISTS_AS_LINES)
         chunks = (chunk.translate(_LISTS_AS_LINES) for chunk in chunks)
     layout = find_layout(sample, split)
-    vocabulary = Vocabulary(_character_name if layout.split == "characters" else partial(_word_name, layout))
+    if (is_list or layout.brackets) and re.search(r"\s\.\.\.[\s,\])]", sample):
+        raise InputError('its arrays were printed cut short, with "..." for most tokens; write them with numpy.save')
+    name = partial(word_name, marks=layout.delimiter or "", brackets=layout.brackets)
+    vocabulary = Vocabulary(_character_name if layout.split == "characters" else name)
     pieces = (_ids(text, layout, vocabulary) for text in _data_text(chunks, layout))
-    return Reading(_description(layout, "list" if is_list else "line"), vocabulary, pieces, _notes(layout))
+    return Reading(_description(layout, "list" if is_list else "line"), vocabulary.names, pieces, _notes(layout))
 
 
 def _data_text(chunks: Iterable[str], layout: Layout) -> Iterator[str]:
@@ -56,30 +58,30 @@ def _after(length: int, chunks: Iterable[str]) -> Iterator[str]:
 
 
 def _ids(text: str, layout: Layout, vocabulary: Vocabulary) -> Ids:
-    """Return the ids of a piece. An empty cell, like a line's end, is a `BREAK`."""
+    """Return the ids of a piece. An empty cell is a `GAP`."""
     if layout.split == "characters":
         layout_marks = "" if layout.spaced else f' \t\xa0"{layout.delimiter or ""}'
         return vocabulary.of_characters(text.translate(str.maketrans("", "", layout_marks)))
     if layout.split == "lines":
         ids = vocabulary.of_fields(text.removeprefix("\n").split("\n") if text else [])
-        return ids[ids > 0] if layout.double_spaced else ids
+        return ids[ids != GAP] if layout.double_spaced else np.where(ids == GAP, END, ids)
     if mark := layout.delimiter:
-        return vocabulary.of_fields(text.replace("\n", 2 * mark).removeprefix(mark).split(mark) if text else [])
-    return vocabulary.of_fields(text.replace("\n", f" {_LINE_END} ").split())
+        cells = text.replace("\n", mark + END_NAME + mark).removeprefix(mark)
+        return vocabulary.of_fields(cells.split(mark) if text else [])
+    return vocabulary.of_fields(text.replace("\n", f" {END_NAME} ").split())
 
 
 def _character_name(point: int) -> str:
-    return chr(point).strip("\n\ufeff")
+    return chr(point).replace("\n", END_NAME).strip("\ufeff")
 
 
-def _word_name(layout: Layout, spelling: str) -> str:
-    word = unquoted(spelling.strip(f"{_LINE_END}\ufeff {layout.delimiter or ''}"))
-    if layout.brackets:
-        word = unquoted(word.strip(layout.brackets))
-    if layout.numbers and NUMBER.fullmatch(word):
+def word_name(spelling: str, marks: str = "", brackets: str = "") -> str:
+    """Return the token that a cell spells, without what stands around it. 1, 1.0 and 1e+00 are one token."""
+    word = unquoted(unquoted(spelling.strip(f"\ufeff {marks}")).strip(brackets))
+    if NUMBER.fullmatch(word):
         number = Decimal(word)
         return str(int(number)) if number == int(number) else str(float(number))
-    return "" if layout.numbers and MISSING.fullmatch(word) else unicodedata.normalize("NFC", word)
+    return unicodedata.normalize("NFC", word)
 
 
 def _description(layout: Layout, unit: str) -> str:
@@ -94,6 +96,6 @@ def _description(layout: Layout, unit: str) -> str:
 
 def _notes(layout: Layout) -> list[Note]:
     titles = [quoted(line) for line in layout.header if line.strip()]
-    skipped = [f"the header {', '.join(titles)}", "lines that start with #", "the label that opens each line"]
+    skipped = [f"the header {', '.join(titles)}", "lines that start with #", "the label or length that opens each line"]
     skipped = list(itertools.compress(skipped, [titles, layout.comments, layout.labels]))
-    return [Note(f"Skipped: {'; '.join(skipped)}.")] if skipped else []
+    return [info("skipped", "Skipped: {parts}.", parts="; ".join(skipped))] if skipped else []

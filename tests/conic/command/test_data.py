@@ -10,7 +10,7 @@ from conic._command.hmin import main
 
 @pytest.fixture(scope="module")
 def tokens():
-    return spectral.mess3(0.05, 0.85).sample(20, 5_000)
+    return spectral.mess3(0.05, 0.85).sample(20, 5_000, seed=0)
 
 
 @pytest.fixture
@@ -29,7 +29,7 @@ def test_the_json_is_what_python_gives_for_the_array(command, tokens, path):
 def test_the_text_opens_with_the_count_and_says_how_the_file_was_read(command, path, tmp_path):
     out = command(main, "--data", path, "--max-lag", 3, "--explain", "--plot", tmp_path / "gains.svg").out
     assert out.startswith("These data pay for 1 head on lags 1..3")
-    for words in ("numbers between commas", "100,000 tokens in 20 sequences", "Lag profiles", "It assumes"):
+    for words in ("numbers between commas", "100,000 tokens in 20 sequences"):
         assert words in " ".join(out.split())
     assert "Lag profiles" in (tmp_path / "gains.svg").read_text()
 

@@ -17,8 +17,8 @@ def two_factors(count, length, seed=0):
     return 3 * slow.sample(count, length, seed=2 * seed) + alternating.sample(count, length, seed=2 * seed + 1)
 
 
-def warnings(count):
-    return " ".join(note for note in count.notes if note.severity == "warning")
+def kinds(count):
+    return [note.kind for note in count.notes]
 
 
 @pytest.fixture(scope="module")
@@ -99,7 +99,7 @@ def test_more_heads_are_tried_while_they_pay(monkeypatch):
 def test_few_data_are_said_to_be_too_few(count, true_gains):
     few = conic.from_data(two_factors(1, 3_000), max_lag=4)
     assert few.too_few
-    assert "too few to tell" in warnings(few)
+    assert "too_few" in kinds(few)
     assert few.h_data < 2
     assert few.resolution > true_gains[1] > count.resolution
 
@@ -107,7 +107,7 @@ def test_few_data_are_said_to_be_too_few(count, true_gains):
 def test_the_lags_are_cut_to_the_sequences():
     count = conic.from_data(two_factors(2_000, 5))
     assert (count.max_lag, len(count.gains)) == (3, 3)
-    assert "too short for lags past 3" in " ".join(count.notes)
+    assert "lags_cut" in kinds(count)
 
 
 def test_blocks_without_distant_pairs_do_not_bias_the_gains():
@@ -132,40 +132,23 @@ def test_a_large_vocabulary_needs_more_data():
 
 
 def test_sequences_that_run_down_the_columns_get_a_warning():
-    assert any("transpose" in note for note in conic.from_data(two_factors(3, 1000).T).notes)
+    assert "short_rows" in kinds(conic.from_data(two_factors(3, 1000).T))
     with pytest.raises(spectral.InputError, match="transpose"):
         conic.from_data(two_factors(2, 1000).T)
-
-
-@pytest.mark.parametrize("copied", ["sequences", "the whole"])
-def test_copies_that_let_noise_pay_get_a_warning(copied, count):
-    random = np.random.default_rng(0)
-    noise = random.integers(4, size=(100, 50))
-    copies = noise[random.integers(100, size=2000)] if copied == "sequences" else np.tile(noise.ravel(), 20)
-    fooled = conic.from_data(copies, max_lag=3)
-    assert fooled.h_data > 0
-    assert any("Remove the duplicates" in note for note in fooled.notes)
-    assert not any("duplicates" in note for note in count.notes)
 
 
 def test_a_noisy_cycle_is_not_taken_for_copies():
     cycle = spectral.from_hmm(0.96 * np.roll(np.eye(4), 1, axis=1) + 0.01, [[0.97, 0.03]] * 2 + [[0.03, 0.97]] * 2)
     count = conic.from_data(cycle.sample(100, 2000), max_lag=2)
     assert count.h_data > 0
-    assert not warnings(count)
+    assert count.copied_tokens == 0
 
 
-def test_padding_gets_a_warning():
-    random = np.random.default_rng(0)
-    padded = np.where(np.arange(20) < random.integers(5, 20, (500, 1)), random.integers(3, size=(500, 20)), -100)
-    assert "'-100' opens 0% of them and closes 100%" in warnings(conic.from_data(padded, max_lag=2))
-
-
-@pytest.mark.parametrize(("tokens", "remark"), [([7] * 500, "nothing to predict"), ([0, 1, 2] * 500, "strongly")])
+@pytest.mark.parametrize(("tokens", "remark"), [([7] * 500, "one_token"), ([0, 1, 2] * 500, "strong")])
 def test_data_without_noise_pay_for_no_head(tokens, remark):
     count = conic.from_data(tokens)
     assert count.h_data == 0
-    assert remark in " ".join(count.notes)
+    assert remark in kinds(count)
     json.dumps(count.to_json(), allow_nan=False)
 
 
@@ -200,7 +183,7 @@ def test_the_errors_cover_as_often_as_they_should():
     [
         ([], {}, "too few to tell: 0 tokens"),
         ([0, 1] * 20, {}, "too few to tell: 40 tokens"),
-        (np.random.default_rng(0).integers(2, size=(200, 2)), {}, "too short.*a sequence a row"),
+        (np.random.default_rng(0).integers(2, size=(200, 2)), {}, "too short.*a sequence a row.*--ignore"),
         ([0, 1] * 100, {"max_lag": 0}, "below 1"),
         ([0, 1] * 100, {"max_lag": 33}, "limit of 32"),
         ([0, 1] * 100, {"tolerance": -1}, "tolerance"),

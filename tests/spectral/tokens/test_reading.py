@@ -10,12 +10,13 @@ import zipfile
 import numpy as np
 import pytest
 
-from spectral import InputError
-from spectral._tokens import read_tokens
+from spectral import InputError, Tokens, mess3
+from spectral._shared import END, GAP, distinct_and_pooled, is_plain_text, is_token_data, read_ids, read_tokens
 
 RANDOM = np.random.default_rng(0)
 GRID = RANDOM.integers(3, size=(40, 30))
 ROWS = [list(map(str, row)) for row in GRID]
+RAGGED = [row[: 10 + n % 21] for n, row in enumerate(ROWS)]
 FLAT = [token for row in ROWS for token in row]
 WEATHER = [[["sunny", "rainy", "fog"][token] for token in row] for row in GRID]
 PLACES = [[["New York", "Rome", "Lima"][token] for token in row] for row in GRID]
@@ -60,21 +61,44 @@ def zipped(text):
     return file.getvalue()
 
 
-def read(source, split=None):
-    """The sequences, as lists of names, and the data."""
-    with read_tokens(source, split) as data:
-        tokens = np.concatenate(list(data.pieces()))
-    names, gap = np.array([*data.names, ""]), len(data.names)
-    parts = np.split(tokens, np.flatnonzero(tokens == gap))
-    sequences = [names[part[part != gap]].tolist() for part in parts if (part != gap).any()]
+def npz(**arrays):
+    file = io.BytesIO()
+    np.savez_compressed(file, **arrays)
+    return file.getvalue()
+
+
+def fastq(reads):
+    return "".join(f"@read {n}\n{read}\n+\n{('@+I' * len(read))[: len(read)]}\n" for n, read in enumerate(reads))
+
+
+def records(**lists):
+    return lines([[json.dumps(dict(zip(lists, row, strict=True)))] for row in zip(*lists.values(), strict=True)])
+
+
+def long(header, row, between=","):
+    """A table with a row for each id and time of WEATHER, shuffled."""
+    rows = [row(n, t, state) for n, states in enumerate(WEATHER) for t, state in enumerate(states)]
+    return lines([header.split(), *np.random.default_rng(0).permutation(np.array(rows, str))], between)
+
+
+def kinds(data):
+    return [note.kind for note in data.notes]
+
+
+def read(source, **options):
+    """The unbroken runs, as lists of names, and the data."""
+    data = read_tokens(Tokens(source, **options))
+    ids = np.concatenate(list(data.pieces()))
+    parts = np.split(ids, np.flatnonzero(ids < 0))
+    sequences = [[data.names[token] for token in part[part >= 0]] for part in parts if (part >= 0).any()]
     assert (data.sequences, data.tokens) == (len(sequences), sum(map(len, sequences)))
     return sequences, data
 
 
 @pytest.fixture
 def file(tmp_path):
-    def write(content):
-        path = tmp_path / "tokens"
+    def write(content, suffix=""):
+        path = tmp_path / f"tokens{suffix}"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         return path
 
@@ -155,6 +179,40 @@ TEXTS = {
     "FASTA, digits": (fasta(["".join(FLAT), "012"]), [FLAT, "012"]),
     "FASTA, other letters": (fasta(["ABCBBA" * 30, "CAB"]), ["ABCBBA" * 30, "CAB"]),
     "FASTA, protein": (fasta(["MKVNLLE*", "MNQXWW"]), ["MKVNLLE", "MNQ", "WW"]),
+    "FASTA, many ambiguity codes": (fasta(["RYKM".join(DNA) + "WSBD" * 60]), DNA),
+    "FASTQ": (fastq([DNA[0], f"{DNA[1].lower()}NN{DNA[2]}"]) + "\n", DNA),
+    "lengths first": ("40 3\n" + lines([[str(len(row)), *row] for row in RAGGED]), RAGGED),
+    "separators": (lines(RAGGED, " -1 ", " -1 -2\n"), RAGGED),
+    "records": (records(id=range(40), input_ids=GRID.tolist(), labels=(GRID + 1).tolist()), ROWS),
+    "records of words": (records(name=FLAT[:40], events=WEATHER), WEATHER),
+    "records with a mask": (
+        records(ids=GRID.tolist(), attention_mask=[[1] * len(row) + [0] * (30 - len(row)) for row in RAGGED]),
+        RAGGED,
+    ),
+    "a panel": (
+        lines([["id", "region", "x1", "x2", *(f"month{n}" for n in range(1, 31))]], ",")
+        + lines(
+            [[str(n), '"Rome, GA"', "0", "1", *row, *["NA"] * (30 - len(row))] for n, row in enumerate(RAGGED)], ","
+        ),
+        RAGGED,
+    ),
+    "a panel sorted by name": (
+        lines([["sex", *sorted(f"w{n}" for n in range(30))]], "\t")
+        + lines([["f", *(row[n] for n in sorted(range(30), key=str))] for row in WEATHER], "\t"),
+        WEATHER,
+    ),
+    "named columns that are alike": (
+        lines([["id", *"abcdefg"], *numbered(row[:7] for row in ROWS)], ","),
+        [row[:7] for row in ROWS],
+    ),
+    "a long table": (long("id time state", lambda n, t, state: (n, t, state)), WEATHER),
+    "a long table, time first": (long("t weather userId", lambda n, t, state: (t / 2, state, n), " "), WEATHER),
+    "a long table of dates": (
+        long("city date sky", lambda n, t, state: (f"c{n}", f"2024-01-{t + 1:02}", state), ";"),
+        WEATHER,
+    ),
+    "a log of events": ("user,action\n" + lines([[f"u{n}", row[t]] for t in range(30) for n, row in enumerate(ACTIONS)], ","), ACTIONS),
+    "a series, newest first": ("year,state\n" + lines(numbered([token] for token in FLAT)[::-1], ","), [FLAT]),
 }
 SAVED_AS = {
     "plain": str.encode,
@@ -170,7 +228,7 @@ def test_a_text_gives_the_sequences_that_were_written(file, text, expected, enco
 
 @pytest.mark.parametrize(("text", "expected"), TEXTS.values(), ids=TEXTS)
 def test_the_size_of_a_piece_changes_nothing(file, monkeypatch, text, expected):
-    for module in ("files", "lines"):
+    for module in ("files", "vocabulary", "tables"):
         monkeypatch.setattr(f"spectral._tokens.{module}.PIECE", 53)
     monkeypatch.setattr("spectral._tokens.files._SAMPLED_CHUNKS", 1000)
     assert read(file(text))[0] == [list(sequence) for sequence in expected or text.split()]
@@ -186,14 +244,21 @@ def test_the_size_of_a_piece_changes_nothing(file, monkeypatch, text, expected):
         (GRID.astype(str), ROWS),
         (GRID.ravel().astype(np.uint8), [FLAT]),
         (GRID.reshape(-1, 1), [FLAT]),
+        (GRID[..., None], ROWS),
         (GRID.ravel() > 0, [[min(token, "1") for token in FLAT]]),
-        (GRID * 2**61 - 1, (GRID * 2**61 - 1).astype(str).tolist()),
+        (GRID * 2**61 + 1, (GRID * 2**61 + 1).astype(str).tolist()),
     ],
 )
 @pytest.mark.parametrize("piece", [7, 100])
 def test_an_array_reads_alike_from_memory_and_from_a_file(file, monkeypatch, array, expected, piece):
     monkeypatch.setattr("spectral._tokens.arrays.PIECE", piece)
-    assert read(array)[0] == read(array.tolist())[0] == read(file(npy(array)))[0] == expected
+    assert (
+        read(array)[0]
+        == read(array.tolist())[0]
+        == read(file(npy(array)))[0]
+        == read(file(npz(x=array)))[0]
+        == expected
+    )
 
 
 def test_sequences_may_differ_in_length():
@@ -240,38 +305,149 @@ def test_a_pipe_is_read():
     ],
 )
 def test_split_overrules_the_guess(file, text, split, expected):
-    assert read(file(text), split)[0] == [list(sequence) for sequence in expected]
+    assert read(file(text), split=split)[0] == [list(sequence) for sequence in expected]
 
 
 def test_the_reading_and_what_it_skipped_are_told(file):
     data = read(file(gzip.compress(TEXTS["pandas series"][0].encode())))[1]
     assert data.description == "gzipped text: one number a line, and a blank line ends a sequence"
-    assert data.notes == ["Skipped: the header ',0'; the label that opens each line."]
-    assert read(file(TEXTS["FASTA, N"][0]))[1].notes == [
-        "Unknown bases, such as N, were left out: 204. Each ends a sequence."
-    ]
-    assert read(file(">a\nAC--G.T"))[1].notes[0].endswith("gaps, and closed: 3.")
+    assert kinds(data) == ["skipped"]
+    assert read(file(TEXTS["FASTA, N"][0]))[1].notes[0].values == {"names": ["'N'", "'R'"], "times": 204}
+    assert read(file(">a\nAC--G.T"))[1].notes[0].values == {"gaps": 3}
+    assert read(file(TEXTS["a panel"][0]))[1].notes[0].values == {"columns": ["'id'", "'region'", "'x1'", "'x2'"]}
 
 
-def test_marks_of_a_start_and_an_end_are_left_out(file):
-    sequences, data = read(file(lines([["<s>", *row, "</s>"] for row in ROWS])))
-    assert sequences == ROWS
-    assert data.notes == [
-        "'<s>' only opens sequences, so it was left out.",
-        "'</s>' only closes sequences, so it was left out.",
-    ]
+@pytest.mark.parametrize(
+    ("content", "column", "expected"),
+    [
+        (long("id time state cost", lambda n, t, state: (n, t, state, t % 2)), "state", WEATHER),
+        (long("who when what", lambda n, t, state: (n, t, state)), ["who", "when", "what"], WEATHER),
+        ("seq,label\n" + lines([["".join(row), row[0]] for row in ROWS], ","), "seq", ROWS),
+        ("label,ids\n" + lines([["x", f'"{row}"'] for row in GRID.tolist()], ","), "ids", ROWS),
+        ("a1,a2,a3,b1,b2,b3\n" + lines([row[:6] for row in ROWS], ","), "b", [row[3:6] for row in ROWS]),
+        ("a1,a2,a3,b1,b2,b3\n" + lines([row[:6] for row in ROWS], ","), ["b2", "a1"], [row[4::-4] for row in ROWS]),
+        (records(x=GRID.tolist(), y=WEATHER), "y", WEATHER),
+        (npz(train=GRID, val=GRID[0]), "val", ROWS[:1]),
+    ],
+    ids=range(8),
+)
+def test_a_column_settles_what_is_otherwise_refused(file, content, column, expected):
+    with pytest.raises(InputError, match="--column"):
+        read(file(content))
+    with pytest.raises(InputError, match="--column"):
+        read(file(content), column="absent")
+    assert read(file(content), column=column)[0] == expected
+
+
+def test_a_missing_time_of_a_long_table_is_a_gap_unless_times_are_irregular(file):
+    text = long("id time state", lambda n, t, state: (n, t, state))
+    holed = text.replace(f"\n0,7,{WEATHER[0][7]}\n", "\n")
+    assert read(file(holed))[0] == [WEATHER[0][:7], WEATHER[0][8:], *WEATHER[1:]]
+    assert read(file(long("id time state", lambda n, t, state: (n, 50 * t + n, state))))[0] == WEATHER
+
+
+@pytest.mark.parametrize(
+    ("saved_as", "suffix", "dtype"), [("u2", ".bin", None), ("u1", ".bin", "uint8"), (">i4", "", ">i4")]
+)
+def test_raw_numbers_are_one_sequence(file, saved_as, suffix, dtype):
+    assert read(file(GRID.astype(saved_as).tobytes(), suffix), dtype=dtype)[0] == [FLAT]
+
+
+@pytest.mark.parametrize(
+    ("content", "dtype"),
+    [(GRID.astype("u4").tobytes(), None), (GRID.tobytes(), None), (b"123", None), (b"12", "text")],
+    ids=range(4),
+)
+def test_raw_numbers_of_another_type_are_refused(file, content, dtype):
+    with pytest.raises(InputError, match="--dtype"):
+        read(file(content, ".bin"), dtype=dtype)
+
+
+def padded(value, side="end", rows=RAGGED):
+    return [[*row, *[value] * (32 - len(row))] if side == "end" else [*[value] * (32 - len(row)), *row] for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("rows", "left_out"),
+    [
+        (padded("-100"), ["negative"]),
+        (padded("-1"), ["negative"]),
+        (padded("7"), ["padding"]),
+        (padded("7", "start"), ["padding"]),
+        (padded("7", rows=[["7"] * (n % 3) + row for n, row in enumerate(RAGGED)]), ["padding"]),
+        (padded("NA"), ["missing"]),
+        (padded("7", rows=[["<s>", *row, "</s>"] for row in RAGGED]), ["padding", "marks"]),
+    ],
+    ids=range(7),
+)
+def test_padding_and_marks_are_left_out(rows, left_out):
+    sequences, data = read(rows)
+    assert (sequences, kinds(data)) == (RAGGED, left_out)
+
+
+def test_padding_with_an_id_that_is_also_a_token_is_left_out_at_the_ends_alone():
+    assert read(padded("0"))[0] == [list("".join(row).rstrip("0")) for row in RAGGED]
+
+
+@pytest.mark.parametrize("pad", [0, 9, -100])
+def test_spins_are_tokens_beside_any_padding(pad):
+    spins = [[1 if token == "0" else -1 for token in row] for row in RAGGED]
+    assert read(padded(pad, rows=spins))[0] == [list(map(str, row)) for row in spins]
+
+
+def test_minus_one_pads_bits_though_it_mirrors_one():
+    bits = [[min(token, "1") for token in row] for row in RAGGED]
+    assert read(padded("-1", rows=bits))[0] == bits
+
+
+def test_ignore_and_keep_overrule_the_rules():
+    tokens = [0, 1, 2, -1, 2, 9, 1, 0]
+    assert read(tokens)[0] == [list("012"), list("2910")]
+    assert read(tokens, ignore=9, keep=[" -1"])[0] == [["0", "1", "2", "-1", "2"], list("10")]
+    assert read(padded("7"), keep="7")[0] == padded("7")
+    assert read(list("a b c a"), ignore=" ")[0] == [list("abca")]
+    assert kinds(read(GRID, ignore="x")[1]) == ["absent"]
+    with pytest.raises(InputError, match="--keep"):
+        read(-1 - GRID)
+
+
+def test_a_given_models_ids_stay_as_they_are():
+    rows = padded(-100, rows=[[50_256, *map(int, row)] for row in IDS])
+    ids = np.concatenate(list(read_ids(rows, 50_257).pieces()))
+    assert ids.reshape(40, 33).tolist() == [[*row[:31], GAP, END] for row in rows]
+    for wrong in (rows, WEATHER):
+        with pytest.raises(InputError, match="not an id from 0 to 49,999"):
+            read_ids(wrong, 50_000)
+
+
+def test_prose_is_told_from_containers_of_ids(file):
+    assert is_plain_text(Tokens(file("To be, or not")))
+    for content in (npy(GRID), npz(x=GRID), TEXTS["records"][0], TEXTS["JSON"][0]):
+        assert not is_plain_text(Tokens(file(content)))
+
+
+def test_token_data_are_told_from_processes(file):
+    chain = file("0.5,0.5\n0.1,0.9\n", ".csv")
+    assert all(
+        map(is_token_data, [GRID, GRID[0], ROWS, FLAT, WEATHER[0], Tokens(chain), file(lines(ROWS)), "absent.txt"])
+    )
+    assert not any(
+        map(is_token_data, [chain, "mess3(0.1, 0.6)", "rrxor", [0.7, "-1/2"], [1, 0], np.full(20, 0.5), mess3(0.1), 0.7])
+    )
 
 
 def test_a_stray_token_is_named():
-    assert read([*FLAT, "Total"])[1].notes == ["Seen only once or twice, so perhaps a slip, but counted: 'Total'."]
+    assert distinct_and_pooled(read_tokens([*FLAT, "Total"])).notes[0].values == {"names": ["'Total'"]}
 
 
 def test_rare_tokens_are_pooled():
-    sequences, data = read([*range(511), *range(511), *range(600)])
-    assert sequences == [[*map(str, range(511))] * 3 + ["(other)"] * 89]
-    assert "600 distinct tokens, past the limit of 512. The rarest 89, which make up 5.49%" in data.notes[0]
-    assert read(list(range(512)))[1].notes == []
-    assert read(list(range(2000)))[1].notes[0].severity == "warning"
+    tokens = np.random.default_rng(0).permutation([*range(511), *range(511), *range(600)])
+    data = distinct_and_pooled(read_tokens(tokens))
+    pooled = [data.names[token] for token in next(data.pieces())[:-1]]
+    assert pooled == [str(token) if token < 511 else "(other)" for token in tokens]
+    assert [(note.kind, note.values["share"]) for note in data.notes] == [("pooled", 89 / 1622)]
+    assert distinct_and_pooled(read_tokens(range(512))).notes == []
+    assert distinct_and_pooled(read_tokens(range(2000))).notes[0].severity == "warning"
 
 
 @pytest.mark.parametrize(
@@ -280,7 +456,7 @@ def test_rare_tokens_are_pooled():
         ("", "holds no tokens"),
         (" \n\n", "holds no tokens"),
         (lines(ROWS).encode("utf-16"), "Save text as UTF-8"),
-        (GRID.astype(np.uint16).tobytes(), "numpy.save"),
+        (GRID.astype(np.uint16).tobytes(), "--dtype"),
         (zipped(lines(ROWS)), "unpack"),
         (gzip.compress(npy(GRID)), "unpack"),
         (gzip.compress(lines(ROWS).encode())[:-20], "cut short"),
@@ -294,9 +470,14 @@ def test_rare_tokens_are_pooled():
         (lines([["".join(row), row[0]] for row in ROWS], "\t"), "first column.*looks like sequences"),
         (lines(quoted(PLACES)), "New York.*hold the mark"),
         (lines(quoted(PLACES), ",").replace("Rome", "Rome, GA"), "Rome, GA.*hold the mark"),
-        ("@read\nACGT\n+\nIIII\n", "FASTQ"),
-        ('{"tokens": [0, 1]}', "JSON objects"),
-        ("user,action\n" + lines([[f"u{n // 9}", word] for n, word in enumerate(WEATHER[0])], ","), "different things"),
+        (fastq(DNA)[:-20], "cut short"),
+        (records(x=ROWS)[:-20], "line 40"),
+        (records(x=ROWS) + "{}", "no list 'x'"),
+        (npz(x=GRID)[:-20], "cut short"),
+        ("input_ids\n" + '"[1 2 0 ... 0 1 1]"\n"[2 2 0 ... 0 2 1]"\n' * 20, r'"\.\.\." for most'),
+        (long("id time state", lambda n, t, state: (n, t // 2, state)), "repeat an id and a time"),
+        (long("id date state", lambda n, t, state: (n, f"{t}/1/24", state)), "nor a date"),
+        ("who,action\n" + lines([[f"u{n // 9}", word] for n, word in enumerate(WEATHER[0])], ","), "different things"),
     ],
     ids=lambda value: str(value)[:16],
 )
@@ -324,8 +505,8 @@ def test_memory_does_not_grow_with_the_length_of_a_line(file, between):
     for repeats in (5_000, 15_000):
         path = file((between.join(FLAT) + between) * repeats)
         tracemalloc.start()
-        with read_tokens(path) as data:
-            assert (data.tokens, data.sequences) == (len(FLAT) * repeats, 1)
+        data = read_tokens(path)
+        assert (data.tokens, data.sequences) == (len(FLAT) * repeats, 1)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 1.1 * peaks[0]

@@ -1,0 +1,145 @@
+"""Copies within the data. A copy of a fitted stretch is not held out, so it lets noise pass for a gain.
+
+A sequence, or a long stretch of one, is a copy if it recurs far more often than a simple model of the data expects.
+So short sequences over few tokens, which repeat by chance, stay. docs/data.md gives the rule.
+"""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spectral._support import Floats
+from spectral._tokens.store import places
+from spectral._tokens.vocabulary import END, GAP, Ids
+
+_SURPRISE = 60  # In nats: what a stretch carries, on average.
+_SHORTEST, _LONGEST = 16, 256
+_NEAR = 64  # A stretch that recurs within so many tokens shows a rule that a head may use.
+_SLACK = 4  # By this factor the model may underrate a chance.
+_SLOTS = 2**21  # How many stretches are remembered.
+_MULTIPLIER = 0x9E3779B97F4A7C15  # Any large odd number mixes a hash that wraps at 64 bits.
+
+
+class _Stretches(NamedTuple):
+    """Parts of a piece, in order of their hash and then of their start."""
+
+    hashes: NDArray[np.uint64]
+    start: Ids
+    end: Ids
+    reach: Ids
+    """Where the tokens end that are left out with a copy."""
+    opens: NDArray[np.bool_]
+    """Whether it was taken for opening a sequence, and so could recur only once in each."""
+
+
+def without_copies(pieces: Iterable[Ids], size: int) -> Iterator[Ids]:
+    """Yield the pieces, whose ids are below `size`, with gaps in place of copies."""
+    remembered, times = np.zeros((2, _SLOTS), np.uint32)
+    length, tries = 0, np.zeros(2)
+    for ids in pieces:
+        if not length:
+            entropy = _surprises(ids, ids >= 0, size)[0, -1] / max(np.count_nonzero(ids >= 0), 1)
+            length = int(np.clip(_SURPRISE / max(entropy, 1e-9), _SHORTEST, _LONGEST))
+        stretches = _stretches(ids, length)
+        _, first, repeats = np.unique(stretches.hashes, return_index=True, return_counts=True)
+        slot, mark = (stretches.hashes[first] >> 43).astype(np.intp), stretches.hashes[first].astype(np.uint32)
+        earlier = times[slot] * (remembered[slot] == mark)
+        remembered[slot], times[slot] = mark, earlier + repeats
+
+        own_tries = np.array([len(ids), np.count_nonzero(ids == END) + 1])
+        tries += own_tries
+        rank = np.arange(repeats.sum()) - np.repeat(first, repeats)
+        if rank.any() or earlier.any():
+            kind = stretches.opens.astype(np.intp)
+            chance = _chances(ids, stretches, rank, own_tries[kind], size)
+            are_copies = _are_copies(rank + np.repeat(earlier, repeats), chance * tries[kind])
+            ids = np.where(_covered(ids, stretches, are_copies), GAP, ids)
+        yield ids
+
+
+def _stretches(ids: Ids, length: int) -> _Stretches:
+    """Return each sequence, its opening, and stretches of `length` or more that cover it.
+
+    Their content picks where the stretches start, so two copies are cut alike wherever they lie.
+    """
+    powers, inverses = (np.full(len(ids) + 1, pow(_MULTIPLIER, sign, 2**64), np.uint64).cumprod() for sign in (1, -1))
+    sums = np.append(np.uint64(0), ((ids + 3).astype(np.uint64) * powers[:-1]).cumsum())
+
+    def hashes(start: Ids | slice, end: Ids | slice) -> NDArray[np.uint64]:
+        plain = (sums[end] - sums[start]) * inverses[start]
+        return (plain ^ plain >> 32) * np.uint64(_MULTIPLIER)
+
+    closes = np.append(np.flatnonzero(ids == END), len(ids))
+    opens = np.append(0, closes[:-1] + 1)
+    is_long, has_opening = closes - opens >= length, closes - opens > length // 2
+    is_start = hashes(slice(0, -length), slice(length, None)) >> 61 == 0
+    is_start[opens[is_long]] = is_start[closes[is_long] - length] = True
+    start = np.flatnonzero(is_start)
+    close = closes[np.searchsorted(closes, start)]
+    start, close = start[start + length <= close], close[start + length <= close]
+    end = np.maximum(start + length, np.append(start[1:], 0)).clip(max=close)
+
+    openings = opens[has_opening]
+    reach = np.concatenate([closes, np.minimum(openings + length, closes[has_opening]), end])
+    start, end = np.concatenate([opens, openings, start]), np.concatenate([closes, openings + length // 2, end])
+    found = _Stretches(hashes(start, end), start, end, reach, np.arange(len(start)) < len(opens) + len(openings))
+    # One sort, by the hash's upper bits and then by the start, is many times quicker than a sort by two keys.
+    order = np.argsort(found.hashes >> 20 << 20 | start.astype(np.uint64))
+    found = _Stretches(*(field[order] for field in found))
+    sequence = np.searchsorted(closes, found.start)
+    is_echo = (np.diff(found.hashes) == 0) & (np.diff(sequence) == 0) & (np.diff(found.start) <= _NEAR)
+    return _Stretches(*(field[np.append(True, ~is_echo) & (found.end > found.start)] for field in found))
+
+
+def _chances(ids: Ids, stretches: _Stretches, rank: Ids, tries: Ids, size: int) -> Floats:
+    """Return each stretch's probability, under whichever of two models makes it likelier.
+
+    Copies would teach the models to expect them. So these are fitted to first occurrences, and then again with the
+    repeats that they explain.
+    """
+    left_out = rank > 0
+    for _ in range(4):
+        surprises = _surprises(ids, (ids >= 0) & ~_covered(ids, stretches, left_out), size)
+        chance = np.exp((surprises[:, stretches.start] - surprises[:, stretches.end]).max(axis=0))
+        before, left_out = left_out, rank >= _allowed(chance * tries)
+        if (before != left_out).mean() < 0.01:
+            break
+    return chance
+
+
+def _surprises(ids: Ids, is_fitted: NDArray[np.bool_], size: int) -> Floats:
+    """Return the running sums of each token's surprise: given the last few tokens, and given its position."""
+    symbols, base = np.where(ids >= 0, ids, size), size + 1
+    words = np.zeros(len(ids), np.intp)
+    for lag in range(1, max(2, int(math.log(is_fitted.sum() / 100 + 1, max(size, 2))))):
+        words = words * base + np.roll(symbols, lag)
+    prior = (np.bincount(symbols, is_fitted, base) + 1) / (is_fitted.sum() + size)
+    sums = np.zeros((2, len(ids) + 1))
+    for total, context in zip(sums, (words, places(ids).clip(max=_LONGEST)), strict=True):
+        cell = context * base + symbols
+        chance = (np.bincount(cell, is_fitted)[cell] + 2 * prior[symbols]) / (np.bincount(context, is_fitted) + 2)[
+            context
+        ]
+        np.cumsum(-np.log(chance) * (ids >= 0), out=total[1:])
+    return sums
+
+
+def _allowed(expected: Floats) -> Floats:
+    """Return how often a stretch may occur by chance: well past the tail of a Poisson law."""
+    return 1 + np.floor(_SLACK * expected + 3 * np.sqrt(_SLACK * expected))
+
+
+def _are_copies(rank: Ids, expected: Floats) -> NDArray[np.bool_]:
+    """Return which occurrences are too many. Rare ones that recur no more than chance has it in all are not."""
+    are_extra = rank >= _allowed(expected)
+    by_chance = _SLACK * expected[_allowed(expected) == 1].sum()
+    return are_extra if are_extra.sum() > by_chance + 3 * math.sqrt(by_chance) else are_extra & (expected < 1e-7)
+
+
+def _covered(ids: Ids, stretches: _Stretches, chosen: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Return which tokens lie in the chosen stretches."""
+    begun, ended = (np.bincount(edge[chosen], minlength=len(ids) + 1) for edge in (stretches.start, stretches.reach))
+    return (begun - ended).cumsum()[:-1] > 0
