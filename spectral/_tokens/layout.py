@@ -134,8 +134,9 @@ def _names_columns(fields: list[str], below: list[str]) -> bool:
     """Return whether a line has a new word for each cell of the rows below, whose own words do recur."""
     rows = [_FIELD.findall(line) for line in below[:100]]
     words = Counter(itertools.chain.from_iterable(rows))
+    widths = {*map(len, rows), *(len(re.split("[,;\t|]", line)) for line in below[:100])}
     is_new = all(not field[0].isdigit() and field not in words for field in fields)
-    return is_new and max(map(len, rows), default=0) - len(fields) in (0, 1) and len(words) < 0.8 * words.total()
+    return is_new and bool(widths & {len(fields), len(fields) + 1}) and len(words) < 0.8 * words.total()
 
 
 def _gives_sizes(fields: list[str], below: list[str]) -> bool:

@@ -211,7 +211,10 @@ TEXTS = {
         long("city date sky", lambda n, t, state: (f"c{n}", f"2024-01-{t + 1:02}", state), ";"),
         WEATHER,
     ),
-    "a log of events": ("user,action\n" + lines([[f"u{n}", row[t]] for t in range(30) for n, row in enumerate(ACTIONS)], ","), ACTIONS),
+    "a log of events": (
+        "user,action\n" + lines([[f"u{n}", row[t]] for t in range(30) for n, row in enumerate(ACTIONS)], ","),
+        ACTIONS,
+    ),
     "a series, newest first": ("year,state\n" + lines(numbered([token] for token in FLAT)[::-1], ","), [FLAT]),
 }
 SAVED_AS = {
@@ -432,7 +435,9 @@ def test_token_data_are_told_from_processes(file):
         map(is_token_data, [GRID, GRID[0], ROWS, FLAT, WEATHER[0], Tokens(chain), file(lines(ROWS)), "absent.txt"])
     )
     assert not any(
-        map(is_token_data, [chain, "mess3(0.1, 0.6)", "rrxor", [0.7, "-1/2"], [1, 0], np.full(20, 0.5), mess3(0.1), 0.7])
+        map(
+            is_token_data, [chain, "mess3(0.1, 0.6)", "rrxor", [0.7, "-1/2"], [1, 0], np.full(20, 0.5), mess3(0.1), 0.7]
+        )
     )
 
 
