@@ -53,12 +53,12 @@ class Certified(Displayed):
         raise NotImplementedError
 
     def certificate(self) -> dict[str, Any]:
-        """Return the proof as a JSON document, which `conic.verify` checks. docs/theory.md gives its format."""
+        """Return the proof as a JSON document, in the format that `conic.verify` documents and checks."""
         return copy.deepcopy(self._certificate)
 
     def save_certificate(self, path: str | os.PathLike[str]) -> None:
         """Write the certificate to a JSON file. Only an earlier certificate is replaced, and not if the write fails."""
-        write_atomically(output_path(os.fspath(path)), json_bytes(self._certificate))
+        write_atomically(output_path(os.fspath(path), "certificate"), json_bytes(self._certificate))
 
     def verify(self) -> bool:
         """Check the certificate afresh, in exact arithmetic, and return whether it proves every bound."""
@@ -71,7 +71,7 @@ def proof_size(count: Count) -> int:
 
 
 def prove(count: Count) -> Proof:
-    """Build the document of docs/theory.md. A bound that is written down always verifies.
+    """Build the document that `verify` describes. A bound that is written down always verifies.
 
     Raises:
         InputError: The exact numbers would be out of reach.
@@ -117,6 +117,23 @@ def _upper_bound(heads: Heads) -> dict[str, Any]:
 
 def verify(certificate: Mapping[str, Any] | str | os.PathLike[str]) -> Verification:
     """Check a certificate in exact arithmetic, with code that shares nothing with the solver.
+
+    Rationals are strings such as "-5/7", and vectors are rows. The docstrings of conic/_verify give each argument.
+
+    - `format`, `format_version`: "conic-heads certificate", and 1, or 2 with `depth` or a process that is an object
+    - `claim`: that `h_min` is the fewest rays whose cone holds p_k from `first_lag` to `max_lag` (null: no end), where
+      p_(k+1) = p_k C, for one of three subjects. `zeta` lists eigenvalues, a complex one as [real, imaginary]. `curve`
+      has p_0 as `start` and C as `step`. `processes` lists each factor's matrices by token, with a `target`; a factor
+      may be an object with `matrices`, `stationary` and, if generalised, `normaliser`. `depth` is `Depth.to_json()`
+    - `upper`: the `rays` B, the `attention` A_k >= 0 with A_k B = p_k for the first m lags, and unless those are all,
+      the `transfer` M with B C^m = M B. If M has a negative entry, `ellipsoids` may give each A_k a cone that it
+      never leaves: its `shifts`, `centre`, `shape` and `rate`, and a `start` and `image` with `scale` and `direction`
+    - `lower`: the `rank`, a `modulus` up to 2^64 under which so many points stay independent, and for one head more a
+      `line` of one `kind`: "cancelling weights" with `weights`, "dominant eigenvalue", or "root outside" with the
+      minimal `polynomial`, a `factor` (both from the constant term up), an `order` and a `radius`
+    - `depth`: the minimal polynomial's `factors`, each with `polynomial`, `multiplicity` and `roots` (discs with a
+      `centre` and `radius`, a pair once). `at_most` and `per_layer_at_most` have a `kind`: "side by side", "delays",
+      or "shared modes", whose `layers` have `heads`, `helper` and `modes` (places among the roots, the carrier first)
 
     Args:
         certificate: The document that `Cover.certificate` returns, or the path of a JSON file that holds one.

@@ -2,29 +2,13 @@
 
 import itertools
 import json
-from dataclasses import asdict, astuple, dataclass, fields
 from typing import Literal
 
 from conic._cover.solve import solve
 from conic._problem.lags import PAPER_WINDOW
 from spectral._support import TABLE_FORMATS, Cell, Column, Document, Table, blocks_text, require_choice
 
-
-@dataclass(frozen=True)
-class TableRow:
-    table: int
-    configuration: str
-    zeta_1: str
-    zeta_2: str
-    h_min: int
-    paper_h_min: int
-    h_modes: int | None
-    paper_h_modes: int | None
-    h_min_lags_1_to_8: int
-    pointed: bool
-    decided_by: str
-    agrees: bool
-
+Row = dict[str, Cell]
 
 # What the paper prints: table, configuration, eigenvalues, H_min, H_min(modes). Table 3 gives no eigenvalues,
 # so each of its rows has an example, and its mixed-sign row has one for either mode being the larger.
@@ -44,31 +28,28 @@ PUBLISHED = (
 )
 
 
-def paper_tables(numbers: tuple[int, ...] = (1, 3)) -> list[TableRow]:
+def paper_tables(numbers: tuple[int, ...] = (1, 3)) -> list[Row]:
     """Return the rows of the tables with these numbers."""
-    rows = []
-    for table, configuration, zeta_1, zeta_2, paper_h_min, paper_h_modes in PUBLISHED:
-        if table not in numbers:
-            continue
-        cover = solve([zeta_1, zeta_2])
-        window = solve([zeta_1, zeta_2], first_lag=PAPER_WINDOW.first, max_lag=PAPER_WINDOW.last)
-        rows.append(
-            TableRow(
-                table=table,
-                configuration=configuration,
-                zeta_1=zeta_1,
-                zeta_2=zeta_2,
-                h_min=cover.h_min,
-                paper_h_min=paper_h_min,
-                h_modes=cover.h_modes,
-                paper_h_modes=paper_h_modes,
-                h_min_lags_1_to_8=window.h_min,
-                pointed=cover.pointed,
-                decided_by=cover.decided_by,
-                agrees=cover.h_min == paper_h_min and paper_h_modes in (None, cover.h_modes),
-            )
-        )
-    return rows
+    return [_computed(*published) for published in PUBLISHED if published[0] in numbers]
+
+
+def _computed(table: int, configuration: str, zeta_1: str, zeta_2: str, h_min: int, h_modes: int | None) -> Row:
+    cover = solve([zeta_1, zeta_2])
+    window = solve([zeta_1, zeta_2], first_lag=PAPER_WINDOW.first, max_lag=PAPER_WINDOW.last)
+    return {
+        "table": table,
+        "configuration": configuration,
+        "zeta_1": zeta_1,
+        "zeta_2": zeta_2,
+        "h_min": cover.h_min,
+        "paper_h_min": h_min,
+        "h_modes": cover.h_modes,
+        "paper_h_modes": h_modes,
+        "h_min_lags_1_to_8": window.h_min,
+        "pointed": cover.pointed,
+        "decided_by": cover.decided_by,
+        "agrees": cover.h_min == h_min and h_modes in (None, cover.h_modes),
+    }
 
 
 # The column for each field of a row.
@@ -90,6 +71,10 @@ _LEGEND = (
     "'modes' is that count if eigenvalues of different size could not share a head. 'paper' is the published figure "
     "for the column to its left. 'lags 1..8' is H_min if attention looks only 8 tokens back, as in the paper's models. "
     "'lp' means that a linear program found the count. For the reason behind a row, give its eigenvalues to --zeta."
+)
+_CORRECTION = (
+    "Correction to Table {table} ({configuration}): ({zeta_1}, {zeta_2}) needs {h_min} heads over all lags, where the "
+    "paper says {paper_h_min}. On lags 1 to 8 it needs {h_min_lags_1_to_8}."
 )
 
 TableNumber = Literal[1, 3]
@@ -116,42 +101,37 @@ def paper_table(number: TableNumber) -> Table:
     return _table(rows, _corrections(rows))
 
 
-def written_as(rows: list[TableRow], format_name: str, explain: bool) -> str:
-    """Return the rows in one of `TABLE_FORMATS`, or as JSON. CSV and JSON hold both tables in one list of rows."""
+def written_as(rows: list[Row], format_name: str, explain: bool) -> str:
+    """Return the rows in one of `TABLE_FORMATS`, or as JSON. CSV and JSON hold both tables in one list of rows.
+
+    - `rows`: the `table`, `configuration`, `zeta_1` and `zeta_2`; `h_min`, `h_modes`, `h_min_lags_1_to_8`, `pointed`
+      and `decided_by`; the published `paper_h_min` and `paper_h_modes`, and whether the row `agrees` with them
+    - `notes`: a correction for each row that does not
+    """
     if format_name == "json":
-        return json.dumps({"rows": [asdict(row) for row in rows], "notes": _corrections(rows)}, indent=1)
+        return json.dumps({"rows": rows, "notes": _corrections(rows)}, indent=1)
     if format_name == "csv":
-        return Table("", [field.name for field in fields(TableRow)], map(astuple, rows)).to_csv()
-    groups = [list(group) for _, group in itertools.groupby(rows, key=lambda row: row.table)]
+        return Table("", rows[0], [list(row.values()) for row in rows]).to_csv()
+    groups = [list(group) for _, group in itertools.groupby(rows, key=lambda row: row["table"])]
     if format_name == "text":
-        answer = f"{sum(row.agrees for row in rows)} of the {len(rows)} rows below agree with the paper."
+        answer = f"{len(rows) - len(_corrections(rows))} of the {len(rows)} rows below agree with the paper."
         document = Document([answer], _corrections(rows), [_table(group, []) for group in groups], [_LEGEND])
         return blocks_text(document.blocks(explain))
     return "\n\n".join(TABLE_FORMATS[format_name](_table(group, _corrections(group))) for group in groups)
 
 
-def _table(rows: list[TableRow], notes: list[str]) -> Table:
+def _table(rows: list[Row], notes: list[str]) -> Table:
     """Return the rows of one table, without the columns that it leaves empty."""
-    names = [name for name in _COLUMNS if any(getattr(row, name) is not None for row in rows)]
+    names = [name for name in _COLUMNS if any(row[name] is not None for row in rows)]
     return Table(
-        f"Table {rows[0].table} of the paper: heads needed over all lags, computed and as published",
+        f"Table {rows[0]['table']} of the paper: heads needed over all lags, computed and as published",
         [_COLUMNS[name] for name in names],
-        [[_cell(row, name) for name in names] for row in rows],
+        [["NO" if row[name] is False else row[name] for name in names] for row in rows],
         notes,
         left=1,
     )
 
 
-def _cell(row: TableRow, name: str) -> Cell:
-    return "NO" if name == "agrees" and not row.agrees else getattr(row, name)
-
-
-def _corrections(rows: list[TableRow]) -> list[str]:
+def _corrections(rows: list[Row]) -> list[str]:
     """Return a sentence for each row whose count is not the published one."""
-    return [
-        f"Correction to Table {row.table} ({row.configuration}): ({row.zeta_1}, {row.zeta_2}) needs {row.h_min} "
-        f"heads over all lags, where the paper says {row.paper_h_min}. "
-        f"On lags 1 to 8 it needs {row.h_min_lags_1_to_8}."
-        for row in rows
-        if not row.agrees
-    ]
+    return [_CORRECTION.format(**row) for row in rows if not row["agrees"]]

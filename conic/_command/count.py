@@ -96,10 +96,8 @@ def count_in_symbols(args: argparse.Namespace) -> int:
 
 def _output_paths(args: argparse.Namespace) -> tuple[Path | None, Path | None]:
     """Return the paths of the certificate and the plot. They are checked first, so that a bad one wastes no work."""
-    certificate = None if args.certificate is None else output_path(args.certificate)
+    certificate = None if args.certificate is None else output_path(args.certificate, "certificate")
     plot = None if args.plot is None else figure_path(args.plot)
-    if certificate and plot and certificate.resolve() == plot.resolve():
-        raise InputError(f"--certificate and --plot both name {args.plot!r}")
     return certificate, plot
 
 
@@ -134,4 +132,6 @@ def _with_estimate_as_asked(cover: Cover, curve: Tradeoff | None, args: argparse
         estimate = replace(estimate, lags=Lags(cover.first_lag, estimate.lags.last))
     if curve and args.tolerance is not None:
         estimate = replace(estimate, given_tolerance=curve.tolerance)
+    if curve and curve.h_tolerance != estimate.heads:
+        estimate = replace(estimate, key="estimate.heads")
     return replace(cover, _estimate=estimate)

@@ -5,6 +5,7 @@ and a line in `_TASKS`.
 """
 
 import argparse
+import os
 from collections.abc import Callable, Sequence
 
 from conic._command.count import count_heads, count_in_symbols
@@ -13,7 +14,7 @@ from conic._command.verify import verify_certificate
 from conic._paper import paper_tables, written_as
 from spectral import InputError
 from spectral._shared import add_counts_argument, add_data_arguments, add_spectrum_arguments, data_argument
-from spectral._support import TABLE_FORMATS, Parser, run
+from spectral._support import TABLE_FORMATS, Parser, run, user_path
 
 _DESCRIPTION = """\
 How many attention heads does a process need? With a proof.
@@ -161,6 +162,7 @@ def _parser() -> Parser:
 
 def _dispatch(args: argparse.Namespace) -> int:
     _check_combination(args)
+    _check_files(args)
     args.data = data_argument(args)
     _settle_format(args)
     flag = next(flag for flag in _TASKS if _is_given(args, flag))
@@ -176,6 +178,16 @@ def _check_combination(args: argparse.Namespace) -> None:
         if _is_given(args, flag) and not any(_is_given(args, companion) for companion in companions):
             hint = f"; {_HINTS[flag]}" if flag in _HINTS else ""
             raise InputError(f"{flag} goes with {' or '.join(companions)}{hint}")
+
+
+def _check_files(args: argparse.Namespace) -> None:
+    """Refuse an output that is also an input or the other output, under any of its names."""
+    named = [*(args.process or ()), args.data]
+    taken = {os.path.realpath(user_path(name)) for name in named if name}
+    for output in filter(None, (args.certificate, args.plot)):
+        if (path := os.path.realpath(user_path(output))) in taken:
+            raise InputError(f"{output!r} is named twice, and writing it would replace an input or the other output")
+        taken.add(path)
 
 
 def _settle_format(args: argparse.Namespace) -> None:

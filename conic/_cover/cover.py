@@ -11,7 +11,7 @@ from conic._cover.closed_form import attention_in_symbols
 from conic._cover.estimate import Estimate
 from conic._cover.explanation import explanation
 from conic._cover.losses import Dependence, Predictors, assess_predictors
-from conic._cover.text import attention_table, eigenvalue_lines, how_decided, rays_table
+from conic._cover.text import attention_table, eigenvalue_lines, rays_table
 from conic._problem.heads import Heads, heads_latex
 from conic._solver.count import Count
 from conic._solver.modes import Mode, silent_modes
@@ -162,18 +162,20 @@ class Cover(Certified):
     def to_json(self) -> dict[str, Any]:
         """Return the object that `conic-hmin --json` prints. Exact numbers are strings such as "-5/7".
 
-        Returns:
-            The question is `zeta` (a complex one is a pair of its parts) or `process`, with `first_lag`, `max_lag` and
-            `target`. The answer is `h_min`, `h_modes`, `rank`, `pointed`, `decided_by`, `reason` and `notes`, of which
-            those that cast doubt are repeated in `warnings`.
-
-            `certified` has `lower` and `upper`, for the proof that `solve` built, if any. With it come `rays`, a row a
-            head, and `attention`, a row for each of the first ten lags. A ray has a column for each eigenvalue as
-            typed (two for a complex one), or for each factor's first independent lag updates G_0, G_1, ...
-
-            Processes add `modes`, the losses of the `predictors`, and for dependent factors `dependence`. An estimate
-            adds `h_tolerance`, `tolerance`, `sample_size` and `estimate`: its `heads`, `tolerance`, `first_lag`,
-            `max_lag`, the `excess_kl` of 0 to `heads` heads, and the `reason` why H_min differs.
+        - `h_min`, `h_modes`, `rank`, `pointed`, `decided_by`, `reason`, `first_lag`, `max_lag`: as the attributes
+        - `zeta` or `process`, and `target`: what was counted. A complex eigenvalue is a pair of its parts
+        - `notes`, `warnings`: what would change the count, and those of them that cast doubt on it
+        - `certified`: `lower` and `upper`, for the proof that `solve` built, if any. The next two come with it
+        - `rays`: a row a head, and a column for each eigenvalue as typed (two for a complex one), or for each
+          factor's first independent lag updates G_0, G_1, ...
+        - `attention`: a row for each of the first ten lags, and a column a head
+        - `modes`: for processes, each eigenvalue's `real` and `imaginary` part, and `multiplicity` in the lag curve
+        - `predictors`: for processes, the fields of `spectral.PredictorLosses`, or null if out of reach
+        - `dependence`: for each process of dependent factors, the `h_min` and `predictors` of it (`dependent`) and of
+          the joint process of `independent` factors, and `h_apart` for those factors given apart
+        - `h_tolerance`, `tolerance`, `sample_size`: where there is an estimate. `--tradeoff` sets the first two
+        - `estimate`: its own `heads`, `tolerance`, `first_lag` and `max_lag`, the `excess_kl` of 0 to `heads` heads,
+          and the `reason` why H_min differs
         """
         spectrum, proof, notes = self._count.spectrum, self._early_proof, [*self.notes, *self._predictors.notes]
         answer: dict[str, Any] = {
@@ -239,11 +241,13 @@ class Cover(Certified):
         count, heads = self._count, self._early_heads
         notes = sorted([*self._predictors.notes, *self.notes], key=lambda note: note.severity != "warning")
         reason: list[Block] = [self.reason]
-        details: list[Block] = [how_decided(count, self._early_proof)]
+        details: list[Block] = [f"Decided by {'a linear program' if self.decided_by == 'lp' else 'exact arithmetic'}."]
         if self.h_modes:
             details.append(
                 f"Per-mode count: {self.h_modes}. It takes that many if no head serves eigenvalues of different size."
             )
+        if self._estimate:
+            details.append(self._estimate.grounds())
         if self.processes:
             details += eigenvalue_lines(count, self.modes)
         details += [*self._predictors.tables(), *(dependence.table() for dependence in self._dependences)]
@@ -259,8 +263,7 @@ class Cover(Certified):
         exact = f"H_min = {self.h_min} for {count.spectrum.name} on {count.lags}"
         proved = " Both bounds are certified." if self._early_proof and self._early_proof.verification else ""
         if estimate and self._opens_with_estimate:
-            as_given = f"{exact}: the exact count of the numbers as given.{proved}"
-            return [estimate.answer(), f"{as_given} {estimate.comparison(count)}"]
+            return [estimate.answer(), f"{exact}, if the numbers are exact.{proved} {estimate.comparison(count)}"]
         in_theory = f"{exact}: in theory, one layer needs {counted(self.h_min, 'attention head')}.{proved}"
         return [in_theory, f"{estimate.answer()} {estimate.comparison(count)}"] if estimate else [in_theory]
 

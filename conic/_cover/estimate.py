@@ -36,6 +36,8 @@ class Estimate:
     """The number of tokens that the process was fitted to, if it is known."""
     given_tolerance: float | None = None
     """A tolerance that the user chose."""
+    key: str = "h_tolerance"
+    """Where the JSON has the count. Beside a trade-off curve, "h_tolerance" is the curve's."""
 
     @property
     def heads(self) -> int:
@@ -81,19 +83,21 @@ class Estimate:
         left = f", and {heads} {leave} {self.excess_kl[-1]:.2g} of that" if self.heads else ""
         return (
             f"{heads} {bring} all but a negligible loss for {self.process.name} (one layer, {self.lags}): "
-            f"h_tolerance = {self.heads}. By estimate, attention can lower the loss by {self.excess_kl[0]:.2g} nats a "
-            f"token{left}. Negligible means below {self.tolerance:.2g}{self._why_negligible()}"
+            f"{self.key} = {self.heads}. By estimate, attention can lower the loss by {self.excess_kl[0]:.2g} nats a "
+            f"token{left}. Negligible means below {self.tolerance:.2g}{self._why_negligible()}."
         )
+
+    def grounds(self) -> str:
+        """Return why there is an estimate, and how to sharpen it."""
+        cause = why_inexact(self.process)
+        advice = "For a fit, --sample-size N sets the negligible loss from the noise of its N tokens."
+        return f"The numbers may be estimates: {cause}. {'' if self.sample_size else advice}" if cause else ""
 
     def comparison(self, count: Count) -> str:
         """Return why the exact count and the estimate differ, or that they agree."""
-        cause = why_inexact(self.process)
-        sentences = [f"The numbers may be estimates: {cause}."] if cause else []
         if self.heads == count.h_min:
-            return " ".join([*sentences, "The two counts agree."])
-
-        on_same_lags = count.count_on(self.lags)
-        sentences.append("The two counts differ.")
+            return "The two counts agree."
+        on_same_lags, sentences = count.count_on(self.lags), []
         if on_same_lags != count.h_min:
             sentences.append(f"On {self.lags} alone, the exact count is {on_same_lags}.")
         if self.heads == 0 < on_same_lags and self.lags.first == 1:
@@ -123,11 +127,10 @@ class Estimate:
     def _why_negligible(self) -> str:
         if self.sample_size is not None:
             fit = f"{counted(free_parameters(self.process), 'parameter')} to {self.sample_size:,} tokens"
-            return f", which a fit of {fit} gains from noise alone."
+            return f", which a fit of {fit} gains from noise alone"
         if self.given_tolerance is not None:
-            return ", the tolerance that was given."
-        share = f", which is {NEGLIGIBLE_SHARE:.0%} of the gain" if self.tolerance > LEAST_TOLERANCE else ""
-        return f"{share}. For a fit, --sample-size N sets that level from the noise of its N tokens."
+            return ", the tolerance that was given"
+        return f", which is {NEGLIGIBLE_SHARE:.0%} of the gain" if self.tolerance > LEAST_TOLERANCE else ""
 
 
 def estimated_lags(process: FactoredProcess, counted_lags: Lags) -> Lags:
@@ -154,9 +157,5 @@ def noise_level(process: Process | FactoredProcess, sample_size: NumberLike) -> 
     """Return k / (2N), the nats a token that a fit of k free parameters to N tokens gains from noise alone.
 
     It is never below 1e-12, which is all that floats resolve of a loss.
-
-    >>> import spectral
-    >>> noise_level(spectral.mess3(zeta="0.7"), 30_000)
-    0.0002
     """
     return max(free_parameters(process) / (2 * read_sample_size(sample_size)), _FLOAT_RESOLUTION)

@@ -1,34 +1,20 @@
-"""What a cover says beside its answer: who decided it, which eigenvalues count, and its heads as tables."""
+"""What a cover says beside its answer: which eigenvalues count, and its heads as tables."""
 
 from collections.abc import Iterable, Sequence
 from decimal import Context
 
 import sympy as sp
 
-from conic._certificate import Proof
 from conic._problem.heads import Heads
 from conic._problem.spectrum import Spectrum
 from conic._solver.count import Count
 from conic._solver.modes import Mode
 from spectral._shared import short_text
-from spectral._support import Table, counted, listing
+from spectral._support import Table, listing
 
 _SHOWN_LAGS = 6
 _SHOWN = 8  # Of heads, columns and eigenvalues.
 _EXACT_BELOW = 10**7
-
-
-def how_decided(count: Count, proof: Proof | None) -> str:
-    """Return who found the count, and which of its bounds the verifier has confirmed."""
-    decided = f"Decided by {'a linear program' if count.decided_by == 'lp' else 'exact arithmetic'}."
-    proved = []
-    if proof and proof.verification.upper:
-        proved.append(f"one layer can do with {counted(count.h_min, 'head')}")
-    if proof and proof.verification.lower:
-        proved.append("it cannot do with fewer" if proved else "one layer cannot do with fewer heads")
-    if not proved:
-        return decided
-    return f"{decided} A separate check, with no rounding, certifies that {', and that '.join(proved)}."
 
 
 def eigenvalue_lines(count: Count, modes: Sequence[Mode]) -> list[str]:

@@ -12,7 +12,7 @@ from spectral._shared import exact_text
 
 
 def certify(judge: Judge, bounds: dict[str, Any]) -> tuple[dict[str, Any], Verification]:
-    """Return the document of docs/theory.md that proves the bounds, and what the verifier made of it.
+    """Return the document that proves the bounds, and what the verifier made of it.
 
     Raises:
         InputError: The proof for one layer is out of reach.

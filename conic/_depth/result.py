@@ -25,16 +25,7 @@ from conic._solver.choice import find_count
 from conic._verify import Verification
 from spectral import InputError, LagCurve, Process, SpectrumLike
 from spectral._shared import NumberLike, Target, read_integer
-from spectral._support import (
-    Cell,
-    Column,
-    Document,
-    Note,
-    Table,
-    counted,
-    distinct_notes,
-    info,
-)
+from spectral._support import Cell, Column, Document, Note, Table, counted, distinct_notes, info
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -65,10 +56,6 @@ class Depth(Certified):
 
     Both bounds of each pair are proved. Where they differ, the true number is not known, and lies between them.
     The certificate proves all four and `h_min`. It has the limits of that for one layer.
-
-    Examples:
-        >>> depth([0.9, 0.45, -0.5], layers=2)
-        Depth(layers=2, at_least=2, at_most=2, heads_by_layer=(1, 1), per_layer_at_least=1, per_layer_at_most=1)
     """
 
     layers: int
@@ -184,7 +171,10 @@ class Depth(Certified):
         return Table("The heads that each number of layers needs", _COLUMNS, rows)
 
     def to_json(self) -> dict[str, Any]:
-        """Return the object that `conic-hmin --layers L --json` prints under "depth": the first six fields."""
+        """Return the object that `conic-hmin --layers L --json` prints under "depth".
+
+        - `layers`, `at_least`, `at_most`, `heads_by_layer`, `per_layer_at_least`, `per_layer_at_most`: the attributes
+        """
         return {
             "layers": self.layers,
             "at_least": self.at_least,
@@ -199,10 +189,10 @@ class Depth(Certified):
         if self.at_least < self.at_most or self.per_layer_at_least < self.per_layer_at_most:
             wording = "The bounds do not meet. Both ends of a range are proved, and the true number is not known."
             doubts.append(info("open_bounds", wording))
-        proof = "The bounds for several layers are certified in exact arithmetic." if self._is_certified else ""
+        answer = self._answer() + (" These bounds are certified." if self._is_certified else "")
         if self.layers == 1 or not self.at_most:
-            return Document([self._answer()], doubts, [proof])
-        return Document([self._answer()], doubts, [self._verdicts(), self.table(), proof], [_HOW_LAYERS_HELP])
+            return Document([answer], doubts)
+        return Document([answer], doubts, [self._verdicts(), self.table()], [_HOW_LAYERS_HELP])
 
     def _answer(self) -> str:
         """Return how many heads the layers need in all, and how many each."""

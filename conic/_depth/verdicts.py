@@ -57,7 +57,20 @@ class Judge:
 
     def why_too_small(self, shape: Shape) -> str | None:
         """Return why the shape does not suffice, or None if that is not proved."""
-        return why_too_small(shape, self.modes, self.count.h_min, self.count.lags.last)
+        h_min, max_lag = self.count.h_min, self.count.lags.last
+        paths, rank = virtual_heads(shape), sum(mode.size for mode in self.modes)
+        if paths < h_min:
+            return f"it makes {counted(paths, 'virtual head')}, and the process needs {h_min}"
+        if paths != rank:
+            return None
+
+        # With no virtual head to spare, every head is made of the curve's own modes, and no two layers share a mode.
+        layers = with_heads(shape)
+        if max_lag is None:
+            lack = _lack_on_all_lags(layers, self.modes)
+        else:
+            lack = _lack_on_window(layers, self.modes) if max_lag >= 2 * rank else None
+        return lack and f"with no virtual head to spare, each of its {len(layers)} layers needs {lack}"
 
     def plans(self, shape: Shape) -> Iterator[Plan]:
         """Yield the known ways in which the shape suffices, the simplest first."""
@@ -111,23 +124,6 @@ class Judge:
             before, after = heads[:layer], heads[layer + 1 :]
             heads[layer] = next(count for count in range(heads[layer] + 1) if self.plan((*before, count, *after)))
         return tuple(heads)
-
-
-def why_too_small(shape: Shape, modes: Sequence[Mode], h_min: int, max_lag: int | None) -> str | None:
-    """Return why no model of this shape writes the lag curve, or None if that is not proved."""
-    paths, rank = virtual_heads(shape), sum(mode.size for mode in modes)
-    if paths < h_min:
-        return f"it makes {counted(paths, 'virtual head')}, and the process needs {h_min}"
-    if paths != rank:
-        return None
-
-    # With no virtual head to spare, every head is made of the curve's own modes, and no two layers share a mode.
-    layers = with_heads(shape)
-    if max_lag is None:
-        lack = _lack_on_all_lags(layers, modes)
-    else:
-        lack = _lack_on_window(layers, modes) if max_lag >= 2 * rank else None
-    return lack and f"with no virtual head to spare, each of its {len(layers)} layers needs {lack}"
 
 
 def _lack_on_all_lags(layers: Shape, modes: Sequence[Mode]) -> str | None:

@@ -38,7 +38,7 @@ class Eigenvalue(NamedTuple):
         return self.real**2 + self.imaginary**2
 
     @property
-    def width(self) -> int:
+    def size(self) -> int:
         """The number of its coordinates in a lag point."""
         return 2 if self.imaginary else 1
 

@@ -24,13 +24,7 @@ from spectral._support import Displayed, Document, Table, counted
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SymbolicCover(Displayed):
-    """The fewest heads for real eigenvalues in symbols, throughout one region. Made by `Regions.cover`.
-
-    Examples:
-        >>> import conic
-        >>> conic.regions(["z"]).cover({"z": -0.5})
-        SymbolicCover(h_min=2, region=(z >= -1) & (z < 0))
-    """
+    """The fewest heads for real eigenvalues in symbols, throughout one region. Made by `Regions.cover`."""
 
     h_min: int
     """The least number of heads at every point of the region."""

@@ -97,13 +97,6 @@ class Regions(ExactPiecewise):
 
     Whatever sympy makes of it, as by `simplify`, is a plain expression. A count that is the same everywhere is a
     `Piecewise` of one piece, and equals that number.
-
-    Examples:
-        >>> import conic
-        >>> conic.regions(["z", "-z"]).args[1:]
-        ((1, Eq(z, 0)), (2, True))
-        >>> conic.regions([0.7, -0.5]) == 2
-        True
     """
 
     _spectrum: SymbolicSpectrum
@@ -149,10 +142,10 @@ class Regions(ExactPiecewise):
     def to_json(self) -> dict[str, Any]:
         """Return the object that `conic-hmin --regions --json` prints.
 
-        Returns:
-            The `symbols`, `first_lag`, `max_lag` and `notes`. `regions` lists each `h_min` (null for no count) with its
-            `condition`, and the first that holds applies. `domain` lists the conditions for a count, and `piecewise`
-            and `latex` are the whole formula. `sympy.sympify` reads a `condition` and `piecewise`.
+        - `symbols`, `first_lag`, `max_lag`, `notes`: the question, and what was assumed in reading it
+        - `regions`: each `h_min` (null for no count) with its `condition`. The first that holds applies
+        - `domain`: the conditions for there to be a count
+        - `piecewise`, `latex`: the whole formula. `sympy.sympify` reads `piecewise` and each `condition`
         """
         # Text loses a symbol's assumptions, so its declared sign becomes a condition.
         plain = {symbol: sp.Symbol(symbol.name) for symbol in self.symbols if has_declared_sign(symbol)}

@@ -15,7 +15,6 @@ from conic._tradeoff.estimator import LagOnly
 from conic._tradeoff.profiles import path_profiles
 
 _MARKERS = "osD^vP*X"
-_LONGEST_TITLE = 60
 
 
 def tradeoff_figure(plot: Callable[[Axes], Axes], smallest: ShapeBudget | None) -> Figure:
@@ -31,7 +30,7 @@ def tradeoff_figure(plot: Callable[[Axes], Axes], smallest: ShapeBudget | None) 
     return figure
 
 
-def draw_losses(axes: Axes, losses: list[Losses], tolerance: float, name: str) -> None:
+def draw_losses(axes: Axes, losses: list[Losses], tolerance: float) -> None:
     """Add the other estimators' curves and the tolerance, on a scale that is logarithmic but still holds 0."""
     own, *others = losses
     for other in others:
@@ -41,7 +40,7 @@ def draw_losses(axes: Axes, losses: list[Losses], tolerance: float, name: str) -
     lowest = min(excess for each in losses for excess in each.excess_kl)
     axes.set_ylim(3 * min(0, lowest), 3 * max(own.excess_kl[0], tolerance))
     axes.set(ylabel="KL above the best linear predictor (nats)", xticks=range(len(own.excess_kl)))
-    axes.set_title(name if len(name) <= _LONGEST_TITLE else "The cost of a missing head", size=10, parse_math=False)
+    axes.set_title("The cost of a missing head")
     axes.legend(fontsize=8)
 
 
@@ -86,4 +85,4 @@ def _draw_composition(shape: ShapeBudget, axes: Axes) -> None:
     paths = list(itertools.product(*(range(1 + heads) for heads in shape.heads_by_layer)))
     profiles = path_profiles([layer.T for layer in shape.attention], lags=len(shape.attention[0]))
     draw_paths(paths, profiles, axes)
-    axes.set_title(f"How the heads of {shape.name} compose", fontsize=10)
+    axes.set_title(f"How the heads of {shape.name} compose")

@@ -45,14 +45,7 @@ _TERMS = (
 
 @dataclass(frozen=True, repr=False)
 class Tradeoff(Displayed):
-    """The estimated loss for each number of heads, and on request for each shape. Made by `tradeoff`.
-
-    Examples:
-        >>> import conic
-        >>> curve = conic.tradeoff([0.7, 0.6], tolerance=1e-4)
-        >>> curve.h_window, curve.h_tolerance, f"{curve.budgets[1].excess_kl:.1e}"
-        (2, 1, '2.0e-05')
-    """
+    """The estimated loss for each number of heads, and on request for each shape. Made by `tradeoff`."""
 
     budgets: list[Budget]
     """One layer, from 0 heads to `h_window`, and on until the excess is below the tolerance."""
@@ -104,12 +97,14 @@ class Tradeoff(Displayed):
     def to_json(self) -> dict[str, Any]:
         """Return the keys that `--tradeoff` adds to the output of `conic-hmin --json`.
 
-        Returns:
-            `tradeoff`, with the fields of each budget. With token attention, a row's `excess_kl` is that estimate, and
-            the rest moves under `lag_only`. `window` has the curve's `first_lag` and `max_lag`, and `h_window` the
-            exact count there. Then `tolerance`, `h_tolerance`, and the texts `tradeoff_process`, `tradeoff_notes` and
-            `assumptions`. With layers, `tradeoff_shapes` has the fields of each shape, and `shape_tolerance` the heads
-            of that one by layer.
+        - `tradeoff`: each budget's `heads`, `excess_kl`, `lower_bound`, `attention` (a row a lag), `rays` (a row a
+          head) and `writes`. With token attention, `excess_kl` is that estimate, and the rest moves under `lag_only`
+        - `window`, `h_window`: the curve's `first_lag` and `max_lag`, and the exact count on those lags
+        - `tolerance`, `h_tolerance`: the loss that is enough, and the fewest heads in one layer that are below it
+        - `tradeoff_shapes`: with layers, each shape's `heads_by_layer`, `heads`, `virtual_heads`, `excess_kl`,
+          `lower_bound`, `suffices` and `attention` (a matrix a layer)
+        - `shape_tolerance`: with layers, the shape below the tolerance with the fewest heads, and then layers
+        - `tradeoff_process`, `tradeoff_notes`, `assumptions`: text
         """
         rows = [budget.to_json() for budget in self.budgets]
         for other in self._losses[1:]:
@@ -138,7 +133,7 @@ class Tradeoff(Displayed):
             draw_shapes(axes, self.shapes, self.tolerance)
         else:
             draw_budgets(axes, self.budgets, self.h_window, self._lags)
-        draw_losses(axes, self._losses, self.tolerance, self.process)
+        draw_losses(axes, self._losses, self.tolerance)
         return axes
 
     def table(self) -> Table:

@@ -2,7 +2,7 @@
 
 Such a head weighs a source by how its token relates to the current one, a term that no linear predictor has. The
 model keeps only what a transformer's weights amount to: a score for each pair of positions and of subtokens, a
-logit for each subtoken, and the saturation of the last LayerNorm. docs/theory.md gives the formula.
+row of logits as each subtoken's value, and the last LayerNorm, which divides the summed logits s by √(1 + β² |s|²).
 
 Every array has the sequences on its last axis, and one position is done at a time, forward and back. That keeps numpy's
 inner loops long and the arrays in the cache. Attention is in single precision, whose errors average out over the

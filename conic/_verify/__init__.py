@@ -46,26 +46,8 @@ class Verification:
         lower: Whether it proves that at least `h_min` heads are needed, and any lower bounds in `depth`.
         upper: Whether it proves that `h_min` heads are enough, and any upper bounds in `depth`.
         failures: One line for each bound that does not hold, with the reason.
-        claim: The claim in full, as docs/theory.md describes it: the eigenvalues, matrices or curve, the lags
+        claim: The claim in full, as `conic.verify` describes it: the eigenvalues, matrices or curve, the lags
             and `h_min`. It holds exactly the keys that were read, so any other key of the certificate is not verified.
-
-    Example:
-        >>> import conic
-        >>> certificate = conic.solve([0.3, -0.5]).certificate()
-        >>> result = conic.verify(certificate)
-        >>> bool(result), result.subject, result.h_min
-        (True, 'zeta = (3/10, -1/2)', 3)
-        >>> result.claim
-        {'zeta': ['3/10', '-1/2'], 'first_lag': 0, 'max_lag': None, 'h_min': 3}
-
-        The same proof shows that four heads are enough, but not that they are needed:
-
-        >>> certificate["claim"]["h_min"] = 4
-        >>> result = conic.verify(certificate)
-        >>> bool(result), result.lower, result.upper
-        (False, False, True)
-        >>> result.failures
-        ('lower bound: a rank of 2 cannot prove 4',)
     """
 
     subject: str
@@ -87,7 +69,13 @@ class Verification:
         return copy.deepcopy(self.claim.get("depth"))
 
     def to_json(self) -> dict[str, Any]:
-        """Return the object that `conic-hmin --verify --json` prints."""
+        """Return the object that `conic-hmin --verify --json` prints.
+
+        - `valid`: whether both bounds hold
+        - `certified`: `lower` and `upper`, each true if it holds. `notes` says why any other fails
+        - `claim`, `subject`, `h_min`, `first_lag`, `max_lag`: as the attributes
+        - `depth`: the bounds for several layers, if any are claimed. `valid` and `certified` then cover them too
+        """
         return {
             "valid": bool(self),
             "subject": self.subject,
@@ -110,13 +98,7 @@ class Verification:
 
 
 def check(certificate: Json) -> Verification:
-    """Check both bounds of a certificate.
-
-    Args:
-        certificate: The parsed JSON of a certificate, as docs/theory.md describes it.
-
-    Returns:
-        The claim, and which of its bounds hold.
+    """Check both bounds of a certificate, given its parsed JSON.
 
     Raises:
         CertificateError: The document is no certificate, has a newer format, or states no valid claim.

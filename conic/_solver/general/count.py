@@ -6,20 +6,12 @@ from typing import Any
 
 from conic._problem.heads import Heads, NoProofError, Rational
 from conic._problem.lags import Lags
-from conic._problem.spectrum import Eigenvalue, Spectrum
+from conic._problem.spectrum import Spectrum
 from conic._solver.count import Count
 from conic._solver.general.ellipsoid_search import heads_for_all_lags
 from conic._solver.general.frames import Frame, X, companion_frame, minimal_polynomial
 from conic._solver.general.radius import Radius, spectral_radius
-from conic._solver.general.rays import (
-    along_axes,
-    distinct_eigenvalues,
-    modal_frame,
-    modal_heads,
-    modal_window_heads,
-    one_a_lag,
-    spanning,
-)
+from conic._solver.general.rays import along_axes, modal_frame, modal_heads, modal_window_heads, one_a_lag, spanning
 from conic._solver.general.window import (
     Decision,
     decide_window,
@@ -85,8 +77,8 @@ class GeneralCount(Count):
         zeta = self.spectrum.zeta
         # A separator from the linear program is in the companion frame, so its rays must be built there.
         if zeta is not None and not (self._window and self.pointed):
-            frame = modal_frame(zeta, self.lags.first)
-            return frame.placed(self._modal_heads(frame, distinct_eigenvalues(zeta, self.lags.first)))
+            frame = modal_frame(zeta, self.modes, self.lags.first)
+            return frame.placed(self._modal_heads(frame))
         frame = companion_frame(self.polynomial, self.spectrum.curve, self.lags.first)
         return frame.placed(self._companion_heads(frame))
 
@@ -109,14 +101,14 @@ class GeneralCount(Count):
             "radius": exact_text(outside.radius),
         }
 
-    def _modal_heads(self, frame: Frame, modes: list[Eigenvalue]) -> Heads:
+    def _modal_heads(self, frame: Frame) -> Heads:
         """Return the heads for typed eigenvalues, in the frame that gives each its own coordinates."""
         if not self.pointed:
             return spanning(frame)
         if self._radius.pointed:
-            return modal_heads(frame, len(modes))
+            return modal_heads(frame, len(self.modes))
         require_within_reach(self.polynomial, int(self.lags.count))
-        return modal_window_heads(frame, modes, int(self.lags.count))
+        return modal_window_heads(frame, self.modes, int(self.lags.count))
 
     def _companion_heads(self, frame: Frame) -> Heads:
         """Return the heads of the simplest construction that applies, in the companion frame."""

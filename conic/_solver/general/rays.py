@@ -17,6 +17,7 @@ from sympy.polys.matrices import DomainMatrix
 from conic._problem.heads import Heads, fraction, round_up
 from conic._problem.spectrum import Eigenvalue
 from conic._solver.general.frames import Frame, column, identity, lag_points, orbit, rational, stack, to_domain
+from conic._solver.modes import Mode
 from spectral import LagCurve
 from spectral._shared import exact_rows, exact_text
 
@@ -192,18 +193,11 @@ def _root_above(value: fmpq) -> fmpq:
     return fmpq(math.isqrt(top * bottom * scale**2) + 1, bottom * scale)
 
 
-def distinct_eigenvalues(zeta: Sequence[Eigenvalue], first_lag: int) -> list[Eigenvalue]:
-    """Return one of each conjugate pair by falling modulus, a positive one first. From lag 1 on, 0 is none."""
-    modes = {Eigenvalue(z.real, abs(z.imaginary)) for z in zeta if z.squared_modulus > 0 or first_lag == 0}
-    return sorted(modes, key=lambda mode: (-mode.squared_modulus, -mode.real))
-
-
-def modal_frame(zeta: Sequence[Eigenvalue], first_lag: int) -> Frame:
+def modal_frame(zeta: Sequence[Eigenvalue], modes: Sequence[Mode], first_lag: int) -> Frame:
     """Return the frame with one coordinate for each distinct real mode, and two for each conjugate pair."""
-    modes = distinct_eigenvalues(zeta, first_lag)
-    rank = sum(mode.width for mode in modes)
+    rank = sum(mode.size for mode in modes)
     start, step = fmpq_mat(1, rank), fmpq_mat(rank, rank)
-    places: dict[Eigenvalue, int] = {}
+    places: dict[Mode, int] = {}
     i = 0
     for mode in modes:
         places[mode] = i
@@ -213,7 +207,7 @@ def modal_frame(zeta: Sequence[Eigenvalue], first_lag: int) -> Frame:
             step[i, i + 1] = rational(mode.imaginary)
             step[i + 1, i] = -rational(mode.imaginary)
             step[i + 1, i + 1] = rational(mode.real)
-        i += mode.width
+        i += mode.size
     return Frame(start=start * step if first_lag == 1 else start, step=step, columns=_columns(zeta, places, rank))
 
 
@@ -239,25 +233,25 @@ def modal_heads(frame: Frame, mode_count: int) -> Heads:
     return heads
 
 
-def modal_window_heads(frame: Frame, modes: Sequence[Eigenvalue], lag_count: int) -> Heads:
+def modal_window_heads(frame: Frame, modes: Sequence[Mode], lag_count: int) -> Heads:
     """Return one head a dimension for a window, where some mode is positive. Its coordinate keeps its sign."""
-    anchor = next(index for index, mode in enumerate(modes) if mode.imaginary == 0 and mode.real > 0)
-    place = sum(mode.width for mode in modes[:anchor])
+    anchor = next(index for index, mode in enumerate(modes) if mode.is_positive)
+    place = sum(mode.size for mode in modes[:anchor])
     w = column(int(i == place) for i in range(frame.rank))
     heads = enclosing_heads(frame, w, points=orbit(frame.start, frame.step, lag_count))
     assert heads is not None
     return heads
 
 
-def _columns(zeta: Sequence[Eigenvalue], places: dict[Eigenvalue, int], rank: int) -> fmpq_mat:
+def _columns(zeta: Sequence[Eigenvalue], places: dict[Mode, int], rank: int) -> fmpq_mat:
     """Return the matrix that copies each mode's coordinates to every eigenvalue that has it, in the order typed."""
-    columns = fmpq_mat(rank, sum(z.width for z in zeta))
+    columns = fmpq_mat(rank, sum(z.size for z in zeta))
     j = 0
     for z in zeta:
-        i = places.get(Eigenvalue(z.real, abs(z.imaginary)))
+        i = places.get(Mode.exactly(*z))
         if i is not None:
             columns[i, j] = 1
             if z.imaginary:
                 columns[i + 1, j + 1] = 1 if z.imaginary > 0 else -1
-        j += z.width
+        j += z.size
     return columns

@@ -12,16 +12,7 @@ from conic._problem.lags import Lags
 from conic._problem.spectrum import Spectrum
 from conic._solver.count import Count
 from conic._solver.lp import cancelling_weights, propose_separator, propose_support
-from conic._solver.real.modes import (
-    Line,
-    Pointed,
-    RealModes,
-    Witness,
-    exact_count,
-    exact_witness,
-    require_within_reach,
-    separates,
-)
+from conic._solver.real.modes import RealModes, Witness, exact_count, exact_witness, require_within_reach, separates
 from conic._solver.real.rays import build_heads
 from spectral._shared import exact_text, short_text
 from spectral._support import Floats, Note, info
@@ -40,7 +31,7 @@ class RealCount(Count):
         proposal = lp_witness(self.real_modes)
         self._witness = proposal or exact_witness(self.real_modes)
         self.rank = self.real_modes.rank
-        self.pointed = not isinstance(self._witness, Line)
+        self.pointed = self._witness.pointed
         self.decided_by = "lp" if proposal else "exact"
 
     @property
@@ -79,7 +70,6 @@ class RealCount(Count):
         return replace(heads, rays=heads.rays * rational_matrix(copies, len(self._eigenvalues)))
 
     def line(self) -> dict[str, Any]:
-        assert isinstance(self._witness, Line)
         if self.lags.last is None:
             return {"kind": "dominant eigenvalue"}
         return {"kind": "cancelling weights", "weights": [exact_text(y) for y in self._witness.weights]}
@@ -102,7 +92,7 @@ def lp_witness(modes: RealModes) -> Witness | None:
     if proposal is not None:
         w = tuple(x / scale for x, scale in zip(proposal, column_scales, strict=True))
         if separates(modes, w):
-            return Pointed()
+            return Witness(True)
     if modes.independent:
         return None  # Independent points never cancel, so the margin was too small for floats.
 
@@ -113,7 +103,7 @@ def lp_witness(modes: RealModes) -> Witness | None:
     if weights is None:
         return None
     by_row = dict(zip(support, weights, strict=True))
-    return Line(tuple(by_row.get(i, Fraction(0)) for i in range(len(lags))))
+    return Witness(False, tuple(by_row.get(i, Fraction(0)) for i in range(len(lags))))
 
 
 def _scaled_points(modes: RealModes, lags: range) -> tuple[Floats, list[Fraction]]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Self
+from typing import NamedTuple, Self
 
 import sympy as sp
 
@@ -83,20 +83,12 @@ class RealModes:
         return sum(2 if -magnitude in self.values else 1 for magnitude in set(map(abs, self.values)))
 
 
-@dataclass(frozen=True)
-class Pointed:
-    """The closed cone holds no line, so H_min is the rank."""
+class Witness(NamedTuple):
+    """Whether the closed cone holds no line."""
 
-
-@dataclass(frozen=True)
-class Line:
-    """The closed cone holds a line, so H_min is the rank plus one."""
-
-    weights: Vector
-    """On a window, y >= 0 with sum y_k p_k = 0, from the first lag on. Over all lags it is not used."""
-
-
-Witness = Pointed | Line
+    pointed: bool
+    weights: Vector = ()
+    """For a line on a window, y >= 0 with sum y_k p_k = 0, from the first lag on."""
 
 
 def separates(modes: RealModes, w: Vector) -> bool:
@@ -126,14 +118,12 @@ def is_pointed(modes: RealModes) -> bool:
 
 def exact_witness(modes: RealModes) -> Witness:
     """Return the witness from signs alone, for where the linear program cannot find one."""
-    if is_pointed(modes):
-        return Pointed()
-    if modes.lags.last is None:
-        return Line(())
+    if is_pointed(modes) or modes.lags.last is None:
+        return Witness(is_pointed(modes))
     # No mode is positive, so prod (x - zeta) has no negative coefficient, and it vanishes on every mode.
     x = sp.Dummy()
     product = sp.prod(sp.Poly([zeta.denominator, -zeta.numerator], x) for zeta in modes.values)
-    return Line(tuple(Fraction(int(y)) for y in reversed(product.all_coeffs())))
+    return Witness(False, tuple(Fraction(int(y)) for y in reversed(product.all_coeffs())))
 
 
 def exact_count(modes: RealModes) -> int:

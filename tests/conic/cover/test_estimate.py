@@ -50,7 +50,7 @@ def test_the_report_opens_with_the_heads_that_matter(command, fit):
     assert out.startswith("1 head brings all but a negligible loss for fit.npy")
     exact = conic.solve(fit, certify=False).h_min
     assert exact >= 3
-    assert out.index("1% of the gain") < out.index(f"H_min = {exact} for") < out.index("The two counts differ")
+    assert out.index("1% of the gain") < out.index(f"H_min = {exact} for") < out.index("every distinct eigenvalue")
 
 
 def test_a_warning_prints_once_with_one_prefix(command, fit):
