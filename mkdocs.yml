@@ -63,9 +63,7 @@ nav:
       - beliefs.md
       - counting.md
       - data.md
-      - depth.md
       - symbols.md
-      - tradeoff.md
       - training.md
       - hardware.md
       - cluster.md
@@ -81,7 +79,6 @@ nav:
       - measurements.md
       - input.md
       - formats.md
-      - certificates.md
       - benchmarks.md
   - Explanation:
       - theory.md

@@ -16,8 +16,8 @@ def main() -> None:
     cost, heads = np.zeros((2, len(zeta), len(zeta)))
     for i, j in itertools.combinations_with_replacement(range(len(zeta)), 2):
         curve = conic.tradeoff([zeta[i], zeta[j]], q="0.6")
-        heads[i, j] = heads[j, i] = curve.h_min
-        cost[i, j] = cost[j, i] = curve.budgets[max(curve.h_min - 1, 0)].excess_kl
+        heads[i, j] = heads[j, i] = curve.h_window
+        cost[i, j] = cost[j, i] = curve.budgets[max(curve.h_window - 1, 0)].excess_kl
 
     figure = Figure(figsize=(7.4, 6.2), layout="constrained")
     axes, grid = figure.add_subplot(), np.array(zeta, dtype=float)
@@ -26,7 +26,7 @@ def main() -> None:
         colour = "white" if cost[i, j] < 1e-4 else "black"
         axes.text(grid[j], grid[i], f"{count:.0f}", ha="center", va="center", fontsize=6, color=colour)
     axes.set(xlabel=r"$\zeta_1$", ylabel=r"$\zeta_2$", aspect="equal")
-    axes.set_title(r"The cost of one head fewer than $H_{\min}$ (the digit), for q = 0.6 on lags 1..8", fontsize=10)
+    axes.set_title("What the last head gains")
     figure.colorbar(mesh, label="excess KL (nats a token)", extend="both")
     figure.savefig(Path(__file__).with_suffix(".png"), dpi=130)
 
