@@ -21,20 +21,21 @@ from spectral._process.families import (
     coin,
     days_of_week,
     even_ones,
+    fanizza,
     leaky_rrxor,
     matching_parens,
     mess3,
     mr_name,
     no_consecutive_ones,
     noisy_cycle,
+    post_quantum,
     rrxor,
     sns,
+    tom_quantum,
     zero_one_random,
 )
-from spectral._process.fits import from_hmm
-from spectral._process.generalised_families import fanizza, post_quantum, tom_quantum
 from spectral._process.lag_curve import LagCurve
-from spectral._process.process import Process
+from spectral._process.process import Process, from_hmm
 from spectral._process.words import mixed_state_tree, myopic_entropy
 from spectral._support.errors import ImpossibleWordError, InputError
 from spectral._support.table import Table

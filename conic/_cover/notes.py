@@ -1,9 +1,6 @@
 """The notes on a count: what would change it, and what its proof lacks."""
 
-from collections.abc import Iterable
 from fractions import Fraction
-
-import sympy as sp
 
 from conic._certificate import Proof
 from conic._problem.heads import FLOAT_RESOLUTION
@@ -12,12 +9,10 @@ from conic._problem.spectrum import Eigenvalue, Spectrum, read_spectrum
 from conic._solver.choice import find_count
 from conic._solver.count import Count
 from conic._solver.real.count import RealCount
-from spectral import FactoredProcess, InputError, LagCurve, Process
-from spectral._shared import LAYOUT, Target, curve_of_recurrence, float_modes, other_layouts, why_inexact
+from spectral import FactoredProcess, InputError, Process
+from spectral._shared import LAYOUT, Target, lag_curves, other_layouts, why_inexact
 from spectral._support import Note, info, warning
 
-_ROUNDING = 3e-6  # What single precision leaves of a direction that is not there.
-_ZERO_TO_5_DIGITS = 5e-6
 _MAX_RECOUNTED_RANK = 32
 
 
@@ -67,37 +62,18 @@ def _layout_notes(count: Count) -> list[Note]:
 def _rounding_notes(count: Count) -> list[Note]:
     """Warn if rounded entries could have made some of the modes, and give the count without those."""
     spectrum, lags = count.spectrum, count.lags
-    if not spectrum.factors:
+    if not spectrum.factors or spectrum.merged:
         return []
-    factors = [factor.numeric() for factor in dict.fromkeys(spectrum.factors)]
-    modes = float_modes(factors, _ROUNDING, spectrum.target == "predictive")
-    mode_count = len(modes)
-    if lags.first == 1 and any(abs(modes) < _ZERO_TO_5_DIGITS):
-        mode_count -= 1  # A mode at 0 acts on lag 0 alone.
-    rank = len(lags.head(mode_count))
-    if rank >= count.rank:
+    parts, merged = lag_curves(spectrum.factors, spectrum.target, digits=6)
+    if merged is None or merged.values["modes"] > _MAX_RECOUNTED_RANK:
         return []
-
-    wording, other = "The decay patterns span {rank} dimensions, but only {rounded_rank} to about 5 digits.", None
-    if len(modes) <= _MAX_RECOUNTED_RANK:
-        other = find_count(Spectrum((_curve_with_modes(modes),)), lags).h_min
-        if other == count.h_min:
-            return []
-        wording += " H_min is {h_min} for the entries as read, and {other} in that space."
+    other = find_count(Spectrum(parts), lags).h_min
+    if other == count.h_min:
+        return []
+    wording = "H_min is {h_min} for the entries as read, and {other} if eigenvalues that agree to 5 digits are one."
     if not why_inexact(FactoredProcess(spectrum.factors)):  # If it is inexact, the answer says so already.
-        wording += " If the entries were rounded, the smaller space is likely what you meant; give exact ones."
-    return [warning("close_modes", wording, rank=count.rank, rounded_rank=rank, h_min=count.h_min, other=other)]
-
-
-def _curve_with_modes(modes: Iterable[complex]) -> LagCurve:
-    """Return a curve whose minimal polynomial has these roots, each rounded to 5 decimals."""
-    x = sp.Dummy()
-    polynomial = sp.Poly(1, x)
-    for mode in modes:
-        root = sp.Rational(f"{mode.real:.5f}") + sp.I * sp.Rational(f"{mode.imag:.5f}")
-        polynomial *= sp.Poly(x - root, x)
-    below_leading = polynomial.all_coeffs()[1:]
-    return curve_of_recurrence([-coefficient for coefficient in reversed(below_leading)])
+        wording += " If the entries were rounded, that is likely what you meant; give exact ones."
+    return [warning("close_modes", wording, h_min=count.h_min, other=other)]
 
 
 def _lag_notes(count: Count) -> list[Note]:

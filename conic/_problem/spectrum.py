@@ -15,6 +15,7 @@ from spectral._shared import (
     exact_rows,
     exact_text,
     is_rational,
+    lag_curves,
     long_run_count,
     mixture_note,
     read_complex,
@@ -68,6 +69,8 @@ class Spectrum:
     factors: tuple[Process, ...] = ()
     """The processes, if those were given."""
     target: Target = "belief"
+    merged: bool = False
+    """Whether eigenvalues that rounding cannot tell apart were made one. The curve is then not exactly the factors'."""
 
     @cached_property
     def curve(self) -> LagCurve:
@@ -91,7 +94,7 @@ class Spectrum:
         """Return the part of a certificate's claim that says what it is about."""
         if self.zeta is not None:
             return {"zeta": [[*map(exact_text, z)] if z.imaginary else exact_text(z.real) for z in self.zeta]}
-        if self.factors:
+        if self.factors and not self.merged:
             return {"processes": [*map(_stated, self.factors)], "target": self.target}
         return {"curve": {"start": [*map(exact_text, self.curve.start)], "step": exact_rows(self.curve.step)}}
 
@@ -163,14 +166,15 @@ def _of_processes(factors: tuple[Process, ...], target: Target, notes: list[Note
     modes = sum(factor.state_count - 1 for factor in set(factors))
     if modes > 2 * MAX_EIGENVALUES:
         raise InputError(f"the factors have {modes} eigenvalues besides 1, past the limit of {2 * MAX_EIGENVALUES}")
-    parts = tuple(factor.lag_curve(target) for factor in factors)
+    parts, merged = lag_curves(factors, target)
+    notes += [merged] if merged else []
     for n, (factor, part) in enumerate(zip(factors, parts, strict=True), start=1):
         notes += [note_about(factor.name, note) for note in factor.notes]
         if remark := mixture_note(factor):
             notes.append(note_about(factor.name, remark))
         if part.start.cols == 0:
             notes.append(_why_no_head(factor, n, target))
-    return Spectrum(parts, None, factors, target)
+    return Spectrum(parts, None, factors, target, merged is not None)
 
 
 def _why_no_head(factor: Process, number: int, target: Target) -> Note:

@@ -29,6 +29,7 @@ from conic._regions.signs.polynomials import (
 from conic._regions.symbols import Ratio, Symbols
 from conic._regions.writing import all_of
 from spectral import InputError, LagCurve, Process
+from spectral._shared import has_own_start
 
 MAX_COORDINATES = 6
 _INSTEAD = "conic.solve, or conic-hmin without --regions, counts the heads at any one value of the symbols"
@@ -89,7 +90,7 @@ class ProcessFactor:
         (self._normaliser,), self._normaliser_scale = read_matrices([process.normaliser], symbols)
         # An update has mass 0, so one eigenvalue 1 is never among its modes.
         self._polynomial, _ = divided_by_root(characteristic_polynomial(self._transition), self._scale)
-        self._has_start = process._start is not None
+        self._has_start = has_own_start(process)
         (self._start,), start_scale = read_matrices(
             [process.start if self._has_start else process.normaliser.T], symbols
         )

@@ -1,10 +1,11 @@
-"""Exact linear algebra over the field of a matrix's entries: rationals, algebraic numbers or rational functions."""
+"""Exact linear algebra over the field of a matrix's entries, and what a transition matrix does in the long run."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import sympy as sp
+from numpy.typing import NDArray
 from sympy.polys.fields import FracElement
 from sympy.polys.matrices import DomainMatrix
 
@@ -63,6 +64,12 @@ def _factored(fraction: FracElement) -> sp.Expr:
     return constant * product
 
 
+def of_fractions(entries: np.ndarray) -> DomainMatrix:
+    """Return a table of Python's fractions as a matrix over the rationals. This is the fast way into sympy."""
+    rationals = [sp.QQ(entry.numerator, entry.denominator) for entry in entries.flat]
+    return DomainMatrix.from_list_flat(rationals, entries.shape, sp.QQ).to_dense()
+
+
 def to_floats(matrix: DomainMatrix) -> Floats:
     """Return the nearest floats to a matrix of numbers."""
     if not matrix.domain.is_QQ:
@@ -116,3 +123,45 @@ def echelon(matrix: DomainMatrix) -> tuple[DomainMatrix, tuple[int, ...]]:
     """Return the reduced rows that are not 0, and their pivots. Over the rationals this method is python-flint's."""
     reduced, pivots = matrix.rref(method="GJ_dense" if matrix.domain.is_QQ or matrix.domain.is_FF else "auto")
     return reduced[: len(pivots), :].to_dense(), pivots
+
+
+def fixed_rows(transition: DomainMatrix) -> DomainMatrix:
+    """Return a basis of the rows v with v T = v. For the columns that T fixes, give its transpose."""
+    identity = DomainMatrix.eye(transition.shape[0], transition.domain).to_dense()
+    balance = (transition - identity).transpose()
+    if balance.is_zero_matrix:
+        return identity
+    reduced, pivots = echelon(balance)
+    return reduced.nullspace_from_rref(pivots).to_dense()
+
+
+def long_run_projector(transition: DomainMatrix) -> DomainMatrix | None:
+    """Return the projector onto the eigenvalue 1, or None if that is defective. It gives a start's Cesaro limit."""
+    left, right = fixed_rows(transition), fixed_rows(transition.transpose()).transpose()
+    overlap = left * right
+    return right * overlap.inv() * left if overlap.det() else None
+
+
+def possible_moves(matrices: Sequence[sp.ImmutableMatrix]) -> NDArray[np.bool_]:
+    """Return for each pair of states whether some token's matrix has an entry for it."""
+    moves = np.zeros(matrices[0].shape, dtype=bool)
+    for matrix in matrices:
+        for source, targets in matrix.to_DM().to_dod().items():
+            moves[source, list(targets)] = True
+    return moves
+
+
+def closed_classes(moves: NDArray[np.bool_]) -> list[list[int]]:
+    """Return the sets of states that reach each other and nothing else. `moves[i, j]` says that i can go to j.
+
+    >>> closed_classes(np.array([[1, 1, 1], [0, 1, 0], [0, 0, 1]], dtype=bool))
+    [[1], [2]]
+    """
+    if (moves | np.eye(len(moves), dtype=bool)).all():  # The usual case needs no graph, and scipy is slow to load.
+        return [list(range(len(moves)))]
+    from scipy.sparse.csgraph import connected_components
+
+    count, component = connected_components(moves, connection="strong")
+    sources, targets = np.nonzero(moves)
+    leaking = component[sources[component[sources] != component[targets]]]
+    return sorted(np.flatnonzero(component == label).tolist() for label in range(count) if label not in leaking)

@@ -1,15 +1,17 @@
 """The `spectral-derive` command."""
 
 import argparse
+import json
 import sys
 from collections.abc import Sequence
 
 import sympy as sp
 
-from spectral._derive.formats import FORMATS
+from spectral._derive.output import document, to_json
 from spectral._derive.steps import derive
-from spectral._input.arguments import add_counts_argument, read_processes
+from spectral._figures.beliefs import belief_figure
 from spectral._input.process_names import read_process
+from spectral._input.spectrum import add_counts_argument, read_processes
 from spectral._numbers.reading import read_integer, split_integers
 from spectral._process.factored import FactoredProcess
 from spectral._process.process import Process, with_values
@@ -17,11 +19,13 @@ from spectral._support.command import Parser, run
 from spectral._support.errors import InputError
 from spectral._support.files import figure_path, save_figure
 from spectral._support.waiting import progress
+from spectral._support.writers import blocks_latex, blocks_text
 
 _DEFAULT_PLOT = "mess3(zeta=0.7, q=0.6)"
 _MAX_WORD = 12
 _EXAMPLES = """\
   spectral-derive
+  spectral-derive --explain
   spectral-derive --format latex > mess3.tex
   spectral-derive --process tom_quantum "mixture([coin(p), coin(q)], [w, 1-w])"
   spectral-derive --process "mess3(p=0.1, q=0.6)" "mess3(zeta=-0.5)" --plot beliefs.png"""
@@ -38,8 +42,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         help='independent factors such as "rrxor(p1=a, p2=0.5)", or files (default: Mess3 in p and q)',
     )
     add_counts_argument(parser)
-    parser.add_argument("--format", choices=FORMATS, default="text", help="default: text")
-    parser.add_argument("--word", nargs="+", metavar="X", help="the tokens whose beliefs are shown")
+    parser.add_argument(
+        "--format", choices=("text", "latex", "json"), default="text", help="latex and json hold every step"
+    )
+    parser.add_explain()
+    parser.add_argument("--word", nargs="+", metavar="X", help="up to 12 (joint) tokens, whose beliefs are shown")
     parser.add_argument(
         "--normalise",
         choices=("bayes", "rows"),
@@ -58,10 +65,14 @@ def _derive(args: argparse.Namespace) -> int:
     process = FactoredProcess(map(_with_real_symbols, typed))
     word = None if args.word is None else _read_word(args.word, process.token_count)
     with progress("Deriving"):
-        output = FORMATS[args.format](derive(process, word, args.normalise))
+        derivation = derive(process, word, args.normalise)
+        if args.format == "json":
+            output = json.dumps(to_json(derivation), indent=1)
+        elif args.format == "latex":
+            output = blocks_latex(document(derivation, explain=True).blocks())
+        else:
+            output = blocks_text(document(derivation, args.explain).blocks())
     if plot:
-        from spectral._figures.beliefs import belief_figure
-
         factors = process.factors if args.process else [read_process(_DEFAULT_PLOT)]
         save_figure(belief_figure([(f.name, f.numeric(normalise=args.normalise)) for f in factors]), plot)
         print(f"Drew {', '.join(factor.name for factor in factors)} in {plot}", file=sys.stderr)

@@ -8,19 +8,22 @@ from typing import TypeVar
 import sympy as sp
 
 from spectral._algebra.eigenspaces import MAX_STATES
-from spectral._derive.answer import answer, caveats, reasons, token_letter
 from spectral._input.process_names import LAG
-from spectral._prediction.losses import PredictorLosses, predictor_losses
+from spectral._prediction.losses import PredictorLosses, loss_warnings, predictor_losses
+from spectral._process.doubts import mixture_note
 from spectral._process.exact import Normalisation
 from spectral._process.factored import FactoredProcess
-from spectral._process.long_runs import mixture_note
-from spectral._process.process import Process
+from spectral._process.lag_curve import LagCurve
+from spectral._process.process import Process, lag_curves
 from spectral._process.words import mixed_state_tree, myopic_entropy
 from spectral._support.errors import ImpossibleWordError, InputError
-from spectral._support.notes import Note
+from spectral._support.notes import Note, info
 from spectral._support.table import Table
 
 Result = TypeVar("Result")
+
+_TELLING_NOTES = ("mixture_seen", "mixture_unseen", "by_columns", "table_found", "startprob_unused")
+"""The notes that are no warnings, but say what the answer is about."""
 
 
 @dataclass(frozen=True)
@@ -55,49 +58,56 @@ class FactorDerivation:
     name: str
     word: list[int]
     steps: list[Step]
-    notes: list[str]
+    curve: LagCurve
+    notes: list[Note]
     """How the input was read, and which steps are left out because they are past a limit."""
-    answer: str
-    caveats: list[Note]
+    doubts: list[Note]
+    """What a reader must know before relying on the answer."""
 
 
 @dataclass(frozen=True)
 class Derivation:
+    process: FactoredProcess
     factors: list[FactorDerivation]
     lag_curve: list[Step]
+    notes: list[Note]
     normalise: Normalisation
-    reasons: list[str]
+    has_own_word: bool
 
 
 def derive(process: FactoredProcess, word: Sequence[int] | None, normalise: Normalisation) -> Derivation:
     """Return every step for every factor. `word` is in joint tokens; None picks a possible word of two."""
-    factors = []
-    for n, factor in enumerate(process.factors):
+    for factor in process.factors:
         if factor.state_count > MAX_STATES:
             raise InputError(
                 f"{factor.name} has {factor.state_count} states, past the limit of {MAX_STATES} for a derivation; "
                 "conic-hmin takes it"
             )
+    curves, merged = lag_curves(process.factors, "belief")
+    factors = []
+    for n, (factor, curve) in enumerate(zip(process.factors, curves, strict=True)):
         subword = _example_word(factor) if word is None else [process.subtokens(x)[n] for x in word]
-        notes: list[str] = list(factor.notes)
-        if remark := mixture_note(factor):
-            notes.append(remark)
-        steps = _definition(factor) + (_within_limits(_spectrum, factor, notes) or [])
-        steps += _updates(factor, subword, normalise)
-        steps += _within_limits(_tree, factor, notes) or []
-        losses = None if factor.free_symbols else _within_limits(predictor_losses, factor, notes)
-        if losses is not None:
-            steps += _within_limits(partial(_losses, losses), factor, notes) or []
-        opening = answer(factor, token_letter(process))
-        factors.append(FactorDerivation(factor.name, subword, steps, notes, opening, caveats(factor, losses)))
-    return Derivation(factors, _lag_curve(process), normalise, reasons(process))
+        factors.append(_derive_factor(factor, curve, subword, normalise))
+    steps = _lag_curve(LagCurve.direct_sum(curves))
+    return Derivation(process, factors, steps, [merged] if merged else [], normalise, word is not None)
 
 
-def _within_limits(compute: Callable[[Process], Result], process: Process, notes: list[str]) -> Result | None:
+def _derive_factor(factor: Process, curve: LagCurve, word: list[int], normalise: Normalisation) -> FactorDerivation:
+    notes = [*factor.notes, *filter(None, [mixture_note(factor)])]
+    doubts = [note for note in notes if note.severity == "warning" or note.kind in _TELLING_NOTES]
+    steps = _definition(factor) + (_within_limits(_spectrum, factor, notes) or []) + _updates(factor, word, normalise)
+    steps += _within_limits(_tree, factor, notes) or []
+    if not factor.free_symbols and (losses := _within_limits(predictor_losses, factor, notes)):
+        steps += _within_limits(partial(_losses, losses), factor, notes) or []
+        doubts = loss_warnings(losses) + doubts
+    return FactorDerivation(factor.name, word, steps, curve, notes, doubts)
+
+
+def _within_limits(compute: Callable[[Process], Result], process: Process, notes: list[Note]) -> Result | None:
     try:
         return compute(process)
     except InputError as error:
-        notes.append(f"Left out: {error}.")
+        notes.append(info("left_out", "Left out: {cause}.", cause=str(error)))
         return None
 
 
@@ -113,19 +123,12 @@ def _definition(process: Process) -> list[Step]:
     matrices = [Line(f"T^({z})", f"T^{{({z})}}", matrix) for z, matrix in enumerate(process.matrices)]
     start = Step("start", "Distribution before the first token", Line("eta_0", r"\eta_0", process.start))
     normaliser = Step("normaliser", "Normaliser, the column with T tau = tau", Line("tau", r"\tau", process.normaliser))
+    stationary = Line("pi", r"\pi", process.stationary)
     return [
-        Step(
-            "matrices",
-            "The matrix of each token, from state (row) to state (column); for Mess3, Eqs. 34 to 36",
-            matrices,
-        ),
+        Step("matrices", "Each token's matrix, from state (row) to state (column); for Mess3, Eqs. 34 to 36", matrices),
         Step("transition", "Transition matrix, their sum (Eq. 37)", Line("T", "T", process.transition)),
         *([normaliser] if process.generalised else []),
-        Step(
-            "stationary",
-            "Stationary distribution: where the state is in the long run",
-            Line("pi", r"\pi", process.stationary),
-        ),
+        Step("stationary", "Stationary distribution: where the state is in the long run", stationary),
         *([] if process.starts_stationary else [start]),
     ]
 
@@ -142,19 +145,12 @@ def _spectrum(process: Process) -> list[Step]:
         if nilpotents:
             part = nilpotents.get(value, 0 * projectors[value])
             defects.append(Line(f"N_lambda_{i}", rf"N_{{\lambda_{{{i}}}}}", part, names))
+    power = Line("T^k", "T^k", process.transition_power(LAG), names)
     return [
         Step("eigenvalues", "Eigenvalues of T: what each step multiplies news of the state by", values),
-        Step(
-            "projectors",
-            "Spectral projectors: the part of a belief that goes with each eigenvalue (Appendix I.1)",
-            parts,
-        ),
+        Step("projectors", "Spectral projectors: each eigenvalue's part of a belief (Appendix I.1)", parts),
         Step("nilpotents", "Nilpotent parts: what is left of T, since it cannot be diagonalised", defects),
-        Step(
-            "transition_power",
-            "Powers of T, from the projectors",
-            Line("T^k", "T^k", process.transition_power(LAG), names),
-        ),
+        Step("transition_power", "Powers of T, from the projectors", power),
     ]
 
 
@@ -196,31 +192,17 @@ def _losses(losses: PredictorLosses, process: Process) -> list[Step]:
     steps = [Step("predictors", "How well a sum predicts the next token, after 0 to 9 tokens", lines, losses.table())]
     if losses.enumerated:
         entropy = sp.ImmutableMatrix([[sp.Float(h, 6) for h in myopic_entropy(process, 10)]])
-        steps.append(
-            Step(
-                "myopic_entropy",
-                "Entropy of the next token after 0 to 9 tokens (myopic entropy), in nats",
-                Line("h", "h", entropy),
-            )
-        )
+        title = "Entropy of the next token after 0 to 9 tokens (myopic entropy), in nats"
+        steps.append(Step("myopic_entropy", title, Line("h", "h", entropy)))
     return steps
 
 
-def _lag_curve(process: FactoredProcess) -> list[Step]:
-    curve = process.lag_curve()
+def _lag_curve(curve: LagCurve) -> list[Step]:
     if curve.eigenvalues is not None:
-        return [
-            Step(
-                "lag_curve",
-                "Lag curve: the weight of a token k steps back (Eq. 43)",
-                Line("p_k", r"\mathbf{p}_k", curve.point(LAG)),
-            )
-        ]
+        point = Line("p_k", r"\mathbf{p}_k", curve.point(LAG))
+        return [Step("lag_curve", "Lag curve: the weight of a token k steps back (Eq. 43)", point)]
+    start = Line("p_0", r"\mathbf{p}_0", curve.start)
     return [
-        Step(
-            "lag_curve_start",
-            "Lag curve at lag 0, in the basis of the updates of the first lags",
-            Line("p_0", r"\mathbf{p}_0", curve.start),
-        ),
+        Step("lag_curve_start", "Lag curve at lag 0, in the basis of the updates of the first lags", start),
         Step("lag_curve_step", "Its step from one lag to the next", Line("C", "C", curve.step)),
     ]

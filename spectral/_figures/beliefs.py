@@ -1,4 +1,4 @@
-"""The Bayes and the constrained belief geometry, side by side."""
+"""Figures of beliefs and of lag curves. matplotlib loads only when one is drawn."""
 
 from __future__ import annotations
 
@@ -6,12 +6,11 @@ import itertools
 import math
 import textwrap
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from spectral._figures.planes import Plane, colours_of, plane_of
 from spectral._numeric.arrays import NumericProcess
 from spectral._support.axes import given_or_new_axes
 from spectral._support.errors import InputError
@@ -25,6 +24,8 @@ _LENGTH = 12
 _MAX_WORDS = 7000
 _MAX_FACTORS = 12
 _MAX_CORNERS = 12
+_MAX_LABELS = 10
+_ROUNDING = 1e-5
 
 
 def belief_figure(factors: Sequence[tuple[str, NumericProcess]]) -> Figure:
@@ -35,18 +36,17 @@ def belief_figure(factors: Sequence[tuple[str, NumericProcess]]) -> Figure:
     figure = Figure(figsize=(10, 0.6 + 5 * len(factors)), layout="constrained")
     rows = figure.subplots(len(factors), 2, sharex="row", sharey="row", squeeze=False)
     for (name, process), (left, right) in zip(factors, rows, strict=True):
-        bayes, constrained, length = _both_beliefs(process)
-        outside = ", partly outside the simplex" if not process.generalised and constrained.min() < -1e-9 else ""
-        _draw(left, bayes, bayes, _bayes_title(name, length))
-        _draw(right, constrained, bayes, f"Constrained belief (Eq. 3){outside}")
+        bayes, constrained = _both_beliefs(process)
+        _draw(left, bayes, bayes, _bayes_title(name))
+        _draw(right, constrained, bayes, "Constrained belief")
     return figure
 
 
 def draw_bayes_beliefs(axes: Axes | None, name: str, process: NumericProcess) -> Axes:
     """Draw the left panel of `belief_figure` alone, into the axes or a new pyplot figure."""
     axes = given_or_new_axes(axes)
-    bayes, _, length = _both_beliefs(process)
-    _draw(axes, bayes, bayes, _bayes_title(name, length))
+    bayes, _ = _both_beliefs(process)
+    _draw(axes, bayes, bayes, _bayes_title(name))
     return axes
 
 
@@ -62,12 +62,12 @@ def draw_factor_beliefs(axes: Axes | None, factors: Sequence[tuple[str, NumericP
     for index, (name, process) in enumerate(factors):
         row, column = divmod(index, columns)
         panel = axes.inset_axes(((column + 0.12) / columns, 1 - (row + 0.88) / rows, 0.8 / columns, 0.65 / rows))
-        bayes, _, _ = _both_beliefs(process)
+        bayes, _ = _both_beliefs(process)
         _draw(panel, bayes, bayes, textwrap.fill(name, 72 // columns, max_lines=2, placeholder=" ..."))
         panel.title.set_fontsize("small")
         for axis in (panel.xaxis, panel.yaxis):  # A share of the variance would not fit.
             axis.set_label_text(axis.get_label_text().partition(" (")[0], fontsize="x-small")
-    axes.set_title("Each factor's Bayes beliefs (Eq. 2)")
+    axes.set_title("Bayes beliefs")
     return axes
 
 
@@ -76,18 +76,17 @@ def _check_count(factors: int) -> None:
         raise InputError(f"{factors} factors is past the limit of {_MAX_FACTORS} in one plot")
 
 
-def _bayes_title(name: str, length: int) -> str:
-    wrapped = textwrap.fill(name, 52, max_lines=3, placeholder=" ...")
-    return f"{wrapped}\nBayes belief (Eq. 2), words of up to {length} tokens"
+def _bayes_title(name: str) -> str:
+    return f"{textwrap.fill(name, 52, max_lines=2, placeholder=' ...')}\nBayes belief"
 
 
-def _both_beliefs(process: NumericProcess) -> tuple[Floats, Floats, int]:
-    """Return the distinct pairs of a Bayes and a constrained belief after short words, and the longest length."""
+def _both_beliefs(process: NumericProcess) -> tuple[Floats, Floats]:
+    """Return the distinct pairs of a Bayes and a constrained belief after short words."""
     words, states = _possible_words(process), len(process.stationary)
     bayes = process.beliefs(words).reshape(-1, states)
     constrained = process.constrained_beliefs(words).reshape(-1, states)
     _, distinct = np.unique(np.hstack([bayes, constrained]).round(9), axis=0, return_index=True)
-    return bayes[distinct], constrained[distinct], words.shape[1]
+    return bayes[distinct], constrained[distinct]
 
 
 def _possible_words(process: NumericProcess) -> NDArray[np.int64]:
@@ -102,13 +101,13 @@ def _possible_words(process: NumericProcess) -> NDArray[np.int64]:
 
 def draw_beliefs(axes: Axes, points: Floats, truth: Floats) -> Plane:
     """Draw beliefs in the plane and the colours of the true ones, inside the outline of the simplex if there is one."""
-    plane = plane_of(truth)
+    plane = _plane_of(truth)
     if plane.in_simplex:
         for edge in itertools.combinations(plane.axes, 2) if len(plane.axes) <= _MAX_CORNERS else ():
             axes.plot(*np.transpose(edge), color="0.8" if plane.labels else "0.4", linewidth=0.8, zorder=0)
     x, y = (points @ plane.axes).T
     size = np.clip(5000 / len(np.unique(points.round(6), axis=0)), 1.5, 40)
-    axes.scatter(x, y, c=colours_of(truth, plane), s=size, linewidths=0, rasterized=True)
+    axes.scatter(x, y, c=_colours_of(truth, plane), s=size, linewidths=0, rasterized=True)
     centre, reach = (truth @ plane.axes).mean(axis=0), np.ptp(truth @ plane.axes, axis=0).max() / 4 or 0.5
     axes.update_datalim([centre - reach, centre + reach])  # Beliefs on a line must not flatten the panel.
     axes.set_aspect("equal")
@@ -132,3 +131,63 @@ def _draw(axes: Axes, points: Floats, truth: Floats, title: str) -> None:
         axes.margins(0.12)
         axes.set(xlabel=plane.labels[0], ylabel=plane.labels[1])
     axes.set_title(title, pad=14, parse_math=False)
+
+
+class Plane(NamedTuple):
+    """A linear map from beliefs to the page."""
+
+    axes: Floats
+    """Of shape (states, 2). Where beliefs are distributions, row i is the place of certainty in state i."""
+    in_simplex: bool
+    """Whether the beliefs are distributions over the states."""
+    labels: tuple[str, str] | None
+    """What the two directions are, unless the plane is the simplex's own."""
+
+
+def _plane_of(beliefs: Floats) -> Plane:
+    """Return the simplex for up to three states, else the two coordinates that vary, else the principal components."""
+    states = beliefs.shape[1]
+    in_simplex = bool(beliefs.min() > -_ROUNDING and np.allclose(beliefs.sum(axis=1), 1, atol=_ROUNDING))
+    if in_simplex and states <= 3:
+        angles = 2 * np.pi * (np.arange(states) - 0.5) / states - np.pi / 2
+        return Plane(np.column_stack([np.cos(angles), np.sin(angles)]), True, None)
+    varying = np.flatnonzero(np.ptp(beliefs, axis=0) > _ROUNDING * np.abs(beliefs).max())
+    if len(varying) == 2 and not in_simplex:
+        return Plane(np.eye(states)[:, varying], False, (f"coordinate {varying[0]}", f"coordinate {varying[1]}"))
+    directions, shares = _principal_components(beliefs)
+    first, second = (f"principal component {n + 1} ({shares[n]:.0%} of the variance)" for n in (0, 1))
+    return Plane(directions[:, :2], in_simplex, (first, second))
+
+
+def _colours_of(beliefs: Floats, plane: Plane) -> Floats:
+    """Return RGB values: a mix of the states' hues, or outside a simplex, a hue for the direction from the centre."""
+    from matplotlib.colors import hsv_to_rgb
+
+    if plane.in_simplex:
+        states = beliefs.shape[1]
+        return np.asarray(beliefs @ hsv_to_rgb([(state / states, 1, 1) for state in range(states)])).clip(0, 1)
+    x, y = ((beliefs - beliefs.mean(axis=0)) @ plane.axes).T
+    distance = np.hypot(x, y) / (np.hypot(x, y).max() or 1)
+    return hsv_to_rgb(np.column_stack([np.arctan2(y, x) / (2 * np.pi) % 1, distance, 0.5 + 0.4 * distance]))
+
+
+def _principal_components(beliefs: Floats) -> tuple[Floats, Floats]:
+    """Return two or more directions as columns, each with its largest entry positive, and their shares of variance."""
+    centred = beliefs - beliefs.mean(axis=0)
+    variances, directions = np.linalg.eigh(centred.T @ centred)
+    directions = directions * np.sign(directions[np.abs(directions).argmax(axis=0), range(len(directions))])
+    shares = variances.clip(0) / (variances.clip(0).sum() or 1)
+    return np.pad(directions[:, ::-1], ((0, 0), (0, 1))), np.pad(shares[::-1], (0, 1))
+
+
+def draw_lag_curve(axes: Axes | None, points: Floats, labels: Sequence[str]) -> Axes:
+    """Draw a line for each column of `points`, whose rows are the lags from 0."""
+    axes = given_or_new_axes(axes)
+    axes.axhline(0, color="0.8", linewidth=0.8)
+    for weights, label in zip(points.T, labels, strict=True):
+        axes.plot(weights, marker="o", markersize=4, label=label)
+    axes.locator_params(axis="x", integer=True)
+    axes.set(xlabel="lag $k$", ylabel="weight", title="Lag curve")
+    if 0 < len(labels) <= _MAX_LABELS:
+        axes.legend()
+    return axes

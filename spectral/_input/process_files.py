@@ -1,10 +1,12 @@
-"""Processes in files: `.json` and `.npz` with named arrays, `.npy` with one, and `.csv` with a Markov chain."""
+"""Processes in files: named arrays in `.json`, `.npz` and `.mat`, one array in `.npy`, and a table in text."""
 
+import math
 import os
 import re
 import zipfile
 import zlib
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -12,34 +14,49 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from spectral._input.file_symbols import read_symbols, with_formulas_read
+from spectral._algebra.exact import symbols_in
 from spectral._input.spreadsheets import read_transition_table
 from spectral._matrices.generalised import read_array
-from spectral._matrices.reading import Reading, read_hmm
-from spectral._matrices.shapes import MAX_ENTRIES
-from spectral._numbers.formulas import STORED, TYPED
-from spectral._process.process import Process
+from spectral._matrices.reading import STARTPROB_UNUSED, Reading, emits_one_token, estimate_reason, read_hmm
+from spectral._matrices.shapes import MAX_ENTRIES, MAX_SYMBOLS
+from spectral._numbers.formulas import STORED, TYPED, Limits, is_name, parse_formula, symbol_name
+from spectral._numbers.reading import is_formula, read_integer
+from spectral._numbers.sizes import MAX_ROOT_DEGREE, root_degree
+from spectral._process.process import Process, process_of
 from spectral._support.about import stamp
-from spectral._support.errors import InputError, quoted
+from spectral._support.errors import InputError, described, quoted
 from spectral._support.files import read_json, user_path
-from spectral._support.notes import InexactNote, Note
+from spectral._support.notes import Note, info, warning
 
-_MATRICES_KEYS = ("matrices", "transition_matrices")
-_START_KEYS = ("start", "initial_state", "initial")
-_GENERALISED_KEYS = ("generalised", "generalized")
-_NORMALISER_KEYS = ("normaliser", "normalizer", "normalizing_eigenvector")
-_ARRAY_KEYS = (*_MATRICES_KEYS, "transition", "emission", *_START_KEYS, *_NORMALISER_KEYS)
+_SPELLINGS = {
+    "matrices": ("transition_matrices",),
+    "transition": ("transition_matrix", "transmat", "trans", "esttr"),
+    "emission": ("emission_matrix", "emissionprob", "emis", "estemit"),
+    "start": ("initial_state", "initial"),
+    "normaliser": ("normalizer", "normalizing_eigenvector"),
+    "generalised": ("generalized",),
+    "symbols": (),
+    "startprob": (),
+    "n_trials": (),
+}
+"""Each key with its names in simplexity, hmmlearn and MATLAB. Capitals and an underscore at the end do not matter."""
+_KEYS = {spelling: key for key, others in _SPELLINGS.items() for spelling in (key, *others)}
+_ARRAY_KEYS = ("matrices", "transition", "emission", "start", "normaliser")
 _NOT_NUMPY = (ValueError, EOFError, SyntaxError, zipfile.BadZipFile, zlib.error)
 _MAX_ARCHIVED_BYTES = 2**26
+_MAX_FORMULAS = 1000
+_MAX_NAMES = 100
+_EXAMPLE = 'as in "symbols": ["a", "b"]'
 _LONG_FRACTION = re.compile(r"-?[0-9]{1,4000}/[1-9][0-9]{0,3999}")
 
 
 def load_process(path: str | os.PathLike[str], *, counts: bool = False, generalised: bool = False) -> Process:
     """Return the process in a file.
 
-    A `.json` or `.npz` file has the key `matrices`, [token][from][to], or else `transition`, [from][to], and perhaps
-    `emission`, [state][token]. It may have a `start`, and beside `matrices` the keys `generalised` and `normaliser`.
-    A `.npy` file is the matrices alone, and a `.csv` file is the transition matrix of a Markov chain.
+    A `.json`, `.npz` or `.mat` file has the key `matrices`, [token][from][to], or else `transition`, [from][to], and
+    perhaps `emission`, [state][token]. hmmlearn's and MATLAB's names for those will do too. It may have a `start`, and
+    beside `matrices` the keys `generalised` and `normaliser`. A file of one array, such as `.npy`, is the matrices, or
+    if it is square, the transition matrix of a Markov chain. So is a table in `.csv`, `.tsv`, `.txt` or `.dat`.
     Entries are numbers, or text such as "1/3" or "sqrt(2)/2". They may use the names that the key `symbols` lists,
     as in "q*(1 - a)". Each becomes a plain `sympy.Symbol`, and text is never evaluated.
 
@@ -50,109 +67,108 @@ def load_process(path: str | os.PathLike[str], *, counts: bool = False, generali
 
     Returns:
         The process, named after the file. Its `notes` say how floats were read, and which keys were not used.
-
-    Raises:
-        InputError: If the file cannot be read, or holds no valid process.
-
-    Example:
-        >>> import pathlib, tempfile
-        >>> with tempfile.TemporaryDirectory() as folder:
-        ...     file = pathlib.Path(folder, "weather.json")
-        ...     _ = file.write_text('{"transition": [[0.9, 0.1], [0.5, 0.5]]}')
-        ...     load_process(file).stationary
-        Matrix([[5/6, 1/6]])
     """
-    file, notes = user_path(path), list[str]()
+    file, notes = user_path(path), list[Note]()
     try:
         if file.suffix.lower() not in _READERS:
             raise InputError(f"the name must end in one of {', '.join(SUFFIXES)}")
-        contents = _READERS[file.suffix.lower()](file, notes)
-        return Process(_from_keys(contents, counts, generalised, notes), name=file.name, notes=notes)
+        reading = _from_keys(_READERS[file.suffix.lower()](file, notes), counts, generalised, notes)
     except OSError as error:
         raise InputError(f"cannot read {str(path)!r}: {error.strerror}") from None
     except InputError as error:
         raise InputError(f"cannot read {str(path)!r}: {error}") from None
+    is_numbers = not symbols_in(*reading.matrices)
+    return process_of(replace(reading, notes=[*notes, *reading.notes], from_file=is_numbers), file.name)
 
 
-def _from_keys(contents: Mapping[str, Any], counts: bool, generalised: bool, notes: list[str]) -> Reading:
+def _key(name: str) -> str | None:
+    """Return the key that a name in a file stands for."""
+    return _KEYS.get(name.lower().removesuffix("_"))
+
+
+def _from_keys(named: Mapping[str, Any], counts: bool, generalised: bool, notes: list[Note]) -> Reading:
     """Return the model that a file's keys describe, and note those that were not used."""
-    contents = with_formulas_read(contents, _ARRAY_KEYS, read_symbols(contents.get("symbols")), TYPED)
-    start = _one_of(contents, _START_KEYS)
-    has_matrices = any(key in contents for key in _MATRICES_KEYS)
-    if has_matrices:
-        used = [*_MATRICES_KEYS, *_GENERALISED_KEYS, *_NORMALISER_KEYS]
-        matrices, declared = _one_of(contents, _MATRICES_KEYS), _one_of(contents, _GENERALISED_KEYS)
-        if declared is not None:
-            generalised = declared.tolist() if isinstance(declared, np.ndarray) else declared
-        normaliser, rounded = _one_of(contents, _NORMALISER_KEYS), any(isinstance(n, InexactNote) for n in notes)
-        reading = read_array(matrices, start, generalised, normaliser, counts, rounded)
+    if len(named) == 1 and not _key(*named) and isinstance(only := next(iter(named.values())), list | np.ndarray):
+        named = {"matrices": only}
+    names: dict[str, str] = {}
+    for name, value in named.items():
+        if (key := _key(name)) and value is not None and names.setdefault(key, name) != name:
+            raise InputError(f"it has both {names[key]} and {name}; keep one")
+    contents = {key: named[name] for key, name in names.items()}
+    contents = _with_formulas_read(contents, _read_symbols(contents.pop("symbols", None)), TYPED)
+    if not emits_one_token(contents.pop("n_trials", None)):
+        raise InputError("its n_trials is not 1, so it does not emit one token a step")
+    start = contents.pop("start", None)
+    if contents.pop("startprob", None) is not None and start is None:
+        notes.append(STARTPROB_UNUSED)
+
+    if "matrices" in contents:
+        declared = contents.pop("generalised", generalised)
+        if isinstance(declared, np.ndarray) and declared.size == 1 and declared.item() in (0, 1):
+            declared = bool(declared.item())
+        is_chain, rounded = False, estimate_reason(notes) is not None
+        reading = read_array(
+            contents.pop("matrices"), start, declared, contents.pop("normaliser", None), counts, rounded
+        )
     elif "transition" in contents:
-        used = ["transition", "emission"]
-        reading = read_hmm(contents["transition"], contents.get("emission"), start, counts)
+        is_chain = "emission" not in contents
+        reading = read_hmm(contents.pop("transition"), contents.pop("emission", None), start, counts)
     else:
-        found = f", only {_listed(list(contents))}" if contents else ""
+        found = f", only {_listed(list(named))}" if named else ""
         raise InputError(f'it has no key "matrices"{found}; give "matrices", or "transition" and "emission"')
 
-    if unused := [key for key in contents if key not in (*used, *_START_KEYS, "symbols")]:
-        subject = f"The keys {_listed(unused)} were" if unused[1:] else f"The key {_listed(unused)} was"
+    if unused := [name for name in named if _key(name) in (None, *contents)]:
+        wording = "The keys {keys} were not used." if unused[1:] else "The key {keys} was not used."
         # A misspelt key for the emissions would turn the model into its hidden chain.
-        is_chain = not has_matrices and contents.get("emission") is None
-        effect = ' Without "emission", the tokens are the states.' if is_chain else ""
-        notes.append(Note(f"{subject} not used.{effect}", "warning" if is_chain else "info"))
+        wording += ' Without "emission", the tokens are the states.' * is_chain
+        notes.append((warning if is_chain else info)("unused_keys", wording, keys=_listed(unused)))
     return reading
-
-
-def _one_of(contents: Mapping[str, Any], spellings: tuple[str, ...]) -> Any:
-    """Return the value of a key that has several spellings, or None if the file lacks it."""
-    keys = [key for key in spellings if contents.get(key) is not None]
-    if len(keys) > 1:
-        raise InputError(f"it has both {keys[0]} and {keys[1]}; keep one")
-    return contents[keys[0]] if keys else None
 
 
 def _listed(keys: list[str]) -> str:
     return ", ".join(map(quoted, keys[:10])) + (f" and {len(keys) - 10} more" if keys[10:] else "")
 
 
-def _json(file: Path, notes: list[str]) -> Mapping[str, Any]:
+def _json(file: Path, notes: list[Note]) -> Mapping[str, Any]:
     document = read_json(file, Decimal)
     if not isinstance(document, dict):
         return {"matrices": document}
     return _without_our_keys(document, notes) if document.get("format") == stamp("process")["format"] else document
 
 
-def _without_our_keys(document: dict[str, Any], notes: list[str]) -> Mapping[str, Any]:
+def _without_our_keys(document: dict[str, Any], notes: list[Note]) -> Mapping[str, Any]:
     """Return the ordinary keys of a file from `Process.to_json`, whose fractions may be longer than typed ones."""
     if document.get("format_version") != stamp("process")["format_version"]:
         raise InputError("it has a format version that this release does not know; upgrade conic-heads")
     if reason := document.get("inexact"):
-        notes.append(InexactNote(f"The numbers are estimates: {reason}.", reason=str(reason)))
+        notes.append(warning("estimates", "The numbers are estimates: {reason}.", reason=str(reason)))
+    if digits := document.get("rounded_to"):
+        digits = read_integer(digits, "rounded_to", 2, 16)
+        notes.append(info("stored_digits", "The numbers came from floats of {rounded_to} digits.", rounded_to=digits))
 
     def exact(value: Any, depth: int = 0) -> Any:
         if isinstance(value, list) and depth < 3:
             return [exact(item, depth + 1) for item in value]
         return sp.Rational(value) if isinstance(value, str) and _LONG_FRACTION.fullmatch(value) else value
 
-    ours = ("format", "format_version", "name", "notes", "inexact", "assumptions")
+    ours = ("format", "format_version", "name", "notes", "inexact", "rounded_to", "assumptions")
     contents = {key: exact(value) for key, value in document.items() if key not in ours}
-    symbols = read_symbols(document.get("symbols"), document.get("assumptions"))
-    return with_formulas_read(contents, _ARRAY_KEYS, symbols, STORED)
+    symbols = _read_symbols(document.get("symbols"), document.get("assumptions"))
+    return _with_formulas_read(contents, symbols, STORED)
 
 
-def _npy(file: Path, notes: list[str]) -> Mapping[str, Any]:
+def _npy(file: Path, notes: list[Note]) -> Mapping[str, Any]:
     try:
         return {"matrices": np.lib.format.open_memmap(file, "r")}  # So a huge array is refused without being read.
     except _NOT_NUMPY:
         raise InputError("it is cut short, or is not a numpy array of numbers; write it with numpy.save") from None
 
 
-def _npz(file: Path, notes: list[str]) -> Mapping[str, Any]:
+def _npz(file: Path, notes: list[Note]) -> Mapping[str, Any]:
     try:
         with file.open("rb") as stream, np.lib.npyio.NpzFile(stream) as archive:
-            if archive.files == ["arr_0"]:  # This is numpy's name for an array that was given none.
-                return {"matrices": _archived(archive, "arr_0")}
-            wanted = (*_ARRAY_KEYS, *_GENERALISED_KEYS, "symbols")
-            return {key: _archived(archive, key) if key in wanted else None for key in archive.files}
+            wanted = [name for name in archive.files if _key(name) or len(archive.files) == 1]
+            return dict.fromkeys(archive.files) | {name: _archived(archive, name) for name in wanted}
     except InputError:
         raise
     except _NOT_NUMPY:
@@ -163,18 +179,90 @@ def _archived(archive: np.lib.npyio.NpzFile, key: str) -> np.ndarray:
     members = archive.zip.infolist() if archive.zip else []
     sizes = {member.filename.removesuffix(".npy"): member.file_size for member in members}
     if sizes[key] > _MAX_ARCHIVED_BYTES:
-        raise InputError(f"its {key} is past the limit of {MAX_ENTRIES:,} entries; use fewer states or tokens")
+        raise _too_large(key)
     return np.asarray(archive[key])
 
 
-def _csv(file: Path, notes: list[str]) -> Mapping[str, Any]:
+def _too_large(name: str) -> InputError:
+    return InputError(f"its {name} is past the limit of {MAX_ENTRIES:,} entries; use fewer states or tokens")
+
+
+def _mat(file: Path, notes: list[Note]) -> Mapping[str, Any]:
+    from scipy import io, sparse
+
+    with file.open("rb") as stream:
+        try:
+            sizes = {name: math.prod(shape) for name, shape, _ in io.whosmat(stream)}
+            wanted = [name for name in sizes if _key(name) or len(sizes) == 1]
+            loaded = io.loadmat(stream, variable_names=[name for name in wanted if sizes[name] <= MAX_ENTRIES])
+        except Exception:  # For a damaged file, scipy raises errors of nearly every type.
+            raise InputError("it is cut short, or is no MATLAB file up to version 7; save it with -v7") from None
+    for name in set(wanted) - set(loaded):
+        raise _too_large(name)
+    arrays = {name: loaded[name].toarray() if sparse.issparse(loaded[name]) else loaded[name] for name in wanted}
+    if len(sizes) == 1 and (only := arrays[wanted[0]]).size == 1 and only.dtype.names:  # A struct holds the keys.
+        return {name: only[name].item() for name in only.dtype.names}
+    return dict.fromkeys(sizes) | arrays
+
+
+def _table(file: Path, notes: list[Note]) -> Mapping[str, Any]:
     return {"transition": read_transition_table(file, notes)}
 
 
-_READERS: dict[str, Callable[[Path, list[str]], Mapping[str, Any]]] = {
+_READERS: dict[str, Callable[[Path, list[Note]], Mapping[str, Any]]] = {
     ".json": _json,
     ".npy": _npy,
     ".npz": _npz,
-    ".csv": _csv,
-}
+    ".mat": _mat,
+} | dict.fromkeys((".csv", ".tsv", ".tab", ".txt", ".dat"), _table)
 SUFFIXES = tuple(_READERS)
+
+
+def _read_symbols(declared: Any, assumptions: Any = None) -> dict[str, sp.Symbol]:
+    """Return the symbol of each declared name. `assumptions` lists what is true of some, such as "positive"."""
+    names = declared.tolist() if isinstance(declared, np.ndarray) else [] if declared is None else declared
+    if isinstance(names, str):
+        names = names.replace(",", " ").split()
+    if not isinstance(names, list):
+        raise InputError(f'"symbols" must be a list of names, {_EXAMPLE}, not {described(names)}')
+    if len(names) > _MAX_NAMES:
+        raise InputError(f'"symbols" has {len(names):,} names, past the limit of {MAX_SYMBOLS} symbols in a process')
+    for name in names:
+        if not isinstance(name, str) or not is_name(symbol_name(name)):
+            raise InputError(
+                f"{described(name)} cannot be a symbol: a name is a letter and then letters, digits or _, {_EXAMPLE}, "
+                "and is no function such as sqrt"
+            )
+    try:
+        facts = {symbol_name(name): dict.fromkeys(listed, True) for name, listed in (assumptions or {}).items()}
+        return {name: sp.Symbol(name, **facts.get(name, {})) for name in map(symbol_name, names)}
+    except (AttributeError, TypeError, ValueError):
+        raise InputError('its "assumptions" are not as Process.to_json writes them; remove that key') from None
+
+
+def _with_formulas_read(
+    contents: Mapping[str, Any], symbols: Mapping[str, sp.Symbol], limits: Limits
+) -> dict[str, Any]:
+    """Return a file's contents with each formula in its arrays as sympy. It may use the declared symbols alone."""
+    formulas: dict[str, sp.Expr] = {}
+
+    def read(value: Any, place: str, depth: int) -> Any:
+        if isinstance(value, np.ndarray) and value.dtype.kind == "U":
+            value = value.tolist()
+        if isinstance(value, list) and depth < 3:
+            return [read(item, f"{place}[{index}]", depth + 1) for index, item in enumerate(value)]
+        if not depth or not is_formula(value):
+            return value
+        if value not in formulas:
+            if len(formulas) == _MAX_FORMULAS:
+                raise InputError(f"it is past the limit of {_MAX_FORMULAS:,} different formulas; pool rare tokens")
+            try:
+                formulas[value] = parse_formula(value, symbols, declared_only=True, limits=limits)
+            except InputError as error:
+                raise InputError(f"{place}: {error}") from None
+        return formulas[value]
+
+    result = {key: read(value, key, 0) if key in _ARRAY_KEYS else value for key, value in contents.items()}
+    if root_degree(formulas.values()) > MAX_ROOT_DEGREE:
+        raise InputError("its entries are past the limit of four square roots, or their equal in other roots")
+    return result

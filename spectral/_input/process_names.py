@@ -4,17 +4,16 @@ import difflib
 import inspect
 import itertools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import sympy as sp
 
-from spectral._input.nesting import flat_arguments
 from spectral._input.process_files import SUFFIXES, load_process
-from spectral._numbers.formulas import is_name, symbol_name
-from spectral._numbers.reading import is_formula, split_numbers
-from spectral._process import combinations, families, generalised_families
+from spectral._numbers.formulas import MAX_DEPTH, is_name, symbol_name
+from spectral._numbers.reading import is_formula, is_in_brackets, split_numbers
+from spectral._process import combinations, families
 from spectral._process.factored import FactoredProcess
 from spectral._process.process import Process
 from spectral._support.errors import InputError, quoted
@@ -46,9 +45,9 @@ _FAMILIES = {
     "coin": _Family(families.coin, ("p",)),
     "days_of_week": _Family(families.days_of_week, ()),
     "mr_name": _Family(families.mr_name, ("p", "q")),
-    "tom_quantum": _Family(generalised_families.tom_quantum, ("alpha", "beta"), bare=("a", "b"), whole_first=True),
-    "fanizza": _Family(generalised_families.fanizza, ("alpha", "lamb"), {"lambda": "lamb"}),
-    "post_quantum": _Family(generalised_families.post_quantum, ("log_alpha", "beta")),
+    "tom_quantum": _Family(families.tom_quantum, ("alpha", "beta"), bare=("a", "b"), whole_first=True),
+    "fanizza": _Family(families.fanizza, ("alpha", "lamb"), {"lambda": "lamb"}),
+    "post_quantum": _Family(families.post_quantum, ("log_alpha", "beta")),
 }
 _FAMILIES |= {"bloch_walk": _FAMILIES["tom_quantum"], "frdn": _FAMILIES["fanizza"], "moon": _FAMILIES["post_quantum"]}
 
@@ -68,6 +67,7 @@ _WITH_LISTS = {
     "joint": _WithLists(("factors",), "joint(mess3(0.1, 0.6), even_ones)"),
 }
 
+_CLOSING = {"(": ")", "[": "]"}
 _NAMES = (*_FAMILIES, *_WITH_LISTS)
 _FILE_WITH_VALUES = re.compile(r"(?P<file>.*\.(?:json|npz))\s*\((?P<values>.*)\)", re.IGNORECASE | re.DOTALL)
 
@@ -116,7 +116,7 @@ def _read_process(text: str, counts: bool, generalised: bool) -> Process:
     if match is None:
         raise InputError(
             f'{quoted(text)} is not a process; write "mess3(p=0.1, q=0.6)" in quotes, '
-            "or name a .json, .npy, .npz or .csv file"
+            f"or name a file that ends in one of {', '.join(SUFFIXES)}"
         )
     name = match[1].lower()
     if name not in _NAMES:
@@ -124,7 +124,7 @@ def _read_process(text: str, counts: bool, generalised: bool) -> Process:
     body = (match[2] or "").strip()
     if name in _FAMILIES:
         return _family_member(name, body, text)
-    items = flat_arguments(body, name, _WITH_LISTS[name].parameters)
+    items = _flat_arguments(body, name, _WITH_LISTS[name].parameters)
     is_part = [_is_meant_as_a_process(item, items[index + 1 :]) for index, item in enumerate(items)]
     parts = [read_process(item, counts, generalised) for item in itertools.compress(items, is_part)]
     return _with_lists(name, parts, [item for item, part in zip(items, is_part, strict=True) if not part])
@@ -206,3 +206,49 @@ def _split_values(body: str) -> list[str]:
                     "or write one without spaces, with * for a product"
                 )
     return items
+
+
+def _flat_arguments(body: str, name: str, parameters: Sequence[str]) -> list[str]:
+    """Return the arguments in the order of the parameters, with every list opened. Brackets are thus optional.
+
+    >>> _flat_arguments("weights=[1/4, 3/4], parts=[mess3(0.1, 0.6), 'a.json']", "mixture", ("parts", "weights"))
+    ['mess3(0.1, 0.6)', 'a.json', '1/4', '3/4']
+    """
+    positional, named = [], {}
+    for argument in _split(body):
+        match = re.fullmatch(r"(\w+)\s*=(.*)", argument, re.DOTALL)
+        if match is None:
+            positional.append(argument)
+        elif match[1] not in parameters:
+            raise InputError(f"{name} has no parameter {quoted(match[1])}; it takes {', '.join(parameters)}")
+        elif match[1] in named:
+            raise InputError(f"{name} was given {match[1]} twice")
+        else:
+            named[match[1]] = match[2].strip()
+    first = [named.pop(parameters[0])] if parameters[0] in named else []
+    return [item for argument in (*first, *positional, *named.values()) for item in _opened(argument)]
+
+
+def _opened(argument: str) -> list[str]:
+    if is_in_brackets(argument):
+        return [item for part in _split(argument[1:-1]) for item in _opened(part)]
+    return [argument.strip("'\"")]
+
+
+def _split(text: str) -> list[str]:
+    """Return the pieces between the commas that are in no bracket."""
+    pieces, waiting = [""], list[str]()
+    for character in text:
+        if character in _CLOSING:
+            waiting.append(_CLOSING[character])
+        elif character in _CLOSING.values() and (not waiting or waiting.pop() != character):
+            raise InputError(f"the brackets of {quoted(text)} do not match")
+        if len(waiting) > MAX_DEPTH:
+            raise InputError(f"the brackets are nested past the limit of {MAX_DEPTH}")
+        if character in ",;" and not waiting:
+            pieces.append("")
+        else:
+            pieces[-1] += character
+    if waiting:
+        raise InputError(f"the brackets of {quoted(text)} do not match")
+    return [piece.strip() for piece in pieces if piece.strip()]

@@ -1,28 +1,40 @@
 """Reading a generalised process: real matrices whose sum T fixes a column, the normaliser tau."""
 
+import math
 from dataclasses import replace
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 import sympy as sp
 
-from spectral._algebra.exact import is_rational, over_field, symbols_in, tidy, to_sympy
-from spectral._algebra.long_run import fixed_rows, long_run_projector
-from spectral._matrices import shapes, tables
-from spectral._matrices.negative_words import check_words
-from spectral._matrices.reading import Reading, check_symbols, exact_reading, read_matrices, sympy_matrix
+from spectral._algebra.exact import fixed_rows, is_rational, long_run_projector, over_field, symbols_in, tidy, to_sympy
+from spectral._matrices import rows, shapes
+from spectral._matrices.reading import (
+    Reading,
+    check_symbols,
+    estimate_reason,
+    exact_reading,
+    read_hmm,
+    read_matrices,
+    sympy_matrix,
+)
 from spectral._matrices.rows import read_real
 from spectral._matrices.shapes import MatricesLike, RowLike
-from spectral._matrices.signed_snapping import snap_row, snap_signed
+from spectral._matrices.snapping import fixed_columns, snap_generalised, snap_row
 from spectral._numbers.writing import short_text
-from spectral._support.errors import InputError, described
-from spectral._support.notes import InexactNote
+from spectral._numeric.arrays import NEGLIGIBLE
+from spectral._support.errors import InputError, described, negative_word
+from spectral._support.notes import Note, info
 from spectral._support.waiting import progress
 
 Matrices = tuple[sp.ImmutableMatrix, ...]
 
-WORDS_NOT_CHECKED = "With symbols it is not checked that the words' probabilities are non-negative."
+WORDS_NOT_CHECKED = info("words_not_checked", "With symbols it is not checked that no word's probability is negative.")
 _NEARLY = 1e-5  # Numbers that went through single precision and agree this well were meant to be equal.
+_MAX_LENGTH = 64
+_MAX_PRODUCTS = 1_000_000
+_ROUNDING = 1e-4  # The share of a sum's terms by which rounded entries may move it.
 
 
 def read_array(
@@ -33,27 +45,31 @@ def read_array(
     counts: bool,
     rounded: bool = False,
 ) -> Reading:
-    """Return the HMM or the generalised process of an array [token, from, to], which may be known to be `rounded`."""
+    """Return the process of an array [token, from, to], which may be known to be `rounded`, or of a square one."""
     if not isinstance(generalised, bool | np.bool_):
         raise InputError(f"generalised must be true or false, not {described(generalised)}")
     if not generalised and normaliser is not None:
         raise InputError("only a generalised process has a normaliser; declare it generalised, or leave that out")
     if generalised and counts:
         raise InputError("the entries of a generalised process are not counts; leave out one of the two")
-    if not generalised:
-        return read_matrices(matrices, start, counts)
-    return _read_generalised(matrices, start, normaliser, rounded)
+    given = shapes.as_array(matrices, "the matrices", ("token {}", "token {} from state {}"))
+    if generalised:
+        return _read_generalised(given, start, normaliser, rounded)
+    if given.ndim == 2 and given.shape[0] == given.shape[1]:
+        return read_hmm(given, None, start, counts)
+    return read_matrices(given, start, counts)
 
 
-def _read_generalised(
-    matrices: MatricesLike, start: RowLike | None, normaliser: RowLike | None, rounded: bool
-) -> Reading:
-    given, notes = shapes.matrices_array(matrices), list[str]()
-    states = given.shape[1]
+def _read_generalised(given: np.ndarray, start: RowLike | None, normaliser: RowLike | None, rounded: bool) -> Reading:
+    shapes.check_matrices(given)
+    states, notes = given.shape[1], list[Note]()
     first, last = _read_vector(start, states, "start"), _read_vector(normaliser, states, "normaliser")
     with progress("Reading the process"):
-        known = np.array([Fraction(x.p, x.q) for x in last]) if last is not None and is_rational(last) else None
-        exact = tuple(map(sympy_matrix, snap_signed(read_real(given, tables.MATRICES), known, notes)))
+        entries, eps, look_typed = read_real(given, rows.MATRICES)
+        if eps is not None and not (look_typed and fixed_columns(entries)):
+            known = np.array([Fraction(x.p, x.q) for x in last]) if last is not None and is_rational(last) else None
+            entries = snap_generalised(entries, eps, known, notes)
+        exact = tuple(map(sympy_matrix, entries))
         check_symbols(exact, first, last)
         first, last = _normalised(exact, first, last)
         return with_words_checked(exact_reading(exact, first, last, notes, _has_floats(start)), rounded)
@@ -69,21 +85,21 @@ def with_words_checked(reading: Reading, rounded: bool = False) -> Reading:
     if start is None:
         stationary = fixed_rows(sum(matrices[1:], matrices[0]))
         start = to_sympy((stationary * normaliser).inv() * stationary)
-    rounded = rounded or any(isinstance(note, InexactNote) for note in reading.notes)
-    length = check_words(reading.matrices, start, reading.normaliser, rounded)
+    rounded = rounded or estimate_reason(reading.notes) is not None
+    length = _check_words(reading.matrices, start, reading.normaliser, rounded)
     if (radius := np.abs(_float_eigenvalues(reading.matrices)).max()) > 1.001:
         raise InputError(f"the matrices' sum has an eigenvalue of modulus {radius:.6g}, so beliefs grow without bound")
-    note = f"No word of up to {length} tokens has a negative probability. Longer words were not checked."
-    return replace(reading, notes=[*reading.notes, note])
+    wording = "No word of up to {length} tokens has a negative probability. Longer words were not checked."
+    return replace(reading, notes=[*reading.notes, info("words_checked", wording, length=length)])
 
 
 def _read_vector(vector: RowLike | None, states: int, name: str) -> sp.ImmutableMatrix | None:
     """Return the start or the normaliser as an exact row."""
     if vector is None:
         return None
-    table = tables.START._replace(entry=f"entry {{2}} of the {name}")
-    entries = read_real(shapes.vector_array(vector, states, f"the {name}")[None, None], table)
-    row = sympy_matrix(snap_row(entries)[None])
+    table = rows.START._replace(entry=f"entry {{2}} of the {name}")
+    written, eps, look_typed = read_real(shapes.vector_array(vector, states, f"the {name}")[None, None], table)
+    row = sympy_matrix(written[0] if eps is None or look_typed else snap_row(written.ravel(), eps)[None])
     if row.is_zero_matrix:
         raise InputError(f"the {name} is all 0")
     return row
@@ -155,3 +171,50 @@ def _scaling_advice(matrices: Matrices) -> str:
 
 def _float_eigenvalues(matrices: Matrices) -> np.ndarray:
     return np.linalg.eigvals(np.array([matrix.tolist() for matrix in matrices], dtype=float).sum(axis=0))
+
+
+class _Scaled(NamedTuple):
+    """An array times a positive number, which changes the sign of no probability."""
+
+    array: np.ndarray
+    scale: int
+
+
+def _check_words(matrices: Matrices, start: sp.ImmutableMatrix, normaliser: sp.ImmutableMatrix, rounded: bool) -> int:
+    """Return the length up to which no word is negative, or raise an `InputError` with a shortest word that is.
+
+    No finite search settles this for all words, so it goes as far as a fixed amount of work allows.
+    Rational entries are checked exactly. Those that are `rounded` or irrational get a margin of at most `NEGLIGIBLE`,
+    which shrinks with a word's terms: a fixed one would be larger than the probability of any long word.
+    """
+    exact = not rounded and all(map(is_rational, [*matrices, start, normaliser]))
+    steps, first, last = (_scaled(part, exact) for part in (matrices, (start,), (normaliser,)))
+    tokens, states, _ = steps.array.shape
+    emission = (steps.array @ last.array.ravel()).T
+    side_by_side = np.hstack(list(steps.array))
+
+    rows, words = first.array[0], np.zeros((1, 0), dtype=int)
+    terms, emission_terms = np.abs(rows), (np.abs(steps.array) @ np.abs(last.array).ravel()).T
+    for length in range(1, _MAX_LENGTH + 1):
+        probabilities = rows @ emission
+        margin = 0 if exact else np.minimum(NEGLIGIBLE, _ROUNDING * terms @ emission_terms)
+        for prefix, token in np.argwhere(probabilities < -margin)[:1]:
+            scale = first.scale * steps.scale**length * last.scale
+            raise negative_word([*words[prefix], token], probabilities[prefix, token] / scale)
+        if len(rows) * tokens * states * (states + tokens) > _MAX_PRODUCTS:
+            break
+        rows = (rows @ side_by_side).reshape(-1, states)
+        (kept,) = np.nonzero((rows != 0).any(axis=1))
+        rows, words = rows[kept], np.column_stack([words[kept // tokens], kept % tokens])
+        if not exact:
+            terms = (terms @ np.abs(side_by_side)).reshape(-1, states)[kept]
+    return length
+
+
+def _scaled(matrices: Matrices, exact: bool) -> _Scaled:
+    """Return the matrices as one array of Python's integers, which are far faster than fractions, or of floats."""
+    entries = np.array([matrix.tolist() for matrix in matrices], dtype=object)
+    if not exact:
+        return _Scaled(entries.astype(float), 1)
+    scale = math.lcm(*(entry.q for entry in entries.flat))
+    return _Scaled(np.frompyfunc(lambda entry: entry.p * (scale // entry.q), 1, 1)(entries), scale)

@@ -5,7 +5,7 @@ Arrays here have the row on their middle axis. An exact entry is a fraction, or 
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any, NamedTuple, NoReturn
@@ -15,23 +15,60 @@ import sympy as sp
 from sympy.simplify.fu import TR5
 
 from spectral._algebra.exact import tidy
-from spectral._matrices.printed import printed_decimals, rounding_explains
-from spectral._matrices.shapes import check_symbolic_size
-from spectral._matrices.snapping import snap
-from spectral._matrices.tables import Table
+from spectral._matrices.shapes import LAYOUT, check_symbolic_size
+from spectral._matrices.snapping import snap_hmm
 from spectral._numbers.reading import is_formula, read_expression, read_number
 from spectral._numbers.writing import MAX_DIGITS
 from spectral._support.errors import InputError, quoted
 from spectral._support.floats import Floats
-from spectral._support.notes import InexactNote, Note
+from spectral._support.notes import Note, info, warning
 
 _FLOAT_TYPES = (float, np.floating, Decimal)
 _DECIMAL_TEXT = re.compile(r"\s*[+-]?(\d*\.\d+|\d+\.?(?=e))(e[+-]?\d{1,3})?\s*", re.ASCII | re.IGNORECASE)
 _SNAPPED_MISS = 2e-5  # Rows that miss 1 by less have enough digits to show the fractions behind them.
 _MORE_THAN_A_FLOAT = 20
+_FEWEST_DECIMALS = 2  # Someone who writes 0.3 and 0.6 means those numbers, and has left something out.
 
 
-def read_rows(given: np.ndarray, table: Table, counts: bool, notes: list[str]) -> np.ndarray:
+class Names(NamedTuple):
+    """How a message speaks of one of the tables that make up a process."""
+
+    entry: str
+    """An entry's name, to be filled in with its three indices."""
+    row: str
+    """A row's name, to be filled in with its index."""
+    advice: str
+    """What to add about a row that does not sum to 1."""
+    advice_by_axis: Mapping[int, str]
+    """What to add instead if the sums are 1 with another axis as the row."""
+    if_negative: str = ""
+    """What to add about a negative entry."""
+
+
+_SCALE = "correct the row, or pass --counts (in Python, counts=True) to divide each row by its sum"
+
+MATRICES = Names(
+    "token {0} from state {1} to state {2}",
+    "the probabilities out of state {}",
+    f" (layout assumed: {LAYOUT}); {_SCALE}",
+    {
+        2: f" (the columns do, so the matrices look transposed; use {LAYOUT})",
+        0: f" (they do if the first axis is the state that is left; reorder the axes to {LAYOUT})",
+    },
+    ', or declare a generalised process: generalised=True, the key "generalised": true, or --generalised',
+)
+TRANSITION = Names("the move from state {1} to state {2}", "the probabilities out of state {}", f"; {_SCALE}", {})
+EMISSION = Names(
+    "token {0} in state {1}",
+    "the emission probabilities of state {}",
+    f"; {_SCALE}",
+    {0: " (the columns do, so the matrix looks transposed; use [state, token])"},
+)
+START = Names("the start of state {2}", "the probabilities of the start", "; divide them by their sum", {})
+WEIGHTS = Names("the weight of part {2}", "the weights", "; divide them by their sum", {})
+
+
+def read_rows(given: np.ndarray, table: Names, counts: bool, notes: list[Note]) -> np.ndarray:
     """Return exact probabilities, or raise an `InputError` that names the entry or the row at fault.
 
     With `counts`, each row is divided by its sum. Whatever was assumed is added to `notes`.
@@ -51,17 +88,23 @@ def read_rows(given: np.ndarray, table: Table, counts: bool, notes: list[str]) -
         _require_positive(totals, table)
         notes += _transposed_notes(written, table)
         if meant_as_written:
-            notes.append(InexactNote("Each row was divided by its sum.", reason="the numbers are counts"))
+            notes.append(warning("counts", "Each row was divided by its sum.", reason="the numbers are counts"))
             return written / totals[:, None]
         written, totals = written / totals[:, None], totals / totals
 
     values, misses = written.astype(float), (totals - 1).astype(float)
     has_decimals = any(_is_decimal(entry) for entry in given.flat)
     if has_decimals and np.abs(misses).max() < max(_SNAPPED_MISS, 4 * eps):
-        matrices, note = snap(values, eps)
-        notes.append(note)
-        return np.array(matrices, dtype=object)
+        return snap_hmm(values, eps, notes)
     return _from_rounded_table(given, written, table, notes)
+
+
+def read_shares(given: np.ndarray, table: Names, counts: bool, subject: str) -> tuple[np.ndarray, list[Note]]:
+    """Return a start or weights as an exact row, with notes that are no warnings, since the matrices stay exact."""
+    notes: list[Note] = []
+    row = read_rows(given.reshape(1, 1, -1), table, counts, notes)[0]
+    wording = "{subject}: {how}"
+    return row, [info(f"{note.kind}_shares", wording, subject=subject, how=str(note)) for note in notes]
 
 
 class RealEntries(NamedTuple):
@@ -73,7 +116,7 @@ class RealEntries(NamedTuple):
     look_typed: bool
 
 
-def read_real(given: np.ndarray, table: Table) -> RealEntries:
+def read_real(given: np.ndarray, table: Names) -> RealEntries:
     """Return the entries of a generalised process, or raise an `InputError` that names one that is no number."""
     eps = _float_precision(given)
     written = _each(lambda entry, _: _as_written(entry, eps), given, table, [], signed=True)
@@ -83,7 +126,7 @@ def read_real(given: np.ndarray, table: Table) -> RealEntries:
 
 
 def _each(
-    read: Callable[[Any, list[str]], Any], given: np.ndarray, table: Table, notes: list[str], signed: bool = False
+    read: Callable[[Any, list[Note]], Any], given: np.ndarray, table: Names, notes: list[Note], signed: bool = False
 ) -> np.ndarray:
     """Return what `read` makes of each entry. Unless they are `signed`, none may be negative."""
     entries = np.empty(given.shape, dtype=object)
@@ -138,7 +181,7 @@ def _floats_are_short(given: np.ndarray, eps: float) -> bool:
     return digits <= -math.log10(eps) - 3 or digits > _MORE_THAN_A_FLOAT or all(entry % 1 == 0 for entry in floats)
 
 
-def _from_rounded_table(given: np.ndarray, written: np.ndarray, table: Table, notes: list[str]) -> np.ndarray:
+def _from_rounded_table(given: np.ndarray, written: np.ndarray, table: Names, notes: list[Note]) -> np.ndarray:
     """Return the rows divided by their sums, if the digits that they were printed to explain why those are not 1."""
     entries, printed = written.copy(), [list[Decimal]() for _ in range(given.shape[1])]
     floats = np.array([entry for entry in given.flat if isinstance(entry, float | np.floating)], dtype=float)
@@ -152,20 +195,47 @@ def _from_rounded_table(given: np.ndarray, written: np.ndarray, table: Table, no
 
     totals = entries.sum((0, 2))
     misses = [float(total - 1) if 0 < total < 2 else math.inf for total in totals]
-    explained = rounding_explains(printed, misses)
+    explained = _rounding_explains(printed, misses)
     if not all(explained):
         row = explained.index(False)
         total = f"{float(min(totals[row], 1e300)):.6g}" if any(printed[row]) else totals[row]
         _refuse_row(table, row, total, np.minimum(written, 2).astype(float))
-    decimals = printed_decimals(printed)
-    notes.append(
-        InexactNote(
-            f"The rows miss 1 by up to {max(map(abs, misses)):.2g}, which rounding to {decimals} decimals explains, "
-            "so each was divided by its sum.",
-            reason=f"the rows were typed to {decimals} decimals",
-        )
+    decimals, miss = _printed_decimals(printed), max(map(abs, misses))
+    wording = (
+        "The rows miss 1 by up to {miss:.2g}, which rounding to {decimals} decimals explains, "
+        "so each was divided by its sum."
     )
+    reason = f"the rows were typed to {decimals} decimals"
+    notes.append(warning("typed_rows", wording, miss=miss, decimals=decimals, reason=reason))
     return entries / totals[:, None]
+
+
+def _printed_decimals(rows: Sequence[Sequence[Decimal]]) -> int:
+    """Return the most decimals that any entry has."""
+    return max((-int(entry.as_tuple().exponent) for row in rows for entry in row), default=0)
+
+
+def _rounding_explains(rows: Sequence[Sequence[Decimal]], misses: Sequence[float]) -> list[bool]:
+    """Return for each row whether rounding its printed entries can have moved its sum by that row's miss.
+
+    Trailing zeros are often dropped, so the longest entry shows the table's precision. That is a number of decimals or
+    of significant digits, and each entry is given the coarser of the two.
+    """
+    decimals = _printed_decimals(rows)
+    if decimals < _FEWEST_DECIMALS:
+        return [miss == 0 for miss in misses]
+    significant = max(_FEWEST_DECIMALS, *(len(entry.as_tuple().digits) for row in rows for entry in row))
+
+    def error_bound(entry: Decimal) -> float:
+        leading_place = min(entry.adjusted(), -1) if entry else -decimals
+        return 10.0 ** max(-decimals, leading_place + 1 - significant) / 2
+
+    def explains(row: Sequence[Decimal], miss: float) -> bool:
+        # An entry that is printed as 0 can only have been rounded down.
+        suspects = [entry for entry in row if entry or miss < 0]
+        return abs(miss) <= sum(map(error_bound, suspects)) * (1 + 1e-9)
+
+    return [explains(row, miss) for row, miss in zip(rows, misses, strict=True)]
 
 
 def _printed(entry: Any, float_digits: int) -> Decimal:
@@ -173,7 +243,7 @@ def _printed(entry: Any, float_digits: int) -> Decimal:
     return Decimal(entry if isinstance(entry, str | Decimal) else f"{float(entry):.{float_digits}g}")
 
 
-def _from_expressions(entries: np.ndarray, table: Table, counts: bool) -> np.ndarray:
+def _from_expressions(entries: np.ndarray, table: Names, counts: bool) -> np.ndarray:
     """Return entries with symbols or roots in a form in which cancelling alone shows that each row sums to 1."""
     entries = np.frompyfunc(sp.sympify, 1, 1)(entries)
     check_symbolic_size(entries.shape[1], len(set().union(*(entry.free_symbols for entry in entries.flat))))
@@ -196,20 +266,20 @@ def _cancelled_sums(entries: np.ndarray) -> list[sp.Expr]:
     return list(tidy(sp.Matrix(entries.sum((0, 2)).tolist())))
 
 
-def _require_positive(totals: np.ndarray, table: Table) -> None:
+def _require_positive(totals: np.ndarray, table: Names) -> None:
     for row, total in enumerate(totals):
         if total == 0:
             raise InputError(f"{table.row.format(row)} are all 0; remove that state, or give it a count")
 
 
-def _transposed_notes(written: np.ndarray, table: Table) -> list[Note]:
+def _transposed_notes(written: np.ndarray, table: Names) -> list[Note]:
     """Warn of counts that are probabilities already, along another axis than the rows."""
     values = np.minimum(written, 2).astype(float)
     advice = None if _sums_to_one(values, 1) else _advice_on_axes(table, values)
-    return [Note(f"The rows do not sum to 1{advice}.", "warning")] if advice else []
+    return [warning("transposed", "The rows do not sum to 1{advice}.", advice=advice)] if advice else []
 
 
-def _advice_on_axes(table: Table, values: Floats) -> str | None:
+def _advice_on_axes(table: Names, values: Floats) -> str | None:
     return next((advice for axis, advice in table.advice_by_axis.items() if _sums_to_one(values, axis)), None)
 
 
@@ -217,7 +287,7 @@ def _sums_to_one(values: Floats, row_axis: int) -> bool:
     return np.allclose(np.moveaxis(values, row_axis, 0).sum((1, 2)), 1, atol=0.01)
 
 
-def _refuse_row(table: Table, row: int, total: Any, values: Floats | None) -> NoReturn:
+def _refuse_row(table: Names, row: int, total: Any, values: Floats | None) -> NoReturn:
     advice = table.advice
     if isinstance(total, sp.Expr) and total.free_symbols:
         advice = "; they must for all values of the symbols, so write one of them as 1 less the others"

@@ -27,11 +27,10 @@ MAX_SYMBOLIC_STATES = 6
 MAX_SYMBOLS = 4
 
 
-def matrices_array(matrices: MatricesLike) -> np.ndarray:
-    """Return the entries as they were given, with shape (tokens, states, states)."""
-    array = as_array(matrices, "the matrices", ("token {}", "token {} from state {}"))
+def check_matrices(array: np.ndarray) -> None:
+    """Refuse an array whose shape is not (tokens, states, states), within the limits."""
     if array.ndim != 3 and array.size:
-        remedy = "; give a Markov chain as a .csv file, under the key transition, or to from_hmm" * (array.ndim == 2)
+        remedy = "; a Markov chain's one matrix must be square, and not generalised" * (array.ndim == 2)
         raise InputError(f"the matrices must be three-dimensional, {LAYOUT}, and these are {_size(array)}{remedy}")
     if not array.size:
         raise InputError(f"a process needs at least one token and one state; give an array {LAYOUT}")
@@ -40,7 +39,6 @@ def matrices_array(matrices: MatricesLike) -> np.ndarray:
         remedy = "if the token comes last, use transpose(2, 0, 1)" if tokens == states else "reorder the axes"
         raise InputError(f"each matrix is {states} by {targets}, not square (layout assumed: {LAYOUT}); {remedy}")
     check_size(tokens, states)
-    return array
 
 
 def transition_array(transition: MatrixLike) -> np.ndarray:

@@ -20,8 +20,9 @@ from spectral._numbers.decimals import (
     too_long,
 )
 from spectral._numbers.formulas import FUNCTIONS, parse_formula
-from spectral._numbers.writing import MAX_DIGITS, short_text
+from spectral._numbers.writing import MAX_DIGITS, parameter_text, short_text
 from spectral._support.errors import InputError, described, quoted
+from spectral._support.notes import Note, info
 
 MAX_LAG = 10_000
 
@@ -68,7 +69,7 @@ def split_integers(words: Iterable[str]) -> list[str]:
     return " ".join(words).strip("[]() ").replace(",", " ").split()
 
 
-def read_number(value: NumberLike, notes: list[str]) -> Fraction:
+def read_number(value: NumberLike, notes: list[Note]) -> Fraction:
     """Return the exact value of a string, rational or float. Snapping that changes digits is added to `notes`.
 
     >>> notes = []
@@ -93,7 +94,7 @@ def read_number(value: NumberLike, notes: list[str]) -> Fraction:
     return number
 
 
-def read_complex(value: NumberLike | complex, notes: list[str]) -> tuple[Fraction, Fraction]:
+def read_complex(value: NumberLike | complex, notes: list[Note]) -> tuple[Fraction, Fraction]:
     """Return the exact real and imaginary part of a number that `read_number` takes, or of one such as "0.3+0.4j"."""
     parts: tuple[Any, Any] = (value, 0)
     if isinstance(value, complex | np.complexfloating):
@@ -110,7 +111,7 @@ def is_formula(value: Any) -> bool:
     return isinstance(value, str) and bool(value.strip()) and not is_plain_number(value)
 
 
-def read_expression(value: NumberLike, notes: list[str], symbols: Mapping[str, sp.Symbol] | None = None) -> sp.Expr:
+def read_expression(value: NumberLike, notes: list[Note], symbols: Mapping[str, sp.Symbol] | None = None) -> sp.Expr:
     """Return a number, the text of a formula, or a sympy expression with its floats snapped, as exact sympy.
 
     A name in text is the symbol that `symbols` has for it, or else a plain `sympy.Symbol`.
@@ -125,6 +126,22 @@ def read_expression(value: NumberLike, notes: list[str], symbols: Mapping[str, s
     if value.has(sp.nan, sp.oo, -sp.oo, sp.zoo) or value.is_real is False:
         raise InputError(f"{quoted(value)} is not a finite real number")
     return value.xreplace({x: sp.Rational(read_number(x, notes)) for x in value.atoms(sp.Float)})
+
+
+def read_parameter(value: NumberLike, notes: list[Note]) -> sp.Expr:
+    """Return a number or an expression, with its floats snapped."""
+    expression = read_expression(value, notes)
+    if expression.is_Rational:
+        read_number(expression, notes)  # Applies the limit on digits to sympy rationals too.
+    return expression
+
+
+def read_probability(name: str, value: NumberLike, notes: list[Note]) -> sp.Expr:
+    """Return a parameter, unless it is known to lie outside [0, 1]."""
+    probability = read_parameter(value, notes)
+    if probability.is_negative or (1 - probability).is_negative:
+        raise InputError(f"{name}={parameter_text(probability)} is not a probability: it is outside [0, 1]")
+    return probability
 
 
 def read_integer(value: Any, name: str, low: int, high: int) -> int:
@@ -144,7 +161,7 @@ def read_integer(value: Any, name: str, low: int, high: int) -> int:
     return int(number)
 
 
-def _snap(value: float | np.floating, notes: list[str]) -> Fraction:
+def _snap(value: float | np.floating, notes: list[Note]) -> Fraction:
     """Return a short rational within a few ulp of `value`, or else its printed digits."""
     if not np.isfinite(value):
         raise InputError(f"{quoted(value)} is not a finite number")
@@ -161,5 +178,6 @@ def _snap(value: float | np.floating, notes: list[str]) -> Fraction:
     else:
         snapped = printed
     if snapped != printed:
-        notes.append(f"The float {value!s} was read as {short_text(snapped)}.")
+        wording = "The float {given} was read as {read}."
+        notes.append(info("snapped_float", wording, given=str(value), read=short_text(snapped)))
     return snapped

@@ -69,8 +69,7 @@ def glance_text(value: sp.Expr) -> str:
     if value.is_Rational and len(exact := short_text(value)) <= 8:
         return exact
     if value.is_number:
-        number = complex(value.evalf(chop=not value.is_real))
-        return f"{number if number.imag else number.real:.4g}"
+        return f"{float(value):.4g}" if value.is_real else str(value.evalf(4)).replace("*I", "i")
     text = str(value)
     return text if len(text) <= _GLANCE else f"{text[: _GLANCE - 3]}..."
 
@@ -85,3 +84,8 @@ def short_text(number: Fraction | sp.Rational) -> str:
     if 10**MAX_DIGITS % bottom or abs(top) > 10**MAX_DIGITS:
         return exact_text(number)
     return f"{Context(prec=2 * MAX_DIGITS).divide(top, bottom):f}"
+
+
+def parameter_text(value: sp.Expr) -> str:
+    """Return a parameter as it stands in the name of a process."""
+    return short_text(value) if value.is_Rational else str(value)

@@ -8,10 +8,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from spectral._numbers.reading import MAX_LAG, read_integer
 from spectral._numbers.tokens import read_token_array
-from spectral._support.display import Block, Displayed
+from spectral._support.document import Document
 from spectral._support.errors import InputError, impossible_word, negative_word
 from spectral._support.floats import Floats
 from spectral._support.wording import counted
+from spectral._support.writers import Displayed
 
 NEGLIGIBLE = 1e-5
 """A generalised process in rounded floats can give an impossible token a probability this far below 0."""
@@ -25,7 +26,8 @@ class NumericProcess(Displayed):
     """A process as float64 arrays, from `Process.numeric()`.
 
     The methods take tokens of shape (..., length) and return shape (..., length + 1, n). Entry d follows the
-    first d tokens, so entry 0 is the prior, and the axis lines up with a sequence that starts with BOS.
+    first d tokens, so entry 0 is the prior, and the axis lines up with a sequence that starts with BOS. An
+    impossible word raises `ImpossibleWordError`.
 
     Attributes:
         matrices: T^(x), of shape (tokens, from, to).
@@ -34,8 +36,8 @@ class NumericProcess(Displayed):
 
     Example:
         >>> from spectral import mess3
-        >>> mess3(zeta="0.7").numeric().marginal.round(3).tolist()
-        [0.333, 0.333, 0.333]
+        >>> mess3(zeta="0.7").numeric().beliefs([[0], [2]])[:, 1].round(3).tolist()
+        [[0.6, 0.2, 0.2], [0.2, 0.2, 0.6]]
     """
 
     matrices: Floats
@@ -75,22 +77,7 @@ class NumericProcess(Displayed):
         return next_token(self, self.stationary)
 
     def lag_updates(self, count: int) -> Floats:
-        """Return G_k = g T^k, what each token adds to the belief k steps later (Eq. 40).
-
-        Args:
-            count: How many lags to return, from lag 0. At most 10,000.
-
-        Returns:
-            An array of shape (count, tokens, states).
-
-        Raises:
-            InputError: If `count` is out of range.
-
-        Example:
-            >>> from spectral import mess3
-            >>> mess3(zeta="0.5").numeric().lag_updates(3)[:, 0, 0].round(3).tolist()
-            [0.267, 0.133, 0.067]
-        """
+        """Return G_k = g T^k for `count` lags from 0 (Eq. 40), in the shape (count, tokens, states)."""
         count = read_integer(count, "count", 0, MAX_LAG)
         updates, transition = [self.displacements], self.transition
         while len(updates) < count:
@@ -98,23 +85,7 @@ class NumericProcess(Displayed):
         return np.array(updates[:count])
 
     def beliefs(self, tokens: ArrayLike) -> Floats:
-        """Return the Bayes belief after each prefix of each word (Eq. 1).
-
-        Args:
-            tokens: Words, as integers of shape (..., length).
-
-        Returns:
-            An array of shape (..., length + 1, states), which begins with `start`.
-
-        Raises:
-            ImpossibleWordError: If a word has probability 0.
-            InputError: If a token is not one of this process's.
-
-        Example:
-            >>> from spectral import mess3
-            >>> mess3(zeta="0.7").numeric().beliefs([[0], [2]])[:, 1].round(3).tolist()
-            [[0.6, 0.2, 0.2], [0.2, 0.2, 0.6]]
-        """
+        """Return the Bayes belief after each prefix of `tokens` (Eq. 1), beginning with `start`."""
         words = self._read_words(tokens)
         beliefs = _for_each_prefix(self.start, words)
         for d in range(words.shape[-1]):
@@ -126,23 +97,7 @@ class NumericProcess(Displayed):
         return beliefs
 
     def constrained_beliefs(self, tokens: ArrayLike) -> Floats:
-        """Return the constrained belief after each prefix of each word (Eq. 3).
-
-        Args:
-            tokens: Words, as integers of shape (..., length).
-
-        Returns:
-            An array of shape (..., length + 1, states), which begins with pi.
-
-        Raises:
-            ImpossibleWordError: If a token never occurs in the long run.
-            InputError: If a token is not one of this process's.
-
-        Example:
-            >>> from spectral import mess3
-            >>> mess3(zeta="0.7").numeric().constrained_beliefs([0, 1])[-1].round(3).tolist()
-            [0.387, 0.507, 0.107]
-        """
+        """Return the constrained belief after each prefix of `tokens` (Eq. 3), beginning with pi."""
         words = self._read_words(tokens)
         # A token that only the start makes possible is no error. Its displacement is 0, so it moves nothing.
         for token in np.flatnonzero(~_possible_tokens(self)):
@@ -154,42 +109,20 @@ class NumericProcess(Displayed):
         return beliefs
 
     def predictions(self, tokens: ArrayLike) -> Floats:
-        """Return the exact distribution of the next token after each prefix of each word.
-
-        Args:
-            tokens: Words, as integers of shape (..., length).
-
-        Returns:
-            An array of shape (..., length + 1, tokens).
-
-        Raises:
-            ImpossibleWordError: If a word has probability 0.
-            InputError: If a token is not one of this process's.
-
-        Example:
-            >>> from spectral import no_consecutive_ones
-            >>> no_consecutive_ones().numeric().predictions([0, 1]).round(3).tolist()
-            [[0.667, 0.333], [0.5, 0.5], [1.0, 0.0]]
-        """
+        """Return the exact distribution of the next token after each prefix of `tokens`."""
         return next_token(self, self.beliefs(tokens))
 
     def to_json(self) -> dict[str, Any]:
-        """Return `matrices`, `start`, `stationary`, `displacements` and `normaliser` as nested lists.
-
-        Example:
-            >>> from spectral import coin
-            >>> coin().numeric().to_json()["matrices"]
-            [[[0.5]], [[0.5]]]
-        """
+        """Return `matrices`, `start`, `stationary`, `displacements` and `normaliser` as nested lists."""
         names = ("matrices", "start", "stationary", "displacements", "normaliser")
         return {name: getattr(self, name).tolist() for name in names}
 
     def __repr__(self) -> str:
         return f"<NumericProcess: {len(self.matrices)} tokens, {len(self.stationary)} states>"
 
-    def _display(self) -> list[Block]:
+    def _document(self) -> Document:
         size = f"{counted(len(self.matrices), 'token')} and {counted(len(self.stationary), 'state')}"
-        return [f"A process in floats, with {size}. Its beliefs and predictions take arrays of tokens."]
+        return Document([f"A process in floats, with {size}. Its beliefs and predictions take arrays of tokens."])
 
     def _read_words(self, tokens: ArrayLike) -> NDArray[np.int64]:
         words = read_token_array(tokens, len(self.matrices))

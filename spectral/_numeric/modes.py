@@ -1,6 +1,10 @@
-"""The modes of the lag updates as far as floats resolve them. Rounding can split a mode or excite a silent one."""
+"""The eigenvalues that tokens excite, as far as rounded entries determine them.
 
-from collections.abc import Callable, Sequence
+One rule decides every question. The entries are shaken by the most that rounding can have moved them, several times
+over. Eigenvalues that then run into each other are one, and whatever is no larger than its own scatter is 0.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,56 +12,91 @@ from numpy.typing import NDArray
 from spectral._numeric.arrays import NumericProcess
 from spectral._support.floats import Floats
 
-
-def float_modes(
-    factors: Sequence[NumericProcess], tolerance: float, predictive: bool = False
-) -> NDArray[np.complex128]:
-    """Return the roots of the minimal polynomial of the G_k, ignoring directions shorter than `tolerance`."""
-    starts, steps = [], []
-    for factor in factors:
-        seen = _observable(factor, tolerance) if predictive else np.eye(len(factor.stationary))
-        # Updates have mass 0. Left in, the direction of the eigenvalue 1 would grow from rounding and outlast the rest.
-        _, _, directions = np.linalg.svd(factor.normaliser[None] @ seen)  # Only the first of them has any mass.
-        seen = seen @ directions[1:].T
-        start = factor.displacements @ seen
-        if (length := np.linalg.norm(start)) > tolerance:
-            starts.append(start / length)
-            steps.append(seen.T @ factor.transition @ seen)
-    if not starts:
-        return np.zeros(0, complex)
-
-    def one_lag_later(updates: Floats) -> Floats:
-        """Multiply each factor's part of the flattened updates by that factor's step."""
-        parts = np.split(updates, np.cumsum([start.size for start in starts])[:-1])
-        moved = [part.reshape(-1, len(step)) @ step for part, step in zip(parts, steps, strict=True)]
-        return np.concatenate(moved, axis=None)
-
-    first_update = np.concatenate(starts, axis=None)
-    return _reached_modes(first_update, one_lag_later, tolerance, most=sum(map(len, steps)))
+_COPIES = 16
+_ARITHMETIC = 1e-14  # Every entry of T is shaken by this much too, so that our own rounding shows as scatter.
+_OUT_OF_REACH = 1e-9
 
 
-def _reached_modes(
-    vector: Floats, step: Callable[[Floats], Floats], tolerance: float, most: int
-) -> NDArray[np.complex128]:
-    """Return the eigenvalues of a linear map on the span of a vector and its repeated images.
+class Disc(NamedTuple):
+    """Where an eigenvalue lies. A complex one stands for its conjugate too."""
 
-    This is Arnoldi's iteration. Unlike the rank of the images themselves, it does not lose a mode that decays fast.
+    centre: complex
+    radius: float
+    power: int
+    """How often it is a root of the lag updates' least recurrence."""
+
+
+def excited_discs(process: NumericProcess, digits: int, predictive: bool, long_runs: int) -> list[Disc] | None:
+    """Return the modes of a process whose entries have so many significant digits, or None to leave it as it is.
+
+    That is so where the entries leave even the long run in doubt. It is also so for an HMM with a very rare state or a
+    very slow mode, which its entries determine but doubles do not.
     """
-    basis, images = np.zeros((0, len(vector))), []
-    while (length := np.linalg.norm(vector)) > tolerance and len(basis) < most:
-        basis = np.vstack([basis, vector / length])
-        vector = step(basis[-1])
-        images.append(vector)
-        for _ in range(2):  # Once leaves a remainder of rounding.
-            vector = vector - (basis @ vector) @ basis
-    return np.linalg.eigvals(np.array(images) @ basis.T).astype(complex)
+    eigenvalues, stationary = np.linalg.eigvals(process.transition), process.stationary
+    has_slow_modes = (np.abs(eigenvalues - 1) < _OUT_OF_REACH).sum() > long_runs
+    if not process.generalised and (has_slow_modes or stationary[stationary > 0].min() < _OUT_OF_REACH):
+        return None
+
+    random = np.random.default_rng(0)
+    matrices = process.matrices * random.normal(1, 10.0 ** (1 - digits), (_COPIES, *process.matrices.shape))
+    if not process.generalised:
+        matrices /= matrices.sum((1, 3), keepdims=True)
+    steps = matrices.sum(1) + random.normal(0, _ARITHMETIC, matrices[:, 0].shape)
+    values, right = np.linalg.eig(steps)
+    left = np.linalg.inv(right)
+    groups, groups_of_copies = _groups(eigenvalues, values)
+
+    one = groups[np.abs(eigenvalues - 1).argmin()]
+    if (groups == one).sum() > long_runs:
+        return None
+    lasting = groups_of_copies == one
+    long_run = ((right * lasting[:, None]) @ left).real
+    pi, tau = (stationary @ long_run)[:, None], (long_run @ process.normaliser)[..., None]
+    after_token = (pi[:, None] @ matrices)[:, :, 0]
+    updates = after_token - after_token @ tau @ pi / (pi @ tau)  # Row x is g(x) times the chance of x.
+    seen = _futures(matrices, tau, random) if predictive else np.eye(len(stationary))
+
+    discs, remainder, excited, observed = [], updates, updates @ right, left @ seen
+    for group in np.unique(groups):
+        members, centre = groups_of_copies == group, complex(eigenvalues[groups == group].mean())
+        centres = np.mean(values, axis=1, where=members, keepdims=True)
+        power, weights = 0, members.astype(complex)
+        while power < (groups == group).sum() and not _is_scatter((excited * weights[:, None]) @ observed):
+            power, weights = power + 1, weights * (values - centres)
+            remainder = remainder @ steps - centre * remainder
+        radius = float(np.abs(centres - centre).max())
+        if power and centre.imag >= -radius:
+            discs.append(Disc(centre if centre.imag > radius else centre.real, radius, power))
+    return discs if _is_scatter(remainder @ seen) else None  # The updates must obey the recurrence of these modes.
 
 
-def _observable(process: NumericProcess, tolerance: float) -> Floats:
-    """Return orthonormal columns that span T^w tau over all words w."""
-    span, rank = process.normaliser[:, None] / np.linalg.norm(process.normaliser), 0
-    while span.shape[1] > rank:
-        rank = span.shape[1]
-        axes, sizes, _ = np.linalg.svd(np.hstack([span, *(process.matrices @ span)]), full_matrices=False)
-        span = axes[:, sizes > tolerance]
-    return span
+def overlapping(centres: np.ndarray, radii: Floats) -> NDArray[np.intp]:
+    """Return a label for each disc or interval, shared by those that overlap directly or through others."""
+    linked = np.abs(centres[:, None] - centres) <= radii[:, None] + radii
+    for _ in range(len(centres).bit_length()):
+        linked = linked.astype(np.float32) @ linked > 0
+    return linked.argmax(axis=1)
+
+
+def _groups(eigenvalues: np.ndarray, shaken: np.ndarray) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Return the label of each eigenvalue, and of each one of the shaken copies."""
+    distances = np.abs(shaken[..., None] - eigenvalues)
+    nearest, radii = distances.argmin(axis=2), distances.min(axis=1).max(axis=0)
+    np.maximum.at(radii, nearest, distances.min(axis=2))
+    groups = overlapping(eigenvalues, radii)
+    return groups, groups[nearest]
+
+
+def _futures(matrices: Floats, tau: Floats, random: np.random.Generator) -> Floats:
+    """Return for each length a random mixture of the columns T^w tau. What is 0 on all of those affects no word."""
+    columns = [tau]
+    for _ in range(tau.shape[1]):
+        column = np.tensordot(random.normal(size=matrices.shape[1]), matrices, (0, 1)) @ columns[-1]
+        columns.append(column / np.linalg.norm(column[0]))
+    return np.concatenate(columns[1:], axis=2)
+
+
+def _is_scatter(copies: np.ndarray) -> bool:
+    """Return whether the copies of a matrix differ by more than their mean, in each token's row."""
+    mean = copies.mean(axis=0)
+    return bool((np.abs(mean).max(axis=1) <= np.abs(copies - mean).max(axis=(0, 2))).all())

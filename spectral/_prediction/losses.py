@@ -14,11 +14,12 @@ from spectral._numeric.arrays import NumericProcess, bayes_update, next_token
 from spectral._prediction.wiener import lag_effects, read_context, wiener_effects
 from spectral._process.factored import FactoredProcess, factors_of
 from spectral._process.process import Process
-from spectral._support.display import Block, Displayed
+from spectral._support.document import Document
 from spectral._support.floats import Floats
-from spectral._support.notes import Note
+from spectral._support.notes import Note, warning
 from spectral._support.table import Cell, Column, Table
 from spectral._support.waiting import progress
+from spectral._support.writers import Displayed
 
 _FLOOR = 1e-6
 _MAX_ENTRIES = 2**21
@@ -29,12 +30,6 @@ class PredictorLosses(Displayed):
     """Nats a token, averaged over contexts of 0 to `context - 1` tokens and summed over independent factors.
 
     A linear prediction can leave the simplex, so it is clipped at 1e-6 and renormalised.
-
-    Example:
-        >>> from spectral import mess3
-        >>> losses = predictor_losses(mess3(zeta="0.7"))
-        >>> losses.best_linear_kl < losses.constrained_kl < losses.context_free_kl
-        True
     """
 
     bayes_cross_entropy: float
@@ -60,23 +55,11 @@ class PredictorLosses(Displayed):
         return self.best_linear_kl > self.context_free_kl / 2 + 1e-12
 
     def to_json(self) -> dict[str, Any]:
-        """Return the fields under their names.
-
-        Example:
-            >>> from spectral import coin
-            >>> round(predictor_losses(coin()).to_json()["bayes_cross_entropy"], 4)
-            0.6931
-        """
+        """Return the fields under their names."""
         return asdict(self)
 
     def table(self) -> Table:
-        """Return a row for each predictor, as a table that goes to CSV, Markdown and LaTeX.
-
-        Example:
-            >>> from spectral import coin
-            >>> predictor_losses(coin()).table().to_csv().splitlines()[:2]
-            ['predictor,kl', 'ignoring the context,0.0']
-        """
+        """Return a row for each predictor, as a table that goes to CSV, Markdown and LaTeX."""
         rows: list[list[Cell]] = [
             ["ignoring the context", self.context_free_kl],
             ["the current token alone", self.current_token_kl],
@@ -94,27 +77,28 @@ class PredictorLosses(Displayed):
         columns: list[Column | str] = ["predictor", Column("KL", ".3e", key="kl")]
         return Table("Loss beyond that of Bayes (KL), in nats a token", columns, rows, notes, left=1)
 
-    def _display(self) -> list[Block]:
-        return [*(note.labelled for note in loss_warnings(self)), self.table()]
+    def _document(self) -> Document:
+        return Document([], loss_warnings(self), [self.table()])
 
 
 def loss_warnings(losses: PredictorLosses) -> list[Note]:
     """Return a warning if no linear predictor does well, and one if Eq. 3 does worse than ignoring the context."""
-    texts = []
+    notes = []
     if losses.predicts_badly:
         gained = 1 - losses.best_linear_kl / losses.context_free_kl if losses.context_free_kl else 0
-        share = f"only {gained:.0%}" if gained >= 0.01 else "next to none"
-        texts.append(
+        wording = (
             "The theory does not apply here. The tokens matter in combination, and the best sum of one term for each "
-            f"token gains {share} of what Bayes gains from the context."
+            "token gains {share} of what Bayes gains from the context."
         )
+        notes.append(warning("not_linear", wording, share=f"only {gained:.0%}" if gained >= 0.01 else "next to none"))
     if losses.constrained_kl > losses.context_free_kl + 1e-12:
-        texts.append(
+        wording = (
             "The linear update (Eq. 3) predicts worse than ignoring the context: its KL to Bayes is "
-            f"{losses.constrained_kl:.3g} nats a token, against {losses.context_free_kl:.3g}. "
-            f"With the best weights in its place, that is {losses.best_linear_kl:.3g}."
+            "{constrained_kl:.3g} nats a token, against {context_free_kl:.3g}. "
+            "With the best weights in its place, that is {best_linear_kl:.3g}."
         )
-    return [Note(text, "warning") for text in texts]
+        notes.append(warning("update_harms", wording, **losses.to_json()))
+    return notes
 
 
 def predictor_losses(process: Process | FactoredProcess | FittedModel, context: int = 10) -> PredictorLosses:
@@ -124,14 +108,8 @@ def predictor_losses(process: Process | FactoredProcess | FittedModel, context: 
 
     Args:
         process: A process without symbols, or independent factors.
-        context: The number of positions in a sequence, BOS included, from 2 to 256.
-
-    Returns:
-        The losses, in nats a token.
-
-    Raises:
-        InputError: If the process has symbols, `context` is out of range, or a factor's tokens times the lags are more
-            than 2,304.
+        context: The number of positions in a sequence, BOS included, from 2 to 256. A factor's tokens times the lags
+            may be at most 2,304.
 
     Example:
         >>> import spectral

@@ -23,15 +23,12 @@ def wiener_weights(process: Process | FittedModel, context: int = 10) -> Floats 
     For a process other than Mess3, this is the part of the best linear term that lies along g(z).
 
     Args:
-        process: One factor. With symbols the context must be short.
-        context: The number of positions in a sequence, BOS included, from 2 to 256.
+        process: One factor. With symbols the context must be short, and a refusal says how short.
+        context: The number of positions in a sequence, BOS included, from 2 to 256. Tokens times lags may be at most
+            2,304.
 
     Returns:
         The weights of lags 0 to `context - 2`: an array of floats, or with symbols an exact sympy row.
-
-    Raises:
-        InputError: If `context` is out of range, or tokens times lags are more than 2,304. With symbols, if the
-            context is too long: the message says which is not.
 
     Example:
         >>> import spectral

@@ -4,20 +4,20 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
-import numpy as np
 import sympy as sp
 
 from spectral._algebra.exact import tidy
-from spectral._matrices import shapes, tables
+from spectral._matrices import rows, shapes
 from spectral._matrices.generalised import with_words_checked
 from spectral._matrices.reading import NOT_STATIONARY, FittedModel, Reading, exact_reading, sympy_matrix
-from spectral._matrices.rows import read_rows
+from spectral._matrices.rows import read_shares
 from spectral._matrices.shapes import RowLike
-from spectral._numbers.reading import NumberLike
+from spectral._numbers.reading import NumberLike, read_probability
+from spectral._numbers.writing import parameter_text
 from spectral._process.factored import FactoredProcess
-from spectral._process.parameters import parameter_text, read_probability
-from spectral._process.process import Process, one_process
+from spectral._process.process import Process, one_process, process_of
 from spectral._support.errors import InputError, described
+from spectral._support.notes import Note, info
 
 Part: TypeAlias = Process | FactoredProcess | FittedModel
 """A process. Independent factors stand for their joint process."""
@@ -26,17 +26,12 @@ Part: TypeAlias = Process | FactoredProcess | FittedModel
 def mixture(parts: Iterable[Part], weights: RowLike | None = None) -> Process:
     """Return the process that draws one of the parts for a whole sequence.
 
-    Its states are those of the parts, one part after the other. Where the parts' token frequencies differ, 1 is a mode.
+    Its matrices are block diagonal, with the states of the parts one after the other, and its start holds the weights.
+    Where the parts' token frequencies differ, 1 is a mode.
 
     Args:
         parts: One or more processes. Token x is the same token in each, and a part with fewer never emits the rest.
         weights: The probability of each part. By default they are equal.
-
-    Returns:
-        A process with block-diagonal matrices, whose start holds the weights.
-
-    Raises:
-        InputError: If the weights are not one probability a part that sum to 1, or past the limits of `Process`.
 
     Example:
         >>> from spectral import coin
@@ -49,7 +44,7 @@ def mixture(parts: Iterable[Part], weights: RowLike | None = None) -> Process:
     shapes.check_size(tokens, sum(part.state_count for part in processes))
     shares = _read_weights(weights, len(processes), notes)
     if any(part.token_count < tokens for part in processes):
-        notes.append("The parts have different numbers of tokens. They share the first ones.")
+        notes.append(info("shared_tokens", "The parts have different numbers of tokens. They share the first ones."))
 
     def block(part: Process, token: int) -> sp.Matrix:
         return part.matrices[token] if token < part.token_count else sp.zeros(part.state_count)
@@ -58,24 +53,18 @@ def mixture(parts: Iterable[Part], weights: RowLike | None = None) -> Process:
     start = sp.Matrix.hstack(*(share * part.start for share, part in zip(shares, processes, strict=True)))
     normaliser = sp.Matrix.vstack(*(part.normaliser for part in processes))
     name = f"mixture([{_names(processes)}], [{', '.join(map(parameter_text, shares))}])"
-    return Process(_reading(matrices, start, normaliser, processes, notes), name=name)
+    return process_of(_reading(matrices, start, normaliser, processes, notes), name)
 
 
 def chain(parent: Part, variants: Iterable[Part]) -> Process:
     """Return two dependent factors, in which the parent's token x picks the child's matrices in the same step.
 
     T^(x, y) is the Kronecker product of T^(x) and U_x^(y). The joint token is x times the child's token count, plus y,
-    as with `token_order="simplexity"`.
+    as with `token_order="simplexity"`. It starts stationary if the parent and the variants do, else from their starts.
 
     Args:
         parent: The factor that depends on nothing.
         variants: The child, once for each token of the parent. All have the same tokens, states and normaliser.
-
-    Returns:
-        The joint process. It starts stationary if the parent and the variants do, and else from their starts.
-
-    Raises:
-        InputError: If the variants do not fit the parent or each other, or past the limits of `Process`.
 
     Example:
         >>> from spectral import coin
@@ -97,7 +86,7 @@ def chain(parent: Part, variants: Iterable[Part]) -> Process:
     reading = _settled(_reading(matrices, start, normaliser, parts, _notes_of(parts)), parts)
     if len(set(children)) > 1 and average.generalised:  # Switching between valid variants need not be valid.
         reading = with_words_checked(reading)
-    both = Process(reading, name=f"chain({first.name}, [{_names(children)}])")
+    both = process_of(reading, f"chain({first.name}, [{_names(children)}])")
     return _depending(both, FactoredProcess([first, average], "simplexity"))
 
 
@@ -110,12 +99,6 @@ def noisy(process: Part, epsilon: NumberLike) -> Process:
         process: The source. For independent factors the channel replaces the joint token, which makes them dependent.
         epsilon: A probability, or a sympy symbol.
 
-    Returns:
-        A process with the same states, transition matrix and start.
-
-    Raises:
-        InputError: If epsilon is outside [0, 1], or past the limits of `Process`.
-
     Example:
         >>> from spectral import coin
         >>> noisy(coin(1), "0.2").word_probability([1])
@@ -127,7 +110,7 @@ def noisy(process: Part, epsilon: NumberLike) -> Process:
     uniform = source.transition * (noise / source.token_count)
     matrices = [(1 - noise) * matrix + uniform for matrix in source.matrices]
     reading = _reading(matrices, source.start, source.normaliser, [source], notes)
-    heard = Process(reading, name=f"noisy({source.name}, {parameter_text(noise)})")
+    heard = process_of(reading, f"noisy({source.name}, {parameter_text(noise)})")
     factors = process if isinstance(process, FactoredProcess) else independent_factors(source)
     if factors is None or len(factors.factors) == 1:
         return heard
@@ -142,12 +125,6 @@ def joint(process: Part) -> Process:
     Args:
         process: Independent factors. A single process is returned as it is.
 
-    Returns:
-        The process of the joint tokens, in the factors' token order.
-
-    Raises:
-        InputError: Past the limits of `Process`, such as 64 joint states.
-
     Example:
         >>> from spectral import mess3
         >>> joint(FactoredProcess([mess3(zeta="0.7"), mess3(zeta="-0.5")])).eigenvalues()
@@ -158,7 +135,7 @@ def joint(process: Part) -> Process:
     shapes.check_size(process.token_count, process.state_count)
     normaliser = sp.kronecker_product(*(factor.normaliser for factor in process.factors))
     reading = _reading(process.matrices, process.start, normaliser, process.factors, _notes_of(process.factors))
-    return Process(reading, name=f"joint({_names(process.factors)})")
+    return process_of(reading, f"joint({_names(process.factors)})")
 
 
 def independent_factors(process: Process) -> FactoredProcess | None:
@@ -168,7 +145,7 @@ def independent_factors(process: Process) -> FactoredProcess | None:
 
 def _depending(process: Process, independent: FactoredProcess) -> Process:
     """Return a new process, which from now on knows what its factors would be if they were independent."""
-    vars(process)["_independent"] = independent
+    process._independent = independent
     return process
 
 
@@ -184,7 +161,7 @@ def _average_child(parent: Process, children: Sequence[Process]) -> Process:
 
     matrices = [mean(same_token) for same_token in zip(*(child.matrices for child in children), strict=True)]
     reading = _reading(matrices, mean(child.start for child in children), children[0].normaliser, children, [])
-    return Process(_settled(reading, children), name="the average variant")
+    return process_of(_settled(reading, children), "the average variant")
 
 
 def _check_variants(parent: Process, children: Sequence[Process]) -> None:
@@ -203,16 +180,15 @@ def _check_variants(parent: Process, children: Sequence[Process]) -> None:
         raise InputError("the variants have different starts, but the child starts only once; give all the same")
 
 
-def _read_weights(weights: RowLike | None, count: int, notes: list[str]) -> list[sp.Expr]:
+def _read_weights(weights: RowLike | None, count: int, notes: list[Note]) -> list[sp.Expr]:
     if weights is None:
         return [sp.Rational(1, count)] * count
     given = shapes.as_array(weights, "the weights", ("row {}",))
     if given.size != count:
         raise InputError(f"give a weight for each of the {count} parts, not {given.size}")
-    how: list[str] = []
-    shares = list(sympy_matrix(read_rows(np.reshape(given, (1, 1, count)), tables.WEIGHTS, False, how)[0]))
-    notes += [f"The weights: {note}" for note in how]
-    return shares
+    shares, how = read_shares(given, rows.WEIGHTS, False, "The weights")
+    notes += how
+    return list(sympy_matrix(shares))
 
 
 def _reading(
@@ -220,11 +196,12 @@ def _reading(
     start: sp.MatrixBase,
     normaliser: sp.MatrixBase,
     parts: Sequence[Process],
-    notes: list[str],
+    notes: list[Note],
 ) -> Reading:
     """Return the process that was built from the parts. It is generalised if one of them is."""
-    generalised = any(part.generalised for part in parts)
-    return exact_reading(tuple(map(tidy, matrices)), tidy(start), tidy(normaliser) if generalised else None, notes)
+    column = tidy(normaliser) if any(part.generalised for part in parts) else None
+    reading = exact_reading(tuple(map(tidy, matrices)), tidy(start), column, notes)
+    return replace(reading, from_file=any(part._reading.from_file for part in parts))
 
 
 def _settled(reading: Reading, parts: Sequence[Process]) -> Reading:
@@ -232,7 +209,8 @@ def _settled(reading: Reading, parts: Sequence[Process]) -> Reading:
     if not all(part.starts_stationary for part in parts):
         return reading
     notes = [note for note in reading.notes if note != NOT_STATIONARY]
-    return replace(exact_reading(reading.matrices, Process(reading).stationary, reading.normaliser, []), notes=notes)
+    settled = exact_reading(reading.matrices, process_of(reading, "").stationary, reading.normaliser, [])
+    return replace(reading, start=settled.start, notes=notes)
 
 
 def _processes(parts: Iterable[Part], name: str) -> list[Process]:
@@ -243,7 +221,7 @@ def _processes(parts: Iterable[Part], name: str) -> list[Process]:
     return processes
 
 
-def _notes_of(parts: Iterable[Process]) -> list[str]:
+def _notes_of(parts: Iterable[Process]) -> list[Note]:
     """Return what was assumed in reading the parts. Whether the start is stationary is found anew."""
     return [note for part in parts for note in part.notes if note != NOT_STATIONARY]
 

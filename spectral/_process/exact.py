@@ -7,10 +7,18 @@ from typing import Any, Literal
 import sympy as sp
 from sympy.polys.matrices import DomainMatrix
 
-from spectral._algebra.exact import divided, over_field, stationary_row, to_floats, total
+from spectral._algebra.exact import (
+    closed_classes,
+    divided,
+    fixed_rows,
+    long_run_projector,
+    over_field,
+    possible_moves,
+    stationary_row,
+    to_floats,
+    total,
+)
 from spectral._algebra.krylov import invariant_span, irreducible_factors, least_recurrence
-from spectral._algebra.long_run import fixed_rows, long_run_projector
-from spectral._matrices.graph import closed_classes, possible_moves
 from spectral._numeric.arrays import NumericProcess
 from spectral._process.lag_curve import LagCurve, curve_of_recurrence
 from spectral._support.errors import ImpossibleWordError, InputError, impossible_word, negative_word, require_choice
@@ -47,6 +55,11 @@ class ExactProcess:
     @property
     def start(self) -> DomainMatrix:
         return self.stationary if self._start is None else self._start
+
+    @cached_property
+    def long_run_count(self) -> int:
+        """The number of independent stationary distributions. For an HMM, each is a closed class."""
+        return 1 if self._start is None else int(fixed_rows(self.transition).shape[0])
 
     def mass(self, weights: DomainMatrix) -> Any:
         """Return a row times the normaliser. For an HMM that is its sum."""

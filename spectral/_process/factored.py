@@ -10,22 +10,23 @@ import numpy as np
 import sympy as sp
 from numpy.typing import ArrayLike, NDArray
 
+from spectral._figures.beliefs import draw_factor_beliefs
 from spectral._matrices.reading import FittedModel
 from spectral._numbers.reading import NumberLike
 from spectral._numbers.tokens import read_token, read_token_array, read_word
 from spectral._numeric.arrays import NumericProcess
 from spectral._numeric.sampling import generator, sample_sequences
-from spectral._process.displays import size_text
 from spectral._process.exact import Normalisation
 from spectral._process.lag_curve import LagCurve
-from spectral._process.process import Process, Target, one_process, with_values
+from spectral._process.process import Process, Target, lag_curves, one_process, size_text, with_values
 from spectral._process.substitution import SymbolLike, ValuesLike, read_values
-from spectral._support.display import Block, Displayed
+from spectral._support.document import Document
 from spectral._support.errors import InputError, require_choice
 from spectral._support.floats import Floats
-from spectral._support.notes import note_about, warnings_among
+from spectral._support.notes import Note, note_about, warnings_among
 from spectral._support.table import Cell, Table
 from spectral._support.wording import counted
+from spectral._support.writers import Displayed
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -43,14 +44,12 @@ class FactoredProcess(Displayed):
     """Independent factors whose subtokens make up one token (Eq. 38).
 
     For two Mess3 factors the token is z1 + 3 z2 in the "paper" order and 3 z1 + z2 in the "simplexity" order.
-    Joint states are ordered as the Kronecker product orders them, 3 s1 + s2, under both.
+    Joint states are ordered as the Kronecker product orders them, 3 s1 + s2, under both. Whatever is over the joint
+    states is limited to 4,096 joint tokens and 10^6 entries, or 10^8 in floats.
 
     Args:
         factors: One or more processes, or fitted hmmlearn models.
         token_order: "paper" or "simplexity".
-
-    Raises:
-        InputError: If a factor is no process, or the order is neither of these.
 
     Example:
         >>> import spectral
@@ -91,127 +90,36 @@ class FactoredProcess(Displayed):
         return frozenset().union(*(factor.free_symbols for factor in self.factors))
 
     def subs(self, /, *values: ValuesLike | SymbolLike | NumberLike, **named: NumberLike) -> "FactoredProcess":
-        """Return the factors with values for some or all of their symbols.
-
-        Args:
-            *values: A dict, a list of pairs, or one symbol and its value, as in `Process.subs`.
-            **named: Values by name.
-
-        Returns:
-            New factors, in the same token order.
-
-        Raises:
-            InputError: If no factor has such a symbol, or the values do not make each a valid process.
-
-        Example:
-            >>> from spectral import mess3
-            >>> FactoredProcess([mess3(zeta="a"), mess3(zeta="-a")]).subs(a=0.4).lag_curve().eigenvalues
-            (2/5, -2/5)
-        """
-        notes: list[str] = []
+        """Return the factors with `values`, or `named` ones, for some or all symbols, as in `Process.subs`."""
+        notes: list[Note] = []
         return self._with_values(read_values(self.free_symbols, values, named, notes), notes)
 
     def subtokens(self, token: int) -> tuple[int, ...]:
-        """Return each factor's subtoken of a joint token.
-
-        Args:
-            token: A joint token, from 0 to `token_count - 1`.
-
-        Returns:
-            One subtoken for each factor.
-
-        Raises:
-            InputError: If the token is out of range.
-
-        Example:
-            >>> from spectral import coin
-            >>> FactoredProcess([coin(), coin()]).subtokens(2)
-            (0, 1)
-        """
+        """Return each factor's subtoken of a joint token."""
         token = read_token(token, self.token_count)
         return tuple(token // place % factor.token_count for factor, place in self._places())
 
     def token(self, subtokens: Sequence[int]) -> int:
-        """Return the joint token of one subtoken a factor.
-
-        Args:
-            subtokens: One for each factor, in their order.
-
-        Returns:
-            The joint token.
-
-        Raises:
-            InputError: If their number is wrong, or one is out of range.
-
-        Example:
-            >>> from spectral import coin
-            >>> FactoredProcess([coin(), coin()]).token([0, 1])
-            2
-        """
+        """Return the joint token of `subtokens`, one for each factor."""
         self._require_one_each(len(subtokens))
         pairs = zip(subtokens, self._places(), strict=True)
         return sum(read_token(z, factor.token_count) * place for z, (factor, place) in pairs)
 
     def split(self, tokens: ArrayLike) -> NDArray[np.int64]:
-        """Return the subtokens of a whole array of joint tokens.
-
-        Args:
-            tokens: Integers of any shape (...).
-
-        Returns:
-            An array of shape (factors, ...).
-
-        Raises:
-            InputError: If a token is out of range, or the joint tokens do not fit in 64 bits.
-
-        Example:
-            >>> from spectral import coin
-            >>> FactoredProcess([coin(), coin()]).split([0, 1, 2]).tolist()
-            [[0, 1, 0], [0, 0, 1]]
-        """
+        """Return the subtokens of an array of joint `tokens` of shape (...), in the shape (factors, ...)."""
         self._require_int64()
         array = read_token_array(tokens, self.token_count)
         return np.stack([array // place % factor.token_count for factor, place in self._places()])
 
     def join(self, subtokens: Sequence[ArrayLike] | NDArray[np.integer]) -> NDArray[np.int64]:
-        """Return the joint tokens of whole arrays of subtokens.
-
-        Args:
-            subtokens: Integers of shape (factors, ...).
-
-        Returns:
-            An array of shape (...).
-
-        Raises:
-            InputError: If the first axis is not the factors, or a subtoken is out of range.
-
-        Example:
-            >>> from spectral import coin
-            >>> FactoredProcess([coin(), coin()]).join([[0, 1, 0], [0, 0, 1]]).tolist()
-            [0, 1, 2]
-        """
+        """Return the joint tokens of `subtokens` of shape (factors, ...), in the shape (...)."""
         self._require_int64()
         self._require_one_each(len(subtokens))
         pairs = zip(subtokens, self._places(), strict=True)
         return np.sum([read_token_array(z, f.token_count) * place for z, (f, place) in pairs], axis=0)
 
     def matrix(self, token: int) -> sp.ImmutableMatrix:
-        """Return T^(x), the Kronecker product of the factors' matrices (Eq. 38).
-
-        Args:
-            token: A joint token.
-
-        Returns:
-            A matrix of shape (joint states, joint states).
-
-        Raises:
-            InputError: If the token is out of range, or past 4,096 joint tokens or 10^6 entries.
-
-        Example:
-            >>> from spectral import coin
-            >>> FactoredProcess([coin(), coin()]).matrix(3)
-            Matrix([[1/4]])
-        """
+        """Return T^(x) for a joint token: the Kronecker product of the factors' matrices (Eq. 38)."""
         self._require_joint(self.state_count**2, _MAX_EXACT_ENTRIES)
         return _kronecker(f.matrices[z] for f, z in zip(self.factors, self.subtokens(token), strict=True))
 
@@ -239,67 +147,18 @@ class FactoredProcess(Displayed):
         return self.belief([])
 
     def belief(self, word: Iterable[int]) -> sp.ImmutableMatrix:
-        """Return the joint Bayes belief, which is the product of `factor_beliefs` (section 2.1).
-
-        Args:
-            word: Joint tokens, in the order in which they came.
-
-        Returns:
-            A row of shape (1, joint states).
-
-        Raises:
-            ImpossibleWordError: If the word has probability 0.
-            InputError: If a token is out of range, or past 4,096 joint tokens or 10^6 entries.
-
-        Example:
-            >>> from spectral import even_ones
-            >>> FactoredProcess([even_ones(), even_ones()]).belief([2])
-            Matrix([[1/2, 1/2, 0, 0]])
-        """
+        """Return the joint Bayes belief after a word, which is the product of `factor_beliefs` (section 2.1)."""
         self._require_joint(self.state_count, _MAX_EXACT_ENTRIES)
         return _kronecker(self.factor_beliefs(word))
 
     def factor_beliefs(self, word: Iterable[int]) -> tuple[sp.ImmutableMatrix, ...]:
-        """Return each factor's Bayes belief after a word (Eq. 2).
-
-        Args:
-            word: Joint tokens, in the order in which they came.
-
-        Returns:
-            A row of shape (1, states) for each factor.
-
-        Raises:
-            ImpossibleWordError: If the word has probability 0.
-            InputError: If the word is not a list of this process's tokens.
-
-        Example:
-            >>> from spectral import even_ones
-            >>> FactoredProcess([even_ones(), even_ones()]).factor_beliefs([2])
-            (Matrix([[1, 0]]), Matrix([[1/2, 1/2]]))
-        """
+        """Return each factor's Bayes belief after a word of joint tokens (Eq. 2)."""
         return tuple(factor.belief(subword) for factor, subword in self._subwords(word))
 
     def factor_constrained_beliefs(
         self, word: Iterable[int], *, normalise: Normalisation = "bayes"
     ) -> tuple[sp.ImmutableMatrix, ...]:
-        """Return each factor's constrained belief after a word (Eq. 8).
-
-        Args:
-            word: Joint tokens, in the order in which they came.
-            normalise: "bayes" or "rows", as in `Process.conditional`.
-
-        Returns:
-            A row of shape (1, states) for each factor. It sums to 1.
-
-        Raises:
-            ImpossibleWordError: If a subtoken never occurs.
-            InputError: If a token or `normalise` is not valid, or a row to be normalised is 0.
-
-        Example:
-            >>> from spectral import even_ones
-            >>> FactoredProcess([even_ones(), even_ones()]).factor_constrained_beliefs([0, 2])
-            (Matrix([[5/6, 1/6]]), Matrix([[1/3, 2/3]]))
-        """
+        """Return each factor's constrained belief after a word (Eq. 8). `normalise` is as in `Process.conditional`."""
         return tuple(f.constrained_belief(subword, normalise=normalise) for f, subword in self._subwords(word))
 
     def factor_updates(
@@ -307,57 +166,19 @@ class FactoredProcess(Displayed):
     ) -> tuple[sp.ImmutableMatrix, ...]:
         """Return what attention must write into each factor's subspace after a word (Eq. 5).
 
-        Args:
-            word: Joint tokens, in the order in which they came.
-            normalise: "bayes" or "rows", as in `Process.conditional`.
-
-        Returns:
-            A row of shape (1, states) for each factor. It sums to 0.
-
-        Raises:
-            ImpossibleWordError: If a subtoken never occurs.
-            InputError: If a token or `normalise` is not valid, or a row to be normalised is 0.
-
-        Example:
-            >>> from spectral import even_ones
-            >>> FactoredProcess([even_ones(), even_ones()]).factor_updates([2])
-            (Matrix([[1/3, -1/3]]), Matrix([[-1/6, 1/6]]))
+        `normalise` is as in `Process.conditional`.
         """
         return tuple(factor.update(subword, normalise=normalise) for factor, subword in self._subwords(word))
 
     def lag_curve(self, target: Target = "belief") -> LagCurve:
         """Return the factors' lag curves side by side: (zeta_1^k, ..., zeta_N^k) for Mess3 (Eq. 43).
 
-        Args:
-            target: "belief" or "predictive", as in `Process.lag_curve`.
-
-        Returns:
-            The direct sum of the curves.
-
-        Raises:
-            InputError: If the target is neither of these.
-
-        Example:
-            >>> from spectral import even_ones
-            >>> FactoredProcess([even_ones(), even_ones()]).lag_curve().eigenvalues
-            (-1/2, -1/2)
+        `target` is as in `Process.lag_curve`.
         """
-        return LagCurve.direct_sum(factor.lag_curve(target) for factor in self.factors)
+        return LagCurve.direct_sum(lag_curves(self.factors, target)[0])
 
     def numeric(self) -> NumericProcess:
-        """Return the joint process in float64 arrays. For one factor's beliefs use its own `numeric` on `split`.
-
-        Returns:
-            A `NumericProcess` over the joint tokens and states.
-
-        Raises:
-            InputError: If a factor has symbols, or past 4,096 joint tokens or 10^8 entries.
-
-        Example:
-            >>> from spectral import even_ones
-            >>> FactoredProcess([even_ones(), even_ones()]).numeric().matrices.shape
-            (4, 4, 4)
-        """
+        """Return the joint process in float64 arrays. For one factor's beliefs use its own `numeric` on `split`."""
         self._require_joint(self.token_count * self.state_count**2, _MAX_FLOAT_ENTRIES)
         parts = [factor.numeric() for factor in self.factors]
         stationary = _float_kronecker([part.stationary for part in parts])
@@ -373,72 +194,35 @@ class FactoredProcess(Displayed):
         return NumericProcess(np.array(matrices), stationary, np.array(displacements), start, normaliser)
 
     def sample(self, count: int, length: int, seed: int | None = None) -> NDArray[np.int64]:
-        """Return random sequences of joint tokens. The factors are drawn independently, each from its start.
-
-        Args:
-            count: The number of independent sequences.
-            length: The number of tokens in each.
-            seed: A whole number from 0, which makes the sequences repeatable. Without one, each call gives new ones.
-
-        Returns:
-            An integer array of shape (count, length).
-
-        Raises:
-            InputError: If a factor has symbols, an argument is negative, or past 500 million tokens in all.
-
-        Example:
-            >>> from spectral import coin
-            >>> FactoredProcess([coin(1), coin(0)]).sample(1, 4).tolist()
-            [[2, 2, 2, 2]]
-        """
+        """Return `count` random sequences of `length` joint tokens, new at each call unless a `seed` is given."""
         random = generator(seed)
         return self.join([sample_sequences(factor.numeric(), count, length, random) for factor in self.factors])
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw each factor's Bayes beliefs, as `Process.plot` does, in panels side by side.
-
-        Args:
-            ax: The axes whose area the panels fill. By default, those of a new pyplot figure.
-
-        Returns:
-            The axes. With several factors, the panels are its `child_axes`.
-
-        Raises:
-            InputError: If a factor has symbols, or past 12 factors.
-
-        Example:
-            >>> from matplotlib.figure import Figure
-            >>> from spectral import even_ones
-            >>> len(FactoredProcess([even_ones(), even_ones()]).plot(Figure().add_subplot()).child_axes)
-            2
-        """
-        from spectral._figures.beliefs import draw_factor_beliefs
-
+        """Return the axes `ax`, or new ones, filled with a panel of Bayes beliefs for each of up to 12 factors."""
         return draw_factor_beliefs(ax, [(factor.name, factor.numeric()) for factor in self.factors])
 
     def to_json(self) -> dict[str, Any]:
-        """Return `token_order`, and under `factors` what each one's `to_json` gives.
+        """Return the factors as plain data.
 
-        Example:
-            >>> from spectral import coin
-            >>> FactoredProcess([coin()]).to_json()["factors"][0]["name"]
-            'coin(p=0.5)'
+        - `token_order`: "paper" or "simplexity"
+        - `factors`: what `Process.to_json` gives for each
         """
         return {"token_order": self.token_order, "factors": [factor.to_json() for factor in self.factors]}
 
-    def _display(self) -> list[Block]:
+    def _document(self) -> Document:
         size = size_text(self.token_count, self.state_count, self.free_symbols)
         shown = self.factors[:_MAX_SHOWN_FACTORS]
         rows: list[list[Cell]] = [[factor.name, factor.token_count, factor.state_count] for factor in shown]
         more = [f"And {len(self.factors) - len(shown)} more."] if shown != self.factors else []
-        return [
-            f"{counted(len(self.factors), 'independent factor')}, with {size} in all. "
-            f'The token order is "{self.token_order}".',
-            *(note_about(factor.name, note).labelled for factor in shown for note in warnings_among(factor.notes)),
-            Table("", ["factor", "tokens", "states"], rows, more, left=1),
-        ]
+        factors = counted(len(self.factors), "independent factor")
+        return Document(
+            [f'{factors}, with {size} in all. The token order is "{self.token_order}".'],
+            [note_about(factor.name, note) for factor in shown for note in warnings_among(factor.notes)],
+            [Table("", ["factor", "tokens", "states"], rows, more, left=1)],
+        )
 
-    def _with_values(self, values: Mapping[sp.Symbol, sp.Expr], notes: list[str]) -> "FactoredProcess":
+    def _with_values(self, values: Mapping[sp.Symbol, sp.Expr], notes: list[Note]) -> "FactoredProcess":
         return FactoredProcess([with_values(factor, values, notes) for factor in self.factors], self.token_order)
 
     def _places(self) -> list[tuple[Process, int]]:

@@ -2,32 +2,36 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from fractions import Fraction
 from functools import partial
 
+import numpy as np
+import sympy as sp
+
+from spectral._algebra.exact import tidy
 from spectral._matrices import definitions
-from spectral._matrices.reading import read_matrices
+from spectral._matrices.generalised import find_normaliser
+from spectral._matrices.reading import exact_reading, read_matrices
 from spectral._matrices.shapes import as_array, check_size
-from spectral._numbers.reading import NumberLike, read_integer
-from spectral._process.parameters import parameter_text, read_parameter, read_probability
-from spectral._process.process import Process
+from spectral._numbers.reading import NumberLike, read_integer, read_parameter, read_probability
+from spectral._numbers.writing import parameter_text
+from spectral._process.process import Process, process_of
 from spectral._support.errors import InputError
+from spectral._support.notes import Note, info
 
 _MAX_CYCLE = 32
+_MAX_LOG_ALPHA = 5
 
 
 def mess3(p: NumberLike | None = None, q: NumberLike = "3/5", *, zeta: NumberLike | None = None) -> Process:
-    """Return Mess3 (Eqs. 34 to 37). Give either `p` or `zeta`, as an exact number or a sympy symbol.
+    """Return Mess3 (Eqs. 34 to 37), of three states and three tokens. Give either `p` or `zeta`.
+
+    Here and in the other named processes, a parameter is a number, a sympy expression or the text of a formula.
 
     Args:
         p: The probability of moving to each other state, in (0, 1/2].
         q: The probability of then emitting the new state's own token. Each other token has (1 - q)/2.
         zeta: The eigenvalue 1 - 3p, in [-1/2, 1).
-
-    Returns:
-        A process of three states and three tokens.
-
-    Raises:
-        InputError: If both or neither of `p` and `zeta` are given, or a parameter is out of range.
 
     Example:
         >>> mess3(zeta="0.7").matrices[0][0, :]
@@ -35,7 +39,7 @@ def mess3(p: NumberLike | None = None, q: NumberLike = "3/5", *, zeta: NumberLik
     """
     if (p is None) == (zeta is None):
         raise InputError("mess3 takes exactly one of p and zeta")
-    notes: list[str] = []
+    notes: list[Note] = []
     if zeta is None:
         move = read_parameter(p, notes)
         label, allowed = f"p={parameter_text(move)}", "(0, 1/2]"
@@ -50,123 +54,39 @@ def mess3(p: NumberLike | None = None, q: NumberLike = "3/5", *, zeta: NumberLik
 
 
 def noisy_cycle(n: int = 3, noise: NumberLike = "1/5", q: NumberLike = "4/5") -> Process:
-    """Return a cycle of n states, with the eigenvalues (1 - noise) exp(2 pi i j / n) beside 1.
+    """Return a cycle of n states and n tokens, with the eigenvalues (1 - noise) exp(2 pi i j / n) beside 1.
 
     Args:
         n: The number of states, from 2 to 32.
         noise: The probability of jumping to a uniformly random state in place of stepping forward.
         q: The probability of then emitting the new state's own token. The others share the rest evenly.
-
-    Returns:
-        A process of n states and n tokens.
-
-    Raises:
-        InputError: If a parameter is out of range, or there are symbols and more than 6 states.
-
-    Example:
-        >>> noisy_cycle(2, noise="1/5").eigenvalues()
-        {1: 1, -4/5: 1}
     """
     size = read_integer(n, "n", 2, _MAX_CYCLE)
     return _build("noisy_cycle", partial(definitions.noisy_cycle, size), f"n={size}, ", noise=noise, q=q)
 
 
 def even_ones(p: NumberLike = "1/2") -> Process:
-    """Return the even process, in which 1s come in runs of even length.
-
-    Args:
-        p: The chance of a 1 between pairs.
-
-    Returns:
-        A process of two states and two tokens.
-
-    Raises:
-        InputError: If a parameter is outside [0, 1].
-
-    Example:
-        >>> even_ones().word_probability([0, 1, 0])
-        0
-    """
+    """Return the even process, in which 1s come in runs of even length. `p` is the chance of a 1 between pairs."""
     return _build("even_ones", definitions.even_ones, p=p)
 
 
 def no_consecutive_ones(p: NumberLike = "1/2") -> Process:
-    """Return the golden mean process, in which a 0 follows every 1.
-
-    Args:
-        p: The chance of a 1 after a 0.
-
-    Returns:
-        A process of two states and two tokens.
-
-    Raises:
-        InputError: If a parameter is outside [0, 1].
-
-    Example:
-        >>> import sympy as sp
-        >>> no_consecutive_ones((3 - sp.sqrt(5)) / 2).stationary
-        Matrix([[sqrt(5)/10 + 1/2, 1/2 - sqrt(5)/10]])
-    """
+    """Return the golden mean process, in which a 0 follows every 1. `p` is the chance of a 1 after a 0."""
     return _build("no_consecutive_ones", definitions.no_consecutive_ones, p=p)
 
 
 def zero_one_random(p: NumberLike = "1/2") -> Process:
-    """Return the process of blocks of 0, 1 and a random bit.
-
-    Args:
-        p: The chance that the random bit is 1.
-
-    Returns:
-        A process of three states and two tokens.
-
-    Raises:
-        InputError: If a parameter is outside [0, 1].
-
-    Example:
-        >>> zero_one_random().word_probability([1, 1])
-        1/6
-    """
+    """Return the process of blocks of 0, 1 and a random bit, which is 1 with the chance `p`."""
     return _build("zero_one_random", definitions.zero_one_random, p=p)
 
 
 def rrxor(p1: NumberLike = "1/2", p2: NumberLike = "1/2") -> Process:
-    """Return the process of blocks of two random bits and their XOR.
-
-    Args:
-        p1: The first bit's chance of a 0, as in simplexity.
-        p2: The second bit's chance of a 0.
-
-    Returns:
-        A process of five states and two tokens.
-
-    Raises:
-        InputError: If a parameter is outside [0, 1].
-
-    Example:
-        >>> rrxor().stationary
-        Matrix([[1/3, 1/6, 1/6, 1/6, 1/6]])
-    """
+    """Return the process of blocks of two random bits and their XOR. `p1` and `p2` are their chances of a 0."""
     return _build("rrxor", definitions.rrxor, p1=p1, p2=p2)
 
 
 def leaky_rrxor(p1: NumberLike = "1/2", p2: NumberLike = "1/2", epsilon: NumberLike = "1/10") -> Process:
-    """Return `rrxor` with a leak: now and then a step emits a random bit and moves to a random state.
-
-    Args:
-        p1: The first bit's chance of a 0.
-        p2: The second bit's chance of a 0.
-        epsilon: The chance of the leak at each step.
-
-    Returns:
-        A process of five states and two tokens.
-
-    Raises:
-        InputError: If a parameter is outside [0, 1].
-
-    Example:
-        >>> leaky_rrxor(epsilon=1).word_probability([0, 1, 1])
-        1/8
-    """
+    """Return `rrxor(p1, p2)` in which, with the chance `epsilon`, a step gives a random bit and a random state."""
     return _build("leaky_rrxor", definitions.leaky_rrxor, p1=p1, p2=p2, epsilon=epsilon)
 
 
@@ -175,34 +95,16 @@ def days_of_week() -> Process:
 
     Tokens 0 to 6 name the new day. Tokens 7 to 10 say "tomorrow", "yesterday", "a weekend day" and "a weekday". The
     name of the next day has the probability 1/3, and every other token 1/15.
-
-    Returns:
-        A process of seven states and eleven tokens.
-
-    Example:
-        >>> days_of_week().belief([9, 7])
-        Matrix([[1/2, 0, 0, 0, 0, 0, 1/2]])
     """
     return _named("days_of_week", definitions.days_of_week(), [])
 
 
 def matching_parens(open_probs: Sequence[NumberLike] = (1, "1/2")) -> Process:
-    """Return the process of balanced brackets up to a depth. Token 0 opens a bracket, and token 1 closes one.
+    """Return the process of balanced brackets, whose state is the depth. Token 0 opens one, and token 1 closes one.
 
-    Args:
-        open_probs: The chance of opening at each depth from 0, where it must be 1. One deeper, it is 0.
-
-    Returns:
-        A process of two tokens, with a state for each depth.
-
-    Raises:
-        InputError: If a chance is outside [0, 1], the first is not 1, or there are more than 63.
-
-    Example:
-        >>> matching_parens([1, "1/2"]).stationary
-        Matrix([[1/4, 1/2, 1/4]])
+    `open_probs` has the chance of opening at each of up to 63 depths from 0, where it must be 1. One deeper, it is 0.
     """
-    notes: list[str] = []
+    notes: list[Note] = []
     given = as_array(open_probs, "open_probs", ("row {}",)).ravel()
     check_size(2, len(given) + 1)
     chances = [read_probability("open_probs", chance, notes) for chance in given]
@@ -215,21 +117,8 @@ def matching_parens(open_probs: Sequence[NumberLike] = (1, "1/2")) -> Process:
 def mr_name(p: NumberLike = "1/4", q: NumberLike = "1/4") -> Process:
     """Return simplexity's Markov chain on a title (token 0), two fillers (1 and 2) and a name (3).
 
-    The name follows the title, and either filler follows the name.
-
-    Args:
-        p: The chance that a filler is followed by the other one.
-        q: The chance that it is followed by the title.
-
-    Returns:
-        A process of four states and four tokens.
-
-    Raises:
-        InputError: If p, q or their sum is outside [0, 1].
-
-    Example:
-        >>> mr_name().belief([0, 3, 1])
-        Matrix([[0, 1, 0, 0]])
+    The name follows the title, and either filler follows the name. After a filler, `p` is the chance of the other one
+    and `q` that of the title.
     """
     read_probability("p + q", read_parameter(p, []) + read_parameter(q, []), [])
     return _build("mr_name", definitions.mr_name, p=p, q=q)
@@ -238,49 +127,96 @@ def mr_name(p: NumberLike = "1/4", q: NumberLike = "1/4") -> Process:
 def sns(p: NumberLike = "1/2", q: NumberLike = "1/2") -> Process:
     """Return the simple nonunifilar source, in which the gap between 1s is the sum of two geometric waits.
 
-    Args:
-        p: The rate of the first wait.
-        q: The rate of the second, which ends in a 1.
-
-    Returns:
-        A process of two states and two tokens.
-
-    Raises:
-        InputError: If a parameter is outside [0, 1], or both are 0.
-
-    Example:
-        >>> sns().belief([1, 0, 0])
-        Matrix([[1/3, 2/3]])
+    `p` is the rate of the first wait, and `q` that of the second, which ends in a 1.
     """
     return _build("sns", definitions.sns, p=p, q=q)
 
 
 def coin(p: NumberLike = "1/2") -> Process:
-    """Return independent bits.
-
-    Args:
-        p: The chance of a 0, as in simplexity.
-
-    Returns:
-        A process of one state and two tokens.
-
-    Raises:
-        InputError: If a parameter is outside [0, 1].
-
-    Example:
-        >>> coin("1/3").word_probability([0, 1])
-        2/9
-    """
+    """Return independent bits. `p` is the chance of a 0, as in simplexity."""
     return _build("coin", definitions.coin, p=p)
 
 
+def tom_quantum(alpha: NumberLike, beta: NumberLike) -> Process:
+    """Return the Bloch walk: a qubit that is weakly measured along one of two axes, chosen at random.
+
+    It is a generalised process of three states and four tokens. A belief is (1, x, z), with (x, z) in the unit disc.
+    The one mode is alpha^2 / (alpha^2 + beta^2).
+
+    Args:
+        alpha: The amplitude with which a step leaves the qubit alone.
+        beta: The amplitude with which it acts along the axis, not 0. Only the ratio to alpha matters.
+    """
+    notes: list[Note] = []
+    stay, act = read_parameter(alpha, notes), read_parameter(beta, notes)
+    if act.is_zero:
+        raise InputError("beta=0 never moves the qubit, so the Bloch walk has no single long run; give another beta")
+    name = f"tom_quantum(alpha={parameter_text(stay)}, beta={parameter_text(act)})"
+    return _named_generalised(name, definitions.tom_quantum(stay, act), notes)
+
+
+def fanizza(alpha: NumberLike = 2000, lamb: NumberLike = "0.49") -> Process:
+    """Return the generalised process of Fanizza, Lumbreras and Winter, also called FRDN, in simplexity's basis.
+
+    After a 0 come n >= 1 ones and another 0 with probability lamb^n sin^2(n alpha / 2). It takes no symbols.
+
+    Args:
+        alpha: An angle in radians. It is moved by about 1e-12, to where its sine and cosine are rational.
+        lamb: The decay, from 0 to below 1. Up to 1/2 it goes with every angle.
+    """
+    wording = "alpha was moved by about 1e-{digits}, to where its sine and cosine are rational."
+    notes = [info("made_rational", wording, digits=definitions.DIGITS)]
+    (angle, decay), label = _numbers("fanizza", notes, alpha=alpha, lamb=lamb)
+    if not 0 <= decay < 1:
+        raise InputError(f"{label} is out of range: lamb must be in [0, 1)")
+    matrices = definitions.fanizza(angle, decay)
+    if sum(matrices[0][state][state] for state in range(4)) < 0:  # The trace is the chance of a 0 after a 0.
+        raise InputError(f"{label} gives the word [0, 0] a negative probability; any lamb up to 1/2 will do")
+    return _named_generalised(label, matrices, notes)
+
+
+def post_quantum(log_alpha: NumberLike = 1, beta: NumberLike = "1/2") -> Process:
+    """Return the generalised post-quantum process, also called Moon, in simplexity's basis. It takes no symbols.
+
+    Between two 0s, a word of i ones and j twos has a probability in proportion to y - 1 - ln y, for y = alpha^i beta^j.
+    The entries are rationals within about 1e-11 of the irrational ones, chosen so that no word is negative.
+
+    Args:
+        log_alpha: ln alpha, above 0 and at most 5.
+        beta: A number between 0 and 1.
+    """
+    wording = "The irrational entries were replaced by rationals of about {digits} digits."
+    notes = [info("made_rational", wording, digits=definitions.DIGITS)]
+    (logarithm, factor), label = _numbers("post_quantum", notes, log_alpha=log_alpha, beta=beta)
+    if not (0 < logarithm <= _MAX_LOG_ALPHA and 0 < factor < 1):
+        raise InputError(f"{label} is out of range: log_alpha must be in (0, {_MAX_LOG_ALPHA}], and beta in (0, 1)")
+    return _named_generalised(label, definitions.post_quantum(logarithm, factor), notes)
+
+
 def _build(name: str, define: Callable[..., definitions.Matrices], lead: str = "", **given: NumberLike) -> Process:
-    notes: list[str] = []
+    notes: list[Note] = []
     values = {key: read_probability(key, value, notes) for key, value in given.items()}
     label = ", ".join(f"{key}={parameter_text(value)}" for key, value in values.items())
     return _named(f"{name}({lead}{label})", define(**values), notes)
 
 
-def _named(name: str, matrices: definitions.Matrices, notes: list[str]) -> Process:
+def _named(name: str, matrices: definitions.Matrices, notes: list[Note]) -> Process:
     """Return the process of matrices that we wrote ourselves, so that the order of their axes is not in doubt."""
-    return Process(replace(read_matrices(matrices), given_array=None), name=name, notes=notes)
+    reading = read_matrices(np.array(matrices, dtype=object))
+    return process_of(replace(reading, given_array=None, notes=[*notes, *reading.notes]), name)
+
+
+def _numbers(name: str, notes: list[Note], **given: NumberLike) -> tuple[list[Fraction], str]:
+    """Return parameters that cannot be symbols, and the name of the process with them."""
+    values = {key: read_parameter(value, notes) for key, value in given.items()}
+    if any(value.free_symbols for value in values.values()):
+        raise InputError(f"{name} takes numbers, not symbols")
+    label = ", ".join(f"{key}={parameter_text(value)}" for key, value in values.items())
+    fractions = [Fraction(str(value if value.is_Rational else value.evalf(20))) for value in values.values()]
+    return fractions, f"{name}({label})"
+
+
+def _named_generalised(name: str, matrices: definitions.Matrices, notes: list[Note]) -> Process:
+    """Return a process whose words are known to have no negative probability, so that none is searched for."""
+    exact = tuple(tidy(sp.Matrix(matrix)) for matrix in matrices)
+    return process_of(exact_reading(exact, None, find_normaliser(exact, None), notes), name)

@@ -8,15 +8,19 @@ import numpy as np
 import sympy as sp
 
 from spectral._algebra.exact import over_field, symbols_in, to_sympy
+from spectral._algebra.krylov import irreducible_factors
+from spectral._figures.beliefs import draw_lag_curve
 from spectral._numbers.reading import MAX_LAG, NumberLike, read_expression, read_integer
 from spectral._numbers.writing import entry_texts, glance_text
-from spectral._process.displays import rate_texts
-from spectral._support.display import Block, Displayed
+from spectral._support.document import Document
 from spectral._support.errors import InputError
 from spectral._support.wording import counted, listing
+from spectral._support.writers import Displayed
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_MAX_FACTORED_MODES = 16
 
 
 @dataclass(frozen=True)
@@ -26,13 +30,6 @@ class LagCurve(Displayed):
     A factor's coordinates are those of its lag update G_k in the basis G_0, G_1, ..., as far as these are
     independent. A Mess3 factor has G_k = zeta^k G_0, so its one coordinate is zeta^k. A factor whose tokens
     say nothing about its state has none.
-
-    Args:
-        start: p_0, a sympy matrix of shape (1, coordinates).
-        step: C, a sympy matrix of shape (coordinates, coordinates).
-
-    Raises:
-        InputError: If the shapes do not fit.
 
     Example:
         >>> quarter_turn = LagCurve(sp.ImmutableMatrix([[1, 0]]), sp.ImmutableMatrix([[0, 1], [-1, 0]]))
@@ -51,38 +48,13 @@ class LagCurve(Displayed):
 
     @classmethod
     def from_eigenvalues(cls, eigenvalues: Iterable[NumberLike]) -> Self:
-        """Return the curve p_k = (zeta_1^k, ..., zeta_N^k), with 0^0 = 1 (Eq. 43).
-
-        Args:
-            eigenvalues: Real numbers or sympy symbols.
-
-        Returns:
-            The curve, with a coordinate for each.
-
-        Raises:
-            InputError: If one of them is not a real number.
-
-        Example:
-            >>> LagCurve.from_eigenvalues(["0.7", "-0.5"]).point(2)
-            Matrix([[49/100, 1/4]])
-        """
+        """Return the curve p_k = (zeta_1^k, ..., zeta_N^k) of real or symbolic eigenvalues, with 0^0 = 1 (Eq. 43)."""
         values = [read_expression(value, []) for value in eigenvalues]
         return cls(sp.ImmutableMatrix.ones(1, len(values)), sp.ImmutableMatrix.diag(*values))
 
     @classmethod
     def direct_sum(cls, curves: Iterable["LagCurve"]) -> Self:
-        """Return the curve of independent factors (Eq. 42).
-
-        Args:
-            curves: The curve of each factor.
-
-        Returns:
-            One curve with their coordinates side by side.
-
-        Example:
-            >>> LagCurve.direct_sum([LagCurve.from_eigenvalues([z]) for z in ("1/2", "1/3")]).eigenvalues
-            (1/2, 1/3)
-        """
+        """Return the curves of independent factors as one, with their coordinates side by side (Eq. 42)."""
         parts = [curve for curve in curves if curve.start.cols]
         start = [entry for curve in parts for entry in curve.start]
         step = sp.ImmutableMatrix.diag(*(curve.step for curve in parts))
@@ -96,21 +68,7 @@ class LagCurve(Displayed):
         return tuple(self.step[i, i] for i in range(self.step.rows))
 
     def point(self, lag: int | sp.Expr) -> sp.ImmutableMatrix:
-        """Return the point p_k of one lag.
-
-        Args:
-            lag: A whole number k from 0 to 10,000. It may be a symbol where `eigenvalues` is not None.
-
-        Returns:
-            A row of shape (1, coordinates).
-
-        Raises:
-            InputError: If the lag is out of range, or is a symbol and the curve has no `eigenvalues`.
-
-        Example:
-            >>> LagCurve.from_eigenvalues([sp.Symbol("z")]).point(sp.Symbol("k"))
-            Matrix([[z**k]])
-        """
+        """Return the row p_k of a lag from 0 to 10,000. The lag may be a symbol where `eigenvalues` is not None."""
         lag = read_lag(lag)
         eigenvalues = self.eigenvalues
         if eigenvalues is not None:
@@ -121,52 +79,35 @@ class LagCurve(Displayed):
         return to_sympy(start * step**lag)
 
     def plot(self, ax: "Axes | None" = None, max_lag: int = 12) -> "Axes":
-        """Draw each coordinate of p_k against the lag k.
-
-        Args:
-            ax: The axes to draw into. By default, those of a new pyplot figure.
-            max_lag: The last lag, from 1 to 10,000.
-
-        Returns:
-            The axes.
-
-        Raises:
-            InputError: If the curve has symbols, or the last lag is out of range.
-
-        Example:
-            >>> from matplotlib.figure import Figure
-            >>> axes = LagCurve.from_eigenvalues([-0.5]).plot(Figure().add_subplot(), max_lag=2)
-            >>> axes.lines[-1].get_ydata().tolist()
-            [1.0, -0.5, 0.25]
-        """
-        from spectral._figures.lags import draw_lag_curve
-
+        """Return the axes `ax`, or new ones, with each coordinate of p_k against the lags up to `max_lag`."""
         if symbols := symbols_in(self.start, self.step):
             names = ", ".join(sorted(map(str, symbols)))
             raise InputError(f"the lag curve is symbolic; give a value for {names}, with the process's subs")
         points, step = [np.array(self.start, dtype=float).ravel()], np.array(self.step, dtype=float)
         for _ in range(read_integer(max_lag, "max_lag", 1, MAX_LAG)):
             points.append(points[-1] @ step)
-        labels = [f"eigenvalue {glance_text(zeta)}" for zeta in self.eigenvalues or ()]
+        labels = [rf"$\zeta = {float(zeta):.4g}$" for zeta in self.eigenvalues or ()]
         return draw_lag_curve(ax, np.array(points), labels or [f"coordinate {i}" for i in range(self.start.cols)])
 
     def to_json(self) -> dict[str, Any]:
-        """Return `start` and `step`, with each entry as exact text.
+        """Return the curve with each entry as exact text.
 
-        Example:
-            >>> LagCurve.from_eigenvalues(["0.7"]).to_json()
-            {'start': ['1'], 'step': [['7/10']]}
+        - `start`: p_0
+        - `step`: C, as a list of rows
         """
         return {"start": entry_texts(self.start)[0], "step": entry_texts(self.step)}
 
-    def _display(self) -> list[Block]:
+    def _document(self) -> Document:
+        return Document([self._summary()])
+
+    def _summary(self) -> str:
         if not self.start.cols:
-            return ["An empty lag curve: attention has nothing to add at any lag."]
+            return "An empty lag curve: attention has nothing to add at any lag."
         size = f"A lag curve with {counted(self.start.cols, 'coordinate')}"
         if self.eigenvalues is not None:
-            return [f"{size}, each zeta^k at lag k, for zeta = {listing([*map(glance_text, self.eigenvalues)], 8)}."]
+            return f"{size}, each zeta^k at lag k, for zeta = {listing([*map(glance_text, self.eigenvalues)], 8)}."
         rates = rate_texts(self.step)
-        return [f"{size}. Its eigenvalues are {listing(rates, 8)}." if rates else f"{size}."]
+        return f"{size}. Its eigenvalues are {listing(rates, 8)}." if rates else f"{size}."
 
 
 def curve_of_recurrence(coefficients: list[sp.Expr]) -> LagCurve:
@@ -181,3 +122,32 @@ def read_lag(lag: NumberLike) -> int | sp.Expr:
     if isinstance(lag, sp.Expr) and lag.free_symbols:
         return lag
     return read_integer(lag, "lag", 0, MAX_LAG)
+
+
+def rate_texts(step: sp.ImmutableMatrix) -> list[str]:
+    """Return the distinct eigenvalues of a lag curve's step in a few digits each, or nothing if that would be slow.
+
+    >>> rate_texts(sp.ImmutableMatrix([[0, 1], [-1, 0]]) / 2)
+    ['±0.5i']
+    """
+    if step.is_diagonal():
+        return [glance_text(rate) for rate in dict.fromkeys(step[i, i] for i in range(step.rows))]
+    if step.rows > _MAX_FACTORED_MODES:
+        return []
+    texts = []
+    for factor in dict.fromkeys(irreducible_factors(*over_field(step))):
+        coefficients = factor.all_coeffs()
+        if factor.degree() == 1:
+            texts.append(glance_text(sp.expand(-coefficients[1])))
+        elif all(coefficient.is_number for coefficient in coefficients):
+            texts += [_pair_text(root) for root in np.roots(np.array(coefficients, dtype=float)) if root.imag >= 0]
+        else:
+            texts.append(f"the {factor.degree()} roots of {glance_text(factor.as_expr(sp.Symbol('lambda')))}")
+    return texts
+
+
+def _pair_text(root: complex) -> str:
+    """Return a number together with its conjugate."""
+    if not root.imag:
+        return f"{root.real:.4g}"
+    return f"{root.real:.4g} ± {root.imag:.4g}i" if abs(root.real) > 1e-12 * root.imag else f"±{root.imag:.4g}i"

@@ -10,15 +10,16 @@ from spectral._matrices.generalised import WORDS_NOT_CHECKED, read_array
 from spectral._matrices.reading import NOT_STATIONARY, Reading
 from spectral._numbers.formulas import symbol_name
 from spectral._numbers.reading import NumberLike, read_expression
-from spectral._process.parameters import parameter_text
+from spectral._numbers.writing import parameter_text
 from spectral._support.errors import InputError, quoted
+from spectral._support.notes import Note
 
 SymbolLike: TypeAlias = sp.Symbol | str
 ValuesLike: TypeAlias = Mapping[SymbolLike, NumberLike] | Iterable[tuple[SymbolLike, NumberLike]]
 
 
 def read_values(
-    symbols: Collection[sp.Symbol], given: Sequence[Any], named: Mapping[str, NumberLike], notes: list[str]
+    symbols: Collection[sp.Symbol], given: Sequence[Any], named: Mapping[str, NumberLike], notes: list[Note]
 ) -> dict[sp.Symbol, sp.Expr]:
     """Return the exact value of each symbol that is given one. Symbols match by name, whatever their assumptions."""
     by_name = {symbol_name(symbol.name): symbol for symbol in symbols}
@@ -49,7 +50,7 @@ def substituted(reading: Reading, values: Mapping[sp.Symbol, sp.Expr]) -> Readin
     matrices = [matrix.xreplace(values) for matrix in reading.matrices]
     result = read_array(matrices, start, normaliser is not None, normaliser, counts=False)
     kept = [note for note in reading.notes if note not in (NOT_STATIONARY, WORDS_NOT_CHECKED)]
-    return replace(result, notes=[*kept, *result.notes], given_array=None)
+    return replace(result, notes=[*kept, *result.notes], given_array=None, from_file=reading.from_file)
 
 
 def value_pairs(given: Sequence[Any], named: Mapping[str, NumberLike]) -> list[tuple[Any, Any]]:

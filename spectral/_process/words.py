@@ -12,11 +12,12 @@ from spectral._numbers.writing import entry_texts, formula_text, glance_text, sy
 from spectral._numeric.arrays import NumericProcess, bayes_update, next_token
 from spectral._process.factored import FactoredProcess, factors_of
 from spectral._process.process import Process, one_process
-from spectral._support.display import Block, Displayed
+from spectral._support.document import Document
 from spectral._support.errors import InputError
 from spectral._support.floats import Floats
 from spectral._support.table import Table
 from spectral._support.wording import counted, listing
+from spectral._support.writers import Displayed
 
 MAX_TREE_WORDS = {"rational": 5000, "symbolic": 50}
 _MAX_BELIEF_ENTRIES = 2**23
@@ -38,52 +39,34 @@ class MixedStateTree(dict[tuple[int, ...], MixedState], Displayed):
     """A dict from each possible word, shortest first, to its probability and belief."""
 
     def to_json(self) -> dict[str, Any]:
-        """Return a list under `words`, of each `word` with its `probability` and `belief` as exact text.
+        """Return the tree as plain data.
 
-        Example:
-            >>> from spectral import coin
-            >>> mixed_state_tree(coin("1/3"), 1).to_json()["words"][1]
-            {'word': [0], 'probability': '1/3', 'belief': ['1']}
+        - `words`: a list of each `word` with its `probability` and `belief` as exact text
         """
         return {"words": [{"word": list(word)} | state.to_json() for word, state in self.items()]}
 
     def table(self) -> Table:
-        """Return an exact row for each word, as a table that goes to CSV, Markdown and LaTeX.
-
-        Example:
-            >>> from spectral import coin
-            >>> mixed_state_tree(coin("1/3"), 1).table().to_csv().splitlines()[::2]
-            ['word,probability,state 0', '[0],1/3,1']
-        """
+        """Return an exact row for each word, as a table that goes to CSV, Markdown and LaTeX."""
         rows = [
             [str(list(word)), *map(formula_text, [state.probability, *state.belief])] for word, state in self.items()
         ]
         states = [f"state {state}" for state in range(len(rows[0]) - 2 if rows else 0)]
         return Table("The Bayes belief after each word", ["word", "probability", *states], rows, left=1)
 
-    def _display(self) -> list[Block]:
+    def _document(self) -> Document:
         rows = [
             [str(list(word)), glance_text(state.probability), listing([*map(glance_text, state.belief)], 6)]
             for word, state in itertools.islice(self.items(), _MAX_SHOWN_WORDS)
         ]
         more = [f"And {len(self) - len(rows):,} more, which table() lists."] if len(self) > len(rows) else []
         title = f"The Bayes belief after each of {counted(len(self), 'possible word')}"
-        return [Table(title, ["word", "probability", "belief"], rows, more, left=3)]
+        return Document([Table(title, ["word", "probability", "belief"], rows, more, left=3)])
 
 
 def mixed_state_tree(process: Process | FittedModel, depth: int) -> MixedStateTree:
     """Return every possible word up to a length, with its exact probability and Bayes belief.
 
-    Args:
-        process: One factor. It may have symbols.
-        depth: The most tokens in a word, from 0 to 64.
-
-    Returns:
-        A dict of each word as a tuple, shortest first, with its `probability` and `belief`. It also has `table()`
-        and `to_json()`.
-
-    Raises:
-        InputError: If the tree has more than 5,000 words, or 50 with symbols.
+    The process is one factor, and `depth` is the most tokens in a word. The limit is 5,000 words, or 50 with symbols.
 
     Example:
         >>> import spectral
@@ -116,22 +99,9 @@ def _possible_words(process: Process, depth: int) -> list[tuple[int, ...]]:
 
 
 def myopic_entropy(process: Process | FactoredProcess | FittedModel, length: int) -> Floats:
-    """Return H[X_d | X_0, ..., X_(d-1)], the entropy of the next token after d tokens. It tends to the entropy rate.
+    """Return H[X_d | X_0, ..., X_(d-1)] in nats, the entropy of the next token after d tokens, for d below `length`.
 
-    Args:
-        process: A process without symbols, or independent factors.
-        length: How many values to return, from d = 0. At most 10,000.
-
-    Returns:
-        The entropies in nats, of shape (length,).
-
-    Raises:
-        InputError: If the process has symbols, or its distinct beliefs become too many before that length.
-
-    Example:
-        >>> import spectral
-        >>> myopic_entropy(spectral.no_consecutive_ones("1/2"), 3).round(4).tolist()
-        [0.6365, 0.4621, 0.4621]
+    It tends to the entropy rate. The process must have no symbols, and is refused once its beliefs become too many.
     """
     length = read_integer(length, "length", 1, 10_000)
     return np.sum([_myopic_entropy(factor.numeric(), length) for factor in factors_of(process)], axis=0)

@@ -1,6 +1,5 @@
 """Whatever `spectral` returns has JSON, a short display and, where it has a figure, `plot`."""
 
-import dataclasses
 import inspect
 import json
 import typing
@@ -15,7 +14,7 @@ from spectral import FactoredProcess, InputError, LagCurve, Process, mess3
 from spectral._process.words import MixedStateTree
 
 NAME = "<b>$a$ & \\x</b>"
-NAMED = dataclasses.replace(mess3("0.1"), name=NAME, notes=[NAME])
+NAMED = Process(mess3("0.1").matrices, name=NAME, notes=[NAME])
 FITTED = Process(np.random.default_rng(0).random((3, 12, 12)), counts=True)
 SYMBOLIC = spectral.sns("a", "zeta")
 PROCESSES = [NAMED, FITTED, SYMBOLIC, spectral.tom_quantum(1, "sqrt(51)"), spectral.coin()]

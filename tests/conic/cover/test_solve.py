@@ -192,7 +192,7 @@ def test_a_factor_that_tokens_say_nothing_about_needs_no_head():
 @pytest.mark.parametrize(
     ("source", "cause"),
     [([], "no eigenvalues"), ([mess3(0.1), 0.5], "mixture"), (mess3(sp.Symbol("p")), "symbolic"),
-     (itertools.repeat(0.5), "256"), ([[0.7, 0.4]], "a matrix is"), (None, "not a real"), ({0.5: 2}, "dict")],
+     (itertools.repeat(0.5), "256"), ([[0.7, 0.4]], "not square"), (None, "not a real"), ({0.5: 2}, "dict")],
 )  # fmt: skip
 def test_bad_input_is_named(source, cause):
     with pytest.raises(InputError, match=cause):
@@ -213,8 +213,6 @@ def test_a_process_may_be_given_as_an_array_a_name_or_a_file(tmp_path):
     for given_as in (array, array.tolist(), [array], list(array), cycle.matrices, path, str(path), "noisy_cycle(n=3)"):
         assert conic.solve(given_as, certify=False).curve == cycle.lag_curve()
     assert conic.solve([path, "mess3(zeta=0.9)"], certify=False).h_min == 3
-    with pytest.raises(spectral.InputError, match="one matrix for each token"):
-        conic.solve(array.sum(0))
     with pytest.raises(spectral.InputError, match="a path is needed"):
         conic.verify(conic.solve([0.5]))
     assert "leave out the 1" in conic.solve(np.linalg.eigvals([[0.8, 0.2], [0.3, 0.7]])).notes[-1]

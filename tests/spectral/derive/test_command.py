@@ -18,6 +18,17 @@ def test_the_text_derives_mess3_in_symbols(command):
     assert "g(0) = [(3*q - 1)/3, -(3*q - 1)/6, -(3*q - 1)/6]" in result.out
 
 
+@pytest.mark.parametrize("spec", ["mess3", "mess3(zeta=0.7)", "even_ones"])
+def test_the_text_fits_on_a_screen(command, spec):
+    assert len(command(main, "--process", spec).out.splitlines()) <= 28
+
+
+def test_a_word_gets_its_beliefs_and_explain_every_step(command):
+    assert "eta = [3/5, 1/5, 1/5]" in command(main, "--process", "mess3(zeta=0.7)", "--word", 0).out
+    assert "P_lambda_1" not in command(main).out
+    assert "P_lambda_1" in command(main, "--explain").out
+
+
 def test_sympy_reads_the_json_back(command):
     document = json.loads(command(main, "--format", "json", "--word", "0,2").out)
     (factor,) = document["factors"]
@@ -68,6 +79,16 @@ def test_the_plot_is_written(command, refusal, tmp_path):
     assert "give a value for p" in refusal(main, "--process", "mess3(p=p)", "--plot", tmp_path / "x.png")
 
 
+def test_the_plot_replaces_only_an_earlier_one(command, refusal, tmp_path):
+    source, text = tmp_path / "p.json", "[[0.9, 0.1], [0.5, 0.5]]"
+    source.write_text(text)
+    (tmp_path / "link.svg").symlink_to(source)
+    for output in (source, tmp_path / "link.svg"):
+        refusal(main, "--process", source, "--plot", output)
+    assert source.read_text() == text
+    assert [command(main, "--process", source, "--plot", tmp_path / "p.svg").status for _ in range(2)] == [0, 0]
+
+
 def test_the_plot_shows_only_possible_words():
     bayes, _ = belief_figure([("mess3", mess3("1/2", 1).numeric())]).axes
     points = np.unique(bayes.collections[0].get_offsets().round(3), axis=0)
@@ -102,10 +123,10 @@ def test_the_text_opens_with_the_answer(command, spec, answer):
         ("rrxor", "Warning: The theory does not apply"),
         ("mess3(zeta=0.99, q=0.9)", "Warning: The linear update (Eq. 3) predicts worse than ignoring"),
         ("mixture([mess3(0.1), mess3(0.2)])", "Note: The parts of this mixture have the same token frequencies"),
-        ("mess3(zeta=0.7)", "Why:"),
+        ("mess3(zeta=0.7)", "Eigenvalues"),
     ],
 )
-def test_a_caveat_comes_next_and_otherwise_the_reason(command, spec, second):
+def test_a_caveat_comes_next_and_otherwise_the_results(command, spec, second):
     assert opening(command, spec)[1].startswith(second)
 
 

@@ -9,8 +9,8 @@ import sympy as sp
 import spectral
 from spectral import InputError, coin, mixture, tom_quantum
 from spectral._derive.command import main
-from spectral._input import read_factors
 from spectral._input.process_names import read_process
+from spectral._shared import read_factors
 
 COINS = mixture([coin("0.9"), coin()], ["1/4", "3/4"])
 SINGLES = tom_quantum(1, 3).numeric().matrices.astype(np.float32)

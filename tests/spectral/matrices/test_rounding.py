@@ -8,7 +8,6 @@ import pytest
 import conic
 import spectral
 from spectral._derive import command as _cli
-from spectral._numeric.modes import float_modes
 
 PRECISIONS = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 
@@ -39,20 +38,10 @@ def test_repeated_eigenvalues_survive(seed, dtype):
 
 
 @PRECISIONS
-@pytest.mark.parametrize("seed", range(3))
-def test_where_rounding_adds_modes_both_counts_are_given(seed, dtype):
-    random = np.random.default_rng(seed)
-    transition = random.dirichlet(np.ones(2), 4) @ random.dirichlet(np.ones(4), 2)  # Of rank 2.
-    notes = " ".join(conic.solve(emitted(transition, seed, dtype), first_lag=1, certify=False).notes)
-    assert f"and {1 if transition.trace() > 1 else 2} in that space" in notes
-
-
-@PRECISIONS
 def test_a_generic_process_keeps_every_mode_even_those_that_decay_fast(dtype):
     cover = conic.solve(emitted(np.random.default_rng(0).dirichlet(np.ones(10) * 20, 10), 0, dtype), certify=False)
     assert cover.rank == 9
-    (warning,) = [note for note in cover.notes if note.severity == "warning"]  # None says that modes were added.
-    assert "were rounded" in warning
+    assert "merged_modes" not in {note.kind for note in cover.notes}
 
 
 @pytest.mark.slow
@@ -61,21 +50,14 @@ def test_long_numbers_are_rounded_on_the_page_and_exact_in_json(command, tmp_pat
     array = emitted(transition, 0)
     array[1:, 0, 0] = [array[1:, 0, 0].sum() - 1.2345e-9, 1.2345e-9]
     np.save(path := tmp_path / "generic.npy", array)
-    text, latex, exact = (command(_cli.main, "--process", path, "--format", f).out for f in ("text", "latex", "json"))
+    forms = (["--explain"], ["--format", "latex"], ["--format", "json"])
+    text, latex, exact = (command(_cli.main, "--process", path, *words).out for words in forms)
     stationary = np.linalg.matrix_power(transition, 500)[0]
     assert json.loads(text.partition("pi ~ ")[2].splitlines()[0]) == pytest.approx(stationary, rel=1e-5)
     assert "1.234" in text.partition("T^(2)")[2].splitlines()[0]
     assert r"\pi \approx" in latex
     assert max(map(len, latex.splitlines())) < 5000
     assert "/" in json.loads(exact)["factors"][0]["stationary"][0]
-
-
-@pytest.mark.parametrize("target", ["belief", "predictive"])
-def test_floats_find_the_exact_rank_of_the_named_processes(target):
-    for name in ("noisy_cycle", "even_ones", "no_consecutive_ones", "zero_one_random", "rrxor", "sns", "coin"):
-        process = getattr(spectral, name)()
-        modes = float_modes([process.numeric()], 1e-9, target == "predictive")
-        assert len(modes) == process.lag_curve(target).start.cols, name
 
 
 @pytest.mark.parametrize(("dtype", "rarity"), [(np.float32, 1e-9), *((np.float64, 10.0**-n) for n in (7, 14, 18, 200))])

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import conic
 import spectral
 from spectral import InputError, Process, from_hmm, load_process, mess3
-from spectral._process import other_layouts, why_inexact, why_no_modes
+from spectral._shared import other_layouts, why_inexact, why_no_modes
 
 STICKY = 0.6 * np.eye(3) + 0.4 / 3
 NOISY = 0.7 * np.eye(3) + 0.1
@@ -35,7 +35,7 @@ def test_word_probabilities_are_those_of_hmmlearn(hmm, fitted):
     peer.transmat_, peer.emissionprob_ = fitted.transmat_, fitted.emissionprob_
     peer.startprob_ = fitted.get_stationary_distribution()
     assert float(process.word_probability(word)) == pytest.approx(np.exp(peer.score(np.c_[word])), rel=1e-10)
-    assert "startprob_ was not used" in process.notes[-1]
+    assert process.notes[-1].kind == "startprob_unused"
     assert why_inexact(process)
 
     peer.startprob_ = fitted.transmat_[1]  # Our start is one step earlier.
@@ -62,6 +62,15 @@ def test_a_model_without_tokens_or_a_fit_is_refused(hmm, fitted):
             conic.solve(model)
     with pytest.raises(InputError, match="the model alone"):
         from_hmm(fitted, NOISY)
+
+
+def test_a_multinomial_model_is_read_if_it_has_one_trial_a_step(hmm):
+    one_hot = np.eye(3, dtype=int)[from_hmm(STICKY, NOISY).sample(1, 300, seed=0)[0]]
+    model = hmm.MultinomialHMM(2, n_iter=2, random_state=0).fit(one_hot)
+    assert from_hmm(model) == from_hmm(model.transmat_, model.emissionprob_)
+    one_hot[5] += 1
+    with pytest.raises(InputError, match="one token"):
+        from_hmm(hmm.MultinomialHMM(2, n_iter=2, random_state=0).fit(one_hot))
 
 
 def test_the_state_that_is_entered_emits():
@@ -164,8 +173,8 @@ def test_to_json_is_a_process_file(tmp_path):
     for process in (rare, mess3("1/7")):
         (tmp_path / "p.json").write_text(json.dumps(process.to_json()))
         again = load_process(tmp_path / "p.json")
-        assert (again, why_inexact(again)) == (process, why_inexact(process))
-        assert not any("not used" in note for note in again.notes)
+        assert (again, why_inexact(again)) == (process, why_inexact(process) or "they were read from a file")
+        assert "unused_keys" not in {note.kind for note in again.notes}
     (tmp_path / "p.json").write_text(json.dumps(rare.to_json() | {"format_version": 99}))
     with pytest.raises(InputError, match="upgrade"):
         load_process(tmp_path / "p.json")

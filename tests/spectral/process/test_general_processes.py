@@ -95,7 +95,7 @@ def test_past_the_stated_sizes_it_says_so(command):
         spectral.noisy_cycle(7, a)
     with pytest.raises(InputError, match="lower the depth"):
         mixed_state_tree(mess3(0.1), 40)
-    assert "Left out: projectors in symbols" in command(main, "--process", "noisy_cycle(n=5, noise=e)").out
+    assert "Left out: projectors in symbols" in command(main, "--process", "noisy_cycle(5, e)", "--explain").out
 
 
 def test_myopic_entropy_is_the_growth_of_block_entropy():
@@ -169,7 +169,7 @@ def test_json_reads_the_same_however_it_was_saved(tmp_path):
         ([[[0.5, 0.5], [0.5, 0.4]]], "state 1 sum to '0.9', not 1 (layout assumed"),
         ([[[0.5, 0.5], [1.1, -0.1]]], "from state 1 to state 1 has the negative"),
         ([[[0.5, 0.5], [np.nan, 1]]], "from state 1 to state 0: 'nan' is not a finite"),
-        ([[0.5, 0.5], [0.5, 0.5]], "three-dimensional"),
+        ([[0.5, 0.5]], "three-dimensional"),
         ([[[0.5, 0.25, 0.25], [0.5, 0.25, 0.25]]], "not square"),
         ([[[1.0, 0], [0, 1]]], "states [0] and [1] are separate closed classes"),
     ],

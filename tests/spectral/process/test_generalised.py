@@ -149,7 +149,7 @@ def test_a_negative_word_past_the_checked_length_is_refused_where_it_is_met():
     # This is a mixture of coins in which the one that never gives a 1 has a slightly negative weight.
     coins = [[[1, 0], [0, "1/2"]], [[0, 0], [0, "1/2"]]]
     process = Process(coins, [sp.Rational(-1, 10**9), 1], True, [1, 1])
-    (checked,) = [int(note.split()[5]) for note in process.notes if note.startswith("No word")]
+    (checked,) = [note.values["length"] for note in process.notes if note.kind == "words_checked"]
     assert 8 <= checked < 30
     for belief in (process.word_probability, process.numeric().beliefs):
         with pytest.raises(InputError, match="negative probability"):

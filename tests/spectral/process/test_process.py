@@ -1,13 +1,11 @@
 """Processes other than Mess3."""
 
-import dataclasses
 
 import pytest
 import sympy as sp
 from hypothesis import given
 from hypothesis import strategies as st
 
-import spectral
 from spectral import ImpossibleWordError, InputError, Process
 
 
@@ -46,7 +44,7 @@ def test_a_token_that_never_occurs_has_no_belief_and_no_update():
         ([[["1/2", 1], ["1/2", 0]]], "transposed"),
         ([[["3/2", "-1/2"], [1, 0]]], "state 0 to state 1 has the negative"),
         ([[[1, 0], [0, 1]]], r"\[0\] and \[1\] are separate closed classes"),
-        ([[0.5, 0.5], [0.5, 0.5]], "three-dimensional"),
+        ([[0.5, 0.5]], "three-dimensional"),
         ([[[1, 0], [1]]], "ragged: token 0 from state 1"),
         ([], "at least one token"),
         ([sp.eye(65)], "limit of 64"),
@@ -55,24 +53,3 @@ def test_a_token_that_never_occurs_has_no_belief_and_no_update():
 def test_what_is_no_hmm_is_named(matrices, cause):
     with pytest.raises(InputError, match=cause):
         Process(matrices)
-
-
-@pytest.mark.parametrize(
-    "process",
-    [
-        spectral.mess3(*sp.symbols("p q", positive=True)),
-        spectral.Process(spectral.even_ones().matrices, start=[0, 1]),
-        spectral.tom_quantum(1, 3),
-        spectral.mixture([spectral.coin("1/3"), spectral.coin("2/3")], ["1/4", "3/4"]),
-    ],
-    ids=["symbolic", "started", "generalised", "mixture"],
-)
-def test_replace_renames_a_process_and_keeps_the_rest(process):
-    renamed = dataclasses.replace(process, name="mine")
-    assert (renamed.name, renamed) == ("mine", process)
-    assert (renamed.start, renamed.generalised) == (process.start, process.generalised)
-
-
-def test_replace_with_other_matrices_starts_from_their_stationary_distribution():
-    other = spectral.no_consecutive_ones("1/3")
-    assert dataclasses.replace(spectral.even_ones(), matrices=other.matrices).start == other.stationary

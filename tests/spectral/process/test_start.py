@@ -45,7 +45,7 @@ def test_the_long_run_ignores_the_start_and_a_note_says_so():
     assert (started.lag_curve(), started.stationary) == (plain.lag_curve(), plain.stationary)
     assert started.constrained_belief([0, 1]) == plain.constrained_belief([0, 1])
     assert FactoredProcess([started]).stationary == plain.stationary
-    assert "long run" in started.notes[0]
+    assert started.notes[0].kind == "not_stationary"
     assert plain != started == pickle.loads(pickle.dumps(started))
 
 

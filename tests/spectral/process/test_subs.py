@@ -6,7 +6,7 @@ import sympy as sp
 
 import spectral
 from spectral import FactoredProcess, InputError, coin, from_hmm, mess3
-from spectral._process import independent_factors
+from spectral._shared import independent_factors
 
 p, q = sp.symbols("p q", positive=True)
 CHAIN = [["1 - a", "a"], ["b", "1 - b"]]
