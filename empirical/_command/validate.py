@@ -15,8 +15,14 @@ from empirical._configuration.settings import PRESETS, Settings
 from empirical._data.opening import read_source
 from empirical._experiment.studies import STUDIES, study_settings
 from spectral import InputError
-from spectral._input import add_counts_argument, add_spectrum_arguments, print_notes, read_factors, spectrum_argument
-from spectral._numbers import split_integers
+from spectral._shared import (
+    add_counts_argument,
+    add_spectrum_arguments,
+    print_notes,
+    read_factors,
+    spectrum_argument,
+    split_integers,
+)
 from spectral._startup import end_startup
 from spectral._support import TABLE_FORMATS, Parser, blocks_text, paragraph, progress, run, user_path
 

@@ -1,8 +1,8 @@
 """From whatever a user gives as a source to a `Source`."""
 
 from empirical._data.source import ProcessSource, Source
-from spectral._input import ProcessLike, read_factors
-from spectral._numbers import NumberLike
+from spectral import ProcessLike
+from spectral._shared import NumberLike, read_factors
 
 SourceLike = Source | ProcessLike
 

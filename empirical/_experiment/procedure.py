@@ -19,7 +19,7 @@ from empirical._experiment.sweeps import Sweep
 from empirical._experiment.validation import Study, Validation
 from empirical._runs.folder import RunFolder, default_folder
 from empirical._training.sweep import Progress, complete, open_site
-from spectral._numbers import NumberLike
+from spectral._shared import NumberLike
 from spectral._support import json_bytes, note_about, require_replaceable, save_figure, stamp, user_path, warning
 
 if TYPE_CHECKING:

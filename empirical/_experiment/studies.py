@@ -13,7 +13,7 @@ from empirical._data.opening import SourceLike, read_source
 from empirical._experiment.survey import DRAWS, random_process
 from empirical._experiment.sweeps import Sweep
 from spectral import InputError
-from spectral._numbers import NumberLike
+from spectral._shared import NumberLike
 from spectral._support import quoted
 
 PAPER_SEEDS = 8

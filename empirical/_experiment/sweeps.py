@@ -8,7 +8,7 @@ from conic._surface import ShapeLike, read_sample_size
 from empirical._configuration.settings import MAX_WIDTH, Settings
 from empirical._configuration.shapes import MAX_LAYERS, Shape, in_order, read_model_shape
 from spectral import InputError
-from spectral._numbers import NumberLike, read_integer, read_number, short_text
+from spectral._shared import NumberLike, read_integer, read_number, short_text
 
 MAX_SEEDS = 1000
 DEFAULT_TOLERANCE = 1e-5

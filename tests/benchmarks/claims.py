@@ -19,7 +19,7 @@ from empirical._configuration.configuration import Configuration
 from empirical._experiment.procedure import validate_all
 from empirical._experiment.sweeps import Sweep
 from empirical._runs.model_files import TrainedModel
-from spectral._input import read_factors
+from spectral._shared import read_factors
 
 RECIPES = {"fast": "`fast`", "no-nudge": "`fast` with no nudge", "paper": "`paper`"}
 

@@ -13,7 +13,7 @@ import spectral
 from conic._command.hmin import main
 from conic._surface import excess_by_shape
 from conic._tradeoff.profiles import virtual_profiles, virtual_slopes
-from spectral._input import read_factors
+from spectral._shared import read_factors
 
 
 def composed(attention):

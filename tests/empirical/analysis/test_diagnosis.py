@@ -19,7 +19,7 @@ from empirical.measure._diagnosis import diagnose
 from empirical.measure._prediction import measure_prediction
 from empirical.measure._trial import Trial, source_of
 from spectral import InputError
-from spectral._input import read_factors
+from spectral._shared import read_factors
 
 TRAINED = empirical.load_model(Path(__file__).parents[2] / "data" / "transformer_lens" / "trained.pt")
 EVERYTHING = {"process", "BOS", "activation", "heads", "LayerNorm", "scale"}

@@ -11,7 +11,7 @@ from conic._surface import excess_by_shape
 from empirical._command.validate import main
 from empirical._experiment.studies import DEPTH_CASES, STUDIES
 from empirical._runs.folder import RunFolder
-from spectral._input import read_factors
+from spectral._shared import read_factors
 
 MAX_LAG = STUDIES["depth"].settings["context"] - 2
 

@@ -10,7 +10,7 @@ from empirical._configuration.configuration import Configuration
 from empirical._model.compiler import compile_heads
 from empirical._runs.model_files import pack
 from spectral import InputError
-from spectral._input import read_factors
+from spectral._shared import read_factors
 
 ZETA = [0.7, 0.4]
 

@@ -9,7 +9,7 @@ from empirical._data.sampling import held_out
 from empirical._data.source import ProcessSource
 from empirical._training.scoring import held_out_kl
 from spectral import InputError
-from spectral._input import read_factors
+from spectral._shared import read_factors
 
 CYCLE = "noisy_cycle(4, 0.2, 0.5)"
 

@@ -7,7 +7,7 @@ import empirical
 from empirical._configuration.configuration import Configuration, Execution, Group, Member
 from empirical._runs.model_files import Checkpoint, unpack
 from empirical._training.trainer import Finished, train
-from spectral._input import read_factors
+from spectral._shared import read_factors
 
 
 @pytest.mark.slow

@@ -7,7 +7,7 @@ import numpy as np
 import conic
 from spectral import Process, from_hmm, mess3
 from spectral._derive.command import main
-from spectral._process import why_inexact
+from spectral._shared import why_inexact
 from spectral._support import Note, distinct_notes, note_about, warnings_among
 
 GENERIC = np.random.default_rng(0).dirichlet(np.ones(3), 3)
