@@ -1,0 +1,291 @@
+"""The sequences on which a given model is measured: a process's, token data, text, or the model's own samples."""
+
+import gzip
+import os
+import re
+import tempfile
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from math import gcd
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional as F
+
+from empirical._data.opening import SourceLike, read_source
+from empirical._data.source import Oracle, Source
+from empirical._model.interface import Model, on_cpu
+from empirical._model.vocabulary import BosLike, Vocabulary, find_vocabulary, read_bos
+from spectral import InputError
+from spectral._shared import NumberLike, TokensLike, as_tokens, is_plain_text, is_token_data, read_ids
+from spectral._support import Note, info, progress, warning
+
+RowsLike: TypeAlias = SourceLike | TokensLike | None
+"""A process, eigenvalues, a token array, a token or text file, or None for the model's own samples."""
+Ids: TypeAlias = NDArray[np.int64]
+
+NO_TARGET = -100
+"""The target of a position that is not scored. torch's cross-entropy skips it."""
+USUAL_POSITIONS = 128
+
+_LONGEST_ROW = 8192  # Of a model that shows no limit.
+_PIECE = 2**16
+_WARM_UP = 16
+_GOLDEN = 0.6180339887
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Sequences in a model's own ids. Each depends only on its index, and any run of them is a fair sample."""
+
+    name: str
+    positions: int
+    count: int | None
+    """How many there are, or None if they have no end."""
+    bos: int | None
+    """The id that each begins with, or None."""
+    draw: Callable[[int, int], tuple[Tensor, Tensor]]
+    """From the first index and a count, to the tokens and their targets, each (count, positions) and on the CPU.
+
+    A position that has no next token, or is only filled up, has the target `NO_TARGET`.
+    """
+    notes: Sequence[Note] = ()
+    own_samples: bool = False
+    oracle: Oracle | None = None
+    vocabulary: Vocabulary | None = None
+    """How the model spells the oracle's tokens."""
+
+
+def model_rows(
+    model: Model,
+    source: RowsLike = None,
+    *,
+    context: int | None = None,
+    bos: BosLike = "auto",
+    alphabet: Sequence[str | int] | None = None,
+    q: NumberLike | None = None,
+) -> Rows:
+    """Return the sequences on which to measure a model. Ids are never renumbered, and memory does not grow with a file.
+
+    Args:
+        model: The model.
+        source: What they come from. For a model with a tokenizer, a text file is text for that tokenizer.
+        context: Their length. By default it is that of the data's own rows, or else the model's, up to 128.
+        bos: The id that begins each, or None. By default it is the model's, unless the data's rows fit as they are.
+        alphabet: The model's token for each of a process's.
+        q: The fidelity of Mess3 factors that are given as eigenvalues.
+    """
+    if source is not None and not is_token_data(source):
+        return _source_rows(model, read_source(source, q), model.read_context(context, USUAL_POSITIONS), bos, alphabet)
+    if alphabet is not None or q is not None:
+        raise InputError(f"{'q' if alphabet is None else 'an alphabet'} goes with a process, and none was given")
+    said = read_bos(bos, model)
+    opening = model.bos if said == "auto" else said
+    if source is None:
+        positions = model.read_context(context, USUAL_POSITIONS)
+        return Rows("its own samples", positions, None, opening, _Samples(model, positions, opening), own_samples=True)
+    tokens = as_tokens(source)  # type: ignore[arg-type]
+    path = tokens._path
+    if path and model.tokenizer is not None and is_plain_text(tokens):
+        notes: list[Note] = []
+        return _Stream(model, _tokenised(path, model, notes)).cut(path.name, context, opening, notes)
+    data = read_ids(tokens, model.vocabulary)
+    stream, name = _Stream(model, data.pieces()), path.name if path else "the given tokens"
+    limit = model.read_context(context, _LONGEST_ROW) if context or model.context else _LONGEST_ROW
+    if data.sequences > 1 and stream.longest <= limit and (said in ("auto", None) or stream.openings == {said}):
+        return stream.as_it_is(name, opening, data.notes)
+    return stream.cut(name, context, opening, data.notes)
+
+
+def _source_rows(
+    model: Model, source: Source, positions: int, bos: BosLike, alphabet: Sequence[str | int] | None
+) -> Rows:
+    """Return a source's held-out sequences, spelt in the model's ids."""
+    vocabulary = find_vocabulary(model, source.token_count, bos, alphabet)
+    length = positions + (vocabulary.bos is None)
+
+    def draw(first: int, count: int) -> tuple[Tensor, Tensor]:
+        return _shifted(torch.tensor(vocabulary.ids)[source.held_out(length, count, first).following], vocabulary.bos)
+
+    count, notes = source.held_out_count(length), [vocabulary.note] if vocabulary.note else []
+    return Rows(source.name, positions, count, vocabulary.bos, draw, notes, oracle=source.oracle, vocabulary=vocabulary)
+
+
+def _shifted(ids: Tensor, bos: int | None) -> tuple[Tensor, Tensor]:
+    """Return the inputs and the targets of sequences that are filled up with negative ids."""
+    ids = ids if bos is None else F.pad(ids, (1, 0), value=bos)
+    return ids[:, :-1].clamp(min=0), ids[:, 1:].masked_fill(ids[:, 1:] < 0, NO_TARGET)
+
+
+class _Store:
+    """A list of integers in a temporary file."""
+
+    def __init__(self, dtype: type[np.signedinteger]) -> None:
+        self._file = tempfile.SpooledTemporaryFile(2**20)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._dtype, self.size = np.dtype(dtype), 0
+
+    def append(self, values: Ids) -> None:
+        try:
+            self._file.seek(0, os.SEEK_END)
+            self._file.write(values.astype(self._dtype).tobytes())
+        except OSError as error:
+            raise InputError(
+                f"no temporary copy could be written ({error}); set TMPDIR to a folder with room"
+            ) from None
+        self.size += values.size
+
+    def read(self, first: int, count: int) -> Ids:
+        """Return `count` values, with -1 for those past the end."""
+        self._file.seek(first * self._dtype.itemsize)
+        content = self._file.read(count * self._dtype.itemsize).ljust(count * self._dtype.itemsize, b"\xff")
+        return np.frombuffer(content, self._dtype).astype(np.int64)
+
+
+class _Stream:
+    """Token data, with a negative id wherever no row may cross."""
+
+    def __init__(self, model: Model, pieces: Iterable[Ids]) -> None:
+        self._model, self._ids = model, _Store(np.int32)
+        named = model.special_ids
+        pad = -1 if named.get("pad") in (None, named.get("bos"), named.get("eos")) else named["pad"]
+        for piece in pieces:
+            self._ids.append(np.where(piece == pad, -1, piece))
+        self.longest, self.openings = 0, set[int]()
+        for _, ids, depth in self._depths(None):
+            self.longest = max(self.longest, int(depth.max()))
+            self.openings.update(np.unique(ids[depth == 1]).tolist())
+
+    def as_it_is(self, name: str, bos: int | None, notes: Sequence[Note]) -> Rows:
+        """Return each sequence as one row, with nothing added."""
+        if bos is not None and self.openings != {bos}:
+            wording = "The rows were used as they are, though they do not begin with BOS. --bos {bos} puts it first."
+            remark = info if self._model.tokenizer is not None else warning
+            notes, bos = [*notes, remark("rows_without_bos", wording, bos=bos)], None
+        draw, count = self._windows(name, self.longest, None)
+        return Rows(name, self.longest, count, bos, draw, notes)
+
+    def cut(self, name: str, context: int | None, bos: int | None, notes: Sequence[Note]) -> Rows:
+        """Return the sequences cut into rows, each after BOS if there is one. A BOS in the data begins a new row."""
+        positions = self._model.read_context(context, USUAL_POSITIONS)
+        draw, count = self._windows(name, positions, bos)
+        wording = "The tokens were cut into {rows:#row} of {positions} positions, {opening} (see --context and --bos)."
+        opening = "with no BOS" if bos is None else f"each after BOS (id {bos})"
+        note = info("cut_into_rows", wording, rows=count, positions=positions, opening=opening)
+        return Rows(name, positions, count, bos, draw, [*notes, note])
+
+    def _depths(self, bos: int | None) -> Iterator[tuple[Ids, Ids, Ids]]:
+        """Yield places, their ids, and how many tokens of its sequence end at each. A last gap ends the data."""
+        last_gap = -1
+        for first in range(0, self._ids.size + 1, _PIECE):
+            ids, places = self._ids.read(first, _PIECE), np.arange(first, first + _PIECE)
+            gaps = np.maximum.accumulate(np.where((ids < 0) | (ids == bos), places, last_gap))
+            last_gap = gaps[-1]
+            yield places, ids, places - gaps
+
+    def _windows(self, name: str, positions: int, bos: int | None) -> tuple[Callable[..., tuple[Tensor, Tensor]], int]:
+        """Return `Rows.draw` and the count. A short sequence is filled up, and the end of a long one is left over."""
+        overlap = int(bos is None)  # Without BOS, a row's first token is the target of the row before.
+        width, starts, before = positions + overlap, _Store(np.int64), 0
+        for places, _, depth in self._depths(bos):
+            earlier, before = np.append(before, depth[:-1]), depth[-1]
+            is_full = (depth >= width) & ((depth - width) % positions == 0)
+            is_short = (depth == 0) & (earlier > overlap) & (earlier < width)
+            starts.append(np.where(is_full, places + 1 - width, places - earlier)[is_full | is_short])
+        if not (total := starts.size):
+            raise InputError(f"there is no sequence of two tokens in {name}")
+        # Steps of the golden ratio spread every run of rows evenly over the file.
+        step = next(step for step in range(int(_GOLDEN * total), total + 1) if gcd(step, total) == 1)
+        outputs = self._model([[0, 0]]).shape[-1]
+
+        def draw(first: int, count: int) -> tuple[Tensor, Tensor]:
+            chosen = [starts.read(index * step % total, 1)[0] for index in range(first, min(first + count, total))]
+            ids = np.array([self._ids.read(start, width) for start in chosen], np.int64).reshape(-1, width)
+            ids[np.logical_or.accumulate((ids < 0) | (ids == bos), axis=1)] = -1
+            tokens, targets = _shifted(torch.from_numpy(ids), bos)
+            return tokens, targets.masked_fill(targets >= outputs, NO_TARGET)
+
+        return draw, total
+
+
+def _tokenised(path: Path, model: Model, notes: list[Note]) -> Iterator[Ids]:
+    """Yield a text's ids. Each part is encoded after the end of the one before, so that the cuts leave no mark."""
+
+    def encode(text: str) -> list[int]:
+        return model.tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"]
+
+    before, has_words = "", False
+    with progress("Tokenising the text") as advance:
+        for part in _text_parts(path):
+            ids = np.array(encode(before + part)[len(encode(before)) :], np.int64)
+            if ids.max(initial=0) >= model.vocabulary:
+                raise InputError(f"its tokenizer gives the id {ids.max()}, but the model has {model.vocabulary} ids")
+            before, has_words = part[-100:], has_words or bool(re.search(r"[^\d\s,;]", part))
+            advance(len(ids))
+            yield ids
+    if not has_words:
+        wording = "{name} holds only numbers, and was read as text. If they are token ids, add --split words."
+        notes.append(warning("numbers_as_text", wording, name=path.name))
+
+
+def _text_parts(path: Path) -> Iterator[str]:
+    """Yield a text in parts that end where a word does."""
+    try:
+        with path.open("rb") as file:
+            mark = file.read(2)
+        encoding = "utf-16" if mark in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+        with gzip.open(path, "rt", encoding=encoding) if mark == b"\x1f\x8b" else path.open(encoding=encoding) as text:
+            rest = ""
+            while part := text.read(_PIECE):
+                whole = re.match(r"(?s).*\w(?= )", part)
+                end = whole.end() if whole else len(part)
+                yield rest + part[:end]
+                rest = part[end:]
+            yield rest
+    except (OSError, EOFError, UnicodeError) as error:
+        cause = "it is not UTF-8 text" if isinstance(error, UnicodeError) else getattr(error, "strerror", None) or error
+        raise InputError(f"cannot read {str(path)!r}: {cause}") from None
+
+
+class _Samples:
+    """`Rows.draw` for a model's own samples. They are made a block at a time, and kept for the next pass."""
+
+    def __init__(self, model: Model, positions: int, bos: int | None) -> None:
+        self._model, self._bos, self._length = model, bos, positions + (bos is None)
+        self._block = int(np.clip(2**20 // (positions * model.vocabulary), 32, 1024))
+        self._kept, self._places = _Store(np.int32), dict[int, int]()
+
+    def __call__(self, first: int, count: int) -> tuple[Tensor, Tensor]:
+        blocks = range(first // self._block, (first + count - 1) // self._block + 1)
+        ids = np.concatenate([self._read(block) for block in blocks]).reshape(-1, self._length)
+        return _shifted(torch.from_numpy(ids[first % self._block :][:count]), self._bos)
+
+    def _read(self, block: int) -> Ids:
+        if block not in self._places:
+            ids = self._sample(torch.Generator().manual_seed(block))
+            self._places[block] = self._kept.size
+            self._kept.append(ids.numpy())
+        return self._kept.read(self._places[block], self._block * self._length)
+
+    def _sample(self, random: torch.Generator) -> Tensor:
+        if self._bos is not None:
+            return self._continued(torch.full((self._block, 1), self._bos), self._length, random)[:, 1:]
+        # Nothing says how a sequence begins, so the first token is one that the model gives after running a while.
+        starts = torch.multinomial(self._model.mean_chances, self._block, replacement=True, generator=random)[:, None]
+        settled = self._continued(starts, min(self._length - 2, _WARM_UP), random)[:, -1:]
+        return self._continued(settled, self._length - 1, random)
+
+    def _continued(self, ids: Tensor, steps: int, random: torch.Generator) -> Tensor:
+        predict = self._model.predictor()
+        with progress("Sampling from the model", total=steps) as advance:
+            for _ in range(steps):
+                below = on_cpu(predict(ids))[:, : self._model.vocabulary].softmax(-1).cumsum(-1)
+                drawn = torch.searchsorted(below, (1 - torch.rand(len(ids), 1, generator=random)) * below[:, -1:])
+                ids = torch.cat([ids, drawn], 1)
+                advance()
+        return ids
