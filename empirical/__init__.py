@@ -6,10 +6,11 @@ Names load on first use, so that the commands can refuse bad input, or name the 
 import importlib
 from typing import TYPE_CHECKING, Any
 
-import spectral._startup  # noqa: F401  (first, for a quiet Ctrl-C while the rest loads)
+import spectral._startup
 
 if TYPE_CHECKING:
     from empirical import measure
+    from empirical._analysis.monitoring import kl_to_bayes
     from empirical._analysis.pipeline import analyze
     from empirical._analysis.probing import probe
     from empirical._analysis.results import Analysis
@@ -35,6 +36,7 @@ __all__ = [
     "analyze",
     "as_model",
     "compile_cover",
+    "kl_to_bayes",
     "load_model",
     "measure",
     "mix_heads",
@@ -57,6 +59,7 @@ _MODULES = {
     "analyze": "_analysis.pipeline",
     "as_model": "_checkpoints.opening",
     "compile_cover": "_model.compiler",
+    "kl_to_bayes": "_analysis.monitoring",
     "load_model": "_checkpoints.opening",
     "mix_heads": "_checkpoints.editing",
     "probe": "_analysis.probing",

@@ -9,13 +9,11 @@ from empirical._analysis.course import FOLLOWED
 from empirical._analysis.results import Analysis
 from empirical._checkpoints.opening import Assumption, ModelLike, Opened, Overrides, PathLike, open_model
 from empirical._checkpoints.pretrained import is_pretrained_folder
-from empirical._checkpoints.series import checkpoints_by_step
+from empirical._checkpoints.series import checkpoints_by_step, featured_models
 from empirical._configuration.cores import using_cores
 from empirical._data.opening import SourceLike, read_source
 from empirical._data.source import Source
-from empirical._experiment.seeds import featured_runs
 from empirical._model.vocabulary import BosLike, find_vocabulary
-from empirical._runs.folder import RunFolder
 from empirical.measure._list import MEASUREMENTS
 from empirical.measure._measurement import Subject, take_all
 from empirical.measure._trial import Trial, source_of
@@ -99,7 +97,7 @@ def analyze_all(model: ModelLike, overrides: Overrides, request: Request) -> lis
     """Return the analysis of a model, or one for each configuration of a run folder."""
     path = user_path(model) if isinstance(model, str | os.PathLike) else None
     if path and os.path.exists(path / "run.json"):
-        seeds = _featured_models(path, overrides.heads)
+        seeds = featured_models(path, overrides.heads)
         return [_measure_seeds(paths, replace(overrides, heads=None), request) for paths in seeds]
     if path and os.path.isdir(path) and not is_pretrained_folder(path):
         return [_analyze_checkpoints(path, overrides, request)]
@@ -151,22 +149,6 @@ def _measure(
     subject = Subject(opened, trial, analysis, request.sequences is not None, other_seeds, sibling)
     take_all(FOLLOWED if sibling else MEASUREMENTS, subject)
     return analysis
-
-
-def _featured_models(path: Path, heads: int | None) -> list[list[Path]]:
-    """Return for each configuration its seeds' files, best first, with `heads` heads or else nearest to H_min."""
-    folder = RunFolder(path)
-    files, finished = [], folder.finished()
-    for name, configuration in folder.configurations.items():
-        runs = [folder.run(member) for member in finished if member.configuration.name == name]
-        featured = featured_runs(runs, heads or folder.h_min(name))
-        if not featured or heads not in (None, featured[0].heads):
-            wanted = f" with {heads} heads" if heads else ""
-            raise InputError(f"{str(path)!r} holds no finished model{wanted} for {configuration.source.name}")
-        files.append([run.path for run in featured])
-    if not files:
-        raise InputError(f"{str(path)!r} holds no finished model")
-    return files
 
 
 def _analyze_checkpoints(folder: Path, overrides: Overrides, request: Request) -> Analysis:

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import yaml
 
-from empirical._checkpoints.state_files import nested_mappings
+from empirical._checkpoints.state_files import is_step_folder, nested_mappings
 from spectral import InputError
 from spectral._support import Note, info, quoted, read_json, warning
 
@@ -43,6 +43,8 @@ _DETAIL = re.compile(
     r"|(\w+_)?(rope|rotary|NTK|yarn)(_\w+)?"
 )
 _TELLING = {*SIZES, *_FLAGS, *_WORDS, *_NUMBERS} - {"eps", "window_size"}  # An optimiser has an eps too.
+_OF_GPT2 = {"n_head": "n_heads", "n_embd": "d_model", "n_layer": "n_layers", "activation_function": "act_fn"}
+_OF_GPT2 |= {"layer_norm_epsilon": "eps", "scale_attn_weights": "use_attn_scale"}
 _ENDINGS = (".json", ".yaml", ".yml")
 _CONFIG_WORD = r"(config|cfg|hparams|args|arch)"
 
@@ -81,6 +83,7 @@ def find_config(
 
 def read_config(fields: Mapping[Any, Any]) -> LensConfig:
     """Return the fields that describe a forward pass, out of a mapping that may hold an optimiser's too."""
+    fields = {_OF_GPT2[name]: value for name, value in fields.items() if name in _OF_GPT2} | dict(fields)
     if _TELLING.isdisjoint(fields):
         return {}
     config: LensConfig = {}
@@ -114,8 +117,8 @@ def activation(config: LensConfig) -> str:
 def _configs_beside(checkpoint: Path, notes: list[Note]) -> dict[str, LensConfig]:
     """Return the configs in the files that are named after the checkpoint, or else in those named like a config."""
     folders = [checkpoint.resolve().parent]
-    if re.search("checkpoint|ckpt", folders[0].name, re.IGNORECASE):
-        folders.append(folders[0].parent)
+    while is_step_folder(folders[-1]) or re.search("checkpoint|ckpt", folders[-1].name, re.IGNORECASE):
+        folders.append(folders[-1].parent)
     own_name = rf"{re.escape(checkpoint.stem)}([._-]{_CONFIG_WORD})?"
     for folder in folders:
         files = sorted(file for file in folder.glob("*") if file.suffix.lower() in _ENDINGS and file.is_file())
@@ -156,6 +159,10 @@ def _read_yaml(file: Path) -> Any:
 
 
 def _config_within(document: Any) -> LensConfig:
+    if isinstance(document, Mapping) and "n_head" in (own := dict(nested_mappings(document)).get(("model_args",), {})):
+        return read_config(
+            own
+        )  # nanoGPT's. Its "config" keeps the script's defaults, even after it loaded other sizes.
     return _merged({".".join(place) or "the top level": read_config(node) for place, node in nested_mappings(document)})
 
 

@@ -152,7 +152,7 @@ def _require_recorded(state: Mapping[str, Any], config: LensConfig) -> None:
         raise InputError(f"it has {' and '.join(needs)}; give its TransformerLens config with --config")
 
 
-def beyond_our_transformer(state: Mapping[str, Any], config: LensConfig) -> list[str]:
+def beyond_our_transformer(state: Mapping[str, Any], config: LensConfig, of_version_4: bool) -> list[str]:
     """Return each feature that only TransformerLens itself runs, with the setting that asks for it."""
     features = {name: feature for name, feature in SWITCHES.items() if config.get(name)}
     features |= {name: feature for name, feature in AMOUNTS.items() if config.get(name, 0) > 0}
@@ -168,7 +168,7 @@ def beyond_our_transformer(state: Mapping[str, Any], config: LensConfig) -> list
         features["d_vocab_out"] = "other outputs than inputs"
     if config.get("original_architecture") not in (None, "GPT2LMHeadModel", "TransformerLensNative"):
         features["original_architecture"] = "the blocks of another architecture"
-    if is_bridge(state):  # Version 4 does not treat these as 2 and 3 do, so it is left to speak for itself.
+    if of_version_4:  # It does not treat these as 2 and 3 do, so it is left to speak for itself.
         scalings = ("use_attn_scale", "attn_scale", "scale_attn_by_inverse_layer_idx")
         for name in scalings:
             alone = {key: value for key, value in config.items() if key == name or key not in scalings}
@@ -205,9 +205,7 @@ def _head_sizes(state: Mapping[str, Any], config: LensConfig, heads: int | None)
     width = len(state["blocks.0.attn.q.weight"])
     heads = heads or config.get("n_heads") or width // config.get("d_head", width + 1)
     if not heads:
-        raise InputError(
-            "a TransformerLens 4 file does not record its number of heads; give it with --heads or --config"
-        )
+        raise InputError("it does not record its number of heads; give that with --heads or --config")
     if width % heads:
         raise InputError(f"{heads} heads do not divide its attention width of {width}")
     return {"n_heads": heads, "d_head": width // heads}

@@ -9,10 +9,17 @@ from typing import Any, Literal, TypeAlias
 import torch
 from torch import Tensor, nn
 
-from empirical._checkpoints import lens_config, lens_models
+from empirical._checkpoints import gpt2_layout, lens_config, lens_models
 from empirical._checkpoints.lens_layouts import has_norm_weights, is_bridge, stored_sizes
-from empirical._checkpoints.pretrained import HUB_PREFIX, find_tokenizer, is_pretrained_folder, open_pretrained
-from empirical._checkpoints.state_files import find_state_dict, is_our_file, read_document
+from empirical._checkpoints.pretrained import (
+    HUB_PREFIX,
+    WEIGHT_FILES,
+    find_tokenizer,
+    is_pretrained_folder,
+    open_pretrained,
+)
+from empirical._checkpoints.series import checkpoints_by_step, featured_models
+from empirical._checkpoints.state_files import find_state_dict, is_our_file, is_step_folder, read_document
 from empirical._configuration.settings import MAX_WIDTH
 from empirical._model.interface import Model, OwnModel, require_implemented
 from empirical._model.libraries import HuggingFaceModel, LensModel, is_hugging_face_model, is_lens_model
@@ -67,11 +74,11 @@ class Overrides:
 def load_model(
     path: PathLike, *, heads: int | None = None, activation: str | None = None, config: PathLike | None = None
 ) -> Transformer:
-    """Open a model file of a run, or a TransformerLens state dict of any depth, as our `Transformer`.
+    """Open a model file of a run, or a state dict of TransformerLens, GPT-2 or nanoGPT, as our `Transformer`.
 
     Args:
         path: The file. A state dict of TransformerLens 2, 3 or 4 may be a `.pt` or a `.safetensors` file.
-        heads: The heads of each layer, which version 4 does not record.
+        heads: The heads of each layer, which version 4 and a bare GPT-2 state dict do not record.
         activation: The MLP's activation, if no config gives it. The default is "relu".
         config: A JSON or YAML file with the TransformerLens config. By default it is sought inside and beside the file.
 
@@ -103,34 +110,54 @@ def as_model(model: ModelLike) -> Model:
     return open_model(model).model
 
 
-def open_model(source: ModelLike, overrides: Overrides | None = None) -> Opened:
-    """Return any one model as a `Model`, with what is known about it."""
+def open_model(source: ModelLike, overrides: Overrides | None = None, needs_patterns: bool = True) -> Opened:
+    """Return any one model as a `Model`, with what is known about it.
+
+    Of a folder of checkpoints that is the last, and of a run folder the one that `analyze` measures.
+    """
     overrides = overrides or Overrides()
-    if isinstance(source, Model):
-        require_implemented(source)
-        return Opened("model", source)
-    if isinstance(source, type | Mapping):
-        kind = "class" if isinstance(source, type) else "state dict"
-        raise InputError(f"a model or a path is needed here, not a {kind}; give the model itself, or a saved file")
-    if callable(source):
-        return _open_live(source)
     if not isinstance(source, str | os.PathLike):
-        raise InputError(f"a model or a path is needed here, not a {type(source).__name__}")
+        return _open_live(source, needs_patterns)
     path = user_path(source)
-    on_hub = str(source).startswith(HUB_PREFIX)
-    if not on_hub and not is_pretrained_folder(path):
-        return _open_file(path, overrides)
-    name = str(source).removeprefix(HUB_PREFIX).strip() if on_hub else str(path)
+    if path.name in WEIGHT_FILES and is_pretrained_folder(path.parent) and overrides == Overrides():
+        path = path.parent
+    if str(source).startswith(HUB_PREFIX) or is_pretrained_folder(path):
+        return _open_pretrained(str(source), path, overrides)
+    if os.path.exists(path / "run.json"):
+        seeds, *others = featured_models(path, overrides.heads)
+        if others:
+            raise InputError(f"{str(path)!r} holds {1 + len(others)} configurations; give a file in its models folder")
+        return _open_file(seeds[0], replace(overrides, heads=None))
+    if os.path.isdir(path):
+        notes: list[Note] = []
+        *_, last = checkpoints_by_step(path, notes).values()
+        opened = open_model(last, overrides)
+        return replace(opened, name=f"{path.resolve().name}/{opened.name}", notes=[*opened.notes, *notes])
+    return _open_file(path, overrides)
+
+
+def _open_pretrained(source: str, path: Path, overrides: Overrides) -> Opened:
     try:
         if overrides != Overrides():
             raise InputError("a Hugging Face model has its own config, so leave out --config, --heads and --activation")
-        return Opened(name if on_hub else path.resolve().name, open_pretrained(name))
+        if not source.startswith(HUB_PREFIX):
+            return Opened(path.resolve().name, open_pretrained(str(path)))
+        name = source.removeprefix(HUB_PREFIX).strip()
+        repository, _, revision = name.partition("@")
+        return Opened(name, open_pretrained(repository, revision or None))
     except InputError as error:
-        raise InputError(f"cannot load {str(source)!r}: {error}") from None
+        raise InputError(f"cannot load {source!r}: {error}") from None
 
 
-def _open_live(module: Any) -> Opened:
+def _open_live(module: Any, needs_patterns: bool) -> Opened:
     module = getattr(module, "_orig_mod", module)  # What torch.compile was given.
+    if isinstance(module, type | Mapping) or not callable(module):
+        kind = "class" if isinstance(module, type) else type(module).__name__
+        kind = "state dict" if isinstance(module, Mapping) else kind
+        raise InputError(f"a model or the path of one is needed here, not a {kind}")
+    if isinstance(module, Model):
+        require_implemented(module)
+        return Opened("model", module)
     if isinstance(module, Transformer):
         return Opened("model", OwnModel(module))
     if is_lens_model(module):
@@ -138,7 +165,8 @@ def _open_live(module: Any) -> Opened:
         return Opened("model", _as_ours_if_same(module, model) if model.architecture.layers == 1 else model)
     if is_hugging_face_model(module):
         return Opened(module.name_or_path or "model", HuggingFaceModel(module, find_tokenizer(module.name_or_path)))
-    return Opened(type(module).__name__ if isinstance(module, nn.Module) else "model", PlainModel(module))
+    plain, name = PlainModel(module), type(module).__name__ if isinstance(module, nn.Module) else "model"
+    return Opened(name, plain.with_patterns() if needs_patterns else plain)
 
 
 def _as_ours_if_same(module: Any, model: LensModel) -> Model:
@@ -183,22 +211,28 @@ def _open_state_dict(path: Path, overrides: Overrides, as_ours: bool) -> Opened:
     """Return the model in a file. With `as_ours`, refuse one that only TransformerLens runs."""
     notes: list[Note] = []
     document = read_document(path)
-    state = find_state_dict(document, notes)
+    stored = find_state_dict(document, notes)
+    is_gpt2 = gpt2_layout.is_gpt2(stored)
+    state = gpt2_layout.as_bridge(stored) if is_gpt2 else stored
     recorded = lens_config.find_config(path, document, overrides.config, stored_sizes(state), notes)
     given = recorded | ({"act_fn": overrides.activation} if overrides.activation else {})
-    config = lens_models.complete_config(state, given, overrides.heads)
-    notes += lens_models.assumptions(state, recorded, config)
+    usual = gpt2_layout.usual_config(stored, given, notes) if is_gpt2 else {}
+    config = lens_models.complete_config(state, given | usual, overrides.heads)
+    notes += lens_models.assumptions(state, recorded | usual, config)
 
-    if features := lens_models.beyond_our_transformer(state, config):
+    name = f"{path.parent.name}/{path.name}" if is_step_folder(path.parent) else path.name
+    if features := lens_models.beyond_our_transformer(state, config, is_bridge(stored)):
+        if is_gpt2:
+            raise InputError(f"it has {' and '.join(features)}; build the model in Python, and pass that")
         if as_ours:
             raise InputError(f"it has {' and '.join(features)}, which only TransformerLens runs; use empirical.analyze")
         notes.append(info("lens_runs", "TransformerLens runs this model, since it has {has:list}.", has=features))
-        return Opened(path.name, lens_models.lens_own_model(state, config, features), notes)
+        return Opened(name, lens_models.lens_own_model(state, config, features), notes)
     open_questions: dict[Assumption, bool] = {
         "activation": "act_fn" not in recorded or bool(overrides.activation),
         "heads": is_bridge(state) and ("n_heads" not in recorded or bool(overrides.heads)),
         "LayerNorm": not has_norm_weights(state) and "normalization_type" not in recorded,
         "scale": not is_bridge(state) and "use_attn_scale" not in recorded,
     }
-    assumed = frozenset(name for name, is_open in open_questions.items() if is_open)
-    return Opened(path.name, OwnModel(lens_models.our_transformer(state, config)), notes, assumed)
+    assumed = frozenset(question for question, is_open in open_questions.items() if is_open)
+    return Opened(name, OwnModel(lens_models.our_transformer(state, config)), notes, assumed)

@@ -1,11 +1,13 @@
-"""A folder of checkpoints, put in the order of training by the step in each name."""
+"""The models of a folder: checkpoints, put in order by the step in each name, or those of one of our runs."""
 
 import re
 from collections import Counter
 from pathlib import Path
 
 from empirical._checkpoints.pretrained import is_pretrained_folder
-from empirical._checkpoints.state_files import is_our_file
+from empirical._checkpoints.state_files import is_our_file, is_step_folder
+from empirical._experiment.seeds import featured_runs
+from empirical._runs.folder import RunFolder
 from spectral import InputError
 from spectral._support import Note, info
 
@@ -26,24 +28,39 @@ def checkpoints_by_step(folder: Path, notes: list[Note]) -> dict[int, Path]:
         )
     if len(paths) > 1 and any(is_our_file(path) for path in paths):
         raise InputError(f"{str(folder)!r} holds the models of a run; give the run's folder, or one of the files")
-    names = [path.name if path.is_dir() else path.stem for path in paths]
-    steps = steps_in(names)
+    steps = steps_in(list(paths.values()))
     if len(paths) == 1:
-        return {steps.get(names[0], 0): paths[0]}
+        return {steps.get(name, 0): path for path, name in paths.items()}
     if not steps:
         raise InputError(
             f"the names in {str(folder)!r} do not show one step each, as in step_1000.pt; rename them or give one file"
         )
     by_step: dict[int, Path] = {}
-    for name, path in zip(names, paths, strict=True):
+    for path, name in paths.items():
         if name in steps and by_step.setdefault(steps[name], path) != path:
+            first, second = (str(each.relative_to(folder)) for each in (by_step[steps[name]], path))
             raise InputError(
-                f"{by_step[steps[name]].name!r} and {path.name!r} are both at step {steps[name]}; "
-                "keep the checkpoints of one run in a folder"
+                f"{first!r} and {second!r} are both at step {steps[name]}; keep the checkpoints of one run in a folder"
             )
-    if unplaced := [path.name for name, path in zip(names, paths, strict=True) if name not in steps]:
+    if unplaced := [str(path.relative_to(folder)) for path, name in paths.items() if name not in steps]:
         notes.append(info("not_in_series", "Left out, as not named like the others: {names:list}.", names=unplaced))
     return dict(sorted(by_step.items()))
+
+
+def featured_models(path: Path, heads: int | None) -> list[list[Path]]:
+    """Return for each configuration of a run its seeds' files, best first, with `heads` heads or nearest to H_min."""
+    folder = RunFolder(path)
+    files, finished = [], folder.finished()
+    for name, configuration in folder.configurations.items():
+        runs = [folder.run(member) for member in finished if member.configuration.name == name]
+        featured = featured_runs(runs, heads or folder.h_min(name))
+        if not featured or heads not in (None, featured[0].heads):
+            wanted = f" with {heads} heads" if heads else ""
+            raise InputError(f"{str(path)!r} holds no finished model{wanted} for {configuration.source.name}")
+        files.append([run.path for run in featured])
+    if not files:
+        raise InputError(f"{str(path)!r} holds no finished model")
+    return files
 
 
 def steps_in(names: list[str]) -> dict[str, int]:
@@ -79,13 +96,17 @@ def _step_column(columns: list[tuple[str, tuple[float, ...]]]) -> tuple[float, .
     return ()
 
 
-def _checkpoints_in(folder: Path) -> list[Path]:
-    return [
-        path
-        for path in sorted(folder.glob("[!.]*"))
-        if (path.suffix.lower() in _ENDINGS and path.is_file() and not _NOT_A_MODEL.search(path.stem))
-        or is_pretrained_folder(path)
-    ]
+def _checkpoints_in(folder: Path) -> dict[Path, str]:
+    """Return each checkpoint with the name that should show its step: its own, or that of the folder that it is in."""
+    found = {}
+    for path in sorted(folder.glob("[!.]*")):
+        if is_pretrained_folder(path):
+            found[path] = path.name
+        elif path.is_dir() and is_step_folder(path):
+            found |= dict.fromkeys(_checkpoints_in(path), path.name)
+        elif path.suffix.lower() in _ENDINGS and path.is_file() and not _NOT_A_MODEL.search(path.stem):
+            found[path] = path.stem
+    return found
 
 
 def _value(number: str) -> float:

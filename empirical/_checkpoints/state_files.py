@@ -11,13 +11,19 @@ import numpy as np
 import safetensors.torch
 import torch
 
+from empirical._model.torch_model import USE_PROBE
 from empirical._runs.model_files import METADATA_KEY
 from spectral import InputError
 from spectral._support import Note, info
 
-_WRAPPERS = re.compile(r"^((module|_orig_mod|model)\.)+|(?<=\.)(_orig_mod|_original_component)\.")
-# A key that every TransformerLens model has, after any prefix such as "net.".
-_FIRST_KEY = re.compile(r"((?:\w+\.)*)(embed\.W_E|blocks\.0\.attn\.(W_Q|q\.weight)|unembed\.(W_U|weight))")
+_WRAPPERS = re.compile(
+    r"^((module|_orig_mod|model)\.)+|(?<=\.)(_orig_mod|_original_component)\.|\btransformer\.(?=h\.|wte|wpe|ln_f)"
+)
+# A key that every model of TransformerLens or GPT-2 has, after any prefix such as "net.".
+_FIRST_KEY = re.compile(
+    r"((?:\w+\.)*)(embed\.W_E|blocks\.0\.attn\.(W_Q|q\.weight)|unembed\.(W_U|weight)|h\.0\.attn\.c_attn\.weight)"
+)
+_OF_ATTENTION = re.compile(r"att(n|ention)|qkv|query|in_proj|(^|[._])w?_?q([._]|$)", re.IGNORECASE)
 _USUAL_KEYS = ("model_state_dict", "state_dict", "model")
 _MAX_DEPTH = 3
 _STOOD_IN_FOR = (
@@ -49,6 +55,11 @@ def is_our_file(path: Path) -> bool:
         return False  # `read_document` says what is wrong with it.
 
 
+def is_step_folder(folder: Path) -> bool:
+    """Return whether a folder is named after a step of training, as in simplexity's 1000/model.pt."""
+    return bool(re.fullmatch(r"((global_)?step|iter|epoch|checkpoint|ckpt)?[\W_]?\d+", folder.name, re.IGNORECASE))
+
+
 def read_document(path: Path) -> Any:
     """Return what a PyTorch or safetensors file holds."""
     if not path.is_file():
@@ -77,7 +88,7 @@ def find_state_dict(document: Any, notes: list[Note]) -> dict[str, Any]:
             state = {key.removeprefix(prefix): value for key, value in unwrapped.items() if key.startswith(prefix)}
             found[(*place, prefix[:-1]) if prefix else place] = state
     if not found:
-        raise InputError("it holds no TransformerLens state dict (a weight such as embed.W_E or embed.weight)")
+        raise InputError(_what_else(document))
     if len(found) == 1:
         return found.popitem()[1]
     names = ", ".join(".".join(place) or "the top level" for place in found)
@@ -96,6 +107,22 @@ def nested_mappings(node: Any, place: tuple[str, ...] = ()) -> Iterator[tuple[tu
         yield place, node
         for key, value in node.items():
             yield from nested_mappings(value, (*place, str(key)))
+
+
+def _what_else(document: Any) -> str:
+    """Return what a file is that holds no state dict of a layout that we know."""
+    nodes = [node for _, node in nested_mappings(document)]
+    keys = [str(key) for node in nodes for key, value in node.items() if getattr(value, "ndim", 0) > 1]
+    if not keys:
+        return "it holds no state dict"
+    if any(_OF_ATTENTION.search(key) for key in keys):
+        return (
+            "its weights are laid out neither as TransformerLens's, nor as GPT-2's or nanoGPT's. Build the model in "
+            "Python and pass that, or for a Hugging Face model give the folder that `save_pretrained` writes"
+        )
+    if any("weight_hh" in key for key in keys):
+        return f"it is a recurrent network, such as an LSTM, and no transformer; {USE_PROBE}"
+    return f"it seems to be no transformer, as no weight is named as attention's are; {USE_PROBE}"
 
 
 def _harmless_globals() -> list[Any]:

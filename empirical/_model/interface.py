@@ -20,6 +20,8 @@ from spectral._shared import read_integer
 _NEVER = 0.05  # An id whose mean chance is below this share of an even one is taken never to be predicted.
 _MAX_SMALL_VOCABULARY = 4096  # Among more ids, ordinary ones are as rare as that.
 _BATCH_ENTRIES = 2**23
+MAX_COPIED = 2**28
+"""The most parameters of an untrained control, which then takes 1 GiB."""
 
 
 @dataclass(frozen=True)
@@ -272,7 +274,13 @@ class OwnModel(Model):
                 stream = edit.change(on_cpu(stream)).to(stream)
         return Activations(on_cpu(embedding), layers, on_cpu(model.unembed(stream)))
 
-    def untrained(self) -> Model:
+    def predictor(self) -> Callable[[Tensor], Tensor]:
+        cache: dict[tuple[int, str], Tensor] = {}
+        return lambda tokens: self._on_device._continue(self.read_tokens(tokens), cache)
+
+    def untrained(self) -> Model | None:
+        if sum(weight.numel() for weight in self.transformer.parameters()) > MAX_COPIED:
+            return None
         return OwnModel(untrained(self.architecture, init="default"))
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from empirical._model.interface import Model
 from empirical._model.torch_model import TorchModel, borrowed
@@ -19,7 +19,7 @@ _SPECIAL = ("bos", "eos", "pad")
 
 def is_hugging_face_model(model: Any) -> bool:
     """Return whether this is a `transformers` model, without importing the library."""
-    return isinstance(model, nn.Module) and hasattr(model, "config") and hasattr(model, "get_output_embeddings")
+    return hasattr(getattr(model, "config", None), "get_text_config") and hasattr(model, "get_output_embeddings")
 
 
 def is_lens_model(model: Any) -> bool:
@@ -39,6 +39,7 @@ class HuggingFaceModel(TorchModel):
         config = self._config = module.config.get_text_config()
         context = getattr(config, "max_position_embeddings", None) or getattr(config, "max_seq_len", None)
         super().__init__(self._call, [module], config.vocab_size, context or 2048)  # Bloom states none.
+        self.with_patterns()
         self.special_ids = self._special_ids()
 
     @cached_property
@@ -98,6 +99,7 @@ class LensModel(TorchModel):
         self._module, self.tokenizer = module, getattr(module, "tokenizer", None)
         self.is_language_model = self.tokenizer is not None
         super().__init__(module, [module], config.d_vocab, config.n_ctx)
+        self.with_patterns()
         self.special_ids = _ids_in(self.tokenizer, self.vocabulary)
         mlp_width = 0 if config.attn_only else config.d_mlp or 4 * config.d_model
         self.architecture = Architecture(

@@ -33,11 +33,11 @@ class PlainModel(TorchModel):
             return None
         module = copy.deepcopy(self._function).to("cpu", torch.float32)
         for weight in module.parameters():
-            weight.detach().fill_(torch.nan)  # So that `PlainModel` refuses a weight that no module resets.
+            weight.detach().fill_(torch.nan)  # A weight that no module resets then has the copy refused.
         for part in reversed(list(module.modules())):  # A module may reset its parts in a way of its own.
             for reset in _RESETS:
                 getattr(part, reset, lambda: None)()
-        return PlainModel(module)
+        return PlainModel(module).with_patterns()
 
 
 class _Lookups(TorchFunctionMode):

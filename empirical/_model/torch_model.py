@@ -5,18 +5,17 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 
-from empirical._model.interface import Activations, Edit, Model, on_cpu
+from empirical._model.interface import MAX_COPIED, Activations, Edit, Model, on_cpu
 from empirical._model.patterns import NO_EDIT, PatternEdit, PatternHook
 from empirical._model.streams import Block, find_blocks, read_blocks
 from spectral import InputError
 
 _TOLERANCE = 1e-3
-_MAX_COPIED = 2**28  # The parameters of an untrained copy, which then takes 1 GiB.
 USE_PROBE = "give its activations to empirical.probe"
 
 
@@ -28,7 +27,11 @@ class TorchModel(Model):
         roots: The modules that it runs. They are in evaluation mode while it does, and are then left as they were.
         vocabulary: The number of ids that it takes.
         context: The most positions that it takes, if it has a limit.
+
+    It has only logits until `with_patterns` is called.
     """
+
+    heads_by_layer: tuple[int, ...] = ()
 
     def __init__(
         self, function: Callable[[Tensor], Any], roots: Sequence[nn.Module], vocabulary: int, context: int | None
@@ -40,9 +43,13 @@ class TorchModel(Model):
         length = min(context or 5, 5)
         shape = (2 if length == 3 else 3, length)  # The axes differ in length, so that they can be told apart.
         self._probe = (torch.arange(shape[0])[:, None] + torch.arange(length) ** 2 // 2) % vocabulary
+
+    def with_patterns(self) -> Self:
+        """Find the patterns and return the model, or refuse it with the cause."""
         with running():
             self.heads_by_layer = self._count_heads()
             self._require_measurable()
+        return self
 
     def forward(self, tokens: Tensor, edit: PatternEdit) -> Tensor:
         if not edit.layers:
@@ -68,7 +75,7 @@ class TorchModel(Model):
         return self._read(self._blocks, tokens, edit, patterns) if self._blocks else super().run(tokens)
 
     def untrained(self) -> Model | None:
-        if sum(weight.numel() for root in self._roots for weight in root.parameters()) > _MAX_COPIED:
+        if sum(weight.numel() for root in self._roots for weight in root.parameters()) > MAX_COPIED:
             return None
         with contextlib.suppress(Exception), fixed_seed():  # A user's class may fail in any way. It is only a control.
             return self._fresh()

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
@@ -23,7 +22,7 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 }
 
 
-@dataclass(frozen=True, init=False)
+@dataclass(frozen=True)
 class Architecture:
     """The sizes and options of a transformer."""
 
@@ -47,13 +46,6 @@ class Architecture:
     """False for a model with no normalisation at all."""
     epsilon: float = EPSILON
     """What LayerNorm adds to the variance."""
-
-    def __init__(self, *sizes: Any, heads: Any = None, later_heads: Any = (), **named: Any) -> None:
-        named |= dict(zip(self.__dataclass_fields__, sizes, strict=False))
-        first = named.get("heads_by_layer") if heads is None else heads
-        named["heads_by_layer"] = (first, *later_heads) if isinstance(first, int) else tuple(first)  # type: ignore[arg-type]
-        for name, field in self.__dataclass_fields__.items():
-            object.__setattr__(self, name, named.get(name, field.default))
 
     @property
     def heads(self) -> int:
@@ -173,13 +165,31 @@ class Transformer(nn.Module):
         """Return the logits, of shape (..., vocabulary), from the stream after the last layer."""
         return self._norm(resid_post, "ln_final") @ self.weights["W_U"] + self.weights["b_U"]
 
+    def _continue(self, tokens: Tensor, cache: dict[tuple[int, str], Tensor]) -> Tensor:
+        """Return the last position's logits. `cache` has the keys and values so far, and gains the new ones."""
+        done = cache[0, "K"].shape[2] if cache else 0
+        for position in range(done, tokens.shape[1]):
+            place = self.weights["W_pos"][position].expand(len(tokens), 1, -1)
+            stream = self.weights["W_E"][tokens[:, position, None]] + place
+            for layer in range(self.architecture.layers):
+                seen = place if self.architecture.lag_only else stream
+                for kind, new in (("K", self._project(seen, "K", layer)), ("V", self._project(stream, "V", layer))):
+                    cache[layer, kind] = torch.cat([cache[layer, kind], new], 2) if position else new
+                mixed = F.scaled_dot_product_attention(
+                    self._project(seen, "Q", layer), cache[layer, "K"], cache[layer, "V"]
+                )
+                stream = self.resid_post(self._write(stream, mixed.transpose(1, 2), layer), layer=layer)
+        return self.unembed(stream[:, 0])
+
     def _attend(self, stream: Tensor, layer: int, pattern: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Return the heads' mixed values, and the stream once they are written into it."""
         if pattern is None:
             pattern = self._pattern(stream, layer)
         mixed = (pattern @ self._project(stream, "V", layer)).transpose(1, 2)
-        written = torch.einsum("bphk,hkw->bpw", mixed, self._weight("W_O", layer))
-        return mixed, stream + written + self._weight("b_O", layer)
+        return mixed, self._write(stream, mixed, layer)
+
+    def _write(self, stream: Tensor, mixed: Tensor, layer: int) -> Tensor:
+        return stream + torch.einsum("bphk,hkw->bpw", mixed, self._weight("W_O", layer)) + self._weight("b_O", layer)
 
     def _pattern(self, stream: Tensor, layer: int, positions: Tensor | None = None) -> Tensor:
         batch, length, _ = stream.shape

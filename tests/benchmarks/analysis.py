@@ -14,7 +14,7 @@ import empirical
 from empirical._model.transformer import Architecture, untrained
 
 ONE_LAYER = Path(__file__).parents[1] / "data" / "transformer_lens" / "trained.pt"
-FOUR_LAYERS = Architecture(3, 10, 64, 1, 8, 256, later_heads=(1, 1, 1))  # The model that most of the field trains.
+FOUR_LAYERS = Architecture(3, 10, 64, (1, 1, 1, 1), 8, 256)  # The model that most of the field trains.
 
 
 def main():

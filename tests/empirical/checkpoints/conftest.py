@@ -1,6 +1,8 @@
 """Small random models of the kinds that users bring."""
 
 import math
+import runpy
+from pathlib import Path
 
 import pytest
 import torch
@@ -89,6 +91,12 @@ def _perturbed(module):
     for weight in module.parameters():
         weight.detach().add_(0.3 * torch.randn_like(weight))
     return module
+
+
+@pytest.fixture(scope="module")
+def lens():
+    pytest.importorskip("transformer_lens")
+    return runpy.run_path(str(Path(__file__).with_name("record_transformer_lens.py")))
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ from torch import nn
 from torch.nn import functional as F
 
 import empirical
+import spectral
 from empirical import as_model, mix_heads, remove_heads
 from empirical._checkpoints.editing import write_mixing
 from empirical._model.transformer import Architecture, untrained
@@ -144,6 +145,33 @@ def test_a_model_runs_on_its_own_device(nano_gpt, other_device):
         edited = mix_heads(remove_heads(given, [(0, 0)]), {1: MIXING})
         assert edited(TOKENS).device == next(moved.parameters()).device == other_device
         torch.testing.assert_close([edited(TOKENS).cpu(), edited.run(TOKENS).logits], [expected, expected])
+
+
+@pytest.mark.parametrize("options", [{}, {"lag_only": True}])
+def test_predicting_step_by_step_gives_the_same_logits(options):
+    for model in (as_model(ours(**options)), remove_heads(ours(**options), [(0, 0)])):
+        predict = model.predictor()
+        stepwise = torch.stack([predict(TOKENS[:, :length]) for length in (2, 3, 7)], 1)
+        torch.testing.assert_close(stepwise, model(TOKENS)[:, [1, 2, 6]])
+
+
+def test_the_kl_to_bayes_is_that_of_all_words_and_needs_no_attention(encoder):
+    process = spectral.mess3(0.1, 0.7)
+    arrays = process.numeric()
+    words = torch.cartesian_prod(*[torch.arange(3)] * 3)
+    chances = torch.tensor(
+        [(arrays.start @ np.linalg.multi_dot(arrays.matrices[word])).sum() for word in words.numpy()]
+    )
+    entropy = -(chances * chances.log()).sum() / 3
+    recurrent = nn.Sequential(nn.Embedding(4, 4), nn.GRU(4, 4, batch_first=True))
+    for module, run in ((encoder(vocabulary=4, outputs=3, context=3), lambda x: x), (recurrent, lambda x: x[0])):
+        random = torch.get_rng_state()
+        kl = empirical.kl_to_bayes(module.train(), process, context=3)
+        assert module.training
+        assert random.equal(torch.get_rng_state())
+        logits = run(module.eval()(F.pad(words[:, :-1], (1, 0), value=3)))
+        loss = chances @ F.cross_entropy(logits.mT, words, reduction="none").mean(1).double()
+        assert kl == pytest.approx((loss - entropy).item(), rel=0.03)
 
 
 def test_an_untrained_control_keeps_nothing_of_the_weights_or_is_left_out(encoder):

@@ -1,6 +1,5 @@
 """Against whichever version of TransformerLens is installed. CI runs these with versions 3 and 4."""
 
-import runpy
 from pathlib import Path
 
 import numpy as np
@@ -14,12 +13,6 @@ from spectral import InputError
 
 pytestmark = pytest.mark.slow
 RECORDED = torch.load(Path(__file__).parents[2] / "data" / "transformer_lens" / "settings-v2.pt")
-
-
-@pytest.fixture(scope="module")
-def lens():
-    pytest.importorskip("transformer_lens")
-    return runpy.run_path(str(Path(__file__).with_name("record_transformer_lens.py")))
 
 
 @pytest.mark.parametrize("name", RECORDED)

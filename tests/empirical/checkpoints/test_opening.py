@@ -13,6 +13,7 @@ import torch
 
 import empirical
 from empirical._checkpoints.opening import as_model
+from empirical._checkpoints.series import checkpoints_by_step
 from empirical._command.analyze import main
 from empirical._model.vocabulary import find_vocabulary
 from spectral import InputError
@@ -55,6 +56,42 @@ def test_wrapped_state_dicts_read_the_same(tmp_path, document):
     torch.testing.assert_close(empirical.load_model(saved(tmp_path, document))(PLAIN["tokens"]), PLAIN["logits"])
 
 
+@pytest.mark.parametrize("prefix", ["", "_orig_mod."])
+@pytest.mark.parametrize("options", [{}, {"bias": False, "fused": False}], ids=str)
+def test_a_checkpoint_of_nano_gpt(nano_gpt, tmp_path, prefix, options):
+    module, tokens = nano_gpt(**options).eval(), PLAIN["tokens"][:, :9].contiguous()
+    state = {prefix + key: weight for key, weight in module.state_dict().items()}
+    optimiser = torch.optim.AdamW(module.parameters()).state_dict()
+    config = {"n_layer": 12, "n_head": 12, "n_embd": 768, "out_dir": "out"}  # The script's, and not the model's.
+    document = {"model": state, "optimizer": optimiser, "model_args": module.arguments, "config": config}
+    torch.save(document | {"iter_num": 5, "best_val_loss": torch.tensor(1.0)}, tmp_path / "ckpt.pt")
+    for given in (tmp_path / "ckpt.pt", tmp_path):
+        torch.testing.assert_close(as_model(given)(tokens), module(tokens, tokens)[0])
+    torch.testing.assert_close(empirical.load_model(saved(tmp_path, state), heads=3)(tokens), module(tokens, tokens)[0])
+    with pytest.raises(InputError, match="--heads"):
+        as_model(saved(tmp_path, state))
+    with pytest.raises(InputError, match=r"unexpected .*blocks\.0\.attn\.gate\.weight"):
+        empirical.load_model(saved(tmp_path, state | {"transformer.h.0.attn.gate.weight": torch.ones(2)}), heads=3)
+
+
+def test_folders_named_by_step_with_the_config_above_them(tmp_path):
+    recorded = torch.load(DATA / "v4-gelu.pt")
+    (tmp_path / "config.yaml").write_text("predictive_model: {instance: {cfg: {n_heads: 2, act_fn: gelu}}}")
+    for step, scale in {0: 0, 900: 2, 1000: 1}.items():
+        (folder := tmp_path / "checkpoints" / str(step)).mkdir(parents=True)
+        torch.save({key: scale * weight for key, weight in recorded["state_dict"].items()}, folder / "model.pt")
+        torch.save({}, folder / "optimizer.pt")
+    assert list(checkpoints_by_step(tmp_path, [])) == [0, 900, 1000]
+    torch.testing.assert_close(as_model(tmp_path)(recorded["tokens"]), recorded["logits"])
+
+
+def test_a_run_folder_opens_as_its_featured_model():
+    run = DATA.parent / "stored" / "format-2" / "run"
+    model = as_model(run)
+    assert model([[0, 1]]).equal(as_model(run / "models" / "model-h1-s0.safetensors")([[0, 1]]))
+    assert model.bos == model.vocabulary - 1
+
+
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
 def test_safetensors_in_half_precision(tmp_path, dtype):
     safetensors.torch.save_file({key: weight.to(dtype) for key, weight in STATE.items()}, tmp_path / "m.safetensors")
@@ -76,8 +113,11 @@ def test_safetensors_in_half_precision(tmp_path, dtype):
         ({"a": STATE, "b": STATE}, "several state dicts (a, b)"),
         ({"model": STATE, "args": Fraction(1, 2)}, "fractions.Fraction"),
         (torch.load(DATA / "v4-plain.pt"), "--heads"),
-        ({"loss": torch.ones(3)}, "no TransformerLens state dict"),
-        (torch.ones(3), "no TransformerLens state dict"),
+        ({"loss": torch.ones(3)}, "no state dict"),
+        (torch.nn.LSTM(3, 4).state_dict(), "LSTM, and no transformer; give its activations to empirical.probe"),
+        ({"model": torch.nn.Conv1d(3, 4, 2).state_dict()}, "no transformer"),
+        (torch.nn.TransformerEncoderLayer(4, 2, 4).state_dict(), "Build the model in Python"),
+        (torch.ones(3), "no state dict"),
     ],
 )
 def test_what_is_wrong_with_a_file_is_named(refusal, tmp_path, document, cause):
@@ -112,7 +152,7 @@ def test_the_process_must_be_given_and_fit_the_vocabulary(refusal, tmp_path):
     assert "--zeta or --process" in refusal(main, TRAINED)
     assert "the process needs 4" in refusal(main, TRAINED, "--zeta", 0.7)
     (tmp_path / "report.html").write_text("mine")
-    assert "not ours" in refusal(main, TRAINED, "--out", tmp_path)
+    assert "left as it is" in refusal(main, TRAINED, "--out", tmp_path)
     assert "not a run folder" in refusal(main, tmp_path)
     with pytest.raises(InputError, match="it has 2 heads, not 3"):
         empirical.load_model(TRAINED, heads=3)

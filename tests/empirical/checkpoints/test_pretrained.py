@@ -147,6 +147,57 @@ def test_a_models_own_code_is_never_run(refusal, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.parametrize("with_head", [True, False])
+def test_a_bare_state_dict_of_gpt2(tmp_path, with_head):
+    module = tiny("gpt2").eval()
+    torch.save((module if with_head else module.transformer).state_dict(), tmp_path / "gpt2.pt")
+    torch.testing.assert_close(empirical.load_model(tmp_path / "gpt2.pt", heads=2)(TOKENS), module(TOKENS).logits)
+
+    module = tiny("gpt2", activation_function="relu", layer_norm_epsilon=0.1, scale_attn_weights=False).eval()
+    torch.save((module if with_head else module.transformer).state_dict(), tmp_path / "gpt2.pt")
+    module.config.to_json_file(tmp_path / "config.json")
+    torch.testing.assert_close(as_model(tmp_path / "gpt2.pt")(TOKENS), module(TOKENS).logits)
+
+
+def test_the_weights_file_of_a_folder_opens_as_the_folder(tmp_path):
+    assert as_model(saved(tmp_path, "llama") / "model.safetensors").tokenizer is not None
+
+
+@pytest.mark.parametrize(("family", "text"), [("gemma3", "gemma3_text"), ("llava", "llama")])
+def test_a_multimodal_model_is_measured_on_text(tmp_path, family, text):
+    sizes = SIZES | FAMILIES["llama"] | {"model_type": text, "pad_token_id": 0}
+    vision = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2}
+    vision |= {"image_size": 8, "patch_size": 4}
+    config = transformers.AutoConfig.for_model(family, text_config=sizes, vision_config=vision, mm_tokens_per_image=4)
+    module = transformers.AutoModelForImageTextToText.from_config(config).eval()
+    module.save_pretrained(tmp_path)
+    for model in (as_model(module), as_model(tmp_path)):
+        assert (model.heads_by_layer, model.context) == ((2, 2), 20)
+        torch.testing.assert_close(model(TOKENS), module(input_ids=TOKENS).logits)
+
+
+def test_a_revision_picks_a_checkpoint_of_the_hub(tmp_path, monkeypatch):
+    """The Hub's cache is laid out by hand, and nothing is fetched."""
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    (repository := tmp_path / "models--lab--lm").joinpath("refs").mkdir(parents=True)
+    for revision, commit, family in (("main", "a" * 40, "gpt2"), ("step1000", "b" * 40, "gpt_neox")):
+        (repository / "refs" / revision).write_text(commit)
+        saved(repository / "snapshots" / commit, family, adds_bos=revision != "main")
+    model = as_model("hf:lab/lm@step1000")
+    torch.testing.assert_close(model(TOKENS), tiny("gpt_neox").eval()(TOKENS).logits)
+    assert model.tokenizer.encode("A") == [1, 5]
+    torch.testing.assert_close(as_model("hf:lab/lm")(TOKENS), tiny("gpt2").eval()(TOKENS).logits)
+    with pytest.raises(InputError, match="revision"):
+        as_model("hf:lab/lm@step7")
+
+
+def test_a_large_model_gets_no_untrained_copy(monkeypatch):
+    monkeypatch.setattr("empirical._model.torch_model.MAX_COPIED", 100)
+    analysis = empirical.analyze(tiny("gpt2", vocab_size=4), [0.7], sequences=16)
+    assert analysis.probes.controls.untrained is None
+
+
 KERNEL = "nobody/no-kernel"
 
 

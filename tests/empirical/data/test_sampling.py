@@ -51,7 +51,7 @@ def test_a_stream_depends_on_its_seed_and_index_alone():
 
 def test_the_kl_of_a_uniform_model_is_the_context_free_one_factor_by_factor():
     process = read_factors([0.7, 0.3])
-    model = untrained(Architecture(10, 10, 4, 1, 4, 0))
+    model = untrained(Architecture(10, 10, 4, (1,), 4, 0))
     model.weights["W_U"].data.zero_()
     model.weights["b_U"].data[9] = -50
     divergence = held_out_kl(model, ProcessSource(process))

@@ -21,7 +21,7 @@ def test_from_a_known_state_a_cycle_needs_only_its_position():
 
 def test_the_linear_part_of_a_constant_model_is_what_the_best_linear_predictor_gains():
     process = spectral.FactoredProcess([spectral.mess3(zeta="-0.4"), spectral.mess3(zeta="0.5")])
-    model = untrained(Architecture(vocabulary=10, context=5, width=4, heads=1, head_width=4, mlp_width=0), 0, "small")
+    model = untrained(Architecture(10, 5, 4, (1,), 4, 0), 0, "small")
     with torch.no_grad():
         model.weights["W_U"].zero_()
     losses = spectral.predictor_losses(process, 5)

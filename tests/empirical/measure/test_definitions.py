@@ -10,8 +10,7 @@ import torch
 from empirical import Transformer, measure
 from empirical._data.sampling import held_out
 from empirical._data.source import ProcessSource
-from empirical._model.activations import Edit
-from empirical._model.interface import OwnModel
+from empirical._model.interface import Edit, OwnModel
 from empirical._model.transformer import Architecture, untrained
 from empirical._model.vocabulary import Vocabulary
 from empirical.measure._causal import _Writer, causal_test
@@ -34,7 +33,7 @@ CONSTRAINED = np.dstack([factor.constrained_beliefs(words) for factor, words in 
 
 
 def random_model(*later_heads):
-    model = untrained(Architecture(7, 9, 8, 3, 2, 5, later_heads=later_heads), init="default")
+    model = untrained(Architecture(7, 9, 8, (3, *later_heads), 2, 5), init="default")
     generator = torch.Generator().manual_seed(0)
     weights = {name: w.detach() + 0.3 * torch.randn(w.shape, generator=generator) for name, w in model.weights.items()}
     return Transformer(model.architecture, weights).requires_grad_(False)
@@ -124,7 +123,7 @@ def test_raw_attention():
 
 @pytest.mark.parametrize(("context", "has_fit"), [(4, False), (5, True)])
 def test_a_pattern_needs_three_lags_to_be_fitted(context, has_fit):
-    raw = measure.raw_attention(untrained(Architecture(4, context, 4, 1, 2, 0), init="default"), [0.7])
+    raw = measure.raw_attention(untrained(Architecture(4, context, 4, (1,), 2, 0), init="default"), [0.7])
     assert (raw.best_pattern != [["none"]]) == np.isfinite(raw.r2).all() == has_fit
 
 

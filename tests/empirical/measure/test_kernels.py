@@ -19,7 +19,7 @@ def two_layers(unembedding=None):
 
     The stream has four slots of three coordinates, which end up holding lags 0 to 3, and then the position.
     """
-    sizes = Architecture(4, 5, 17, 1, 6, 0, later_heads=(1,), layer_norm=False)
+    sizes = Architecture(4, 5, 17, (1, 1), 6, 0, layer_norm=False)
     weights = blank_weights(sizes)
     weights["W_E"][:3, :3] = np.eye(3) - 1 / 3
     weights["W_pos"][:, 12:] = np.eye(5)

@@ -159,7 +159,7 @@ def test_the_ablations_figure_draws_no_false_plateau(rises):
 
 def token_dependent(bos=True):
     """A random model whose attention depends strongly on the tokens."""
-    model = untrained(Architecture(3 + bos, 5, 8, 2, 4, 6), init="default")
+    model = untrained(Architecture(3 + bos, 5, 8, (2,), 4, 6), init="default")
     return Transformer(model.architecture, {name: 2 * w.detach() for name, w in model.weights.items()})
 
 
@@ -257,4 +257,4 @@ def test_without_bos_the_first_position_is_a_token_like_any_other():
 @pytest.mark.parametrize("name", sorted(set(measure.__all__) - {"coupling", "lag_kernels", "training_dynamics"}))
 def test_a_second_layer_is_refused_because_its_values_mix_tokens(name):
     with pytest.raises(InputError, match="values that depend on one token, and the model has 2 layers"):
-        getattr(measure, name)(untrained(Architecture(4, 5, 8, 1, 4, 0, later_heads=(1,))), [0.7])
+        getattr(measure, name)(untrained(Architecture(4, 5, 8, (1, 1), 4, 0)), [0.7])

@@ -23,7 +23,7 @@ def trial_of(model, process, **choices):
 @pytest.mark.parametrize("order", ["paper", "simplexity"])
 def test_the_kl_is_the_one_that_training_reports(order):
     process = FactoredProcess([mess3(zeta=0.7), no_consecutive_ones()], order)
-    model = untrained(Architecture(7, 5, 8, 1, 4, 6, later_heads=(2,)), init="default")
+    model = untrained(Architecture(7, 5, 8, (1, 2), 4, 6), init="default")
     prediction, reported = (
         measure_prediction(trial_of(model, process), 300),
         held_out_kl(model, ProcessSource(process), 300),
@@ -32,7 +32,7 @@ def test_the_kl_is_the_one_that_training_reports(order):
 
 
 def test_a_uniform_guess_has_its_closed_form_at_each_position():
-    model = untrained(Architecture(4, 4, 8, 1, 4, 0))
+    model = untrained(Architecture(4, 4, 8, (1,), 4, 0))
     uniform = Transformer(model.architecture, dict(model.weights) | {"W_U": 0 * model.weights["W_U"]})
     prediction = measure_prediction(trial_of(uniform, FactoredProcess([mess3(zeta=0.4, q=1)])), 10)
     informed = 0.6 * np.log(0.6 * 3) + 0.4 * np.log(0.2 * 3)  # The chain stays with probability 0.6.
@@ -65,7 +65,7 @@ def test_which_positions_look_untrained(kl, context_free, untrained):
 
 @pytest.mark.parametrize(("context", "sequences"), [(10, 4096), (256, 512)])
 def test_long_sequences_are_fewer(context, sequences):
-    model = untrained(Architecture(3, context, 4, 1, 4, 0))
+    model = untrained(Architecture(3, context, 4, (1,), 4, 0))
     assert trial_of(model, FactoredProcess([mess3(zeta=0.7)])).sequences == sequences
 
 
@@ -75,12 +75,12 @@ def test_long_sequences_are_fewer(context, sequences):
 )
 def test_what_is_past_a_limit_is_refused(context, choices, cause):
     with pytest.raises(InputError, match=cause):
-        trial_of(untrained(Architecture(3, context, 4, 1, 4, 0)), FactoredProcess([mess3(zeta=0.7)]), **choices)
+        trial_of(untrained(Architecture(3, context, 4, (1,), 4, 0)), FactoredProcess([mess3(zeta=0.7)]), **choices)
 
 
 def test_an_untrained_position_is_found_and_left_out_of_the_trained_kl():
     process = FactoredProcess([mess3(zeta=0.4, q=1)])
-    model = untrained(Architecture(3, 5, 3, 1, 1, 0, layer_norm=False))
+    model = untrained(Architecture(3, 5, 3, (1,), 1, 0, layer_norm=False))
     weights = {name: 0 * weight for name, weight in model.weights.items()}
     weights |= {"W_E": torch.eye(3), "W_U": torch.tensor(process.factors[0].numeric().transition).log()}
     weights["W_pos"][4, 0] = 1
@@ -98,7 +98,7 @@ def test_an_untrained_position_is_found_and_left_out_of_the_trained_kl():
 
 
 def test_a_model_may_have_no_output_for_bos_but_needs_one_for_each_token():
-    trial = trial_of(untrained(Architecture(4, 4, 4, 1, 4, 0)), FactoredProcess([mess3(zeta=0.7)]))
+    trial = trial_of(untrained(Architecture(4, 4, 4, (1,), 4, 0)), FactoredProcess([mess3(zeta=0.7)]))
     trial, logits = (
         replace(trial, vocabulary=find_vocabulary(trial.model, 3, bos=0)),
         torch.tensor([1.0, 2, 5, 2]).log(),
@@ -114,13 +114,13 @@ def test_a_model_may_have_no_output_for_bos_but_needs_one_for_each_token():
     [(2048, None, (1000, 400, 16, 32)), (100, None, (100, 40, 160, 32)), (9000, 8000, (8000, 3200, 4, 64))],
 )
 def test_the_positions_sequences_and_lags_of_a_pretrained_model(available, context, expected):
-    model, process = OwnModel(untrained(Architecture(9, available, 2, 1, 1, 0))), FactoredProcess([mess3(zeta=0.7)])
+    model, process = OwnModel(untrained(Architecture(9, available, 2, (1,), 1, 0))), FactoredProcess([mess3(zeta=0.7)])
     trial = Trial.of(model, ProcessSource(process), Vocabulary((4, 5, 6), None, in_context=True), context)
     assert (trial.positions, trial.first_scored, trial.sequences, trial.lags) == expected
 
 
 def test_more_sequences_for_the_kl_continue_the_same_stream_and_the_unrelated_ones_are_none_of_them():
-    model = untrained(Architecture(3, 30, 4, 1, 2, 0), init="default")
+    model = untrained(Architecture(3, 30, 4, (1,), 2, 0), init="default")
     trial = trial_of(model, FactoredProcess([mess3(zeta=0.1)]), sequences=200)
     tally = PredictionTally(trial)
     run_tallies(trial, [tally])

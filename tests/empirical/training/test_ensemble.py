@@ -32,7 +32,7 @@ def test_logits_and_gradients_match_transformer_lens():
     def renamed(tensors):
         return {"_".join(key.split(".")[-2 if "ln" in key else -1 :]): value for key, value in tensors.items()}
 
-    model = Transformer(Architecture(10, 10, 24, 3, 8, 96), renamed(recorded["state_dict"]))
+    model = Transformer(Architecture(10, 10, 24, (3,), 8, 96), renamed(recorded["state_dict"]))
     logits = model(recorded["tokens"])
     torch.testing.assert_close(logits, recorded["logits"])
     F.cross_entropy(logits.flatten(0, 1), recorded["following"].flatten()).backward()
