@@ -1,6 +1,7 @@
 """From tokens to a count of heads."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from spectral._shared import (
     read_tokens,
     short_text,
 )
+from spectral._support import distinct_notes
 
 FEWEST_TOKENS = 100
 ORDINARY_GAIN = 1e-3
@@ -78,10 +80,20 @@ def from_data(
     least_gain = read_number(tolerance, [])
     if not 0 <= least_gain <= 100:
         raise InputError(f"the tolerance {short_text(least_gain)} is not between 0 and 100 nats")
-    options = {"split": split, "column": column, "ignore": ignore, "keep": keep, "dtype": dtype}
+    options: dict[str, Any] = {"split": split, "column": column, "ignore": ignore, "keep": keep, "dtype": dtype}
     given = {name: value for name, value in options.items() if value is not None and np.size(value)}
     data = read_tokens(replace(as_tokens(tokens), **given))
     return count_heads(distinct_and_pooled(data), last_lag, float(least_gain), read=data)[0]
+
+
+def require_enough(data: TokenData, read: TokenData) -> None:
+    """Refuse data that are too few for any answer, once the copies that `read` still holds are left out."""
+    if data.tokens < FEWEST_TOKENS:
+        raise InputError(
+            f"the data are too few to tell: {data.tokens} tokens{' without copies' * (data.tokens < read.tokens)}, "
+            f"where at least {FEWEST_TOKENS} are needed, and a clear answer takes about 100,000. They were read as "
+            f"{data.description}"
+        )
 
 
 def count_heads(
@@ -93,12 +105,7 @@ def count_heads(
     from conic._data.profiles import fit_profiles
 
     read = read or data
-    if data.tokens < FEWEST_TOKENS:
-        raise InputError(
-            f"the data are too few to tell: {data.tokens} tokens{' without copies' * (data.tokens < read.tokens)}, "
-            f"where at least {FEWEST_TOKENS} are needed, and a clear answer takes about 100,000. They were read as "
-            f"{data.description}"
-        )
+    require_enough(data, read)
     data, positions = find_positions(data)
     halves = Halves.count(data, max_lag, positions)
     if halves.max_lag < 1:
@@ -143,6 +150,6 @@ def count_heads(
         sequences=read.sequences,
         vocabulary=data.names,
         read_as=data.description,
-        notes=notes,
+        notes=list(distinct_notes(notes)),
     )
     return count, halves.whole()

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from spectral._support import (
+    Block,
     Cell,
     Column,
     Displayed,
@@ -164,7 +165,7 @@ class DataCount(Displayed):
             "head's gain is the cross-entropy that it saves on the other half. The count is the last head that pays. "
             f"The current token needs no head, and gains {self.current_token_gain:z.2e}."
         )
-        patterns = [
+        patterns: list[Block] = [
             _by_lag("The patterns that the counted heads supply together, strongest first", "pattern", self.patterns),
             "Attention cannot be negative, so a pattern that changes sign is a difference of heads, and takes two even "
             "alone. Heads may therefore look alike, and the last pattern may be only noise.",

@@ -54,8 +54,11 @@ def without_copies(pieces: Iterable[Ids], size: int) -> Iterator[Ids]:
         rank = np.arange(repeats.sum()) - np.repeat(first, repeats)
         if rank.any() or earlier.any():
             kind = stretches.opens.astype(np.intp)
-            chance = _chances(ids, stretches, rank, own_tries[kind], size)
-            are_copies = _are_copies(rank + np.repeat(earlier, repeats), chance * tries[kind])
+            expected = _chances(ids, stretches, rank, own_tries[kind], size) * tries[kind]
+            rank, repeats = rank + np.repeat(earlier, repeats), np.repeat(earlier + repeats, repeats)
+            is_whole = stretches.opens & (stretches.end == stretches.reach)
+            are_copies = _are_copies(rank, expected)
+            are_copies |= is_whole & (rank % _copies_of_each(repeats[is_whole], expected[is_whole]) > 0)
             ids = np.where(_covered(ids, stretches, are_copies), GAP, ids)
         yield ids
 
@@ -88,10 +91,10 @@ def _stretches(ids: Ids, length: int) -> _Stretches:
     found = _Stretches(hashes(start, end), start, end, reach, np.arange(len(start)) < len(opens) + len(openings))
     # One sort, by the hash's upper bits and then by the start, is many times quicker than a sort by two keys.
     order = np.argsort(found.hashes >> 20 << 20 | start.astype(np.uint64))
-    found = _Stretches(*(field[order] for field in found))
+    found = _Stretches._make(field[order] for field in found)
     sequence = np.searchsorted(closes, found.start)
     is_echo = (np.diff(found.hashes) == 0) & (np.diff(sequence) == 0) & (np.diff(found.start) <= _NEAR)
-    return _Stretches(*(field[np.append(True, ~is_echo) & (found.end > found.start)] for field in found))
+    return _Stretches._make(field[np.append(True, ~is_echo) & (found.end > found.start)] for field in found)
 
 
 def _chances(ids: Ids, stretches: _Stretches, rank: Ids, tries: Ids, size: int) -> Floats:
@@ -137,6 +140,17 @@ def _are_copies(rank: Ids, expected: Floats) -> NDArray[np.bool_]:
     are_extra = rank >= _allowed(expected)
     by_chance = _SLACK * expected[_allowed(expected) == 1].sum()
     return are_extra if are_extra.sum() > by_chance + 3 * math.sqrt(by_chance) else are_extra & (expected < 1e-7)
+
+
+def _copies_of_each(repeats: Ids, expected: Floats) -> int:
+    """Return how often all sequences seem to have been copied, judged by those that chance seldom repeats.
+
+    Where chance repeats many, no single one looks amiss. But with c copies of each, one occurs c more times than
+    expected. Up to 3 copies give no false gain, and could be the model's fault.
+    """
+    excess = (repeats - expected)[(expected > 0.01) & (expected < 5)]
+    is_general = len(excess) > len(repeats) / 4 and np.median(excess) > 2
+    return round(excess.mean()) if is_general and excess.mean() > 3.5 else 1
 
 
 def _covered(ids: Ids, stretches: _Stretches, chosen: NDArray[np.bool_]) -> NDArray[np.bool_]:

@@ -88,8 +88,9 @@ def _without_negatives(data: TokenData, kept: set[int]) -> TokenData:
     negatives = {token for token, value in values.items() if value < 0 and data.counts[token]} - kept
     if not negatives:
         return data
-    inside = {values[token] for token in np.flatnonzero(_runs(data).counts[0]) if token in values}
-    inside = inside or {values[token] for token in np.flatnonzero(data.counts) if token in values}
+    runs = _runs(data).counts[0]
+    inside = {value for token, value in values.items() if runs[token]}
+    inside = inside or {value for token, value in values.items() if data.counts[token]}
     positives = [value for value in inside if value > 0]
     if sum(-value in inside for value in positives) > 0.8 * len(positives):
         negatives = {token for token in negatives if -values[token] not in inside}

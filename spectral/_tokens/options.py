@@ -94,7 +94,7 @@ def is_token_data(given: Any) -> bool:
         return given.ndim > 1 or "int" in str(given.dtype) or is_token_data(given.tolist())
     if isinstance(given, list | tuple) and given:
         are_whole = (item is None or item != item or not set(str(item).removesuffix(".0")) & {*"./("} for item in given)
-        is_nested = isinstance(given[0], list | tuple) or getattr(given[0], "ndim", 0) > 0
+        is_nested = isinstance(given[0], list | tuple) or bool(getattr(given[0], "shape", ()))
         return is_nested or (len(given) > _MOST_WHOLE_EIGENVALUES and all(are_whole))
     return isinstance(given, Tokens)
 

@@ -43,7 +43,7 @@ def count_pairs(
             if positions:
                 found = np.array([positions.centred(found[k], by_place[k, ..., :gap], k + 1) for k in range(steps)])
             yield tokens[:gap], found
-            tokens, pairs, by_place = map(np.zeros_like, (tokens, pairs, by_place))
+            tokens, pairs, by_place = np.zeros_like(tokens), np.zeros_like(pairs), np.zeros_like(by_place)
 
 
 def _parts(data: TokenData, blocks: int, rows: int) -> Iterator[tuple[Ids, bool]]:

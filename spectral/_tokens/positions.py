@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -20,6 +21,18 @@ class Positions:
     """How often each token occurs at each position: (positions, tokens). The last row holds all later ones too."""
 
     counts: Floats
+
+    @classmethod
+    def of(cls, data: TokenData) -> Self:
+        """Count the tokens, up to the last position that enough sequences reach."""
+        size = len(data.names)
+        rows = min(_MOST_CELLS // size, _MOST_PRODUCTS // size**2)
+        counts = np.zeros(rows * size)
+        for ids, place in placed(data, rows - 1):
+            counts += np.bincount((place * size + ids)[ids >= 0], minlength=len(counts))
+        table = counts.reshape(rows, size)
+        last = np.flatnonzero(table.sum(axis=1) >= _FEWEST_SEQUENCES).max(initial=0)
+        return cls(np.vstack([table[:last], table[last:].sum(axis=0)]))
 
     @cached_property
     def overall(self) -> Floats:
@@ -42,6 +55,19 @@ class Positions:
         expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
         freedom = (len(counts) - 1) * (counts.shape[1] - 1)
         return float((((counts - expected) ** 2 / expected).sum() - freedom) / np.sqrt(2 * freedom))
+
+    def offsets(self) -> Floats:
+        """Return what each position adds to a token's log probability.
+
+        Its frequencies are drawn towards the overall ones as far as chance explains the difference: over all
+        positions, or at this one if it stands out by itself.
+        """
+        totals, freedom = self.counts.sum(axis=1), max(int(np.count_nonzero(self.overall)) - 1, 1)
+        prior = (self.counts.sum(axis=0) + 1) / (totals.sum() + len(self.overall))
+        excess = totals * ((self.frequencies - self.overall) ** 2 / prior).sum(axis=1) - freedom
+        spread = np.maximum(excess.sum() / totals.sum(), (excess - 4 * np.sqrt(2 * freedom)) / totals.clip(1))
+        weight = (freedom / spread.clip(1e-9)).clip(1)[:, None]  # The overall frequencies count as so many tokens.
+        return np.log((self.counts / prior + weight) / (totals[:, None] + weight))
 
     def centred(self, pairs: Floats, by_place: Floats, steps: int) -> Floats:
         """Return what the counts of pairs `steps` apart would be if every position had the overall frequencies.
@@ -85,7 +111,7 @@ def find_positions(data: TokenData) -> tuple[TokenData, Positions | None]:
     choices = [data]
     if any(_leading_gaps(ids).any() for ids in data.pieces() if GAP in ids):
         choices.append(data.changed(ids[~_leading_gaps(ids)] for ids in data.pieces()))
-    best, positions = max(((choice, _count(choice)) for choice in choices), key=lambda pair: pair[1].significance)
+    best, positions = max(((choice, Positions.of(choice)) for choice in choices), key=lambda pair: pair[1].significance)
     if positions.significance < _SIGNIFICANT:
         return data, None
     best.notes.append(info("position", "Token frequencies depend on the position. No head is credited for telling it."))
@@ -95,14 +121,3 @@ def find_positions(data: TokenData) -> tuple[TokenData, Positions | None]:
 def _leading_gaps(ids: Ids) -> np.ndarray:
     last_other = np.maximum.accumulate(np.where(ids != GAP, np.arange(len(ids)), -1))
     return (ids == GAP) & (np.append(ids, END)[last_other] == END)
-
-
-def _count(data: TokenData) -> Positions:
-    size = len(data.names)
-    rows = min(_MOST_CELLS // size, _MOST_PRODUCTS // size**2)
-    counts = np.zeros(rows * size)
-    for ids, place in placed(data, rows - 1):
-        counts += np.bincount((place * size + ids)[ids >= 0], minlength=len(counts))
-    table = counts.reshape(rows, size)
-    last = np.flatnonzero(table.sum(axis=1) >= _FEWEST_SEQUENCES).max(initial=0)
-    return Positions(np.vstack([table[:last], table[last:].sum(axis=0)]))

@@ -1,5 +1,6 @@
 """Tokens that are read once, and can then be gone through as often as needed."""
 
+import itertools
 import tempfile
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
@@ -78,12 +79,13 @@ def places(ids: Ids, first: int = 0) -> Ids:
 
 
 def _whole_sequences(pieces: Iterable[Ids]) -> Iterator[Ids]:
-    """Yield the ids in pieces that depend on the data alone, and end with a sequence unless it fills them."""
+    """Yield the ids, without empty sequences, in pieces that depend on the data alone and end with an `END` if any."""
     rest = np.zeros(0, np.intp)
-    for ids in pieces:
-        rest = np.concatenate([rest, ids])
+    for ids in itertools.chain(pieces, [np.array([END])]):
+        is_end = np.append(rest[-1:] == END if len(rest) else True, ids == END)
+        rest = np.concatenate([rest, np.delete(ids, np.flatnonzero(is_end[1:] & is_end[:-1]))])
         while len(rest) > PIECE:
             cut = PIECE - int((rest[:PIECE] == END)[::-1].argmax())
             yield rest[:cut]
             rest = rest[cut:]
-    yield rest if len(rest) and rest[-1] == END else np.append(rest, END)
+    yield rest if len(rest) else np.array([END])
