@@ -1,8 +1,10 @@
 """Token data with the choices of how to read them, from Python and from every command's flags."""
 
 import argparse
+import itertools
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, get_args
@@ -21,6 +23,7 @@ Names: TypeAlias = str | int | Sequence[str | int]
 
 _OPTIONS = ("split", "column", "ignore", "keep", "dtype")
 _MOST_WHOLE_EIGENVALUES = 8
+_FRACTION = re.compile(r"\.\d*[1-9]|\d/\d|\w\(|Process")  # No token looks like an eigenvalue, a chance or a process.
 _LARGEST_PROCESS_FILE = 2**22  # Bytes.
 
 
@@ -90,13 +93,18 @@ def is_token_data(given: Any) -> bool:
             return not (path.is_file() and path.stat().st_size < _LARGEST_PROCESS_FILE and load_process(path))
         except InputError:
             return True
-    if hasattr(given, "dtype") and getattr(given, "ndim", 0):
-        return given.ndim > 1 or "int" in str(given.dtype) or is_token_data(given.tolist())
-    if isinstance(given, list | tuple) and given:
-        are_whole = (item is None or item != item or not set(str(item).removesuffix(".0")) & {*"./("} for item in given)
-        is_nested = isinstance(given[0], list | tuple) or bool(getattr(given[0], "shape", ()))
-        return is_nested or (len(given) > _MOST_WHOLE_EIGENVALUES and all(are_whole))
-    return isinstance(given, Tokens)
+    if isinstance(given, Tokens) or (getattr(given, "ndim", 0) and "int" in str(getattr(given, "dtype", ""))):
+        return True
+    entries = list(itertools.islice(_entries(given), 1000))
+    return len(entries) > _MOST_WHOLE_EIGENVALUES and not any(map(_FRACTION.search, entries))
+
+
+def _entries(given: Any) -> Iterator[str]:
+    if isinstance(given, list | tuple) or getattr(given, "ndim", 0):
+        for item in given:
+            yield from _entries(item)
+    else:
+        yield str(given.item() if hasattr(given, "item") else given)
 
 
 def add_data_arguments(source: argparse._ActionsContainer, reading: argparse._ActionsContainer) -> None:

@@ -432,11 +432,25 @@ def test_prose_is_told_from_containers_of_ids(file):
 def test_token_data_are_told_from_processes(file):
     chain = file("0.5,0.5\n0.1,0.9\n", ".csv")
     assert all(
-        map(is_token_data, [GRID, GRID[0], ROWS, FLAT, WEATHER[0], Tokens(chain), file(lines(ROWS)), "absent.txt"])
+        map(
+            is_token_data,
+            [GRID, GRID * 1.0, GRID[0], ROWS, FLAT, WEATHER[0], Tokens(chain), file(lines(ROWS)), "absent.txt"],
+        )
     )
     assert not any(
         map(
-            is_token_data, [chain, "mess3(0.1, 0.6)", "rrxor", [0.7, "-1/2"], [1, 0], np.full(20, 0.5), mess3(0.1), 0.7]
+            is_token_data,
+            [
+                chain,
+                "mess3(0.1, 0.6)",
+                "rrxor",
+                [0.7, "-1/2"],
+                [1, 0],
+                np.full((4, 4), 0.25),
+                [mess3(0.1)] * 9,
+                mess3(0.1),
+                0.7,
+            ],
         )
     )
 
