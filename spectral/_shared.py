@@ -46,7 +46,7 @@ from spectral._process.process import (
     rounded_digits,
 )
 from spectral._process.substitution import SymbolLike, ValuesLike, value_pairs
-from spectral._tokens.data import distinct_and_pooled, read_ids, read_tokens
+from spectral._tokens.data import POOLED, distinct_and_pooled, read_ids, read_tokens
 from spectral._tokens.files import is_plain_text
 from spectral._tokens.options import (
     Names,

@@ -22,11 +22,9 @@ MixingLike: TypeAlias = Mapping[int, ArrayLike | Tensor]
 
 
 def remove_heads(model: ModelLike, heads: Iterable[tuple[int, int]]) -> Model:
-    """Return the model in which these heads write nothing. It shares the weights of `model`, which stays as it was.
+    """Return the model in which these heads, as pairs (layer, head) counted from 0, write nothing.
 
-    Args:
-        model: Anything that `as_model` takes.
-        heads: Pairs (layer, head), both counted from 0.
+    It shares the weights of `model`, which stays as it was.
 
     >>> import conic, empirical
     >>> model = empirical.compile_cover(conic.solve([0.7, -0.5], first_lag=1))
@@ -52,16 +50,8 @@ def mix_heads(model: ModelLike, mixing: MixingLike | PathLike) -> Model:
     On the sources s >= 1, head h gets sum_j P[h, j] A_j(d, s) + P[h, H] delta(d, s), and source 0 takes what is left
     of each row's sum. So P = [I 0] changes nothing, and a P whose first H columns have rank R leaves R patterns.
 
-    Args:
-        model: Anything that `as_model` takes.
-        mixing: The matrix P of each layer to change, or the mixing file that `empirical-units` wrote. For H heads it
-            has the shape (H, H + 1), or (H, H) without the current position.
-
-    >>> import conic, empirical
-    >>> model = empirical.compile_cover(conic.solve([0.7, -0.5], first_lag=1))
-    >>> first, second = mix_heads(model, {0: [[1, 0], [1, 0]]}).patterns([[9, 0, 4]])[0][0]
-    >>> first.equal(second)
-    True
+    `mixing` has the matrix P of each layer to change, or is the mixing file that `empirical-units` wrote. For H heads,
+    P has the shape (H, H + 1), or (H, H) without the current position.
     """
     whole = as_model(model)
     if isinstance(mixing, str | os.PathLike):

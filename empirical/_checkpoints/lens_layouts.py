@@ -100,21 +100,17 @@ def to_transformer_lens(model: Transformer, version: int = 4) -> tuple[dict[str,
     For version 4, pass the arguments to `TransformerBridgeConfig` and that to `TransformerBridge.boot_native`. For 2
     and 3, pass them to `HookedTransformerConfig`. Then call `load_state_dict`.
 
-    Args:
-        model: Our transformer. Layers with fewer heads than the widest are filled up with heads that write nothing.
-        version: The major version of TransformerLens: 2, 3 or 4.
-
-    Returns:
-        The arguments, and copies of the weights.
-
-    Raises:
-        InputError: If the version is another, or the model is lag-only, which TransformerLens cannot express.
+    The weights are copies. Layers with fewer heads than the widest are filled up with heads that write nothing.
 
     >>> import conic, empirical
     >>> config, state_dict = to_transformer_lens(empirical.compile_cover(conic.solve([0.7, -0.5])), version=3)
     >>> config["n_heads"], len(state_dict["blocks.0.attn.W_Q"])
     (2, 2)
     """
+    if not isinstance(model, Transformer):
+        raise InputError(
+            f"only our own Transformer, as `load_model` gives it, is exported, not a {type(model).__name__}"
+        )
     if version not in (2, 3, 4):
         raise InputError(f"the TransformerLens version must be 2, 3 or 4, not {version!r}")
     if model.architecture.lag_only:

@@ -23,7 +23,7 @@ from empirical._checkpoints.state_files import find_state_dict, is_our_file, is_
 from empirical._configuration.settings import MAX_WIDTH
 from empirical._model.interface import Model, OwnModel, require_implemented
 from empirical._model.libraries import HuggingFaceModel, LensModel, is_hugging_face_model, is_lens_model
-from empirical._model.plain import PlainModel
+from empirical._model.torch_model import PlainModel
 from empirical._model.transformer import ACTIVATIONS, Transformer
 from empirical._runs.model_files import TrainedModel
 from spectral import InputError
@@ -76,18 +76,9 @@ def load_model(
 ) -> Transformer:
     """Open a model file of a run, or a state dict of TransformerLens, GPT-2 or nanoGPT, as our `Transformer`.
 
-    Args:
-        path: The file. A state dict of TransformerLens 2, 3 or 4 may be a `.pt` or a `.safetensors` file.
-        heads: The heads of each layer, which version 4 and a bare GPT-2 state dict do not record.
-        activation: The MLP's activation, if no config gives it. The default is "relu".
-        config: A JSON or YAML file with the TransformerLens config. By default it is sought inside and beside the file.
-
-    Returns:
-        A model with the same logits.
-
-    Raises:
-        InputError: If the file is faulty, or the model has a feature that ours lacks, such as rotary positions.
-            `analyze` runs such a model through TransformerLens.
+    The file is a `.pt` or a `.safetensors`. Give `heads` if it does not record the heads of a layer, and `activation`
+    to override the MLP's. `config` is a JSON or YAML file, which by default is sought inside and beside the file. A
+    model with a feature that ours lacks, such as rotary positions, is refused here and opens with `as_model`.
 
     >>> load_model("tests/data/transformer_lens/trained.pt").architecture.heads_by_layer
     (2,)
@@ -100,12 +91,9 @@ def load_model(
 def as_model(model: ModelLike) -> Model:
     """Return any model as a `Model`, whose attention patterns can be read and edited. Nothing is copied or moved.
 
-    Args:
-        model: A live TransformerLens or Hugging Face model, any PyTorch module or function from token ids of shape
-            (batch, position) to logits, a checkpoint file, a folder from `save_pretrained`, or "hf:NAME@REVISION".
-
-    Raises:
-        InputError: If it cannot be opened, or if its patterns cannot all be found. The message names the cause.
+    `model` is a live TransformerLens or Hugging Face model, any PyTorch module or function from token ids of shape
+    (batch, position) to logits, a file or folder that `empirical-analyze` opens, or "hf:NAME@REVISION". One whose
+    patterns cannot all be found is refused with the cause.
     """
     return open_model(model).model
 
@@ -176,12 +164,12 @@ def _as_ours_if_same(module: Any, model: LensModel) -> Model:
     state = module.state_dict()
     try:
         config = lens_models.complete_config(state, lens_config.read_config(vars(module.cfg)), None)
-        ours = OwnModel(lens_models.our_transformer(state, config))
+        ours = OwnModel(lens_models.our_transformer(state, config).to(model.device))
     except (InputError, KeyError):
         return model
     sizes = model.architecture
     tokens = torch.randint(sizes.vocabulary, (8, sizes.context), generator=torch.Generator().manual_seed(0))
-    return ours if torch.allclose(ours(tokens), model(tokens), rtol=1e-4, atol=1e-4) else model
+    return ours if torch.allclose(ours(tokens), model(tokens).float(), rtol=1e-4, atol=1e-4) else model
 
 
 def _open_file(path: Path, overrides: Overrides, as_ours: bool = False) -> Opened:
@@ -203,6 +191,7 @@ def _open_our_file(path: Path, overrides: Overrides) -> Opened:
     architecture = replace(architecture, activation=overrides.activation or architecture.activation)
     model = OwnModel(Transformer(architecture, dict(trained.model.weights)))
     model.special_ids = {"bos": architecture.vocabulary - 1}
+    model.token_names = trained.configuration.source.record().get("tokens", {}).get("names", ())
     assumed: frozenset[Assumption] = frozenset(["activation"] if overrides.activation else [])
     return Opened(path.name, model, assumed=assumed, trained=trained, path=path)
 
@@ -225,7 +214,9 @@ def _open_state_dict(path: Path, overrides: Overrides, as_ours: bool) -> Opened:
         if is_gpt2:
             raise InputError(f"it has {' and '.join(features)}; build the model in Python, and pass that")
         if as_ours:
-            raise InputError(f"it has {' and '.join(features)}, which only TransformerLens runs; use empirical.analyze")
+            raise InputError(
+                f"it has {' and '.join(features)}, which only TransformerLens runs; use empirical.as_model"
+            )
         notes.append(info("lens_runs", "TransformerLens runs this model, since it has {has:list}.", has=features))
         return Opened(name, lens_models.lens_own_model(state, config, features), notes)
     open_questions: dict[Assumption, bool] = {

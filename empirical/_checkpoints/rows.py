@@ -20,12 +20,12 @@ from torch.nn import functional as F
 from empirical._data.opening import SourceLike, read_source
 from empirical._data.source import Oracle, Source
 from empirical._model.interface import Model, on_cpu
-from empirical._model.vocabulary import BosLike, Vocabulary, find_vocabulary, read_bos
+from empirical._model.vocabulary import BosLike, Vocabulary, find_vocabulary, opening_text, read_bos
 from spectral import InputError
-from spectral._shared import NumberLike, TokensLike, as_tokens, is_plain_text, is_token_data, read_ids
+from spectral._shared import POOLED, NumberLike, as_tokens, is_plain_text, is_token_data, read_ids, read_tokens
 from spectral._support import Note, info, progress, warning
 
-RowsLike: TypeAlias = SourceLike | TokensLike | None
+RowsLike: TypeAlias = SourceLike | None
 """A process, eigenvalues, a token array, a token or text file, or None for the model's own samples."""
 Ids: TypeAlias = NDArray[np.int64]
 
@@ -72,13 +72,8 @@ def model_rows(
 ) -> Rows:
     """Return the sequences on which to measure a model. Ids are never renumbered, and memory does not grow with a file.
 
-    Args:
-        model: The model.
-        source: What they come from. For a model with a tokenizer, a text file is text for that tokenizer.
-        context: Their length. By default it is that of the data's own rows, or else the model's, up to 128.
-        bos: The id that begins each, or None. By default it is the model's, unless the data's rows fit as they are.
-        alphabet: The model's token for each of a process's.
-        q: The fidelity of Mess3 factors that are given as eigenvalues.
+    `context` is their length, by default that of the data's own rows, or else the model's up to 128. `alphabet` and
+    `q` go with a process. For a model with a tokenizer, a text file is text for that tokenizer.
     """
     if source is not None and not is_token_data(source):
         return _source_rows(model, read_source(source, q), model.read_context(context, USUAL_POSITIONS), bos, alphabet)
@@ -88,16 +83,20 @@ def model_rows(
     opening = model.bos if said == "auto" else said
     if source is None:
         positions = model.read_context(context, USUAL_POSITIONS)
-        return Rows("its own samples", positions, None, opening, _Samples(model, positions, opening), own_samples=True)
+        note = info("sampled", "The model's samples were drawn {opening} (see --bos).", opening=opening_text(opening))
+        draw = _Samples(model, positions, opening)
+        return Rows("its own samples", positions, None, opening, draw, [note], own_samples=True)
     tokens = as_tokens(source)  # type: ignore[arg-type]
     path = tokens._path
     if path and model.tokenizer is not None and is_plain_text(tokens):
         notes: list[Note] = []
         return _Stream(model, _tokenised(path, model, notes)).cut(path.name, context, opening, notes)
-    data = read_ids(tokens, model.vocabulary)
-    stream, name = _Stream(model, data.pieces()), path.name if path else "the given tokens"
+    data = read_tokens(tokens) if model.token_names else read_ids(tokens, model.vocabulary)
+    pieces = data.renumbered(_numbering(model, data.names, data.counts)) if model.token_names else data.pieces()
+    stream, name = _Stream(model, pieces), path.name if path else "the given tokens"
     limit = model.read_context(context, _LONGEST_ROW) if context or model.context else _LONGEST_ROW
-    if data.sequences > 1 and stream.longest <= limit and (said in ("auto", None) or stream.openings == {said}):
+    needs_bos = model.token_names or (said not in ("auto", None) and stream.openings != {said})
+    if data.sequences > 1 and stream.longest <= limit and not needs_bos:
         return stream.as_it_is(name, opening, data.notes)
     return stream.cut(name, context, opening, data.notes)
 
@@ -114,6 +113,15 @@ def _source_rows(
 
     count, notes = source.held_out_count(length), [vocabulary.note] if vocabulary.note else []
     return Rows(source.name, positions, count, vocabulary.bos, draw, notes, oracle=source.oracle, vocabulary=vocabulary)
+
+
+def _numbering(model: Model, names: list[str], counts: Ids) -> Ids:
+    """Return the id that each token had when the model was trained on such data."""
+    ids = {name: token for token, name in enumerate(model.token_names)}
+    numbering = np.array([ids.get(name, ids.get(POOLED, -1)) for name in names])
+    if (unknown := np.flatnonzero((numbering < 0) & (counts > 0))).size:
+        raise InputError(f"the model was trained on data without the token {names[unknown[0]]!r}; see --ignore")
+    return numbering
 
 
 def _shifted(ids: Tensor, bos: int | None) -> tuple[Tensor, Tensor]:
@@ -175,8 +183,7 @@ class _Stream:
         positions = self._model.read_context(context, USUAL_POSITIONS)
         draw, count = self._windows(name, positions, bos)
         wording = "The tokens were cut into {rows:#row} of {positions} positions, {opening} (see --context and --bos)."
-        opening = "with no BOS" if bos is None else f"each after BOS (id {bos})"
-        note = info("cut_into_rows", wording, rows=count, positions=positions, opening=opening)
+        note = info("cut_into_rows", wording, rows=count, positions=positions, opening=opening_text(bos))
         return Rows(name, positions, count, bos, draw, [*notes, note])
 
     def _depths(self, bos: int | None) -> Iterator[tuple[Ids, Ids, Ids]]:

@@ -38,22 +38,12 @@ def compile_cover(cover: Cover | Depth, process: ProcessLike | None = None, *, c
         cover: The result of `conic.solve` for one layer of `h_min` heads, or that of `conic.depth` for the shape
             `heads_by_layer`.
         process: A process with the cover's lag curve. By default it is the cover's own, or Mess3 factors with q = 0.6.
-        context: The input positions, BOS included.
+        context: The input positions, BOS included. BOS is the model's last token.
 
-    Returns:
-        The model. BOS is its last token.
-
-    Raises:
-        spectral.InputError: If the process does not have the cover's lag curve, the cover has no heads or too few
-            lags, or its heads cancel so nearly that float32 cannot hold their difference.
-
-    Example:
-        >>> import conic, torch
-        >>> model = compile_cover(conic.solve([0.7, -0.5], first_lag=1, max_lag=8))
-        >>> [round(x, 3) for x in model.resid_mid(torch.tensor([[9, 0, 0]]))[0, -1, :6:2].tolist()]
-        [0.787, 0.107, 0.107]
-        >>> compile_cover(conic.depth([0.9, 0.45, -0.5], layers=2)).architecture.heads_by_layer
-        (1, 1)
+    >>> import conic, torch
+    >>> model = compile_cover(conic.solve([0.7, -0.5], first_lag=1, max_lag=8))
+    >>> [round(x, 3) for x in model.resid_mid(torch.tensor([[9, 0, 0]]))[0, -1, :6:2].tolist()]
+    [0.787, 0.107, 0.107]
     """
     if not isinstance(cover, Cover | Depth):
         raise InputError(f"give the result of conic.solve or of conic.depth, not a {type(cover).__name__}")

@@ -2,7 +2,7 @@
 
 import contextlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from types import MappingProxyType
@@ -18,10 +18,9 @@ from spectral import InputError
 from spectral._shared import read_integer
 
 _NEVER = 0.05  # An id whose mean chance is below this share of an even one is taken never to be predicted.
-_MAX_SMALL_VOCABULARY = 4096  # Among more ids, ordinary ones are as rare as that.
+MAX_SMALL_VOCABULARY = 4096  # Among more ids, ordinary ones are as rare as that.
 _BATCH_ENTRIES = 2**23
-MAX_COPIED = 2**28
-"""The most parameters of an untrained control, which then takes 1 GiB."""
+MAX_COPIED = 2**28  # The parameters of an untrained control, which then takes 1 GiB.
 
 
 @dataclass(frozen=True)
@@ -97,6 +96,12 @@ class Model(ABC):
     """The ids of "bos", "eos" and "pad", as far as the model records them."""
     is_language_model: bool = False
     """Whether it may have a vocabulary of its own, in which a process has to be spelt."""
+    token_names: Sequence[str] = ()
+    """The token of the data that each id stands for, if `validate` trained it on data, which renumbers them."""
+    has_stream: bool = False
+    """Whether `run` works."""
+    has_head_outputs: bool = False
+    """Whether `run` also gives what each head adds to the stream."""
 
     @abstractmethod
     def forward(self, tokens: Tensor, edit: PatternEdit) -> Tensor:
@@ -154,16 +159,6 @@ class Model(ABC):
 
         return predict
 
-    @property
-    def has_stream(self) -> bool:
-        """Whether `run` works."""
-        return False
-
-    @property
-    def has_head_outputs(self) -> bool:
-        """Whether `run` also gives what each head adds to the stream."""
-        return False
-
     def run(self, tokens: Tensor, edit: Edit | None = None, patterns: PatternEdit = NO_EDIT) -> Activations:
         """Return what each layer did, with one edit of the stream and one of the patterns. Optional."""
         raise InputError("the model does not show its stream")
@@ -192,7 +187,7 @@ class Model(ABC):
     @cached_property
     def mean_chances(self) -> Tensor:
         """The mean chance that it gives to each id, after a few random tokens."""
-        shape = (64 if self.vocabulary <= _MAX_SMALL_VOCABULARY else 2, min(self.context or 6, 6))
+        shape = (64 if self.vocabulary <= MAX_SMALL_VOCABULARY else 2, min(self.context or 6, 6))
         tokens = torch.randint(self.vocabulary, shape, generator=torch.Generator().manual_seed(0))
         chances = on_cpu(self(tokens)).softmax(-1).mean((0, 1))
         return torch.nn.functional.pad(chances, (0, self.vocabulary - len(chances)))
@@ -200,7 +195,7 @@ class Model(ABC):
     @property
     def never_predicted(self) -> list[int]:
         """The ids of a small vocabulary to which it gives next to no chance, as a trained model does to BOS."""
-        if self.vocabulary > _MAX_SMALL_VOCABULARY:
+        if self.vocabulary > MAX_SMALL_VOCABULARY:
             return []
         return (self.mean_chances < _NEVER / self.vocabulary).nonzero()[:, 0].tolist()
 
@@ -238,6 +233,8 @@ class Model(ABC):
 class OwnModel(Model):
     """Our `Transformer`, in float32."""
 
+    has_stream = has_head_outputs = True
+
     def __init__(self, transformer: Transformer) -> None:
         sizes = self.architecture = transformer.architecture
         self.vocabulary, self.context, self.heads_by_layer = sizes.vocabulary, sizes.context, sizes.heads_by_layer
@@ -247,14 +244,6 @@ class OwnModel(Model):
         self._first_layer = FirstLayer(self._on_device)
         self.transformer = Transformer(sizes, {name: weights[name].cpu() for name in weights}).requires_grad_(False)
         """The same on the CPU, for the measurements that read its weights."""
-
-    @property
-    def has_stream(self) -> bool:
-        return True
-
-    @property
-    def has_head_outputs(self) -> bool:
-        return True
 
     def forward(self, tokens: Tensor, edit: PatternEdit) -> Tensor:
         with PatternHook(edit, tokens, self.heads_by_layer) if edit.layers else contextlib.nullcontext():
@@ -289,23 +278,8 @@ class EditedModel(Model):
 
     def __init__(self, whole: Model, edit: PatternEdit) -> None:
         self._whole, self._edit = whole, edit
-        self.vocabulary, self.context, self.heads_by_layer = whole.vocabulary, whole.context, whole.heads_by_layer
-        self.device, self.dtype = whole.device, whole.dtype
-        self.tokenizer, self.is_language_model = whole.tokenizer, whole.is_language_model
-        # How it is to be given its input does not change with the edit.
-        self.special_ids, self.mean_chances, self.bos = whole.special_ids, whole.mean_chances, whole.bos
-
-    @cached_property
-    def architecture(self) -> Architecture:
-        return self._whole.architecture
-
-    @property
-    def has_stream(self) -> bool:
-        return self._whole.has_stream
-
-    @property
-    def has_head_outputs(self) -> bool:
-        return self._whole.has_head_outputs
+        for name in (*Model.__annotations__, "architecture", "mean_chances", "bos"):  # An edit changes none of these.
+            setattr(self, name, getattr(whole, name))
 
     def forward(self, tokens: Tensor, edit: PatternEdit) -> Tensor:
         return self._whole.forward(tokens, self._edit.then(edit))

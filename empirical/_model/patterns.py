@@ -47,15 +47,7 @@ NO_EDIT = PatternEdit(lambda _, pattern: pattern, frozenset())
 
 
 def mix_pattern(pattern: Tensor, matrix: Tensor) -> Tensor:
-    """Return the pattern in which each head is a signed mixture of all the heads and of the current position.
-
-    On the sources s >= 1, head h gets sum_j P[h, j] A_j(d, s) + P[h, H] delta(d, s). Source 0 takes what is left of
-    the row's sum. So P = [I 0] changes nothing. Gradients flow to both arguments.
-
-    Args:
-        pattern: A, of shape (batch, head, destination, source).
-        matrix: P, of shape (heads, heads + 1).
-    """
+    """Return the pattern that `mix_heads` defines, for a matrix (heads, heads + 1). Gradients flow to both."""
     matrix = matrix.to(pattern)
     of_heads, of_current, sums = matrix[:, :-1], matrix[:, -1:], pattern.sum(-1)
     mixed = (of_heads @ pattern.flatten(2)).view(pattern.shape)
@@ -67,10 +59,7 @@ def mix_pattern(pattern: Tensor, matrix: Tensor) -> Tensor:
 class PatternHook(TorchFunctionMode):
     """While it is entered, passes each attention pattern of one forward pass through an edit.
 
-    Args:
-        edit: What to do with the patterns.
-        tokens: The model's input.
-        heads_by_layer: Needed unless the batch is one sequence, as some models fold batch and head into one axis.
+    `heads_by_layer` is needed unless the batch is one sequence, as some models fold batch and head into one axis.
     """
 
     def __init__(self, edit: PatternEdit, tokens: Tensor, heads_by_layer: Sequence[int] | None = None) -> None:

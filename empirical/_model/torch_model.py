@@ -1,6 +1,7 @@
 """Any PyTorch module or function from token ids to logits as a `Model`, and the checks that it can be one."""
 
 import contextlib
+import copy
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -9,6 +10,8 @@ from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.overrides import TorchFunctionMode
 
 from empirical._model.interface import MAX_COPIED, Activations, Edit, Model, on_cpu
 from empirical._model.patterns import NO_EDIT, PatternEdit, PatternHook
@@ -20,15 +23,9 @@ USE_PROBE = "give its activations to empirical.probe"
 
 
 class TorchModel(Model):
-    """A PyTorch model, whose patterns are reached through `PatternHook`.
+    """A function from ids to logits, whose patterns are reached through `PatternHook` once `with_patterns` is called.
 
-    Args:
-        function: From ids to logits, or to a result that starts with them or has them as `logits`.
-        roots: The modules that it runs. They are in evaluation mode while it does, and are then left as they were.
-        vocabulary: The number of ids that it takes.
-        context: The most positions that it takes, if it has a limit.
-
-    It has only logits until `with_patterns` is called.
+    The modules that it runs, `roots`, are in evaluation mode while it does, and are then left as they were.
     """
 
     heads_by_layer: tuple[int, ...] = ()
@@ -46,7 +43,7 @@ class TorchModel(Model):
 
     def with_patterns(self) -> Self:
         """Find the patterns and return the model, or refuse it with the cause."""
-        with running():
+        with _running():
             self.heads_by_layer = self._count_heads()
             self._require_measurable()
         return self
@@ -64,11 +61,11 @@ class TorchModel(Model):
         return logits
 
     @property
-    def has_stream(self) -> bool:
+    def has_stream(self) -> bool:  # type: ignore[override]
         return bool(self._blocks)
 
     @property
-    def has_head_outputs(self) -> bool:
+    def has_head_outputs(self) -> bool:  # type: ignore[override]
         return self.has_stream and self._blocks[0].shows_heads
 
     def run(self, tokens: Tensor, edit: Edit | None = None, patterns: PatternEdit = NO_EDIT) -> Activations:
@@ -87,7 +84,7 @@ class TorchModel(Model):
 
     def _logits(self, tokens: Tensor) -> Tensor:
         with borrowed(self._roots):
-            return logits_in(self._function(tokens), tokens)
+            return _logits_in(self._function(tokens), tokens)
 
     @torch.no_grad()
     def _read(self, blocks: list[Block], tokens: Tensor, edit: Edit | None, patterns: PatternEdit) -> Activations:
@@ -144,13 +141,13 @@ class TorchModel(Model):
         modules = dict.fromkeys(module for root in self._roots for module in root.modules())
         hook = PatternHook(NO_EDIT, tokens, self.heads_by_layer)
         tolerance = max(_TOLERANCE, 4 * torch.finfo(self.dtype).eps)
-        with torch.no_grad():
+        with contextlib.suppress(InputError), _running(), torch.no_grad():  # Its patterns serve without the blocks.
             blocks = find_blocks(modules, partial(self._logits, tokens), hook, self.heads_by_layer, tolerance)
-        plain = [replace(block, shows_heads=False) for block in blocks]
-        swap = Edit(len(blocks) - 1, lambda stream: stream.roll(1, 0))
-        if not blocks or self._differ(self(tokens).roll(1, 0), self._read(plain, tokens, swap, NO_EDIT).logits):
-            return []
-        return blocks if all(block.shows_heads for block in blocks) and self._are_heads(blocks) else plain
+            plain = [replace(block, shows_heads=False) for block in blocks]
+            swap = Edit(len(blocks) - 1, lambda stream: stream.roll(1, 0))
+            if blocks and not self._differ(self(tokens).roll(1, 0), self._read(plain, tokens, swap, NO_EDIT).logits):
+                return blocks if all(block.shows_heads for block in blocks) and self._are_heads(blocks) else plain
+        return []
 
     def _are_heads(self, blocks: list[Block]) -> bool:
         """Return whether the first head's output, as the blocks give it, goes when its pattern does."""
@@ -162,7 +159,97 @@ class TorchModel(Model):
         return not any(layer.head_outputs()[:, :, 0].any() for layer in run.layers)
 
 
-def logits_in(result: Any, tokens: Tensor) -> Tensor:
+class PlainModel(TorchModel):
+    """A module or function that states none of its sizes. They are read off the tables that it looks things up in.
+
+    Trying larger ids and lengths until one fails would be simpler, but on a GPU such a failure ends the process.
+    """
+
+    def __init__(self, function: Callable[[Tensor], Any]) -> None:
+        short, long = (_watch(function, tokens) for tokens in ([[1, 0]], [[1, 0, 1]]))
+        context = min(short.by_position & long.by_position, default=None)  # In one run, a size may fit by chance.
+        super().__init__(function, long.roots, min(long.by_token, default=long.outputs), context)
+
+    def _fresh(self) -> Model | None:
+        if not isinstance(self._function, nn.Module):
+            return None
+        module = copy.deepcopy(self._function).to("cpu", torch.float32)
+        for weight in module.parameters():
+            weight.detach().fill_(torch.nan)  # A weight that no module resets then has the copy refused.
+        for part in reversed(list(module.modules())):  # A module may reset its parts in a way of its own.
+            for reset in ("reset_parameters", "_reset_parameters"):
+                getattr(part, reset, lambda: None)()
+        return PlainModel(module).with_patterns()
+
+
+class _Lookups(TorchFunctionMode):
+    """What one run shows: its modules, and the sizes of the tables that it reads by token or by position."""
+
+    def __init__(self, tokens: list[list[int]], device: torch.device) -> None:
+        super().__init__()
+        self._ids, self.device, self.outputs = tokens[0], device, 0
+        self.roots: list[nn.Module] = []
+        self.by_token: set[int] = set()
+        self.by_position: set[int] = set()
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **kwargs or {})
+        if func is F.embedding:
+            self._note(args[0], len(args[1]))
+        elif func is F.one_hot:
+            self._note(args[0], result.shape[-1])
+        elif func is Tensor.__getitem__:
+            sizes = list(args[0].shape)
+            for index in args[1] if isinstance(args[1], tuple) else (args[1],):
+                if index is Ellipsis:
+                    sizes = sizes[len(sizes) - sum(part is not None for part in args[1][args[1].index(...) + 1 :]) :]
+                elif index is not None and sizes:
+                    self._note(index, sizes.pop(0))
+        return result
+
+    def _note(self, index: Any, size: int) -> None:
+        if isinstance(index, slice):
+            taken = list(range(size)[index][: len(self._ids) + 1])
+        else:
+            taken = index.flatten().tolist() if isinstance(index, Tensor) and index.numel() == len(self._ids) else []
+        if taken == self._ids:
+            self.by_token.add(size)
+        elif taken == list(range(len(self._ids))):
+            self.by_position.add(size)
+
+
+def _watch(function: Callable[[Tensor], Any], tokens: list[list[int]], device: torch.device | None = None) -> _Lookups:
+    """Run the function once. If its modules turn out to be on another device than the tokens, run it there."""
+    seen = _Lookups(tokens, device or torch.device("cpu"))
+    known: set[nn.Module] = set()
+
+    def meet(module: nn.Module, _: Any = None) -> None:
+        if module in known:
+            return
+        known.update(module.modules())
+        seen.roots.append(module)
+        stack.enter_context(borrowed([module]))
+        if device is None and (weight := next(module.parameters(), None)) is not None and not weight.is_cpu:
+            raise _Elsewhere(weight.device)
+
+    try:
+        with contextlib.ExitStack() as stack, torch.no_grad():
+            stack.enter_context(nn.modules.module.register_module_forward_pre_hook(meet))
+            if isinstance(owner := getattr(function, "__self__", function), nn.Module):
+                meet(owner)
+            ids = torch.tensor(tokens, device=seen.device)
+            with _running(), seen:
+                seen.outputs = _logits_in(function(ids), ids).shape[-1]
+    except _Elsewhere as found:
+        return _watch(function, tokens, found.args[0])
+    return seen
+
+
+class _Elsewhere(InputError):
+    """The model is on this device."""
+
+
+def _logits_in(result: Any, tokens: Tensor) -> Tensor:
     """Return the logits in what a model returned. Refuse it unless they are there for every position."""
     logits = result.get("logits") if isinstance(result, Mapping) else getattr(result, "logits", result)
     logits = logits[0] if isinstance(logits, tuple | list) and logits else logits
@@ -182,7 +269,7 @@ def logits_in(result: Any, tokens: Tensor) -> Tensor:
 
 
 @contextlib.contextmanager
-def running() -> Iterator[None]:
+def _running() -> Iterator[None]:
     """Refuse a model whose first runs fail, in whatever way its own code does."""
     try:
         yield

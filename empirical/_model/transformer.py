@@ -92,19 +92,8 @@ class Transformer(nn.Module):
     Tokens are integer tensors of shape (batch, position). Layers count from 0. The methods check nothing, so a
     token, a length or a layer that the model does not have raises torch's own error or a `KeyError`.
 
-    Args:
-        architecture: The sizes, such as another model's `architecture`.
-        weights: The parameters under their TransformerLens names, such as "W_Q" of shape (heads, width, head width).
-            Those of later layers have a prefix, as in "layer1_W_Q".
-
-    Raises:
-        KeyError: If a weight is missing.
-
-    >>> import conic, empirical, torch
-    >>> model = empirical.compile_cover(conic.solve([0.7, -0.5], first_lag=1))
-    >>> copy = Transformer(model.architecture, model.weights)
-    >>> tuple(copy(torch.tensor([[9, 0, 4]])).shape)
-    (1, 3, 10)
+    The weights have their TransformerLens names, such as "W_Q" of shape (heads, width, head width). Those of later
+    layers have a prefix, as in "layer1_W_Q".
     """
 
     architecture: Architecture
@@ -132,10 +121,7 @@ class Transformer(nn.Module):
     def pattern(self, tokens: Tensor, positions: Tensor | None = None, *, layer: int = 0) -> Tensor:
         """Return a layer's attention weights, of shape (batch, head, destination, source).
 
-        Args:
-            tokens: Ids of shape (batch, position).
-            positions: What replaces 0, 1, 2, ... in the position embedding that queries and keys see.
-            layer: Which layer, counted from 0.
+        `positions` replaces 0, 1, 2, ... in the position embedding that queries and keys see.
         """
         return self._pattern(self.resid_pre(tokens, layer=layer), layer, positions)
 
@@ -144,13 +130,7 @@ class Transformer(nn.Module):
         return self._project(self.resid_pre(tokens, layer=layer), "V", layer)
 
     def resid_mid(self, tokens: Tensor, pattern: Tensor | None = None, *, layer: int = 0) -> Tensor:
-        """Return the stream after a layer's attention (Eq. 25), of shape (batch, position, width).
-
-        Args:
-            tokens: Ids of shape (batch, position).
-            pattern: Attention weights to use in place of the layer's own, shaped as `pattern` returns them.
-            layer: Which layer, counted from 0.
-        """
+        """Return the stream after a layer's attention (Eq. 25), with any `pattern` in place of the layer's own."""
         return self._attend(self.resid_pre(tokens, layer=layer), layer, pattern)[1]
 
     def resid_post(self, resid_mid: Tensor, *, layer: int = 0) -> Tensor:

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
-from empirical._model.interface import Model
+from empirical._model.interface import MAX_SMALL_VOCABULARY, Model
 from empirical._model.transformer import Transformer
 from spectral import InputError
 from spectral._shared import read_integer
-from spectral._support import Note, info, quoted
+from spectral._support import Note, info, listing, quoted
 
 BosLike: TypeAlias = int | str | None
 """The id of BOS, None or "none" for a model without one, or "auto" to infer it."""
@@ -35,33 +35,28 @@ def find_vocabulary(
     model: Model, token_count: int, bos: BosLike = "auto", alphabet: Sequence[str | int] | None = None
 ) -> Vocabulary:
     """Return how to write a process of `token_count` tokens for this model, inferring what was not given."""
-    size = model.vocabulary
-    bos_id = read_bos(bos, model)
-    inferred = bos_id == "auto"
-    recorded = set(model.special_ids.values())
-    if alphabet is None and size > token_count:
-        special = recorded if size - len(recorded) == token_count else set(model.never_predicted)
-        if size - len(special) == token_count and model.bos in (None, *special) and (bos_id in special or inferred):
-            return _without_special(model, special, bos_id if isinstance(bos_id, int) else model.bos, inferred)
-    in_context = model.is_language_model and size > token_count + 2 and size - len(recorded) != token_count
+    size, said, recorded = model.vocabulary, read_bos(bos, model), set(model.special_ids.values())
+    is_large = (model.is_language_model or size > MAX_SMALL_VOCABULARY) and size > token_count + 2
+    in_context = is_large and token_count not in (size - len(recorded), size - len(model.never_predicted))
     if alphabet is None and not in_context:
-        usual = token_count if size > token_count else None
-        return _trained_on_process(size, token_count, usual if isinstance(bos_id, str) else bos_id, inferred)
-
+        return _trained_on_process(model, token_count, said)
     ids, spelling = _spell(model, token_count, alphabet)
-    if isinstance(bos_id, str):
-        bos_id = _usual_bos(model.tokenizer) if in_context else _spare_bos(model, ids)
-    if bos_id in ids:
-        raise InputError(f"id {bos_id} cannot be both BOS and a token of the process")
-    wording = "The tokens are written as {spelling}, {opening} (see --bos)."
-    note = info("spelling", wording, spelling=spelling, opening=_opening(bos_id))
-    return Vocabulary(ids, bos_id, in_context=in_context, note=note)
+    if said == "auto":
+        said = _usual_bos(model.tokenizer) if in_context else _spare_bos(model, ids)
+    if said in ids:
+        raise InputError(f"id {said} cannot be both BOS and a token of the process")
+    return Vocabulary(ids, said, in_context=in_context, note=_spelling(spelling, said))
 
 
 def read_bos(bos: BosLike, model: Model) -> int | Literal["auto"] | None:
     """Return what the user says of BOS: its id, None for a model without one, or "auto"."""
     word = str(bos).strip().lower()
     return "auto" if word == "auto" else None if word == "none" else read_integer(bos, "bos", 0, model.vocabulary - 1)
+
+
+def opening_text(bos: int | None) -> str:
+    """Return how sequences begin, for a note."""
+    return "with no BOS" if bos is None else f"after BOS (id {bos})"
 
 
 def in_usual_order(model: Transformer, vocabulary: Vocabulary) -> Transformer:
@@ -72,32 +67,28 @@ def in_usual_order(model: Transformer, vocabulary: Vocabulary) -> Transformer:
     return Transformer(replace(model.architecture, vocabulary=len(order)), weights)
 
 
-def _without_special(model: Model, special: set[int], bos: int | None, inferred: bool) -> Vocabulary:
-    """Return the vocabulary in which the process's tokens are the other ids, in order."""
-    ids = tuple(token for token in range(model.vocabulary) if token not in special)
-    eos = model.special_ids.get("eos", min(special - {bos, *model.special_ids.values()}, default=None))
-    wording = (
-        "The process's tokens are taken to be all ids but {special:list}, which the model calls special or never "
-        "predicts, {opening} (see --bos)."
-    )
-    note = info("special_ids", wording, special=sorted(special), opening=_opening(bos)) if inferred else None
-    return Vocabulary(ids, bos, None if eos == bos else eos, note=note)
+def _trained_on_process(model: Model, token_count: int, said: int | Literal["auto"] | None) -> Vocabulary:
+    """Return the vocabulary in which the process's tokens are the first ids that are neither BOS nor special.
 
-
-def _trained_on_process(size: int, token_count: int, bos: int | None, inferred: bool) -> Vocabulary:
-    """Return the vocabulary in which the process's tokens are the ids other than BOS, in order, and then any EOS."""
-    others = [token for token in range(size) if token != bos]
+    The special ids are those that the model records, or else never predicts, if they leave just enough others.
+    """
+    size, recorded = model.vocabulary, set(model.special_ids.values())
+    special = recorded if size - len(recorded) == token_count or size == token_count else set(model.never_predicted)
+    if size - len(special) != token_count or model.bos not in (None, *special) or said not in ("auto", *special):
+        special = set()
+    usual = None if size == token_count else model.bos if special else model.special_ids.get("bos", token_count)
+    bos = usual if said == "auto" else said
+    others = [token for token in range(size) if token != bos and token not in special]
     if len(others) not in (token_count, token_count + 1):
         choices = f"{token_count + 1} with BOS, {token_count} without, or {token_count + 2} with an EOS too"
-        given = "" if inferred else f" and --bos {'none' if bos is None else bos}"
+        given = "" if said == "auto" else f" and --bos {'none' if bos is None else bos}"
         raise InputError(f"the model has {size} tokens{given}, but the process needs {choices}")
-    eos = others[-1] if len(others) > token_count else None
-    assumed = [f"id {bos} to be BOS"] if inferred and bos is not None else []
-    assumed += [f"id {eos} to be EOS"] if eos is not None else []
-    wording = "The model has {size} tokens and the process {tokens}, so {conclusion} (see --bos)."
-    conclusion = f"we take {' and '.join(assumed)}" if assumed else "there is no BOS"
-    note = info("vocabulary", wording, size=size, tokens=token_count, conclusion=conclusion)
-    return Vocabulary(tuple(others[:token_count]), bos, eos, note=note if assumed or inferred else None)
+    ids, spare = tuple(others[:token_count]), {*others[token_count:], *special} - {bos}
+    eos = model.special_ids["eos"] if model.special_ids.get("eos") in spare else min(spare - recorded, default=None)
+    spelling = (
+        f"the ids {ids[0]} to {ids[-1]}" if ids[-1] - ids[0] < token_count else f"the ids {listing([*map(str, ids)])}"
+    )
+    return Vocabulary(ids, bos, eos, note=_spelling(spelling, bos, eos) if said == "auto" or eos is not None else None)
 
 
 def _spell(model: Model, token_count: int, alphabet: Sequence[str | int] | None) -> tuple[tuple[int, ...], str]:
@@ -131,11 +122,9 @@ def _default_alphabet(model: Model, token_count: int) -> list[str | int]:
 
 def _token_id(model: Model, letter: str | int) -> int:
     last = model.vocabulary - 1
-    if not isinstance(letter, str):
-        return read_integer(letter, "an id in the alphabet", 0, last)
-    if model.tokenizer is None:
-        if not letter.strip().isdecimal():
-            raise InputError(f"the model has no tokenizer, so the alphabet must be ids, not {quoted(letter)}")
+    if model.tokenizer is None and not str(letter).strip().isdecimal():
+        raise InputError(f"the model has no tokenizer, so the alphabet must be ids, not {quoted(letter)}")
+    if model.tokenizer is None or not isinstance(letter, str):
         return read_integer(letter, "an id in the alphabet", 0, last)
     ids = model.tokenizer.encode(letter, add_special_tokens=False)
     if len(ids) != 1:
@@ -161,5 +150,8 @@ def _spare_bos(model: Model, ids: tuple[int, ...]) -> int | None:
     return spare[0] if len(spare) in (1, 2) else None
 
 
-def _opening(bos: int | None) -> str:
-    return "with no BOS" if bos is None else f"after BOS (id {bos})"
+def _spelling(spelling: str, bos: int | None, eos: int | None = None) -> Note:
+    opening = opening_text(bos) + ("" if eos is None else f", and id {eos} is taken to be EOS")
+    return info(
+        "spelling", "The tokens are written as {spelling}, {opening} (see --bos).", spelling=spelling, opening=opening
+    )

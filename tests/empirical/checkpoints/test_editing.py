@@ -1,5 +1,6 @@
 """Any PyTorch model as a `Model`: its sizes, its edits, and the causes for which one is refused."""
 
+import inspect
 import json
 
 import numpy as np
@@ -226,3 +227,20 @@ def test_a_model_whose_logits_change_under_the_hook_is_refused(encoder):
 
     with pytest.raises(InputError, match="logits change"):
         as_model(other_path)
+
+
+def test_no_public_function_answers_a_wrong_model_with_a_raw_error(nano_gpt):
+    class Unfinished(empirical.Model):
+        def forward(self, tokens, edit):
+            return tokens
+
+    others = {"process": [0.7], "source": [0.7], "heads": [(0, 0)], "mixing": {}}
+    public = [getattr(package, name) for package in (empirical, empirical.measure) for name in package.__all__]
+    takers = [f for f in public if inspect.isfunction(f) and "model" in inspect.signature(f).parameters]
+    assert len(takers) > 10
+    for function in takers:
+        rest = [p for p in inspect.signature(function).parameters.values() if p.name != "model"]
+        arguments = {p.name: others[p.name] for p in rest if p.name in ("process", "source") or p.default is p.empty}
+        for model in (None, 3, {"W_E": 1}, np.eye(3), nn.Linear(3, 3), nano_gpt(), Unfinished(), len, "no-such.pt"):
+            with pytest.raises(InputError):
+                function(model, **arguments)

@@ -157,3 +157,14 @@ def test_text_has_the_ids_that_the_tokenizer_gives_to_the_whole(tmp_path, monkey
     (tmp_path / "text").write_text("4 2 " * 50)
     assert "numbers_as_text" in kinds(model_rows(model, tmp_path / "text"))
     assert everything(model_rows(model, spectral.Tokens(tmp_path / "text", split="words")))[0] == [40, *[4, 2] * 3]
+
+
+@pytest.mark.slow
+def test_a_model_that_was_trained_on_data_gets_the_ids_that_it_had_then(tmp_path, no_figures):
+    data = np.random.default_rng(0).choice([7, 3, 5], 20_000, p=[0.6, 0.1, 0.3])
+    settings = empirical.Settings(width=4, steps=2, context=4)
+    trained = empirical.validate(data, settings, heads=[1], seeds=1, out=tmp_path)
+    model = empirical.as_model(trained.runs[0].path)
+    assert everything(model_rows(model, np.array([[3, 5, 3], [5, 5, 3]]))) == [[3, 1, 1, 2], [3, 2, 1, 2]]
+    with pytest.raises(InputError, match="without the token '4'"):
+        model_rows(model, np.array([3, 4, 5] * 9))
