@@ -191,7 +191,7 @@ def _open_our_file(path: Path, overrides: Overrides) -> Opened:
     architecture = replace(architecture, activation=overrides.activation or architecture.activation)
     model = OwnModel(Transformer(architecture, dict(trained.model.weights)))
     model.special_ids = {"bos": architecture.vocabulary - 1}
-    model.token_names = trained.configuration.source.record().get("tokens", {}).get("names", ())
+    model.token_names = trained.record["configuration"].get("tokens", {}).get("names", ())
     assumed: frozenset[Assumption] = frozenset(["activation"] if overrides.activation else [])
     return Opened(path.name, model, assumed=assumed, trained=trained, path=path)
 
