@@ -16,10 +16,11 @@ from spectral import InputError
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_figures")]
 
 ENDLESS = """
-import sys
+import signal, sys
 import empirical
 from empirical._training import execution
 execution.available_cores = lambda: 2
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell starts a background job with it ignored.
 print("began", flush=True)  # With no guard on __main__, a worker that ran this script would print it again.
 settings, progress = empirical.Settings(width=8, context=3, steps=10**7), lambda *_: print("step", flush=True)
 try:
@@ -62,5 +63,8 @@ def test_ctrl_c_ends_the_workers_in_silence(tmp_path, while_they_load):
         if not while_they_load:
             assert victim.stdout.readline() == b"step\n"
         os.killpg(victim.pid, signal.SIGINT)  # As a terminal does.
-        _, errors = victim.communicate(timeout=120)  # The workers hold these pipes open too.
+        try:
+            _, errors = victim.communicate(timeout=120)  # The workers hold these pipes open too.
+        finally:
+            victim.kill()
     assert (victim.returncode, errors) == (130, b"")
