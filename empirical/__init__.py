@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from empirical._checkpoints.lens_layouts import to_transformer_lens
     from empirical._checkpoints.opening import ModelLike, as_model, load_model
     from empirical._configuration.settings import Settings
+    from empirical._data.batches import batches
     from empirical._experiment.procedure import run_study, validate
     from empirical._experiment.validation import Study, Validation
     from empirical._model.compiler import compile_cover
@@ -35,6 +36,7 @@ __all__ = [
     "Validation",
     "analyze",
     "as_model",
+    "batches",
     "compile_cover",
     "kl_to_bayes",
     "load_model",
@@ -58,6 +60,7 @@ _MODULES = {
     "Validation": "_experiment.validation",
     "analyze": "_analysis.pipeline",
     "as_model": "_checkpoints.opening",
+    "batches": "_data.batches",
     "compile_cover": "_model.compiler",
     "kl_to_bayes": "_analysis.monitoring",
     "load_model": "_checkpoints.opening",

@@ -37,11 +37,9 @@ class Configuration:
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:
-        """Return the configuration that `record` wrote."""
         return cls(record["name"], recorded_source(record), Settings(**record["settings"]), Recipe(**record["recipe"]))
 
     def record(self) -> dict[str, Any]:
-        """Return the configuration as JSON."""
         training = {"settings": stored_settings(self.settings), "recipe": asdict(self.recipe)}
         return {"name": self.name} | self.source.record() | training
 
@@ -49,11 +47,6 @@ class Configuration:
         """Return the configuration that settles a doubt of whether this one trained for long enough."""
         steps = min(LONGER * self.recipe.steps, MAX_STEPS)
         return replace(self, settings=replace(self.settings, steps=steps), recipe=replace(self.recipe, steps=steps))
-
-    @property
-    def process(self) -> Any:
-        """The oracle's process. Goes once nothing reads it."""
-        return self.source.oracle and self.source.oracle.process
 
 
 class Member(NamedTuple):
@@ -99,7 +92,6 @@ class Group(NamedTuple):
         return cls(tuple(members), Execution(record["device"], record["threads"], record["mlp_precision"]))
 
     def record(self) -> dict[str, Any]:
-        """Return the group as JSON."""
         members = [[member.configuration.name, list(member.shape), member.seed] for member in self.members]
         return {"members": members, **asdict(self.execution)}
 

@@ -61,12 +61,10 @@ def keep_freed_memory() -> None:
 
 
 def read_threads(threads: int | str | None) -> int | None:
-    """Return a number of threads as it was typed, or raise `InputError`."""
     return None if threads is None else read_integer(threads, "threads", 1, MAX_THREADS)
 
 
 def add_threads_argument(parser: argparse.ArgumentParser) -> None:
-    """Give a command the flag --threads."""
     parser.add_argument("--threads", metavar="N", help="use at most N cores (default: OMP_NUM_THREADS, or else all)")
 
 

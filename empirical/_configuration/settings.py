@@ -76,13 +76,6 @@ class Settings:
         width: The width of the residual stream. An MLP is four times as wide.
         context: The input positions, BOS included. Attention must supply lags 1 to `context - 2`.
         head_width: The width of a head, or None to share `width` among the heads of the layer that has most.
-
-    Raises:
-        InputError: If a name is unknown or a number is out of range.
-
-    Example:
-        >>> Settings(attention_only=True, lag_only=True, width=48).context
-        10
     """
 
     preset: Preset = "fast"

@@ -10,11 +10,7 @@ MAX_LAYERS = 8
 
 
 def read_model_shape(given: ShapeLike) -> Shape:
-    """Return a shape that can be trained, or raise `InputError`. A layer may have no heads, if another has some.
-
-    >>> read_model_shape("2,1"), read_model_shape([1, 0]), read_model_shape(3)
-    ((2, 1), (1, 0), (3,))
-    """
+    """Return a shape that can be trained, or raise `InputError`. A layer may have no heads, if another has some."""
     shape = read_shape(given)
     if not any(shape):
         raise InputError(f"the shape {quoted(shape_text(shape))} has no heads; write it like 2,1")

@@ -181,7 +181,6 @@ class RunFolder:
         return int(first["bounds"]["at_most"] if first.get("bounds") else first["h_min"])
 
     def model_path(self, member: Member) -> Path:
-        """Return where a member's file is, or will be."""
         return self.path / "models" / f"{member.name}.safetensors"
 
     def finished(self) -> list[Member]:
@@ -223,7 +222,6 @@ class RunFolder:
         )
 
     def save_checkpoint(self, group: Group, data: bytes) -> None:
-        """Replace the group's checkpoint."""
         self.write(self._checkpoint_path(group), data)
 
     def save_model(self, group: Group, name: str, data: bytes) -> None:

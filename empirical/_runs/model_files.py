@@ -38,7 +38,6 @@ def pack(kind: str, tensors: dict[str, Tensor], record: dict[str, Any]) -> bytes
 
 
 def read_bytes(path: Path) -> bytes:
-    """Return a file's content, or raise `InputError`."""
     try:
         return path.read_bytes()
     except OSError as error:

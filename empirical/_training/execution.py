@@ -1,9 +1,10 @@
-"""The fixed rule for where models train, in what precision, and which of them train together."""
+"""Where models train, in what precision and which of them together, and what a device's failures mean."""
 
 import logging
 import math
 import platform
 import re
+import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +14,6 @@ import torch
 
 from empirical._configuration.configuration import Configuration, Execution, Group, Member
 from empirical._configuration.cores import available_cores
-from empirical._training.cards import require_card
 from spectral import InputError
 from spectral._support import quoted, version
 
@@ -26,6 +26,13 @@ _CPU_GROUP_BYTES = 2**28
 _SAMPLING_BYTES = 2**30
 _CHECKPOINT_BYTES = 2**30  # A checkpoint travels as one message.
 _CHECKPOINT_BYTES_A_WEIGHT = 20  # The weight and two moments in float32, and its share of the snapshots.
+
+_CUDA_ERRORS = (RuntimeError, AssertionError, torch.cuda.DeferredCudaCallError)
+# A context, a cuBLAS handle and a graph are allocated by CUDA itself, and so never raise `torch.OutOfMemoryError`.
+_OUT_OF_MEMORY = ("out of memory", "CUBLAS_STATUS_ALLOC_FAILED", "when calling `cublasCreate")
+_HOST_OUT_OF_MEMORY = ("DefaultCPUAllocator", "std::bad_alloc")
+_NO_KERNEL = ("no kernel image is available", "CUBLAS_STATUS_ARCH_MISMATCH")
+_BUSY = ("busy or unavailable", "exclusive-thread device already in use")
 
 
 @dataclass(frozen=True)
@@ -64,7 +71,7 @@ def choose_execution(device: str) -> Execution:
     if name == "cpu":
         return Execution(name, math.ceil(available_cores() / _MAX_WORKERS), _cpu_precision())
     index = int(name.partition(":")[2] or 0)
-    require_card(index)
+    _require_card(index)
     return Execution(f"cuda:{index}", 1, "bfloat16" if torch.cuda.get_device_capability(index) >= (8, 0) else "float32")
 
 
@@ -107,6 +114,57 @@ def fits(group: Group, hardware: Hardware) -> bool:
 def continued(group: Group, device: str, threads: int) -> Group:
     """Return a stored group on another device of its kind, with its precision and, if possible, its threads."""
     return Group(group.members, replace(group.execution, device=device, threads=min(threads, group.execution.threads)))
+
+
+def _require_card(index: int) -> None:
+    """Raise `InputError` unless torch can reach this card. It opens no CUDA context."""
+    unavailable = f"the device cuda:{index} is not available"
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # torch warns of what it then raises.
+            torch.cuda.init()  # `device_count` alone would also count cards whose driver is too old.
+    except _CUDA_ERRORS as error:
+        raise InputError(f"{unavailable}: {_first_line(error)}") from None
+    if index >= torch.cuda.device_count():
+        raise InputError(f"{unavailable}: torch finds {torch.cuda.device_count()} CUDA devices")
+
+
+def free_card_memory(device: str) -> int:
+    """Try a card, and return its free memory in bytes. Raise `InputError` if it cannot compute.
+
+    This opens a CUDA context, which lasts as long as the process. A card in exclusive mode allows only one.
+    """
+    try:
+        with torch.cuda.device(device):
+            ones = torch.ones(2, 2, device=device)
+            (ones @ ones).tolist()
+            torch.cuda.empty_cache()
+            return torch.cuda.mem_get_info()[0]
+    except _CUDA_ERRORS as error:
+        raise InputError(explain(error, device) or f"{device} cannot be used: {_first_line(error)}") from None
+
+
+def explain(error: BaseException, device: str) -> str | None:
+    """Return the cause of a failure on a device and what to do about it, or None if it is not a known one."""
+
+    def says(phrases: tuple[str, ...]) -> bool:
+        return any(phrase in str(error) for phrase in phrases)
+
+    if isinstance(error, MemoryError) or says(_HOST_OUT_OF_MEMORY):
+        return "the machine ran out of memory; use fewer --threads, or train smaller models in a new folder"
+    if isinstance(error, torch.OutOfMemoryError) or says(_OUT_OF_MEMORY):
+        return f"{device} ran out of memory; free the card, or train fewer models in a new folder"
+    if says(_NO_KERNEL):
+        return f"torch {torch.__version__} has no code for the card {device}; install a build of torch that has"
+    if says(_BUSY):
+        return f"another process holds {device}; wait for it, or choose another card"
+    # A failure during a graph's capture is followed by a second one, which says only that the capture is invalid.
+    return explain(error.__context__, device) if error.__context__ else None
+
+
+def _first_line(error: Exception) -> str:
+    """Return torch's message without its advice on debugging."""
+    return str(error).strip().partition("\n")[0].removesuffix(".")
 
 
 def _cpu_precision() -> str:

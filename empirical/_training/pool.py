@@ -18,7 +18,6 @@ from empirical._configuration.configuration import Group, Member
 from empirical._runs.folder import RunFolder
 from empirical._runs.model_files import Checkpoint
 from empirical._training import execution as rules
-from empirical._training.cards import free_card_memory
 from empirical._training.trainer import Messages, train
 from spectral import InputError
 
@@ -69,7 +68,7 @@ def _hardware_of(device: str) -> rules.Hardware:
     execution = rules.choose_execution(device)
     if execution.kind == "cpu":
         return rules.Hardware(execution, card_memory=0)
-    return rules.Hardware(execution, call_in_worker(free_card_memory, execution.device))
+    return rules.Hardware(execution, call_in_worker(rules.free_card_memory, execution.device))
 
 
 def call_in_worker(function: Callable[..., Any], *arguments: Any) -> Any:

@@ -20,8 +20,7 @@ from empirical._configuration.configuration import Group
 from empirical._configuration.cores import granted_cores
 from empirical._runs.lock import take_lock
 from empirical._runs.model_files import Checkpoint
-from empirical._training.cards import free_card_memory
-from empirical._training.execution import choose_execution, library_versions
+from empirical._training.execution import choose_execution, free_card_memory, library_versions
 from empirical._training.trainer import Advanced, Finished, Message, train
 from spectral import InputError
 from spectral._support import version

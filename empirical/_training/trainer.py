@@ -13,8 +13,8 @@ from empirical._configuration.cores import keep_freed_memory
 from empirical._model.transformer import Architecture, Transformer, untrained
 from empirical._runs.model_files import Checkpoint, pack, unpack
 from empirical._training.batches import Batch, make_batches
-from empirical._training.cards import explain
 from empirical._training.ensemble import Ensemble
+from empirical._training.execution import explain
 from empirical._training.optimiser import Optimiser
 from empirical._training.scoring import score
 from spectral import InputError
@@ -81,7 +81,6 @@ class Trainer:
             self._snapshots = {name: tensor for name, tensor in tensors.items() if name.startswith("model")}
 
     def advance(self) -> None:
-        """Take one step."""
         if self.step not in self._batches:
             self._sample_chunk()
         self._optimiser.step(self.step, self._batches[self.step])

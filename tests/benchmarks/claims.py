@@ -48,7 +48,7 @@ class Measured:
 
     def __init__(self, path):
         self.path, file = path, TrainedModel.read(path)
-        self.kl, self.subject = file.record["kl"], (file.model, file.configuration.process)
+        self.kl, self.subject = file.record["kl"], (file.model, file.configuration.source.oracle.process)
 
     @cached_property
     def attention(self):

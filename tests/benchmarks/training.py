@@ -45,7 +45,7 @@ def trainer(preset, models, process=PROCESS, shape=(2,), **sizes):
 def step_after_training(path):
     """A step of five copies of a model that was trained under `paper`, and so has dead neurons."""
     file = TrainedModel.read(path)
-    late = trainer("paper", 5, file.configuration.process, file.model.architecture.heads_by_layer)
+    late = trainer("paper", 5, file.configuration.source.oracle.process, file.model.architecture.heads_by_layer)
     for name, weight in merge_heads(file.model, file.model.architecture.width).items():
         late.ensemble.weights[name].data[:] = weight
     return late.advance

@@ -53,7 +53,7 @@ def test_a_deep_step_stays_on_its_device_and_reads_no_value_back(lag_only):
     """A captured graph needs both. Tensors on the device "meta" have no values, and refuse to mix with others."""
     device, configuration = torch.device("meta"), Configuration.of("", read_factors([0.7]), Settings(lag_only=lag_only))
     models = [initial_model(Member(configuration, shape, 0)) for shape in [(2, 1, 1), (1, 0, 3)]]
-    sequences = Sampler([configuration.process] * 2, 10, device).sample([0, 1], 0, 32)
+    sequences = Sampler([configuration.source.oracle.process] * 2, 10, device).sample([0, 1], 0, 32)
     ensemble = Ensemble(models, device, torch.bfloat16)
     ensemble.loss(make_batches(sequences, 32, True)[0], torch.zeros((), device=device)).backward()
     assert {weight.grad.device for weight in ensemble.weights.values()} == {device}

@@ -10,7 +10,7 @@ import torch
 
 import empirical
 from empirical._command.validate import main
-from empirical._training import cards, optimiser, pool, trainer
+from empirical._training import optimiser, pool, trainer
 from empirical._training.batches import Batch
 
 TINY = ["--zeta", 0.7, "--width", 4, "--context", 3, "--steps", 1, "--heads", 1, "--seeds", 1]
@@ -73,7 +73,7 @@ def test_a_card_that_fails_its_first_kernel_is_refused(a_card, refusal, tmp_path
     def in_this_process(function, device):
         with monkeypatch.context() as patched:
             patched.setattr(torch.cuda, "device", contextlib.nullcontext)
-            patched.setattr(cards.torch, "ones", mock.Mock(side_effect=RuntimeError(failure)))
+            patched.setattr(torch, "ones", mock.Mock(side_effect=RuntimeError(failure)))
             return function(device)
 
     monkeypatch.setattr(pool, "call_in_worker", in_this_process)

@@ -70,7 +70,7 @@ def test_the_ensemble_has_each_models_own_loss_and_gradient(heads, settings, exa
     if "b_in" in models[0].weights:
         models[0].weights["b_in"].data[::3] = -20  # Neurons that are never on.
     configuration = members[0].configuration
-    data = Sampler([configuration.process] * 2, configuration.settings.context, CPU).sample([0, 1], 0, 32)
+    data = Sampler([configuration.source.oracle.process] * 2, configuration.settings.context, CPU).sample([0, 1], 0, 32)
     ensemble = Ensemble(models, CPU, torch.float32)
     batch, nudge = make_batches(data, 32, exact_targets)[0], torch.zeros(())
     loss = ensemble.loss(batch, nudge)
@@ -135,7 +135,7 @@ def test_a_deep_ensemble_has_the_gradients_of_transformer_lens():
 
     members = [member([heads] * 4, heads, init="default", width=16, head_width=4) for heads in (1, 2)]
     models = [initial_model(m) for m in members]
-    data = Sampler([members[0].configuration.process] * 2, 10, CPU).sample([0, 1], 0, 32)
+    data = Sampler([members[0].configuration.source.oracle.process] * 2, 10, CPU).sample([0, 1], 0, 32)
     ensemble = Ensemble(models, CPU, torch.float32)
     ensemble.loss(make_batches(data, 32, exact_targets=False)[0], torch.zeros(())).backward()
     for index, model in enumerate(models):
@@ -170,7 +170,10 @@ def test_the_paper_preset_is_plain_adam_on_sampled_tokens(width, dead_neurons):
     trainer, model = Trainer(Group((ours,), FLOAT32)), initial_model(ours)
     trainer.ensemble.weights["b_in"].data[..., :dead_neurons] = -20
     model.weights["b_in"].data[:dead_neurons] = -20
-    optimiser, sampler = torch.optim.Adam(model.parameters(), 5e-4), Sampler([ours.configuration.process], 10, CPU)
+    optimiser, sampler = (
+        torch.optim.Adam(model.parameters(), 5e-4),
+        Sampler([ours.configuration.source.oracle.process], 10, CPU),
+    )
     for step in range(5):
         data = sampler.sample([5], 128 * step, 128)
         optimiser.zero_grad()
