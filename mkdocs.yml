@@ -67,7 +67,7 @@ nav:
       - training.md
       - hardware.md
       - cluster.md
-      - checkpoints.md
+      - models.md
   - Reference:
       - api/commands.md
       - api/spectral.md

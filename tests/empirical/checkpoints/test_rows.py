@@ -115,7 +115,7 @@ def test_own_samples_follow_the_models_chain_from_its_stationary_state():
         (np.ones((30, 1, 2), int), {}, "shape"),
         (np.arange(30) % 7, {"context": 7}, "context"),
         (np.arange(30) % 7, {"alphabet": [1, 2]}, "goes with a process"),
-        ([[1], [2, -1]], {}, "two tokens"),
+        (np.array([[1, -1], [2, -1], [3, -1]]), {}, "two tokens"),
         ("missing.npy", {}, "No such file"),
     ],
 )
