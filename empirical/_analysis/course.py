@@ -8,14 +8,12 @@ from matplotlib.figure import Figure
 
 from empirical.measure._figures import panels
 from empirical.measure._kernels import KERNELS
-from empirical.measure._measurement import Measured, Measurement
+from empirical.measure._loss import LOSS
+from empirical.measure._measurement import Measured
 from empirical.measure._prediction import KL_FLOOR, PREDICTION
 from empirical.measure._probes import DRAWN_LAYERS, PROBES
 from empirical.measure._results import evenly_spaced, table_of
 from spectral._support import Document, Picture, Section
-
-FOLLOWED: Sequence[Measurement[Any]] = (PREDICTION, PROBES, KERNELS)
-"""What is measured at every checkpoint. The last one gets all the other measurements too."""
 
 _SHOWN_STEPS, _DRAWN_LAGS = 6, 4
 _Panels = dict[str, dict[str, float]]
@@ -47,6 +45,8 @@ def course_document(course: Sequence[Measured]) -> Document:
 
 def _numbers(point: Measured, last: Measured) -> _Panels:
     """Return a checkpoint's numbers, by the panel and the curve that show them. A panel's first is its main one."""
+    if PREDICTION not in point:
+        return {"loss": {"model": point[LOSS].mean, "_frequencies alone": point[LOSS].from_frequencies}}
     prediction = point[PREDICTION]
     numbers = {"KL": {"all positions": prediction.kl}}
     if untrained := last[PREDICTION].untrained_positions:

@@ -5,28 +5,36 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from empirical._analysis.course import FOLLOWED
+import numpy as np
+
 from empirical._analysis.results import Analysis
 from empirical._checkpoints.opening import Assumption, ModelLike, Opened, Overrides, PathLike, open_model
 from empirical._checkpoints.pretrained import is_pretrained_folder
+from empirical._checkpoints.rows import Rows, RowsLike, model_rows
 from empirical._checkpoints.series import checkpoints_by_step, featured_models
 from empirical._configuration.cores import using_cores
-from empirical._data.opening import SourceLike, read_source
-from empirical._data.source import Source
+from empirical._data.opening import read_source
+from empirical._data.source import Source, source_of
+from empirical._model.interface import Model
+from empirical._model.passes import Sample
 from empirical._model.vocabulary import BosLike, find_vocabulary
 from empirical.measure._list import MEASUREMENTS
 from empirical.measure._measurement import Subject, take_all
-from empirical.measure._trial import Trial, source_of
+from empirical.measure._trial import MAX_SEQUENCES, MIN_SEQUENCES, Trial
 from spectral import InputError
-from spectral._shared import NumberLike, TokenOrder
+from spectral._shared import NumberLike, TokenOrder, is_token_data, read_integer
 from spectral._support import Note, note_about, progress, user_path, warning, warnings_among
+
+_WORK = 3e12  # Weights times tokens, in one pass over the usual sample.
+_TOKENS, _EDITED_TOKENS = (2**12, 2**17), (2**9, 2**14)  # The fewest and the most.
+_USUAL_HEAD_WIDTH = 64
 
 
 @dataclass(frozen=True)
 class Request:
     """What the user says about the source and the sequences. None leaves a choice to the model."""
 
-    source: Source | None = None
+    source: RowsLike = None
     token_order: TokenOrder | None = None
     bos: BosLike = "auto"
     alphabet: Sequence[str | int] | None = None
@@ -36,7 +44,7 @@ class Request:
 
 def analyze(
     model: ModelLike,
-    source: SourceLike | None = None,
+    source: RowsLike = None,
     *,
     q: NumberLike | None = None,
     token_order: TokenOrder | None = None,
@@ -49,31 +57,27 @@ def analyze(
     alphabet: Sequence[str | int] | None = None,
     threads: int | None = None,
 ) -> Analysis:
-    """Measure a model of any depth on a process.
+    """Measure any transformer: its loss, where each head attends and what removing it costs, and more on a process.
+
+    For a folder of checkpoints the measurements are those of the last, and `checkpoints` follows the main ones.
 
     Args:
-        model: Our `Transformer`, a live TransformerLens or Hugging Face model, a file that holds a state dict or one
-            of our models, a folder of checkpoints, of one run or of a Hugging Face model, or "hf:NAME".
-        source: One or more processes, or the eigenvalues of Mess3 factors. Our own files know theirs.
+        model: Anything that `as_model` takes, a folder of checkpoints, or the folder of one run.
+        source: A process or several, the eigenvalues of Mess3 factors, a token array, or a token or text file. By
+            default it is the process that one of our files records, or else the model's own samples.
         q: The fidelity of those Mess3 factors. The default is 0.6.
         token_order: How the factors' tokens make a joint token: "paper" (z1 + 3 z2) or "simplexity" (3 z1 + z2).
         heads: The heads of each layer, which a TransformerLens 4 state dict does not record.
         activation: The MLP's activation, for a state dict without a config. The default is "relu".
-        context: How many positions to use. The default is all, or up to 1,000 for a pretrained model.
+        context: How many positions to use. On a process the default is all, or up to 1,000 for a pretrained
+            model. Otherwise it is the length of the data's rows if they fit, or else up to 128.
         bos: The id of BOS, or None if there is none. By default it is inferred.
         config: A JSON or YAML file with a state dict's TransformerLens config. By default one is sought inside and
             beside the file.
-        sequences: How many sequences to measure on. The default is 4,096, or fewer where they are long.
+        sequences: How many sequences to measure on. By default a large model gets fewer than a small one.
         alphabet: The model's token for each of the process's, as text or as an id. For a pretrained model the
             default is " A", " B", and so on.
         threads: The most cores to use. By default it is OMP_NUM_THREADS, or else all that the system grants.
-
-    Returns:
-        Every measurement that the model allows. For a folder of checkpoints they are those of the last, and
-        `checkpoints` follows the main ones over training.
-
-    Raises:
-        InputError: If the model cannot be opened, or does not fit the process. The message names the cause.
 
     >>> import conic, empirical
     >>> model = empirical.compile_cover(conic.solve([0.7], first_lag=1), context=5)
@@ -81,11 +85,11 @@ def analyze(
     >>> analysis.kernels.head[0][0, 0, 1:3].round(2).tolist(), analysis.shape.suffices
     ([0.7, 0.49], True)
     """
-    if source is None and q is not None:
+    if source is not None and not is_token_data(source):
+        source = read_source(source, q)
+    elif q is not None:
         raise InputError("q goes with eigenvalues, so give those too")
-    request = Request(
-        None if source is None else read_source(source, q), token_order, bos, alphabet, context, sequences
-    )
+    request = Request(source, token_order, bos, alphabet, context, sequences)
     with using_cores(threads):
         first, *others = analyze_all(model, Overrides.read(heads, activation, config), request)
     if others:
@@ -98,19 +102,15 @@ def analyze_all(model: ModelLike, overrides: Overrides, request: Request) -> lis
     path = user_path(model) if isinstance(model, str | os.PathLike) else None
     if path and os.path.exists(path / "run.json"):
         seeds = featured_models(path, overrides.heads)
-        return [_measure_seeds(paths, replace(overrides, heads=None), request) for paths in seeds]
+        return [_measure(open_model(best, replace(overrides, heads=None)), request, rest) for best, *rest in seeds]
     if path and os.path.isdir(path) and not is_pretrained_folder(path):
         return [_analyze_checkpoints(path, overrides, request)]
     return [_measure(open_model(model, overrides), request)]
 
 
-def analyze_seeds(paths: Sequence[Path]) -> Analysis:
+def analyze_seeds(paths: Sequence[Path], source: Source | None = None) -> Analysis:
     """Return the analysis of the first of a run's model files, with the training dynamics of them all."""
-    return _measure_seeds(paths, Overrides(), Request())
-
-
-def _measure_seeds(paths: Sequence[Path], overrides: Overrides, request: Request) -> Analysis:
-    return _measure(open_model(paths[0], overrides), request, other_seeds=paths[1:])
+    return _measure(open_model(paths[0]), Request(source), paths[1:])
 
 
 def _measure(
@@ -118,37 +118,74 @@ def _measure(
 ) -> Analysis:
     """Take every measurement that a model allows, or the main ones if a `sibling` checkpoint has had the rest."""
     model, own = opened.model, opened.trained.configuration if opened.trained else None
-    source = request.source or (own.source if own else None)
-    if not (source and source.oracle):
-        raise InputError("give the process to measure the model on, with --zeta or --process")
-    if request.token_order:
-        source = source_of(source.oracle.factors, request.token_order)
-    vocabulary = find_vocabulary(model, source.token_count, request.bos, request.alphabet)
-    trial = Trial.of(model, source, vocabulary, request.context, request.sequences)
-
-    notes = list(opened.notes)
-    if not (own and own.source == source):
+    source, notes = _source(opened, request)
+    trial, context, asked = None, request.context, request.sequences
+    if isinstance(source, Source) and source.oracle:
+        vocabulary = find_vocabulary(model, source.token_count, request.bos, request.alphabet)
+        trial = Trial.of(model, source, vocabulary, context, asked)
+        context = trial.positions
+        notes += [note_about(factor.name, note) for factor in source.oracle.factors for note in factor.notes]
+    rows = model_rows(model, source, context=context, bos=request.bos, alphabet=request.alphabet)
+    if not (own and isinstance(source, Source) and own.source == source):
         unrecorded: set[Assumption] = {"process", "BOS"} if request.bos == "auto" else {"process"}
         opened = replace(opened, assumed=opened.assumed | unrecorded)
-        notes += [vocabulary.note] if vocabulary.note else []
-    notes += [note_about(factor.name, note) for factor in trial.oracle.factors for note in factor.notes]
-    warnings = warnings_among(opened.notes)
+        notes += rows.notes
+    sample, edited = _samples(model, rows, asked, trial)
+
+    notes = [*opened.notes, *notes]
+    warnings = warnings_among(notes)
     analysis = Analysis(
         name=opened.name,
-        source_name=source.name,
-        oracle=source.oracle,
-        architecture=replace(model.architecture, context=trial.positions),
+        source_name=rows.name,
+        oracle=rows.oracle,
+        architecture=replace(model.architecture, context=rows.positions),
         settings=own.settings if own else None,
-        bos=vocabulary.bos,
-        eos=vocabulary.eos,
-        in_context=vocabulary.in_context,
-        sequences=trial.sequences,
+        bos=rows.bos,
+        eos=rows.vocabulary.eos if rows.vocabulary else model.special_ids.get("eos"),
+        in_context=bool(trial and trial.vocabulary.in_context),
+        sequences=len(sample.indices),
         warnings=warnings,
         notes=[note for note in notes if note not in warnings],
     )
-    subject = Subject(opened, trial, analysis, request.sequences is not None, other_seeds, sibling)
-    take_all(FOLLOWED if sibling else MEASUREMENTS, subject)
+    subject = Subject(opened, rows, analysis, sample, edited, trial, asked is not None, other_seeds, sibling)
+    take_all([m for m in MEASUREMENTS if m.over_training or not sibling], subject)
     return analysis
+
+
+def _source(opened: Opened, request: Request) -> tuple[RowsLike, list[Note]]:
+    """Return what to measure a model on, and any doubt about that. Our own files know what they were trained on."""
+    source, notes = request.source, []
+    own = opened.trained.configuration.source if opened.trained else None
+    if source is None and own and own.oracle:
+        source = own
+    elif own and not own.oracle and source is not None and is_token_data(source):
+        # Training numbers the tokens anew, and holds some of them out.
+        if (as_in_training := read_source(source)) == own:
+            source = as_in_training
+        else:
+            wording = "The model was trained on {name}, with its tokens numbered anew. These ids are taken as they are."
+            notes.append(warning("other-data", wording, name=own.name))
+    if request.token_order:
+        if not (isinstance(source, Source) and source.oracle):
+            raise InputError("a token order goes with a process")
+        source = source_of(source.oracle.factors, request.token_order)
+    return source, notes
+
+
+def _samples(model: Model, rows: Rows, asked: int | None, trial: Trial | None) -> tuple[Sample, Sample]:
+    """Return the rows to run the model on once, and those to run it on for each head. A large model gets fewer.
+
+    Asking for more than the usual number raises both in proportion.
+    """
+    sizes = model.architecture
+    width = sizes.width or _USUAL_HEAD_WIDTH * max(sizes.heads_by_layer)
+    weights = width * (sizes.vocabulary + 12 * sizes.layers * width)
+    usual = max(MIN_SEQUENCES, int(np.clip(_WORK / weights, *_TOKENS)) // rows.positions)
+    for_edits = int(np.clip(2 * _WORK / weights / sum(sizes.heads_by_layer), *_EDITED_TOKENS)) // rows.positions
+    wanted = usual if asked is None else read_integer(asked, "sequences", MIN_SEQUENCES, MAX_SEQUENCES)
+    count = trial.sequences if trial else min(wanted, rows.count or wanted)
+    sample = Sample(rows.draw, range(count), rows.positions)
+    return sample, sample.part(0, max(2, for_edits, for_edits * wanted // usual))
 
 
 def _analyze_checkpoints(folder: Path, overrides: Overrides, request: Request) -> Analysis:

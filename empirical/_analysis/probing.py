@@ -10,8 +10,7 @@ from torch import Tensor
 
 from empirical._data.source import Oracle
 from empirical.measure._probes import Probes, ProbeTally
-from empirical.measure._targets import Targets, lag_count
-from empirical.measure._trial import MIN_SEQUENCES
+from empirical.measure._trial import MIN_SEQUENCES, Targets, lag_count
 from spectral import InputError, ProcessLike
 from spectral._shared import read_factors
 
@@ -39,12 +38,6 @@ def probe(
             sequences start with it, that is BOS, and the others are the process's tokens in order.
         process: One or more processes, or the eigenvalues of Mess3 factors with q = 0.6.
         untrained: The activations of an untrained model on the same tokens, for that control.
-
-    Returns:
-        The R^2 of each layer and of the controls.
-
-    Raises:
-        InputError: If the shapes do not match, an activation is not finite, or the process cannot emit the tokens.
 
     >>> import spectral
     >>> process = spectral.rrxor()

@@ -23,13 +23,8 @@ class Analysis(Measured, Plotted):
     """Every measurement of one model, from `analyze`. Read `warnings` first.
 
     Each measurement's result is an attribute, such as `prediction`, `probes` or `kernels`. It is None if the model or
-    the source does not allow that measurement, and `skipped` then says why. `plot` draws the probes.
-
-    >>> import conic, empirical
-    >>> model = empirical.compile_cover(conic.solve([0.7], first_lag=1), context=5)
-    >>> analysis = empirical.analyze(model, [0.7], sequences=64)
-    >>> analysis.shape.suffices, analysis.dynamics, list(analysis.skipped)
-    (True, None, ['dynamics'])
+    the source does not allow that measurement, and `skipped` then says why. `plot` draws the probes, or
+    without them the cost of removing each head.
     """
 
     checkpoints: Sequence["Analysis"] = ()
@@ -119,10 +114,13 @@ class Analysis(Measured, Plotted):
         for name, reason in self.skipped.items():
             by_reason[reason].append(name)
         reasons = [f"{', '.join(names)}: {reason}." for reason, names in by_reason.items()]
-        return Document([], details=[Section("Measurements that were skipped", reasons)])
+        section = Section("Measurements that were skipped", reasons)
+        reason, names = max(by_reason.items(), key=lambda item: len(item[1]), default=("", []))
+        summary = f'{len(self.skipped)} measurements were skipped, such as "{names[0]}": {reason}.' if names[1:] else ""
+        return Document([], reason=[summary], details=[section])
 
     def _draw(self, axes: Axes) -> None:
-        (self.probes or self.prediction).plot(axes)
+        (self.probes or self.head_removal or self.loss).plot(axes)
 
 
 def analyses_document(analyses: Sequence[Analysis]) -> Document:

@@ -10,8 +10,9 @@ _MEANINGS = {
     "token of each.",
     "Belief": "The exact chance of each hidden state, given the tokens so far, by Bayes' rule. The Bayes predictor "
     "predicts from it, and no model can do better.",
-    "KL": "A model's cross-entropy less that of the Bayes predictor, in nats a token. It is the loss on this page, and "
-    "0 is perfect.",
+    "KL": "How far one prediction is from another, in nats a token. A model's KL to Bayes is its cross-entropy less "
+    "that of the Bayes predictor, and 0 is perfect.",
+    "Loss": "The cross-entropy of the next token, in nats. A figure after \u00b1 is a standard error.",
     "Ignoring the context": "Predicting from no token at all, not even the current one.",
     "Lag": "How many steps back a token lies. The current token has lag 0.",
     "Linear update": "The theory's stand-in for Bayes' rule (the paper's Eq. 3): add up the effect that each token "

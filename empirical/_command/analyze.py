@@ -12,6 +12,8 @@ from spectral._startup import end_startup
 from spectral._support import Parser, blocks_text, run
 
 _EXAMPLES = """\
+  empirical-analyze hf:distilbert/distilgpt2 --data text.txt
+  empirical-analyze ckpt.pt --data val.bin
   empirical-analyze model.pt --process "mess3(0.05, 0.85)"
   empirical-analyze checkpoints/ --zeta 0.7 -0.5 --token-order simplexity --config config.json --out analysis
   empirical-analyze hf:distilbert/distilgpt2 --process "mess3(0.5, 0.85)"
@@ -20,7 +22,7 @@ _EXAMPLES = """\
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
-    parser = Parser("empirical-analyze", "Measure how a transformer predicts a process, and write a report.", _EXAMPLES)
+    parser = Parser("empirical-analyze", "Measure a transformer and each of its heads, and write a report.", _EXAMPLES)
     add_arguments(parser)
     return run(parser, _analyze, argv)
 
@@ -45,5 +47,9 @@ def _analyze(args: argparse.Namespace) -> int:
         print(json.dumps(analyses_json(analyses) | {"report": str(page)}))
     else:
         texts = [blocks_text(analysis._document().blocks(args.explain)) for analysis in analyses]
-        print(*(text.replace("\u00b2", "^2") for text in texts), f"The report is {page}", sep="\n\n")
+        print(
+            *(text.replace("\u00b2", "^2").replace("\u00b1", "+-") for text in texts),
+            f"The report is {page}",
+            sep="\n\n",
+        )
     return 0

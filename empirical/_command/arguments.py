@@ -8,9 +8,16 @@ from typing import TYPE_CHECKING
 
 from empirical._configuration.cores import add_threads_argument
 from empirical._data.opening import read_source
-from empirical._data.source import Source
-from spectral import InputError
-from spectral._shared import add_counts_argument, add_spectrum_arguments, print_notes, spectrum_argument
+from empirical._data.source import Source, source_of
+from spectral import InputError, Tokens
+from spectral._shared import (
+    add_counts_argument,
+    add_data_arguments,
+    add_spectrum_arguments,
+    data_argument,
+    print_notes,
+    spectrum_argument,
+)
 from spectral._support import Parser, user_path
 
 if TYPE_CHECKING:
@@ -25,8 +32,10 @@ def add_arguments(parser: Parser) -> None:
         help="a checkpoint or a folder of them, a run folder or a model file of one, "
         "the folder of a Hugging Face model, or hf:NAME[@REVISION]",
     )
-    source = parser.add_argument_group("what to measure it on")
-    add_spectrum_arguments(source.add_mutually_exclusive_group())
+    source = parser.add_argument_group("what to measure it on (default: its own samples)")
+    one_source = source.add_mutually_exclusive_group()
+    add_data_arguments(one_source, parser.add_argument_group("how to read --data"))
+    add_spectrum_arguments(one_source)
     add_counts_argument(source)
     source.add_argument("--q", help="the fidelity of the Mess3 factors of --zeta (default: 0.6)")
     source.add_argument("--token-order", choices=("paper", "simplexity"), help="z1 + 3 z2 (default), or 3 z1 + z2")
@@ -53,15 +62,21 @@ def add_arguments(parser: Parser) -> None:
     parser.add_explain()
 
 
-def source_argument(args: argparse.Namespace) -> Source | None:
+def source_argument(args: argparse.Namespace) -> Source | Tokens | None:
     """Return the source that was given, if any. This loads no torch, so bad input is refused at once."""
-    if not (args.zeta or args.process):
-        if args.q is not None:
-            raise InputError("--q goes with --zeta")
-        return None
-    source = read_source(spectrum_argument(args), args.q)
-    print_notes(source.oracle.process if source.oracle else None)
-    return source
+    data = data_argument(args)
+    if args.zeta or args.process:
+        source = read_source(spectrum_argument(args), args.q)
+        assert source.oracle
+        print_notes(source.oracle.process)
+        return source_of(source.oracle.factors, args.token_order) if args.token_order else source
+    if args.q is not None:
+        raise InputError("--q goes with --zeta")
+    if args.counts or args.generalised:
+        raise InputError("--counts and --generalised go with a file given to --process")
+    if data and args.token_order:
+        raise InputError("--token-order goes with --zeta or --process")
+    return data
 
 
 def model_overrides(args: argparse.Namespace) -> "Overrides":

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 
 from spectral import FactoredProcess, InputError, Process
-from spectral._shared import process_of_record, process_record
+from spectral._shared import TokenOrder, process_of_record, process_record
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -148,6 +148,11 @@ class RecordedTokens(Source):
 
     def record(self) -> dict[str, Any]:
         return {"tokens": self._record}
+
+
+def source_of(factors: Sequence[Process], order: TokenOrder) -> Source:
+    """Return the source of some factors, whose tokens make a joint one in this order."""
+    return ProcessSource(FactoredProcess(factors, order))
 
 
 def recorded_source(record: dict[str, Any]) -> Source:

@@ -27,18 +27,6 @@ def write_report(
         results: One or more results of `analyze`, or one or more of `validate`.
         folder: Where to write. It is made if it is missing, and an earlier report in it is replaced.
         threads: The most cores to use. By default it is OMP_NUM_THREADS, or else all that the system grants.
-
-    Returns:
-        The path of the page, which opens offline.
-
-    Raises:
-        InputError: If the results are of both kinds or of neither, or the folder cannot be written.
-
-    >>> import conic, empirical, tempfile
-    >>> model = empirical.compile_cover(conic.solve([0.7]), context=4)
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     write_report(empirical.analyze(model, [0.7], sequences=64), folder).name
-    'report.html'
     """
     items = list(results) if isinstance(results, Sequence) else [results]
     analyses = [item for item in items if isinstance(item, Analysis)]

@@ -1,7 +1,7 @@
 """Single measurements. Each returns data and prints nothing, and `empirical.analyze` takes them all.
 
-`lag_kernels` takes a model of any depth. The others are the paper's, and take our `Transformer` of one layer, with any
-number of heads. A `process` is one or more processes, or the eigenvalues of Mess3 factors with q = 0.6. A model that
+`lag_kernels` and `lag_ablation` take any model. The others take our `Transformer` of one layer, with any number of
+heads. A `process` is one or more processes, or the eigenvalues of Mess3 factors with q = 0.6. A model that
 does not fit raises `spectral.InputError`. Sequences are held out and seeds are fixed, so results repeat exactly.
 """
 

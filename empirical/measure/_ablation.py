@@ -1,18 +1,19 @@
-"""How far back a model looks: what the loss owes to the long lags (Appendix F)."""
+"""How far back a model looks: what the loss owes to the long lags (Figure 10)."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
-import torch
 from matplotlib.axes import Axes
 from torch import Tensor
 
-from empirical._model.transformer import Transformer
+from empirical._checkpoints.opening import ModelLike
+from empirical._model.interface import on_cpu
 from empirical.measure._figures import alone, factor_colour, finish
-from empirical.measure._measurement import Measured, Measurement, one_layer, oracle
-from empirical.measure._one_layer import OneLayer
+from empirical.measure._measurement import Measured, Measurement, Subject, oracle
 from empirical.measure._prediction import divergences
-from empirical.measure._results import Plotted, factor_columns, table_by_lag, table_of, to_numpy
+from empirical.measure._results import Plotted, factor_columns, table_by_lag, table_of
+from empirical.measure._trial import Trial
 from spectral import ProcessLike
 from spectral._support import Block, Document, Floats, Picture, Section
 
@@ -25,7 +26,7 @@ class LagAblation(Plotted):
     """What each factor's loss owes to the long lags."""
 
     rise: Floats
-    """(factors, lags from 1): the rise in each factor's loss without that lag and all longer ones."""
+    """(factors, lags from 1): the rise in each factor's loss with that lag and all longer ones masked."""
     last_relevant: list[int]
     """For each factor, the longest lag whose rise is at least 1e-5 nats, or 0."""
 
@@ -44,43 +45,49 @@ class LagAblation(Plotted):
         finish(axes, "shortest lag removed", "rise in loss (nats)")
 
 
-def lag_ablation(model: Transformer, process: ProcessLike) -> LagAblation:
-    """Return what a `model` loses on a `process` without the values at lags of tau or more, for each tau up to 16.
+def lag_ablation(
+    model: ModelLike, process: ProcessLike, *, renormalise: bool = False, mask_bos: bool = False
+) -> LagAblation:
+    """Return what a `model` loses on a `process` with all attention at lags of tau or more masked, for tau up to 16.
 
-    A removed value is replaced by its mean over tokens. Zeroing it would also shift the stream by a constant for
-    each position, which costs loss though it carries no information.
+    The masked weights are set to 0 in every head. The paper leaves two things open, so they are options.
 
-    >>> import conic, empirical
-    >>> model = empirical.compile_cover(conic.solve([0.5], first_lag=1), context=4)
-    >>> lag_ablation(model, [0.5]).last_relevant
-    [2]
+    Args:
+        model: A model of any depth.
+        process: What it is scored on.
+        renormalise: Whether the weights that are left are scaled up to a sum of 1.
+        mask_bos: Whether BOS is masked too, like a token that far back.
     """
-    subject = OneLayer.of(model, process)
-    model, batch = subject.model, subject.disturbed
-    pattern, values = model.pattern(batch.tokens), subject.centred_values(batch.tokens)
-    stream = model.resid_mid(batch.tokens, pattern)
-    intact = losses_from(subject, stream)
-
-    lags = np.arange(1, min(subject.trial.length - 1, _MAX_ABLATED_LAG) + 1)
-    rises = []
-    for lag in lags.tolist():
-        from_afar = torch.einsum("bhdk,hkw->bdw", pattern.tril(-lag) @ values, model.weights["W_O"])
-        rises.append(losses_from(subject, stream - from_afar) - intact)
-    by_factor = np.stack(rises, 1)[1:]
-    return LagAblation(by_factor, [int(lags[rise >= ABLATION_FLOOR].max(initial=0)) for rise in by_factor])
+    return _ablation(Trial.given(model, process), renormalise, mask_bos)
 
 
-def losses_from(subject: OneLayer, resid_mid: Tensor) -> Floats:
-    """Return the KL in total and then of each factor, if the stream after attention were this one."""
-    logits = torch.cat([subject.model.unembed(subject.model.resid_post(part)) for part in resid_mid.split(128)])
-    return to_numpy(divergences(subject.trial, subject.disturbed.targets, logits).mean((0, 1)))
+def _ablation(trial: Trial, renormalise: bool = False, mask_bos: bool = False) -> LagAblation:
+    def masked(lag: int, _: int, pattern: Tensor) -> Tensor:
+        kept = pattern.triu(1 - lag)
+        if trial.has_bos and not mask_bos:
+            kept[..., 0] = pattern[..., 0]
+        return kept / kept.sum(-1, keepdim=True).clamp(min=1e-30) if renormalise else kept
+
+    lags = np.arange(1, min(trial.length - 1, _MAX_ABLATED_LAG) + 1)
+    sequences, sums = range(trial.sequences // 4), np.zeros((1 + len(lags), len(trial.oracle.factors)))
+    for batch in trial.batches(sequences, "Masking the long lags"):
+        for row, lag in enumerate([trial.positions, *lags.tolist()]):  # The first masks nothing.
+            logits = batch.scored(on_cpu(trial.model.logits(batch.tokens, partial(masked, lag))))
+            sums[row] += divergences(trial, batch.targets, logits)[..., 1:].mean(1).sum(0).numpy()
+    rises = (sums[1:] - sums[0]).T / len(sequences)
+    return LagAblation(rises, [int(lags[rise >= ABLATION_FLOOR].max(initial=0)) for rise in rises])
+
+
+def _trained_on_it(subject: Subject) -> str:
+    """The need of a model that was trained on the process."""
+    return "it needs a model that was trained on the process" if subject.found.in_context else ""
 
 
 def _describe(ablation: LagAblation, _: Measured) -> Document:
     picture = Picture(
         "lag-ablation",
         lambda: alone(ablation),
-        caption="The rise in loss when the values at a lag and all longer ones are replaced by their mean.",
+        caption="The rise in loss when all attention on the tokens at a lag and further back is masked.",
         look_for="The lags above the dotted line are those that the model uses.",
         source="Figure 10",
     )
@@ -90,5 +97,5 @@ def _describe(ablation: LagAblation, _: Measured) -> Document:
 
 
 ABLATION = Measurement(
-    "ablation", [oracle, one_layer], lambda subject: lag_ablation(*subject.one_layer), {"lag_ablation": ""}, _describe
+    "ablation", [oracle, _trained_on_it], lambda subject: _ablation(subject.trial), {"lag_ablation": ""}, _describe
 )

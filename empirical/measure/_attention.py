@@ -1,7 +1,7 @@
 """Effective subspace attention: what the heads of one layer write together, by lag (Eqs. 6, 7 and 11 to 14)."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -26,7 +26,7 @@ from empirical.measure._results import (
     table_of,
     to_numpy,
 )
-from empirical.measure._targets import along_displacement, relative_wiener, states_by_factor, theory_weights
+from empirical.measure._trial import along_displacement, relative_wiener, states_by_factor, theory_weights
 from spectral import NumericProcess, ProcessLike
 from spectral._support import Block, Document, Floats, Picture, Section, Table
 
@@ -55,6 +55,8 @@ class EffectiveAttention(PlottedByFactor):
     """(factors,): the squared error of the whole written vector on lags 1 to 6, relative to that of writing 0."""
     wiener: Floats
     """(factors, lags): the best linear weights, relative to that of lag 0."""
+
+    _derived = ("alpha", "r2")
 
     @property
     def alpha(self) -> Floats:
@@ -85,9 +87,6 @@ class EffectiveAttention(PlottedByFactor):
     def largest_error(self) -> Floats:
         """Return each factor's largest distance from the theory on lags 1 to 6."""
         return np.abs(self.alpha - self.theory)[:, _SCORED].max(1)
-
-    def _numbers(self) -> dict[str, Any]:
-        return {"alpha": self.alpha, "r2": self.r2()} | super()._numbers()
 
     def _blocks(self) -> list[Block]:
         rows = {}
@@ -120,8 +119,10 @@ class _FactorWrites(NamedTuple):
 def effective_attention(model: Transformer, process: ProcessLike) -> EffectiveAttention:
     """Return alpha_n(k) = <f_n(sum_h A v), g_n(z)> / |g_n(z)|^2 of a `model` on a `process` (Eqs. 6, 7 and 11 to 14).
 
-    f_n is the linear part of a ridge regression from `resid_mid` to the constrained belief. Values are centred over
-    tokens at each position. Where |g(z)| differs between tokens, numerator and denominator are averaged apart.
+    f_n is the linear part of a regression from `resid_mid` to the constrained belief, with an intercept for each
+    position and a ridge of 1e-5 of the trace. Values include W_O, are centred over tokens at each position, and leave
+    out BOS. Numerator and denominator are averaged apart, by the tokens' frequencies, so any process serves. Alpha
+    misses what lies at right angles to g(z), as in a rotation, but `update_error` does not.
 
     >>> import conic, empirical
     >>> model = empirical.compile_cover(conic.solve([0.7, -0.5], first_lag=1))
@@ -205,7 +206,13 @@ def _control(subject: Subject) -> EffectiveAttention:
     return effective_attention(untrained(model.architecture), process)
 
 
+def _control_json(found: Measured) -> dict[str, Floats]:
+    """Return `alpha` and `alpha_r2` for an untrained model."""
+    return {"alpha": found[CONTROL].alpha, "alpha_r2": found[CONTROL].r2()}
+
+
 def _r2_on_relevant_lags(found: Measured) -> Floats:
+    """Return `alpha_r2` on the lags up to the last whose masking costs 1e-5 nats, as the paper scores its fits."""
     return found[ATTENTION].r2(found[ABLATION].last_relevant)
 
 
@@ -280,9 +287,4 @@ ATTENTION: Measurement[EffectiveAttention] = Measurement(
     | {"alpha_r2_relevant_lags": _r2_on_relevant_lags},
     _describe,
 )
-CONTROL: Measurement[EffectiveAttention] = Measurement(
-    "control",
-    ATTENTION.needs,
-    _control,
-    {"control": lambda found: {"alpha": found[CONTROL].alpha, "alpha_r2": found[CONTROL].r2()}},
-)
+CONTROL: Measurement[EffectiveAttention] = Measurement("control", ATTENTION.needs, _control, {"control": _control_json})

@@ -1,10 +1,4 @@
-"""The mean squared error of the belief probes, which is the figure that Shai et al. (2024) quote.
-
-JSON keys:
-
-- `probes.belief_mse`: for each layer, the squared error of one state's probability, as a mean over the states and
-  the held-out positions.
-"""
+"""The mean squared error of the belief probes, which is the figure that Shai et al. (2024) quote."""
 
 from empirical.measure._measurement import Measured, Measurement, Subject
 from empirical.measure._probes import PROBES
@@ -13,7 +7,7 @@ from spectral._support import Document, Floats, Section
 
 
 def _take(subject: Subject) -> Floats:
-    """Return each layer's error, of which R^2 is one less its share of the belief's variance."""
+    """Return each layer's squared error in one state's probability, as a mean over the states and the positions."""
     probes = subject.found[PROBES]
     return (1 - probes.belief_r2) * probes.belief_variance
 
@@ -24,4 +18,4 @@ def _describe(errors: Floats, _: Measured) -> Document:
     return Document([], details=[Section("The probes' mean squared error", [table])])
 
 
-BELIEF_MSE = Measurement("belief_mse", PROBES.needs, _take, {"probes.belief_mse": ""}, _describe)
+BELIEF_MSE = Measurement("belief_mse", PROBES.needs, _take, {"probes.belief_mse": ""}, _describe, over_training=True)

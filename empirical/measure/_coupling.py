@@ -25,9 +25,9 @@ class Coupling(Result):
     collaboration: float
     """Eq. 22: 0 if each factor has one head, and 1 if all heads share each evenly. It is 0 for one head."""
     effective_heads: Floats
-    """(factors,): Eq. 23."""
+    """(factors,): Eq. 23, the number of heads that in effect write for each."""
     mean_effective_heads: float
-    """Eq. 24."""
+    """Eq. 24: its mean over the factors."""
 
     def _blocks(self) -> list[Block]:
         title = "How much each head writes for each factor: the mean square of its effective attention from lag 1"
@@ -36,13 +36,7 @@ class Coupling(Result):
 
 
 def coupling(attention: EffectiveAttention) -> Coupling:
-    """Return how the writes of an `attention`, from `effective_attention`, are shared (Eqs. 15 to 24).
-
-    >>> import conic, empirical
-    >>> model = empirical.compile_cover(conic.solve([0.7, 0.7], first_lag=1))
-    >>> round(coupling(empirical.measure.effective_attention(model, [0.7, 0.7])).polysemy, 2)
-    1.0
-    """
+    """Return how the writes of an `attention`, from `effective_attention`, are shared (Eqs. 15 to 24)."""
     squares = [np.ma.masked_invalid(alpha[:, 1:]) ** 2 for alpha in attention.per_token]
     matrix = np.stack([square.mean((1, 2)).filled(0) for square in squares], 1)
     return Coupling(

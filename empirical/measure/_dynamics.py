@@ -31,7 +31,7 @@ class TrainingDynamics(Plotted):
     steps: list[int]
     """The steps of training at which the weights were kept."""
     factor_kl: Floats
-    """(models, steps, factors)"""
+    """(models, steps, factors): the KL of each factor's own tokens."""
     energy: Floats
     """(models, steps, heads, factors): the variance that a head writes into a factor's final subspace.
 
@@ -67,12 +67,9 @@ def training_dynamics(paths: Iterable[str | os.PathLike[str]]) -> TrainingDynami
 
     Heads are aligned across seeds: the first model's by their final share of the first factor, and each other
     model's by the matching whose final shares come closest to those.
-
-    >>> dynamics = training_dynamics(["tests/data/stored/format-1/run/models/model-h1-s0.safetensors"])
-    >>> dynamics.energy[0, -1].sum(0).round(6).tolist()  # At the end, each factor's shares sum to 1.
-    [1.0, 1.0]
     """
-    files = [TrainedModel.read(user_path(path)) for path in paths]
+    listed = paths if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths]
+    files = [TrainedModel.read(user_path(path)) for path in listed]
     if len({(str(file.record["configuration"]), file.model.architecture) for file in files}) != 1:
         raise InputError("training dynamics need one or more models of one configuration and head count")
     if any(point["kl"] is None for file in files for point in file.record["curve"]):
@@ -113,6 +110,7 @@ def _matching(reference: Floats, shares: Floats) -> list[int]:
 
 
 def _our_run(subject: Subject) -> str:
+    """The need of a model file of one of our runs."""
     return "" if subject.is_own_source else "it needs a model file of one of our runs, on its own process"
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from empirical.measure._diagnosis import DIAGNOSIS
-from empirical.measure._measurement import Measured, Measurement
+from empirical.measure._measurement import Measured, Measurement, Subject
 from empirical.measure._prediction import PREDICTION
 from empirical.measure._probes import PROBES
 from spectral._support import Document, Note, Section, info
@@ -55,10 +55,9 @@ def _describe(is_evidence: bool, found: Measured) -> Document:
     return Document([], reason=[verdict], details=[Section("When a probe is evidence", [rule], folded=True)])
 
 
-EVIDENCE = Measurement(
-    "probe_is_evidence",
-    PROBES.needs,
-    lambda subject: not objections(subject.found),
-    {"probe_is_evidence": ""},
-    _describe,
-)
+def _take(subject: Subject) -> bool:
+    """Return whether the probe speaks for Bayesian inference: it is far above the `tokens` control, in a good model."""
+    return not objections(subject.found)
+
+
+EVIDENCE = Measurement("probe_is_evidence", PROBES.needs, _take, {"probe_is_evidence": ""}, _describe)

@@ -23,9 +23,9 @@ def alone(result: Any, width: float = 6, height: float = 3.2) -> Figure:
     return figure
 
 
-def finish(axes: Axes, x: str, y: str, legend: bool = True) -> None:
-    """Label axes whose x is a count. A linear y gets its line of 0."""
-    if axes.get_yscale() == "linear":
+def finish(axes: Axes, x: str, y: str, legend: bool = True, zero: bool = True) -> None:
+    """Label axes whose x is a count. A linear y gets its line of 0, if `zero`."""
+    if zero and axes.get_yscale() == "linear":
         axes.axhline(0, color="0.85", linewidth=0.7, zorder=0)
     axes.set(xlabel=x, ylabel=y)
     axes.locator_params(axis="x", integer=True, min_n_ticks=1)

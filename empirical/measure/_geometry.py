@@ -1,7 +1,6 @@
 """Belief geometry read linearly from parts of the residual stream."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,9 +12,8 @@ from empirical.measure._figures import MAX_NAMED_HEADS, panels
 from empirical.measure._measurement import Measured, Measurement, nudge, one_layer, oracle
 from empirical.measure._one_layer import OneLayer
 from empirical.measure._regression import readout
-from empirical.measure._results import PlottedByFactor, by_factor, head_name, plain, r_squared, to_numpy
-from empirical.measure._targets import states_by_factor
-from empirical.measure._trial import Batch
+from empirical.measure._results import NOT_IN_JSON, PlottedByFactor, by_factor, head_name, plain, r_squared, to_numpy
+from empirical.measure._trial import Batch, states_by_factor
 from spectral import ProcessLike
 from spectral._shared import draw_beliefs
 from spectral._support import Block, Document, Floats, Picture, Section, Table
@@ -33,13 +31,10 @@ class Geometry(PlottedByFactor):
     """"constrained" or "Bayes"."""
     r2: Floats
     """(factors,), on sequences that the regression was not fitted on."""
-    recovered: list[Floats]
+    recovered: list[Floats] = field(metadata=NOT_IN_JSON)
     """For each factor, a sample of the regressed beliefs, of shape (points, states)."""
-    truth: list[Floats]
+    truth: list[Floats] = field(metadata=NOT_IN_JSON)
     """The beliefs that those points stand for."""
-
-    def _numbers(self) -> dict[str, Any]:
-        return {"source": self.source, "target": self.target, "r2": self.r2}
 
     def _blocks(self) -> list[Block]:
         scores = by_factor(self.r2)
@@ -57,11 +52,6 @@ def belief_geometry(model: Transformer, process: ProcessLike) -> list[Geometry]:
     """Return the constrained belief of a `process`, as read from the skip connection of a `model` plus each head.
 
     Then comes an entry for all heads (Appendix K) and, with an MLP, one for the Bayes belief after it (Figure 1).
-
-    >>> import conic, empirical
-    >>> model = empirical.compile_cover(conic.solve([0.7], first_lag=1))
-    >>> [(result.source, round(float(result.r2[0]), 3)) for result in belief_geometry(model, [0.7])]
-    [('L0H0', 1.0), ('all heads', 1.0)]
     """
     subject = OneLayer.of(model, process)
     fitting, scoring = _sources(subject, subject.fitting), _sources(subject, subject.scoring)

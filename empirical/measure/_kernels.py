@@ -14,26 +14,24 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from torch import Tensor
 
-from empirical._checkpoints.opening import ModelLike, as_model
-from empirical._data.source import ProcessSource
-from empirical._model.vocabulary import find_vocabulary
+from empirical._checkpoints.opening import ModelLike
 from empirical.measure._coupling import collaboration, polysemy, sharing_text
 from empirical.measure._figures import finish, panels
-from empirical.measure._measurement import Measured, Measurement, head_outputs, nudge, oracle, run_tallies
+from empirical.measure._measurement import Measured, Measurement, Subject, head_outputs, nudge, oracle, run_tallies
 from empirical.measure._prediction import predicted_by_factor
 from empirical.measure._probes import SHOWN_LAYERS
 from empirical.measure._regression import Regression
 from empirical.measure._results import PlottedByFactor, evenly_spaced, head_names, plain, table_by_lag
-from empirical.measure._targets import (
+from empirical.measure._trial import (
+    Batch,
+    Trial,
     along_displacement,
     relative_wiener,
     states_by_factor,
     theory_weights,
     tokens_by_factor,
 )
-from empirical.measure._trial import Batch, Trial
 from spectral import InputError, ProcessLike
-from spectral._shared import read_factors
 from spectral._support import Block, Document, Floats, Note, Picture, Section, Table, info
 
 _SHOWN_LAGS, _SHOWN_HEADS, _COMPARED_LAGS = 12, 12, 3
@@ -82,12 +80,9 @@ class LagKernels(PlottedByFactor):
         """Eq. 22 for `coupling`: 0 if each factor has one head, and 1 if all heads share each evenly."""
         return collaboration(self.coupling)
 
-    def __repr__(self) -> str:
-        layers, factors, lags = self.stream.shape
-        return f"<LagKernels: layers {layers}, heads {len(self.coupling)}, factors {factors}, lags 0 to {lags - 1}>"
-
-    def _numbers(self) -> dict[str, Any]:
-        return {key: getattr(self, name) for key, name in _KEYS.items()}
+    def to_json(self) -> dict[str, Any]:
+        """Return the numbers as lists, under the keys that an analysis has for them."""
+        return {key: plain(getattr(self, name)) for key, name in _KEYS.items()}
 
     def _blocks(self) -> list[Block]:
         sources = {f"stream, layer {n}": self.stream[n] for n in evenly_spaced(len(self.stream), SHOWN_LAYERS)}
@@ -190,10 +185,9 @@ def lag_kernels(model: ModelLike, process: ProcessLike) -> LagKernels:
     >>> lag_kernels(model, [0.7]).stream[0, 0, :3].round(2).tolist()
     [1.0, 0.7, 0.49]
     """
-    opened, source = as_model(model), ProcessSource(read_factors(process))
-    if not opened.has_head_outputs:
+    trial = Trial.given(model, process)
+    if not trial.model.has_head_outputs:
         raise InputError("lag kernels need what each head adds to the stream, which this model does not show")
-    trial = Trial.of(opened, source, find_vocabulary(opened, source.token_count))
     tally = KernelTally(trial)
     run_tallies(trial, [tally])
     return tally.result()
@@ -282,11 +276,8 @@ def _draw_heads(axes: Axes, kernels: LagKernels, factor: int) -> None:
     axes.figure.colorbar(image, ax=axes, pad=0.02)
 
 
-KERNELS: Measurement[LagKernels] = Measurement(
-    "kernels",
-    [oracle, head_outputs],
-    lambda subject: subject.tallies["kernels"].result(),
-    _KEYS,
-    _describe,
-    KernelTally,
-)
+def _take(subject: Subject) -> LagKernels:
+    return subject.tallies["kernels"].result()
+
+
+KERNELS = Measurement("kernels", [oracle, head_outputs], _take, _KEYS, _describe, KernelTally, over_training=True)

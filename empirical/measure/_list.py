@@ -13,18 +13,24 @@ from empirical.measure._dynamics import DYNAMICS
 from empirical.measure._evidence import EVIDENCE
 from empirical.measure._geometry import GEOMETRY
 from empirical.measure._kernels import KERNELS
+from empirical.measure._lags import LAGS
+from empirical.measure._loss import LOSS
 from empirical.measure._measurement import Measurement
 from empirical.measure._ov import OV
 from empirical.measure._patterns import RAW
 from empirical.measure._prediction import PREDICTION
 from empirical.measure._probes import PROBES
 from empirical.measure._qk import QK
+from empirical.measure._removal import REMOVAL
 from empirical.measure._shape import SHAPE
 from empirical.measure._subspaces import SUBSPACES
 
 MEASUREMENTS: Sequence[Measurement[Any]] = (
     PREDICTION,
     DIAGNOSIS,
+    LOSS,
+    LAGS,
+    REMOVAL,
     PROBES,
     BELIEF_MSE,
     EVIDENCE,

@@ -10,12 +10,14 @@ from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
 from empirical._checkpoints.opening import Opened
+from empirical._checkpoints.rows import Rows
 from empirical._configuration.settings import PRESETS, Settings
 from empirical._data.source import Oracle
 from empirical._model.interface import OwnModel
+from empirical._model.passes import Sample
 from empirical._model.transformer import Architecture, Transformer
 from empirical.measure._one_layer import as_measured
-from empirical.measure._results import plain
+from empirical.measure._results import plain, value_of
 from empirical.measure._trial import Batch, Trial
 from spectral import Process, ProcessLike
 from spectral._support import Document, Note, progress
@@ -81,8 +83,14 @@ class Subject:
     """A model while it is being measured. `found` holds the results so far."""
 
     opened: Opened
-    trial: Trial
+    rows: Rows
     found: Measured
+    sample: Sample
+    """The rows for a measurement that runs the model once."""
+    edited: Sample
+    """The first few of them, for one that runs it once for each head."""
+    known: Trial | None
+    """The same with the oracle's targets, if the source has an oracle."""
     sequences_given: bool = False
     """Whether the user chose the number of sequences."""
     other_seeds: Sequence[Path] = ()
@@ -90,6 +98,12 @@ class Subject:
     sibling: Measured | None = None
     """Another checkpoint of the same model, from which what does not depend on the weights is taken."""
     tallies: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def trial(self) -> Trial:
+        """`known`, for a measurement that needs an oracle."""
+        assert self.known
+        return self.known
 
     @property
     def is_own_source(self) -> bool:
@@ -121,6 +135,8 @@ class Measurement(Generic[R]):
     """What it has to say: a short finding as the document's reason, and its section as the details."""
     tally: Callable[[Trial], Tally] | None = None
     """What it sums over the shared pass. `take` finds that in `Subject.tallies`."""
+    over_training: bool = False
+    """Whether it is taken at every checkpoint of a folder, and not only at the last."""
 
     def add_json(self, found: Measured, numbers: dict[str, Any]) -> None:
         """Put the result under its keys. If it was skipped, they are null."""
@@ -132,8 +148,7 @@ class Measurement(Generic[R]):
     def _value(self, found: Measured, where: str | Callable[[Measured], Any]) -> Any:
         if callable(where):
             return where(found)
-        value = getattr(found[self], where) if where else found[self]
-        return value() if callable(value) else value
+        return value_of(found[self], where) if where else found[self]
 
 
 def take_all(measurements: Sequence[Measurement[Any]], subject: Subject) -> None:
@@ -163,7 +178,7 @@ def run_tallies(trial: Trial, tallies: Sequence[Tally], whose: str = "") -> None
 
 
 def oracle(subject: Subject) -> str:
-    """The need of exact predictions and beliefs."""
+    """The need of a known process."""
     return "" if subject.found.oracle else "it needs a known process (give --process or --zeta)"
 
 
@@ -179,7 +194,7 @@ def head_outputs(subject: Subject) -> str:
 
 
 def one_layer(subject: Subject) -> str:
-    """The need of the paper's own model."""
+    """The need of the paper's own model of one layer."""
     if (layers := subject.found.architecture.layers) > 1:
         return f"it needs values that depend on one token, and the model has {layers} layers"
     if not isinstance(subject.opened.model, OwnModel):

@@ -43,7 +43,10 @@ class OneLayer:
     def of(cls, model: Transformer, process: ProcessLike) -> Self:
         """Check the model against the process, and choose a sample whose activations fit in memory."""
         if not isinstance(model, Transformer):
-            raise InputError(f"this measurement needs an empirical.Transformer, not a {type(model).__name__}")
+            raise InputError(
+                f"this measurement needs an empirical.Transformer, not a {type(model).__name__}; "
+                "empirical.analyze takes any model"
+            )
         own, source, sizes = OwnModel(model), ProcessSource(read_factors(process)), model.architecture
         widest = max(sizes.heads * sizes.context, sizes.heads * sizes.width, sizes.mlp_width, sizes.vocabulary)
         half = max(64, min(_SEQUENCES, _MAX_ENTRIES // (sizes.context * widest)))
@@ -74,16 +77,11 @@ class OneLayer:
         """The quick way to the model's attention pattern, and to the stream after it."""
         return FirstLayer(self.model)
 
-    @cached_property
-    def disturbed(self) -> Batch:
-        """Half the usual sequences, for interventions that run each many times."""
-        return Batch(self.trial, range(len(self.trial.fitting) // 2))
+    def centred_values(self, tokens: Tensor, maps: Tensor) -> Tensor:
+        """Return each value less its mean over tokens at that position: (batch, head, source, outputs).
 
-    def centred_values(self, tokens: Tensor, maps: Tensor | None = None) -> Tensor:
-        """Return each value less its mean over tokens at that position: (batch, head, source, head width).
-
-        The values are looked up in a table with a row for each token and position. BOS has 0. With `maps`, of shape
-        (head, head width, outputs), each head's values are first multiplied by its own.
+        The values are looked up in a table with a row for each token and position. BOS has 0. Each head's values are
+        multiplied by its own part of `maps`, of shape (head, head width, outputs).
         """
         process, positions = self.oracle.process, tokens.shape[1]
         count = process.token_count
@@ -91,8 +89,7 @@ class OneLayer:
         chances = np.prod([f.numeric().marginal[z] for f, z in zip(process.factors, subtokens, strict=True)], 0)
         table = self.model.values(torch.arange(count)[:, None].expand(-1, positions))
         table = table - torch.tensordot(torch.from_numpy(chances).float(), table, 1)
-        if maps is not None:
-            table = table.to(maps) @ maps
+        table = table.to(maps) @ maps
         with_bos = torch.cat([table, torch.zeros_like(table[:1])])
         return with_bos[tokens, :, torch.arange(positions)].transpose(1, 2)
 

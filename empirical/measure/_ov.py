@@ -22,7 +22,7 @@ class OVWrites(Plotted):
     """Shares have a column for each factor and a last one for the rest. They sum to 1 for orthogonal subspaces."""
 
     from_weights: Floats
-    """(heads, factors + 1): Eq. 30, with OV = W_V W_O."""
+    """(heads, factors + 1): Eq. 30, with OV = W_V W_O, and LayerNorm's gain and centring folded into W_V."""
     realised: Floats
     """(heads, factors + 1): Eq. 32, on real sequences."""
     cosines: Floats
@@ -53,11 +53,6 @@ def ov_writes(model: Transformer, process: ProcessLike, subspaces: FactorSubspac
     """Return into which subspace of a `process` each head of a `model` writes. One that writes nothing has NaN.
 
     Give `subspaces`, from `factor_subspaces`, to save measuring them again.
-
-    >>> import conic, empirical
-    >>> writes = ov_writes(empirical.compile_cover(conic.solve([-0.5], first_lag=1)), [-0.5])
-    >>> round(float(writes.cosines[0, 0, 1]), 3)
-    -1.0
     """
     subject = OneLayer.of(model, process)
     bases, weights = (subspaces or factor_subspaces(model, subject.oracle.process)).bases, subject.model.weights

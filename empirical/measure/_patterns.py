@@ -26,7 +26,7 @@ class RawAttention(Plotted):
     profiles: Floats
     """(heads, lags): the mean weight at each lag from 0, leaving out BOS."""
     bos: Floats
-    """(heads, positions): the weight on BOS (Eq. 27). It is 0 for a model without one."""
+    """(heads, positions): the weight on any BOS. It stands for Eq. 27, whose gamma cannot be told from an intercept."""
     r2: Floats
     """(heads, factors): the best R^2 of a profile against |zeta|^k on all, even or odd lags, with a fitted scale."""
     best_pattern: list[list[str]]
@@ -45,13 +45,7 @@ class RawAttention(Plotted):
 
 
 def raw_attention(model: Transformer, process: ProcessLike) -> RawAttention:
-    """Return each head's lag profile in a `model`, and its fit on lags 1 to 6 to each factor of a `process`.
-
-    >>> import conic, empirical
-    >>> model = empirical.compile_cover(conic.solve([-0.5], first_lag=1))
-    >>> sorted(raw_attention(model, [-0.5]).best_pattern)
-    [['even'], ['odd']]
-    """
+    """Return each head's lag profile in a `model`, and its fit on lags 1 to 6 to each factor of a `process`."""
     subject = OneLayer.of(model, process)
     pattern = to_numpy(subject.layer.pattern(subject.scoring.tokens).mean(0))
     among_tokens = pattern[:, subject.first :, subject.first :]

@@ -13,8 +13,7 @@ from empirical._data.source import HELD_OUT_SEQUENCES, Oracle
 from empirical.measure._figures import alone, finish
 from empirical.measure._measurement import Measured, Measurement, Subject, one_layer, oracle
 from empirical.measure._results import Plotted, table_of
-from empirical.measure._targets import Targets, tokens_by_factor
-from empirical.measure._trial import Batch, Trial
+from empirical.measure._trial import Batch, Targets, Trial, tokens_by_factor
 from spectral import InputError
 from spectral._support import Block, Document, Floats, Note, Picture, Section, warning
 
@@ -177,7 +176,7 @@ def _joint(known: Oracle, by_factor: tuple[Tensor, ...]) -> Tensor:
 
 
 def _take(subject: Subject) -> ModelLoss:
-    tally = subject.tallies[PREDICTION.name]
+    tally = subject.tallies["prediction"]
     if not (subject.sequences_given or subject.sibling) and (subject.is_own_source or not one_layer(subject)):
         tally.extend(HELD_OUT_SEQUENCES)  # A run scores its models on so many, and the same number gives the same KL.
     prediction = tally.result()
@@ -193,7 +192,7 @@ def _untrained_warning(prediction: ModelLoss, has_eos: bool) -> Note:
         which = "{count} positions from {first} on look untrained: their"
     cause = "have been trained to predict EOS" if has_eos else "have had no target"
     wording = (
-        f"{which} KL is {{kl:.1e}}. The end of the context may {cause}. The probes and kernels use all positions; "
+        f"{which} KL is {{kl:.1e}}. The end of the context may {cause}. The other measurements use all positions; "
         "--context {first} keeps to the trained ones."
     )
     kl = float(prediction.by_position[positions].mean())
@@ -237,11 +236,5 @@ def _figure(prediction: ModelLoss) -> Figure:
 
 
 _KEYS = ("kl", "factor_kl", "untrained_positions", "trained_kl", "context_free_kl", "alphabet_mass")
-PREDICTION = Measurement(
-    "prediction",
-    [oracle],
-    _take,
-    {key: key for key in _KEYS} | {"kl_by_position": "by_position"},
-    _describe,
-    tally=PredictionTally,
-)
+_JSON = {key: key for key in _KEYS} | {"kl_by_position": "by_position"}
+PREDICTION = Measurement("prediction", [oracle], _take, _JSON, _describe, PredictionTally, over_training=True)

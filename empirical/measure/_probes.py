@@ -1,7 +1,7 @@
 """Belief probes: affine maps from activations to the Bayes belief, always scored beside their controls."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -15,9 +15,17 @@ from empirical._data.source import Oracle
 from empirical.measure._figures import alone, finish, panels
 from empirical.measure._measurement import Measured, Measurement, Subject, oracle, run_tallies, stream
 from empirical.measure._regression import Affine, Regression, ValidatedRegression
-from empirical.measure._results import Plotted, Result, by_factor, evenly_spaced, factor_columns, plain, table_of
-from empirical.measure._targets import Targets, states_by_factor
-from empirical.measure._trial import Batch, Trial
+from empirical.measure._results import (
+    NOT_IN_JSON,
+    Plotted,
+    Result,
+    by_factor,
+    evenly_spaced,
+    factor_columns,
+    plain,
+    table_of,
+)
+from empirical.measure._trial import Batch, Targets, Trial, states_by_factor
 from spectral._shared import draw_beliefs
 from spectral._support import Block, Column, Document, Floats, Note, Picture, Section, Table, info
 
@@ -57,7 +65,7 @@ class Probes(Plotted):
     belief_r2: Floats
     """(layers,): from the stream after each layer, for all factors together."""
     belief_r2_by_factor: Floats
-    """(layers, factors)"""
+    """(layers, factors): the same for each factor."""
     belief_r2_joined: float
     """From the streams of `joined_layers` side by side."""
     joined_layers: list[int]
@@ -65,11 +73,13 @@ class Probes(Plotted):
     belief_variance: float
     """The variance of one state's probability, as a mean over the states. R^2 is a share of it."""
     controls: Controls
-    """What the same probe reaches with no help from the model."""
-    recovered: Floats
+    """What the same probe reaches with no help from the model: `tokens`, `next_token`, `untrained` and `shuffled`."""
+    recovered: Floats = field(metadata=NOT_IN_JSON)
     """(layers + 1, points, states): a sample of what each layer's probe reads, and last the joined one's."""
-    truth: Floats
+    truth: Floats = field(metadata=NOT_IN_JSON)
     """(points, states): the beliefs that those points stand for."""
+
+    _derived = ("beyond_tokens",)
 
     @property
     def best_r2(self) -> float:
@@ -81,13 +91,6 @@ class Probes(Plotted):
         """The share of what the `tokens` control leaves unexplained that the best probe explains, or NaN."""
         left = 1 - self.controls.tokens
         return (self.best_r2 - self.controls.tokens) / left if left > _NOTHING_LEFT else np.nan
-
-    def __repr__(self) -> str:
-        return f"<Probes: R2 {self.best_r2:.3f} at best, where the tokens alone give {self.controls.tokens:.3f}>"
-
-    def _numbers(self) -> dict[str, Any]:
-        names = ("belief_r2", "belief_r2_by_factor", "belief_r2_joined", "joined_layers", "beyond_tokens")
-        return {name: getattr(self, name) for name in names} | {"controls": asdict(self.controls)}
 
     def _blocks(self) -> list[Block]:
         layers = evenly_spaced(len(self.belief_r2), SHOWN_LAYERS)
@@ -218,10 +221,10 @@ def untrained_r2(trial: Trial) -> float | None:
 
 
 def _take(subject: Subject) -> Probes:
-    control = subject.sibling[PROBES].controls.untrained if subject.sibling else untrained_r2(subject.trial)
+    control = subject.sibling.results["probes"].controls.untrained if subject.sibling else untrained_r2(subject.trial)
     if control is None:
         subject.found.skipped["probes.controls.untrained"] = "it needs an untrained copy, which cannot be built here"
-    return subject.tallies[PROBES.name].result(control)
+    return subject.tallies["probes"].result(control)
 
 
 def finding(probes: Probes) -> Note:
@@ -290,4 +293,4 @@ def _geometry(probes: Probes, found: Measured) -> Figure:
     return figure
 
 
-PROBES: Measurement[Probes] = Measurement("probes", [oracle, stream], _take, {"probes": ""}, _describe, ProbeTally.of)
+PROBES = Measurement("probes", [oracle, stream], _take, {"probes": ""}, _describe, ProbeTally.of, over_training=True)

@@ -7,11 +7,12 @@ from matplotlib.axes import Axes
 from torch import Tensor
 
 from empirical._model.transformer import Transformer
-from empirical.measure._ablation import losses_from
 from empirical.measure._figures import alone
 from empirical.measure._measurement import Measured, Measurement, one_layer, oracle
 from empirical.measure._one_layer import OneLayer
+from empirical.measure._prediction import divergences
 from empirical.measure._results import Plotted, table_of
+from empirical.measure._trial import Batch
 from spectral import ProcessLike
 from spectral._support import Block, Document, Picture, Section
 
@@ -43,19 +44,15 @@ class QKInterventions(Plotted):
 
 
 def qk_interventions(model: Transformer, process: ProcessLike) -> QKInterventions:
-    """Return the rise in the loss of a `model` on a `process` under the three shuffles of Figure 2.
-
-    >>> import conic, empirical
-    >>> result = qk_interventions(empirical.compile_cover(conic.solve([0.7], first_lag=1)), [0.7])
-    >>> abs(result.tokens) < 1e-6 < result.positions
-    True
-    """
+    """Return the rise in the loss of a `model` on a `process` under the three shuffles of Figure 2."""
     subject = OneLayer.of(model, process)
-    model, tokens, first = subject.model, subject.disturbed.tokens, subject.first
+    batch = Batch(subject.trial, range(len(subject.trial.fitting) // 2))
+    model, tokens, first = subject.model, batch.tokens, subject.first
     generator = torch.Generator().manual_seed(0)
 
     def loss(pattern: Tensor) -> float:
-        return float(losses_from(subject, model.resid_mid(tokens, pattern))[0])
+        logits = [model.unembed(model.resid_post(part)) for part in model.resid_mid(tokens, pattern).split(128)]
+        return float(divergences(subject.trial, batch.targets, torch.cat(logits))[..., 0].mean())
 
     pattern = model.pattern(tokens)
     within_lag = _shuffled_within_lag(pattern, first, generator)

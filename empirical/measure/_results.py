@@ -1,8 +1,8 @@
-"""What the results of the measurements share: their way into JSON, a notebook and a figure."""
+"""What the results of the measurements share: their way into JSON, a table, a notebook and a figure."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
-from typing import Any
+from dataclasses import fields
+from typing import Any, ClassVar
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,21 +10,28 @@ from torch import Tensor
 
 from spectral._support import Block, Column, Displayed, Document, Floats, Table, blocks_text, given_or_new_axes
 
+NOT_IN_JSON = {"json": False}
+"""The metadata of a field that is too large for it."""
 _TABLE_LAGS = 9
 
 
 class Result(Displayed):
     """A measurement's result. It is a dataclass, which prints as a sentence or two and a short table."""
 
+    _derived: ClassVar[Sequence[str]] = ()
+    """The properties and methods whose values are in its JSON too."""
+
     def to_json(self) -> dict[str, Any]:
         """Return the numbers as lists under the names of the attributes, with None where one is undefined."""
-        return plain(self._numbers())
+        return {name: plain(value_of(self, name)) for name in self._json_names()}
 
     def __repr__(self) -> str:
         return blocks_text(self._blocks())
 
-    def _numbers(self) -> dict[str, Any]:
-        return asdict(self)  # type: ignore[call-overload]
+    @classmethod
+    def _json_names(cls) -> list[str]:
+        stored = [field.name for field in fields(cls) if field.metadata.get("json", True)]  # type: ignore[arg-type]
+        return [*stored, *cls._derived]
 
     def _blocks(self) -> list[Block]:
         raise NotImplementedError
@@ -57,6 +64,12 @@ class PlottedByFactor(Result):
 
     def _draw(self, axes: Axes, factor: int) -> None:
         raise NotImplementedError
+
+
+def value_of(result: Any, name: str) -> Any:
+    """Return a result's attribute, or what its method of that name returns."""
+    value = getattr(result, name)
+    return value() if callable(value) else value
 
 
 def head_name(layer: int, head: int) -> str:
@@ -103,6 +116,14 @@ def by_factor(values: Floats) -> str:
     return " and ".join(parts) if len(parts) <= 2 else ", ".join(parts)
 
 
+def with_error(mean: float, error: float) -> str:
+    """Return a mean and its standard error, to the digit that the error's second is."""
+    if not 0 < error < np.inf:
+        return f"{mean:.4g}"
+    decimals = int(np.clip(1 - np.floor(np.log10(error)), 0, 6))
+    return f"{mean:.{decimals}f} \u00b1 {error:.{decimals}f}"
+
+
 def to_numpy(tensor: Tensor) -> Floats:
     """Return a tensor as a float64 array."""
     return tensor.detach().double().cpu().numpy()
@@ -124,4 +145,4 @@ def plain(value: Any) -> Any:
         return [plain(item) for item in value]
     if isinstance(value, float):
         return float(value) if np.isfinite(value) else None
-    return value
+    return value.item() if isinstance(value, np.generic) else value

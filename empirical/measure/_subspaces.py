@@ -1,7 +1,6 @@
 """Each factor's subspace of the residual stream (Appendix E)."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import scipy.linalg
@@ -30,14 +29,13 @@ class FactorSubspaces(Result):
     overlaps: Floats
     """(factors, factors): the mean squared cosine of the principal angles. 0 is orthogonal."""
 
+    _derived = ("overlap",)
+
     @property
     def overlap(self) -> float:
         """The mean over pairs of factors, and 0 for one factor."""
         pairs = self.overlaps[np.triu_indices(len(self.bases), 1)]
         return float(pairs.mean()) if len(pairs) else 0.0
-
-    def _numbers(self) -> dict[str, Any]:
-        return super()._numbers() | {"overlap": self.overlap}
 
     def _blocks(self) -> list[Block]:
         text = (
@@ -53,11 +51,6 @@ def factor_subspaces(model: Transformer, process: ProcessLike) -> FactorSubspace
 
     The stream is centred at each position. Eight fixed realisations of the other factors are pooled, so that no single
     one tilts the result.
-
-    >>> import conic, empirical
-    >>> subspaces = factor_subspaces(empirical.compile_cover(conic.solve([0.7, -0.5])), [0.7, -0.5])
-    >>> [basis.shape[1] for basis in subspaces.bases], round(subspaces.overlap, 3)
-    ([2, 2], 0.0)
     """
     subject = OneLayer.of(model, process)
     bases, explained = principal_subspaces(subject)

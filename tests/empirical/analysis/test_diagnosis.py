@@ -12,12 +12,13 @@ import conic
 import empirical
 from empirical import Transformer
 from empirical._checkpoints.lens_layouts import with_heads
+from empirical._data.source import source_of
 from empirical._model.interface import OwnModel
 from empirical._model.transformer import untrained
 from empirical._model.vocabulary import find_vocabulary
 from empirical.measure._diagnosis import diagnose
 from empirical.measure._prediction import measure_prediction
-from empirical.measure._trial import Trial, source_of
+from empirical.measure._trial import Trial
 from spectral import InputError
 from spectral._shared import read_factors
 

@@ -67,7 +67,7 @@ def test_a_rounded_process_comes_back_from_a_run_and_from_a_file(tmp_path):
 
     record = Configuration.of("model", FactoredProcess([rounded]), TINY).record()
     (tmp_path / "p.json").write_text(json.dumps(rounded.to_json()))
-    assert Configuration.from_record(record).process.factors[0] == rounded == load_process(tmp_path / "p.json")
+    assert Configuration.from_record(record).source.oracle.factors[0] == rounded == load_process(tmp_path / "p.json")
 
 
 def test_the_weights_of_a_mixture_and_a_normaliser_are_part_of_a_runs_name():

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import empirical
-from empirical.measure._rivals import nearest_mess3, refit
+from empirical.measure._diagnosis import nearest_mess3, refit
 from spectral import leaky_rrxor, mess3, rrxor, sns, tom_quantum
 
 

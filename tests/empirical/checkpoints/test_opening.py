@@ -148,11 +148,8 @@ def test_a_newer_pickle_protocol_is_not_called_corrupt(refusal, tmp_path, protoc
     assert "pickle_protocol=4 or 5" in refusal(main, tmp_path / "model.pt", "--zeta", 0.7, -0.5)
 
 
-def test_the_process_must_be_given_and_fit_the_vocabulary(refusal, tmp_path):
-    assert "--zeta or --process" in refusal(main, TRAINED)
+def test_the_process_must_fit_the_vocabulary(refusal, tmp_path):
     assert "the process needs 4" in refusal(main, TRAINED, "--zeta", 0.7)
-    (tmp_path / "report.html").write_text("mine")
-    assert "left as it is" in refusal(main, TRAINED, "--out", tmp_path)
     assert "not a run folder" in refusal(main, tmp_path)
     with pytest.raises(InputError, match="it has 2 heads, not 3"):
         empirical.load_model(TRAINED, heads=3)

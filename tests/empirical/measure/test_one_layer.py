@@ -163,12 +163,12 @@ def token_dependent(bos=True):
     return Transformer(model.architecture, {name: 2 * w.detach() for name, w in model.weights.items()})
 
 
-def loss(model, pattern):
+def loss(model, pattern, ids=None):
     """The KL on the sequences that the interventions use, with the attention that `pattern` makes of the tokens."""
     sequences = held_out(read_factors([0.7]), 5, 1024)
     logits = model.unembed(model.resid_post(model.resid_mid(sequences.tokens, pattern(sequences.tokens))))
     exact = sequences.predictions
-    return (exact * (exact.log() - logits.double().log_softmax(-1)[..., :3])).sum(-1).mean().item()
+    return (exact * (exact.log() - logits[..., :ids].double().log_softmax(-1)[..., :3])).sum(-1).mean().item()
 
 
 def test_each_qk_shuffle_costs_what_it_does_on_average():
@@ -198,6 +198,19 @@ def test_the_ablation_of_all_lags_from_1_costs_what_a_model_without_them_loses()
         - held_out_kl(compiled(0.7), ProcessSource(read_factors([0.7])), 1024).total
     )
     assert measure.lag_ablation(compiled(0.7), [0.7]).rise[0, 0] == pytest.approx(gap, rel=0.02)
+
+
+@pytest.mark.parametrize(("renormalise", "mask_bos"), list(itertools.product([False, True], repeat=2)))
+def test_the_ablation_masks_attention_from_a_lag_on(renormalise, mask_bos):
+    model = token_dependent()
+    lags = torch.arange(5)[:, None] - torch.arange(5)
+
+    def masked(tokens):
+        pattern = model.pattern(tokens) * ((lags < 2) | ((torch.arange(5) == 0) & (not mask_bos)))
+        return pattern / pattern.sum(-1, keepdim=True) if renormalise else pattern
+
+    rise = measure.lag_ablation(model, [0.7], renormalise=renormalise, mask_bos=mask_bos).rise[0, 1]
+    assert rise == pytest.approx(loss(model, masked, ids=3) - loss(model, model.pattern, ids=3), rel=1e-4)
 
 
 def test_the_errors_of_alpha_have_their_closed_forms():
@@ -254,7 +267,9 @@ def test_without_bos_the_first_position_is_a_token_like_any_other():
     assert measure.qk_interventions(model, [0.7]).tokens == 0
 
 
-@pytest.mark.parametrize("name", sorted(set(measure.__all__) - {"coupling", "lag_kernels", "training_dynamics"}))
+@pytest.mark.parametrize(
+    "name", sorted(set(measure.__all__) - {"coupling", "lag_ablation", "lag_kernels", "training_dynamics"})
+)
 def test_a_second_layer_is_refused_because_its_values_mix_tokens(name):
     with pytest.raises(InputError, match="values that depend on one token, and the model has 2 layers"):
         getattr(measure, name)(untrained(Architecture(4, 5, 8, (1, 1), 4, 0)), [0.7])

@@ -13,7 +13,7 @@ import empirical
 from empirical._data.source import Oracle
 from empirical.measure._regression import Regression, ValidatedRegression
 from empirical.measure._results import evenly_spaced
-from empirical.measure._targets import Targets, lag_count
+from empirical.measure._trial import Targets, lag_count
 from spectral import FactoredProcess, InputError, from_hmm, mess3, rrxor
 
 PROCESS = FactoredProcess([mess3(0.05, 0.85), rrxor()])
