@@ -5,14 +5,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 
-from empirical._configuration.configuration import Member
+import numpy as np
+
+from empirical._configuration.configuration import Configuration, Member
 from empirical._configuration.settings import Settings
 from empirical._configuration.shapes import Shape
-from empirical._data.source import Oracle
-from empirical._experiment.gains import measure_gains
-from empirical._experiment.prediction import Prediction
-from empirical._experiment.references import current_token_kl_from_start, linear_part
-from empirical._experiment.seeds import flag_stalls, seeds_that_count, tabulate
+from empirical._experiment.gains import Losses, TrainedGain, measure_again, measure_gains, predicted_share
+from empirical._experiment.prediction import NO_HEADS, Prediction
+from empirical._experiment.references import (
+    HeldOutLosses,
+    current_token_kl_from_start,
+    linear_part,
+    own_current_token_loss,
+)
+from empirical._experiment.seeds import featured_runs, flag_stalls, seeds_that_count, tabulate
 from empirical._experiment.validation import Validation
 from empirical._experiment.verdict import Evidence, judge
 from empirical._runs.folder import Run, RunFolder
@@ -21,52 +27,89 @@ from spectral._support import Note, warning
 
 _LINEAR_PART_SEEDS = 3  # Each takes a pass over the held-out sequences.
 _FAR_FACTOR = 3
+_HARMLESS_GAP = 0.005  # In nats, between the held-out loss and the training loss. It falls as the data grow.
 
 
 def assess(folder: RunFolder, members: Sequence[Member], prediction: Prediction, tolerance: float) -> Validation:
-    """Return the verdict on these models, which are all finished and share a configuration."""
+    """Return the verdict on these models, which are all finished and share a configuration.
+
+    Where the rule asks for a longer training that the folder lacks, the reason has the kind "needs_longer".
+    """
     configuration = members[0].configuration
-    settings, oracle = configuration.settings, configuration.source.oracle
-    assert oracle
-    runs = [replace(folder.run(member), heads=prediction.count(member.shape)) for member in members]
-    runs = flag_stalls(runs, settings, tolerance)
-    counting = seeds_that_count(runs)
-    losses = {shape: [run.kl or 0 for run in seeds] for shape, seeds in counting.items()}
-    gains = measure_gains(losses, _current_token_kl(oracle, settings, prediction), prediction, tolerance)
+    source, settings = configuration.source, configuration.settings
+    finished = [folder.run(member) for member in members]
+    no_heads, blocks = _without_heads(configuration, prediction, finished)
+
+    def flagged(runs: Sequence[Run]) -> list[Run]:
+        counted = [replace(run, heads=prediction.count(run.shape)) for run in runs]
+        return flag_stalls(counted, settings, tolerance, no_heads)
 
     @cache
-    def mean_linear_part(shape: Shape) -> float:
-        models = (TrainedModel.read(run.path).model for run in counting[shape][:_LINEAR_PART_SEEDS])
-        return statistics.fmean(linear_part(model, oracle) for model in models)
+    def left_linear(shape: Shape, longer: bool) -> float:
+        seeds = seeds_that_count(longer_runs if longer else runs)[shape]
+        if not source.oracle:  # A regression on sampled targets would be too noisy.
+            return statistics.fmean(run.loss or 0 for run in seeds) - prediction.best_linear_loss
+        models = (TrainedModel.read(run.path).model for run in seeds[:_LINEAR_PART_SEEDS])
+        return statistics.fmean(linear_part(model, source.oracle) for model in models)
 
-    theorys_own = settings.attention_only and settings.lag_only
-    lowest = min((run.kl for run in runs if run.kl is not None), default=None)
-    evidence = Evidence(gains, prediction, tolerance, lowest, mean_linear_part if theorys_own else None)
-    judgement = judge(evidence)
+    runs, longer_runs = flagged(finished), list[Run]()
+    first, longer = _losses(runs, no_heads, blocks), Losses(no_heads, {})
+    evidence = Evidence(
+        gains=measure_gains(first, prediction, tolerance),
+        prediction=prediction,
+        tolerance=tolerance,
+        lowest=min((run.loss for run in runs if run.loss is not None), default=None),
+        no_heads=no_heads,
+        linear_part=left_linear if settings.attention_only and settings.lag_only else None,
+        by_heart=_by_heart(runs),
+    )
+    while (judgement := judge(evidence)).reason.kind == "needs_longer":
+        disputed, inner = judgement.reason.values["gain"], folder.longer()
+        again = longer_members(members, disputed)
+        if not all(inner.model_path(member).exists() for member in again):
+            break
+        others = [run for run in longer_runs if run.shape not in (disputed.over, disputed.shape)]
+        longer_runs = flagged([*others, *map(inner.run, again)])
+        longer = _losses(longer_runs, no_heads, blocks)
+        settled = measure_again(disputed, longer, prediction, tolerance)
+        gains = [settled if gain is disputed else gain for gain in evidence.gains]
+        evidence = replace(evidence, gains=gains, by_heart=_by_heart(longer_runs))
+
     return Validation(
         name=configuration.name,
-        process=configuration.source.name,
+        process=source.name,
         settings=settings,
         prediction=prediction,
         verdict=judgement.verdict,
         reason=judgement.reason,
         remedy=judgement.remedy,
-        doubts=tuple(find_doubts(runs, evidence, settings)),
+        doubts=tuple(find_doubts([*runs, *longer_runs], evidence, settings)),
         tolerance=tolerance,
-        gains=gains,
+        share=predicted_share(first, longer, prediction, tolerance),
+        gains=list(evidence.gains),
         head_counts=tabulate(runs),
         runs=runs,
+        longer_runs=longer_runs,
         folder=folder.path,
-        _source=configuration.source,
+        _configuration=configuration,
     )
 
 
+def longer_members(members: Sequence[Member], disputed: TrainedGain) -> list[Member]:
+    """Return the models whose longer training settles a gain: every seed of both its sides."""
+    configuration, sides = members[0].configuration.longer(), (disputed.over, disputed.shape)
+    return [Member(configuration, member.shape, member.seed) for member in members if member.shape in sides]
+
+
 def find_doubts(runs: Sequence[Run], evidence: Evidence, settings: Settings) -> Iterator[Note]:
-    """Yield what should make a reader careful. None of it changes the verdict."""
-    stalled, diverged = sum(run.stalled for run in runs), sum(run.kl is None for run in runs)
+    """Yield what should make a reader careful."""
+    stalled, diverged = sum(run.stalled for run in runs), sum(run.loss is None for run in runs)
     if stalled or diverged:
         wording = "Of {models:#model}, {stalled} stalled and {diverged} diverged. The gains leave those out."
         yield warning("seeds_left_out", wording, models=len(runs), stalled=stalled, diverged=diverged)
+    if memorised := sum(run.memorised for run in runs):
+        wording = "Of {models:#model}, {memorised} did far better on the training tokens than on held-out ones."
+        yield warning("memorised", wording, models=len(runs), memorised=memorised)
 
     for gain in evidence.claimed("pays"):
         if gain.gain is not None and gain.predicted is not None:
@@ -75,7 +118,7 @@ def find_doubts(runs: Sequence[Run], evidence: Evidence, settings: Settings) -> 
                 wording = "The gain of {gain.name} is not within a factor of {factor} of the theory's estimate."
                 yield warning("far_from_predicted", wording, gain=gain, factor=_FAR_FACTOR)
 
-    lowest, linear = evidence.lowest, evidence.prediction.losses.best_linear_kl
+    lowest, linear = evidence.lowest, evidence.prediction.best_linear_loss
     if lowest is not None and lowest < linear - evidence.tolerance:
         means = "the MLP"
         if settings.attention_only:
@@ -87,8 +130,35 @@ def find_doubts(runs: Sequence[Run], evidence: Evidence, settings: Settings) -> 
         yield warning("beyond_linear", wording, by=linear - lowest, means=means)
 
 
-def _current_token_kl(oracle: Oracle, settings: Settings, prediction: Prediction) -> float:
-    """Return the loss without heads, on sequences that begin as the models' do."""
-    if all(factor.starts_stationary for factor in oracle.factors):
-        return prediction.losses.current_token_kl
-    return current_token_kl_from_start(oracle, settings.context)
+def _losses(runs: Sequence[Run], no_heads: float, no_heads_blocks: Sequence[float]) -> Losses:
+    counting = seeds_that_count(runs)
+    scored = {shape: seeds for shape, seeds in counting.items() if seeds and seeds[0].block_losses}
+    blocks = {shape: np.mean([run.block_losses for run in seeds], axis=0) for shape, seeds in scored.items()}
+    return Losses(
+        no_heads,
+        seeds={shape: [run.loss or 0 for run in seeds] for shape, seeds in counting.items()},
+        blocks=blocks | {NO_HEADS: np.array(no_heads_blocks)},
+        block_tokens=max((run.block_tokens for run in runs), key=len),
+    )
+
+
+def _without_heads(
+    configuration: Configuration, prediction: Prediction, runs: Sequence[Run]
+) -> tuple[float, Sequence[float]]:
+    """Return the loss of the best predictor from the current token, and on token data that in each block.
+
+    On data, a model can read the current token better than least squares does, and no head should get that credit.
+    """
+    source, losses = configuration.source, prediction.losses
+    if isinstance(losses, HeldOutLosses):
+        own = [own_current_token_loss(TrainedModel.read(run.path).model, source) for run in featured_runs(runs, 1)[:1]]
+        return min([(losses.current_token_loss, losses.current_token_blocks), *(loss[:2] for loss in own)])
+    assert source.oracle
+    if all(factor.starts_stationary for factor in source.oracle.factors):
+        return losses.current_token_kl, ()
+    return current_token_kl_from_start(source.oracle, configuration.settings.context), ()
+
+
+def _by_heart(runs: Sequence[Run]) -> float:
+    """Return how many times the data it would take for no model to learn them by heart, or 0 if none did."""
+    return max(((run.loss or 0) - (run.training_loss or 0) for run in runs if run.memorised), default=0) / _HARMLESS_GAP

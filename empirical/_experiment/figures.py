@@ -34,18 +34,26 @@ def draw_losses(axes: Axes, outcome: Outcome) -> None:
     def draw(points: list[tuple[Shape, float]], style: str, colour: str, label: str, **options: float) -> None:
         if points:
             across = [place[shape] for shape, _ in points]
-            axes.semilogy(across, [kl for _, kl in points], style, color=colour, label=label, **options)
+            axes.plot(across, [loss for _, loss in points], style, color=colour, label=label, **options)
 
     best = [(row.shape, row.best) for row in outcome.head_counts if row.best]
     floor = min((kl for _, kl in best), default=0)
     expected = [(shape, floor + excess) for shape, _ in best if (excess := prediction.excess(shape)) is not None]
     draw(best, "o-" if joined else "o", "C0", "best seed")
     draw(expected, "s--" if joined else "s", "C1", "best + predicted excess", markersize=4)
-    draw([(run.shape, run.kl) for run in outcome.runs if run.kl and not run.stalled], ".", "0.5", "each seed", zorder=1)
-    draw([(run.shape, run.kl) for run in outcome.runs if run.kl and run.stalled], "x", "C3", "stalled", zorder=1)
-    if (linear := prediction.losses.best_linear_kl) > 1e-12:
-        axes.axhline(linear, color="0.3", linestyle=":", label="best linear predictor")
-    label_sweep(axes, outcome, "KL to Bayes (nats a token)")
+    seeds = [(run.shape, run.loss, run.stalled) for run in outcome.runs if run.loss]
+    draw([(shape, loss) for shape, loss, stalled in seeds if not stalled], ".", "0.5", "each seed", zorder=1)
+    draw([(shape, loss) for shape, loss, stalled in seeds if stalled], "x", "C3", "stalled", zorder=1)
+    draw([(run.shape, run.loss) for run in outcome.longer_runs if run.loss], "+", "C4", "trained for longer")
+    if best:
+        axes.axhspan(floor, floor + outcome.tolerance, color="C0", alpha=0.2, lw=0, label="best + tolerance")
+    if prediction.best_linear_loss > 1e-12:
+        axes.axhline(prediction.best_linear_loss, color="0.3", linestyle=":", label="best linear predictor")
+    if prediction.tokens:
+        axes.ticklabel_format(axis="y", useOffset=False)
+    else:
+        axes.set_yscale("log")
+    label_sweep(axes, outcome, f"{'held-out cross-entropy' if prediction.tokens else 'KL to Bayes'} (nats a token)")
 
 
 def sweep_panels(outcomes: Sequence[Outcome]) -> tuple[Figure, list[Axes]]:
@@ -71,7 +79,8 @@ def label_sweep(axes: Axes, outcome: Outcome, quantity: str) -> None:
         axes.axvspan(at - 0.5, at + 0.5, color="C2", alpha=0.12, linewidth=0, label=None if index else "should suffice")
     if prediction.expected is not None:
         axes.axvline(prediction.expected, color="C2", linestyle="--", label=f"expected: {prediction.expected}")
-    title = f"{outcome.process}\n{describe(outcome.settings)}\n{outcome.verdict}"
+    verdict = f"{outcome.verdict}, at a tolerance of {outcome.tolerance:.2g}"
+    title = f"{outcome.process}\n{describe(outcome.settings)}\n{verdict}"
     if outcome.name != SOLE_NAME:
         title = f"{outcome.name}: {title}"
     axes.set_title("\n".join(textwrap.fill(line, 58) for line in title.splitlines()), fontsize=9, parse_math=False)

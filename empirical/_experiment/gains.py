@@ -1,32 +1,85 @@
-"""What each head gains: the comparisons that a sweep makes, and their 95% intervals over seeds."""
+"""What each head gains: the comparisons that a sweep makes, and their 95% intervals."""
 
 import math
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
+import numpy as np
 from scipy.special import stdtrit
 
 from empirical._configuration.shapes import Shape, fits_inside, shape_text
 from empirical._experiment.prediction import NO_HEADS, Forecast, Prediction
-from spectral._support import counted
+from spectral._support import Floats, counted
 
 Claim = Literal["pays", "idle"]
 Status = Literal["pays", "idle", "open"]
 
-Losses = Mapping[Shape, Sequence[float]]
-"""The KL of each seed that counts, for every shape that was trained, from the smallest shape up."""
+
+@dataclass(frozen=True)
+class Losses:
+    """The losses that count.
+
+    Attributes:
+        no_heads: That of the best predictor from the current token alone, over which the first head gains.
+        seeds: For every shape from the smallest up, those of the seeds that neither stalled nor diverged.
+        blocks: On token data, the mean loss in each held-out block, for `NO_HEADS` and each shape that has a seed.
+        block_tokens: The sizes of those blocks.
+    """
+
+    no_heads: float
+    seeds: Mapping[Shape, Sequence[float]]
+    blocks: Mapping[Shape, Floats] = field(default_factory=dict)
+    block_tokens: Sequence[int] = ()
+
+    def mean(self, shape: Shape) -> float | None:
+        """Return a shape's mean loss, or None if it has no seed."""
+        seeds = self.seeds.get(shape) if shape else [self.no_heads]
+        return statistics.fmean(seeds) if seeds else None
+
+    def sample_error(self, shape: Shape, over: Shape) -> float:
+        """Return the standard error that the held-out sample gives a gain. Both sides have the same blocks."""
+        if shape not in self.blocks or over not in self.blocks:
+            return 0
+        shares, gains = np.divide(self.block_tokens, sum(self.block_tokens)), self.blocks[over] - self.blocks[shape]
+        return float(np.linalg.norm(shares * (gains - shares @ gains))) * math.sqrt(len(gains) / self._degrees)
+
+    def interval(self, shape: Shape, over: Shape) -> tuple[float | None, float | None, float | None]:
+        """Return the gain, and the ends of Welch's 95% interval over the seeds of both sides and the held-out sample.
+
+        >>> losses = Losses(9.0, {(1,): [5.0, 6.0, 7.0], (2,): [1.0, 2.0, 3.0]})
+        >>> [round(value, 2) for value in losses.interval((2,), over=(1,))]
+        [4.0, 1.73, 6.27]
+        """
+        before, after = self.mean(over), self.mean(shape)
+        if before is None or after is None:
+            return None, None, None
+        gain, sides = before - after, [self.seeds[side] for side in (shape, over) if side]
+        if min(map(len, sides)) < 2:
+            return gain, None, None
+        parts = [(statistics.variance(seeds) / len(seeds), len(seeds) - 1) for seeds in sides]
+        parts.append((self.sample_error(shape, over) ** 2, self._degrees))
+        total = sum(variance for variance, _ in parts)
+        if not total:
+            return gain, gain, gain
+        degrees = 1 / sum((variance / total) ** 2 / own_degrees for variance, own_degrees in parts)
+        margin = float(stdtrit(degrees, 0.975)) * math.sqrt(total)
+        return gain, gain - margin, gain + margin
+
+    @property
+    def _degrees(self) -> int:
+        return max(len(self.block_tokens) - 1, 1)
 
 
 @dataclass(frozen=True)
 class TrainedGain:
-    """The fall in the mean KL from one kind of model to another, in nats a token.
+    """The fall in the mean loss from one kind of model to another, in nats a token.
 
     Attributes:
         name: What gains, such as "head 2", "heads 3 to 4" or "1+1 over 2".
         heads: The heads of each layer of `shape`. Where shapes of several layers were given, it counts all.
-        gain: The mean KL of `over` less that of `shape`, or None if all seeds of either stalled or diverged.
+        gain: The mean loss of `over` less that of `shape`, or None if all seeds of either stalled or diverged.
         low: The lower end of its 95% interval, or None without two seeds on each side.
         high: The upper end.
         status: "pays" if the whole interval is above the tolerance, "idle" if it is below, and else "open".
@@ -34,6 +87,9 @@ class TrainedGain:
         predicted: The gain that the theory estimates, or None where that is out of reach.
         shape: The model that gains, as heads layer by layer.
         over: The model that it is compared with. It is empty for the best predictor from the current token alone.
+        sample_error: On token data, the standard error that is due to the held-out sample. The interval covers it.
+        first_gain: Where both models were trained again for longer, the gain at first. The other fields are then
+            those of the longer training.
     """
 
     name: str
@@ -46,6 +102,8 @@ class TrainedGain:
     predicted: float | None
     shape: Shape
     over: Shape
+    sample_error: float = 0
+    first_gain: float | None = None
 
 
 class _Comparison(NamedTuple):
@@ -54,56 +112,57 @@ class _Comparison(NamedTuple):
     claim: Claim | None
 
 
-def measure_gains(
-    losses: Losses, current_token_kl: float, prediction: Prediction, tolerance: float
-) -> list[TrainedGain]:
-    """Return the gain of each head count over the one before it, or the gains between shapes that the theory rules on.
-
-    Args:
-        losses: The KLs of the seeds that neither stalled nor diverged.
-        current_token_kl: The exact loss without heads, over which the first head gains.
-        prediction: What the theory said before training.
-        tolerance: The smallest gain that matters.
-    """
+def measure_gains(losses: Losses, prediction: Prediction, tolerance: float) -> list[TrainedGain]:
+    """Return the gain of each head count over the one before it, or those between shapes that the theory rules on."""
     comparisons = _neighbours(losses, prediction) if prediction.per_layer else _rivals(prediction.forecasts)
-    gains = []
-    for shape, over, claim in comparisons:
-        gain, low, high = welch_interval(losses[over] if over else current_token_kl, losses[shape])
-        name, heads, status = _name(shape, over, prediction), prediction.count(shape), _status(low, high, tolerance)
-        gains.append(
-            TrainedGain(name, heads, gain, low, high, status, claim, prediction.gain(shape, over), shape, over)
-        )
-    return gains
+    return [_measure(comparison, losses, prediction, tolerance) for comparison in comparisons]
 
 
-def welch_interval(
-    before: Sequence[float] | float, after: Sequence[float]
-) -> tuple[float | None, float | None, float | None]:
-    """Return the fall in the mean, and the ends of Welch's 95% interval. A single float is exact, and has no error.
+def measure_again(first: TrainedGain, longer: Losses, prediction: Prediction, tolerance: float) -> TrainedGain:
+    """Return a gain between the same two shapes, from the losses of their longer training."""
+    gain = _measure(_Comparison(first.shape, first.over, first.claim), longer, prediction, tolerance)
+    return replace(gain, first_gain=first.gain)
 
-    >>> [round(value, 2) for value in welch_interval([5.0, 6.0, 7.0], [1.0, 2.0, 3.0])]
-    [4.0, 1.73, 6.27]
-    >>> welch_interval(5.0, [2.0])
-    (3.0, None, None)
+
+def predicted_share(first: Losses, longer: Losses, prediction: Prediction, tolerance: float) -> float | None:
+    """Return how much of the best shape's gain over no heads the predicted shape reaches.
+
+    It is None if that shape has no seed, or if all attention gains no more than the tolerance.
     """
-    samples = [after, before] if isinstance(before, Sequence) else [after]
-    if not all(samples):
-        return None, None, None
-    fall = (statistics.fmean(before) if isinstance(before, Sequence) else before) - statistics.fmean(after)
-    if min(map(len, samples)) < 2:
-        return fall, None, None
-    variances = [statistics.variance(sample) / len(sample) for sample in samples]
-    total = sum(variances)
-    if not total:
-        return fall, fall, fall
-    degrees = 1 / sum((part / total) ** 2 / (len(sample) - 1) for part, sample in zip(variances, samples, strict=True))
-    margin = float(stdtrit(degrees, 0.975)) * math.sqrt(total)
-    return fall, fall - margin, fall + margin
+    predicted: Shape | None = (prediction.heads,) * prediction.layers if prediction.heads else NO_HEADS
+    if not prediction.per_layer:
+        predicted = min(
+            (forecast.shape for forecast in prediction.forecasts if forecast.suffices), key=sum, default=None
+        )
+    losses = longer if longer.seeds.get(predicted or NO_HEADS) else first
+    reached = None if predicted is None else losses.mean(predicted)
+    if reached is None:
+        return None
+    whole = losses.no_heads - min([reached, *(statistics.fmean(seeds) for seeds in losses.seeds.values() if seeds)])
+    return max(losses.no_heads - reached, 0) / whole if whole > tolerance else None
 
 
 def models_text(shape: Shape) -> str:
     """Return "2 heads" for one layer, and "the shape 2+1" for several."""
     return f"the shape {shape_text(shape)}" if len(shape) > 1 else counted(shape[0], "head")
+
+
+def _measure(comparison: _Comparison, losses: Losses, prediction: Prediction, tolerance: float) -> TrainedGain:
+    shape, over, claim = comparison
+    gain, low, high = losses.interval(shape, over)
+    return TrainedGain(
+        name=_name(shape, over, prediction),
+        heads=prediction.count(shape),
+        gain=gain,
+        low=low,
+        high=high,
+        status=_status(low, high, tolerance),
+        claim=claim,
+        predicted=prediction.gain(shape, over),
+        shape=shape,
+        over=over,
+        sample_error=losses.sample_error(shape, over),
+    )
 
 
 def _status(low: float | None, high: float | None, tolerance: float) -> Status:
@@ -125,7 +184,7 @@ def _name(shape: Shape, over: Shape, prediction: Prediction) -> str:
 def _neighbours(losses: Losses, prediction: Prediction) -> Iterator[_Comparison]:
     """Compare each head count with the last smaller one that has a seed. The heads of a gap are judged together."""
     over = NO_HEADS
-    for shape, seeds in losses.items():
+    for shape, seeds in losses.seeds.items():
         if prediction.count(shape) == prediction.heads:
             yield _Comparison(shape, over, "pays")
         else:

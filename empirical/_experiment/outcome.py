@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
+from empirical._configuration.configuration import Configuration
 from empirical._configuration.settings import PRESETS, Settings, stored_settings
 from empirical._configuration.shapes import shape_text
-from empirical._data.source import Source
 from empirical._experiment.gains import TrainedGain
 from empirical._experiment.prediction import Prediction
 from empirical._experiment.seeds import HeadCount
@@ -35,11 +36,13 @@ class Outcome:
     remedy: Remedy | None
     doubts: tuple[Note, ...]
     tolerance: float
+    share: float | None
     gains: list[TrainedGain]
     head_counts: list[HeadCount]
     runs: list[Run]
+    longer_runs: list[Run]
     folder: Path
-    _source: Source = field(repr=False)
+    _configuration: Configuration = field(repr=False)
 
     @property
     def h_predicted(self) -> int:
@@ -49,7 +52,20 @@ class Outcome:
     def to_json(self) -> dict[str, Any]:
         """Return what `empirical-validate --json` prints, less `report`, the path of the page.
 
-        The keys are the attributes, and `preset` and `layers`. Each of `runs` also says whether it `diverged`.
+        - `name`, `process`: the configuration's name, and that of its process or token file.
+        - `preset`, `settings`, `layers`: the models and their training.
+        - `h_predicted`: the head count that was tested.
+        - `verdict`, `reason`: "confirmed", "refuted" or "unresolved", and why.
+        - `remedy`: for "unresolved", what would settle it: "seeds", "steps", "heads", "data" or "nothing". Else null.
+        - `doubts`: a sentence for each ground for doubt.
+        - `tolerance`: the smallest gain that matters, in nats a token.
+        - `share`: the share of attention's whole gain that the predicted heads reach, or null.
+        - `gains`: the fields of each `TrainedGain`.
+        - `prediction`: the fields of the `Prediction`.
+        - `head_counts`: the fields of each shape's `HeadCount`.
+        - `runs`: the fields of each model's `Run`, and whether it `diverged`. On token data, `loss` stands for `kl`.
+        - `longer_runs`: the same for the models that were trained again for longer.
+        - `folder`: the run folder.
         """
         return {
             "name": self.name,
@@ -63,16 +79,23 @@ class Outcome:
             "remedy": self.remedy,
             "doubts": list(map(str, self.doubts)),
             "tolerance": self.tolerance,
+            "share": self.share,
             "gains": [_record(gain) | {"over": list(gain.over)} for gain in self.gains],
             "prediction": self.prediction.to_json(),
             "head_counts": list(map(_record, self.head_counts)),
-            "runs": [_record(run) | {"path": str(run.path), "diverged": run.kl is None} for run in self.runs],
+            "runs": list(map(_run_record, self.runs)),
+            "longer_runs": list(map(_run_record, self.longer_runs)),
             "folder": str(self.folder),
         }
 
 
 def _record(part: TrainedGain | HeadCount | Run) -> dict[str, Any]:
     return asdict(part) | {"shape": list(part.shape)}
+
+
+def _run_record(run: Run) -> dict[str, Any]:
+    record = {key: value for key, value in _record(run).items() if not key.startswith("block_")}
+    return record | {"path": str(run.path), "diverged": run.loss is None}
 
 
 def describe(settings: Settings) -> str:
@@ -96,8 +119,10 @@ def gain_table(outcomes: Sequence[Outcome]) -> Table:
         Column("to", ".2e", key="high"),
         Column("result", key="status"),
         Column("required", key="claim"),
+        Column("first gain", key="first_gain", shown=False),
     ]
-    rows = [[[g.name, g.predicted, g.gain, g.low, g.high, g.status, g.claim] for g in o.gains] for o in outcomes]
+    cells = attrgetter("name", "predicted", "gain", "low", "high", "status", "claim", "first_gain")
+    rows = [list(map(cells, outcome.gains)) for outcome in outcomes]
     tolerances = " or ".join(sorted({f"{outcome.tolerance:.2g}" for outcome in outcomes}))
     title = f"The fall in the mean loss, in nats a token. A head pays above the tolerance of {tolerances}"
     return _table("gains", title, columns, outcomes, rows)
@@ -106,7 +131,8 @@ def gain_table(outcomes: Sequence[Outcome]) -> Table:
 def loss_table(outcomes: Sequence[Outcome]) -> Table:
     """Return a row for each shape: what the theory says of it, and how its seeds did."""
     columns = [Column("heads"), Column("suffices"), Column("estimated excess", ".2e")]
-    columns += [Column("best", ".2e"), Column("median", ".2e"), Column("seeds"), Column("stalled"), Column("diverged")]
+    digits = ".5f" if outcomes[0].prediction.tokens else ".2e"
+    columns += [Column("best", digits), Column("median", digits), *map(Column, ("seeds", "stalled", "diverged"))]
 
     def rows(outcome: Outcome) -> list[list[Cell]]:
         cells: list[list[Cell]] = []

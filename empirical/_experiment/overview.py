@@ -15,8 +15,9 @@ from spectral._support import Cell, Column, Table
 
 _COLUMNS = (
     "'heads' is the predicted count, and 'predicted' the theory's estimate of the last one's gain. 'gain' is that "
-    "head's trained gain, and 'later' the largest of any later head, all in nats a token. A factor's size is its "
-    "states x its tokens, and a semicolon separates two factors' eigenvalues."
+    "head's trained gain, and 'later' the largest of any later head, all in nats a token. 'share' is how much of "
+    "attention's whole gain the predicted heads reach. A factor's size is its states x its tokens, and a semicolon "
+    "separates two factors' eigenvalues."
 )
 
 
@@ -25,18 +26,19 @@ def study_table(outcomes: Sequence[Outcome]) -> Table:
     columns = [Column("process"), Column("sizes"), Column("eigenvalues"), Column("heads"), Column("predicted", ".1e")]
     kinds = by_kind_of_model(outcomes)
     for kind in kinds:
-        columns += [Column(f"{kind} {title}".strip(), ".1e") for title in ("gain", "later", "verdict")]
+        columns += [Column(f"{kind} {title}".strip(), ".1e") for title in ("gain", "later")]
+        columns += [Column(f"{kind} share".strip(), ".2%"), Column(f"{kind} verdict".strip())]
 
     rows = []
     for group in _by_source(outcomes):
-        source, gain = group[0]._source, deciding_gain(group[0])
+        source, gain = group[0]._configuration.source, deciding_gain(group[0])
         factors = source.oracle.factors if source.oracle else ()
         sizes = ", ".join(f"{factor.state_count}x{factor.token_count}" for factor in factors)
         eigenvalues = "; ".join(map(_eigenvalues, factors))
         row: list[Cell] = [_shared_name(group), sizes, eigenvalues, group[0].h_predicted]
         row.append(gain.predicted if gain else None)
         for of_kind in kinds.values():
-            row += next((_results(outcome) for outcome in of_kind if outcome._source == source), [None] * 3)
+            row += next((_results(outcome) for outcome in of_kind if outcome in group), [None] * 4)
         rows.append(row)
     title = "The verdicts, with the predicted and the trained gains"
     return Table(title, columns, rows, [_COLUMNS], left=3, name="study")
@@ -69,15 +71,15 @@ def by_kind_of_model(outcomes: Sequence[Outcome]) -> dict[str, list[Outcome]]:
 
 
 def _results(outcome: Outcome) -> list[Cell]:
-    """Return the gain of the predicted head, the largest gain of a later one, and the verdict."""
+    """Return the gain of the predicted head, the largest gain of a later one, the share and the verdict."""
     deciding = deciding_gain(outcome)
     later = [gain.gain for gain in outcome.gains if gain.claim == "idle" and gain.gain is not None]
-    return [deciding.gain if deciding else None, max(later, default=None), outcome.verdict]
+    return [deciding.gain if deciding else None, max(later, default=None), outcome.share, outcome.verdict]
 
 
 def _by_source(outcomes: Sequence[Outcome]) -> list[list[Outcome]]:
-    sources = dict.fromkeys(outcome._source for outcome in outcomes)
-    return [[outcome for outcome in outcomes if outcome._source == source] for source in sources]
+    sources = dict.fromkeys(outcome._configuration.source for outcome in outcomes)
+    return [[outcome for outcome in outcomes if outcome._configuration.source == source] for source in sources]
 
 
 def _shared_name(group: Sequence[Outcome]) -> str:

@@ -8,11 +8,16 @@ import conic
 from conic._surface import excess_by_shape, noise_level
 from empirical._configuration.configuration import Configuration
 from empirical._configuration.shapes import Shape, shape_text
+from empirical._data.source import Oracle
+from empirical._experiment.references import HeldOutLosses, held_out_losses
 from empirical._experiment.sweeps import DEFAULT_TOLERANCE, Sweep
-from spectral import FactoredProcess, InputError, PredictorLosses, predictor_losses
-from spectral._support import Note, warning, warnings_among
+from spectral import InputError, PredictorLosses, predictor_losses
+from spectral._support import Note, info, warning, warnings_among
 
 _CURVE_TOLERANCE = 1e-7  # The trade-off curve runs on until its excess is below this.
+
+# A gain g, scored on N tokens, has a variance of 2g / N. From this over N on, it is 4 standard errors above 0.
+_RESOLVED = 32
 
 NO_HEADS: Shape = ()
 """Stands for the best predictor that sees the current token alone."""
@@ -45,26 +50,29 @@ class Prediction:
     """What the theory says of a sweep.
 
     Attributes:
-        h_min: H_min for one layer, on the lags that attention must supply: 1 to `max_lag`.
-        max_lag: The context less 2.
+        h_min: H_min for one layer, on the lags that attention must supply: 1 to `max_lag`. It is None for data.
+        max_lag: The context less 2, or less if the sequences of token data are shorter.
         expected: The user's own claim, which is tested in place of the theory's.
-        losses: The KLs of the linear predictors.
+        losses: The KLs of the linear predictors, or on token data their held-out cross-entropies.
         excess_kl: The estimated KL above the best linear predictor's, from 0 heads a layer on. It is empty where that
             is out of reach, and unless `per_layer`.
         warnings: What limits the prediction, such as the rounding of the process's entries.
         layers: The most layers that any shape has.
         per_layer: Whether head counts are those of each layer. Otherwise they are those of all layers together.
         bounds: The proved bounds for several layers, or None for one.
-        tolerance: With a sample size, the gain in nats that a fit cannot tell from noise.
+        tolerance: With a sample size or token data, the gain in nats that cannot be told from noise.
         h_tolerance: With a sample size, the fewest heads whose excess is below `tolerance`.
         forecasts: What the theory says of each shape that is trained.
         reason: Why one layer needs `h_min` heads, in everyday words.
+        h_data: On token data, the heads that the training tokens pay for, as `conic.from_data` counts them.
+        tokens: How many tokens those data have.
+        notes: How they were read, and what was left out.
     """
 
-    h_min: int
+    h_min: int | None
     max_lag: int
     expected: int | None
-    losses: PredictorLosses
+    losses: PredictorLosses | HeldOutLosses
     excess_kl: tuple[float, ...] = ()
     warnings: tuple[Note, ...] = ()
     layers: int = 1
@@ -74,13 +82,26 @@ class Prediction:
     h_tolerance: int | None = None
     forecasts: tuple[Forecast, ...] = ()
     reason: str = ""
+    h_data: int | None = None
+    tokens: int | None = None
+    notes: tuple[Note, ...] = ()
+
+    @property
+    def one_layer(self) -> int:
+        """The heads that one layer needs: `h_min` or `h_data`."""
+        return self.h_min or self.h_data or 0
+
+    @property
+    def best_linear_loss(self) -> float:
+        """The loss of the best linear predictor, on the scale of the models' losses."""
+        return self.losses.best_linear_loss if isinstance(self.losses, HeldOutLosses) else self.losses.best_linear_kl
 
     @property
     def theory(self) -> Bounds:
         """The heads that the theory asks for, whatever the user expects."""
         if self.h_tolerance is not None:
             return Bounds(self.h_tolerance, self.h_tolerance)
-        return self.bounds or Bounds(self.h_min, self.h_min)
+        return self.bounds or Bounds(self.one_layer, self.one_layer)
 
     @property
     def heads(self) -> int:
@@ -110,6 +131,7 @@ class Prediction:
             **asdict(self),
             "excess_kl": list(self.excess_kl),
             "warnings": list(map(str, self.warnings)),
+            "notes": list(map(str, self.notes)),
             "bounds": self.bounds and self.bounds._asdict(),
             "forecasts": [asdict(forecast) | {"shape": list(forecast.shape)} for forecast in self.forecasts],
         }
@@ -117,28 +139,64 @@ class Prediction:
 
 def predict(configuration: Configuration, sweep: Sweep) -> Prediction:
     """Return the prediction on the lags that the configuration's attention must supply."""
-    oracle, settings = configuration.source.oracle, configuration.settings
-    assert oracle
-    process, max_lag = oracle.process, settings.context - 2
+    source, settings = configuration.source, configuration.settings
+    if not source.oracle:
+        prediction = _from_tokens(source, settings.context, sweep)
+    else:
+        assert source.oracle
+        prediction = _from_process(source.oracle, settings.context, sweep)
+    if sweep.per_layer:
+        shapes = sweep.trained_shapes(settings, prediction.theory.at_most)
+        prediction = replace(prediction, forecasts=tuple(_by_count(prediction, shape) for shape in shapes))
+    return replace(prediction, warnings=(*prediction.warnings, *_tolerance_warnings(prediction, sweep)))
+
+
+def _from_tokens(source: Any, context: int, sweep: Sweep) -> Prediction:
+    """Count the training tokens. The count is for one layer, so of several it says only that as many in one suffice."""
+    count = source.count(context - 2)
+    gains, deep = [max(gain.gain, 0) for gain in count.gains], sweep.layers > 1
+    excess = tuple(float(sum(gains[heads:])) for heads in range(len(gains) + 1))
+
+    def forecast(shape: Shape) -> Forecast:
+        if len(shape) == 1:
+            return Forecast(shape, shape[0] >= count.h_data, excess[min(shape[0], len(gains))])
+        return Forecast(shape, max(shape) >= count.h_data or None, None)
+
+    wording = "Read as {read_as}. Of {tokens:,} tokens, {held_out:,} were held out from the count and from training."
+    read = info("read_as", wording, read_as=source.read_as, tokens=source.tokens, held_out=source.held_out_tokens)
+    return Prediction(
+        h_min=None,
+        max_lag=count.max_lag,
+        expected=sweep.expect,
+        losses=held_out_losses(source, context, source.pairs(count.max_lag), count.attention),
+        excess_kl=() if deep else excess,
+        warnings=tuple(warnings_among(count.notes)),
+        layers=sweep.layers,
+        per_layer=sweep.per_layer,
+        bounds=Bounds(min(count.h_data, 1), count.h_data) if deep else None,
+        tolerance=max(count.resolution, _RESOLVED / source.held_out_tokens),
+        forecasts=tuple(map(forecast, sweep.shapes)),
+        h_data=count.h_data,
+        tokens=source.tokens,
+        notes=(read, *(note for note in source.notes if note.severity == "info")),
+    )
+
+
+def _from_process(oracle: Oracle, context: int, sweep: Sweep) -> Prediction:
+    process, max_lag = oracle.process, context - 2
     cover = conic.solve(process, first_lag=1, max_lag=max_lag, certify=False)
     prediction = Prediction(
         h_min=cover.h_min,
         max_lag=max_lag,
         expected=sweep.expect,
-        losses=predictor_losses(process, settings.context),
-        warnings=tuple(_warnings(cover, process, sweep)),
+        losses=predictor_losses(process, context),
+        warnings=tuple(_warnings(cover, oracle, sweep)),
         layers=sweep.layers,
         per_layer=sweep.per_layer,
         tolerance=None if sweep.sample_size is None else noise_level(process, sweep.sample_size),
         reason=cover.reason,
     )
-    if sweep.per_layer:
-        prediction = _with_curve(prediction, process)
-        shapes = sweep.trained_shapes(settings, prediction.theory.at_most)
-        prediction = replace(prediction, forecasts=tuple(_by_count(prediction, shape) for shape in shapes))
-    else:
-        prediction = _with_shapes(prediction, process, sweep.shapes)
-    return replace(prediction, warnings=(*prediction.warnings, *_tolerance_warnings(prediction, sweep)))
+    return _with_curve(prediction, oracle) if sweep.per_layer else _with_shapes(prediction, oracle, sweep.shapes)
 
 
 def verdict_tolerance(prediction: Prediction, sweep: Sweep) -> float:
@@ -146,9 +204,9 @@ def verdict_tolerance(prediction: Prediction, sweep: Sweep) -> float:
     return max(sweep.tolerance, prediction.tolerance or 0)
 
 
-def _with_curve(prediction: Prediction, process: FactoredProcess) -> Prediction:
+def _with_curve(prediction: Prediction, oracle: Oracle) -> Prediction:
     """Add the bounds on the heads of each layer, each count's estimated excess, and what a sample size leaves."""
-    tolerance, layers, max_lag = prediction.tolerance, prediction.layers, prediction.max_lag
+    process, tolerance, layers, max_lag = oracle.process, prediction.tolerance, prediction.layers, prediction.max_lag
     if layers > 1:
         depth = conic.depth(process, layers, max_lag=max_lag)
         prediction = replace(prediction, bounds=Bounds(depth.per_layer_at_least, depth.per_layer_at_most))
@@ -173,15 +231,15 @@ def _by_count(prediction: Prediction, shape: Shape) -> Forecast:
     return Forecast(shape, None if at_least <= heads < at_most else heads >= at_most, prediction.excess(shape))
 
 
-def _with_shapes(prediction: Prediction, process: FactoredProcess, shapes: Sequence[Shape]) -> Prediction:
+def _with_shapes(prediction: Prediction, oracle: Oracle, shapes: Sequence[Shape]) -> Prediction:
     """Add the bounds on all heads, and the forecasts. A shape also suffices if its excess is within the noise."""
     excesses: Sequence[float | None]
     try:
-        excesses = excess_by_shape(process, shapes, max_lag=prediction.max_lag)
+        excesses = excess_by_shape(oracle.process, shapes, max_lag=prediction.max_lag)
     except InputError as error:
         _require_no_tolerance(prediction, error)
         excesses = [None] * len(shapes)
-    depth, forecasts = conic.depth(process, prediction.layers, max_lag=prediction.max_lag), []
+    depth, forecasts = conic.depth(oracle.process, prediction.layers, max_lag=prediction.max_lag), []
     for shape, excess in zip(shapes, excesses, strict=True):
         negligible = excess is not None and prediction.tolerance is not None and excess < prediction.tolerance
         forecasts.append(Forecast(shape, negligible or depth.suffices(shape), excess))
@@ -197,7 +255,7 @@ def _require_no_tolerance(prediction: Prediction, out_of_reach: InputError) -> N
         raise InputError(f"a sample size sets the prediction from the estimated losses, but: {out_of_reach}") from None
 
 
-def _warnings(cover: conic.Cover, process: FactoredProcess, sweep: Sweep) -> list[Note]:
+def _warnings(cover: conic.Cover, oracle: Oracle, sweep: Sweep) -> list[Note]:
     notes = warnings_among(cover.notes)
     if sweep.sample_size is None and cover.h_tolerance is not None and cover.h_tolerance < cover.h_min:
         wording = (
@@ -207,7 +265,7 @@ def _warnings(cover: conic.Cover, process: FactoredProcess, sweep: Sweep) -> lis
         notes.append(
             warning("counts_noise", wording, enough=cover.h_tolerance, h_min=cover.h_min, nats=cover.tolerance)
         )
-    if not all(factor.starts_stationary for factor in process.factors):
+    if not all(factor.starts_stationary for factor in oracle.factors):
         wording = "The models train and are scored from the given start, but the prediction is for the long run."
         notes.append(warning("given_start", wording))
     return notes

@@ -10,17 +10,17 @@ from empirical._configuration.configuration import Configuration, Member
 from empirical._configuration.cores import using_cores
 from empirical._configuration.settings import Settings
 from empirical._data.opening import SourceLike, read_source
-from empirical._experiment.assessment import assess
+from empirical._experiment.assessment import assess, longer_members
 from empirical._experiment.figures import loss_figure
 from empirical._experiment.outcome import SOLE_NAME
-from empirical._experiment.prediction import predict, verdict_tolerance
+from empirical._experiment.prediction import Prediction, predict, verdict_tolerance
 from empirical._experiment.studies import PAPER_SEEDS, study_plan, study_settings
 from empirical._experiment.sweeps import Sweep
 from empirical._experiment.validation import Study, Validation
 from empirical._runs.folder import RunFolder, default_folder
-from empirical._training.sweep import Progress, complete, open_site
+from empirical._training.sweep import Progress, Site, complete, open_site
 from spectral._shared import NumberLike
-from spectral._support import json_bytes, note_about, require_replaceable, save_figure, stamp, user_path, warning
+from spectral._support import json_bytes, note_about, save_figure, stamp, user_path, warning
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -53,10 +53,12 @@ def validate(
 ) -> Validation:
     """Train transformers of several head counts or shapes, and say whether the loss levels off where the theory says.
 
-    Everything is kept in a folder, and a second call trains only what is missing there.
+    Everything is kept in a folder, and a second call trains only what is missing there. Before a spare head refutes the
+    theory, both counts are trained again for three times the steps. docs/verdict.md has the rule.
 
     Args:
-        process: One or more processes, or the eigenvalues of Mess3 factors.
+        process: One or more processes, the eigenvalues of Mess3 factors, or token data: an array, a path or
+            `spectral.Tokens`. Data are counted as by `conic.from_data`, and a fifth is held out to score the models.
         settings: The model and its training. By default it is the paper's model under the preset "fast".
         q: The fidelity of the Mess3 factors, 0.6 by default.
         heads: The head counts of each layer to train. By default they run from 1 to two more than the theory's.
@@ -66,12 +68,12 @@ def validate(
         expect: A head count to test in place of the theory's.
         sample_size: The number of tokens that the process was fitted to. The prediction is then the fewest heads that
             come within the fit's own noise.
-        tolerance: The smallest gain that matters, in nats a token. By default it is 1e-5. With a sample size it is at
-            least the fit's noise.
+        tolerance: The smallest gain that matters, in nats a token. By default it is 1e-5. With a sample size or token
+            data it is at least their noise.
         out: The run folder. By default it lies under runs/, and is named by a hash of the process and the settings.
         device: "cpu", "cuda" or "cuda:N". By default it is CUDA where there is one.
         client: A Dask client, which is left open, or a scheduler's address. The models then train on that cluster.
-        progress: A function to call with the steps done and the steps in all.
+        progress: A function to call with the steps done and the steps in all. A longer training counts afresh.
         warn: A function, such as `print`, to call with each warning on the prediction before training starts.
         threads: The most cores to use here. By default it is OMP_NUM_THREADS, or else all that the system grants.
 
@@ -170,7 +172,6 @@ def validate_all(
     with using_cores(threads), open_site(device, client) as site:
         predictions = {given.name: predict(given, sweep) for given, sweep in plan.items()}
         with RunFolder.locked(default_folder(list(plan)) if out is None else user_path(out)) as folder:
-            require_replaceable(folder.path / "result.json", "conic-heads result")
             members: dict[str, list[Member]] = {}
             for (given, sweep), stored in zip(plan.items(), folder.adopt(list(plan)), strict=True):
                 if stored.source != given.source:
@@ -184,13 +185,32 @@ def validate_all(
 
             records = [{"configuration": name} | p.to_json() for name, p in predictions.items()]
             complete(folder, [member for group in members.values() for member in group], records, site, progress)
-            validations = []
-            for given, sweep in plan.items():
-                prediction = predictions[given.name]
-                tolerance = verdict_tolerance(prediction, sweep)
-                validations.append(assess(folder, members[given.name], prediction, tolerance))
+            tolerances = {
+                given.name: verdict_tolerance(predictions[given.name], sweep) for given, sweep in plan.items()
+            }
+            validations = _settle(folder, members, predictions, tolerances, site, progress)
             _save_summary(folder, validations)
     return validations
+
+
+def _settle(
+    folder: RunFolder,
+    members: Mapping[str, Sequence[Member]],
+    predictions: Mapping[str, Prediction],
+    tolerances: Mapping[str, float],
+    site: Site,
+    progress: Progress | None,
+) -> list[Validation]:
+    """Judge each configuration. Those that need a longer training get it together, and are judged again."""
+    validations: dict[str, Validation] = {}
+    waiting = list(members)
+    while waiting:
+        validations |= {name: assess(folder, members[name], predictions[name], tolerances[name]) for name in waiting}
+        waiting = [name for name in waiting if validations[name].reason.kind == "needs_longer"]
+        again = [m for name in waiting for m in longer_members(members[name], validations[name].reason.values["gain"])]
+        if again:
+            complete(folder.longer(), again, [], site, progress)
+    return list(validations.values())
 
 
 def _save_summary(folder: RunFolder, validations: Sequence[Validation]) -> None:

@@ -1,19 +1,81 @@
-"""Two simple predictors that the trained models are set against, on held-out sequences."""
+"""The simple predictors that the trained models are set against, on held-out sequences."""
+
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
 from scipy.linalg import solve_triangular
+from torch import Tensor
 
+from conic._tradeoff.pairs import PairCounts, PairStatistics
+from conic._tradeoff.predictor import Predictor
 from empirical._data.divergence import kl_between, marginals
 from empirical._data.opening import read_source
-from empirical._data.sampling import held_out
-from empirical._data.source import HELD_OUT_SEQUENCES, Oracle
+from empirical._data.sampling import Sequences, held_out
+from empirical._data.source import HELD_OUT_SEQUENCES, Oracle, Source
 from empirical._model.transformer import Transformer
+from empirical._training.scoring import BlockLoss, held_out_loss
 from spectral import Process
 from spectral._support import Floats
 
 _CHUNK_ENTRIES = 2**21
 _RIDGE = 1e-9  # A token that never occurs, or that the others imply, makes the regression singular.
+_FLOOR = 0.01  # A sum of effects can be negative, so each token keeps this share of its frequency.
+
+
+@dataclass(frozen=True)
+class HeldOutLosses:
+    """The held-out cross-entropies, in nats a token, of the predictors that the count fitted to token data.
+
+    Attributes:
+        context_free_loss: Of the tokens' frequencies.
+        current_token_loss: With the current token, and no heads.
+        best_linear_loss: With the counted heads, beyond which no linear term pays.
+        current_token_blocks: `current_token_loss` in each held-out block.
+    """
+
+    context_free_loss: float
+    current_token_loss: float
+    best_linear_loss: float
+    current_token_blocks: list[float]
+
+    @property
+    def attention_gain(self) -> float:
+        """What the earlier tokens bring the best linear predictor."""
+        return max(self.current_token_loss - self.best_linear_loss, 0)
+
+
+def held_out_losses(source: Source, context: int, counts: PairCounts, attention: Floats) -> HeldOutLosses:
+    """Return the losses of least squares on these counts, with the heads of `attention` (lags, heads) and without."""
+    statistics, frequencies = PairStatistics.of_counts(counts), np.divide(counts.tokens, np.sum(counts.tokens))
+    skip, linear = (Predictor.fit(statistics, heads).weights for heads in (attention.T[:0], attention.T))
+    context_free, current, best = (
+        held_out_loss(partial(_linear_logits, statistics, frequencies, weights), source, context)
+        for weights in (skip[:0], skip[:1], linear)
+    )
+    return HeldOutLosses(context_free.total, current.total, best.total, current.block_losses)
+
+
+def _linear_logits(statistics: PairStatistics, frequencies: Floats, weights: Floats, data: Sequences) -> Tensor:
+    """Return the logarithm of the frequencies plus one effect a lag. A token counts less what its place implied."""
+    usual, code = torch.from_numpy(frequencies).clamp(min=1e-9), torch.from_numpy(statistics.code)
+    features = code[data.following]
+    if data.offsets is not None:
+        features = features - (usual.log() + data.offsets).softmax(-1) @ code
+    shift = torch.zeros_like(features)
+    for distance, weight in enumerate(torch.from_numpy(weights), start=1):
+        shift[:, distance:] += features[:, :-distance] @ weight
+    return torch.maximum(usual + shift @ torch.from_numpy(statistics.decode), _FLOOR * usual).log()
+
+
+@torch.no_grad()
+def own_current_token_loss(model: Transformer, source: Source) -> BlockLoss:
+    """Return a model's held-out loss if it takes every token for the first, and so has nothing to attend to."""
+    ids = torch.arange(source.token_count)
+    logits = model(torch.stack([torch.full_like(ids, source.token_count), ids], dim=1))
+    by_token = torch.cat([logits[:, 1], logits[:1, 0]])  # The last row is for BOS.
+    return held_out_loss(lambda data: by_token[data.tokens], source, model.architecture.context)
 
 
 def current_token_kl_from_start(oracle: Oracle, context: int) -> float:

@@ -8,6 +8,9 @@ from empirical._configuration.settings import Settings
 from empirical._configuration.shapes import Shape, fits_inside, in_order
 from empirical._runs.folder import Run
 
+STALL_SHARE = 0.05
+"""On token data, a seed has stalled if it misses this share of attention's gain, and the tolerance on top."""
+
 
 @dataclass(frozen=True)
 class HeadCount:
@@ -39,13 +42,19 @@ def stall_factor(settings: Settings) -> float:
     return 1.05 if settings.lag_only else 2  # The theory's own models sit on a floor.
 
 
-def flag_stalls(runs: Sequence[Run], settings: Settings, tolerance: float) -> list[Run]:
-    """Mark the models that are far worse than one with no more heads in any layer, which they could have matched."""
+def flag_stalls(runs: Sequence[Run], settings: Settings, tolerance: float, no_heads: float) -> list[Run]:
+    """Mark the models that are far worse than one that they could have matched. `no_heads` is the loss without any.
+
+    On a process that is any model with no more heads in any layer. On token data more heads also fit more noise, so it
+    is one of the same shape. A cross-entropy has no natural zero either, so far is measured against attention's gain.
+    """
     best = {row.shape: row.best for row in tabulate(runs) if row.best is not None}
 
     def stalled(run: Run) -> bool:
-        if run.kl is None:
+        if run.loss is None:
             return False
+        if run.kl is None:
+            return run.loss - best[run.shape] > tolerance + STALL_SHARE * max(no_heads - best[run.shape], 0)
         within_reach = min(kl for shape, kl in best.items() if fits_inside(shape, run.shape))
         return run.kl > max(stall_factor(settings) * within_reach, within_reach + tolerance)
 
@@ -55,7 +64,7 @@ def flag_stalls(runs: Sequence[Run], settings: Settings, tolerance: float) -> li
 def seeds_that_count(runs: Sequence[Run]) -> dict[Shape, list[Run]]:
     """Return each shape's seeds that neither stalled nor diverged, from the smallest shape up."""
     shapes = in_order(run.shape for run in runs)
-    return {shape: [r for r in runs if r.shape == shape and r.kl is not None and not r.stalled] for shape in shapes}
+    return {shape: [r for r in runs if r.shape == shape and r.loss is not None and not r.stalled] for shape in shapes}
 
 
 def tabulate(runs: Sequence[Run]) -> list[HeadCount]:
@@ -63,7 +72,7 @@ def tabulate(runs: Sequence[Run]) -> list[HeadCount]:
     rows = []
     for shape in in_order(run.shape for run in runs):
         seeds = [run for run in runs if run.shape == shape]
-        losses = [run.kl for run in seeds if run.kl is not None]
+        losses = [run.loss for run in seeds if run.loss is not None]
         rows.append(
             HeadCount(
                 heads=seeds[0].heads,
@@ -71,7 +80,7 @@ def tabulate(runs: Sequence[Run]) -> list[HeadCount]:
                 median=statistics.median(losses) if losses else None,
                 seeds=len(seeds),
                 stalled=[run.seed for run in seeds if run.stalled],
-                diverged=[run.seed for run in seeds if run.kl is None],
+                diverged=[run.seed for run in seeds if run.loss is None],
                 shape=shape,
             )
         )
@@ -83,8 +92,8 @@ def featured_runs(runs: Sequence[Run], heads: int) -> list[Run]:
 
     A tie goes to more heads, and then to more layers.
     """
-    finite = [run for run in runs if run.kl is not None]
+    finite = [run for run in runs if run.loss is not None]
     if not finite:
         return []
     nearest = min(finite, key=lambda run: (abs(run.heads - heads), -run.heads, -len(run.shape)))
-    return sorted((run for run in finite if run.shape == nearest.shape), key=lambda run: run.kl or 0)
+    return sorted((run for run in finite if run.shape == nearest.shape), key=lambda run: run.loss or 0)

@@ -13,21 +13,26 @@ from spectral._support import Displayed, Document, Table, given_or_new_axes
 
 
 class Validation(Outcome, Displayed):
-    """Whether trained models bear out a prediction. Losses are KLs to the exact predictor, in nats a token.
+    """Whether trained models bear out a prediction.
+
+    Losses are in nats a token: KLs to the exact predictor, or on token data held-out cross-entropies.
 
     Attributes:
         name: The configuration's name within its folder.
-        process: The name of the process.
+        process: The name of the process, or of the token data.
         settings: The model and its training.
         prediction: What the theory said before training.
         verdict: "confirmed", "refuted" or "unresolved".
         reason: Why. It is a string, whose `kind` names the step of the rule that decided.
-        remedy: What would settle "unresolved": more "seeds", more "steps", other "heads", or "nothing". Else None.
+        remedy: What would settle "unresolved": more "seeds", more "steps", other "heads", more "data", or
+            "nothing". For another verdict it is None.
         doubts: Grounds for doubting the verdict. Each is a string with a `kind`.
         tolerance: The smallest gain that matters.
+        share: How much of attention's whole gain the predicted heads reach, or None if attention gains nothing.
         gains: What each head gains, with its 95% interval. These decide the verdict.
         head_counts: A row for each shape.
-        runs: Every trained model.
+        runs: Every model of the first training.
+        longer_runs: The models that were trained again for three times the steps, because a spare head paid.
         folder: The run folder.
 
     Example:

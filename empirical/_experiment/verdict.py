@@ -1,5 +1,6 @@
 """The rule that turns the heads' gains into a verdict. docs/verdict.md explains it."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
@@ -7,13 +8,16 @@ from typing import Any, Literal, NamedTuple
 from empirical._configuration.shapes import Shape
 from empirical._experiment.gains import TrainedGain, models_text
 from empirical._experiment.prediction import Prediction
+from empirical._experiment.references import HeldOutLosses
 from spectral._support import Note, info
 
 Verdict = Literal["confirmed", "refuted", "unresolved"]
-Remedy = Literal["seeds", "steps", "heads", "nothing"]
+Remedy = Literal["seeds", "steps", "heads", "data", "nothing"]
 
 CONVERGED_KL = 1e-4
 ESTIMATE_MARGIN = 10  # With an MLP, the estimated cost of a missing head has been about this many times too high.
+ORDINARY_GAIN = 1e-3  # Data that cannot resolve a head of this gain are too few, as for the count.
+_CLEAR = 3  # A gain of so many times the tolerance nearly always pays.
 
 _GAINED = "The gain of {gain.name} is {gain.gain:.1e} nats (95% interval {gain.low:.1e} to {gain.high:.1e})"
 _PAYS = _GAINED + ", above the tolerance of {tolerance:.2g}"
@@ -29,7 +33,20 @@ _ENDINGS: dict[str, tuple[Verdict, Remedy | None, str]] = {
     "predicts_badly": ("unresolved", "nothing",
         "The theory predicts this process badly: the best linear predictor keeps {linear:.1e} of the {whole:.1e} nats "
         "that ignoring the context costs."),
-    "no_heads": ("unresolved", "nothing", "The prediction is 0 heads, and the rule judges only 1 or more."),
+    "beyond_theory": ("unresolved", "nothing",
+        "The theory does not describe these data: the best model gains {trained:.1e} nats from the earlier tokens, "
+        "and the best linear predictor only {linear:.1e}. So the count is not expected to hold."),
+    "behind_linear": ("unresolved", "steps",
+        "Training did not converge: the best model gains {trained:.1e} nats from the earlier tokens, and the best "
+        "linear predictor {linear:.1e}. Train for more steps."),
+    "too_few": ("unresolved", "data",
+        "The data are too few to settle {what}: they resolve gains of {resolution:.1e} nats. About {needed:,} tokens "
+        "would do, in place of {tokens:,}."),
+    "memorised": ("unresolved", "data",
+        "The models learnt their training tokens by heart, so their gains say little. About {needed:,} tokens would "
+        "do, in place of {tokens:,}, and a smaller width needs fewer."),
+    "no_heads": ("unresolved", "nothing", "The rule judges only 1 head or more. Of the trained heads, {paying}."),
+    "needs_longer": ("unresolved", "steps", _PAYS + ", but both its sides have yet to be trained for longer."),
     "spare_head_pays": ("refuted", None, _PAYS + ", so the loss does not level off at {models}."),
     "only_makes_up": ("unresolved", "steps",
         _PAYS + ", but it only makes up for models of {models}, which did worse than the predicted ones. Train for "
@@ -76,16 +93,20 @@ class Evidence:
         gains: The measured gains, each with what the prediction requires of it.
         prediction: What the theory said before training.
         tolerance: The smallest gain that matters.
-        lowest: The lowest KL of any model, or None if all diverged.
-        linear_part: For the theory's own models, a function that measures how much of a shape's KL a linear
-            predictor would remove. For other models it is None.
+        lowest: The lowest loss of any model, or None if all diverged.
+        no_heads: The loss of the best predictor from the current token alone.
+        linear_part: For the theory's own models, a function that measures how much of a shape's loss a linear
+            predictor would remove, after the first training or after the longer one. For other models it is None.
+        by_heart: How many times the data it would take for no model to learn them by heart. It is 0 if none did.
     """
 
     gains: Sequence[TrainedGain]
     prediction: Prediction
     tolerance: float
     lowest: float | None
-    linear_part: Callable[[Shape], float] | None = None
+    no_heads: float
+    linear_part: Callable[[Shape, bool], float] | None = None
+    by_heart: float = 0
 
     def claimed(self, claim: str) -> list[TrainedGain]:
         """Return the gains of which the prediction requires this status."""
@@ -95,6 +116,13 @@ class Evidence:
         """Return one of the rule's endings, with the values that its wording states."""
         verdict, remedy, wording = _ENDINGS[kind]
         return Judgement(verdict, info(kind, wording, tolerance=self.tolerance, **values), remedy)
+
+    def more_data(self, kind: str, factor: float, **values: Any) -> Judgement:
+        """Return an ending that asks for so many times the tokens, rounded up to one digit."""
+        tokens = self.prediction.tokens or 1
+        unit = 10 ** int(math.log10(factor * tokens))
+        needed = math.ceil(factor * tokens / unit) * unit
+        return self.ending(kind, needed=needed, tokens=tokens, resolution=self.prediction.tolerance, **values)
 
 
 def converged(kl: float, best_linear_kl: float) -> bool:
@@ -108,8 +136,12 @@ def judge(evidence: Evidence) -> Judgement:
         return obstacle
     contrary = [_spare_head_pays(gain, evidence) for gain in evidence.claimed("idle") if gain.status == "pays"]
     contrary += [_needed_head_is_idle(gain, evidence) for gain in evidence.claimed("pays") if gain.status == "idle"]
-    if contrary:
-        return next((judgement for judgement in contrary if judgement.verdict == "refuted"), contrary[0])
+    decisive = [judgement for judgement in contrary if judgement.verdict == "refuted"]
+    decisive += [judgement for judgement in contrary if judgement.reason.kind == "needs_longer"]
+    if decisive:
+        return decisive[0]
+    if gap := _too_few(evidence) or next(iter(contrary), None):
+        return gap
     if gap := _too_small(evidence) or _missing(evidence) or _open_interval(evidence):
         return gap
     return evidence.ending("as_predicted", gain=min(evidence.claimed("pays"), key=lambda gain: gain.gain or 0))
@@ -120,20 +152,46 @@ def _obstacle(evidence: Evidence) -> Judgement | None:
     losses, lowest = evidence.prediction.losses, evidence.lowest
     if lowest is None:
         return evidence.ending("all_diverged")
+    if isinstance(losses, HeldOutLosses):
+        return _obstacle_in_data(evidence, evidence.no_heads - lowest, losses.attention_gain) or _no_heads(evidence)
     if not converged(lowest, losses.best_linear_kl):
         return evidence.ending("not_converged", lowest=lowest, floor=CONVERGED_KL, linear=losses.best_linear_kl)
     if losses.predicts_badly:
         return evidence.ending("predicts_badly", linear=losses.best_linear_kl, whole=losses.context_free_kl)
-    return None if evidence.prediction.heads else evidence.ending("no_heads")
+    return _no_heads(evidence)
+
+
+def _obstacle_in_data(evidence: Evidence, trained: float, linear: float) -> Judgement | None:
+    """No one knows the lowest loss on data. So the best model is set against the linear predictor, by their gains."""
+    tolerance, resolution = evidence.tolerance, evidence.prediction.tolerance or 0
+    if trained - linear > max(linear, tolerance):
+        return evidence.ending("beyond_theory", trained=trained, linear=linear)
+    if tolerance == resolution > ORDINARY_GAIN:
+        return evidence.more_data(
+            "too_few", max(_CLEAR * resolution / ORDINARY_GAIN, evidence.by_heart), what="a count"
+        )
+    if evidence.by_heart:
+        return evidence.more_data("memorised", evidence.by_heart)
+    if evidence.prediction.heads and linear - trained > max(linear / 2, tolerance):
+        return evidence.ending("behind_linear", trained=trained, linear=linear)
+    return None
+
+
+def _no_heads(evidence: Evidence) -> Judgement | None:
+    paying = [f"{gain.name} pays" for gain in evidence.gains if gain.status == "pays"]
+    return None if evidence.prediction.heads else evidence.ending("no_heads", paying=next(iter(paying), "none pays"))
 
 
 def _spare_head_pays(gain: TrainedGain, evidence: Evidence) -> Judgement:
-    """Judge a gain that should have been idle, and pays."""
+    """Judge a gain that should have been idle, and pays. It may be that the spare head only learns sooner."""
     if undertrained := _undertrained(gain, gain.over, gain.gain, evidence):
         return undertrained
     since_predicted = sum(later.gain or 0 for later in evidence.claimed("idle") if later.heads <= gain.heads)
-    makes_up = evidence.prediction.per_layer and since_predicted <= evidence.tolerance
-    return evidence.ending("only_makes_up" if makes_up else "spare_head_pays", gain=gain, models=models_text(gain.over))
+    if evidence.prediction.per_layer and since_predicted <= evidence.tolerance:
+        return evidence.ending("only_makes_up", gain=gain, models=models_text(gain.over))
+    if gain.first_gain is None and evidence.prediction.expected is None:
+        return evidence.ending("needs_longer", gain=gain)
+    return evidence.ending("spare_head_pays", gain=gain, models=models_text(gain.over))
 
 
 def _needed_head_is_idle(gain: TrainedGain, evidence: Evidence) -> Judgement:
@@ -163,10 +221,26 @@ def _undertrained(gain: TrainedGain, shape: Shape, shortfall: float | None, evid
     prediction = evidence.prediction
     if evidence.linear_part is None or shortfall is None or prediction.heads < prediction.theory.at_most:
         return None
-    left = evidence.linear_part(shape)
+    left = evidence.linear_part(shape, gain.first_gain is not None)
     if left < shortfall / 2:
         return None
     return evidence.ending("undertrained", gain=gain, models=models_text(shape), left=left)
+
+
+def _too_few(evidence: Evidence) -> Judgement | None:
+    """Return "unresolved" if it is the size of the token data that leaves a gain unsettled."""
+    prediction, tolerance = evidence.prediction, evidence.tolerance
+    if prediction.tokens is None:
+        return None
+    for gain in evidence.claimed("pays"):
+        price = gain.predicted or 0
+        hard_to_see = tolerance == prediction.tolerance and 0 < price < _CLEAR * tolerance
+        if hard_to_see and gain.status != "pays" and gain.heads <= prediction.theory.at_most:
+            return evidence.more_data("too_few", max(_CLEAR * tolerance / price, 2), what=gain.name)
+    for gain in [*evidence.claimed("pays"), *evidence.claimed("idle")]:
+        if gain.low is not None and abs((gain.gain or 0) - tolerance) < 2 * gain.sample_error:
+            return evidence.more_data("too_few", 4, what=gain.name)  # That halves the error, and lowers the tolerance.
+    return None
 
 
 def _too_small(evidence: Evidence) -> Judgement | None:
@@ -189,7 +263,7 @@ def _missing(evidence: Evidence) -> Judgement | None:
         sides = {"pays": "a shape that falls short", "idle": "a second shape that suffices"}
         wanted = [side for claim, side in sides.items() if not evidence.claimed(claim)]
     else:
-        wanted = [f"one layer of {prediction.h_min}"]
+        wanted = [f"one layer of {prediction.one_layer}"]
     return evidence.ending("models_missing", wanted=" and ".join(wanted)) if wanted else None
 
 

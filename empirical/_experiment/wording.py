@@ -3,14 +3,15 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from empirical._configuration.settings import PRESETS, Settings
+from empirical._configuration.configuration import LONGER
+from empirical._configuration.settings import Settings
 from empirical._configuration.shapes import shape_text
 from empirical._data.source import HELD_OUT_SEQUENCES
 from empirical._experiment import figures
 from empirical._experiment.outcome import Outcome, describe, gain_table, loss_table
 from empirical._experiment.overview import by_kind_of_model, study_table, tallies
 from empirical._experiment.prediction import Bounds, Prediction
-from empirical._experiment.seeds import stall_factor
+from empirical._experiment.seeds import STALL_SHARE, stall_factor
 from empirical._experiment.verdict import ESTIMATE_MARGIN
 from spectral._support import PAPER, Block, Document, Picture, Section, counted, note_about
 
@@ -37,9 +38,10 @@ _VERDICTS = (
     "unresolved, and so is a run that did not converge or that the theory does not describe."
 )
 _EXCEPTIONS = (
-    "A later head does not refute if it only makes up for a count that did worse than the predicted one. Nor do "
-    "lag-only models without an MLP refute while they are under-trained: that is, while a linear predictor would "
-    "remove half of the gain in dispute from their loss."
+    "A later head may only learn sooner. So before it refutes the theory, both counts are trained again for "
+    f"{LONGER} times the steps, and judged by those. A later head does not refute if it only makes up for a count "
+    "that did worse than the predicted one. Nor do lag-only models without an MLP refute while they are under-trained: "
+    "that is, while a linear predictor would remove half of the gain in dispute from their loss."
 )
 _SHAPES = (
     "A shape lists a model's heads layer by layer. The gain of 3 over 1+1 is how far the loss of one layer of three "
@@ -55,13 +57,35 @@ def verdict_document(outcomes: Sequence[Outcome]) -> Document:
         return _overview(outcomes) + Document([], details=details)
     (outcome,) = outcomes
     claim = _claim(outcome.prediction)
-    answer = f"The trained models {_VERBS[outcome.verdict]} the prediction {claim}, on {outcome.process}."
+    notes = [*outcome.prediction.notes, *outcome.prediction.warnings]
     return Document(
-        answer=[f"Verdict: {outcome.verdict}. {answer} {outcome.reason}", gain_table(outcomes)],
-        doubts=[*outcome.prediction.warnings, *(f"Doubt: {doubt}" for doubt in outcome.doubts)],
+        answer=[_answer(outcome, claim), gain_table(outcomes), " ".join(_longer_training(outcome))],
+        doubts=[*notes, *(f"Doubt: {doubt}" for doubt in outcome.doubts)],
         details=details,
         title=f"The prediction {claim} is {outcome.verdict}",
     )
+
+
+def _answer(outcome: Outcome, claim: str) -> str:
+    """Return the verdict with its reason and the share. That the theory does not apply comes before all else."""
+    verdict = f"Verdict: {outcome.verdict}."
+    if outcome.reason.kind in ("beyond_theory", "predicts_badly"):
+        return f"{outcome.reason} {verdict} The prediction {claim}, on {outcome.process}, is not tested."
+    sentences = [verdict, f"The trained models {_VERBS[outcome.verdict]} the prediction {claim}, on {outcome.process}."]
+    sentences.append(outcome.reason)
+    if outcome.share is not None:
+        sentences.append(f"The predicted heads reach {outcome.share:.2%} of attention's whole gain.")
+    return " ".join(sentences)
+
+
+def _longer_training(outcome: Outcome) -> list[str]:
+    """Return a sentence for each gain that was measured again."""
+    first, longer = outcome.settings.steps, outcome._configuration.longer().settings.steps
+    return [
+        f"The gain of {gain.name} is after {longer:,} steps. After {first:,} it was {gain.first_gain:.1e}."
+        for gain in outcome.gains
+        if gain.first_gain is not None
+    ]
 
 
 def _overview(outcomes: Sequence[Outcome]) -> Document:
@@ -76,7 +100,9 @@ def _overview(outcomes: Sequence[Outcome]) -> Document:
     doubts: list[Block] = [note_about(o.name, note) for o in outcomes for note in o.prediction.warnings]
     if doubted := sum(bool(outcome.doubts) for outcome in outcomes):
         doubts.append(f"Doubt: {doubted} of these verdicts have grounds for doubt, which the report gives.")
-    reasons = [" ".join([f"Verdict on {o.name}: {o.verdict}.", o.reason, *o.doubts]) for o in outcomes]
+    reasons = [
+        " ".join([f"Verdict on {o.name}: {o.verdict}.", o.reason, *_longer_training(o), *o.doubts]) for o in outcomes
+    ]
     details.append(Section("Each verdict's reason and doubts", reasons, folded=len(outcomes) > _MAX_SPELLED_OUT))
     confirmed = sum(outcome.verdict == "confirmed" for outcome in outcomes)
     return Document(answer, doubts, details=details, title=f"{confirmed} of {len(outcomes)} predictions confirmed")
@@ -126,7 +152,7 @@ def _result(outcomes: Sequence[Outcome]) -> Section:
 
 
 def _prediction(outcomes: Sequence[Outcome]) -> Section:
-    each = _about_each(outcomes, lambda o: f"The process is {o.process}. {_prediction_text(o.prediction)}")
+    each = _about_each(outcomes, lambda o: f"The tokens come from {o.process}. {_prediction_text(o.prediction)}")
     many = len(each) > _MAX_SPELLED_OUT
     return Section("The prediction, and why", [_THEORY, *([Section("Each process", each, True)] if many else each)])
 
@@ -134,8 +160,10 @@ def _prediction(outcomes: Sequence[Outcome]) -> Section:
 def _prediction_text(prediction: Prediction) -> str:
     """Return what the theory asks for, and why."""
     lags = "the previous token" if prediction.max_lag == 1 else f"the previous {prediction.max_lag} tokens"
-    sentences = [f"To weigh {lags} as the theory says, one layer needs {counted(prediction.h_min, 'head')} (H_min)."]
-    sentences.append(prediction.reason)
+    heads = counted(prediction.one_layer, "head")
+    sentences = [f"To weigh {lags} as the theory says, one layer needs {heads} (H_min). {prediction.reason}"]
+    if prediction.tokens:
+        sentences = [f"By how often one token follows another, the training tokens pay for {heads} on {lags} (h_data)."]
     layers = f" {'in each of' if prediction.per_layer else 'shared among'} {prediction.layers} layers"
     if prediction.bounds:
         sentences.append(f"A later head can read an earlier one, so it takes {_heads(prediction.bounds)}{layers}.")
@@ -176,7 +204,7 @@ def _architecture(settings: Settings) -> str:
 
 
 def _training(outcome: Outcome) -> str:
-    recipe = PRESETS[outcome.settings.preset]
+    recipe = outcome._configuration.recipe
     target = "the exact chances of the next token" if recipe.exact_targets else "the sampled next token"
     nudge = " At first each head is nudged towards a lag of its own, so that fewer seeds stall." if recipe.nudge else ""
     return (
@@ -191,6 +219,14 @@ def _rule(outcomes: Sequence[Outcome]) -> Section:
 
 
 def _scoring(outcome: Outcome) -> str:
+    if outcome.prediction.tokens:
+        return (
+            "A model's loss is its cross-entropy on the held-out tokens. Models are compared block by block, so an "
+            "interval covers that sample as well as the seeds. The tolerance is at least what the sample resolves. A "
+            "seed is left out if it diverged or stalled. It has stalled if it is behind the best of its shape by the "
+            f"tolerance and {STALL_SHARE:.0%} of attention's gain. The theory does not describe data on which the best "
+            "model gains over twice as much from the earlier tokens as the best linear predictor does."
+        )
     return (
         "A model's loss is its KL: its cross-entropy less that of the best possible predictor, on "
         f"{HELD_OUT_SEQUENCES:,} new sequences. A seed is left out if it diverged or stalled. It has stalled if its KL "

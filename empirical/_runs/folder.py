@@ -178,7 +178,7 @@ class RunFolder:
         first = next(p for p in self._record["predictions"] if p["configuration"] == name)
         if enough := [forecast["shape"] for forecast in first.get("forecasts", ()) if forecast["suffices"]]:
             return int(max(min(enough, key=sum)))
-        return int(first["bounds"]["at_most"] if first.get("bounds") else first["h_min"])
+        return int(first["bounds"]["at_most"] if first.get("bounds") else first.get("h_data") or first["h_min"] or 0)
 
     def model_path(self, member: Member) -> Path:
         return self.path / "models" / f"{member.name}.safetensors"

@@ -15,7 +15,7 @@ import numpy as np
 
 import spectral
 from empirical import Settings
-from empirical._experiment.gains import measure_gains
+from empirical._experiment.gains import Losses, measure_gains
 from empirical._experiment.prediction import Prediction
 from empirical._experiment.seeds import flag_stalls, seeds_that_count
 from empirical._experiment.sweeps import DEFAULT_TOLERANCE as TOLERANCE
@@ -75,11 +75,11 @@ class Noise(NamedTuple):
 def losses_that_count(kls, settings):
     """The seeds that the rule keeps, of KLs that have a row for each head count from 1 on."""
     runs = [
-        Run(heads, seed, float(kl), None, Path(), shape=(heads,))
+        Run(heads, seed, float(kl), None, Path(), shape=(heads,), loss=float(kl))
         for heads, row in enumerate(kls, start=1)
         for seed, kl in enumerate(row)
     ]
-    counting = seeds_that_count(flag_stalls(runs, settings, TOLERANCE))
+    counting = seeds_that_count(flag_stalls(runs, settings, TOLERANCE, no_heads=0))
     return {shape: [run.kl for run in kept] for shape, kept in counting.items()}
 
 
@@ -94,9 +94,10 @@ def simulated_verdict(random, noise, predicted, gains, seeds):
 
     losses = losses_that_count(kls, noise.settings)
     # Every predicted head is priced high enough for an idle one to refute, and every model counts as converged.
-    prediction = Prediction(predicted, 8, None, LOSSES, tuple(1e-3 * np.arange(predicted, -1, -1)))
-    measured = measure_gains(losses, float(means[0]), prediction, TOLERANCE)
-    return judge(Evidence(measured, prediction, TOLERANCE, lowest=0)).verdict
+    # The count is tested as a user's own, since a longer training would only draw the same losses again.
+    prediction = Prediction(predicted, 8, predicted, LOSSES, tuple(1e-3 * np.arange(predicted, -1, -1)))
+    measured = measure_gains(Losses(float(means[0]), losses), prediction, TOLERANCE)
+    return judge(Evidence(measured, prediction, TOLERANCE, lowest=0, no_heads=float(means[0]))).verdict
 
 
 def shares(sweeps, ranges, seeds, cases):

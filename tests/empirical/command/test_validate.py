@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -14,6 +15,7 @@ import torch
 import empirical
 from empirical._command.validate import main
 from empirical._runs.folder import RunFolder
+from empirical._runs.model_files import TrainedModel
 from empirical._training import pool, trainer
 
 SMALL = ["--zeta", "0.7", "-0.5", "--width", "12", "--context", "4", "--device", "cpu"]
@@ -60,6 +62,34 @@ def test_the_theorys_own_model_confirms_two_heads_and_refutes_one(command, tmp_p
     assert (again.status, models(tmp_path)) == (0, before)
     assert "Verdict: refuted" in again.out
     assert [p["h_predicted"] for p in json.loads((tmp_path / "run.json").read_text())["predictions"]] == [2, 1]
+
+
+def test_a_spare_head_is_trained_for_longer_once_and_only_if_it_would_refute(command, tmp_path, monkeypatch):
+    """The losses are planted: the second head gains 1e-4 after 4 steps, and nothing after 12."""
+
+    def planted(folder, member):
+        run = real(folder, member)
+        behind = 1e-4 * (member.shape == (1,) and member.configuration.recipe.steps == 4)
+        return replace(run, kl=1e-6 + behind, loss=1e-6 + behind)
+
+    real = RunFolder.run
+    monkeypatch.setattr(RunFolder, "run", planted)
+    words = ["--zeta", 0.7, "--width", 6, "--context", 4, "--steps", 4, "--seeds", 2, "--out", tmp_path, "--json"]
+    assert json.loads(command(main, *words, "--expect", 1).out)["verdict"] == "refuted"
+    assert not (tmp_path / "longer").exists()
+
+    answer = json.loads(command(main, *words).out)
+    assert (answer["verdict"], answer["share"]) == ("confirmed", 1)
+    assert [gain["first_gain"] for gain in answer["gains"]] == [None, pytest.approx(1e-4), None]
+    assert [(run["heads"], run["seed"]) for run in answer["longer_runs"]] == [(1, 0), (1, 1), (2, 0), (2, 1)]
+    assert TrainedModel.read(Path(answer["longer_runs"][0]["path"])).record["curve"][-1]["step"] == 12
+
+    before = models(tmp_path)
+    assert json.loads(command(main, *words).out) == answer
+    assert models(tmp_path) == before
+    Path(answer["longer_runs"][0]["path"]).unlink()
+    command(main, *words)
+    assert len(models(tmp_path).items() - before.items()) == 1
 
 
 def test_any_process_trains_and_rrxor_gets_no_verdict(command, tmp_path):

@@ -9,8 +9,9 @@ from scipy import stats
 
 from empirical import Settings
 from empirical._experiment.assessment import find_doubts
-from empirical._experiment.gains import measure_gains, welch_interval
+from empirical._experiment.gains import Losses, measure_again, measure_gains, predicted_share
 from empirical._experiment.prediction import Bounds, Forecast, Prediction
+from empirical._experiment.references import HeldOutLosses
 from empirical._experiment.seeds import flag_stalls, tabulate
 from empirical._experiment.verdict import Evidence, judge
 from empirical._runs.folder import Run
@@ -27,14 +28,27 @@ def seeds(kl):
     return kl if isinstance(kl, list) else [kl - 1e-7, kl, kl + 1e-7]
 
 
+def losses_of(kls, layers=1):
+    return Losses(
+        NO_HEADS_KL, {key if isinstance(key, tuple) else (key,) * layers: seeds(kl) for key, kl in kls.items()}
+    )
+
+
 def gains_of(kls, prediction, tolerance=1e-5):
-    losses = {key if isinstance(key, tuple) else (key,) * prediction.layers: seeds(kl) for key, kl in kls.items()}
-    return measure_gains(losses, NO_HEADS_KL, prediction, tolerance)
+    return measure_gains(losses_of(kls, prediction.layers), prediction, tolerance)
 
 
-def judged(kls, prediction, tolerance=1e-5, **evidence):
+def judged(kls, prediction, tolerance=1e-5, longer=None, **evidence):
+    """Unless `longer` has other losses, a longer training changes nothing."""
     lowest = min((seed for kl in kls.values() for seed in seeds(kl)), default=None)
-    return judge(Evidence(gains_of(kls, prediction, tolerance), prediction, tolerance, lowest, **evidence))
+    gains = gains_of(kls, prediction, tolerance)
+    while True:
+        judgement = judge(Evidence(gains, prediction, tolerance, lowest, NO_HEADS_KL, **evidence))
+        if judgement.reason.kind != "needs_longer":
+            return judgement
+        disputed = judgement.reason.values["gain"]
+        again = losses_of(kls if longer is None else longer, prediction.layers)
+        gains[gains.index(disputed)] = measure_again(disputed, again, prediction, tolerance)
 
 
 @pytest.mark.parametrize(("before", "after"), [(2, 2), (3, 5), (8, 2)])
@@ -42,13 +56,14 @@ def test_the_interval_is_scipys(before, after):
     random = np.random.default_rng(before)
     first, second = random.normal(3e-4, 2e-5, before), random.normal(1e-5, 1e-6, after)
     welch = stats.ttest_ind(first, second, equal_var=False).confidence_interval()
-    assert welch_interval(list(first), list(second))[1:] == pytest.approx(tuple(welch), rel=1e-6)
+    losses = Losses(1e-3, {(1,): list(first), (2,): list(second)})
+    assert losses.interval((2,), (1,))[1:] == pytest.approx(tuple(welch), rel=1e-6)
     student = stats.ttest_1samp(1e-3 - second, 0).confidence_interval()
-    assert welch_interval(1e-3, list(second))[1:] == pytest.approx(tuple(student), rel=1e-6)
+    assert losses.interval((2,), ())[1:] == pytest.approx(tuple(student), rel=1e-6)
 
 
 def test_equal_seeds_give_an_interval_of_one_point():
-    assert welch_interval([3.0, 3.0], [1.0, 1.0]) == (2, 2, 2)
+    assert losses_of({1: [3.0, 3.0], 2: [1.0, 1.0]}).interval((2,), (1,)) == (2, 2, 2)
     assert judged({1: [1e-4] * 2, 2: [0.0] * 2, 3: [0.0] * 2}, TWO).verdict == "confirmed"
 
 
@@ -117,13 +132,94 @@ def test_no_verdict_where_the_theory_predicts_badly():
 
 @pytest.mark.parametrize("kls", [{1: 3.8e-4, 2: 3.8e-4}, {1: 3.8e-4, 2: 3.8e-4, 3: 2.7e-4}, {2: 3.8e-4, 3: 2.7e-4}])
 def test_models_that_left_a_linear_part_refute_nothing(kls):
-    assert judged(kls, TWO, linear_part=lambda shape: 1e-6).verdict == "refuted"
-    stuck = judged(kls, TWO, linear_part={(2,): 1.1e-4}.get)
+    assert judged(kls, TWO, linear_part=lambda shape, longer: 1e-6).verdict == "refuted"
+    stuck = judged(kls, TWO, linear_part=lambda shape, longer: {(2,): 1.1e-4}[shape])
     assert (stuck.verdict, stuck.remedy, stuck.reason.kind) == ("unresolved", "steps", "undertrained")
 
 
+SPARE = {1: 3e-4, 2: 5e-5, 3: 2e-5, 4: 2e-5}
+
+
+@pytest.mark.parametrize(
+    ("first", "longer", "verdict", "reason"),
+    [
+        (SPARE, {2: 6e-6, 3: 5e-6}, "confirmed", "as_predicted"),
+        (SPARE, {2: 3e-5, 3: 5e-6}, "refuted", "spare_head_pays"),
+        (SPARE, {2: [1e-5, 2e-5], 3: 5e-6}, "unresolved", "open"),
+        (SPARE, {2: [], 3: 5e-6}, "unresolved", "no_seed_left"),
+        (SPARE | {4: 1e-6}, {2: 6e-6, 3: 5e-6, 4: 4e-6}, "confirmed", "as_predicted"),
+        (SPARE | {4: 1e-6}, {2: 3e-5, 3: 3e-5, 4: 4e-6}, "refuted", "spare_head_pays"),
+    ],
+)
+def test_a_spare_head_is_judged_by_the_longer_training(first, longer, verdict, reason):
+    outcome = judged(first, TWO, longer=longer)
+    assert (outcome.verdict, outcome.reason.kind) == (verdict, reason)
+
+
+@pytest.mark.parametrize(("kls", "changes"), [(STEP, {"expected": 1}), ({1: 5e-5, 2: 5e-5, 3: 2e-5}, {})])
+def test_a_users_count_and_an_idle_head_are_refuted_with_no_second_training(kls, changes):
+    assert judged(kls, replace(TWO, **changes), longer={}).verdict == "refuted"
+
+
+def test_the_linear_part_is_checked_again_after_the_longer_training():
+    assert judged(SPARE, TWO, linear_part=lambda shape, longer: 1e-4 * longer).reason.kind == "undertrained"
+
+
+def test_the_share_is_of_the_best_shapes_gain_and_from_one_length_of_training():
+    first, none = losses_of({1: 3e-3, 2: 2e-3, 3: 1e-3}), losses_of({})
+    assert predicted_share(first, none, TWO, 1e-5) == pytest.approx(3 / 4)
+    assert predicted_share(first, none, replace(TWO, expected=1), 1e-5) == pytest.approx(2 / 4)
+    assert predicted_share(first, losses_of({2: 1e-3, 3: 1e-7}), TWO, 1e-5) == pytest.approx(4 / 5, rel=1e-4)
+    assert predicted_share(losses_of({1: 3e-3}), none, TWO, 1e-5) is None
+    assert predicted_share(losses_of({2: NO_HEADS_KL}), none, TWO, 1e-5) is None
+
+
+def test_on_data_the_interval_covers_the_true_gain_whichever_noise_is_larger():
+    """Blocks of unequal size share a large error of their own, which must cancel."""
+    random, sizes = np.random.default_rng(0), np.arange(20, 52)
+    for seed_noise, block_noise in [(1, 0.1), (0.05, 5), (1, 5)]:
+        covered = 0
+        for _ in range(400):
+            shared, blocks, by_seed = random.normal(0, 100, len(sizes)), {}, {}
+            for shape, level in {(1,): 3, (2,): 1}.items():
+                own = random.normal(0, block_noise, len(sizes)) / np.sqrt(sizes / sizes.mean())
+                runs = shared + own + random.normal(level, seed_noise, (4, 1))
+                blocks[shape], by_seed[shape] = runs.mean(0), list(runs @ sizes / sizes.sum())
+            _, low, high = Losses(0, by_seed, blocks, sizes).interval((2,), (1,))
+            covered += low < 2 < high
+        assert 0.92 < covered / 400 < 0.98
+
+
+DATA = {1: 1e-3, 2: 4e-4, 3: 4e-4}
+
+
+@pytest.mark.parametrize(
+    ("losses", "resolution", "linear", "by_heart", "remedy", "reason", "needed"),
+    [
+        (DATA, 1.6e-4, 4.6e-3, 0, None, "as_predicted", None),
+        (DATA, 1.6e-4, 2e-3, 0, "nothing", "beyond_theory", None),
+        (DATA, 2e-3, 1e-3, 9, "nothing", "beyond_theory", None),
+        (DATA, 1.6e-4, 1e-2, 0, "steps", "behind_linear", None),
+        (DATA, 2e-3, 4.6e-3, 0, "data", "too_few", 6e6),
+        (DATA, 7e-4, 4.6e-3, 0, "data", "too_few", 4e6),
+        (DATA, 1.6e-4, 4.6e-3, 2.5, "data", "memorised", 3e6),
+    ],
+)
+def test_each_row_of_the_rule_for_data(losses, resolution, linear, by_heart, remedy, reason, needed):
+    held_out = HeldOutLosses(1, NO_HEADS_KL, NO_HEADS_KL - linear, [])
+    prediction = Prediction(None, 8, None, held_out, (5e-3, 6e-4, 0), tolerance=resolution, h_data=2, tokens=10**6)
+    outcome = judged(losses, prediction, resolution, by_heart=by_heart)
+    assert (outcome.remedy, outcome.reason.kind, outcome.reason.values.get("needed")) == (remedy, reason, needed)
+
+
+def test_on_data_a_seed_stalls_only_against_its_own_shape():
+    losses = {(1,): [2.0010, 2.0011, 2.0025], (2,): [2.0030, 2.0031]}
+    runs = [replace(run, kl=None) for run in runs_of(losses)]
+    assert [run.loss for run in flag_stalls(runs, Settings(), 1.6e-4, 2.007) if run.stalled] == [2.0025]
+
+
 def test_a_linear_part_is_no_excuse_for_too_few_heads():
-    assert judged(STEP, replace(TWO, expected=1), linear_part=lambda shape: 1e-4).verdict == "refuted"
+    assert judged(STEP, replace(TWO, expected=1), linear_part=lambda shape, longer: 1e-4).verdict == "refuted"
 
 
 @pytest.mark.parametrize(
@@ -166,13 +262,13 @@ def test_each_row_of_the_rule_for_shapes(kls, verdict, reason):
 
 
 def doubts(kls, runs=(), lowest=None):
-    evidence = Evidence(gains_of(kls, TWO), TWO, 1e-5, lowest)
+    evidence = Evidence(gains_of(kls, TWO), TWO, 1e-5, lowest, NO_HEADS_KL)
     return {doubt.kind: doubt.values for doubt in find_doubts(runs, evidence, Settings())}
 
 
 def runs_of(losses):
     return [
-        Run(sum(shape), seed, kl, None, Path(), shape=shape)
+        Run(sum(shape), seed, kl, None, Path(), shape=shape, loss=kl)
         for shape, kls in losses.items()
         for seed, kl in enumerate(kls)
     ]
@@ -180,7 +276,7 @@ def runs_of(losses):
 
 def test_stalled_and_diverged_seeds_are_counted():
     runs = runs_of({(1,): [4e-4, 4e-4], (2,): [4e-4, 1e-7, None], (3,): [4e-4, 9e-6]})
-    runs = flag_stalls(runs, Settings(), 1e-5)
+    runs = flag_stalls(runs, Settings(), 1e-5, NO_HEADS_KL)
     assert [(row.best, row.stalled, row.diverged) for row in tabulate(runs)] == [
         (4e-4, [], []),
         (1e-7, [0], [2]),
@@ -191,7 +287,7 @@ def test_stalled_and_diverged_seeds_are_counted():
 
 def test_a_seed_stalls_only_against_a_shape_that_fits_inside_its_own():
     runs = runs_of({(3,): [1e-6], (1, 1): [4e-4], (2, 1): [1e-6], (1, 2): [4e-4], (2, 2): [4e-4]})
-    assert [run.shape for run in flag_stalls(runs, Settings(), 1e-5) if run.stalled] == [(2, 2)]
+    assert [run.shape for run in flag_stalls(runs, Settings(), 1e-5, NO_HEADS_KL) if run.stalled] == [(2, 2)]
 
 
 @pytest.mark.parametrize(("one_head", "far"), [(1e-4, False), (4e-5, True), (7e-4, True)])
