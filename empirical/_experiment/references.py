@@ -8,8 +8,7 @@ import torch
 from scipy.linalg import solve_triangular
 from torch import Tensor
 
-from conic._tradeoff.pairs import PairCounts, PairStatistics
-from conic._tradeoff.predictor import Predictor
+from conic._surface import PairCounts, PairStatistics, Predictor
 from empirical._data.divergence import kl_between, marginals
 from empirical._data.opening import read_source
 from empirical._data.sampling import Sequences, held_out

@@ -24,17 +24,19 @@ from spectral._support import Block, Document, Picture, Section, Table
 # The configurations of the study "paper" that its section 3 walks through.
 _WALKED_THROUGH = ("distinct-positive", "same-magnitude")
 _MAX_PROFILED = 20  # With more configurations, their panels could not be read.
+_INSIDE_DATA_MODELS = "To look inside a model, give its file and the same data to empirical-analyze or empirical-units."
 
 
 def sweep_document(validations: Sequence[Validation]) -> tuple[Document, dict[str, Any]]:
-    """Return the report and its numbers. This measures every model of one layer, and a few in full."""
+    """Return the report and its numbers. On a process, this measures every model of one layer, and a few in full."""
     several = len(validations) > 1
-    profiled = validations if len(validations) <= _MAX_PROFILED else []
-    featured = [validation for validation in validations if not several or validation.name in _WALKED_THROUGH]
+    of_processes = [validation for validation in validations if not validation.prediction.tokens]
+    profiled = of_processes if len(validations) <= _MAX_PROFILED else []
+    featured = [validation for validation in of_processes if not several or validation.name in _WALKED_THROUGH]
     models, analyses = measure_sweeps(profiled, featured)
 
     measured = {v.name: by_heads(m) for v, m in zip(profiled, models, strict=True)}
-    sections: list[Block] = [TERMS, *study_sections(validations, measured)]
+    sections: list[Block] = [TERMS if of_processes else _INSIDE_DATA_MODELS, *study_sections(validations, measured)]
     if any(models):
         sections.append(_legibility(profiled, models))
     for name, analysis in analyses.items():

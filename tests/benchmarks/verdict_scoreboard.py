@@ -1,13 +1,15 @@
 """The verdicts on nine processes at the default settings, and whether two disjoint sets of seeds agree.
 
-python tests/benchmarks/verdict_scoreboard.py FOLDER [--survey FOLDER]
+python tests/benchmarks/verdict_scoreboard.py FOLDER [--survey FOLDER] > tests/benchmarks/verdict_scoreboard.csv
 
 It trains six seeds of each process, in a run folder of its own under FOLDER, and reuses what is there. With
 --survey it also compares seeds 0 and 1 with seeds 2 and 3 on that study's 24 processes.
 """
 
 import argparse
+import sys
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import empirical
@@ -15,7 +17,6 @@ import spectral
 from empirical._experiment.assessment import assess
 from empirical._experiment.studies import TABLE_1
 from empirical._runs.folder import RunFolder
-from spectral._support import Column
 
 WEATHER = spectral.Process([[["0.16", "0.24"], ["0.56", "0.09"]], [["0.04", "0.56"], ["0.14", "0.21"]]])
 PROCESSES = {name: list(spectrum) for name, spectrum in TABLE_1.items()} | {
@@ -27,10 +28,12 @@ PROCESSES = {name: list(spectrum) for name, spectrum in TABLE_1.items()} | {
 
 
 def of_seeds(validation, seeds):
-    """The validation that some of the seeds give by themselves."""
+    """The validation that some of the seeds give by themselves, in their first training."""
     folder = RunFolder(validation.folder)
     members = [m for m in folder.finished() if m.configuration.name == validation.name and m.seed in seeds]
-    return assess(folder, members, validation.prediction, validation.tolerance)
+    return assess(
+        folder, members, replace(validation.prediction, expected=validation.h_predicted), validation.tolerance
+    )
 
 
 def row(name, validation):
@@ -41,7 +44,7 @@ def row(name, validation):
     return [
         name,
         default.h_predicted,
-        predicted.predicted,
+        f"{predicted.predicted:.1e}",
         interval(predicted),
         interval(later),
         default.verdict,
@@ -63,12 +66,12 @@ if __name__ == "__main__":
         if name == "distinct-magnitude":
             rows.append(row(f"{name}, --expect 1", empirical.validate(process, seeds=6, expect=1, out=root / name)))
         rows.append(row(name, empirical.validate(process, seeds=6, out=root / name)))
-    columns = ["Process", "Heads", Column("Predicted gain", ".1e"), "Trained gain", "Highest later gain", "Verdict"]
-    print(spectral.Table("", [*columns, "Seeds 0 to 2", "Seeds 3 to 5"], rows, left=1).to_markdown())
+    columns = ["process", "heads", "predicted", "gain", "highest later gain", "verdict", "seeds 0 to 2", "seeds 3 to 5"]
+    print(spectral.Table("", columns, rows).to_csv())
 
     if args.survey:
         pairs = Counter(
             " and ".join(sorted(of_seeds(validation, seeds).verdict for seeds in (range(2), range(2, 4))))
             for validation in empirical.run_study("survey", seeds=4, out=args.survey)
         )
-        print(spectral.Table("", ["The two halves of the survey", "Cases"], pairs.items(), left=1).to_markdown())
+        print(spectral.Table("", ["The two halves of the survey", "Cases"], pairs.items(), left=1), file=sys.stderr)

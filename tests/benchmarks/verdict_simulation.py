@@ -1,8 +1,8 @@
 """How often the verdict is right, on simulated losses whose true gains are known.
 
-python tests/benchmarks/verdict_simulation.py FOLDER ...
+python tests/benchmarks/verdict_simulation.py runs/verdict runs/survey > tests/benchmarks/verdict_simulation.csv
 
-Each folder is a run of `empirical-validate`. Its models give the level of the losses and their spread over seeds.
+Each folder holds runs of `empirical-validate`. Their models give the level of the losses and their spread over seeds.
 """
 
 import argparse
@@ -21,7 +21,6 @@ from empirical._experiment.seeds import flag_stalls, seeds_that_count
 from empirical._experiment.sweeps import DEFAULT_TOLERANCE as TOLERANCE
 from empirical._experiment.verdict import Evidence, judge
 from empirical._runs.folder import Run
-from spectral._support import Column
 
 LOSSES = spectral.predictor_losses(spectral.mess3(zeta="0.7"))
 
@@ -30,11 +29,11 @@ CLEAR = (0.01, 1 / 3), (3, 100)
 CLOSE = (1 / 3, 1), (1, 3)
 
 
-def real_sweeps(folders):
+def real_sweeps(folder):
     """Each trained configuration's settings, and for each head count the KLs of the seeds that did not diverge."""
     sweeps = []
-    for folder in folders:
-        for result in json.loads((folder / "result.json").read_bytes())["configurations"]:
+    for path in sorted(folder.rglob("result.json")):
+        for result in json.loads(path.read_bytes())["configurations"]:
             losses = {}
             for run in result["runs"]:
                 if not run["diverged"]:
@@ -117,13 +116,15 @@ if __name__ == "__main__":
     parser.add_argument("--cases", type=int, default=1080)
     args = parser.parse_args()
     kinds = {}
-    for settings, real in real_sweeps(args.folders):
-        kinds.setdefault("lag-only" if settings.lag_only else "full", []).append((settings, real))
-    rows = [
-        [kind, name, seeds, *shares(sweeps, ranges, seeds, args.cases).values()]
-        for kind, sweeps in kinds.items()
-        for name, ranges in {"clear": CLEAR, "close": CLOSE}.items()
-        for seeds in (3, 5)
-    ]
-    outcomes = [Column(name, ".1%") for name in ("right", "wrong", "unresolved")]
-    print(spectral.Table("", ["models", "gains", "seeds", *outcomes], rows, left=2).to_markdown())
+    for folder in args.folders:
+        for settings, real in real_sweeps(folder):
+            kinds.setdefault(f"{folder.name} {'lag-only' if settings.lag_only else 'full'}", []).append(
+                (settings, real)
+            )
+    rows = []
+    for kind, sweeps in kinds.items():
+        for seeds in (5, 3):
+            found = [shares(sweeps, ranges, seeds, args.cases) for ranges in (CLEAR, CLOSE)]
+            rows.append([kind, seeds, *(text for s in found for text in (f"{s['right']:.0%}", f"{s['wrong']:.1%}"))])
+    columns = ["spread of", "seeds", "clear: right", "clear: wrong", "close: right", "close: wrong"]
+    print(spectral.Table("", columns, rows).to_csv())
