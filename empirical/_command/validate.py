@@ -12,12 +12,15 @@ from empirical._configuration.configuration import require_trainable
 from empirical._configuration.cores import add_threads_argument, keep_freed_memory, read_threads, using_cores
 from empirical._configuration.extras import require_extra
 from empirical._configuration.settings import PRESETS, Settings
-from empirical._data.opening import read_source
+from empirical._data.source import ProcessSource, Source
+from empirical._data.tokens import TokenSource
 from empirical._experiment.studies import STUDIES, study_settings
 from spectral import InputError
 from spectral._shared import (
     add_counts_argument,
+    add_data_arguments,
     add_spectrum_arguments,
+    data_argument,
     print_notes,
     read_factors,
     spectrum_argument,
@@ -30,6 +33,7 @@ _EXAMPLES = """\
   empirical-validate --zeta 0.7 -0.5
   empirical-validate --zeta 0.7 -0.5 --expect 1
   empirical-validate --zeta -0.5 -0.5 --attention-only --lag-only --heads 1 2 3 --seeds 3 --out runs/theory
+  empirical-validate --data tokens.txt --attention-only --lag-only
   empirical-validate --zeta 0.9 0.45 -0.5 --layers 2
   empirical-validate --zeta 0.9 0.45 -0.5 --attention-only --lag-only --shape 1 3 1,1
   empirical-validate --study init --seeds 3
@@ -38,6 +42,7 @@ _EXAMPLES = """\
 After an interruption the same command resumes. A refuted prediction is an answer, and exits 0."""
 
 _NOT_IN_A_STUDY = ("expect", "layers", "shape", "sample_size", "counts", "generalised")
+_NOT_ON_DATA = ("q", "sample_size", "counts", "generalised")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -51,15 +56,16 @@ def _parser() -> Parser:
     )
     task = parser.add_mutually_exclusive_group(required=True)
     add_spectrum_arguments(task)
+    add_data_arguments(task, parser.add_argument_group("reading --data"))
     task.add_argument("--study", choices=STUDIES, help="the paper's experiments, depth, or random processes")
     parser.add_argument("--q", help="the fidelity of the Mess3 factors of --zeta (default: 0.6)")
     add_counts_argument(parser)
     parser.add_argument("--sample-size", metavar="N", help="predict the heads that a fit to N tokens can resolve")
-    parser.add_argument("--heads", nargs="+", action="extend", metavar="H", help="a layer (default: 1 to H_min + 2)")
+    parser.add_argument("--heads", nargs="+", action="extend", metavar="H", help="a layer (default: up to 2 spare)")
     parser.add_argument("--layers", metavar="L", help="layers, all with as many heads (default: 1)")
     parser.add_argument("--shape", nargs="+", action="extend", metavar="H,H", help="heads layer by layer, such as 2,1")
     parser.add_argument("--seeds", metavar="N", help="models for each head count (default: 5, and 8 in a study)")
-    parser.add_argument("--expect", metavar="H", help="test this head count instead of H_min")
+    parser.add_argument("--expect", metavar="H", help="test this head count instead of the theory's")
     parser.add_argument("--tolerance", metavar="NATS", help="the smallest gain that matters (default: 1e-5)")
     parser.add_argument("--preset", choices=PRESETS, help="fast (default), or the paper's Appendix L")
     parser.add_argument("--steps", metavar="N", help="default: the preset's")
@@ -84,11 +90,10 @@ def _parser() -> Parser:
 def _validate(args: argparse.Namespace) -> int:
     # Whatever can be refused without torch is refused first, since torch takes seconds to load.
     settings, options = _settings(args), _options(args)
-    process = None if args.study else read_factors(spectrum_argument(args), args.q)
-    if process is not None:
-        require_trainable(read_source(process), settings)
+    source = _source(args)
+    if source:
+        require_trainable(source, settings)
     require_extra("empirical" if args.scheduler is None else "cluster")
-    print_notes(process)
     from empirical._experiment.procedure import run_study, validate
     from empirical._experiment.wording import verdict_document
     from empirical._report.folder import require_report_folder
@@ -102,8 +107,8 @@ def _validate(args: argparse.Namespace) -> int:
     try:
         result = (
             run_study(args.study, settings, q=args.q, warn=_warn, **options)
-            if process is None
-            else validate(process, settings, warn=_warn, **options)
+            if source is None
+            else validate(source, settings, warn=_warn, **options)
         )
         validations = result if isinstance(result, list) else [result]
         if args.format:
@@ -122,6 +127,17 @@ def _validate(args: argparse.Namespace) -> int:
     return 0
 
 
+def _source(args: argparse.Namespace) -> Source | None:
+    """Return the token data or the process that the flags give, or None for a study."""
+    if tokens := data_argument(args):
+        return TokenSource(tokens)
+    if args.study:
+        return None
+    process = read_factors(spectrum_argument(args), args.q)
+    print_notes(process)
+    return ProcessSource(process)
+
+
 def _warn(warning: str) -> None:
     print(paragraph(f"Warning: {warning}"), file=sys.stderr, flush=True)
 
@@ -134,8 +150,8 @@ def _settings(args: argparse.Namespace) -> Settings:
 
 def _options(args: argparse.Namespace) -> dict[str, Any]:
     """Return the keyword arguments of `validate` or `run_study` that the flags give."""
-    for name in _NOT_IN_A_STUDY:
-        if args.study and getattr(args, name) not in (None, False):
+    for name in _NOT_IN_A_STUDY if args.study else _NOT_ON_DATA if args.data else ():
+        if getattr(args, name) not in (None, False):
             raise InputError(f"--{name.replace('_', '-')} goes with --zeta or --process")
     options = {
         "heads": args.heads and split_integers(args.heads),

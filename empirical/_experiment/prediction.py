@@ -5,10 +5,11 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
 import conic
-from conic._surface import excess_by_shape, noise_level
+from conic._surface import MAX_LAG, excess_by_shape, noise_level
 from empirical._configuration.configuration import Configuration
 from empirical._configuration.shapes import Shape, shape_text
 from empirical._data.source import Oracle
+from empirical._data.tokens import TokenSource
 from empirical._experiment.references import HeldOutLosses, held_out_losses
 from empirical._experiment.sweeps import DEFAULT_TOLERANCE, Sweep
 from spectral import InputError, PredictorLosses, predictor_losses
@@ -140,7 +141,7 @@ class Prediction:
 def predict(configuration: Configuration, sweep: Sweep) -> Prediction:
     """Return the prediction on the lags that the configuration's attention must supply."""
     source, settings = configuration.source, configuration.settings
-    if not source.oracle:
+    if isinstance(source, TokenSource):
         prediction = _from_tokens(source, settings.context, sweep)
     else:
         assert source.oracle
@@ -151,8 +152,12 @@ def predict(configuration: Configuration, sweep: Sweep) -> Prediction:
     return replace(prediction, warnings=(*prediction.warnings, *_tolerance_warnings(prediction, sweep)))
 
 
-def _from_tokens(source: Any, context: int, sweep: Sweep) -> Prediction:
+def _from_tokens(source: TokenSource, context: int, sweep: Sweep) -> Prediction:
     """Count the training tokens. The count is for one layer, so of several it says only that as many in one suffice."""
+    if context - 2 > MAX_LAG:
+        raise InputError(f"data are counted on lags up to {MAX_LAG}, so the context can be at most {MAX_LAG + 2}")
+    if sweep.sample_size:
+        raise InputError("a sample size is for a fitted process, and token data show their own; leave it out")
     count = source.count(context - 2)
     gains, deep = [max(gain.gain, 0) for gain in count.gains], sweep.layers > 1
     excess = tuple(float(sum(gains[heads:])) for heads in range(len(gains) + 1))
@@ -168,7 +173,7 @@ def _from_tokens(source: Any, context: int, sweep: Sweep) -> Prediction:
         h_min=None,
         max_lag=count.max_lag,
         expected=sweep.expect,
-        losses=held_out_losses(source, context, source.pairs(count.max_lag), count.attention),
+        losses=held_out_losses(source, context, source.pairs(context - 2), count.attention),
         excess_kl=() if deep else excess,
         warnings=tuple(warnings_among(count.notes)),
         layers=sweep.layers,
@@ -178,7 +183,7 @@ def _from_tokens(source: Any, context: int, sweep: Sweep) -> Prediction:
         forecasts=tuple(map(forecast, sweep.shapes)),
         h_data=count.h_data,
         tokens=source.tokens,
-        notes=(read, *(note for note in source.notes if note.severity == "info")),
+        notes=(read, *(note for note in count.notes if note.severity == "info")),
     )
 
 
