@@ -1,13 +1,15 @@
 """Judge cases of the study "survey", and put each one's row into survey.csv beside this script.
 
-python tests/benchmarks/survey.py FOLDER [CASE ...]
+python tests/benchmarks/survey.py FOLDER [CASE ...] [--longer]
 
 Each case, such as draw-4-full, has a run folder of its own under FOLDER, and trains what that lacks. By default all 48
-are judged. `later` is the next head's gain in the first training, and `longer` that after three times the steps.
+are judged. `gain` is the predicted head's, `later` the next head's, and `longer` that after three times the steps, with
+its 95% interval. With `--longer`, a case whose next head is known to pay at first gets only the longer training.
 """
 
 import argparse
 import csv
+from dataclasses import replace
 from pathlib import Path
 
 from empirical._experiment.procedure import validate_all
@@ -15,27 +17,56 @@ from empirical._experiment.studies import study_plan, study_settings
 from empirical._experiment.sweeps import Sweep
 
 TABLE = Path(__file__).with_suffix(".csv")
-COLUMNS = ["case", "heads", "predicted", "gain", "later", "longer", "low", "high", "share", "verdict", "reason"]
 
 
-def row(validation):
+def whole_rule(configuration, sweep, folder):
+    (validation,) = validate_all({configuration: sweep}, folder)
     last, spare = validation.gains[-2:]
-    gains = [last.predicted, last.gain, spare.gain, None, None, None]
-    if spare.first_gain is not None:
-        gains[2:] = spare.first_gain, spare.gain, spare.low, spare.high
-    cells = [validation.name, validation.h_predicted, *("" if gain is None else f"{gain:.1e}" for gain in gains)]
-    return [*cells, f"{validation.share:.5f}", validation.verdict, validation.reason.kind]
+    cells = {"heads": validation.h_predicted, "predicted": f"{last.predicted:.1e}", "gain": f"{last.gain:.1e}"}
+    if spare.first_gain is None:
+        return cells | {"later": f"{spare.gain:.1e}", "verdict": validation.verdict}
+    return cells | {"later": f"{spare.first_gain:.1e}"} | longer_cells(validation)
+
+
+def longer_only(configuration, sweep, folder, heads):
+    both_counts = replace(sweep, shapes=((heads,), (heads + 1,)), expect=heads)
+    (validation,) = validate_all({configuration.longer(): both_counts}, folder.with_name(f"{folder.name}-longer"))
+    cells = longer_cells(validation)
+    if cells["status"] == "idle":  # Only the first training, with its fewer heads, can confirm.
+        cells["verdict"] = ""
+    return cells
+
+
+def longer_cells(validation):
+    spare = validation.gains[-1]
+    gains = {"longer": spare.gain, "low": spare.low, "high": spare.high}
+    cells = {name: "" if gain is None else f"{gain:.1e}" for name, gain in gains.items()}
+    return cells | {"status": spare.status, "share": f"{validation.share:.5f}", "verdict": validation.verdict}
+
+
+def read_rows():
+    return {row["case"]: row for row in csv.DictReader(TABLE.read_text().splitlines())}
+
+
+def save(case, cells):
+    rows = read_rows()
+    rows[case] |= cells
+    with TABLE.open("w", newline="") as file:
+        writer = csv.DictWriter(file, rows[case], lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows.values())
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("cases", nargs="*")
+    parser.add_argument("--longer", action="store_true")
     args = parser.parse_args()
-    for configuration, sweep in study_plan("survey", study_settings("survey"), None, Sweep(seeds=4)).items():
-        if configuration.name in args.cases or not args.cases:
-            (validation,) = validate_all({configuration: sweep}, args.folder / configuration.name)
-            rows = {cells[0]: cells for cells in csv.reader(TABLE.read_text().splitlines()[1:])}
-            rows[validation.name] = row(validation)
-            with TABLE.open("w", newline="") as file:
-                csv.writer(file, lineterminator="\n").writerows([COLUMNS, *rows.values()])
+    plan = study_plan("survey", study_settings("survey"), None, Sweep(seeds=4))
+    cases = {configuration.name: (configuration, sweep) for configuration, sweep in plan.items()}
+    for name in args.cases or cases:
+        if args.longer:
+            save(name, longer_only(*cases[name], args.folder / name, int(read_rows()[name]["heads"])))
+        else:
+            save(name, whole_rule(*cases[name], args.folder / name))

@@ -224,7 +224,7 @@ def test_counts_and_a_start_are_kept_with_the_run(command, tmp_path, monkeypatch
         json.loads(command(main, *words(**keys)).out) for keys in ({}, {"start": ["1/2", "1/2"]}, {"start": [1, 0]})
     )
     assert plain["folder"] == stationary["folder"] != started["folder"]
-    (factor,) = RunFolder(Path(started["folder"])).configurations["model"].process.factors
+    (factor,) = RunFolder(Path(started["folder"])).configurations["model"].source.oracle.factors
     assert (list(factor.start), factor.transition[0, 0] * 4) == ([1, 0], 3)
     assert "another start" in command(main, *words(start=[0, 1]), "--out", started["folder"]).err
 
