@@ -39,7 +39,7 @@ def test_a_setting_that_only_transformer_lens_runs_is_named(tmp_path, monkeypatc
     changed = [key for key, value in CASES[name]["config"].items() if CASES["plain"]["config"].get(key) != value]
     setting = f"({'|'.join(changed)})"
     path = saved(tmp_path, CASES[name])
-    with pytest.raises(InputError, match=f"{setting}=.*empirical.analyze"):
+    with pytest.raises(InputError, match=f"{setting}=.*empirical.as_model"):
         empirical.load_model(path)
     monkeypatch.setattr("empirical._checkpoints.lens_models._installed_version", lambda: 4)
     with pytest.raises(InputError, match=f"{setting}=.*pip install 'transformer_lens>=2,<4'"):
