@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from empirical._model.interface import Model
     from empirical._model.transformer import Transformer
     from empirical._report.writing import write_report
+    from empirical._units.find import find_units
+    from empirical._units.result import Units
 
 __all__ = [
     "Analysis",
@@ -33,11 +35,13 @@ __all__ = [
     "Settings",
     "Study",
     "Transformer",
+    "Units",
     "Validation",
     "analyze",
     "as_model",
     "batches",
     "compile_cover",
+    "find_units",
     "kl_to_bayes",
     "load_model",
     "measure",
@@ -57,11 +61,13 @@ _MODULES = {
     "Settings": "_configuration.settings",
     "Study": "_experiment.validation",
     "Transformer": "_model.transformer",
+    "Units": "_units.result",
     "Validation": "_experiment.validation",
     "analyze": "_analysis.pipeline",
     "as_model": "_checkpoints.opening",
     "batches": "_data.batches",
     "compile_cover": "_model.compiler",
+    "find_units": "_units.find",
     "kl_to_bayes": "_analysis.monitoring",
     "load_model": "_checkpoints.opening",
     "mix_heads": "_checkpoints.editing",

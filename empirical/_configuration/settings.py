@@ -3,7 +3,8 @@
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
-from spectral._shared import MAX_CONTEXT, read_integer
+from spectral import InputError
+from spectral._shared import MAX_CONTEXT, NumberLike, read_integer, read_number, short_text
 from spectral._support import require_choice
 
 Preset = Literal["fast", "paper"]
@@ -125,3 +126,14 @@ def stored_settings(settings: Settings) -> dict[str, Any]:
         if value != field.default:
             stored[field.name] = value
     return stored
+
+
+def read_tolerance(tolerance: NumberLike) -> float:
+    """Return a KL in nats a token, as it was typed."""
+    try:
+        nats = read_number(tolerance, [])
+    except InputError as error:
+        raise InputError(f"tolerance: {error}") from None
+    if not 1e-12 <= nats <= 1:
+        raise InputError(f"the tolerance {short_text(nats)} is not between 1e-12 and 1 nats")
+    return float(nats)

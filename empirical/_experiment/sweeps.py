@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Self
 
 from conic._surface import ShapeLike, read_sample_size
-from empirical._configuration.settings import MAX_WIDTH, Settings
+from empirical._configuration.settings import MAX_WIDTH, Settings, read_tolerance
 from empirical._configuration.shapes import MAX_LAYERS, Shape, in_order, read_model_shape
 from spectral import InputError
-from spectral._shared import NumberLike, read_integer, read_number, short_text
+from spectral._shared import NumberLike, read_integer
 
 MAX_SEEDS = 1000
 DEFAULT_TOLERANCE = 1e-5
@@ -60,7 +60,7 @@ class Sweep:
             per_layer=shapes is None or depth == 1,
             expect=None if expect is None else read_integer(expect, "expect", 0, MAX_WIDTH),
             sample_size=None if sample_size is None else read_sample_size(sample_size),
-            tolerance=DEFAULT_TOLERANCE if tolerance is None else _read_tolerance(tolerance),
+            tolerance=DEFAULT_TOLERANCE if tolerance is None else read_tolerance(tolerance),
         )
 
     def require_room(self, settings: Settings) -> None:
@@ -87,16 +87,6 @@ class Sweep:
 def _room(settings: Settings) -> int:
     """Return the most heads that a layer holds. A head needs at least one dimension."""
     return settings.width // (settings.head_width or 1)
-
-
-def _read_tolerance(tolerance: NumberLike) -> float:
-    try:
-        nats = read_number(tolerance, [])
-    except InputError as error:
-        raise InputError(f"tolerance: {error}") from None
-    if not 1e-12 <= nats <= 1:
-        raise InputError(f"the tolerance {short_text(nats)} is not between 1e-12 and 1 nats; the default is 1e-5")
-    return float(nats)
 
 
 def _read_heads(heads: Iterable[NumberLike]) -> tuple[int, ...]:
