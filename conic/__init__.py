@@ -6,7 +6,7 @@
 (2, 3, True)
 """
 
-import spectral._startup  # noqa: F401  (first, for a quiet Ctrl-C while the rest loads)
+import spectral._startup
 from conic._certificate import verify
 from conic._cover.cover import Cover
 from conic._cover.solve import solve

@@ -9,7 +9,7 @@ Orthogonal Representations". Vectors are rows, and exact results are plain sympy
 [1, 1 - 3*p]
 """
 
-from spectral import _startup  # noqa: F401  (first, for a quiet Ctrl-C while the rest loads)
+from spectral import _startup
 from spectral._input.process_files import load_process
 from spectral._input.spectrum import ProcessLike, SpectrumLike
 from spectral._numeric.arrays import NumericProcess

@@ -21,7 +21,6 @@ from spectral._support.files import (
 from spectral._support.floats import Floats
 from spectral._support.notes import Note, distinct_notes, info, note_about, warning, warnings_among
 from spectral._support.table import TABLE_FORMATS, Cell, Column, Table
-from spectral._support.terminal import text_table
 from spectral._support.waiting import progress
 from spectral._support.wording import counted, listing, number_text, paragraph
 from spectral._support.writers import Displayed, blocks_latex, blocks_markdown, blocks_text, page_html

@@ -6,29 +6,11 @@ from typing import Any, get_args
 
 
 class InputError(ValueError):
-    """Input that is malformed or past a limit. The message is one line that names the value and the cause.
-
-    Example:
-        >>> import spectral
-        >>> try:
-        ...     spectral.coin("1.5")
-        ... except InputError as error:
-        ...     print(error)
-        p=1.5 is not a probability: it is outside [0, 1]
-    """
+    """Input that is malformed or past a limit. The message is one line that names the value and the cause."""
 
 
 class ImpossibleWordError(InputError):
-    """A word to which the process gives probability 0, so that no belief follows it.
-
-    Example:
-        >>> import spectral
-        >>> try:
-        ...     spectral.no_consecutive_ones().belief([1, 1])
-        ... except ImpossibleWordError as error:
-        ...     print(error)
-        the word has probability 0: token 1 cannot follow [1]
-    """
+    """A word to which the process gives probability 0, so that no belief follows it."""
 
 
 def impossible_word(prefix: Sequence[int]) -> ImpossibleWordError:

@@ -82,7 +82,7 @@ def require_replaceable(path: Path, mark: str) -> None:
         )
 
 
-def output_path(text: str, kind: str = "certificate") -> Path:
+def output_path(text: str, kind: str) -> Path:
     """Return a path that a stored document or a "figure" can be written to, checked before the work starts."""
     path = user_path(text)
     if os.path.isdir(path):

@@ -68,26 +68,9 @@ def _note(kind: str, severity: Severity, text: str, values: Mapping[str, Any]) -
     return note
 
 
-class InexactNote(Note):
-    """A warning that a process's numbers are only estimates."""
-
-    reason: str
-    """Why they are, as a clause such as "the floats were rounded"."""
-
-    def __new__(cls, text: str, *, reason: str = "") -> Self:
-        note = super().__new__(cls, text, "warning")
-        note.reason = reason
-        return note
-
-
 def distinct_notes(texts: Iterable[str]) -> tuple[Note, ...]:
     """Return each text once, as a note. A plain string has the severity "info"."""
     return tuple(dict.fromkeys(text if isinstance(text, Note) else Note(text) for text in texts))
-
-
-def inexact_reason(notes: Iterable[Note]) -> str | None:
-    """Return the reason of the first `InexactNote`, if there is one."""
-    return next((note.reason for note in notes if isinstance(note, InexactNote)), None)
 
 
 def warnings_among(notes: Iterable[Note]) -> list[Note]:

@@ -6,12 +6,13 @@ import io
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+import rich.console
+import rich.table
 
 from spectral._support.escaping import NUMBER, csv_text, latex_text, markdown_text, one_line
-from spectral._support.terminal import text_table
 from spectral._support.wording import number_text, paragraph
 
 Cell = str | int | float | bool | None
@@ -19,6 +20,7 @@ Cell = str | int | float | bool | None
 
 PLAIN_HTML = '<div class="tex2jax_ignore mathjax_ignore">{}</div>'
 """A frame in which MathJax does not read a name with two dollar signs as a formula."""
+_PLAIN: dict[str, Any] = {"markup": False, "emoji": False, "color_system": None, "force_jupyter": False}
 
 
 @dataclass(frozen=True)
@@ -125,9 +127,15 @@ class Table:
         return {"title": self._title, "rows": rows, "notes": list(self._notes)}
 
     def __repr__(self) -> str:
-        header = [one_line(column.title) for column in self._shown_columns]
-        table = text_table(header, self._shown_rows(one_line), self._left)
-        return "\n".join(filter(None, [paragraph(self._title), table, paragraph(*self._notes)]))
+        table, text = rich.table.Table(box=None, header_style=""), io.StringIO()
+        for column, side in zip(self._shown_columns, self._sides(), strict=True):
+            table.add_column(one_line(column.title), justify=side)
+        for row in self._shown_rows(one_line):
+            table.add_row(*row)
+        # The console is so wide that no number is ever cut.
+        rich.console.Console(file=text, width=10**5, **_PLAIN).print(table)
+        lines = "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+        return "\n".join(filter(None, [paragraph(self._title), lines, paragraph(*self._notes)]))
 
     def _repr_html_(self) -> str:
         return PLAIN_HTML.format(self.to_html())
@@ -151,7 +159,7 @@ class Table:
     def _keys(self) -> list[str]:
         return [column.key or column.title for column in self._columns]
 
-    def _sides(self) -> list[str]:
+    def _sides(self) -> list[Literal["left", "right"]]:
         return ["left" if index < self._left else "right" for index in range(len(self._shown_columns))]
 
     def _shown_rows(self, escape: Callable[[str], str]) -> list[list[str]]:

@@ -184,7 +184,7 @@ class Displayed:
 
     def _document(self) -> Document:
         """Return what the result has to say."""
-        return Document(self._display())  # type: ignore[attr-defined]
+        raise NotImplementedError
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(blocks_text(self._document().blocks(explain=False)))

@@ -11,6 +11,7 @@ from empirical._command.units import main
 MODEL = "tests/data/transformer_lens/trained.pt"
 
 
+@pytest.mark.slow
 def test_the_json_the_report_and_the_mixing_file_agree(command, tmp_path):
     result = command(main, MODEL, "--count", 1, "--layer", 0, "--sequences", 200, "--out", tmp_path, "--json")
     found = json.loads(result.out)

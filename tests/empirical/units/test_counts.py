@@ -32,7 +32,8 @@ class Encoder(nn.Module):
         super().__init__()
         width = heads * HEAD_WIDTH
         self.tokens, self.positions = nn.Embedding(VOCABULARY, width), nn.Embedding(CONTEXT, width)
-        self.layers = nn.TransformerEncoder(nn.TransformerEncoderLayer(width, heads, 8, 0.0, batch_first=True), 2)
+        block = nn.TransformerEncoderLayer(width, heads, 8, 0.0, batch_first=True)
+        self.layers = nn.TransformerEncoder(block, 2, enable_nested_tensor=False)
         self.out = nn.Linear(width, VOCABULARY)
         for layer in self.layers.layers:
             nn.init.normal_(layer.self_attn.in_proj_weight, std=0.4)
@@ -118,9 +119,9 @@ def test_the_joint_kl_is_that_of_the_returned_model_on_sequences_that_were_not_f
     assert len(seen[True] & set(map(tuple, rows().tolist())) - seen[False]) == units.sequences - units.held_out
 
     whole, cut = (logits[:, :-1].double().log_softmax(-1) for logits in (model(held_out).logits, units.model(held_out)))
-    by_sequence = (whole.exp() * (whole - cut)).sum(-1).mean(1).detach()
+    by_sequence = (whole.exp() * (whole - cut)).sum(-1).mean(1).detach().numpy()
     assert units.kl == pytest.approx(by_sequence.mean(), rel=1e-3)
-    assert units.kl_error == pytest.approx(by_sequence.std() / len(held_out) ** 0.5, rel=1e-2)
+    assert units.kl_error == pytest.approx(by_sequence.std(ddof=1) / len(held_out) ** 0.5, rel=1e-2)
     assert [np.linalg.matrix_rank(layer.matrix[:, :-1], 1e-8) for layer in units.layers] == [2, 2]
 
 
@@ -150,6 +151,7 @@ def test_bfloat16_gives_the_planted_count():
     assert model.dtype == torch.bfloat16
 
 
+@pytest.mark.slow
 def test_it_runs_on_the_models_device(other_device):
     def json_on(device):
         model = untrained(Architecture(VOCABULARY, CONTEXT, 8, (2, 2), HEAD_WIDTH, 8), init="default")

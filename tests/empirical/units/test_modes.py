@@ -5,11 +5,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from empirical._checkpoints.rows import model_rows
 from scipy.linalg import subspace_angles
 
 import empirical
 import spectral
+from empirical._checkpoints.rows import model_rows
 from empirical._model.interface import LayerActivations
 from empirical._model.passes import Sample
 from empirical._units.modes import find_modes, heads_needed
