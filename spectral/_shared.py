@@ -37,15 +37,17 @@ from spectral._process.doubts import (
 from spectral._process.factored import MAX_JOINT_TOKENS, TokenOrder
 from spectral._process.lag_curve import curve_of_recurrence
 from spectral._process.process import (
+    SymbolLike,
     Target,
+    ValuesLike,
     has_own_start,
     lag_curves,
     process_of_record,
     process_record,
     require_numbers,
     rounded_digits,
+    value_pairs,
 )
-from spectral._process.substitution import SymbolLike, ValuesLike, value_pairs
 from spectral._tokens.data import POOLED, distinct_and_pooled, read_ids, read_tokens
 from spectral._tokens.files import is_plain_text
 from spectral._tokens.options import (

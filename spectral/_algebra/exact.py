@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sympy.polys.fields import FracElement
 from sympy.polys.matrices import DomainMatrix
 
-from spectral._support.floats import Floats
+from spectral._support import Floats
 
 
 def is_rational(matrix: sp.MatrixBase) -> bool:
@@ -110,12 +110,10 @@ def stationary_row(transition: DomainMatrix) -> DomainMatrix:
     identity = DomainMatrix.eye(size, field).to_dense()
     if size == 1:
         return identity
-    balance = (transition - identity).transpose()
     if field.is_QQ:  # python-flint solves a square system far faster than it finds a null space.
-        system = balance[1:, :].vstack(DomainMatrix.ones((1, size), field))
+        system = (transition - identity).transpose()[1:, :].vstack(DomainMatrix.ones((1, size), field))
         return system.to_dense().lu_solve(identity[:, -1:]).transpose()
-    reduced, pivots = echelon(balance)
-    weights = reduced.nullspace_from_rref(pivots)
+    weights = fixed_rows(transition)
     return divided(weights, total(weights))
 
 
@@ -152,11 +150,7 @@ def possible_moves(matrices: Sequence[sp.ImmutableMatrix]) -> NDArray[np.bool_]:
 
 
 def closed_classes(moves: NDArray[np.bool_]) -> list[list[int]]:
-    """Return the sets of states that reach each other and nothing else. `moves[i, j]` says that i can go to j.
-
-    >>> closed_classes(np.array([[1, 1, 1], [0, 1, 0], [0, 0, 1]], dtype=bool))
-    [[1], [2]]
-    """
+    """Return the sets of states that reach each other and nothing else. `moves[i, j]` says that i can go to j."""
     if (moves | np.eye(len(moves), dtype=bool)).all():  # The usual case needs no graph, and scipy is slow to load.
         return [list(range(len(moves)))]
     from scipy.sparse.csgraph import connected_components

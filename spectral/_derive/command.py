@@ -15,11 +15,8 @@ from spectral._input.spectrum import add_counts_argument, read_processes
 from spectral._numbers.reading import read_integer, split_integers
 from spectral._process.factored import FactoredProcess
 from spectral._process.process import Process, with_values
-from spectral._support.command import Parser, run
+from spectral._support import Parser, blocks_latex, blocks_text, figure_path, progress, run, save_figure
 from spectral._support.errors import InputError
-from spectral._support.files import figure_path, save_figure
-from spectral._support.waiting import progress
-from spectral._support.writers import blocks_latex, blocks_text
 
 _DEFAULT_PLOT = "mess3(zeta=0.7, q=0.6)"
 _MAX_WORD = 12

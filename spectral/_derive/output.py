@@ -7,10 +7,7 @@ import sympy as sp
 from spectral._derive.steps import Derivation, FactorDerivation, Line, Step
 from spectral._numbers.writing import parameter_text, sympy_text
 from spectral._process.lag_curve import LagCurve, rate_texts
-from spectral._support.about import PAPER, stamp
-from spectral._support.document import Block, Document, Formula, Section
-from spectral._support.notes import info, note_about
-from spectral._support.wording import listing
+from spectral._support import PAPER, Block, Document, Formula, Section, info, listing, note_about, stamp
 
 _ONLY_GENERIC = info(
     "generic_symbols",
@@ -117,6 +114,8 @@ def _summary(derivation: Derivation) -> list[Block]:
     """
     several, blocks = len(derivation.factors) > 1, list[Block]()
     keys = _WORD_STEPS if derivation.has_own_word else _SUMMARY_STEPS[:1] if several else _SUMMARY_STEPS
+    if derivation.notes:  # The rounded matrix's own eigenvalues would contradict the answer.
+        keys = tuple(key for key in keys if key != "eigenvalues")
     for factor in derivation.factors:
         for step in (step for step in factor.steps if step.key in keys):
             if step.table is not None:

@@ -16,9 +16,8 @@ from spectral._process.factored import FactoredProcess
 from spectral._process.lag_curve import LagCurve
 from spectral._process.process import Process, lag_curves
 from spectral._process.words import mixed_state_tree, myopic_entropy
+from spectral._support import Note, Table, info
 from spectral._support.errors import ImpossibleWordError, InputError
-from spectral._support.notes import Note, info
-from spectral._support.table import Table
 
 Result = TypeVar("Result")
 

@@ -12,9 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectral._numeric.arrays import NumericProcess
-from spectral._support.axes import given_or_new_axes
+from spectral._support import Floats, given_or_new_axes
 from spectral._support.errors import InputError
-from spectral._support.floats import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -16,17 +16,22 @@ import sympy as sp
 
 from spectral._algebra.exact import symbols_in
 from spectral._input.spreadsheets import read_transition_table
-from spectral._matrices.generalised import read_array
-from spectral._matrices.reading import STARTPROB_UNUSED, Reading, emits_one_token, estimate_reason, read_hmm
+from spectral._matrices.reading import STARTPROB_UNUSED, Reading, emits_one_token, estimate_reason, read_array, read_hmm
 from spectral._matrices.shapes import MAX_ENTRIES, MAX_SYMBOLS
-from spectral._numbers.formulas import STORED, TYPED, Limits, is_name, parse_formula, symbol_name
+from spectral._numbers.formulas import (
+    MAX_ROOT_DEGREE,
+    STORED,
+    TYPED,
+    Limits,
+    is_name,
+    parse_formula,
+    root_degree,
+    symbol_name,
+)
 from spectral._numbers.reading import is_formula, read_integer
-from spectral._numbers.sizes import MAX_ROOT_DEGREE, root_degree
 from spectral._process.process import Process, process_of
-from spectral._support.about import stamp
+from spectral._support import Note, info, read_json, stamp, user_path, warning
 from spectral._support.errors import InputError, described, quoted
-from spectral._support.files import read_json, user_path
-from spectral._support.notes import Note, info, warning
 
 _SPELLINGS = {
     "matrices": ("transition_matrices",),

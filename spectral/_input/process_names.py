@@ -6,7 +6,6 @@ import itertools
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import sympy as sp
 
@@ -52,20 +51,14 @@ _FAMILIES = {
 _FAMILIES |= {"bloch_walk": _FAMILIES["tom_quantum"], "frdn": _FAMILIES["fanizza"], "moon": _FAMILIES["post_quantum"]}
 
 
-class _WithLists(NamedTuple):
-    """A name whose arguments are lists or other processes."""
-
-    parameters: tuple[str, ...]
-    example: str
-
-
 _WITH_LISTS = {
-    "matching_parens": _WithLists(("open_probs",), "matching_parens([1, 0.5])"),
-    "mixture": _WithLists(("parts", "weights"), "mixture([coin(0.9), even_ones], [1/4, 3/4])"),
-    "chain": _WithLists(("parent", "variants"), "chain(even_ones, [mess3(0.1, 0.6), mess3(0.5, 0.6)])"),
-    "noisy": _WithLists(("process", "epsilon"), "noisy(mess3(0.1, 0.6), 0.2)"),
-    "joint": _WithLists(("factors",), "joint(mess3(0.1, 0.6), even_ones)"),
+    "matching_parens": (("open_probs",), "matching_parens([1, 0.5])"),
+    "mixture": (("parts", "weights"), "mixture([coin(0.9), even_ones], [1/4, 3/4])"),
+    "chain": (("parent", "variants"), "chain(even_ones, [mess3(0.1, 0.6), mess3(0.5, 0.6)])"),
+    "noisy": (("process", "epsilon"), "noisy(mess3(0.1, 0.6), 0.2)"),
+    "joint": (("factors",), "joint(mess3(0.1, 0.6), even_ones)"),
 }
+"""The names whose arguments are lists or other processes, each with its parameters and an example."""
 
 _CLOSING = {"(": ")", "[": "]"}
 _NAMES = (*_FAMILIES, *_WITH_LISTS)
@@ -96,9 +89,6 @@ def read_process(text: str, counts: bool = False, generalised: bool = False) -> 
 
     A file may have values for its symbols after it, as in "chain.json(a=0.1)".
     `counts` and `generalised` are about the files, as in `load_process`.
-
-    >>> read_process("Mess3(0.1, a=3/5)"), read_process("rrxor").name
-    (<Process mess3(p=0.1, q=0.6): 3 tokens, 3 states>, 'rrxor(p1=0.5, p2=0.5)')
     """
     process = _read_process(text, counts, generalised)
     if LAG.name in map(str, process.free_symbols):
@@ -124,7 +114,7 @@ def _read_process(text: str, counts: bool, generalised: bool) -> Process:
     body = (match[2] or "").strip()
     if name in _FAMILIES:
         return _family_member(name, body, text)
-    items = _flat_arguments(body, name, _WITH_LISTS[name].parameters)
+    items = _flat_arguments(body, name, _WITH_LISTS[name][0])
     is_part = [_is_meant_as_a_process(item, items[index + 1 :]) for index, item in enumerate(items)]
     parts = [read_process(item, counts, generalised) for item in itertools.compress(items, is_part)]
     return _with_lists(name, parts, [item for item, part in zip(items, is_part, strict=True) if not part])
@@ -152,7 +142,7 @@ def _with_lists(name: str, parts: list[Process], values: list[str]) -> Process:
         return combinations.noisy(FactoredProcess(parts) if parts[1:] else parts[0], values[0])
     if name == "joint" and parts and not values:
         return combinations.joint(FactoredProcess(parts))
-    raise InputError(f'{name} was not given what it takes; write it like "{_WITH_LISTS[name].example}"')
+    raise InputError(f'{name} was not given what it takes; write it like "{_WITH_LISTS[name][1]}"')
 
 
 def _family_member(name: str, body: str, text: str) -> Process:
@@ -209,11 +199,7 @@ def _split_values(body: str) -> list[str]:
 
 
 def _flat_arguments(body: str, name: str, parameters: Sequence[str]) -> list[str]:
-    """Return the arguments in the order of the parameters, with every list opened. Brackets are thus optional.
-
-    >>> _flat_arguments("weights=[1/4, 3/4], parts=[mess3(0.1, 0.6), 'a.json']", "mixture", ("parts", "weights"))
-    ['mess3(0.1, 0.6)', 'a.json', '1/4', '3/4']
-    """
+    """Return the arguments in the order of the parameters, with every list opened. Brackets are thus optional."""
     positional, named = [], {}
     for argument in _split(body):
         match = re.fullmatch(r"(\w+)\s*=(.*)", argument, re.DOTALL)

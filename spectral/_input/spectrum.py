@@ -18,8 +18,8 @@ from spectral._process.factored import FactoredProcess
 from spectral._process.families import mess3
 from spectral._process.lag_curve import LagCurve
 from spectral._process.process import Process, from_hmm, one_process
+from spectral._support import note_about
 from spectral._support.errors import InputError, quoted
-from spectral._support.notes import note_about
 
 MAX_EIGENVALUES = 256
 

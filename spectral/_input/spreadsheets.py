@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from spectral._matrices.shapes import MAX_STATES
+from spectral._support import Note, info, warning
 from spectral._support.errors import InputError, quoted
-from spectral._support.notes import Note, info, warning
 
 _MAX_BYTES = 2**20
 _BLANKS = ("", "-", "\u2013", "\u2014")  # Accounting formats show 0 as a dash.

@@ -19,9 +19,8 @@ from spectral._matrices.shapes import LAYOUT, check_symbolic_size
 from spectral._matrices.snapping import snap_hmm
 from spectral._numbers.reading import is_formula, read_expression, read_number
 from spectral._numbers.writing import MAX_DIGITS
+from spectral._support import Floats, Note, info, warning
 from spectral._support.errors import InputError, quoted
-from spectral._support.floats import Floats
-from spectral._support.notes import Note, info, warning
 
 _FLOAT_TYPES = (float, np.floating, Decimal)
 _DECIMAL_TEXT = re.compile(r"\s*[+-]?(\d*\.\d+|\d+\.?(?=e))(e[+-]?\d{1,3})?\s*", re.ASCII | re.IGNORECASE)
@@ -107,22 +106,13 @@ def read_shares(given: np.ndarray, table: Names, counts: bool, subject: str) -> 
     return row, [info(f"{note.kind}_shares", wording, subject=subject, how=str(note)) for note in notes]
 
 
-class RealEntries(NamedTuple):
-    """Entries of any sign, as they were written."""
-
-    written: np.ndarray
-    eps: float | None
-    """The precision of their floats. None if nothing can have been rounded."""
-    look_typed: bool
-
-
-def read_real(given: np.ndarray, table: Names) -> RealEntries:
-    """Return the entries of a generalised process, or raise an `InputError` that names one that is no number."""
+def read_real(given: np.ndarray, table: Names) -> tuple[np.ndarray, float | None, bool]:
+    """Return entries of any sign as written, their precision if they may be rounded, and whether they look typed."""
     eps = _float_precision(given)
     written = _each(lambda entry, _: _as_written(entry, eps), given, table, [], signed=True)
     decimals = np.array([Decimal(str(entry)) for entry in given.flat if _is_decimal(entry)], dtype=object)
     may_be_rounded = decimals.size and not any(isinstance(x, sp.Expr) for x in written.flat)
-    return RealEntries(written, eps if may_be_rounded else None, _floats_are_short(decimals, eps))
+    return written, eps if may_be_rounded else None, _floats_are_short(decimals, eps)
 
 
 def _each(
@@ -195,33 +185,27 @@ def _from_rounded_table(given: np.ndarray, written: np.ndarray, table: Names, no
 
     totals = entries.sum((0, 2))
     misses = [float(total - 1) if 0 < total < 2 else math.inf for total in totals]
-    explained = _rounding_explains(printed, misses)
+    decimals = max((-int(entry.as_tuple().exponent) for row in printed for entry in row), default=0)
+    explained = _rounding_explains(printed, misses, decimals)
     if not all(explained):
         row = explained.index(False)
         total = f"{float(min(totals[row], 1e300)):.6g}" if any(printed[row]) else totals[row]
         _refuse_row(table, row, total, np.minimum(written, 2).astype(float))
-    decimals, miss = _printed_decimals(printed), max(map(abs, misses))
     wording = (
         "The rows miss 1 by up to {miss:.2g}, which rounding to {decimals} decimals explains, "
         "so each was divided by its sum."
     )
     reason = f"the rows were typed to {decimals} decimals"
-    notes.append(warning("typed_rows", wording, miss=miss, decimals=decimals, reason=reason))
+    notes.append(warning("typed_rows", wording, miss=max(map(abs, misses)), decimals=decimals, reason=reason))
     return entries / totals[:, None]
 
 
-def _printed_decimals(rows: Sequence[Sequence[Decimal]]) -> int:
-    """Return the most decimals that any entry has."""
-    return max((-int(entry.as_tuple().exponent) for row in rows for entry in row), default=0)
-
-
-def _rounding_explains(rows: Sequence[Sequence[Decimal]], misses: Sequence[float]) -> list[bool]:
+def _rounding_explains(rows: Sequence[Sequence[Decimal]], misses: Sequence[float], decimals: int) -> list[bool]:
     """Return for each row whether rounding its printed entries can have moved its sum by that row's miss.
 
     Trailing zeros are often dropped, so the longest entry shows the table's precision. That is a number of decimals or
     of significant digits, and each entry is given the coarser of the two.
     """
-    decimals = _printed_decimals(rows)
     if decimals < _FEWEST_DECIMALS:
         return [miss == 0 for miss in misses]
     significant = max(_FEWEST_DECIMALS, *(len(entry.as_tuple().digits) for row in rows for entry in row))

@@ -18,9 +18,8 @@ import numpy as np
 from spectral._algebra.exact import fixed_rows, of_fractions
 from spectral._matrices import definitions
 from spectral._numbers.writing import short_text
+from spectral._support import Floats, Note, info, warning
 from spectral._support.errors import InputError
-from spectral._support.floats import Floats
-from spectral._support.notes import Note, info, warning
 
 _SINGLE = float(np.finfo(np.float32).eps)
 _SIGNED_ULPS = 16  # Of the largest entry: signed entries come from differences, so small ones are no more precise.

@@ -5,15 +5,16 @@ Python's `ast` finds the structure, and only the nodes that `_Formula` lists are
 
 import ast
 import itertools
+import math
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 import sympy as sp
 
 from spectral._numbers.decimals import MINUS_SIGNS, NOT_FINITE, parse_decimal, refuse_decimal_comma, too_long
-from spectral._numbers.sizes import MAX_ROOT_DEGREE, expanded_size, root_degree
 from spectral._numbers.writing import MAX_DIGITS
 from spectral._support.errors import InputError, quoted
 
@@ -35,6 +36,7 @@ _SIGNS = MINUS_SIGNS | str.maketrans(
 )
 _SUPERSCRIPTS = re.compile("[\u207b\u2070\u00b9\u00b2\u00b3\u2074-\u2079]+")
 _GREEK = re.compile("[\u0391-\u03a1\u03a3-\u03a9\u03b1-\u03c9]")
+MAX_ROOT_DEGREE = 16
 
 
 class Limits(NamedTuple):
@@ -66,11 +68,7 @@ def parse_formula(
 
 
 def symbol_name(text: str) -> str:
-    """Return a name in ASCII, with a Greek letter spelt out, so that both spellings are one symbol.
-
-    >>> symbol_name("\u03b6\u2081"), symbol_name("\u03bb")
-    ('zeta1', 'lambda')
-    """
+    """Return a name in ASCII, with a Greek letter spelt out, so that both spellings are one symbol."""
     return _GREEK.sub(lambda letter: _spelt(letter[0]), unicodedata.normalize("NFKC", text.strip()))
 
 
@@ -226,7 +224,8 @@ class _Formula:
         if any(max(abs(number.p), number.q) > 10**self._digits for number in value.atoms(sp.Rational)):
             raise too_long(self._text, self._digits)
         size = expanded_size(value)
-        if size.degree > _MAX_EXPONENT or size.terms > _MAX_TERMS:
+        terms, degree = max(size.top_terms, size.bottom_terms), max(size.top_degree, size.bottom_degree)
+        if degree > _MAX_EXPONENT or terms > _MAX_TERMS:
             raise self._past(f"degree {_MAX_EXPONENT} and {_MAX_TERMS} terms, when it is multiplied out")
         if root_degree([value]) > MAX_ROOT_DEGREE:
             raise self._past("four square roots, or their equal in other roots")
@@ -243,3 +242,77 @@ class _Formula:
 
 def _ends_a_term(piece: re.Match[str]) -> bool:
     return piece[0] == ")" or (piece.lastgroup != "sign" and piece[0] not in FUNCTIONS)
+
+
+class Size(NamedTuple):
+    """Upper bounds for a formula written as one polynomial over another."""
+
+    top_terms: int
+    bottom_terms: int
+    top_degree: int
+    bottom_degree: int
+
+
+@lru_cache(maxsize=4096)
+def expanded_size(formula: sp.Expr) -> Size:
+    """Return the size of a formula as if multiplied out. Roots, pi and the values of functions count as symbols."""
+    if formula.is_Rational:
+        return Size(1, 1, 0, 0)
+    if formula.is_Add or formula.is_Mul:
+        size, *others = map(expanded_size, formula.args)
+        for other in others:
+            size = _of_sum(size, other) if formula.is_Add else _of_product(size, other)
+    elif formula.is_Pow and formula.exp.is_Rational:
+        size = _of_power(expanded_size(formula.base), formula.exp.p)
+    elif isinstance(formula, sp.exp):  # sympy works with exp(3*a/7) as the third power of exp(a/7).
+        powers = (abs(term.as_coeff_Mul()[0].p) for term in sp.Add.make_args(formula.exp.expand()))
+        return Size(1, 1, sum(powers), 0)
+    else:
+        return Size(1, 1, 1, 0)
+    variables = len(formula.atoms(sp.Symbol, sp.NumberSymbol, sp.Function) | _roots(formula))
+    return size._replace(
+        top_terms=min(size.top_terms, math.comb(size.top_degree + variables, variables)),
+        bottom_terms=min(size.bottom_terms, math.comb(size.bottom_degree + variables, variables)),
+    )
+
+
+def root_degree(formulas: Iterable[sp.Expr]) -> int:
+    """Return a bound on the degree of the field that the formulas' roots span. Each square root doubles it."""
+    degrees: dict[tuple[sp.Expr, int], int] = {}
+    for formula in formulas:
+        degrees |= {(root.base, root.exp.q): root.exp.q for root in _roots(formula)}
+        for wave in formula.atoms(sp.sin, sp.cos):
+            if (turns := wave.args[0] / sp.pi).is_Rational:
+                degrees[turns, 1] = turns.q
+    return math.prod(degrees.values())
+
+
+def _roots(formula: sp.Expr) -> set[sp.Pow]:
+    return {power for power in formula.atoms(sp.Pow) if power.exp.is_Rational and not power.exp.is_Integer}
+
+
+def _of_sum(left: Size, right: Size) -> Size:
+    return _of_product(left, right)._replace(
+        top_terms=left.top_terms * right.bottom_terms + right.top_terms * left.bottom_terms,
+        top_degree=max(left.top_degree + right.bottom_degree, right.top_degree + left.bottom_degree),
+    )
+
+
+def _of_product(left: Size, right: Size) -> Size:
+    return Size(
+        left.top_terms * right.top_terms,
+        left.bottom_terms * right.bottom_terms,
+        left.top_degree + right.top_degree,
+        left.bottom_degree + right.bottom_degree,
+    )
+
+
+def _of_power(base: Size, exponent: int) -> Size:
+    if exponent < 0:
+        base, exponent = Size(base.bottom_terms, base.top_terms, base.bottom_degree, base.top_degree), -exponent
+    return Size(
+        math.comb(base.top_terms + exponent - 1, exponent),
+        math.comb(base.bottom_terms + exponent - 1, exponent),
+        base.top_degree * exponent,
+        base.bottom_degree * exponent,
+    )

@@ -21,8 +21,8 @@ from spectral._numbers.decimals import (
 )
 from spectral._numbers.formulas import FUNCTIONS, parse_formula
 from spectral._numbers.writing import MAX_DIGITS, parameter_text, short_text
+from spectral._support import Note, info
 from spectral._support.errors import InputError, described, quoted
-from spectral._support.notes import Note, info
 
 MAX_LAG = 10_000
 

@@ -42,11 +42,7 @@ def exact_rows(matrix: Any) -> list[list[str]]:
 
 
 def sympy_text(value: sp.Expr, order: str | None = None) -> str:
-    """Return text that `sympy.sympify` reads back, even with a symbol whose name means something else there.
-
-    >>> sympy_text(sp.Symbol("zeta") + sp.Symbol("p"))
-    "p + Symbol('zeta')"
-    """
+    """Return text that `sympy.sympify` reads back, even with a symbol whose name means something else there."""
     return exact_text(value) if value.is_Rational else str(_SympyPrinter({"order": order}).doprint(value))
 
 
@@ -61,11 +57,7 @@ def entry_texts(matrix: sp.MatrixBase, write: Callable[[sp.Expr], str] = sympy_t
 
 
 def glance_text(value: sp.Expr) -> str:
-    """Return a value for a sentence or a small table: exact where that is short, and else to four digits or cut off.
-
-    >>> glance_text(sp.Rational(7, 10)), glance_text(sp.Rational(1, 3)), glance_text(sp.Rational(10**9, 3**19))
-    ('0.7', '1/3', '0.8604')
-    """
+    """Return a value for a sentence or a small table: exact if that is short, else to four digits or cut off."""
     if value.is_Rational and len(exact := short_text(value)) <= 8:
         return exact
     if value.is_number:
@@ -75,11 +67,7 @@ def glance_text(value: sp.Expr) -> str:
 
 
 def short_text(number: Fraction | sp.Rational) -> str:
-    """Return the exact value as a decimal where it has a short one, else as a fraction.
-
-    >>> short_text(Fraction(7, 10)), short_text(Fraction(1, 3))
-    ('0.7', '1/3')
-    """
+    """Return the exact value as a decimal where it has a short one, else as a fraction."""
     top, bottom = int(number.numerator), int(number.denominator)
     if 10**MAX_DIGITS % bottom or abs(top) > 10**MAX_DIGITS:
         return exact_text(number)

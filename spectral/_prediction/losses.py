@@ -1,9 +1,8 @@
 """How close simple predictors of the next token come to Bayes."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from functools import lru_cache
-from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,12 +13,7 @@ from spectral._numeric.arrays import NumericProcess, bayes_update, next_token
 from spectral._prediction.wiener import lag_effects, read_context, wiener_effects
 from spectral._process.factored import FactoredProcess, factors_of
 from spectral._process.process import Process
-from spectral._support.document import Document
-from spectral._support.floats import Floats
-from spectral._support.notes import Note, warning
-from spectral._support.table import Cell, Column, Table
-from spectral._support.waiting import progress
-from spectral._support.writers import Displayed
+from spectral._support import Cell, Column, Displayed, Document, Floats, Note, Table, progress, warning
 
 _FLOOR = 1e-6
 _MAX_ENTRIES = 2**21
@@ -69,9 +63,7 @@ class PredictorLosses(Displayed):
         notes = [f"The Bayes predictor's own loss is {self.bayes_cross_entropy:.6g} nats a token."]
         for name, share in (("Eq. 3", self.constrained_clipped), ("The best linear one", self.best_linear_clipped)):
             if share:
-                notes.append(
-                    f"{name} gives a probability below 1e-6 in {100 * share:.3g}% of contexts, and is clipped."
-                )
+                notes.append(f"{name} is clipped at a probability of 1e-6 in {100 * share:.3g}% of contexts.")
         if not self.enumerated:
             notes.append("Long contexts were sampled.")
         columns: list[Column | str] = ["predictor", Column("KL", ".3e", key="kl")]
@@ -120,16 +112,9 @@ def predictor_losses(process: Process | FactoredProcess | FittedModel, context: 
     factors = factors_of(process)
     context = read_context(factors, context)
     parts = [_factor_losses(factor, context) for factor in factors]
-    return PredictorLosses(
-        bayes_cross_entropy=sum(part.bayes_cross_entropy for part in parts),
-        context_free_kl=sum(part.context_free_kl for part in parts),
-        current_token_kl=sum(part.current_token_kl for part in parts),
-        constrained_kl=sum(part.constrained_kl for part in parts),
-        best_linear_kl=sum(part.best_linear_kl for part in parts),
-        constrained_clipped=fmean(part.constrained_clipped for part in parts),
-        best_linear_clipped=fmean(part.best_linear_clipped for part in parts),
-        enumerated=all(part.enumerated for part in parts),
-    )
+    totals = {field.name: sum(getattr(part, field.name) for part in parts) for field in fields(PredictorLosses)}
+    shares = {name: totals[name] / len(parts) for name in ("constrained_clipped", "best_linear_clipped")}
+    return PredictorLosses(**totals | shares | {"enumerated": all(part.enumerated for part in parts)})
 
 
 class _Contexts(NamedTuple):

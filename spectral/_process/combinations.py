@@ -8,16 +8,22 @@ import sympy as sp
 
 from spectral._algebra.exact import tidy
 from spectral._matrices import rows, shapes
-from spectral._matrices.generalised import with_words_checked
-from spectral._matrices.reading import NOT_STATIONARY, FittedModel, Reading, exact_reading, sympy_matrix
+from spectral._matrices.reading import (
+    NOT_STATIONARY,
+    FittedModel,
+    Reading,
+    exact_reading,
+    sympy_matrix,
+    with_words_checked,
+)
 from spectral._matrices.rows import read_shares
 from spectral._matrices.shapes import RowLike
 from spectral._numbers.reading import NumberLike, read_probability
 from spectral._numbers.writing import parameter_text
 from spectral._process.factored import FactoredProcess
 from spectral._process.process import Process, one_process, process_of
+from spectral._support import Note, info
 from spectral._support.errors import InputError, described
-from spectral._support.notes import Note, info
 
 Part: TypeAlias = Process | FactoredProcess | FittedModel
 """A process. Independent factors stand for their joint process."""
@@ -87,22 +93,15 @@ def chain(parent: Part, variants: Iterable[Part]) -> Process:
     if len(set(children)) > 1 and average.generalised:  # Switching between valid variants need not be valid.
         reading = with_words_checked(reading)
     both = process_of(reading, f"chain({first.name}, [{_names(children)}])")
-    return _depending(both, FactoredProcess([first, average], "simplexity"))
+    both._independent = FactoredProcess([first, average], "simplexity")
+    return both
 
 
 def noisy(process: Part, epsilon: NumberLike) -> Process:
     """Return a process seen through a channel that replaces each token by a uniform one with probability epsilon.
 
-    The matrices are (1 - epsilon) T^(x) + epsilon T / V, for V tokens.
-
-    Args:
-        process: The source. For independent factors the channel replaces the joint token, which makes them dependent.
-        epsilon: A probability, or a sympy symbol.
-
-    Example:
-        >>> from spectral import coin
-        >>> noisy(coin(1), "0.2").word_probability([1])
-        1/10
+    The matrices are (1 - epsilon) T^(x) + epsilon T / V, for V tokens. For independent factors the channel replaces the
+    joint token, which makes them dependent.
     """
     source = joint(process)
     notes = _notes_of([source])
@@ -112,18 +111,16 @@ def noisy(process: Part, epsilon: NumberLike) -> Process:
     reading = _reading(matrices, source.start, source.normaliser, [source], notes)
     heard = process_of(reading, f"noisy({source.name}, {parameter_text(noise)})")
     factors = process if isinstance(process, FactoredProcess) else independent_factors(source)
-    if factors is None or len(factors.factors) == 1:
-        return heard
-    return _depending(heard, FactoredProcess([noisy(part, noise) for part in factors.factors], factors.token_order))
+    if factors is not None and len(factors.factors) > 1:
+        heard._independent = FactoredProcess([noisy(part, noise) for part in factors.factors], factors.token_order)
+    return heard
 
 
 def joint(process: Part) -> Process:
     """Return independent factors as one process, with one belief over the joint states (Eq. 38).
 
-    Its modes are the factors' modes and all their products, so it can need more heads than they do.
-
-    Args:
-        process: Independent factors. A single process is returned as it is.
+    Its modes are the factors' modes and all their products, so it can need more heads than they do. A single
+    process is returned as it is.
 
     Example:
         >>> from spectral import mess3
@@ -141,12 +138,6 @@ def joint(process: Part) -> Process:
 def independent_factors(process: Process) -> FactoredProcess | None:
     """Return the factors of a chain or of noisy joint tokens with the dependence taken out, and None for others."""
     return process._independent
-
-
-def _depending(process: Process, independent: FactoredProcess) -> Process:
-    """Return a new process, which from now on knows what its factors would be if they were independent."""
-    process._independent = independent
-    return process
 
 
 def _average_child(parent: Process, children: Sequence[Process]) -> Process:

@@ -12,8 +12,8 @@ from spectral._algebra.krylov import invariant_span
 from spectral._matrices.reading import estimate_reason, read_matrices
 from spectral._process.factored import FactoredProcess, factors_of
 from spectral._process.process import Process, Target, process_of
+from spectral._support import Note, info
 from spectral._support.errors import InputError
-from spectral._support.notes import Note, info
 
 _AXES = ("token", "from", "to")
 _TYPED_MISS, _FLOAT_MISS = 0.05, 1e-4
@@ -27,7 +27,7 @@ def other_layouts(process: Process) -> list[tuple[str, Process]]:
     given = process._reading.given_array
     if given is None or process.free_symbols:
         return []
-    values, found = process._arrays.matrices, dict[Process, str]()
+    values, found = process._exact.floats.matrices, dict[Process, str]()
     allowed_miss = _FLOAT_MISS if _is_long_float(given.flat[values.argmax()]) else _TYPED_MISS
     # After [token, from, to], an array with the token last is the most common.
     for order in sorted(itertools.permutations(range(3)), key=lambda order: -order[0]):
@@ -115,7 +115,4 @@ def free_parameters(process: Process | FactoredProcess) -> int:
 
     A factor has n states and V tokens. A fit of k parameters to N tokens gains about k / (2N) nats from noise alone.
     """
-    return sum(
-        factor.state_count * (factor.state_count - 1) + factor.state_count * (factor.token_count - 1)
-        for factor in factors_of(process)
-    )
+    return sum(factor.state_count * (factor.state_count + factor.token_count - 2) for factor in factors_of(process))

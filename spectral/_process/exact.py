@@ -21,8 +21,8 @@ from spectral._algebra.exact import (
 from spectral._algebra.krylov import invariant_span, irreducible_factors, least_recurrence
 from spectral._numeric.arrays import NumericProcess
 from spectral._process.lag_curve import LagCurve, curve_of_recurrence
+from spectral._support import progress
 from spectral._support.errors import ImpossibleWordError, InputError, impossible_word, negative_word, require_choice
-from spectral._support.waiting import progress
 
 Normalisation = Literal["bayes", "rows"]
 
@@ -130,6 +130,11 @@ class ExactProcess:
         with progress("Finding what predictions depend on"):
             observable = invariant_span(self.normaliser.transpose(), [matrix.transpose() for matrix in self.matrices])
         return self.belief_curve if observable is None else self._curve(observable.transpose())
+
+    @cached_property
+    def floats(self) -> NumericProcess:
+        """`arrays` by Bayes' rule, which nobody may change."""
+        return self.arrays("bayes")
 
     def arrays(self, normalise: Normalisation) -> NumericProcess:
         """Return the process in floats. It must have no symbols."""

@@ -14,19 +14,22 @@ from spectral._figures.beliefs import draw_factor_beliefs
 from spectral._matrices.reading import FittedModel
 from spectral._numbers.reading import NumberLike
 from spectral._numbers.tokens import read_token, read_token_array, read_word
-from spectral._numeric.arrays import NumericProcess
-from spectral._numeric.sampling import generator, sample_sequences
+from spectral._numeric.arrays import NumericProcess, generator, sample_sequences
 from spectral._process.exact import Normalisation
 from spectral._process.lag_curve import LagCurve
-from spectral._process.process import Process, Target, lag_curves, one_process, size_text, with_values
-from spectral._process.substitution import SymbolLike, ValuesLike, read_values
-from spectral._support.document import Document
+from spectral._process.process import (
+    Process,
+    SymbolLike,
+    Target,
+    ValuesLike,
+    lag_curves,
+    one_process,
+    read_values,
+    size_text,
+    with_values,
+)
+from spectral._support import Cell, Displayed, Document, Floats, Note, Table, counted, note_about, warnings_among
 from spectral._support.errors import InputError, require_choice
-from spectral._support.floats import Floats
-from spectral._support.notes import Note, note_about, warnings_among
-from spectral._support.table import Cell, Table
-from spectral._support.wording import counted
-from spectral._support.writers import Displayed
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -246,16 +249,11 @@ class FactoredProcess(Displayed):
             raise InputError("the joint tokens do not fit in 64 bits; use `token` and `subtokens`")
 
     def _require_joint(self, entries: int, limit: int) -> None:
+        advice = "use fewer factors, or work factor by factor"
         if self.token_count > MAX_JOINT_TOKENS:
-            raise InputError(
-                f"{self.token_count:,} joint tokens is past the limit of {MAX_JOINT_TOKENS:,}; "
-                "use fewer factors, or work factor by factor"
-            )
+            raise InputError(f"{self.token_count:,} joint tokens is past the limit of {MAX_JOINT_TOKENS:,}; {advice}")
         if entries > limit:
-            raise InputError(
-                f"the joint result has {entries:,} entries, past the limit of {limit:,}; "
-                "use fewer factors, or work factor by factor"
-            )
+            raise InputError(f"the joint result has {entries:,} entries, past the limit of {limit:,}; {advice}")
 
 
 def factors_of(process: Process | FactoredProcess | FittedModel) -> tuple[Process, ...]:

@@ -10,14 +10,13 @@ import sympy as sp
 
 from spectral._algebra.exact import tidy
 from spectral._matrices import definitions
-from spectral._matrices.generalised import find_normaliser
-from spectral._matrices.reading import exact_reading, read_matrices
+from spectral._matrices.reading import exact_reading, find_normaliser, read_matrices
 from spectral._matrices.shapes import as_array, check_size
 from spectral._numbers.reading import NumberLike, read_integer, read_parameter, read_probability
 from spectral._numbers.writing import parameter_text
 from spectral._process.process import Process, process_of
+from spectral._support import Note, info
 from spectral._support.errors import InputError
-from spectral._support.notes import Note, info
 
 _MAX_CYCLE = 32
 _MAX_LOG_ALPHA = 5

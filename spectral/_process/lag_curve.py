@@ -12,10 +12,8 @@ from spectral._algebra.krylov import irreducible_factors
 from spectral._figures.beliefs import draw_lag_curve
 from spectral._numbers.reading import MAX_LAG, NumberLike, read_expression, read_integer
 from spectral._numbers.writing import entry_texts, glance_text
-from spectral._support.document import Document
+from spectral._support import Displayed, Document, counted, listing
 from spectral._support.errors import InputError
-from spectral._support.wording import counted, listing
-from spectral._support.writers import Displayed
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -98,16 +96,10 @@ class LagCurve(Displayed):
         return {"start": entry_texts(self.start)[0], "step": entry_texts(self.step)}
 
     def _document(self) -> Document:
-        return Document([self._summary()])
-
-    def _summary(self) -> str:
         if not self.start.cols:
-            return "An empty lag curve: attention has nothing to add at any lag."
-        size = f"A lag curve with {counted(self.start.cols, 'coordinate')}"
-        if self.eigenvalues is not None:
-            return f"{size}, each zeta^k at lag k, for zeta = {listing([*map(glance_text, self.eigenvalues)], 8)}."
-        rates = rate_texts(self.step)
-        return f"{size}. Its eigenvalues are {listing(rates, 8)}." if rates else f"{size}."
+            return Document(["An empty lag curve: attention has nothing to add at any lag."])
+        size, rates = f"A lag curve with {counted(self.start.cols, 'coordinate')}.", rate_texts(self.step)
+        return Document([f"{size} Its eigenvalues are {listing(rates, 8)}." if rates else size])
 
 
 def curve_of_recurrence(coefficients: list[sp.Expr]) -> LagCurve:
@@ -125,11 +117,7 @@ def read_lag(lag: NumberLike) -> int | sp.Expr:
 
 
 def rate_texts(step: sp.ImmutableMatrix) -> list[str]:
-    """Return the distinct eigenvalues of a lag curve's step in a few digits each, or nothing if that would be slow.
-
-    >>> rate_texts(sp.ImmutableMatrix([[0, 1], [-1, 0]]) / 2)
-    ['±0.5i']
-    """
+    """Return the distinct eigenvalues of a step in a few digits each, or nothing if that would be slow."""
     if step.is_diagonal():
         return [glance_text(rate) for rate in dict.fromkeys(step[i, i] for i in range(step.rows))]
     if step.rows > _MAX_FACTORED_MODES:

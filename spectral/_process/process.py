@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, cast
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast
 
 import numpy as np
 import sympy as sp
@@ -16,38 +16,36 @@ from sympy.polys.matrices import DomainMatrix
 from spectral._algebra.eigenspaces import Eigenspace, eigenspaces, symbolic_power
 from spectral._algebra.exact import is_rational, symbols_in, tidy, to_sympy
 from spectral._figures.beliefs import draw_bayes_beliefs
-from spectral._matrices.generalised import read_array
 from spectral._matrices.reading import (
+    NOT_STATIONARY,
+    WORDS_NOT_CHECKED,
     FittedModel,
     Reading,
     estimate_reason,
     is_fitted_model,
+    read_array,
     read_fitted_model,
     read_hmm,
     rounded_to,
 )
 from spectral._matrices.shapes import MatricesLike, MatrixLike, RowLike
-from spectral._numbers.reading import NumberLike
+from spectral._numbers.formulas import symbol_name
+from spectral._numbers.reading import NumberLike, read_expression
 from spectral._numbers.tokens import read_token, read_word
-from spectral._numbers.writing import entry_texts, formula_text, glance_text
-from spectral._numeric.arrays import NumericProcess
-from spectral._numeric.sampling import generator, sample_sequences
+from spectral._numbers.writing import entry_texts, formula_text, glance_text, parameter_text
+from spectral._numeric.arrays import NumericProcess, generator, sample_sequences
 from spectral._process.exact import ExactProcess, Normalisation
 from spectral._process.lag_curve import LagCurve, read_lag
 from spectral._process.resolution import resolved_curves
-from spectral._process.substitution import SymbolLike, ValuesLike, read_values, substituted, values_text
-from spectral._support.about import stamp
-from spectral._support.document import Document
-from spectral._support.errors import ImpossibleWordError, InputError, described, require_choice
-from spectral._support.notes import Note, info
-from spectral._support.table import Cell, Table
-from spectral._support.wording import counted, listing
-from spectral._support.writers import Displayed
+from spectral._support import Cell, Displayed, Document, Note, Table, counted, info, listing, stamp
+from spectral._support.errors import ImpossibleWordError, InputError, described, quoted, require_choice
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 Target = Literal["belief", "predictive"]
+SymbolLike: TypeAlias = sp.Symbol | str
+ValuesLike: TypeAlias = Mapping[SymbolLike, NumberLike] | Iterable[tuple[SymbolLike, NumberLike]]
 
 _MAX_SHOWN_STATES = 6
 
@@ -285,7 +283,7 @@ class Process(Displayed):
         """Return a copy in float64 arrays, for many words at once. `normalise` is as in `conditional`."""
         require_choice("normalise", normalise, Normalisation)
         require_numbers(self)
-        return copy.deepcopy(self._arrays) if normalise == "bayes" else self._exact.arrays(normalise)
+        return copy.deepcopy(self._exact.floats) if normalise == "bayes" else self._exact.arrays(normalise)
 
     def sample(self, count: int, length: int, seed: int | None = None) -> NDArray[np.int64]:
         """Return `count` random sequences of `length` tokens as an integer array, each drawn from the start.
@@ -332,10 +330,6 @@ class Process(Displayed):
     @cached_property
     def _exact(self) -> ExactProcess:
         return ExactProcess(self.matrices, self._reading.start, self._reading.normaliser)
-
-    @cached_property
-    def _arrays(self) -> NumericProcess:
-        return self._exact.arrays("bayes")
 
     @cached_property
     def _eigenspaces(self) -> dict[sp.Expr, Eigenspace]:
@@ -396,17 +390,17 @@ def lag_curves(
     With a note, the curves are no longer exactly those of the matrices. `digits` treats exact entries as rounded too.
     """
     require_choice("the target", target, Target)
-    return resolved_curves([(f._exact, rounded_digits(f) or digits) for f in factors], target == "predictive")
-
-
-def has_own_start(process: Process) -> bool:
-    """Return whether the start is more than the only stationary distribution."""
-    return process._reading.start is not None
+    return resolved_curves(tuple((f._exact, rounded_digits(f) or digits) for f in factors), target == "predictive")
 
 
 def rounded_digits(process: Process) -> int | None:
     """Return how many significant digits the process's floats were rounded to, or None if they were not."""
     return rounded_to(process.notes)
+
+
+def has_own_start(process: Process) -> bool:
+    """Return whether the start is more than the only stationary distribution."""
+    return process._reading.start is not None
 
 
 def definition(process: Process) -> dict[str, Any]:
@@ -451,12 +445,18 @@ def with_values(process: Process, values: Mapping[sp.Symbol, sp.Expr], notes: li
     values = {symbol: value for symbol, value in values.items() if symbol in process.free_symbols}
     if not values:
         return process
-    name = name or f"{process.name} at {values_text(values)}"
-    reading = replace(process._reading, notes=[*process.notes, *notes])
+    label = ", ".join(f"{symbol}={parameter_text(values[symbol])}" for symbol in sorted(values, key=str))
+    name, old = name or f"{process.name} at {label}", process._reading
+    start, normaliser = (None if row is None else row.xreplace(values) for row in (old.start, old.normaliser))
+    matrices = [matrix.xreplace(values) for matrix in old.matrices]
     try:
-        result = process_of(substituted(reading, values), name)
+        new = read_array(matrices, start, process.generalised, normaliser, counts=False)
     except InputError as error:
         raise InputError(f"{name} is no valid process: {str(error).partition('; ')[0]}") from None
+    kept = [note for note in old.notes if note not in (NOT_STATIONARY, WORDS_NOT_CHECKED)]
+    result = process_of(
+        replace(new, notes=[*kept, *notes, *new.notes], given_array=None, from_file=old.from_file), name
+    )
     if process._independent is not None:
         with suppress(InputError):  # Factors that are valid together need not be so apart.
             result._independent = process._independent._with_values(values, [])
@@ -497,3 +497,40 @@ def _transition_table(transition: sp.ImmutableMatrix, generalised: bool) -> Tabl
     title = "T, the sum of the tokens' matrices" if generalised else "The chance of each move"
     rows: list[list[Cell]] = [[state, *map(glance_text, row)] for state, row in enumerate(transition.tolist())]
     return Table(title, ["from state", *(f"to {state}" for state in range(transition.cols))], rows)
+
+
+def read_values(
+    symbols: Collection[sp.Symbol], given: Sequence[Any], named: Mapping[str, NumberLike], notes: list[Note]
+) -> dict[sp.Symbol, sp.Expr]:
+    """Return the exact value of each symbol that is given one. Symbols match by name, whatever their assumptions."""
+    by_name = {symbol_name(symbol.name): symbol for symbol in symbols}
+    values: dict[sp.Symbol, sp.Expr] = {}
+    for key, value in value_pairs(given, named):
+        name = symbol_name(key.name if isinstance(key, sp.Symbol) else str(key))
+        if name not in by_name:
+            known = f"its symbols are {', '.join(sorted(by_name))}" if by_name else "it has no symbols"
+            raise InputError(f"the process has no symbol {quoted(key)}; {known}")
+        meant = [key] if key in symbols else [symbol for symbol in symbols if symbol_name(symbol.name) == name]
+        if any(symbol in values for symbol in meant):
+            raise InputError(f"{name} was given twice")
+        try:
+            values |= dict.fromkeys(meant, read_expression(value, notes, by_name))
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
+    return values
+
+
+def value_pairs(given: Sequence[Any], named: Mapping[str, NumberLike]) -> list[tuple[Any, Any]]:
+    """Return what to replace and by what, from the arguments and the keywords of a call to `subs`."""
+    match given:
+        case []:
+            return [*named.items()]
+        case [sp.Basic() | str() as symbol, value]:
+            return [(symbol, value), *named.items()]
+        case [Mapping() | sp.Dict() as values]:
+            return [*values.items(), *named.items()]
+        case [Iterable() as values] if not isinstance(values, str):
+            pairs = list(values)
+            if all(isinstance(pair, tuple | list | sp.Tuple) and len(pair) == 2 for pair in pairs):
+                return [*map(tuple, pairs), *named.items()]
+    raise InputError("give the values as in subs(a=0.1), subs({a: 0.1}), subs([(a, 0.1)]) or subs(a, 0.1)")

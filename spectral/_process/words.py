@@ -12,12 +12,8 @@ from spectral._numbers.writing import entry_texts, formula_text, glance_text, sy
 from spectral._numeric.arrays import NumericProcess, bayes_update, next_token
 from spectral._process.factored import FactoredProcess, factors_of
 from spectral._process.process import Process, one_process
-from spectral._support.document import Document
+from spectral._support import Displayed, Document, Floats, Table, counted, listing
 from spectral._support.errors import InputError
-from spectral._support.floats import Floats
-from spectral._support.table import Table
-from spectral._support.wording import counted, listing
-from spectral._support.writers import Displayed
 
 MAX_TREE_WORDS = {"rational": 5000, "symbolic": 50}
 _MAX_BELIEF_ENTRIES = 2**23
@@ -30,10 +26,6 @@ class MixedState(NamedTuple):
     probability: sp.Expr
     belief: sp.ImmutableMatrix
 
-    def to_json(self) -> dict[str, Any]:
-        """Return `probability` and `belief`, as exact text."""
-        return {"probability": sympy_text(self.probability), "belief": entry_texts(self.belief)[0]}
-
 
 class MixedStateTree(dict[tuple[int, ...], MixedState], Displayed):
     """A dict from each possible word, shortest first, to its probability and belief."""
@@ -43,7 +35,11 @@ class MixedStateTree(dict[tuple[int, ...], MixedState], Displayed):
 
         - `words`: a list of each `word` with its `probability` and `belief` as exact text
         """
-        return {"words": [{"word": list(word)} | state.to_json() for word, state in self.items()]}
+        words = [
+            {"word": list(word), "probability": sympy_text(probability), "belief": entry_texts(belief)[0]}
+            for word, (probability, belief) in self.items()
+        ]
+        return {"words": words}
 
     def table(self) -> Table:
         """Return an exact row for each word, as a table that goes to CSV, Markdown and LaTeX."""

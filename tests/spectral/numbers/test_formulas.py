@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from spectral import InputError
+from spectral._numbers.formulas import expanded_size
 from spectral._numbers.reading import read_expression, split_numbers
-from spectral._numbers.sizes import expanded_size
 
 a, b, zeta = sp.symbols("a b zeta")
 HALF = sp.Rational(1, 2)
@@ -115,7 +115,7 @@ FORMULAS = st.recursive(
 def test_what_sympy_prints_reads_back_and_is_no_larger_than_its_bound(formula):
     assert sp.cancel(read_expression(str(formula), []) - formula) == 0
     for polynomial in sp.fraction(sp.cancel(formula)):
-        assert len(sp.Add.make_args(polynomial.expand())) <= expanded_size(formula).terms
+        assert len(sp.Add.make_args(polynomial.expand())) <= max(expanded_size(formula)[:2])
 
 
 @pytest.mark.parametrize(
