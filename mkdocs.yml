@@ -59,8 +59,6 @@ nav:
       - notebooks/phase_diagram.md
   - Tasks:
       - processes.md
-      - sources.md
-      - beliefs.md
       - counting.md
       - data.md
       - symbols.md
@@ -74,10 +72,8 @@ nav:
       - api/conic.md
       - api/empirical.md
       - api/empirical.measure.md
-      - equations.md
       - verdict.md
       - measurements.md
-      - input.md
       - formats.md
       - benchmarks.md
   - Explanation:

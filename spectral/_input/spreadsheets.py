@@ -23,7 +23,7 @@ _DIRECTION = re.compile(r"^(from|to)[ _:]+", re.IGNORECASE)
 _ENDS_OF_A_MOVE = ({"from", "to"}, {"source", "target"})
 _BY_COLUMNS = re.compile(r"(to|next) ?[\\/] ?(from|current)", re.IGNORECASE)
 
-_COMMENT = re.compile(r"^ *[#%](?![,;\t|]).*", re.MULTILINE)
+_COMMENT = re.compile(r"^ *[#%](?![,;\t|]|[A-Z/0]+[!?]|N/A).*", re.MULTILINE)  # Not a corner, nor an error cell.
 
 _MINUS = "\u2212"
 _SPACED_THOUSANDS = re.compile(r"[1-9]\d{0,2}([ '\u00a0\u202f\u2019]\d{3})+([.,]\d+)?")

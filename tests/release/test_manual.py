@@ -30,7 +30,7 @@ def test_every_reference_resolves(page):
 
 def test_every_equation_of_the_paper_has_one_row():
     numbers = []
-    for cell in re.findall(r"^\| (\d[^|]*) \|", (ROOT / "docs" / "equations.md").read_text("utf-8"), re.MULTILINE):
+    for cell in re.findall(r"^\| (\d[^|]*) \|", (ROOT / "docs" / "symbols.md").read_text("utf-8"), re.MULTILINE):
         listed = list(map(int, re.findall(r"\d+", cell)))
         numbers += range(listed[0], listed[1] + 1) if " to " in cell else listed
     assert sorted(numbers) == list(range(1, 50))
