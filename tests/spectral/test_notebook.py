@@ -33,7 +33,8 @@ def test_every_public_type_has_an_example():
     members = [getattr(spectral, name) for name in spectral.__all__]
     returned = [typing.get_type_hints(member)["return"] for member in members if inspect.isfunction(member)]
     ours = {kind for kind in members + returned if inspect.isclass(kind) and kind.__module__.startswith("spectral")}
-    assert {kind for kind in ours if not issubclass(kind, Exception)} == set(EXAMPLES)
+    results = {kind for kind in ours if not issubclass(kind, Exception)} - {spectral.Tokens}  # That one is an input.
+    assert results == set(EXAMPLES)
 
 
 @pytest.mark.parametrize("kind", EXAMPLES, ids=lambda kind: kind.__name__)
