@@ -1,7 +1,7 @@
 """The time in which a command loads its libraries: a quiet exit on Ctrl-C, and what happens when it is over.
 
 A command's script imports numpy and sympy before it calls any function of ours, so there is no `try` to catch the
-interrupt. Each package therefore imports this file first. In any program but our four commands it does nothing.
+interrupt. Each package therefore imports this file first. In any program but our own commands it does nothing.
 """
 
 import gc
@@ -12,7 +12,7 @@ import threading
 from types import FrameType
 
 INTERRUPTED = 130
-_COMMANDS = ("conic-hmin", "spectral-derive", "empirical-validate", "empirical-analyze")
+_COMMANDS = ("conic-hmin", "spectral-derive", "empirical-validate", "empirical-analyze", "empirical-units")
 
 
 def end_startup() -> None:
