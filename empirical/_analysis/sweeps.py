@@ -12,9 +12,8 @@ from empirical import measure
 from empirical._analysis.pipeline import analyze_seeds
 from empirical._analysis.results import Analysis
 from empirical._configuration.cores import available_cores, using_cores
-from empirical._experiment.seeds import featured_runs
 from empirical._experiment.validation import Validation
-from empirical._runs.folder import Run
+from empirical._runs.folder import Run, featured_runs
 from empirical._runs.model_files import TrainedModel
 from spectral._support import Floats
 

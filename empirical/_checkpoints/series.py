@@ -6,8 +6,7 @@ from pathlib import Path
 
 from empirical._checkpoints.pretrained import is_pretrained_folder
 from empirical._checkpoints.state_files import is_our_file, is_step_folder
-from empirical._experiment.seeds import featured_runs
-from empirical._runs.folder import RunFolder
+from empirical._runs.folder import RunFolder, featured_runs
 from spectral import InputError
 from spectral._support import Note, info
 

@@ -11,6 +11,7 @@ from empirical._configuration.configuration import Configuration, Member
 from empirical._configuration.settings import Settings
 from empirical._configuration.shapes import Shape
 from empirical._experiment.gains import Losses, TrainedGain, measure_again, measure_gains, predicted_share
+from empirical._experiment.outcome import TrainedUnits
 from empirical._experiment.prediction import NO_HEADS, Prediction
 from empirical._experiment.references import (
     HeldOutLosses,
@@ -18,14 +19,16 @@ from empirical._experiment.references import (
     linear_part,
     own_current_token_loss,
 )
-from empirical._experiment.seeds import featured_runs, flag_stalls, seeds_that_count, tabulate
+from empirical._experiment.seeds import flag_stalls, seeds_that_count, tabulate
 from empirical._experiment.validation import Validation
 from empirical._experiment.verdict import Evidence, judge
-from empirical._runs.folder import Run, RunFolder
+from empirical._runs.folder import Run, RunFolder, featured_runs
 from empirical._runs.model_files import TrainedModel
+from empirical._units.find import MAX_HEADS, MIN_SEQUENCES, find_units
 from spectral._support import Note, warning
 
 _LINEAR_PART_SEEDS = 3  # Each takes a pass over the held-out sequences.
+_UNIT_TOKENS = 65_536
 _FAR_FACTOR = 3
 _HARMLESS_GAP = 0.005  # In nats, between the held-out loss and the training loss. It falls as the data grow.
 
@@ -90,6 +93,7 @@ def assess(folder: RunFolder, members: Sequence[Member], prediction: Prediction,
         head_counts=tabulate(runs),
         runs=runs,
         longer_runs=longer_runs,
+        units=None if judgement.reason.kind == "needs_longer" else _largest_units(runs, configuration, tolerance),
         folder=folder.path,
         _configuration=configuration,
     )
@@ -128,6 +132,19 @@ def find_doubts(runs: Sequence[Run], evidence: Evidence, settings: Settings) -> 
             "theory leaves out, such as {means}."
         )
         yield warning("beyond_linear", wording, by=linear - lowest, means=means)
+
+
+def _largest_units(runs: Sequence[Run], configuration: Configuration, tolerance: float) -> TrainedUnits | None:
+    """Return the units of the best seed of the shape with most heads, if it is within the limits of `find_units`."""
+    source, recipe, context = configuration.source, configuration.recipe, configuration.settings.context
+    finite = [run for run in runs if run.loss is not None and max(run.shape) <= MAX_HEADS]
+    if not finite or (source.held_out_count(context) or MIN_SEQUENCES) < MIN_SEQUENCES:
+        return None
+    largest = min(finite, key=lambda run: (-sum(run.shape), run.loss))
+    sequences = min(_UNIT_TOKENS // context, recipe.steps * recipe.batch)  # So that this costs less than a short training.
+    found = find_units(largest.path, source, tolerance=min(tolerance, 1), sequences=sequences, modes=False)
+    units, pruned_heads = [layer.units for layer in found.layers], [layer.pruned_heads for layer in found.layers]
+    return TrainedUnits(largest.shape, largest.seed, units, pruned_heads, found.kl)
 
 
 def _losses(runs: Sequence[Run], no_heads: float, no_heads_blocks: Sequence[float]) -> Losses:

@@ -8,7 +8,7 @@ from typing import Any
 
 from empirical._configuration.configuration import Configuration
 from empirical._configuration.settings import PRESETS, Settings, stored_settings
-from empirical._configuration.shapes import shape_text
+from empirical._configuration.shapes import Shape, shape_text
 from empirical._experiment.gains import TrainedGain
 from empirical._experiment.prediction import Prediction
 from empirical._experiment.seeds import HeadCount
@@ -21,6 +21,25 @@ SOLE_NAME = "model"
 
 _MAX_ROWS = 40  # In a study, a longer table is only a file.
 _SUFFICES = {True: "yes", False: "no", None: "open"}
+
+
+@dataclass(frozen=True)
+class TrainedUnits:
+    """What one trained model uses, as `find_units` measures it at the verdict's tolerance. It may need fewer heads.
+
+    Attributes:
+        shape: Its heads, layer by layer.
+        seed: Its seed.
+        units: For each layer, the fewest attention patterns that its heads can share.
+        pruned_heads: For each layer, the fewest heads that pruning can keep.
+        kl: The KL from the unchanged model, with all layers cut to their units.
+    """
+
+    shape: Shape
+    seed: int
+    units: list[int]
+    pruned_heads: list[int]
+    kl: float
 
 
 @dataclass(frozen=True)
@@ -41,6 +60,7 @@ class Outcome:
     head_counts: list[HeadCount]
     runs: list[Run]
     longer_runs: list[Run]
+    units: TrainedUnits | None
     folder: Path
     _configuration: Configuration = field(repr=False)
 
@@ -65,6 +85,7 @@ class Outcome:
         - `head_counts`: the fields of each shape's `HeadCount`.
         - `runs`: the fields of each model's `Run`, and whether it `diverged`. On token data, `loss` stands for `kl`.
         - `longer_runs`: the same for the models that were trained again for longer.
+        - `units`: the fields of the largest model's `TrainedUnits`, or null.
         - `folder`: the run folder.
         """
         return {
@@ -85,11 +106,12 @@ class Outcome:
             "head_counts": list(map(_record, self.head_counts)),
             "runs": list(map(_run_record, self.runs)),
             "longer_runs": list(map(_run_record, self.longer_runs)),
+            "units": self.units and _record(self.units),
             "folder": str(self.folder),
         }
 
 
-def _record(part: TrainedGain | HeadCount | Run) -> dict[str, Any]:
+def _record(part: TrainedGain | HeadCount | Run | TrainedUnits) -> dict[str, Any]:
     return asdict(part) | {"shape": list(part.shape)}
 
 

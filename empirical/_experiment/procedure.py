@@ -77,20 +77,9 @@ def validate(
         warn: A function, such as `print`, to call with each warning on the prediction before training starts.
         threads: The most cores to use here. By default it is OMP_NUM_THREADS, or else all that the system grants.
 
-    Returns:
-        The verdict, with every model's loss and file.
-
     Raises:
         spectral.InputError: If an argument is out of range, the process has symbols or more than 4,096 tokens, the
             device or the cluster cannot be used, or the folder is in use, damaged or holds another run.
-
-    Example:
-        >>> import tempfile
-        >>> tiny = Settings(width=8, steps=2)
-        >>> with tempfile.TemporaryDirectory() as folder:
-        ...     validation = validate([0.9, 0.45, -0.5], tiny, layers=2, heads=[1], seeds=1, out=folder)
-        >>> validation.prediction.h_min, validation.h_predicted, validation.runs[0].shape
-        (3, 1, (1, 1))
     """
     sweep = Sweep.read(
         seeds=seeds,
@@ -121,35 +110,16 @@ def run_study(
     warn: Callable[[str], None] | None = None,
     threads: int | None = None,
 ) -> Study:
-    """Run `validate` for each configuration of a study, in one folder.
+    """Run `validate` for each configuration of a study, in one folder. The other arguments are those of `validate`.
 
     Args:
         name: "paper" (Figures 7 and 8, Appendix H), "init" (Table 2, Figure 12), "one-hot" (Figure 9), "depth",
             which sets width against depth, or "survey", which tests 24 random processes.
         settings: The model and its training, apart from what the study compares. By default they are the study's own.
-        q: The fidelity of the Mess3 factors in the paper's studies, 0.6 by default.
         heads: The head counts to train, in place of the study's own. The study "depth" takes none.
-        seeds: The number of models of each shape.
-        tolerance: The smallest gain that matters, as in `validate`.
-        out: The run folder, as in `validate`.
-        device: The device, as in `validate`.
-        client: The cluster, as in `validate`.
-        progress: As in `validate`.
-        warn: As in `validate`.
-        threads: As in `validate`.
 
     Returns:
         A list with a validation for each configuration, which also has a table and a figure of them all.
-
-    Raises:
-        spectral.InputError: If the study is unknown or itself sets something that was given, and as `validate` does.
-
-    Example:
-        >>> import tempfile
-        >>> with tempfile.TemporaryDirectory() as folder:
-        ...     validations = run_study("one-hot", Settings(width=12, steps=2), heads=[1], seeds=1, out=folder)
-        >>> [validation.name for validation in validations]
-        ['same-magnitude-learned', 'same-magnitude-one-hot']
     """
     plan = study_plan(
         name, settings or study_settings(name), q, Sweep.read(seeds=seeds, heads=heads, tolerance=tolerance)

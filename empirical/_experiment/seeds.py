@@ -85,15 +85,3 @@ def tabulate(runs: Sequence[Run]) -> list[HeadCount]:
             )
         )
     return rows
-
-
-def featured_runs(runs: Sequence[Run], heads: int) -> list[Run]:
-    """Return the seeds, best first, of the shape whose head count is nearest `heads`, leaving out those that diverged.
-
-    A tie goes to more heads, and then to more layers.
-    """
-    finite = [run for run in runs if run.loss is not None]
-    if not finite:
-        return []
-    nearest = min(finite, key=lambda run: (abs(run.heads - heads), -run.heads, -len(run.shape)))
-    return sorted((run for run in finite if run.shape == nearest.shape), key=lambda run: run.loss or 0)

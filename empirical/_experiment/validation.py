@@ -33,15 +33,8 @@ class Validation(Outcome, Displayed):
         head_counts: A row for each shape.
         runs: Every model of the first training.
         longer_runs: The models that were trained again for three times the steps, because a spare head paid.
+        units: The units of the largest model's best seed. They decide nothing. It is None if all models diverged.
         folder: The run folder.
-
-    Example:
-        >>> import empirical, tempfile
-        >>> tiny = empirical.Settings(width=4, steps=2)
-        >>> with tempfile.TemporaryDirectory() as folder:
-        ...     validation = empirical.validate([0.7], tiny, heads=[1], seeds=1, out=folder)
-        >>> validation.h_predicted, validation.verdict, validation.reason.kind
-        (1, 'unresolved', 'not_converged')
     """
 
     def table(self) -> Table:

@@ -1,6 +1,6 @@
 """What one or more outcomes have to say, for the terminal, a notebook and the report alike."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from empirical._configuration.configuration import LONGER
@@ -43,6 +43,11 @@ _EXCEPTIONS = (
     "that did worse than the predicted one. Nor do lag-only models without an MLP refute while they are under-trained: "
     "that is, while a linear predictor would remove half of the gain in dispute from their loss."
 )
+_UNITS = (
+    "A layer's units are the fewest attention patterns that its heads can share, with a KL from the unchanged model "
+    "within the tolerance. Pruning keeps some real heads, rescaled. Both are measured on the best seed of the largest "
+    "shape. Training can spread one job over several heads, so an idle head need not be removable."
+)
 _SHAPES = (
     "A shape lists a model's heads layer by layer. The gain of 3 over 1+1 is how far the loss of one layer of three "
     "heads is below that of two layers of one. The gain of a shape that suffices over one that falls short must pay, "
@@ -59,7 +64,7 @@ def verdict_document(outcomes: Sequence[Outcome]) -> Document:
     claim = _claim(outcome.prediction)
     notes = [*outcome.prediction.notes, *outcome.prediction.warnings]
     return Document(
-        answer=[_answer(outcome, claim), gain_table(outcomes), " ".join(_longer_training(outcome))],
+        answer=[_answer(outcome, claim), gain_table(outcomes), " ".join(_remarks(outcome))],
         doubts=[*notes, *(f"Doubt: {doubt}" for doubt in outcome.doubts)],
         details=details,
         title=f"The prediction {claim} is {outcome.verdict}",
@@ -78,14 +83,22 @@ def _answer(outcome: Outcome, claim: str) -> str:
     return " ".join(sentences)
 
 
-def _longer_training(outcome: Outcome) -> list[str]:
-    """Return a sentence for each gain that was measured again."""
+def _remarks(outcome: Outcome) -> Iterator[str]:
+    """Yield a sentence for each gain that was measured again, and what the largest model's units are."""
     first, longer = outcome.settings.steps, outcome._configuration.longer().settings.steps
-    return [
-        f"The gain of {gain.name} is after {longer:,} steps. After {first:,} it was {gain.first_gain:.1e}."
-        for gain in outcome.gains
-        if gain.first_gain is not None
-    ]
+    for gain in outcome.gains:
+        if gain.first_gain is not None:
+            yield f"The gain of {gain.name} is after {longer:,} steps. After {first:,} it was {gain.first_gain:.1e}."
+    if used := outcome.units:
+        heads, units, kept = _layered(used.shape, "head"), _layered(used.units, "unit"), shape_text(used.pruned_heads)
+        yield (
+            f"The largest model has {heads} and uses {units} (shared attention patterns). Pruning must keep {kept}. A "
+            "model can use more than it needs."
+        )
+
+
+def _layered(counts: Sequence[int], noun: str) -> str:
+    return f"{shape_text(counts)} {noun}s" if len(counts) > 1 else counted(counts[0], noun)
 
 
 def _overview(outcomes: Sequence[Outcome]) -> Document:
@@ -100,9 +113,7 @@ def _overview(outcomes: Sequence[Outcome]) -> Document:
     doubts: list[Block] = [note_about(o.name, note) for o in outcomes for note in o.prediction.warnings]
     if doubted := sum(bool(outcome.doubts) for outcome in outcomes):
         doubts.append(f"Doubt: {doubted} of these verdicts have grounds for doubt, which the report gives.")
-    reasons = [
-        " ".join([f"Verdict on {o.name}: {o.verdict}.", o.reason, *_longer_training(o), *o.doubts]) for o in outcomes
-    ]
+    reasons = [" ".join([f"Verdict on {o.name}: {o.verdict}.", o.reason, *_remarks(o), *o.doubts]) for o in outcomes]
     details.append(Section("Each verdict's reason and doubts", reasons, folded=len(outcomes) > _MAX_SPELLED_OUT))
     confirmed = sum(outcome.verdict == "confirmed" for outcome in outcomes)
     return Document(answer, doubts, details=details, title=f"{confirmed} of {len(outcomes)} predictions confirmed")
@@ -148,7 +159,7 @@ def _result(outcomes: Sequence[Outcome]) -> Section:
         look_for="The shaded models should lie level, and below the others. Seeds far apart widen the intervals.",
         source="Figure 7a",
     )
-    return Section("The result", [gain_table(outcomes) if several else "", gains, losses, loss_table(outcomes)])
+    return Section("The result", [gain_table(outcomes) if several else "", gains, losses, loss_table(outcomes), _UNITS])
 
 
 def _prediction(outcomes: Sequence[Outcome]) -> Section:

@@ -76,6 +76,18 @@ class Run:
         return bool(self.loss - self.training_loss > _BY_HEART_NATS + _BY_HEART_ERRORS * error)
 
 
+def featured_runs(runs: Sequence[Run], heads: int) -> list[Run]:
+    """Return the seeds, best first, of the shape whose head count is nearest `heads`, leaving out those that diverged.
+
+    A tie goes to more heads, and then to more layers.
+    """
+    finite = [run for run in runs if run.loss is not None]
+    if not finite:
+        return []
+    nearest = min(finite, key=lambda run: (abs(run.heads - heads), -run.heads, -len(run.shape)))
+    return sorted((run for run in finite if run.shape == nearest.shape), key=lambda run: run.loss or 0)
+
+
 class RunFolder:
     """A run folder, as laid out in docs/formats.md. Every write is atomic, and only the holder of the lock writes."""
 

@@ -56,7 +56,10 @@ def test_ten_steps_are_unresolved(command, tmp_path):
 def test_the_theorys_own_model_confirms_two_heads_and_refutes_one(command, tmp_path):
     words = ["--zeta", 0.5, -0.5, "--attention-only", "--lag-only", "--width", 24, "--heads", "1,2,3", "--seeds", 3]
     words += ["--steps", 600, "--context", 6]
-    assert "Verdict: confirmed" in command(main, *words, "--out", tmp_path).out
+    answer = json.loads(command(main, *words, "--out", tmp_path, "--json").out)
+    assert (answer["verdict"], answer["units"]["shape"]) == ("confirmed", [3])
+    assert answer["units"]["units"][0] >= 2  # One pattern cannot supply both decays.
+    assert answer["units"]["kl"] <= answer["tolerance"]
     before = models(tmp_path)
     again = command(main, *words, "--out", tmp_path, "--expect", 1)
     assert (again.status, models(tmp_path)) == (0, before)
