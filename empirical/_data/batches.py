@@ -10,8 +10,7 @@ import torch
 from torch import Tensor
 
 from empirical._data.opening import SourceLike, read_source
-from empirical._data.sampling import Sequences
-from empirical._data.source import Source
+from empirical._data.tokens import Part, Windows
 from spectral import InputError
 from spectral._shared import NumberLike, TokensLike, is_token_data, read_integer, read_tokens
 
@@ -35,7 +34,7 @@ class Batch(NamedTuple):
 
 
 def batches(
-    source: SourceLike | TokensLike, size: int = 64, context: int = 10, seed: int = 0, *, q: NumberLike | None = None
+    source: SourceLike, size: int = 64, context: int = 10, seed: int = 0, *, q: NumberLike | None = None
 ) -> Iterator[Batch]:
     """Return endless batches of a process, of the eigenvalues of Mess3 factors of fidelity `q`, or of token data.
 
@@ -49,25 +48,26 @@ def batches(
     """
     context, seed = read_integer(context, "context", 1, _MOST_POSITIONS), read_integer(seed, "seed", 0, 2**62)
     size = read_integer(size, "size", 1, _MOST_POSITIONS // context)
-    if q is None and not isinstance(source, Source) and is_token_data(source):
-        return _windows(*_stored(source), size, context, seed)
-    return _samples(read_source(source, q), size, context, seed)
+    if q is None and is_token_data(source):
+        part, token_count = _stored(source)
+        draw = Windows(part, token_count, context, short=True, offsets=None).at_random
+    else:
+        process = read_source(source, q)
+        draw, token_count = process.sampler([process], context, None), process.token_count
+    count = size * max(1, _ENTRIES_AT_ONCE // (size * context * token_count))
 
-
-def _samples(source: Source, size: int, context: int, seed: int) -> Iterator[Batch]:
     def drawn(first: int) -> Iterator[Batch]:
-        data = source.training(seed, context, count, first)
-        for part in torch.arange(count).split(size):
-            bayes = data.predictions[part].float() if source.oracle else None
-            yield Batch(data.tokens[part], _targets(data)[part], bayes)
+        data = draw([seed], first, count)
+        targets = data.following if data.real is None else data.following.where(data.real, _NO_TARGET)
+        for rows in torch.arange(count).split(size):
+            bayes = data.predictions[0, rows].float() if data.marginals else None
+            yield Batch(data.tokens[0, rows], targets[0, rows], bayes)
 
-    source.training(seed, context, 1)  # So that a process with symbols is refused now, and not in the loop.
-    count = size * max(1, _ENTRIES_AT_ONCE // (size * context * source.token_count))
     return itertools.chain.from_iterable(map(drawn, itertools.count(0, count)))
 
 
-def _stored(given: TokensLike) -> tuple[np.ndarray, np.ndarray, int]:
-    """Return the ids, mapped from a temporary file, the edges of their unbroken runs, and the id of BOS."""
+def _stored(given: TokensLike) -> tuple[Part, int]:
+    """Return all the tokens, mapped from a temporary file, and the id of BOS."""
     data = read_tokens(given, marks=False)
     names = sorted(name for name, count in zip(data.names, data.counts, strict=True) if count)
     if not names:
@@ -83,20 +83,6 @@ def _stored(given: TokensLike) -> tuple[np.ndarray, np.ndarray, int]:
             edges.append(np.unique(seen + (piece >= 0).cumsum()[piece < 0]))
             seen += np.count_nonzero(piece >= 0)
         file.flush()
-        return np.memmap(file, ids.dtype, "r"), np.unique(np.concatenate(edges)), bos
-
-
-def _windows(ids: np.ndarray, edges: np.ndarray, bos: int, size: int, context: int, seed: int) -> Iterator[Batch]:
-    """Yield windows, each as likely as any other. A run that is too short for one counts as one."""
-    random, before = np.random.default_rng(seed), np.append(0, (np.diff(edges) - context + 1).clip(1).cumsum())
-    while True:
-        numbers = random.integers(before[-1], size=(size, 1))
-        run = np.searchsorted(before, numbers, side="right") - 1
-        places, ends = edges[run] + numbers - before[run] + np.arange(context), edges[run + 1]
-        following = torch.from_numpy(np.array(ids[places.clip(max=ends - 1)], np.int64))
-        data = Sequences(following, bos, real=torch.from_numpy(places < ends))
-        yield Batch(data.tokens, _targets(data), None)
-
-
-def _targets(data: Sequences) -> Tensor:
-    return data.following if data.real is None else data.following.where(data.real, _NO_TARGET)
+        lengths = np.diff(np.unique(np.concatenate(edges)))
+        unknown = np.broadcast_to(0, len(lengths))
+        return Part(np.memmap(file, ids.dtype, "r"), lengths, places=unknown, blocks=unknown), bos

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -16,6 +16,8 @@ Device = torch.device | None
 """None is the CPU."""
 
 _HELD_OUT_SEED = -1  # Training seeds are never negative.
+_STEP, _FIRST, _SECOND = (bits - 2**64 for bits in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB))
+"""The constants of SplitMix64, as signed integers."""
 
 
 @dataclass(frozen=True)
@@ -44,13 +46,6 @@ class Sequences:
     def predictions(self) -> Tensor:
         """(..., context, joint tokens): the exact distribution of the following token."""
         return reduce(lambda high, low: (high[..., None] * low[..., None, :]).flatten(-2), self.marginals)
-
-
-def stacked(parts: Sequence[Sequences]) -> Sequences:
-    """Return each model's sequences from token data along a new first axis."""
-    fields = [name for name in ("following", "offsets", "real") if getattr(parts[0], name) is not None]
-    tensors: dict[str, Any] = {name: torch.stack([getattr(part, name) for part in parts]) for name in fields}
-    return Sequences(alphabet=parts[0].alphabet, **tensors)
 
 
 class _Factor(NamedTuple):
@@ -92,15 +87,10 @@ class Sampler:
         return Sequences(following, self._bos, marginals)
 
 
-def sample(process: FactoredProcess, seed: int, context: int, count: int, first: int, device: Device) -> Sequences:
-    """Return part of one seed's stream, of shape (count, ...)."""
-    sequences = Sampler([process], context, device).sample([seed], first, count)
-    return Sequences(sequences.following[0], sequences.alphabet, [marginal[0] for marginal in sequences.marginals])
-
-
 def held_out(process: FactoredProcess, context: int, count: int, first: int = 0, device: Device = None) -> Sequences:
-    """Return sequences from a stream that no model trains on."""
-    return sample(process, _HELD_OUT_SEED, context, count, first, device)
+    """Return sequences of shape (count, ...) from a stream that no model trains on."""
+    sequences = Sampler([process], context, device).sample([_HELD_OUT_SEED], first, count)
+    return Sequences(sequences.following[0], sequences.alphabet, [marginal[0] for marginal in sequences.marginals])
 
 
 def _sample_factor(factor: _Factor, noise: Tensor) -> tuple[Tensor, Tensor]:
@@ -130,20 +120,16 @@ def uniform(seeds: Tensor, counters: Tensor) -> Tensor:
 
     The gap below 1 is wider than the rounding of a sum of probabilities, so no impossible token is drawn.
     """
-    bits = _mix(_mix(seeds + 1)[:, None, None] + counters * _signed(0x9E3779B97F4A7C15))
+    bits = _mix(_mix(seeds + 1)[:, None, None] + counters * _STEP)
     return _shift(bits, 24).double() / 2**40
 
 
 def _mix(bits: Tensor) -> Tensor:
-    bits = (bits ^ _shift(bits, 30)) * _signed(0xBF58476D1CE4E5B9)
-    bits = (bits ^ _shift(bits, 27)) * _signed(0x94D049BB133111EB)
+    bits = (bits ^ _shift(bits, 30)) * _FIRST
+    bits = (bits ^ _shift(bits, 27)) * _SECOND
     return bits ^ _shift(bits, 31)
 
 
 def _shift(bits: Tensor, places: int) -> Tensor:
     """Shift right and fill with zeros. The shift of torch fills with the sign."""
     return (bits >> places) & (2 ** (64 - places) - 1)
-
-
-def _signed(constant: int) -> int:
-    return constant - 2**64

@@ -7,14 +7,10 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NoReturn
 
-import numpy as np
-
 from spectral import FactoredProcess, InputError, Process
 from spectral._shared import TokenOrder, process_of_record, process_record
 
 if TYPE_CHECKING:
-    from torch import Tensor
-
     from empirical._data.sampling import Device, Sequences
 
     Draw = Callable[[Sequence[int], int, int], Sequences]
@@ -22,8 +18,6 @@ if TYPE_CHECKING:
 
 HELD_OUT_SEQUENCES = 10_240
 """How many sequences score a model, where the source has no end."""
-HELD_OUT_BLOCKS = 64
-"""Into how many independent blocks, at most, held-out token data are cut."""
 
 
 class Source(ABC):
@@ -36,13 +30,17 @@ class Source(ABC):
     name: str
     token_count: int
     """The tokens are 0 to `token_count - 1`. Our models take `token_count` as BOS."""
+    identity: Hashable
+    """What decides its sequences."""
+    layout: Hashable
+    """What sources must have in common for their models to train together."""
     oracle: Oracle | None = None
     training_tokens: int | None = None
     """How many tokens the training sequences are drawn from, or None if they are always new."""
 
     @abstractmethod
-    def training(self, seed: int, context: int, count: int, first: int = 0, device: Device = None) -> Sequences:
-        """Return sequences `first` to `first + count - 1` of a seed's endless stream, of `context` tokens each."""
+    def sampler(self, sources: Sequence[Source], context: int, device: Device) -> Draw:
+        """Return what draws training sequences for an ensemble, whose models have these sources of this layout."""
 
     @abstractmethod
     def held_out(self, context: int, count: int, first: int = 0, device: Device = None) -> Sequences:
@@ -56,29 +54,11 @@ class Source(ABC):
     def record(self) -> dict[str, Any]:
         """Return the JSON that tells this source from every other, for a run folder."""
 
-    @property
-    def layout(self) -> Hashable:
-        """What sources must have in common for their models to train together."""
-        return self
-
-    def sampler(self, sources: Sequence[Source], context: int, device: Device) -> Draw:
-        """Return what draws training sequences for an ensemble, whose models have these sources of this layout."""
-        from empirical._data.sampling import stacked
-
-        def draw(seeds: Sequence[int], first: int, count: int) -> Sequences:
-            pairs = zip(sources, seeds, strict=True)
-            return stacked([source.training(seed, context, count, first, device) for source, seed in pairs])
-
-        return draw
-
-    def _identity(self) -> Hashable:
-        return tuple(identity_of(self.record()))
-
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Source) and self._identity() == other._identity()
+        return isinstance(other, Source) and self.identity == other.identity
 
     def __hash__(self) -> int:
-        return hash(self._identity())
+        return hash(self.identity)
 
 
 @dataclass(frozen=True)
@@ -92,12 +72,6 @@ class Oracle:
         """The independent parts of the process."""
         return self.process.factors
 
-    def memberships(self, like: Tensor) -> list[Tensor]:
-        """Return for each factor the matrix (subtokens, joint tokens) that sums a joint distribution into its own."""
-        subtokens = self.process.split(range(self.process.token_count))
-        matrices = [np.eye(factor.token_count)[:, own] for factor, own in zip(self.factors, subtokens, strict=True)]
-        return [like.new_tensor(matrix) for matrix in matrices]
-
 
 class ProcessSource(Source):
     """Samples of a known process, which carry their exact predictions."""
@@ -106,23 +80,13 @@ class ProcessSource(Source):
 
     def __init__(self, process: FactoredProcess) -> None:
         self.name, self.token_count, self.oracle = process.name, process.token_count, Oracle(process)
-
-    @property
-    def layout(self) -> Hashable:
-        return self.oracle.process.token_order, *((f.token_count, f.state_count) for f in self.oracle.factors)
-
-    def _identity(self) -> Hashable:
-        return self.oracle
+        self.identity = process
+        self.layout = process.token_order, *((factor.token_count, factor.state_count) for factor in process.factors)
 
     def sampler(self, sources: Sequence[Source], context: int, device: Device) -> Draw:
         from empirical._data.sampling import Sampler
 
         return Sampler([source.oracle.process for source in sources if source.oracle], context, device).sample
-
-    def training(self, seed: int, context: int, count: int, first: int = 0, device: Device = None) -> Sequences:
-        from empirical._data.sampling import sample
-
-        return sample(self.oracle.process, seed, context, count, first, device)
 
     def held_out(self, context: int, count: int, first: int = 0, device: Device = None) -> Sequences:
         from empirical._data.sampling import held_out
@@ -140,11 +104,12 @@ class RecordedTokens(Source):
 
     def __init__(self, record: dict[str, Any]) -> None:
         self.name, self.token_count, self._record = record["name"], record["token_count"], record
+        self.identity = self.layout = record["digest"]
 
-    def training(self, *arguments: Any, **options: Any) -> NoReturn:
+    def sampler(self, *arguments: Any, **options: Any) -> NoReturn:
         raise InputError(f"a run keeps no copy of its tokens, from {self.name}; give them again, as with --data")
 
-    held_out = training
+    held_out = sampler
 
     def record(self) -> dict[str, Any]:
         return {"tokens": self._record}

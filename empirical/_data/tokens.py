@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import copy
 import hashlib
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from conic import DataCount
 from conic._surface import PairCounts, count_heads, require_enough
-from empirical._data.source import HELD_OUT_BLOCKS, Source
+from empirical._data.source import RecordedTokens, Source
 from spectral._shared import (
     END,
     GAP,
@@ -28,9 +29,12 @@ from spectral._support import info
 
 if TYPE_CHECKING:
     from empirical._data.sampling import Device, Sequences
+    from empirical._data.source import Draw
 
 MOST_TOKENS = 5 * 2**22
 """Of more tokens than this, evenly spread stretches are kept. A source travels whole to every worker."""
+HELD_OUT_BLOCKS = 64
+"""Into how many independent blocks, at most, the held-out tokens are cut."""
 
 _GROUP = 5  # One stretch in so many is held out.
 _SHORTEST_STRETCH = 100
@@ -39,7 +43,7 @@ _NEGLIGIBLE = 0.1  # Runs that are shorter than a window are left out if they ho
 _TRAINING, _UNUSED = -1, -2  # In place of a held-out token's block.
 
 
-class _Part(NamedTuple):
+class Part(NamedTuple):
     """Tokens, and for each unbroken run of them its length, its first token's place in its sequence, and its block."""
 
     ids: np.ndarray
@@ -48,14 +52,13 @@ class _Part(NamedTuple):
     blocks: np.ndarray
 
 
-class TokenSource(Source):
+class TokenSource(RecordedTokens):
     """Windows of token data, which never cross an end or a gap. The ids are those of the count.
 
     Copies are left out first. The rest is cut into stretches of whole sequences, or of parts of very long ones, and
     one stretch in five is held out.
 
     Attributes:
-        names: The token that each id stands for.
         read_as: How the data were read.
         tokens: How many tokens were read.
         held_out_tokens: How many are kept for scoring.
@@ -68,14 +71,14 @@ class TokenSource(Source):
         data = distinct_and_pooled(read)
         require_enough(data, read)
         data, positions = find_positions(data)
-        self.name, self.token_count = path.name if path else "an array", len(data.names)
-        self.names, self.read_as, self.tokens = data.names, data.description, read.tokens
+        self.read_as, self.tokens = data.description, read.tokens
 
-        digest, found = hashlib.sha256(), []
+        digest, found = hashlib.sha256(repr(data.names).encode()), []
         for ids, places, blocks in _split(data):
             digest.update(np.stack([ids, places, blocks], axis=1, dtype="<i4")[ids >= 0].tobytes())
             found.append([_part(ids, places, blocks, own) for own in (blocks == _TRAINING, blocks >= 0)])
-        self._digest = digest.hexdigest()
+        name, sizes = path.name if path else "an array", {"token_count": len(data.names), "tokens": read.tokens}
+        super().__init__({"name": name, "digest": digest.hexdigest(), **sizes, "names": data.names})
         self._training, self._held_out = map(_joined, zip(*found, strict=True))
         self.training_tokens, self.held_out_tokens = len(self._training.ids), len(self._held_out.ids)
 
@@ -84,93 +87,84 @@ class TokenSource(Source):
         seen = (np.where((ids >= 0) & (blocks != _TRAINING), GAP, ids) for ids, _, blocks in _split(data))
         self._seen = data.changed(seen, notes=notes)
         self._offsets = Positions.of(self._seen).offsets().astype(np.float32) if positions else None
-        self._counts: dict[int, tuple[DataCount, PairCounts]] = {}
-        self._windows: dict[int, tuple[_Windows, _Windows]] = {}
+        self._windows: dict[int, list[Windows]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         """A worker only draws windows."""
-        return vars(self) | {"_seen": None, "_counts": {}, "_windows": {}}
+        return vars(self) | {"_seen": None, "_windows": {}}
 
-    def count(self, max_lag: int) -> DataCount:
-        """Return the heads that the training part pays for."""
-        return self._counted(max_lag)[0]
+    def count(self, max_lag: int) -> tuple[DataCount, PairCounts]:
+        """Return the heads that the training part pays for, and its pairs without what position explains."""
+        return count_heads(self._seen, max_lag)
 
-    def pairs(self, max_lag: int) -> PairCounts:
-        """Return the training part's pairs, without what position explains."""
-        return self._counted(max_lag)[1]
+    def sampler(self, sources: Sequence[Source], context: int, device: Device) -> Draw:
+        return partial(self._windows_of(context)[0].at_random, device=device)
 
-    def training(self, seed: int, context: int, count: int, first: int = 0, device: Device = None) -> Sequences:
+    def held_out(self, context: int, count: int, first: int = 0, device: Device = None) -> Sequences:
+        return self._windows_of(context)[1].side_by_side(first, count, device)
+
+    def held_out_count(self, context: int) -> int:
+        return self._windows_of(context)[1].count
+
+    def swapped(self) -> TokenSource:
+        """Return a source that holds out the training part, to score a model on that in just the same way."""
+        other = copy.copy(self)
+        other._training, other._held_out = self._held_out, self._training
+        return other
+
+    def _windows_of(self, context: int) -> list[Windows]:
+        if context not in self._windows:
+            parts = self._training, self._held_out
+            short = any(part.lengths[part.lengths < context].sum() > _NEGLIGIBLE * len(part.ids) for part in parts)
+            self._windows[context] = [Windows(part, self.token_count, context, short, self._offsets) for part in parts]
+        return self._windows[context]
+
+
+class Windows:
+    """The windows of a part's runs. If `short`, a run that is too short for one has one, with its end masked."""
+
+    def __init__(self, part: Part, alphabet: int, context: int, short: bool, offsets: np.ndarray | None) -> None:
+        self._part, self._alphabet, self._context, self._short, self._offsets = part, alphabet, context, short, offsets
+        self._starts = part.lengths.cumsum() - part.lengths
+        self._before = np.append(0, (part.lengths // context).clip(int(short)).cumsum())
+        self.count = int(self._before[-1])  # Of those that fit side by side.
+
+    def at_random(self, seeds: Sequence[int], first: int, count: int, device: Device = None) -> Sequences:
+        """Return part of each seed's endless stream. A run is drawn as often as windows fit into it."""
         import torch
 
         from empirical._data.sampling import uniform
 
         counters = torch.arange(2 * first, 2 * (first + count)).view(count, 2)
-        which, where = uniform(torch.tensor([seed]), counters)[0].numpy().T
-        windows = self._windows_of(context)[0]
-        run, _ = windows.find((which * windows.count).astype(np.intp))
-        room = (windows.part.lengths[run] - context).clip(0) + 1
-        return self._sequences(windows, run, (where * room).astype(np.intp), device)
+        which, where = uniform(torch.tensor(seeds), counters).permute(2, 0, 1).numpy()
+        run = np.searchsorted(self._before, (which * self.count).astype(np.intp), side="right") - 1
+        room = (self._part.lengths[run] - self._context).clip(0) + 1
+        return self._sequences(run, (where * room).astype(np.intp), device)
 
-    def held_out(self, context: int, count: int, first: int = 0, device: Device = None) -> Sequences:
-        windows = self._windows_of(context)[1]
-        run, rank = windows.find(windows.shuffled[first : first + count])
-        return self._sequences(windows, run, rank * context, device, blocks=windows.part.blocks[run].astype(np.int64))
+    def side_by_side(self, first: int, count: int, device: Device) -> Sequences:
+        """Return some of the windows that do not overlap, in one shuffled order."""
+        numbers = self._shuffled[first : first + count]
+        run = np.searchsorted(self._before, numbers, side="right") - 1
+        blocks = self._part.blocks[run].clip(0).astype(np.int64)
+        return self._sequences(run, (numbers - self._before[run]) * self._context, device, blocks=blocks)
 
-    def held_out_count(self, context: int) -> int:
-        return self._windows_of(context)[1].count
+    @cached_property
+    def _shuffled(self) -> np.ndarray:
+        return np.random.RandomState(0).permutation(self.count)
 
-    def record(self) -> dict[str, Any]:
-        """Return a hash of the ids and of how they are split, with what a reader needs to know which data they were."""
-        sizes = {"token_count": self.token_count, "tokens": self.tokens}
-        return {"tokens": {"name": self.name, "digest": self._digest, **sizes, "names": self.names}}
-
-    def _counted(self, max_lag: int) -> tuple[DataCount, PairCounts]:
-        if max_lag not in self._counts:
-            self._counts[max_lag] = count_heads(self._seen, max_lag)
-        return self._counts[max_lag]
-
-    def _windows_of(self, context: int) -> tuple[_Windows, _Windows]:
-        if context not in self._windows:
-            parts = self._training, self._held_out
-            short = any(part.lengths[part.lengths < context].sum() > _NEGLIGIBLE * len(part.ids) for part in parts)
-            self._windows[context] = _Windows(parts[0], context, short), _Windows(parts[1], context, short)
-        return self._windows[context]
-
-    def _sequences(
-        self, windows: _Windows, run: np.ndarray, start: np.ndarray, device: Device, **arrays: Any
-    ) -> Sequences:
+    def _sequences(self, run: np.ndarray, start: np.ndarray, device: Device, **arrays: Any) -> Sequences:
         import torch
 
         from empirical._data.sampling import Sequences
 
-        within, lengths = start[:, None] + np.arange(windows.context), windows.part.lengths[run, None]
-        if windows.short:
+        within, lengths = start[..., None] + np.arange(self._context), self._part.lengths[run, None]
+        if self._short:
             arrays["real"], within = within < lengths, np.minimum(within, lengths - 1)
-        arrays["following"] = windows.part.ids[windows.starts[run, None] + within].astype(np.int64)
+        arrays["following"] = np.array(self._part.ids[self._starts[run, None] + within], np.int64)
         if self._offsets is not None:
-            arrays["offsets"] = self._offsets.take(windows.part.places[run, None] + within, axis=0, mode="clip")
+            arrays["offsets"] = self._offsets.take(self._part.places[run, None] + within, axis=0, mode="clip")
         tensors: dict[str, Any] = {name: torch.from_numpy(array).to(device) for name, array in arrays.items()}
-        return Sequences(alphabet=self.token_count, **tensors)
-
-
-class _Windows:
-    """The windows that fit side by side into a part's runs. If `short`, a run that is too short for one has one."""
-
-    def __init__(self, part: _Part, context: int, short: bool) -> None:
-        self.part, self.context, self.short = part, context, short
-        self.starts = part.lengths.cumsum() - part.lengths
-        self._before = np.append(0, (part.lengths // context).clip(int(short)).cumsum())
-        self.count = int(self._before[-1])
-
-    @cached_property
-    def shuffled(self) -> np.ndarray:
-        """All windows' numbers, in one fixed order."""
-        return np.random.RandomState(0).permutation(self.count)
-
-    def find(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return each window's run, and how many windows of that run come before it."""
-        run = np.searchsorted(self._before, numbers, side="right") - 1
-        return run, numbers - self._before[run]
+        return Sequences(alphabet=self._alphabet, **tensors)
 
 
 def _split(data: TokenData) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
@@ -195,12 +189,12 @@ def _split(data: TokenData) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray
         yield ids, places, np.where((ids >= 0) & (before * stretches % data.tokens < MOST_TOKENS), blocks, _UNUSED)
 
 
-def _part(ids: np.ndarray, places: np.ndarray, blocks: np.ndarray, is_own: np.ndarray) -> _Part:
+def _part(ids: np.ndarray, places: np.ndarray, blocks: np.ndarray, is_own: np.ndarray) -> Part:
     edges = np.flatnonzero(np.diff(blocks, prepend=_UNUSED, append=_UNUSED))
     starts, lengths = (values[is_own[edges[:-1]]] for values in (edges[:-1], np.diff(edges)))
     runs = (values.astype(np.int32) for values in (lengths, places[starts], blocks[starts]))
-    return _Part(ids[is_own].astype(np.min_scalar_type(ids.max(initial=0))), *runs)
+    return Part(ids[is_own].astype(np.min_scalar_type(ids.max(initial=0))), *runs)
 
 
-def _joined(parts: tuple[_Part, ...]) -> _Part:
-    return _Part(*map(np.concatenate, zip(*parts, strict=True)))
+def _joined(parts: tuple[Part, ...]) -> Part:
+    return Part(*map(np.concatenate, zip(*parts, strict=True)))

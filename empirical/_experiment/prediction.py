@@ -158,7 +158,7 @@ def _from_tokens(source: TokenSource, context: int, sweep: Sweep) -> Prediction:
         raise InputError(f"data are counted on lags up to {MAX_LAG}, so the context can be at most {MAX_LAG + 2}")
     if sweep.sample_size:
         raise InputError("a sample size is for a fitted process, and token data show their own; leave it out")
-    count = source.count(context - 2)
+    count, pairs = source.count(context - 2)
     gains, deep = [max(gain.gain, 0) for gain in count.gains], sweep.layers > 1
     excess = tuple(float(sum(gains[heads:])) for heads in range(len(gains) + 1))
 
@@ -173,7 +173,7 @@ def _from_tokens(source: TokenSource, context: int, sweep: Sweep) -> Prediction:
         h_min=None,
         max_lag=count.max_lag,
         expected=sweep.expect,
-        losses=held_out_losses(source, context, source.pairs(context - 2), count.attention),
+        losses=held_out_losses(source, context, pairs, count.attention),
         excess_kl=() if deep else excess,
         warnings=tuple(warnings_among(count.notes)),
         layers=sweep.layers,

@@ -14,9 +14,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from empirical._data.divergence import TINY
+from empirical._data.divergence import kl_by_factor
 from empirical._data.sampling import Device, Sequences
-from empirical._data.source import HELD_OUT_BLOCKS, HELD_OUT_SEQUENCES, Source
+from empirical._data.source import HELD_OUT_SEQUENCES, Source
+from empirical._data.tokens import HELD_OUT_BLOCKS, TokenSource
 from empirical._model.first_layer import FirstLayer, chunk_entries
 from empirical._model.transformer import Transformer
 
@@ -24,7 +25,6 @@ Predictor = Callable[[Sequences], Tensor]
 """From sequences to logits of shape (sequences, context, tokens), with or without one for BOS."""
 
 _CURVE_SEQUENCES, _CURVE_WINDOWS = 256, 2048  # The second is for token data, whose targets are noisy.
-_RECALL_SEED = 2**32  # No model has it.
 
 
 class BlockLoss(NamedTuple):
@@ -43,22 +43,9 @@ class Divergence(NamedTuple):
     """The KL of each factor's marginal."""
 
 
-class _Prefixes(NamedTuple):
-    """The distinct prefixes of some sequences, in the order of the places where they first end."""
-
-    tokens: Tensor
-    """(sequences, context)"""
-    places: Tensor
-    """(prefixes,): where in the flattened tokens each one first ends."""
-    counts: Tensor
-    """(prefixes,): how many sequences begin with it."""
-    bayes: Tensor
-    """(joint tokens, prefixes): the exact prediction after it. With the prefixes last, the sums are far faster."""
-
-
 def score(model: Transformer, source: Source, quick: bool = False) -> dict[str, Any]:
     """Return a model's losses as its file records them. JSON has no NaN, so a model that diverged gets None."""
-    if source.oracle:
+    if not isinstance(source, TokenSource):
         kl, factors = held_out_kl(model, source, _CURVE_SEQUENCES if quick else HELD_OUT_SEQUENCES)
         finite = all(map(math.isfinite, [kl, *factors]))
         return {"kl": kl, "factor_kl": factors} if finite else {"kl": None, "factor_kl": None}
@@ -67,37 +54,25 @@ def score(model: Transformer, source: Source, quick: bool = False) -> dict[str, 
         places = torch.arange(sequences.tokens.numel(), device=device)
         return _logits(model, sequences.tokens, places).unflatten(0, sequences.tokens.shape)
 
-    def seen(count: int, first: int) -> Sequences:
-        return source.training(_RECALL_SEED, context, count, first, device)
-
     context, device = model.architecture.context, model.weights["W_E"].device
     loss, losses, tokens = held_out_loss(predict, source, context, _CURVE_WINDOWS if quick else None, device)
     if quick or not math.isfinite(loss):
         return {"loss": loss if math.isfinite(loss) else None}
-    recalled = _cross_entropy(predict, seen, source, context, HELD_OUT_SEQUENCES, device)
+    recalled = held_out_loss(predict, source.swapped(), context, HELD_OUT_SEQUENCES, device)
     return {"loss": loss, "block_losses": losses, "block_tokens": tokens, "training_loss": recalled.total}
 
 
+@torch.no_grad()
 def held_out_loss(
     predict: Predictor, source: Source, context: int, count: int | None = None, device: Device = None
 ) -> BlockLoss:
     """Return the cross-entropy on the held-out sequences, or on the first `count`. It adds the source's offsets."""
-
-    def unseen(count: int, first: int) -> Sequences:
-        return source.held_out(context, count, first, device)
-
     available = source.held_out_count(context) or HELD_OUT_SEQUENCES
-    return _cross_entropy(predict, unseen, source, context, min(count or available, available), device)
-
-
-@torch.no_grad()
-def _cross_entropy(
-    predict: Predictor, draw: Callable[[int, int], Sequences], source: Source, context: int, count: int, device: Device
-) -> BlockLoss:
+    count = min(count or available, available)
     size = max(1, chunk_entries(device or torch.device("cpu")) // (context * (source.token_count + 1)))
     sums = torch.zeros(2, HELD_OUT_BLOCKS, dtype=torch.float64)
     for first in range(0, count, size):
-        data = draw(min(size, count - first), first)
+        data = source.held_out(context, min(size, count - first), first, device)
         logits = predict(data).double()
         if data.offsets is not None:
             logits = logits + F.pad(data.offsets, (0, logits.shape[-1] - data.alphabet))
@@ -116,23 +91,21 @@ def held_out_kl(model: Transformer, source: Source, count: int = HELD_OUT_SEQUEN
     sizes, device = model.architecture, model.weights["W_E"].device
     block, sums = max(1, chunk_entries(device) // (sizes.context * sizes.vocabulary)), []
     for first in range(0, count, block):
-        prefixes = _held_out_prefixes(source, sizes.context, min(block, count - first), first, device)
-        logits = _logits(model, prefixes.tokens, prefixes.places)
-        sums.append(_summed_kl(logits, prefixes, source.oracle.memberships(prefixes.bayes)))
+        size = min(block, count - first)
+        tokens, places, counts, bayes = _held_out_prefixes(source, sizes.context, size, first, device)
+        log_chances = _logits(model, tokens, places).T.double().contiguous().log_softmax(0)[:-1]
+        sums.append(counts @ kl_by_factor(bayes.T, log_chances.T, source.oracle))
     total, *factors = (torch.stack(sums).sum(0) / (count * sizes.context)).tolist()
     return Divergence(total, factors)
 
 
 @lru_cache(maxsize=4)  # Every model of a run asks for the same.
-def _held_out_prefixes(source: Source, context: int, count: int, first: int, device: torch.device) -> _Prefixes:
+def _held_out_prefixes(source: Source, context: int, count: int, first: int, device: Device) -> tuple[Tensor, ...]:
+    """Return held-out tokens, and for each distinct prefix where it first ends, its count and its exact prediction.
+
+    The places rise, through the flattened tokens. The predictions have the prefixes last, where sums are far faster.
+    """
     sequences = source.held_out(context, count, first, device)
-    places, counts = _distinct(sequences)
-    bayes = sequences.predictions.flatten(0, 1)[places].T.contiguous()
-    return _Prefixes(sequences.tokens, places, counts.double(), bayes)
-
-
-def _distinct(sequences: Sequences) -> tuple[Tensor, Tensor]:
-    """Return the place where each distinct prefix first ends, in rising order, and how often it occurs."""
     tokens = sequences.tokens
     rows = torch.arange(len(tokens), device=tokens.device)
     counts, label = torch.zeros_like(tokens), torch.zeros_like(rows)  # Equal prefixes have the same label.
@@ -142,7 +115,8 @@ def _distinct(sequences: Sequences) -> tuple[Tensor, Tensor]:
         first_rows = torch.full_like(sizes, len(tokens)).scatter_reduce(0, label, rows, "amin")
         counts[first_rows, position] = sizes
     (places,) = counts.flatten().nonzero(as_tuple=True)
-    return places, counts.flatten()[places]
+    bayes = sequences.predictions.flatten(0, 1)[places].T.contiguous()
+    return tokens, places, counts.flatten()[places].double(), bayes
 
 
 def _logits(model: Transformer, tokens: Tensor, places: Tensor) -> Tensor:
@@ -160,15 +134,3 @@ def _logits(model: Transformer, tokens: Tensor, places: Tensor) -> Tensor:
             stream = first_layer.resid_mid_at(piece, its_places - start)
         logits.append(model.unembed(model.resid_post(stream, layer=last)))
     return torch.cat(logits)
-
-
-def _summed_kl(logits: Tensor, prefixes: _Prefixes, memberships: list[Tensor]) -> Tensor:
-    """Return the KL summed over all positions of the sequences, in total and then for each factor."""
-    log_chances = logits.T.double().contiguous().log_softmax(0)[:-1]
-    chances = log_chances.softmax(0)
-    by_factor = [(own @ prefixes.bayes, (own @ chances).clamp(min=TINY).log()) for own in memberships]
-    by_prefix = [
-        (exact * (exact.clamp(min=TINY).log() - predicted)).sum(0)
-        for exact, predicted in [(prefixes.bayes, log_chances), *by_factor]
-    ]
-    return torch.stack(by_prefix) @ prefixes.counts

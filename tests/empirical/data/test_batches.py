@@ -39,13 +39,14 @@ def test_the_seed_decides_the_batches(source):
     assert not torch.equal(first, other)
 
 
-def test_every_window_of_the_data_is_as_likely_and_none_crosses_an_end_or_a_gap():
-    sequences = [[10, 11, 12, 13, 14, -1, 20, 21, 22], [30, 31], [40, 41, 42, 700]]
+def test_a_run_is_drawn_as_often_as_windows_fit_and_none_crosses_an_end_or_a_gap():
+    sequences = [[10, 11, 12, 13, 14, -1, 20, 21, 22], [30, 31], [40, 41, 42, 43, 44, 700]]
     tokens, targets, bayes = taken(4, sequences, size=500, context=3)
     counts = Counter(map(tuple, targets.tolist()))
-    windows = {(10, 11, 12), (11, 12, 13), (12, 13, 14), (20, 21, 22), (30, 31, -100), (40, 41, 42), (41, 42, 700)}
-    assert set(counts) == windows
-    assert chisquare(list(counts.values())).pvalue > 1e-3
+    shares = dict.fromkeys([(10, 11, 12), (11, 12, 13), (12, 13, 14)], 1 / 3) | {(20, 21, 22): 1, (30, 31, -100): 1}
+    shares |= dict.fromkeys([(40, 41, 42), (41, 42, 43), (42, 43, 44), (43, 44, 700)], 2 / 4)
+    assert set(counts) == set(shares)
+    assert chisquare([counts[window] for window in shares], [400 * share for share in shares.values()]).pvalue > 1e-3
     assert (tokens[:, 0] == 701).all()
     assert torch.equal(tokens[:, 1:], targets[:, :-1])
     assert bayes is None

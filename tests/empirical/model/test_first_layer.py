@@ -55,10 +55,10 @@ def test_a_loaded_model_has_gradients_on_a_large_batch():
 
 
 def test_each_prefix_is_listed_once_with_its_count():
-    prefixes = _held_out_prefixes(ProcessSource(PROCESS), 4, 300, 0, torch.device("cpu"))
-    everywhere = [tuple(row[:length]) for row in prefixes.tokens.tolist() for length in range(1, 5)]
-    listed = {everywhere[place]: count for place, count in zip(prefixes.places, prefixes.counts.tolist(), strict=True)}
-    assert len(listed) == len(prefixes.places)
+    tokens, places, counts, _ = _held_out_prefixes(ProcessSource(PROCESS), 4, 300, 0, torch.device("cpu"))
+    everywhere = [tuple(row[:length]) for row in tokens.tolist() for length in range(1, 5)]
+    listed = {everywhere[place]: count for place, count in zip(places, counts.tolist(), strict=True)}
+    assert len(listed) == len(places)
     assert listed == {prefix: everywhere.count(prefix) for prefix in set(everywhere)}
 
 
