@@ -17,7 +17,7 @@ from empirical.measure._trial import Targets, lag_count
 from spectral import FactoredProcess, InputError, from_hmm, mess3, rrxor
 
 PROCESS = FactoredProcess([mess3(0.05, 0.85), rrxor()])
-TOKENS = PROCESS.sample(3000, 6)
+TOKENS = PROCESS.sample(3000, 6, seed=0)
 FACTORS = list(zip([factor.numeric() for factor in PROCESS.factors], PROCESS.split(TOKENS), strict=True))
 BELIEFS = np.dstack([factor.beliefs(words)[:, 1:] for factor, words in FACTORS])
 NOISE = np.random.default_rng(0).normal(size=BELIEFS.shape)
@@ -87,14 +87,14 @@ def test_a_rare_token_does_not_upset_the_tokens_control(seed):
 @pytest.mark.parametrize(("zeta", "q", "count", "length"), [(0.99, 0.36, 16, 1000), (0.95, 0.4, 64, 100)])
 def test_a_slow_linear_filter_does_not_go_beyond_the_tokens(zeta, q, count, length):
     process = mess3(zeta=zeta, q=q)
-    tokens = process.sample(count, length)
+    tokens = process.sample(count, length, seed=0)
     means = [lfilter([1], [1, slower - zeta], np.eye(3)[tokens] - 1 / 3, axis=1) for slower in (0, 0.02, 0.05)]
     assert empirical.probe(np.dstack(means), tokens, process).beyond_tokens < 0.2
 
 
 def test_knowing_the_position_is_neither_beyond_the_tokens_nor_a_use_of_the_context():
     process = from_hmm(np.roll(np.eye(3), 1, 1), [[0.8, 0.2], [0.5, 0.5], [0.1, 0.9]], start=[1, 0, 0])
-    tokens = process.sample(100, 6)
+    tokens = process.sample(100, 6, seed=0)
     probes = empirical.probe(np.tile(np.eye(6), (100, 1, 1)), tokens, process)
     assert (probes.best_r2, probes.controls.tokens, probes.controls.shuffled) == pytest.approx((1, 1, 1))
     targets = Targets(Oracle(FactoredProcess([process])), tokens, has_bos=False)
@@ -102,7 +102,7 @@ def test_knowing_the_position_is_neither_beyond_the_tokens_nor_a_use_of_the_cont
 
 
 def test_where_the_belief_is_linear_in_the_tokens_no_probe_can_go_beyond_them():
-    tokens = mess3(zeta=0.5, q=1).sample(100, 4)
+    tokens = mess3(zeta=0.5, q=1).sample(100, 4, seed=0)
     assert np.isnan(empirical.probe(np.eye(3)[tokens], tokens, mess3(zeta=0.5, q=1)).beyond_tokens)
     assert np.isnan(empirical.probe(np.eye(3)[tokens], tokens, mess3(0.2, "1/3")).best_r2)
 
@@ -169,13 +169,13 @@ def test_layers_that_are_too_wide_together_are_not_all_joined(monkeypatch):
 def test_many_rare_tokens_do_not_upset_the_tokens_control():
     common = [[0.7, 0.299], [0.3, 0.699]]
     process = from_hmm([[0.9, 0.1], [0.1, 0.9]], [[*row, *[0.0002] * 5] for row in common])
-    tokens = process.sample(400, 10)
+    tokens = process.sample(400, 10, seed=0)
     assert empirical.probe(np.eye(7)[tokens], tokens, process).controls.tokens > 0.95
 
 
 def test_running_means_span_a_slow_decay_that_eq_3_lacks():
     process = FactoredProcess([mess3(zeta=0.5)])
-    targets = Targets(Oracle(process), process.sample(20, 300), has_bos=False)
+    targets = Targets(Oracle(process), process.sample(20, 300, seed=0), has_bos=False)
     slow = lfilter([1], [1, -0.985], np.eye(3)[targets.words] - 1 / 3, axis=1)
     assert least_squares_r2(targets.linear_features(4).numpy(), slow) > 0.9999
 
