@@ -30,6 +30,7 @@ THEORY = [
 ]
 TRAIN = "empirical-validate --zeta 0.7 --width 4 --context 4 --steps 2 --heads 1 2 --seeds 1 --threads 2 --out run"
 ANALYZE = "empirical-analyze run/models/model-h1-s0.safetensors --sequences 64 --out analysis"
+UNITS = "empirical-units run/models/model-h2-s0.safetensors --sequences 64 --out units"
 
 
 def link_requirements(distribution, extra, folder, seen):
@@ -99,16 +100,16 @@ def test_every_command_runs_once_installed_and_the_theory_needs_no_torch(source,
         pytest.skip("needs a git clone")
 
     commands = environment.add_requirements("").entry_points.names
-    assert commands == {line.split()[0] for line in [*THEORY, TRAIN, ANALYZE]}
+    assert commands == {line.split()[0] for line in [*THEORY, TRAIN, ANALYZE, UNITS]}
     assert not (environment.site / "torch").exists()
     (tmp_path / "tokens.txt").write_text("".join(f"{n * n // 7 % 3} " for n in range(5000)))
     for line in THEORY:
         assert environment.run(line).stdout
     assert json.loads(environment.run("conic-hmin --zeta 0.3 -0.5 --json").stdout)["h_min"] == 3
-    for line in (TRAIN, ANALYZE):
+    for line in (TRAIN, ANALYZE, UNITS):
         assert "install the extra conic-heads[empirical]" in environment.run(line, status=2).stderr
 
     environment.add_requirements("empirical")
-    for line, folder in [(TRAIN, "run"), (ANALYZE, "analysis")]:
+    for line, folder in [(TRAIN, "run"), (ANALYZE, "analysis"), (UNITS, "units")]:
         environment.run(line)
         assert "<img" in (tmp_path / folder / "report.html").read_text("utf-8")
