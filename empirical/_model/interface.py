@@ -1,6 +1,5 @@
 """`Model`, the one interface through which any transformer is run, edited and measured, and our own behind it."""
 
-import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ import torch
 from torch import Tensor
 
 from empirical._model.first_layer import FirstLayer
-from empirical._model.patterns import NO_EDIT, PatternChange, PatternEdit, PatternHook
+from empirical._model.patterns import NO_EDIT, Layout, PatternChange, PatternEdit, PatternHook
 from empirical._model.transformer import Architecture, Transformer, untrained, weight_name
 from spectral import InputError
 from spectral._shared import read_integer
@@ -246,8 +245,8 @@ class OwnModel(Model):
         """The same on the CPU, for the measurements that read its weights."""
 
     def forward(self, tokens: Tensor, edit: PatternEdit) -> Tensor:
-        with PatternHook(edit, tokens, self.heads_by_layer) if edit.layers else contextlib.nullcontext():
-            return self._on_device(tokens)
+        hook = PatternHook(edit, tokens, Layout(self.heads_by_layer, range(len(self.heads_by_layer))))
+        return hook.run(lambda: self._on_device(tokens)) if edit.layers else self._on_device(tokens)
 
     def run(self, tokens: Tensor, edit: Edit | None = None, patterns: PatternEdit = NO_EDIT) -> Activations:
         model, tokens = self._on_device, tokens.to(self.device)

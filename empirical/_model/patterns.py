@@ -4,10 +4,11 @@ Nearly every transformer makes a pattern in one of two calls: `scaled_dot_produc
 is square and causal. A `TorchFunctionMode` sees both, in the order of the layers, and can hand back another pattern.
 """
 
+import contextlib
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import torch
 from torch import Tensor
@@ -20,6 +21,7 @@ PatternChange: TypeAlias = Callable[[int, Tensor], Tensor]
 """From a layer's number and its pattern, of shape (batch, head, destination, source), to the pattern to use."""
 
 _SOFTMAXES = (F.softmax, torch.softmax, Tensor.softmax, torch.special.softmax)
+_PRODUCTS = ("matmul", "bmm", "einsum", "scaled_dot_product_attention")
 
 
 @dataclass(frozen=True)
@@ -56,20 +58,46 @@ def mix_pattern(pattern: Tensor, matrix: Tensor) -> Tensor:
     return mixed
 
 
+class Layout(NamedTuple):
+    """How a model makes its patterns."""
+
+    heads: Sequence[int]
+    """The heads of each call."""
+    layers: Sequence[int]
+    """The layer of each call. Where each head is a module, a layer takes several."""
+    heads_first: bool = False
+    """Whether the heads' axis comes before the batch's."""
+
+
+class _Again(Exception):
+    """The forward pass has to start over."""
+
+
 class PatternHook(TorchFunctionMode):
-    """While it is entered, passes each attention pattern of one forward pass through an edit.
+    """Passes each attention pattern of one forward pass through an edit."""
 
-    `heads_by_layer` is needed unless the batch is one sequence, as some models fold batch and head into one axis.
-    """
-
-    def __init__(self, edit: PatternEdit, tokens: Tensor, heads_by_layer: Sequence[int] | None = None) -> None:
+    def __init__(self, edit: PatternEdit, tokens: Tensor, layout: Layout) -> None:
         super().__init__()
-        self._edit, self._heads_by_layer = edit, heads_by_layer
+        self._edit, self._layout = edit, layout
         self._batch, self._length = tokens.shape
-        self.seen = 0
-        """How many patterns the model has made so far."""
-        self.projected: Tensor | None = None
+        self._gathered: list[Tensor] = []
+        self._edited: dict[int, Tensor] = {}
+        self.calls = 0
+        self.projected = torch.empty(0)
         """The input of the latest linear map, which `nn.MultiheadAttention` shows to no other hook."""
+
+    @property
+    def layer(self) -> int:
+        """The layer of the next pattern."""
+        layers = self._layout.layers
+        return layers[self.calls] if self.calls < len(layers) else layers[-1] + 1
+
+    def run(self, forward: Callable[[], Tensor]) -> Tensor:
+        """Return the logits. An edit needs all of a layer's heads, so a layer of several calls is run twice."""
+        while True:
+            self.calls = 0
+            with contextlib.suppress(_Again), self:
+                return forward()
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
@@ -80,25 +108,46 @@ class PatternHook(TorchFunctionMode):
         if func is F.linear and args:
             self.projected = args[0]
         result = func(*args, **kwargs)
-        return self._edited(result) if func in _SOFTMAXES and self._is_pattern(result) else result
+        if func in _SOFTMAXES:
+            source = args[1] if len(args) > 1 else kwargs.get("dim")
+            return self._after_softmax(result, -1 if source is None else source)
+        return result
 
-    def _is_pattern(self, weights: Tensor) -> bool:
-        """Return whether a softmax is over the positions, and the first of them sees no other."""
-        return weights.shape[-2:] == (self._length, self._length) and not (weights[..., 0, 1:] > 0).any()
+    def _after_softmax(self, weights: Tensor, source: int) -> Tensor:
+        """Edit the weights if they are a pattern: along some axis of positions, the first sees no other."""
+        for destination in reversed(range(weights.ndim)):
+            if destination != source % weights.ndim:
+                square = weights.movedim((destination, source), (-2, -1))
+                if square.shape[-2:] == (self._length, self._length) and not (square[..., 0, 1:] > 0).any():
+                    return self._through_edit(square).movedim((-2, -1), (destination, source)).contiguous()
+        return weights
 
-    def _edited(self, weights: Tensor) -> Tensor:
-        """Return the next layer's weights after the edit, laid out as the model had them."""
-        layer, self.seen = self.seen, self.seen + 1
+    def _through_edit(self, weights: Tensor) -> Tensor:
+        """Return the next call's weights after the edit, laid out as the model had them."""
+        call, layer = self.calls, self.layer
+        self.calls += 1
         if layer not in self._edit.layers:
             return weights
-        matrices = math.prod(weights.shape[:-2])
-        heads = matrices if self._heads_by_layer is None else self._heads_by_layer[layer]
-        shape = (self._batch, heads, self._length, self._length)
-        if matrices == self._batch * heads:
-            return self._edit(layer, weights.reshape(shape)).reshape(weights.shape)
-        # All sequences share one pattern, as where queries and keys see positions alone.
-        for_each = weights.reshape(shape[1:]).expand(shape).contiguous()
-        return self._edit(layer, for_each).reshape(self._batch, *weights.squeeze(0).shape)
+        heads, square = self._layout.heads[call], weights.shape[-2:]
+        is_shared = weights.numel() == heads * square.numel() and self._batch > 1  # As where it sees positions alone.
+        pattern = weights.reshape(heads, -1, *square).transpose(0, 1) if self._layout.heads_first else weights
+        pattern = pattern.reshape(1 if is_shared else self._batch, heads, *square)
+        pattern = self._edit_call(call, layer, pattern.expand(self._batch, -1, -1, -1).contiguous())
+        shape = (self._batch, *weights.squeeze(0).shape) if is_shared else weights.shape
+        return (pattern.transpose(0, 1) if self._layout.heads_first else pattern).reshape(shape)
+
+    def _edit_call(self, call: int, layer: int, pattern: Tensor) -> Tensor:
+        if len(set(self._layout.layers)) == len(self._layout.layers):
+            return self._edit(layer, pattern)
+        if call in self._edited:
+            return self._edited[call]
+        self._gathered.append(pattern)
+        if self.layer == layer:
+            return pattern
+        parts = self._edit(layer, torch.cat(self._gathered, 1)).split([part.shape[1] for part in self._gathered], 1)
+        self._edited.update(enumerate(parts, self.calls - len(parts)))
+        self._gathered = []
+        raise _Again
 
     def _attend(
         self,
@@ -113,8 +162,8 @@ class PatternHook(TorchFunctionMode):
     ) -> Tensor:
         """Stand in for `scaled_dot_product_attention`, which is left to serve a layer that is not edited."""
         is_layer = query.shape[-2] == key.shape[-2] == self._length
-        if not is_layer or self.seen not in self._edit.layers:
-            self.seen += is_layer
+        if not is_layer or self.layer not in self._edit.layers:
+            self.calls += is_layer
             return F.scaled_dot_product_attention(
                 query, key, value, attn_mask, dropout_p, is_causal, scale=scale, enable_gqa=enable_gqa
             )
@@ -125,7 +174,7 @@ class PatternHook(TorchFunctionMode):
             scores += scores.new_full(scores.shape[-2:], -math.inf).triu(1)
         if attn_mask is not None:
             scores += torch.where(attn_mask, 0.0, -math.inf) if attn_mask.dtype == torch.bool else attn_mask
-        return (self._edited(scores.softmax(-1)) @ _precise(value)).to(value.dtype)
+        return (self._through_edit(scores.softmax(-1)) @ _precise(value)).to(value.dtype)
 
     def _look_inside(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
         """Call a function of torch whose inner calls a mode would otherwise not see."""
@@ -136,6 +185,28 @@ class PatternHook(TorchFunctionMode):
             )
         with self:
             return torch.overrides.redispatch_function(func, types, args, kwargs)
+
+
+class Survey(PatternHook):
+    """Finds the heads of each call on one sequence. It can spoil one call's weights, to see which others follow."""
+
+    def __init__(self, tokens: Tensor, spoilt: int | None = None) -> None:
+        calls = range(2**14)
+        super().__init__(PatternEdit(NO_EDIT.change, frozenset(calls)), tokens, Layout((), calls))
+        self._spoilt, self.heads = spoilt, list[int]()
+        self.mixed: dict[int, Tensor] = {}
+        """The first product after each call, which is that of its weights and its values."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = super().__torch_function__(func, types, args, kwargs)
+        if getattr(func, "__name__", "").strip("_") in _PRODUCTS and self.calls - 1 not in self.mixed:
+            self.mixed[self.calls - 1] = result.clone()
+        return result
+
+    def _through_edit(self, weights: Tensor) -> Tensor:
+        self.heads.append(math.prod(weights.shape[:-2]))
+        self.calls += 1
+        return weights * torch.nan if self.calls - 1 == self._spoilt else weights
 
 
 def _precise(tensor: Tensor) -> Tensor:

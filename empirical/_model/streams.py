@@ -7,9 +7,7 @@ is the first module inside it whose output is then added to that stream. If the 
 import contextlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -18,8 +16,7 @@ from empirical._model.interface import Activations, Edit, LayerActivations, on_c
 from empirical._model.patterns import PatternHook
 
 
-@dataclass(frozen=True)
-class Block:
+class Block(NamedTuple):
     """Where one layer's activations can be read."""
 
     module: nn.Module
@@ -29,14 +26,18 @@ class Block:
     writer: nn.Module | None
     shows_heads: bool
 
+    def turned(self, stream: Tensor) -> Tensor:
+        """Return its stream as (batch, position, width), or the other way."""
+        return stream.transpose(0, 1) if self.positions_first else stream
 
-@dataclass(frozen=True)
-class _Call:
+
+class _Call(NamedTuple):
     module: nn.Module
-    taken: Tensor | None
-    given: Tensor | None
+    taken: Tensor
+    given: Tensor
     layers: range
     """Those whose patterns were made during the call. If none were, it starts at the next."""
+    projected: Tensor
 
 
 def find_blocks(
@@ -47,21 +48,20 @@ def find_blocks(
     tolerance: float,
 ) -> list[Block]:
     """Return each layer's block, or nothing unless each block takes the stream that the one before it gave."""
-    calls, batch = _watch(modules, forward, hook)
+    calls, logits = _watch(modules, forward, hook)
+    counts = Counter(call.module for call in calls)
     blocks, stream = [], None
     for layer, heads in enumerate(heads_by_layer):
-        after = [call for call in calls if call.layers.stop == layer + 1]
-        wholes = [call for call in after if layer in call.layers and len(call.layers) == 1 and _keeps_shape(call)]
-        if not wholes:
-            return []
-        whole = wholes[-1]
-        assert whole.taken is not None
-        if stream is not None and not torch.equal(stream, whole.taken):
+        after = [call for call in calls if call.layers.stop == layer + 1 and counts[call.module] == 1]
+        own = [call for call in after if list(call.layers) == [layer]]
+        whole = next(
+            (call for call in own[::-1] if call.taken.ndim == 3 and call.taken.shape == call.given.shape), None
+        )
+        if whole is None or (stream is not None and not torch.equal(stream, whole.taken)):
             return []
         inside = after[: [call.module for call in after].index(whole.module)]
         writer, stream = _find_writer(whole, inside, tolerance), whole.given
-        matrix = None if writer is None else _output_map(writer)
-        blocks.append(Block(whole.module, heads, len(whole.taken) != batch, writer, matrix is not None))
+        blocks.append(Block(whole.module, heads, len(stream) != len(logits), writer, _output_map(writer) is not None))
     return blocks
 
 
@@ -69,77 +69,60 @@ def read_blocks(
     blocks: Sequence[Block], forward: Callable[[], Tensor], hook: PatternHook, edit: Edit | None
 ) -> Activations:
     """Run the model, and return what its blocks did."""
-    kept: list[dict[str, Tensor]] = [{} for _ in blocks]
+    parts = [(block.module, block.writer, getattr(block.writer, "hook_z", None)) for block in blocks]
+    modules = [module for part in parts for module in part if module is not None]
+    with _editing(blocks[edit.layer], edit) if edit else contextlib.nullcontext():
+        calls, logits = _watch(modules, forward, hook)
+    latest = {call.module: call for call in calls}
+    embedding = blocks[0].turned(latest[blocks[0].module].taken)
+    return Activations(embedding, [_layer_activations(block, latest) for block in blocks], on_cpu(logits))
 
-    def keep(layer: int, name: str, value: Any) -> None:
-        tensor = _first_tensor(value)
-        assert tensor is not None
-        tensor = tensor.transpose(0, 1) if blocks[layer].positions_first else tensor
-        kept[layer][name] = tensor.detach().to("cpu", torch.float32, copy=True)  # The model may write into its own.
 
-    def on_entry(layer: int, name: str, _: nn.Module, args: Any, kwargs: Any) -> None:
-        keep(layer, name, [*args, *kwargs.values()])
+def _editing(block: Block, edit: Edit) -> Any:
+    """Return the handle of a hook that edits the block's output."""
 
-    def on_write(layer: int, writer: nn.Module, _: Any, output: Any) -> None:
-        keep(layer, "written", output)
-        if isinstance(writer, nn.MultiheadAttention) and hook.projected is not None:
-            kept[layer]["mixed"] = on_cpu(hook.projected).unflatten(0, (-1, len(kept[layer]["taken"]))).transpose(0, 1)
-
-    def on_exit(layer: int, _: nn.Module, __: Any, output: Any) -> Any:
-        keep(layer, "given", output)
-        if edit is None or edit.layer != layer:
-            return output
-        changed = edit.change(kept[layer]["given"]).to(_first_tensor(output))
-        changed = changed.transpose(0, 1) if blocks[layer].positions_first else changed
+    def change(_: nn.Module, __: Any, output: Any) -> Any:
+        changed = block.turned(edit.change(block.turned(_copy(output)))).to(_first_tensor(output))
         return changed if isinstance(output, Tensor) else (changed, *output[1:])
 
-    with contextlib.ExitStack() as hooks:
-        for layer, block in enumerate(blocks):
-            entries = {"taken": block.module}
-            if block.shows_heads:
-                entries["mixed"] = getattr(block.writer, "hook_z", block.writer)
-            for name, module in entries.items():
-                hooks.enter_context(module.register_forward_pre_hook(partial(on_entry, layer, name), with_kwargs=True))
-            if block.writer is not None:
-                hooks.enter_context(block.writer.register_forward_hook(partial(on_write, layer)))
-            hooks.enter_context(block.module.register_forward_hook(partial(on_exit, layer)))
-        with hook:
-            logits = forward()
-    return Activations(kept[0]["taken"], list(map(_layer_activations, blocks, kept)), on_cpu(logits))
+    return block.module.register_forward_hook(change)
 
 
-def _layer_activations(block: Block, kept: dict[str, Tensor]) -> LayerActivations:
-    layer = LayerActivations(kept["given"], kept["taken"] + kept["written"] if "written" in kept else None)
+def _layer_activations(block: Block, calls: dict[nn.Module, _Call]) -> LayerActivations:
+    whole = calls[block.module]
+    if block.writer is None:
+        return LayerActivations(block.turned(whole.given))
+    write = calls[block.writer]
+    after, before = block.turned(whole.given), block.turned(whole.taken + write.given.reshape_as(whole.taken))
     if not block.shows_heads or (matrix := _output_map(block.writer)) is None:
-        return layer
-    mixed = kept["mixed"].flatten(2).unflatten(2, (block.heads, -1))
-    return replace(layer, mixed=mixed, output_map=on_cpu(matrix).unflatten(0, (block.heads, -1)))
+        return LayerActivations(after, before)
+    if isinstance(block.writer, nn.MultiheadAttention):
+        mixed = on_cpu(write.projected).unflatten(0, (-1, len(after))).transpose(0, 1)
+    else:
+        mixed = block.turned(calls[getattr(block.writer, "hook_z", block.writer)].taken)
+    by_head = (block.heads, -1)
+    return LayerActivations(after, before, mixed.flatten(2).unflatten(2, by_head), on_cpu(matrix).unflatten(0, by_head))
 
 
-def _watch(modules: Iterable[nn.Module], forward: Callable[[], Tensor], hook: PatternHook) -> tuple[list[_Call], int]:
-    """Return the call of each module that runs just once, in the order of their ends, and the size of the batch."""
-    begun: dict[nn.Module, tuple[Tensor | None, int]] = {}
+def _watch(
+    modules: Iterable[nn.Module], forward: Callable[[], Tensor], hook: PatternHook
+) -> tuple[list[_Call], Tensor]:
+    """Return the calls of these modules in the order of their ends, and the logits."""
+    begun: dict[nn.Module, tuple[Tensor, int]] = {}
     calls = []
 
-    def copy(value: Any) -> Tensor | None:
-        tensor = _first_tensor(value)
-        return None if tensor is None else on_cpu(tensor).clone()
-
     def on_entry(module: nn.Module, args: Any, kwargs: Any) -> None:
-        begun[module] = copy([*args, *kwargs.values()]), hook.seen
+        begun[module] = _copy([*args, *kwargs.values()]), hook.layer
 
     def on_exit(module: nn.Module, _: Any, output: Any) -> None:
         taken, first = begun[module]
-        calls.append(_Call(module, taken, copy(output), range(first, hook.seen)))
+        calls.append(_Call(module, taken, _copy(output), range(first, hook.layer), hook.projected))
 
     with contextlib.ExitStack() as hooks:
         for module in modules:
             hooks.enter_context(module.register_forward_pre_hook(on_entry, with_kwargs=True))
-            hooks.enter_context(module.register_forward_hook(on_exit))
-        with hook:
-            batch = len(forward())
-    counts = Counter(call.module for call in calls)
-    return [call for call in calls if counts[call.module] == 1], batch
+            hooks.enter_context(module.register_forward_hook(on_exit, prepend=True))  # Before any edit.
+        return calls, hook.run(forward)
 
 
 def _find_writer(block: _Call, inside: list[_Call], tolerance: float) -> nn.Module | None:
@@ -147,12 +130,10 @@ def _find_writer(block: _Call, inside: list[_Call], tolerance: float) -> nn.Modu
 
     That sum is a later module's input, or the block's output with or without a later module's, such as a parallel MLP.
     """
-    assert block.taken is not None
-    assert block.given is not None
     stream, result = block.taken, block.given
 
-    def streams(tensors: Iterable[Tensor | None]) -> list[Tensor]:
-        return [part.reshape(stream.shape) for part in tensors if part is not None and part.numel() == stream.numel()]
+    def streams(tensors: Iterable[Tensor]) -> list[Tensor]:
+        return [part.reshape(stream.shape) for part in tensors if part.numel() == stream.numel()]
 
     for place, call in enumerate(inside):
         later = inside[place + 1 :]
@@ -174,11 +155,11 @@ def _output_map(writer: Any) -> Tensor | None:
     return linear.weight.T if isinstance(linear, nn.Linear) and linear.weight.is_floating_point() else None
 
 
-def _keeps_shape(call: _Call) -> bool:
-    return call.taken is not None and call.given is not None and call.taken.shape == call.given.shape
-
-
-def _first_tensor(value: Any) -> Tensor | None:
-    """Return the first tensor of floats among a module's arguments or results."""
+def _first_tensor(value: Any) -> Tensor:
+    """Return the first tensor of floats among a module's arguments or results, or else an empty one."""
     parts = value if isinstance(value, tuple | list) else [value]
-    return next((part for part in parts if isinstance(part, Tensor) and part.is_floating_point()), None)
+    return next((part for part in parts if isinstance(part, Tensor) and part.is_floating_point()), torch.empty(0))
+
+
+def _copy(value: Any) -> Tensor:
+    return _first_tensor(value).detach().to("cpu", torch.float32, copy=True)  # The model may write into its own.

@@ -4,17 +4,17 @@ import contextlib
 import copy
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 
 from empirical._model.interface import MAX_COPIED, Activations, Edit, Model, on_cpu
-from empirical._model.patterns import NO_EDIT, PatternEdit, PatternHook
+from empirical._model.patterns import NO_EDIT, Layout, PatternEdit, PatternHook, Survey
 from empirical._model.streams import Block, find_blocks, read_blocks
 from spectral import InputError
 
@@ -40,23 +40,36 @@ class TorchModel(Model):
         length = min(context or 5, 5)
         shape = (2 if length == 3 else 3, length)  # The axes differ in length, so that they can be told apart.
         self._probe = (torch.arange(shape[0])[:, None] + torch.arange(length) ** 2 // 2) % vocabulary
+        with _running():
+            self._require_predictor()
 
     def with_patterns(self) -> Self:
         """Find the patterns and return the model, or refuse it with the cause."""
-        with _running():
-            self.heads_by_layer = self._count_heads()
-            self._require_measurable()
+        with _running(), torch.no_grad():
+            survey, tokens = Survey(self._probe[:1]), self.read_tokens(self._probe[:1])
+            survey.run(partial(self._logits, tokens))
+            if not survey.heads:
+                raise InputError(
+                    "no attention pattern was found in the model. If it is a transformer, it must call softmax or "
+                    'scaled_dot_product_attention in Python (attn_implementation="eager" in Hugging Face), with no '
+                    f"extra column for a sink. If it is no transformer, {USE_PROBE}"
+                )
+            self._layout = Layout(survey.heads, self._layers_of_calls(survey, tokens))
+            self.heads_by_layer = tuple(np.bincount(self._layout.layers, survey.heads).astype(int).tolist())
+            if not self._rows_are_apart():
+                self._layout = self._layout._replace(heads_first=True)
+            self._require_faithful()
         return self
 
     def forward(self, tokens: Tensor, edit: PatternEdit) -> Tensor:
         if not edit.layers:
             return self._logits(tokens)
-        with PatternHook(edit, tokens, self.heads_by_layer) as hook:
-            logits = self._logits(tokens)
-        if hook.seen != len(self.heads_by_layer):
+        hook = PatternHook(edit, tokens, self._layout)
+        logits = hook.run(partial(self._logits, tokens))
+        if hook.calls != len(self._layout.heads):
             raise InputError(
-                f"the model made {hook.seen} attention patterns on {tokens.shape[1]} positions, but "
-                f"{len(self.heads_by_layer)} on a few, so they cannot all be found"
+                f"the model made {hook.calls} attention patterns on {tokens.shape[1]} positions, but "
+                f"{len(self._layout.heads)} on a few, so they cannot all be found"
             )
         return logits
 
@@ -84,12 +97,12 @@ class TorchModel(Model):
 
     def _logits(self, tokens: Tensor) -> Tensor:
         with borrowed(self._roots):
-            return _logits_in(self._function(tokens), tokens)
+            return _logits_in(self._function(tokens), tokens, self.vocabulary)
 
     @torch.no_grad()
     def _read(self, blocks: list[Block], tokens: Tensor, edit: Edit | None, patterns: PatternEdit) -> Activations:
         ids = self.read_tokens(tokens)
-        return read_blocks(blocks, partial(self._logits, ids), PatternHook(patterns, ids, self.heads_by_layer), edit)
+        return read_blocks(blocks, partial(self._logits, ids), PatternHook(patterns, ids, self._layout), edit)
 
     def _differ(self, first: Tensor, second: Tensor, roundings: int = 4) -> bool:
         """Return whether two results differ by more than so many roundings in the model's precision."""
@@ -98,35 +111,41 @@ class TorchModel(Model):
         finite = first.isfinite() & second.isfinite()  # A model may rule an id out with a logit of minus infinity.
         return bool((first - second)[finite].norm() > tolerance * first[finite].norm())
 
-    @torch.no_grad()
-    def _count_heads(self) -> tuple[int, ...]:
-        found: dict[int, Tensor] = {}
-        tokens = self.read_tokens(self._probe[:1])
-        with PatternHook(PatternEdit(found.setdefault, frozenset(range(4096))), tokens):
-            self._logits(tokens)
-        return tuple(pattern.shape[1] for pattern in found.values())
+    def _layers_of_calls(self, survey: Survey, tokens: Tensor) -> Sequence[int]:
+        return range(len(survey.heads))
 
-    def _require_measurable(self) -> None:
-        """Refuse the model, with the cause, unless it is causal and its positions meet only in the patterns found."""
+    def _require_predictor(self) -> None:
+        """Refuse the model unless its logits depend on the earlier tokens of their own row alone."""
         tokens, own = self._probe, self(self._probe)
         others = (tokens + 1) % self.vocabulary
         if own.isnan().any():
             raise InputError("the model's logits are not numbers, so some of its weights may be broken")
+        if (own >= 0).all() and not self._differ(own.sum(-1), torch.ones(tokens.shape)):
+            raise InputError("the model returns chances, and not logits; pass `lambda tokens: model(tokens).log()`")
         if self._differ(own, self(tokens)):
             raise InputError("the model's logits differ between two runs; switch off its dropout")
+        if self._differ(own[-1], self(torch.cat([others[:-1], tokens[-1:]]))[-1]):
+            raise InputError(
+                "the model's rows affect each other. If it takes (position, batch), pass "
+                "`lambda tokens: model(tokens.T).transpose(0, 1)`"
+            )
         if self._differ(own[:, :-1], self(torch.cat([tokens[:, :-1], others[:, -1:]], 1))[:, :-1]):
             raise InputError("the model sees later tokens, so it does not predict them; give it a causal mask")
-        if not self.heads_by_layer:
-            raise InputError(
-                "no attention pattern was found in the model. If it is a transformer, it must take (batch, position) "
-                'and call softmax or scaled_dot_product_attention in Python (attn_implementation="eager" in Hugging '
-                f"Face), with no extra column for a sink. If it is no transformer, {USE_PROBE}"
-            )
-        if self._differ(own, self.logits(tokens, lambda _, pattern: pattern), roundings=16):
+
+    def _rows_are_apart(self) -> bool:
+        """Return whether removing the first row's patterns changes that row's logits, and next to nothing else."""
+        kept = self.logits(self._probe, NO_EDIT.change)
+        removed = self.logits(self._probe, lambda _, pattern: torch.cat([0 * pattern[:1], pattern[1:]]))
+        change = on_cpu(removed - kept).nan_to_num(0)
+        return bool(change[1:].norm() <= change[0].norm() / 10)
+
+    def _require_faithful(self) -> None:
+        """Refuse the model unless its positions meet only in the patterns found, and reading those changes nothing."""
+        tokens, others = self._probe, (self._probe + 1) % self.vocabulary
+        if self._differ(self(tokens), self.logits(tokens, NO_EDIT.change), roundings=16):
             raise InputError("the model's logits change when its patterns are read, so an edit would not be faithful")
-        in_turn = zip(self.patterns(tokens), self.patterns(tokens.roll(1, 0)), strict=True)
-        if any(self._differ(pattern.roll(1, 0), rolled) for pattern, rolled in in_turn):
-            raise InputError("the model's patterns are not laid out as (batch, head, destination, source)")
+        if self._layout.heads_first and not self._rows_are_apart():
+            raise InputError("the axes of batch and head cannot be told apart in the model's patterns")
         alone = partial(self.logits, edit=lambda _, pattern: torch.eye(tokens.shape[1]).to(pattern).expand_as(pattern))
         if self._differ(alone(tokens)[:, -1], alone(torch.cat([others[:, :-1], tokens[:, -1:]], 1))[:, -1]):
             raise InputError(
@@ -139,11 +158,11 @@ class TorchModel(Model):
         """The blocks, as far as interventions bear out that they show the stream and the heads' outputs."""
         tokens = self.read_tokens(self._probe)
         modules = dict.fromkeys(module for root in self._roots for module in root.modules())
-        hook = PatternHook(NO_EDIT, tokens, self.heads_by_layer)
+        hook = PatternHook(NO_EDIT, tokens, self._layout)
         tolerance = max(_TOLERANCE, 4 * torch.finfo(self.dtype).eps)
         with contextlib.suppress(InputError), _running(), torch.no_grad():  # Its patterns serve without the blocks.
             blocks = find_blocks(modules, partial(self._logits, tokens), hook, self.heads_by_layer, tolerance)
-            plain = [replace(block, shows_heads=False) for block in blocks]
+            plain = [block._replace(shows_heads=False) for block in blocks]
             swap = Edit(len(blocks) - 1, lambda stream: stream.roll(1, 0))
             if blocks and not self._differ(self(tokens).roll(1, 0), self._read(plain, tokens, swap, NO_EDIT).logits):
                 return blocks if all(block.shows_heads for block in blocks) and self._are_heads(blocks) else plain
@@ -169,6 +188,19 @@ class PlainModel(TorchModel):
         short, long = (_watch(function, tokens) for tokens in ([[1, 0]], [[1, 0, 1]]))
         context = min(short.by_position & long.by_position, default=None)  # In one run, a size may fit by chance.
         super().__init__(function, long.roots, min(long.by_token, default=long.outputs), context)
+
+    def _layers_of_calls(self, survey: Survey, tokens: Tensor) -> Sequence[int]:
+        """Return the layer of each call. A layer goes on until a call is reached by what its first call gave."""
+        layers: list[int] = []
+        while (first := len(layers)) < len(survey.heads):
+            layers.append(len(set(layers)))
+            spoilt = Survey(tokens, first)
+            with contextlib.suppress(Exception):  # The model may object to numbers that are not finite.
+                spoilt.run(partial(self._logits, tokens))
+            both = spoilt.mixed.keys() & survey.mixed.keys()
+            while (call := len(layers)) in both and spoilt.mixed[call].equal(survey.mixed[call]):
+                layers.append(layers[-1])
+        return layers
 
     def _fresh(self) -> Model | None:
         if not isinstance(self._function, nn.Module):
@@ -239,7 +271,7 @@ def _watch(function: Callable[[Tensor], Any], tokens: list[list[int]], device: t
                 meet(owner)
             ids = torch.tensor(tokens, device=seen.device)
             with _running(), seen:
-                seen.outputs = _logits_in(function(ids), ids).shape[-1]
+                seen.outputs = _logits_in(function(ids), ids, min(seen.by_token, default=0)).shape[-1]
     except _Elsewhere as found:
         return _watch(function, tokens, found.args[0])
     return seen
@@ -249,12 +281,17 @@ class _Elsewhere(InputError):
     """The model is on this device."""
 
 
-def _logits_in(result: Any, tokens: Tensor) -> Tensor:
+def _logits_in(result: Any, tokens: Tensor, vocabulary: int) -> Tensor:
     """Return the logits in what a model returned. Refuse it unless they are there for every position."""
-    logits = result.get("logits") if isinstance(result, Mapping) else getattr(result, "logits", result)
-    logits = logits[0] if isinstance(logits, tuple | list) and logits else logits
-    if not isinstance(logits, Tensor) or not logits.is_floating_point():
+    parts = (
+        result.get("logits", [*result.values()]) if isinstance(result, Mapping) else getattr(result, "logits", result)
+    )
+    parts = parts if isinstance(parts, tuple | list) else [parts]
+    tensors = [part for part in parts if isinstance(part, Tensor) and part.is_floating_point() and part.ndim]
+    if not tensors:
         raise InputError(f"the model returns a {type(result).__name__} in which no logits were found")
+    # BOS and EOS may be inputs alone.
+    logits = next((part for part in tensors if vocabulary - part.shape[-1] in (0, 1, 2)), tensors[0])
     if logits.shape[:-1] == tokens.shape:
         return logits
     if logits.shape[:-1] in ((len(tokens),), (len(tokens), 1)):
