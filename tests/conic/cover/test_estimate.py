@@ -4,7 +4,6 @@ import json
 
 import numpy as np
 import pytest
-from hmmlearn.hmm import CategoricalHMM
 
 import conic
 import spectral
@@ -37,7 +36,7 @@ def answer(command):
 
 def test_a_real_fit_needs_as_many_heads_as_its_source():
     source = spectral.from_hmm(STICKY, EMISSION)
-    model = CategoricalHMM(4, init_params="", n_iter=8)
+    model = pytest.importorskip("hmmlearn.hmm").CategoricalHMM(4, init_params="", n_iter=8)
     model.startprob_, model.transmat_, model.emissionprob_ = np.full(4, 1 / 4), STICKY, EMISSION
     model.fit(source.sample(1, 30_000, seed=0).T)
     cover = conic.solve(model, sample_size=30_000, certify=False)
