@@ -41,7 +41,6 @@ class Proof:
 
     @cached_property
     def condition_number(self) -> sp.Float | None:
-        """That of the rays, computed once."""
         return condition_number(self.require_heads().rays)
 
 
@@ -71,11 +70,7 @@ def proof_size(count: Count) -> int:
 
 
 def prove(count: Count) -> Proof:
-    """Build the document that `verify` describes. A bound that is written down always verifies.
-
-    Raises:
-        InputError: The exact numbers would be out of reach.
-    """
+    """Build the document that `verify` describes, if it is within reach. A bound that is written always verifies."""
     spectrum, size = count.spectrum, proof_size(count)
     if not spectrum.has_explicit_eigenvalues and size > MAX_CERTIFIED_RANK:
         raise InputError(f"rays and certificates for processes are limited to {MAX_CERTIFIED_RANK} modes, not {size}")
@@ -106,7 +101,6 @@ def prove(count: Count) -> Proof:
 
 
 def _upper_bound(heads: Heads) -> dict[str, Any]:
-    """Return the heads as the certificate holds them."""
     upper: dict[str, Any] = {"rays": exact_rows(heads.rays), "attention": exact_rows(heads.attention)}
     if heads.transfer is not None:
         upper["transfer"] = exact_rows(heads.transfer)
@@ -116,7 +110,7 @@ def _upper_bound(heads: Heads) -> dict[str, Any]:
 
 
 def verify(certificate: Mapping[str, Any] | str | os.PathLike[str]) -> Verification:
-    """Check a certificate in exact arithmetic, with code that shares nothing with the solver.
+    """Return which bounds of a `certificate`, or of its file, hold. The check shares no code with the solver.
 
     Rationals are strings such as "-5/7", and vectors are rows. The docstrings of conic/_verify give each argument.
 
@@ -135,20 +129,9 @@ def verify(certificate: Mapping[str, Any] | str | os.PathLike[str]) -> Verificat
       `centre` and `radius`, a pair once). `at_most` and `per_layer_at_most` have a `kind`: "side by side", "delays",
       or "shared modes", whose `layers` have `heads`, `helper` and `modes` (places among the roots, the carrier first)
 
-    Args:
-        certificate: The document that `Cover.certificate` returns, or the path of a JSON file that holds one.
-
-    Returns:
-        Which bounds hold, and why any other fails. It is true only if both hold.
-
-    Raises:
-        spectral.InputError: The file cannot be read, it is no certificate at all, or its format is too new.
-
     Examples:
         >>> import conic
         >>> certificate = conic.solve([0.3, -0.5]).certificate()
-        >>> bool(verify(certificate))
-        True
         >>> certificate["claim"]["h_min"] = 2
         >>> result = verify(certificate)
         >>> bool(result), result.lower, result.failures
@@ -179,7 +162,6 @@ def find_modulus(curve: LagCurve, lags: range) -> int:
 
 
 def rank_modulo(prime: int, curve: LagCurve, lags: range) -> int:
-    """Return the rank, modulo a prime, of the points at consecutive lags."""
     if curve.eigenvalues is not None:
         # The points form a Vandermonde matrix, whose rank is the number of distinct nodes. From lag 1 on, 0 is none.
         nodes = {_residue(zeta, prime) for zeta in curve.eigenvalues}

@@ -29,7 +29,6 @@ PUBLISHED = (
 
 
 def paper_tables(numbers: tuple[int, ...] = (1, 3)) -> list[Row]:
-    """Return the rows of the tables with these numbers."""
     return [_computed(*published) for published in PUBLISHED if published[0] in numbers]
 
 
@@ -81,20 +80,10 @@ TableNumber = Literal[1, 3]
 
 
 def paper_table(number: TableNumber) -> Table:
-    """Compute Table 1 or Table 3 of the paper, with the published figures beside ours.
+    """Return the paper's table of this `number`, 1 or 3, computed, with the published figures beside ours.
 
-    Args:
-        number: 1 or 3.
-
-    Returns:
-        The table, which goes to CSV, Markdown and LaTeX. A note names any row that differs from the paper.
-
-    Raises:
-        spectral.InputError: The number is neither 1 nor 3.
-
-    Examples:
-        >>> [row["h_min"] for row in paper_table(1).to_json()["rows"]]
-        [2, 1, 2, 2, 2]
+    >>> [row["h_min"] for row in paper_table(1).to_json()["rows"]]
+    [2, 1, 2, 2, 2]
     """
     require_choice("the number of the table", number, TableNumber)
     rows = paper_tables((number,))
@@ -133,5 +122,4 @@ def _table(rows: list[Row], notes: list[str]) -> Table:
 
 
 def _corrections(rows: list[Row]) -> list[str]:
-    """Return a sentence for each row whose count is not the published one."""
     return [_CORRECTION.format(**row) for row in rows if not row["agrees"]]

@@ -39,7 +39,6 @@ def verification_text(result: Verification) -> str:
 
 
 def _bounds_lines(bounds: dict[str, Any]) -> list[str]:
-    """Return a line for the heads in all and one for those of each layer."""
     in_all = heads_between(bounds["at_least"], bounds["at_most"])
     return [
         f"{in_all} in all. Layers of {shape_text(bounds['heads_by_layer'])} heads are enough.",

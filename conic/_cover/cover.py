@@ -9,9 +9,8 @@ import sympy as sp
 from conic._certificate import Certified, Proof, prove
 from conic._cover.closed_form import attention_in_symbols
 from conic._cover.estimate import Estimate
-from conic._cover.explanation import explanation
+from conic._cover.explanation import attention_table, eigenvalue_lines, explanation, rays_table
 from conic._cover.losses import Dependence, Predictors, assess_predictors
-from conic._cover.text import attention_table, eigenvalue_lines, rays_table
 from conic._problem.heads import Heads, heads_latex
 from conic._solver.count import Count
 from conic._solver.modes import Mode, silent_modes
@@ -38,22 +37,10 @@ class Cover(Certified):
     rays, is built on first use. Whatever needs it raises `spectral.InputError` if it is out of reach, as for a process
     of more than 16 modes. In the rare cases of docs/theory.md with no certificate for the upper bound, so do `rays`,
     `condition_number` and `attention_at`.
-
-    Examples:
-        >>> import conic
-        >>> cover = conic.solve([0.7, -0.5])
-        >>> cover.h_min, cover.rank, cover.pointed
-        (2, 2, True)
-        >>> cover.rays
-        Matrix([
-        [1,    1],
-        [1, -5/7]])
     """
 
     h_min: int
     """The least number of heads."""
-    h_modes: int | None
-    """The count with separate heads for each magnitude (Table 1), for real simple modes, none 0, and all k >= 0."""
     rank: int
     """The dimension of the span of the lag points."""
     first_lag: int
@@ -84,6 +71,11 @@ class Cover(Certified):
     def tolerance(self) -> float | None:
         """In nats a token: what a fit to `sample_size` tokens gains from noise, or else 1% of what attention gains."""
         return self._estimate.tolerance if self._estimate else None
+
+    @property
+    def h_modes(self) -> int | None:
+        """The count with separate heads for each modulus (Table 1), for real simple modes, none 0, and all k >= 0."""
+        return self._count.h_modes
 
     @property
     def pointed(self) -> bool:
@@ -126,28 +118,14 @@ class Cover(Certified):
         return self._proof.verification
 
     def attention_at(self, lag: int | sp.Expr) -> sp.ImmutableMatrix:
-        """Return each head's attention weight at one lag (Eq. 47).
+        """Return each head's weight at a covered `lag`: the exact row A(k) >= 0 with A(k) `rays` = p_k (Eq. 47).
 
-        Args:
-            lag: A lag from `first_lag` to `max_lag`, and at most 10,000. For a sympy symbol, the result is a formula
-                that holds at every such lag.
+        The lag is at most 10,000. For a sympy symbol the result is a formula, unless a mode is the root of an
+        irreducible polynomial of a degree above 4.
 
-        Returns:
-            The exact row A(k) >= 0, of shape (1, heads). Times `rays`, it is the lag point p_k.
-
-        Raises:
-            spectral.InputError: The lag is not covered, there are no rays, or the lag is a symbol and a mode is the
-                root of an irreducible polynomial of a degree above 4.
-
-        Examples:
-            >>> import conic
-            >>> cover = conic.solve([0.7, -0.5])
-            >>> cover.attention_at(1)
-            Matrix([[0, 7/10]])
-            >>> cover.attention_at(3) * cover.rays == cover.curve.point(3)
-            True
-            >>> conic.solve([-0.5]).attention_at(sp.Symbol("k"))
-            Matrix([[(-1/2)**k/2 + 1/(2*2**k), -(-1/2)**k/2 + 1/(2*2**k)]])
+        >>> import conic
+        >>> conic.solve([-0.5]).attention_at(sp.Symbol("k"))
+        Matrix([[(-1/2)**k/2 + 1/(2*2**k), -(-1/2)**k/2 + 1/(2*2**k)]])
         """
         if isinstance(lag, sp.Expr) and lag.free_symbols:
             heads = self._proof.require_heads()
@@ -247,7 +225,8 @@ class Cover(Certified):
                 f"Per-mode count: {self.h_modes}. It takes that many if no head serves eigenvalues of different size."
             )
         if self._estimate:
-            details.append(self._estimate.grounds())
+            agreeing = self._estimate.answer() if self._estimate.heads == self.h_min else ""
+            details += [agreeing, self._estimate.grounds()]
         if self.processes:
             details += eigenvalue_lines(count, self.modes)
         details += [*self._predictors.tables(), *(dependence.table() for dependence in self._dependences)]
@@ -265,7 +244,10 @@ class Cover(Certified):
         if estimate and self._opens_with_estimate:
             return [estimate.answer(), f"{exact}, if the numbers are exact.{proved} {estimate.comparison(count)}"]
         in_theory = f"{exact}: in theory, one layer needs {counted(self.h_min, 'attention head')}.{proved}"
-        return [in_theory, f"{estimate.answer()} {estimate.comparison(count)}"] if estimate else [in_theory]
+        if estimate and estimate.heads > self.h_min:
+            return [in_theory, f"{estimate.answer()} {estimate.comparison(count)}"]
+        agreeing = f" So many matter by estimate too: {estimate.key} = {self.h_min}." if estimate else ""
+        return [in_theory + agreeing]
 
     def _figure(self) -> "Figure":
         from conic._cover.figure import cover_figure  # Loads matplotlib.

@@ -41,7 +41,6 @@ class Estimate:
 
     @property
     def heads(self) -> int:
-        """The count."""
         return len(self.excess_kl) - 1
 
     @property
@@ -149,7 +148,6 @@ def estimated_lags(process: FactoredProcess, counted_lags: Lags) -> Lags:
 
 
 def read_sample_size(sample_size: NumberLike) -> int:
-    """Return the number of tokens that a user gave, or raise `InputError`."""
     return read_integer(sample_size, "sample size", 1, _MAX_SAMPLE_SIZE)
 
 

@@ -164,7 +164,6 @@ def _draw_modes(axes: Axes, real: RealModes) -> None:
 
 
 def _draw_attention(axes: Axes, count: Count, heads: Heads) -> None:
-    """Draw each head's weights by lag."""
     lags = count.lags.head(_LAGS)
     by_head = zip(*(heads.attention_after(steps).to_Matrix() for steps in range(len(lags))), strict=True)
     for head, weights in enumerate(by_head):

@@ -28,11 +28,9 @@ class Predictors:
     notes: tuple[Note, ...] = ()
 
     def to_json(self) -> dict[str, Any] | None:
-        """Return the value of the key "predictors"."""
         return asdict(self.losses) | {"predicts_badly": self.losses.predicts_badly} if self.losses else None
 
     def tables(self) -> list[Table]:
-        """Return the table of the losses, if there are any."""
         if (losses := self.losses) is None:
             return []
         rows: list[list[Cell]] = [
@@ -96,7 +94,6 @@ class Dependence:
 
     @property
     def note(self) -> Note:
-        """The three counts in words."""
         wording = (
             "{name}: H_min is {h_min} with the dependence between its factors, and {h_independent} for the joint "
             "process of independent ones, {independent}."
@@ -115,7 +112,6 @@ class Dependence:
             return None
 
     def table(self) -> Table:
-        """Return the counts and the losses side by side."""
         rows = [["H_min", str(self.h_min), str(self.h_independent)]]
         title = f"What the dependence costs in {self.process.name}, as one joint process"
         if both := self.losses:
@@ -130,7 +126,6 @@ class Dependence:
         return Table(title, ["", "dependent", "independent"], rows, left=1)
 
     def to_json(self) -> dict[str, Any]:
-        """Return an item of the key "dependence"."""
         dependent, independent = [losses.to_json() for losses in self.losses or ()] or (None, None)
         return {
             "process": self.process.name,

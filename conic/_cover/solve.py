@@ -43,23 +43,11 @@ def solve(
         sample_size: The number of tokens that the process was fitted to. `h_tolerance` is then the fewest heads whose
             loss that many tokens cannot tell from 0. For this, eigenvalues stand for Mess3 factors with q = 0.6.
 
-    Returns:
-        The count with its reason and notes, the rays, their attention and the certificate. If the process comes
-        from a file, or is a fit, counts or a rounded table, `h_tolerance` says how many of the heads matter.
-
-    Raises:
-        spectral.InputError: The input cannot be read, or the count is past a stated limit. With `certify=True`, also
-            if the proof is.
-
     Examples:
         >>> solve([0.3, -0.5]).h_min
         3
         >>> solve([0.3, -0.5], first_lag=1, max_lag=8).h_min
         2
-        >>> solve(["0.3+0.4j"]).h_min
-        3
-        >>> solve("mess3(p=0.1, q=0.6)").h_min
-        1
         >>> fit = solve(["mess3(zeta=0.7)", "mess3(zeta=0.69)"], sample_size=30_000)
         >>> fit.h_min, fit.h_tolerance, fit.tolerance
         (2, 1, 0.0004)
@@ -76,7 +64,6 @@ def solve(
         notes += [*count_notes(count), *(dependence.note for dependence in dependent), *notes_on_proof]
     return Cover(
         h_min=count.h_min,
-        h_modes=count.per_mode_count(),
         rank=count.rank,
         first_lag=lags.first,
         max_lag=lags.last,

@@ -135,11 +135,7 @@ def normalised(attention: Sequence[Floats]) -> tuple[Floats, ...]:
 
 
 def construct(judge: Judge, shape: Shape, max_lag: int) -> Construction:
-    """Return heads within a shape that suffices: of those that are tried, the ones that rounding disturbs the least.
-
-    Raises:
-        InputError: Floats cannot hold the heads, or they are those of one layer and out of reach.
-    """
+    """Return heads within a shape that suffices: of those that are tried, the ones that rounding disturbs the least."""
     best = min(_candidates(judge, shape, max_lag), key=_disturbance, default=None)
     if best is None:
         judge.one_layer_proof.require_heads()  # Only heads side by side can be missing, and this says why.
@@ -168,7 +164,6 @@ def _candidates(judge: Judge, shape: Shape, max_lag: int) -> Iterator[Constructi
 
 
 def _lag_points(curve: LagCurve, max_lag: int) -> Floats:
-    """Return the points from lag 0, in floats."""
     step = np.array(curve.step, dtype=float).reshape(curve.step.shape)
     points = [np.array(curve.start, dtype=float).ravel()]
     for _ in range(max_lag):

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from conic._certificate import Certified
-from conic._depth.certificate import certify
 from conic._depth.construction import Construction, construct
 from conic._depth.shapes import (
     Shape,
@@ -18,9 +17,9 @@ from conic._depth.shapes import (
     used_text,
     virtual_heads,
 )
-from conic._depth.verdicts import Judge
+from conic._depth.verdicts import Judge, certify
 from conic._problem.lags import Lags
-from conic._problem.spectrum import read_spectrum
+from conic._problem.spectrum import estimate_notes, read_spectrum
 from conic._solver.choice import find_count
 from conic._verify import Verification
 from spectral import InputError, LagCurve, Process, SpectrumLike
@@ -95,23 +94,9 @@ class Depth(Certified):
         return self._judge.count.spectrum.factors
 
     def suffices(self, shape: ShapeLike) -> bool | None:
-        """Return whether a model of this shape can write the lag curve.
+        """Return whether a model of this `shape`, such as (2, 1) or "2,1", can write the lag curve.
 
-        Args:
-            shape: The heads of each layer, such as (2, 1) or "2,1". It may have any number of layers up to 128.
-
-        Returns:
-            True or False where that is proved, and None where the shape lies between the bounds.
-
-        Raises:
-            spectral.InputError: The shape cannot be read.
-
-        Examples:
-            >>> bounds = depth([0.7, -0.5, -0.3], layers=2)
-            >>> bounds.suffices((2, 1)), bounds.suffices((1, 1))
-            (True, False)
-            >>> print(depth(["0.3+0.4j"], layers=2).suffices("1,1"))
-            None
+        It is None where the shape lies between the bounds. The shape may have any number of layers up to 128.
         """
         return self._judge.suffices(read_shape(shape))
 
@@ -135,16 +120,11 @@ class Depth(Certified):
     def construction(self, shape: ShapeLike | None = None, *, max_lag: NumberLike | None = None) -> Construction:
         """Return heads that write the lag curve: their attention by lag, their value maps and the read-out.
 
+        They are in floats, and are refused if they cancel beyond what floats hold.
+
         Args:
             shape: A shape that suffices. The default is `heads_by_layer`. Heads that it can spare are left out.
             max_lag: The last lag to list, at most 1,024. The default is the window's last, or 16 for all lags.
-
-        Returns:
-            The heads in floats. Its `cancellation` says how much they magnify rounding.
-
-        Raises:
-            spectral.InputError: The shape is not known to suffice, the lag is outside the window or the limit, or the
-                heads cancel beyond what floats hold.
         """
         heads = self.heads_by_layer if shape is None else read_shape(shape)
         if not self.suffices(heads):
@@ -195,7 +175,6 @@ class Depth(Certified):
         return Document([answer], doubts, [self._verdicts(), self.table()], [_HOW_LAYERS_HELP])
 
     def _answer(self) -> str:
-        """Return how many heads the layers need in all, and how many each."""
         need = f"{counted(self.layers, 'layer needs', 'layers need')} {heads_between(self.at_least, self.at_most)}"
         about = f"for {self._judge.count.spectrum.name} on {self._judge.count.lags}"
         if self.layers == 1 or not self.at_most:
@@ -259,12 +238,6 @@ def depth(
         max_lag: The last lag, at most 10,000. None means all lags. The first lag is 1.
         target: "belief" or "predictive", as for `solve`.
 
-    Returns:
-        Bounds on the heads in all and on the heads of each layer, with the verdict on any shape.
-
-    Raises:
-        spectral.InputError: The input cannot be read, or is past a stated limit.
-
     Examples:
         >>> seven = [0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3]
         >>> [depth(seven, layers).heads_by_layer for layers in (1, 2, 3)]
@@ -273,11 +246,10 @@ def depth(
     layer_count, lags = read_layers(layers), Lags.read(1, max_lag)
     notes: list[Note] = []
     count = find_count(read_spectrum(spectrum, target, notes), lags)
-    return find_depth(Judge(count), layer_count, distinct_notes(notes))
+    return find_depth(Judge(count), layer_count, distinct_notes([*notes, *estimate_notes(count.spectrum)]))
 
 
 def find_depth(judge: Judge, layers: int, notes: tuple[Note, ...] = ()) -> Depth:
-    """Return the bounds for a spectrum whose count for one layer is at hand."""
     shape = judge.smallest_shape(layers)
     per_layer_at_least, per_layer_at_most = judge.per_layer_bounds(layers)
     bounds = Depth(

@@ -18,7 +18,6 @@ ShapeLike: TypeAlias = str | int | Iterable[NumberLike]
 
 
 def read_layers(layers: NumberLike) -> int:
-    """Return the number of layers that a user gave, or raise `InputError`."""
     if isinstance(layers, list | tuple) or (isinstance(layers, str) and re.search(r"\d\s*[,+]\s*\d", layers)):
         raise InputError(f"the layers are one number, such as 2, and not a shape: {quoted(layers)}")
     return read_integer(layers, "the number of layers", 1, MAX_LAYERS)
@@ -43,11 +42,7 @@ def shape_text(shape: Shape) -> str:
 
 
 def virtual_heads(shape: Iterable[int]) -> int:
-    """Return the number of paths that pass at least one head. In each layer a path takes a head or skips them all.
-
-    >>> virtual_heads((7,)), virtual_heads((1, 1, 1))
-    (7, 7)
-    """
+    """Return the number of paths that pass at least one head. In each layer a path takes a head or skips them all."""
     return math.prod(1 + heads for heads in shape) - 1
 
 
@@ -63,11 +58,7 @@ def even_shape(total: int, layers: int) -> Shape:
 
 
 def falling_shapes(total: int, layers: int, most: int) -> Iterator[Shape]:
-    """Yield the shapes of `total` heads in which each layer has 1 to `most`, and no more than the layer before.
-
-    >>> list(falling_shapes(5, 3, most=5))
-    [(3, 1, 1), (2, 2, 1)]
-    """
+    """Yield the shapes of `total` heads in which each layer has 1 to `most`, and no more than the layer before."""
     if layers == 0:
         if total == 0:
             yield ()

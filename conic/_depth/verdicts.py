@@ -1,4 +1,4 @@
-"""The verdict on a shape, by the two lower bounds and the upper bound of docs/theory.md, and the fewest heads.
+"""The verdict on a shape, by the two lower bounds and the upper bound of docs/theory.md, and their certificate.
 
 The upper bound shares the modes among the layers, which may come in any order. A layer with H heads, after layers that
 make V virtual heads, has room for (1 + V) H modes. Its attention must not be negative, so it needs a positive mode that
@@ -8,13 +8,16 @@ carries the others: one of its own, or a helper, which the lag curve does not ha
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
-from conic._certificate import Proof, prove
+from conic._certificate import Proof, prove, verify
 from conic._depth.shapes import Shape, even_shape, falling_shapes, virtual_heads, with_heads
 from conic._solver.count import Count
 from conic._solver.modes import Mode
+from conic._verify import DEPTH_FORMAT_VERSION, Verification
+from spectral._shared import exact_text
 from spectral._support import counted
 
 
@@ -56,7 +59,6 @@ class Judge:
         return self.early_proof or prove(self.count)
 
     def why_too_small(self, shape: Shape) -> str | None:
-        """Return why the shape does not suffice, or None if that is not proved."""
         h_min, max_lag = self.count.h_min, self.count.lags.last
         paths, rank = virtual_heads(shape), sum(mode.size for mode in self.modes)
         if paths < h_min:
@@ -210,3 +212,50 @@ def _is_carried(mode: Mode, carrier: Mode | None, group: list[Mode], on_window: 
     if on_window or mode == carrier or mode.high < carrier.low:
         return True
     return mode.high <= carrier.low and group.count(mode) < group.count(carrier)
+
+
+def certify(judge: Judge, bounds: dict[str, Any]) -> tuple[dict[str, Any], Verification]:
+    """Return the document that proves the bounds, and what the verifier made of it."""
+    one_layer = judge.one_layer_proof
+    factors: dict[tuple[Fraction, ...], list[Mode]] = {}
+    for mode in dict.fromkeys(judge.modes):
+        factors.setdefault(mode.factor, []).append(mode)
+    places = {mode: place for place, mode in enumerate(mode for roots in factors.values() for mode in roots)}
+
+    certificate = one_layer.certificate | {
+        "format_version": DEPTH_FORMAT_VERSION,
+        "claim": one_layer.certificate["claim"] | {"depth": bounds},
+        "depth": {
+            "factors": [_factor_json(roots) for roots in factors.values()],
+            "at_most": _plan_json(judge, tuple(bounds["heads_by_layer"]), places),
+            "per_layer_at_most": _plan_json(judge, (bounds["per_layer_at_most"],) * bounds["layers"], places),
+        },
+    }
+    verification = verify(certificate)
+    if not verification and not one_layer.missing:
+        raise RuntimeError(f"a bug in conic-heads: its own proof failed ({'; '.join(verification.failures)})")
+    return certificate, verification
+
+
+def _factor_json(roots: list[Mode]) -> dict[str, Any]:
+    return {
+        "polynomial": [exact_text(coefficient) for coefficient in roots[0].factor],
+        "multiplicity": roots[0].multiplicity,
+        "roots": [
+            {"centre": [exact_text(root.real), exact_text(root.imaginary)], "radius": exact_text(root.error)}
+            for root in roots
+        ],
+    }
+
+
+def _plan_json(judge: Judge, shape: Shape, places: dict[Mode, int]) -> dict[str, Any]:
+    """Return why a shape suffices. A mode is named by its place among the roots of all factors."""
+    plan = judge.plan(shape)
+    assert plan is not None
+    if plan.kind != "shared modes":
+        return {"kind": plan.kind}
+    layers = [
+        {"heads": share.heads, "modes": [places[mode] for mode in share.modes], "helper": share.helper}
+        for share in plan.shares
+    ]
+    return {"kind": plan.kind, "layers": layers}

@@ -47,7 +47,6 @@ class Heads:
     """Where the rays sum to 0: M with a constant taken from each row. It is as good as M there, and far sparser."""
 
     def attention_after(self, steps: int) -> DomainMatrix:
-        """Return A_k for the lag that lies `steps` after the first."""
         periods, row = divmod(steps, self.attention.shape[0])
         weights = self.attention[row, :]
         if periods == 0 or self.transfer is None:
@@ -157,5 +156,4 @@ def heads_latex(rays: sp.MatrixBase, attention: Sequence[str], where: str, write
 
 
 def with_scope(formula: str, where: str) -> str:
-    """Return a formula above a line that says where it holds."""
     return rf"\begin{{array}}{{l}} {formula} \\[4pt] \text{{for }} {where} \end{{array}}"

@@ -21,7 +21,6 @@ class Lags:
 
     @classmethod
     def read(cls, first_lag: NumberLike, max_lag: NumberLike | None) -> Self:
-        """Return the lags that a user asked for, or raise `InputError`."""
         first = read_integer(first_lag, "first lag", 0, 1)
         last = None if max_lag is None else read_integer(max_lag, "max lag", 0, MAX_LAG)
         if last is not None and last < first:

@@ -23,9 +23,10 @@ from spectral._shared import (
     read_items,
     require_numbers,
     short_text,
+    why_inexact,
     why_no_modes,
 )
-from spectral._support import Note, info, note_about, require_choice
+from spectral._support import Note, info, note_about, require_choice, warning
 
 
 class Eigenvalue(NamedTuple):
@@ -97,6 +98,13 @@ class Spectrum:
         if self.factors and not self.merged:
             return {"processes": [*map(_stated, self.factors)], "target": self.target}
         return {"curve": {"start": [*map(exact_text, self.curve.start)], "step": exact_rows(self.curve.step)}}
+
+
+def estimate_notes(spectrum: Spectrum) -> list[Note]:
+    """Return a warning for a result that has no `h_tolerance` of its own, if its numbers may be estimates."""
+    wording = "The numbers may be estimates: {cause}. Far fewer heads may matter, as `h_tolerance` of one layer says."
+    cause = why_inexact(FactoredProcess(spectrum.factors)) if spectrum.factors else None
+    return [warning("may_be_estimates", wording, cause=cause)] if cause else []
 
 
 def _stated(factor: Process) -> Any:
@@ -178,7 +186,6 @@ def _of_processes(factors: tuple[Process, ...], target: Target, notes: list[Note
 
 
 def _why_no_head(factor: Process, number: int, target: Target) -> Note:
-    """Return the note on a factor whose lag updates are all 0."""
     cause = why_no_modes(factor, target)
     if cause is not None:
         wording = "Factor {number}, {name}, needs no head in the long run: {cause}."

@@ -12,9 +12,8 @@ from flint import fmpq
 from conic._problem.heads import heads_latex
 from conic._problem.lags import Lags
 from conic._regions.formula import Formula, JointRoot, carrier, joint_modes
-from conic._regions.signs.cases import Case, all_cases
+from conic._regions.signs.cases import Case, all_cases, short_domain
 from conic._regions.signs.polynomials import NEGATIVE, NON_POSITIVE, both, sign_of, value_at
-from conic._regions.signs.shortening import short_domain
 from conic._regions.symbols import Ratio, Symbols
 from conic._regions.writing import all_of, conditions_text, latex_notation
 from spectral import InputError
@@ -42,17 +41,7 @@ class SymbolicCover(Displayed):
     """The region with the declared signs."""
 
     def attention_at(self, lag: int | sp.Expr) -> sp.ImmutableMatrix:
-        """Return each head's attention weight (Eq. 47), which is never negative in the region.
-
-        Args:
-            lag: A sympy symbol, or a lag from `first_lag` to 10,000.
-
-        Returns:
-            The row A(k), of shape (1, heads). In the region, it is p_k when multiplied by `rays`.
-
-        Raises:
-            spectral.InputError: The lag is not covered.
-        """
+        """Return the row A(k) >= 0 with A(k) `rays` = p_k (Eq. 47), for a symbol or a covered `lag` up to 10,000."""
         if not (isinstance(lag, sp.Expr) and lag.free_symbols):
             lag = read_integer(lag, "lag", 0, MAX_LAG)
             if lag < self.first_lag:
@@ -99,7 +88,6 @@ class _Heads(NamedTuple):
 
 
 def find_cover(formula: Formula, lags: Lags, at: Mapping[sp.Symbol | str, NumberLike] | None) -> SymbolicCover:
-    """Return the heads of the region around a point, or of the only region."""
     symbols = formula.symbols
     if lags.last is not None or not symbols.symbols:
         raise InputError("rays in symbols need a symbol and all lags; for numbers or a max lag, use conic.solve")

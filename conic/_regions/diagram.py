@@ -9,8 +9,7 @@ from functools import cached_property
 from flint import fmpq
 
 from conic._regions.formula import Formula
-from conic._regions.signs.cylinders import projected, real_roots
-from conic._regions.signs.feasibility import implies
+from conic._regions.signs.feasibility import implies, projected, real_roots
 from conic._regions.signs.polynomials import ANY, NON_NEGATIVE, NON_POSITIVE, RING, Polynomial, Term, sign_of, value_at
 
 _ROUNDING = fmpq(1, 10**11)  # At an irrational point, which is known to 15 digits, a smaller value is 0.
@@ -58,7 +57,6 @@ class Diagram:
         return [low + (high - low) * fmpq(2 * index + 1, 2 * cells) for index in range(cells)]
 
     def count_at(self, point: Sequence[fmpq]) -> int | None:
-        """Return H_min at a rational point."""
         return self._count(tuple(sign_of(value_at(curve.polynomial, point)) for curve in self._curves))
 
     def boundaries(self, cells: int) -> Iterator[Mark]:

@@ -34,7 +34,6 @@ _Cost = Callable[[Sequence[fmpq]], float]
 
 
 def draw_diagram(axes: Axes, formula: Formula, spectrum: SymbolicSpectrum, lags: Lags, with_cost: bool) -> None:
-    """Draw the count or the cost over the symbols' ranges, with the boundaries."""
     diagram, symbols = Diagram(formula), formula.symbols.symbols
     colours = _colours([piece.count for piece in formula.pieces if piece.count is not None])
 

@@ -11,7 +11,7 @@ import sympy as sp
 
 from conic._problem.lags import Lags
 from conic._regions.modes import CurveFactor, EigenvalueFactor, Factor, ProcessFactor
-from conic._regions.signs.cases import Case, all_cases
+from conic._regions.signs.cases import Case, all_cases, short_domain, short_union
 from conic._regions.signs.feasibility import is_possible
 from conic._regions.signs.polynomials import (
     ANY,
@@ -23,7 +23,6 @@ from conic._regions.signs.polynomials import (
     at_most,
     both,
 )
-from conic._regions.signs.shortening import short_domain, short_union
 from conic._regions.spectrum import Part, SymbolicSpectrum
 from conic._regions.symbols import Ratio, Symbols
 from conic._regions.writing import Cases
@@ -76,11 +75,9 @@ class Formula:
         )
 
     def condition(self, piece: Piece) -> sp.Basic:
-        """Return the condition of one line in the user's symbols."""
         return sp.Or(*(sp.And(*self.symbols.relations(part)) for part in piece.union))
 
     def cases(self) -> Cases:
-        """Return the pieces in the user's symbols."""
         return [(piece.count, [*map(self.symbols.relations, piece.union)]) for piece in self.pieces]
 
     def pairs(self) -> list[tuple[sp.Expr, sp.Basic]]:
@@ -100,7 +97,6 @@ class JointRoot:
 
 
 def find_formula(spectrum: SymbolicSpectrum, lags: Lags) -> Formula:
-    """Return H_min for every value of the symbols, or raise `InputError`."""
     symbols = Symbols(spectrum.symbols)
     if spectrum.exact is not None:
         return Formula(symbols, [], {}, [Piece(find_count(spectrum.exact, lags).h_min, [{}])])

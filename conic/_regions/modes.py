@@ -213,7 +213,6 @@ def read_matrices(matrices: Sequence[sp.MatrixBase], symbols: Symbols) -> tuple[
 
 
 def times(number: Polynomial, matrix: Matrix) -> Matrix:
-    """Return number * matrix."""
     return np.frompyfunc(lambda entry: number * entry, 1, 1)(matrix)
 
 

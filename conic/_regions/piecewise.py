@@ -20,24 +20,10 @@ class ExactPiecewise(sp.Piecewise):
     def subs(
         self, /, *values: ValuesLike | SymbolLike | NumberLike, simultaneous: bool = False, **named: NumberLike
     ) -> sp.Expr:
-        """Return the count with values put in, as sympy's `subs` does. Numbers are read exactly, as `solve` reads them.
+        """Return the count with values put in, read exactly. It is nan outside the domain and the declared signs.
 
-        Args:
-            *values: A dict, a list of pairs, or one symbol and its value. A symbol may be given by its name.
-            simultaneous: Whether to put them in all at once, and not one after the other.
-            **named: Values by name, as in `subs(a=0.1)`.
-
-        Returns:
-            A number, or a `Piecewise` in the other symbols, whose `subs` is this one. It is nan outside the domain,
-            and for a sign that a symbol was declared not to have.
-
-        Raises:
-            spectral.InputError: A value cannot be read.
-
-        Examples:
-            >>> import conic
-            >>> conic.regions(["3*a", "b"]).subs(a=0.1).subs("b", 0.3)
-            1
+        `values` and `simultaneous` are as for sympy's `subs`, and a symbol may be given by its name. Values may also be
+        `named`, as in `subs(a=0.1)`.
         """
         known = {symbol_name(symbol.name): symbol for symbol in self.symbols}
         pairs = [(self._meant(old, known), _exact(new, known)) for old, new in value_pairs(values, named)]

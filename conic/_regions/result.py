@@ -42,7 +42,7 @@ _EXTRA_HEAD = {
 
 
 def regions(spectrum: SpectrumLike, first_lag: int = 0, *, max_lag: int | None = None) -> "Regions":
-    """Return H_min as a formula in the symbols of a spectrum or a process.
+    """Return H_min as a sympy `Piecewise` in the symbols of a spectrum or a process.
 
     At every rational point, boundaries included, it is the count of `solve`. It is nan where there is none: where an
     eigenvalue has a modulus above 1, a probability is out of range or the stationary distribution is not unique.
@@ -53,9 +53,6 @@ def regions(spectrum: SpectrumLike, first_lag: int = 0, *, max_lag: int | None =
             processes or a lag curve, whose entries may hold symbols.
         first_lag: 0, or 1 to leave lag 0 to the skip connection.
         max_lag: The last lag, at most 10,000. None means all lags.
-
-    Returns:
-        A sympy `Piecewise`, by rising count, that also has `cover`, `plot`, `table` and `to_json`.
 
     Raises:
         spectral.InputError: The input cannot be read, a mode is complex or has no closed form in square roots, or
@@ -82,7 +79,6 @@ def require_drawable(spectrum: SymbolicSpectrum) -> None:
 
 
 def regions_of(spectrum: SymbolicSpectrum, lags: Lags) -> "Regions":
-    """Return what `regions` does, for input that has been read."""
     from conic._regions.formula import find_formula  # Loads python-flint.
 
     with progress("Finding the regions"):
@@ -116,24 +112,12 @@ class Regions(ExactPiecewise):
     def cover(self, at: Mapping[sp.Symbol | str, NumberLike] | None = None) -> "SymbolicCover":
         """Return rays and attention in the symbols, and the region in which they hold and are the fewest.
 
-        Args:
-            at: A value for each symbol or its name, which picks the region around it. It is not needed where the
-                symbols' signs leave one region.
+        `at` gives each symbol a value, which picks the region around it if there are several. It needs all lags, and no
+        Jordan block there. `sympy.latex` writes the result for a paper.
 
-        Returns:
-            `h_min`, `region`, `eigenvalues`, `rays` and `attention_at`. `sympy.latex` writes them for a paper.
-
-        Raises:
-            spectral.InputError: A value is missing, there is no count at the point, two modes form a Jordan block
-                there, or the regions have a `max_lag` or no symbol.
-
-        Examples:
-            >>> import conic
-            >>> cover = conic.regions(["a", "b"]).cover({"a": 0.7, "b": -0.5})
-            >>> cover.rays, cover.attention_at(sp.Symbol("k"))
-            (Matrix([
-            [1, b/a],
-            [0,   1]]), Matrix([[a**k, b**k - a**k*b/a]]))
+        >>> import conic
+        >>> conic.regions(["a", "b"]).cover({"a": 0.7, "b": -0.5}).attention_at(sp.Symbol("k"))
+        Matrix([[a**k, b**k - a**k*b/a]])
         """
         from conic._regions.cover import find_cover  # Loads python-flint.
 
@@ -172,18 +156,10 @@ class Regions(ExactPiecewise):
         return Table(title, [Column("heads", key="h_min"), "condition"], rows, remarks, left=2)
 
     def plot(self, ax: "Axes | None" = None, *, cost: bool = False) -> "Axes":
-        """Draw the phase diagram of one or two symbols, on exact points. A boundary has the colour of its own count.
+        """Return `ax`, or new axes, with the phase diagram of one or two symbols. Boundaries have their own counts.
 
-        Args:
-            ax: The axes to draw into. By default, those of a new pyplot figure.
-            cost: Whether to show what it costs to do without the last head, as `tradeoff` estimates it on a coarse
-                grid, up to `max_lag` or else lag 8. For this, eigenvalues stand for Mess3 factors with q = 0.6.
-
-        Returns:
-            The axes.
-
-        Raises:
-            spectral.InputError: There are not one or two symbols, or the cost is past the limits of `tradeoff`.
+        With `cost` it shows what the last head gains, as `tradeoff` estimates it on a coarse grid, up to `max_lag` or
+        else lag 8. For this, eigenvalues stand for Mess3 factors with q = 0.6.
         """
         from conic._regions.figure import draw_diagram  # Loads matplotlib.
 
@@ -208,7 +184,6 @@ class Regions(ExactPiecewise):
         return Document([ShownFormula(answer, self._equation()), *self._scope()], self.notes, [reason])
 
     def _figure(self, with_cost: bool) -> "Figure":
-        """Return the diagram, and if asked, the cost beside it."""
         from matplotlib.figure import Figure
 
         figure = Figure(figsize=(6.2 * (1 + with_cost), 4.9), layout="constrained")

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import sympy as sp
 
-from conic._problem.spectrum import Spectrum, read_spectrum
+from conic._problem.spectrum import Spectrum, estimate_notes, read_spectrum
 from spectral import FactoredProcess, InputError, LagCurve, Process, SpectrumLike
 from spectral._shared import read_complex, read_expression, read_items, short_text
 from spectral._support import Note, distinct_notes, info, note_about
@@ -44,7 +44,7 @@ def read_symbolic(given: SpectrumLike) -> SymbolicSpectrum:
     parts = [given] if isinstance(given, LagCurve) else [_read_part(item, notes) for item in read_items(given)]
     if not any(map(_symbols_in, parts)):
         exact = read_spectrum(given if isinstance(given, LagCurve) else parts, "belief", notes)
-        return SymbolicSpectrum(tuple(parts), exact.name, "", distinct_notes(notes), exact)
+        return SymbolicSpectrum(tuple(parts), exact.name, "", distinct_notes([*notes, *estimate_notes(exact)]), exact)
     if isinstance(given, LagCurve):
         return SymbolicSpectrum((given,), "the lag curve", "an entry divides by 0", ())
 

@@ -50,7 +50,6 @@ class Ratio(NamedTuple):
 
     @property
     def signed(self) -> Polynomial:
-        """A polynomial with the same sign."""
         return self.top * self.bottom
 
 

@@ -50,7 +50,6 @@ def conditions_text(relations: Sequence[sp.Rel], notation: Notation = TEXT) -> l
 
 
 def all_of(relations: Sequence[sp.Rel], notation: Notation = TEXT) -> str:
-    """Return the conditions joined by "and"."""
     return notation.words.format(" and ").join(conditions_text(relations, notation))
 
 

@@ -31,6 +31,15 @@ class Count(ABC):
         return find_modes(self.spectrum, self.lags.first)
 
     @property
+    def h_modes(self) -> int | None:
+        """H_min(modes) of Table 1, where it is defined: for each modulus, 2 if a negative mode has it and else 1."""
+        is_plain = all(mode.multiplicity == 1 and mode.real and not mode.imaginary for mode in self.modes)
+        if self.lags != Lags(0, None) or not is_plain:
+            return None
+        factors = {mode.factor for mode in self.modes}
+        return len(self.modes) + sum(mode.is_negative and mode.mirrored_factor not in factors for mode in self.modes)
+
+    @property
     @abstractmethod
     def pointed_on_all_lags(self) -> bool:
         """Whether the cone is pointed if the lags have no end."""
@@ -38,10 +47,6 @@ class Count(ABC):
     @abstractmethod
     def count_on(self, lags: Lags) -> int:
         """H_min of the same curve on other lags, exactly but without a certificate."""
-
-    @abstractmethod
-    def per_mode_count(self) -> int | None:
-        """H_min(modes) of Table 1, where it is defined."""
 
     @abstractmethod
     def notes(self) -> list[Note]:

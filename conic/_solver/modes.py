@@ -10,7 +10,7 @@ from conic._problem.heads import Vector, fraction
 from conic._problem.spectrum import Spectrum, eigenvalue_text
 
 if TYPE_CHECKING:
-    from conic._solver.general.radius import Factors
+    from conic._solver.radius import Factors
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,11 @@ class Mode:
     def is_negative(self) -> bool:
         return not self.imaginary and self.real < 0
 
+    @property
+    def mirrored_factor(self) -> Vector:
+        """The irreducible polynomial of its negative."""
+        return tuple(x * (-1) ** (len(self.factor) - 1 - power) for power, x in enumerate(self.factor))
+
     @cached_property
     def low(self) -> Fraction:
         """A lower bound on the squared modulus."""
@@ -81,11 +86,14 @@ def find_modes(spectrum: Spectrum, first_lag: int) -> list[Mode]:
 
 
 def silent_modes(spectrum: Spectrum, counted: list[Mode]) -> list[Mode]:
-    """Return the other eigenvalues of the processes' transition matrices, apart from one 1 each."""
-    if not spectrum.factors:
+    """Return the other eigenvalues of the processes' transition matrices, apart from one 1 each.
+
+    Where rounding was undone there are none to give: the matrices' own roots are the split copies of those that count.
+    """
+    if not spectrum.factors or spectrum.merged:
         return []
-    from conic._solver.general.frames import X, to_flint  # Typed eigenvalues do without python-flint.
-    from conic._solver.general.radius import irreducible_factors
+    from conic._solver.frames import X, to_flint  # Typed eigenvalues do without python-flint.
+    from conic._solver.radius import irreducible_factors
 
     transitions = (to_flint(each.transition.tolist(), each.state_count) for each in dict.fromkeys(spectrum.factors))
     factors = irreducible_factors(transition.charpoly() // (X - 1) for transition in transitions)
@@ -100,8 +108,8 @@ def _by_falling_modulus(modes: set[Mode]) -> list[Mode]:
 
 def _counted_factors(spectrum: Spectrum, first_lag: int) -> "Factors":
     """Return the irreducible factors of the minimal polynomial. One root at 0 acts on lag 0 alone."""
-    from conic._solver.general.frames import X, factor_polynomial
-    from conic._solver.general.radius import irreducible_factors
+    from conic._solver.frames import X, factor_polynomial
+    from conic._solver.radius import irreducible_factors
 
     factors = irreducible_factors(map(factor_polynomial, dict.fromkeys(spectrum.parts)))
     lowered = [(factor, power - first_lag if factor == X else power) for factor, power in factors]
@@ -112,7 +120,7 @@ def _enclosed_roots(factors: "Factors") -> set[Mode]:
     """Return the roots, to as many digits as it takes to keep their discs well apart, and away from 0."""
     from flint import ctx
 
-    from conic._solver.general.radius import exact, roots_of
+    from conic._solver.radius import exact, roots_of
 
     degree = sum(factor.degree() * max(power, 1) for factor, power in factors)
     origin = [0] if all(factor[0] for factor, _ in factors) else []

@@ -7,7 +7,7 @@ In the order of reading:
     profiles         what the heads of several layers compose into, and non-negative heads for a span
     search           the best heads for a shape
     estimator        the `Estimator` interface, and `LagOnly`, which does all that for a process or for data
-    token_attention  the estimator for heads that also read tokens, by a fit of `token_model`
+    token_attention  the estimator for heads that also read tokens
     budgets          what was found for each shape; `figure` draws it
     result           `tradeoff`, and the `Tradeoff` that it returns
 """

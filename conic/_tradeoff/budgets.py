@@ -152,7 +152,6 @@ def loss_table(budgets: list[Budget], losses: list[Losses], about: str) -> Table
 
 
 def shape_table(shapes: list[ShapeBudget], tolerance: float, about: str) -> Table:
-    """Return a row for each shape."""
     columns = [Column("shape"), Column("heads"), Column("virtual heads", key="virtual_heads")]
     columns += [LagOnly.column, _LOWER_BOUND]
     columns += [Column("below tolerance", key="below_tolerance"), Column("writes Eq. 3", key="suffices")]
@@ -164,7 +163,6 @@ def shape_table(shapes: list[ShapeBudget], tolerance: float, about: str) -> Tabl
 
 
 def heads_table(budgets: list[Budget], lags: Lags) -> Table:
-    """Return the best heads of every budget."""
     factors = budgets[-1].rays.shape[1]
     writes = [Column(f"factor {n + 1}", "z.3f") for n in range(min(factors, _SHOWN))]
     rows = [
@@ -178,7 +176,6 @@ def heads_table(budgets: list[Budget], lags: Lags) -> Table:
 
 
 def shape_heads_table(shape: ShapeBudget, lags: Lags) -> Table:
-    """Return the attention of one shape's heads."""
     rows = [
         [f"L{layer}H{head}", *profile[:_SHOWN]]
         for layer, attention in enumerate(shape.attention)

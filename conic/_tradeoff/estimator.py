@@ -51,7 +51,6 @@ class LagOnly(Estimator):
 
     @classmethod
     def of_process(cls, process: FactoredProcess, first_lag: int, max_lag: int) -> Self:
-        """Return the estimator on a process's exact statistics."""
         return cls([PairStatistics.of_process(factor.numeric(), max_lag) for factor in process.factors], first_lag)
 
     @classmethod

@@ -45,7 +45,6 @@ def draw_losses(axes: Axes, losses: list[Losses], tolerance: float) -> None:
 
 
 def draw_budgets(axes: Axes, budgets: list[Budget], h_window: int, lags: Lags) -> None:
-    """Draw the excess of one layer, its lower bound and the exact count."""
     axes.plot([budget.excess_kl for budget in budgets], "o-", label=LagOnly.label, clip_on=False)
     axes.plot([budget.lower_bound for budget in budgets], "v:", color="0.4", label="lower bound", clip_on=False)
     axes.axvline(h_window, color="C2", linestyle="--", linewidth=1, label=rf"$H_{{\min}}$ on {lags}")

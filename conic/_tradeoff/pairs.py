@@ -113,7 +113,6 @@ class PairStatistics:
 
     @property
     def max_lag(self) -> int:
-        """The last lag of the predictor that these statistics serve."""
         return len(self.correlations) - 2
 
 

@@ -28,7 +28,6 @@ def canonical(shape: Shape) -> Shape:
 
 
 def shapes_with_one_head_fewer(shape: Shape) -> set[Shape]:
-    """Return the canonical shapes that are left when one head is taken away."""
     return {canonical((*shape[:index], heads - 1, *shape[index + 1 :])) for index, heads in enumerate(shape)}
 
 

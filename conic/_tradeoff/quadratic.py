@@ -137,12 +137,10 @@ class Quadratic:
 
     @property
     def lags(self) -> int:
-        """The length of a profile."""
         return self.best.shape[1]
 
     @property
     def features(self) -> int:
-        """The features of each factor."""
         return self.best.shape[2]
 
     def fit(self, profiles: Floats) -> Fit:

@@ -195,7 +195,7 @@ def tradeoff(
     target: Target = "belief",
     layers: int | None = None,
 ) -> Tradeoff:
-    """Estimate the loss for each number of heads, without training.
+    """Return the estimated loss and the best heads for each number of heads, without training.
 
     The loss is the KL above the best linear predictor's, to second order, if attention depends on lag alone and the
     prediction is linear in the tokens. It is averaged over contexts of 0 to `max_lag + 1` tokens.
@@ -210,12 +210,6 @@ def tradeoff(
             about a second a head, and is limited to lags from 1 up to 16 and to 16 subtokens in all.
         target: What `h_window` counts, as for `solve`. The losses do not depend on it.
         layers: If given, the shapes of up to this many layers are estimated too.
-
-    Returns:
-        The loss and the best heads for each budget, and for each shape if `layers` is given.
-
-    Raises:
-        spectral.InputError: The input cannot be read, holds a symbol, or is past a limit.
 
     Examples:
         >>> [f"{budget.excess_kl:.1e}" for budget in tradeoff([0.7, -0.5]).budgets]
@@ -264,7 +258,6 @@ def _losses_of(estimator: Estimator, budgets: int) -> Losses:
 def _notes(
     process: FactoredProcess, budgets: list[Budget], shapes: list[ShapeBudget], first_lag: int, max_lag: int
 ) -> list[Note]:
-    """Return the signs that the estimate is rough."""
     losses = predictor_losses(process, max_lag + 2)
     without_heads = losses.current_token_kl if first_lag else losses.context_free_kl
     kl, estimate = without_heads - losses.best_linear_kl, budgets[0].excess_kl

@@ -165,7 +165,6 @@ class Search:
 
 
 def _condition(optimum: Optimum) -> float:
-    """The largest condition number of a layer's heads."""
     return max(float(np.linalg.cond(layer)) for layer in optimum.layers)
 
 

@@ -60,7 +60,6 @@ class Verification:
     claim: dict[str, Any] = dataclasses.field(default_factory=dict, repr=False, hash=False)
 
     def __bool__(self) -> bool:
-        """Return whether both bounds hold."""
         return self.lower and self.upper
 
     @property

@@ -21,7 +21,6 @@ class Eigenvalue(NamedTuple):
 
     @property
     def squared_modulus(self) -> Fraction:
-        """The square of the absolute value."""
         return self.real**2 + self.imaginary**2
 
     def __str__(self) -> str:
@@ -90,7 +89,6 @@ def read_claim(stated: Json) -> Claim:
 
 
 def _read_subject(stated: Json) -> _Subject:
-    """Return the one subject of the claim."""
     require(len({"zeta", "processes", "curve"} & set(stated)) == 1, "the claim needs one subject")
     if "zeta" in stated:
         return _read_eigenvalues(stated["zeta"])

@@ -28,12 +28,10 @@ class Disc(NamedTuple):
 
     @property
     def is_positive(self) -> bool:
-        """Whether the root is real and above 0."""
         return self.imaginary == 0 and self.real > 0
 
     @property
     def is_negative(self) -> bool:
-        """Whether the root is real and below 0."""
         return self.imaginary == 0 and self.real < 0
 
     @property

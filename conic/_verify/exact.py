@@ -84,7 +84,6 @@ def plus_multiple(vector: Row, factor: Fraction | int, other: Row) -> Row:
 
 
 def is_non_negative(vector: Row) -> bool:
-    """Return whether every entry is 0 or more."""
     return min(vector, default=0) >= 0
 
 
@@ -94,12 +93,10 @@ def sparse(matrix: Matrix) -> Sparse:
 
 
 def transposed(matrix: Matrix) -> Matrix:
-    """Return the matrix whose rows are the columns of this one."""
     return [list(column) for column in zip(*matrix, strict=True)]
 
 
 def identity(size: int) -> Matrix:
-    """Return the identity matrix, whose rows are the unit vectors."""
     return [[int(i == j) for j in range(size)] for i in range(size)]
 
 

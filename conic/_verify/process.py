@@ -143,7 +143,6 @@ class _Span:
     """Gaussian elimination, one vector at a time."""
 
     def __init__(self) -> None:
-        """Start with no vectors."""
         self._count = 0
         self._echelon: list[_Reduced] = []
 

@@ -36,7 +36,6 @@ class Term:
 
     @classmethod
     def of(cls, polynomial: Polynomial) -> "Term":
-        """Return the term of a polynomial."""
         return _first_seen(cls(str(polynomial), polynomial))
 
     @cached_property
@@ -75,7 +74,6 @@ def both(first: Conditions, second: Conditions) -> Conditions:
 
 
 def sign_of(number: fmpq) -> int:
-    """Return -1, 0 or 1."""
     return int(number > 0) - int(number < 0)
 
 
@@ -90,7 +88,6 @@ def scaled(signs: Signs, sign: int) -> Signs:
 
 
 def variables_of(polynomial: Polynomial) -> frozenset[int]:
-    """Return the variables that occur."""
     return frozenset(variable for variable, degree in enumerate(polynomial.degrees()) if degree > 0)
 
 

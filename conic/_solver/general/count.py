@@ -1,4 +1,4 @@
-"""H_min for any lag curve, from its minimal polynomial. This folder needs python-flint."""
+"""H_min for any lag curve, from its minimal polynomial."""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -8,9 +8,8 @@ from conic._problem.heads import Heads, NoProofError, Rational
 from conic._problem.lags import Lags
 from conic._problem.spectrum import Spectrum
 from conic._solver.count import Count
+from conic._solver.frames import Frame, companion_frame, minimal_polynomial
 from conic._solver.general.ellipsoid_search import heads_for_all_lags
-from conic._solver.general.frames import Frame, X, companion_frame, minimal_polynomial
-from conic._solver.general.radius import Radius, spectral_radius
 from conic._solver.general.rays import along_axes, modal_frame, modal_heads, modal_window_heads, one_a_lag, spanning
 from conic._solver.general.window import (
     Decision,
@@ -19,6 +18,7 @@ from conic._solver.general.window import (
     heads_from_separator,
     require_within_reach,
 )
+from conic._solver.radius import Radius, spectral_radius
 from spectral._shared import exact_text
 from spectral._support import Note, info
 
@@ -49,18 +49,6 @@ class GeneralCount(Count):
 
     def count_on(self, lags: Lags) -> int:
         return GeneralCount(self.spectrum, lags).h_min
-
-    def per_mode_count(self) -> int | None:
-        has_typed_complex_mode = self.spectrum.zeta is not None
-        if self.lags != Lags(0, None) or self.polynomial[0] == 0 or has_typed_complex_mode:
-            return None
-        roots = self.polynomial.complex_roots()
-        if any(multiplicity > 1 or not root.imag.is_zero() for root, multiplicity in roots):
-            return None
-        negatives = sum(1 for root, _ in roots if root.real < 0)
-        # A positive root shares the two heads of its negative. Such pairs are the roots that survive x -> -x.
-        pairs = self.polynomial.gcd(self.polynomial(-X)).degree() // 2
-        return int(len(roots) + negatives - pairs)
 
     def notes(self) -> list[Note]:
         if self.lags.last is not None or not self._radius.near_tie:

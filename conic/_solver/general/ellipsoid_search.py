@@ -16,9 +16,9 @@ from dataclasses import replace
 from flint import arb, arb_mat, ctx, fmpq, fmpq_mat, fmpq_poly
 
 from conic._problem.heads import Heads, NoProofError
-from conic._solver.general.frames import ONE, Frame, X, column, companion, coordinates, identity, krylov, orbit, stack
-from conic._solver.general.radius import Root, exact, irreducible_factors, roots_of
+from conic._solver.frames import ONE, Frame, X, column, companion, coordinates, identity, krylov, orbit, stack
 from conic._solver.general.rays import Ellipsoid, Inside, enclosing_heads
+from conic._solver.radius import Root, exact, irreducible_factors, roots_of
 from conic._verify.ellipsoid import check_never_negative
 from conic._verify.exact import CertificateError, rows
 from spectral._shared import exact_rows
@@ -177,7 +177,6 @@ def _circling_shape(polynomial: fmpq_poly, modulus: fmpq) -> fmpq_mat:
 
 
 def _is_verified(heads: Heads) -> bool:
-    """Return whether the verifier accepts that the attention is never negative."""
     assert heads.transfer is not None
     size = heads.transfer.shape[0]
     attention = rows(exact_rows(heads.attention), size)

@@ -16,7 +16,7 @@ from sympy.polys.matrices import DomainMatrix
 
 from conic._problem.heads import Heads, fraction, round_up
 from conic._problem.spectrum import Eigenvalue
-from conic._solver.general.frames import Frame, column, identity, lag_points, orbit, rational, stack, to_domain
+from conic._solver.frames import Frame, column, identity, lag_points, orbit, rational, stack, to_domain
 from conic._solver.modes import Mode
 from spectral import LagCurve
 from spectral._shared import exact_rows, exact_text
@@ -97,7 +97,6 @@ def simplicial(frame: Frame, to_attention: fmpq_mat, period: int) -> Heads:
 
 
 def _raised_to_zero(rows: list[list[fmpq]]) -> DomainMatrix:
-    """Return each row less its lowest entry."""
     raised = []
     for row in rows:
         lowest = min(row)

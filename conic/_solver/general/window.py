@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from flint import fmpq, fmpq_mat, fmpq_poly
 
 from conic._problem.heads import Heads, Rational, Vector, fraction, scaled_rows
-from conic._solver.general.frames import ONE, Frame, column, companion, coordinates, orbit, rational, stack, to_domain
-from conic._solver.general.radius import Root
+from conic._solver.frames import ONE, Frame, column, companion, coordinates, orbit, rational, stack, to_domain
 from conic._solver.general.rays import enclosing_heads
 from conic._solver.lp import cancelling_weights, propose_separator, propose_support
+from conic._solver.radius import Root
 from spectral import InputError
 
 _MAX_WORK = 2e11
@@ -32,7 +32,6 @@ class Decision:
 
     @property
     def pointed(self) -> bool:
-        """Whether the cone of the window's points holds no line."""
         return self.separator is not None
 
 
@@ -51,7 +50,6 @@ def decide_window(polynomial: fmpq_poly, lag_count: int, modulus: float) -> Deci
 
 
 def heads_from_separator(frame: Frame, polynomial: fmpq_poly, lag_count: int, separator: fmpq_mat) -> Heads:
-    """Return one head a dimension around every point of the window."""
     heads = enclosing_heads(frame, separator, _points(polynomial, lag_count))
     assert heads is not None
     return heads
@@ -70,7 +68,6 @@ def heads_from_anchor(frame: Frame, polynomial: fmpq_poly, lag_count: int, ancho
 
 
 def require_within_reach(polynomial: fmpq_poly, lag_count: int) -> None:
-    """Raise `InputError` if the numbers of a window's points would be too long."""
     degree = polynomial.degree()
     # The coefficient i places below the leading one is a sum of products of i roots.
     denominators = {i: int(polynomial[degree - i].denominator) for i in range(1, degree + 1)}
@@ -84,7 +81,6 @@ def require_within_reach(polynomial: fmpq_poly, lag_count: int) -> None:
 
 
 def _points(polynomial: fmpq_poly, lag_count: int) -> list[fmpq_mat]:
-    """Return the window's points, if they are within reach."""
     require_within_reach(polynomial, lag_count)
     return orbit(coordinates(ONE, polynomial.degree()), companion(polynomial), lag_count)
 
@@ -125,7 +121,6 @@ def _binary_exponent(point: fmpq_mat) -> int:
 
 
 def _by_lag(weights: Mapping[int, Rational]) -> Vector:
-    """Return a weight for every lag up to the last that has one."""
     return tuple(fraction(weights.get(k, 0)) for k in range(max(weights) + 1))
 
 

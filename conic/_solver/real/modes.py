@@ -30,7 +30,6 @@ class RealModes:
 
     @classmethod
     def of(cls, eigenvalues: Iterable[Fraction], lags: Lags) -> Self:
-        """Return the modes for these eigenvalues, in any order and with any repeats."""
         modes = {zeta for zeta in eigenvalues if zeta != 0 or lags.first == 0}
         return cls(tuple(sorted(modes, key=lambda zeta: (-abs(zeta), -zeta))), lags)
 
@@ -64,7 +63,6 @@ class RealModes:
         return tuple(zeta**lag for zeta in self.values)
 
     def unit(self, index: int) -> Vector:
-        """Return the unit vector of one mode."""
         return tuple(Fraction(j == index) for j in range(len(self.values)))
 
     def limit_directions(self) -> list[Vector]:
@@ -75,12 +73,6 @@ class RealModes:
         odd = tuple(zeta / radius if abs(zeta) == radius else Fraction(0) for zeta in self.values)
         even = tuple(abs(entry) for entry in odd)
         return [even] if even == odd else [even, odd]
-
-    def per_mode_count(self) -> int | None:
-        """Return H_min(modes) of Table 1: for each magnitude, 2 if a negative eigenvalue has it and else 1."""
-        if self.lags != Lags(0, None) or 0 in self.values:
-            return None
-        return sum(2 if -magnitude in self.values else 1 for magnitude in set(map(abs, self.values)))
 
 
 class Witness(NamedTuple):

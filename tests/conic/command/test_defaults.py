@@ -1,14 +1,56 @@
-"""What must hold under default settings: no flag or read changes a count, and no output replaces another file."""
+"""By default, no rounding, flag or read changes a count, and no output replaces another file."""
 
 import copy
 import json
 
+import numpy as np
 import pytest
 from IPython.lib.pretty import pretty
 
 import conic
 import spectral
 from conic._command.hmin import main
+
+
+def in_another_basis(process, seed, dtype):
+    basis = np.random.default_rng(seed).normal(size=(process.state_count,) * 2)
+    return (np.linalg.inv(basis) @ process.numeric().matrices @ basis).astype(dtype)
+
+
+@pytest.mark.parametrize(("decimals", "more"), [(2, []), (3, []), (3, ["--layers", 2]), (3, ["--tradeoff"]), (17, [])])
+def test_a_fit_opens_with_the_heads_that_matter_however_it_was_typed(command, tmp_path, decimals, more):
+    """The source's three eigenvalues are all 0.7, so it needs one head."""
+    fit = (0.7 * np.eye(4) + 0.075 + np.random.default_rng(0).uniform(-0.01, 0.01, (4, 4))).round(decimals)
+    fit[:, 0] = (1 - fit[:, 1:].sum(axis=1)).round(decimals)
+    emission = (0.6 * np.eye(4) + 0.1).round(1)
+    (tmp_path / "fit.json").write_text(json.dumps({"transition": fit.tolist(), "emission": emission.tolist()}))
+    words = ["--process", tmp_path / "fit.json", *more]
+    answer = json.loads(command(main, *words, "--json").out)
+    assert answer["h_min"] > answer["estimate"]["heads"] == 1
+    assert "--tradeoff" in more or answer["h_tolerance"] == 1
+    assert command(main, *words).out.startswith("1 head brings")
+
+
+def test_a_file_whose_heads_all_matter_opens_with_h_min(command, tmp_path):
+    (tmp_path / "w.json").write_text(json.dumps(spectral.mess3(zeta="0.7").to_json()))
+    assert conic.solve(tmp_path / "w.json").h_tolerance == 1
+    assert command(main, "--process", tmp_path / "w.json").out.startswith("H_min = 1")
+    for result in (conic.depth(tmp_path / "w.json", 2), conic.regions(tmp_path / "w.json")):
+        assert "may_be_estimates" in {note.kind for note in result.notes}
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("zeta", [["0.7"], ["-0.5"], ["0.7", "0.7"], ["0.5", "-0.5"]])
+def test_floats_in_another_basis_count_as_their_source(command, tmp_path, zeta, dtype):
+    files = [tmp_path / f"{seed}.npy" for seed in range(len(zeta))]
+    for seed, (path, value) in enumerate(zip(files, zeta, strict=True)):
+        np.save(path, in_another_basis(spectral.mess3(zeta=value), seed, dtype))
+    for layers, exact in [([], conic.solve(zeta)), (["--layers", 2], conic.depth(zeta, 2))]:
+        words = ["--process", *files, "--generalised", *layers, "--certificate", tmp_path / "proof.json", "--json"]
+        answer, proved = json.loads(command(main, *words).out), conic.verify(tmp_path / "proof.json")
+        assert (bool(proved), proved.h_min, answer["h_min"]) == (True, exact.h_min, exact.h_min)
+        assert proved.depth == answer.get("depth") == (exact.to_json() if layers else None)
+        assert sorted(mode["real"] for mode in answer["modes"]) == pytest.approx(sorted({*map(float, zeta)}), abs=1e-4)
 
 
 @pytest.mark.parametrize("flags", [["--tradeoff"], ["--tolerance", "1e-3"], ["--tradeoff", "--layers", 1]])

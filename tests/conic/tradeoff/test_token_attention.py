@@ -10,8 +10,7 @@ import conic
 import spectral
 from conic._command.hmin import main
 from conic._tradeoff.estimator import LagOnly
-from conic._tradeoff.token_attention import token_starts
-from conic._tradeoff.token_model import Sample, Weights, loss_and_gradient
+from conic._tradeoff.token_attention import Sample, Weights, loss_and_gradient, token_starts
 
 SHAPES = [(2, 4, 4), (2, 5, 5), (2, 5, 5), (5, 5), (4, 5), (5,), (1,)]
 

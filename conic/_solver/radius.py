@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from flint import acb, arb, ctx, fmpq, fmpq_poly
 
-from conic._solver.general.frames import X, factor_polynomial
+from conic._solver.frames import X, factor_polynomial
 from spectral import InputError, LagCurve
 
 _PRECISIONS = (128, 512, 2048, 8192, 32768)
@@ -35,7 +35,6 @@ class Root:
 
     @property
     def positive(self) -> bool:
-        """Whether it is real and above 0."""
         return bool(self.ball.imag.is_zero() and self.ball.real > 0)
 
     @property
@@ -45,7 +44,6 @@ class Root:
 
     @property
     def is_rational(self) -> bool:
-        """Whether it is a rational number."""
         return bool(self.factor.degree() == 1)
 
     def approximation(self, bits: int) -> fmpq:
@@ -88,7 +86,6 @@ class Radius:
 
 
 def spectral_radius(parts: Iterable[LagCurve]) -> Radius:
-    """Decide the criterion for the direct sum of these curves."""
     all_factors = irreducible_factors(map(factor_polynomial, dict.fromkeys(parts)))
     factors = [(factor, multiplicity) for factor, multiplicity in all_factors if factor != X]
     if not factors:

@@ -28,7 +28,6 @@ class Frame:
 
     @property
     def rank(self) -> int:
-        """The number of coordinates."""
         return self.step.nrows()
 
     def placed(self, heads: Heads) -> Heads:
@@ -101,12 +100,10 @@ def coordinates(polynomial: fmpq_poly, size: int) -> fmpq_mat:
 
 
 def column(entries: Iterable[fmpq | int]) -> fmpq_mat:
-    """Return the numbers as a matrix of one column."""
     return fmpq_mat([[entry] for entry in entries])
 
 
 def identity(size: int) -> fmpq_mat:
-    """Return the identity matrix."""
     return fmpq_mat([[int(i == j) for j in range(size)] for i in range(size)])
 
 
