@@ -141,7 +141,7 @@ def _largest_units(runs: Sequence[Run], configuration: Configuration, tolerance:
     if not finite or (source.held_out_count(context) or MIN_SEQUENCES) < MIN_SEQUENCES:
         return None
     largest = min(finite, key=lambda run: (-sum(run.shape), run.loss))
-    sequences = min(_UNIT_TOKENS // context, recipe.steps * recipe.batch)  # So that this costs less than a short training.
+    sequences = min(_UNIT_TOKENS // context, recipe.steps * recipe.batch)  # A short training stays short.
     found = find_units(largest.path, source, tolerance=min(tolerance, 1), sequences=sequences, modes=False)
     units, pruned_heads = [layer.units for layer in found.layers], [layer.pruned_heads for layer in found.layers]
     return TrainedUnits(largest.shape, largest.seed, units, pruned_heads, found.kl)
