@@ -41,6 +41,7 @@ _EXAMPLES = """\
 
 After an interruption the same command resumes. A refuted prediction is an answer, and exits 0."""
 
+_AS_TYPED = ("layers", "seeds", "expect", "sample_size", "tolerance", "out", "device")
 _NOT_IN_A_STUDY = ("expect", "layers", "shape", "sample_size", "counts", "generalised")
 _NOT_ON_DATA = ("q", "sample_size", "counts", "generalised")
 
@@ -152,17 +153,10 @@ def _options(args: argparse.Namespace) -> dict[str, Any]:
     """Return the keyword arguments of `validate` or `run_study` that the flags give."""
     for name in _NOT_IN_A_STUDY if args.study else _NOT_ON_DATA if args.data else ():
         if getattr(args, name) not in (None, False):
-            raise InputError(f"--{name.replace('_', '-')} goes with --zeta or --process")
-    options = {
+            raise InputError(f"--{name.replace('_', '-')} does not go with {'--study' if args.study else '--data'}")
+    options = {name: getattr(args, name) for name in _AS_TYPED} | {
         "heads": args.heads and split_integers(args.heads),
-        "layers": args.layers,
         "shapes": args.shape and re.sub(r"\s*([,+])\s*", r"\1", " ".join(args.shape)).split(),  # "2, 1" is one shape.
-        "seeds": args.seeds,
-        "expect": args.expect,
-        "sample_size": args.sample_size,
-        "tolerance": args.tolerance,
-        "out": args.out,
-        "device": args.device,
         "client": args.scheduler,
         "threads": read_threads(args.threads),
     }

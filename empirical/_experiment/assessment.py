@@ -39,7 +39,7 @@ def assess(folder: RunFolder, members: Sequence[Member], prediction: Prediction,
     Where the rule asks for a longer training that the folder lacks, the reason has the kind "needs_longer".
     """
     configuration = members[0].configuration
-    source, settings = configuration.source, configuration.settings
+    source, settings, tolerance = configuration.source, configuration.settings, prediction.at_least_noise(tolerance)
     finished = [folder.run(member) for member in members]
     no_heads, blocks = _without_heads(configuration, prediction, finished)
 
@@ -68,7 +68,7 @@ def assess(folder: RunFolder, members: Sequence[Member], prediction: Prediction,
     )
     while (judgement := judge(evidence)).reason.kind == "needs_longer":
         disputed, inner = judgement.reason.values["gain"], folder.longer()
-        again = longer_members(members, disputed)
+        again = _longer_members(configuration, runs, disputed)
         if not all(inner.model_path(member).exists() for member in again):
             break
         others = [run for run in longer_runs if run.shape not in (disputed.over, disputed.shape)]
@@ -99,10 +99,16 @@ def assess(folder: RunFolder, members: Sequence[Member], prediction: Prediction,
     )
 
 
-def longer_members(members: Sequence[Member], disputed: TrainedGain) -> list[Member]:
-    """Return the models whose longer training settles a gain: every seed of both its sides."""
-    configuration, sides = members[0].configuration.longer(), (disputed.over, disputed.shape)
-    return [Member(configuration, member.shape, member.seed) for member in members if member.shape in sides]
+def awaited_members(validation: Validation) -> list[Member]:
+    """Return the models whose longer training a verdict still waits for."""
+    if validation.reason.kind != "needs_longer":
+        return []
+    return _longer_members(validation._configuration, validation.runs, validation.reason.values["gain"])
+
+
+def _longer_members(configuration: Configuration, runs: Sequence[Run], disputed: TrainedGain) -> list[Member]:
+    sides = disputed.over, disputed.shape
+    return [Member(configuration.longer(), run.shape, run.seed) for run in runs if run.shape in sides]
 
 
 def find_doubts(runs: Sequence[Run], evidence: Evidence, settings: Settings) -> Iterator[Note]:

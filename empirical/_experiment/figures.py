@@ -10,8 +10,7 @@ from matplotlib.lines import Line2D
 
 from empirical._configuration.shapes import Shape, shape_text
 from empirical._experiment.gains import TrainedGain
-from empirical._experiment.outcome import SOLE_NAME, Outcome, describe
-from empirical._experiment.overview import by_kind_of_model, deciding_gain
+from empirical._experiment.outcome import SOLE_NAME, Outcome, by_kind_of_model, deciding_gain, describe
 
 _MARKERS = {"confirmed": "o", "refuted": "X", "unresolved": "^"}
 _COLOURS = {"pays": "C0", "idle": "0.45", "open": "C1"}

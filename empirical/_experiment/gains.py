@@ -4,7 +4,7 @@ import math
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 from scipy.special import stdtrit
@@ -15,6 +15,7 @@ from spectral._support import Floats, counted
 
 Claim = Literal["pays", "idle"]
 Status = Literal["pays", "idle", "open"]
+_Comparison = tuple[Shape, Shape, Claim | None]  # What gains, over what, and what the prediction requires of that.
 
 
 @dataclass(frozen=True)
@@ -46,12 +47,7 @@ class Losses:
         return float(np.linalg.norm(shares * (gains - shares @ gains))) * math.sqrt(len(gains) / self._degrees)
 
     def interval(self, shape: Shape, over: Shape) -> tuple[float | None, float | None, float | None]:
-        """Return the gain, and the ends of Welch's 95% interval over the seeds of both sides and the held-out sample.
-
-        >>> losses = Losses(9.0, {(1,): [5.0, 6.0, 7.0], (2,): [1.0, 2.0, 3.0]})
-        >>> [round(value, 2) for value in losses.interval((2,), over=(1,))]
-        [4.0, 1.73, 6.27]
-        """
+        """Return the gain, and its 95% interval (Welch's) over the seeds of both sides and the held-out sample."""
         before, after = self.mean(over), self.mean(shape)
         if before is None or after is None:
             return None, None, None
@@ -106,12 +102,6 @@ class TrainedGain:
     first_gain: float | None = None
 
 
-class _Comparison(NamedTuple):
-    shape: Shape
-    over: Shape
-    claim: Claim | None
-
-
 def measure_gains(losses: Losses, prediction: Prediction, tolerance: float) -> list[TrainedGain]:
     """Return the gain of each head count over the one before it, or those between shapes that the theory rules on."""
     comparisons = _neighbours(losses, prediction) if prediction.per_layer else _rivals(prediction.forecasts)
@@ -120,8 +110,8 @@ def measure_gains(losses: Losses, prediction: Prediction, tolerance: float) -> l
 
 def measure_again(first: TrainedGain, longer: Losses, prediction: Prediction, tolerance: float) -> TrainedGain:
     """Return a gain between the same two shapes, from the losses of their longer training."""
-    gain = _measure(_Comparison(first.shape, first.over, first.claim), longer, prediction, tolerance)
-    return replace(gain, first_gain=first.gain)
+    again = _measure((first.shape, first.over, first.claim), longer, prediction, tolerance)
+    return replace(again, first_gain=first.gain)
 
 
 def predicted_share(first: Losses, longer: Losses, prediction: Prediction, tolerance: float) -> float | None:
@@ -150,27 +140,20 @@ def models_text(shape: Shape) -> str:
 def _measure(comparison: _Comparison, losses: Losses, prediction: Prediction, tolerance: float) -> TrainedGain:
     shape, over, claim = comparison
     gain, low, high = losses.interval(shape, over)
+    pays, idle = low is not None and low > tolerance, high is not None and high < tolerance
     return TrainedGain(
         name=_name(shape, over, prediction),
         heads=prediction.count(shape),
         gain=gain,
         low=low,
         high=high,
-        status=_status(low, high, tolerance),
+        status="pays" if pays else "idle" if idle else "open",
         claim=claim,
         predicted=prediction.gain(shape, over),
         shape=shape,
         over=over,
         sample_error=losses.sample_error(shape, over),
     )
-
-
-def _status(low: float | None, high: float | None, tolerance: float) -> Status:
-    if low is not None and low > tolerance:
-        return "pays"
-    if high is not None and high < tolerance:
-        return "idle"
-    return "open"
 
 
 def _name(shape: Shape, over: Shape, prediction: Prediction) -> str:
@@ -186,9 +169,9 @@ def _neighbours(losses: Losses, prediction: Prediction) -> Iterator[_Comparison]
     over = NO_HEADS
     for shape, seeds in losses.seeds.items():
         if prediction.count(shape) == prediction.heads:
-            yield _Comparison(shape, over, "pays")
+            yield shape, over, "pays"
         else:
-            yield _Comparison(shape, over, "idle" if prediction.count(over) >= prediction.heads else None)
+            yield shape, over, "idle" if prediction.count(over) >= prediction.heads else None
         if seeds:
             over = shape
 
@@ -201,17 +184,17 @@ def _rivals(forecasts: Sequence[Forecast]) -> Iterator[_Comparison]:
     """
     smallest = forecasts[0]
     one_head_suffices = smallest.suffices and sum(smallest.shape) == 1
-    yield _Comparison(smallest.shape, NO_HEADS, "pays" if one_head_suffices else None)
+    yield smallest.shape, NO_HEADS, "pays" if one_head_suffices else None
 
     enough = [forecast.shape for forecast in forecasts if forecast.suffices]
     for forecast in forecasts:
         shape = forecast.shape
         if forecast.suffices:
-            yield from (_Comparison(rival, shape, "idle") for rival in enough if _could_beat(rival, shape))
+            yield from ((rival, shape, "idle") for rival in enough if _could_beat(rival, shape))
         elif enough:
             as_deep = [other for other in enough if len(other) >= len(shape)]
             nearest = as_deep[0] if as_deep else max(enough, key=len)
-            yield _Comparison(nearest, shape, "pays" if forecast.suffices is False else None)
+            yield nearest, shape, "pays" if forecast.suffices is False else None
 
 
 def _could_beat(rival: Shape, other: Shape) -> bool:

@@ -1,10 +1,14 @@
 """What a sweep found, as plain data and as tables. Its wording and its figures are made from this."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
+from itertools import takewhile
 from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
+
+import numpy as np
 
 from empirical._configuration.configuration import Configuration
 from empirical._configuration.settings import PRESETS, Settings, stored_settings
@@ -14,6 +18,7 @@ from empirical._experiment.prediction import Prediction
 from empirical._experiment.seeds import HeadCount
 from empirical._experiment.verdict import Remedy, Verdict
 from empirical._runs.folder import Run
+from spectral import Process
 from spectral._support import Cell, Column, Note, Table, counted
 
 SOLE_NAME = "model"
@@ -21,6 +26,12 @@ SOLE_NAME = "model"
 
 _MAX_ROWS = 40  # In a study, a longer table is only a file.
 _SUFFICES = {True: "yes", False: "no", None: "open"}
+_STUDY_COLUMNS = (
+    "'heads' is the predicted count, and 'predicted' the theory's estimate of the last one's gain. 'gain' is that "
+    "head's trained gain, and 'later' the largest of any later head, all in nats a token. 'share' is how much of "
+    "attention's whole gain the predicted heads reach. A factor's size is its states x its tokens, and a semicolon "
+    "separates two factors' eigenvalues."
+)
 
 
 @dataclass(frozen=True)
@@ -72,35 +83,17 @@ class Outcome:
     def to_json(self) -> dict[str, Any]:
         """Return what `empirical-validate --json` prints, less `report`, the path of the page.
 
-        - `name`, `process`: the configuration's name, and that of its process or token file.
-        - `preset`, `settings`, `layers`: the models and their training.
-        - `h_predicted`: the head count that was tested.
-        - `verdict`, `reason`: "confirmed", "refuted" or "unresolved", and why.
-        - `remedy`: for "unresolved", what would settle it: "seeds", "steps", "heads", "data" or "nothing". Else null.
-        - `doubts`: a sentence for each ground for doubt.
-        - `tolerance`: the smallest gain that matters, in nats a token.
-        - `share`: the share of attention's whole gain that the predicted heads reach, or null.
-        - `gains`: the fields of each `TrainedGain`.
-        - `prediction`: the fields of the `Prediction`.
-        - `head_counts`: the fields of each shape's `HeadCount`.
-        - `runs`: the fields of each model's `Run`, and whether it `diverged`. On token data, `loss` stands for `kl`.
-        - `longer_runs`: the same for the models that were trained again for longer.
-        - `units`: the fields of the largest model's `TrainedUnits`, or null.
-        - `folder`: the run folder.
+        Its keys are the attributes, with `preset`, `layers` and `h_predicted`. Those of `prediction`, `gains`,
+        `head_counts`, `units` and both lists of runs are the attributes of `Prediction`, `TrainedGain`, `HeadCount`,
+        `TrainedUnits` and `Run`. A run has `diverged` in place of its blocks. On token data, `loss` stands for `kl`.
         """
-        return {
-            "name": self.name,
-            "process": self.process,
+        return {name: value for name, value in vars(self).items() if name != "_configuration"} | {
             "preset": self.settings.preset,
             "settings": stored_settings(self.settings),
             "layers": self.prediction.layers,
             "h_predicted": self.h_predicted,
-            "verdict": self.verdict,
             "reason": str(self.reason),
-            "remedy": self.remedy,
             "doubts": list(map(str, self.doubts)),
-            "tolerance": self.tolerance,
-            "share": self.share,
             "gains": [_record(gain) | {"over": list(gain.over)} for gain in self.gains],
             "prediction": self.prediction.to_json(),
             "head_counts": list(map(_record, self.head_counts)),
@@ -175,3 +168,78 @@ def _table(
         return Table(title, columns, rows[0], left=1, name=name)
     named = [[outcome.name, *row] for outcome, own in zip(outcomes, rows, strict=True) for row in own]
     return Table(title, ["configuration", *columns], named, left=2, name=name, shown=len(named) <= _MAX_ROWS)
+
+
+def study_table(outcomes: Sequence[Outcome]) -> Table:
+    """Return a row for each process: the prediction, and for each kind of model the gains and the verdict."""
+    columns = [Column("process"), Column("sizes"), Column("eigenvalues"), Column("heads"), Column("predicted", ".1e")]
+    kinds = by_kind_of_model(outcomes)
+    for kind in kinds:
+        columns += [Column(f"{kind} {title}".strip(), ".1e") for title in ("gain", "later")]
+        columns += [Column(f"{kind} share".strip(), ".2%"), Column(f"{kind} verdict".strip())]
+
+    rows = []
+    for group in _by_source(outcomes):
+        source, gain = group[0]._configuration.source, deciding_gain(group[0])
+        factors = source.oracle.factors if source.oracle else ()
+        sizes = ", ".join(f"{factor.state_count}x{factor.token_count}" for factor in factors)
+        eigenvalues = "; ".join(map(_eigenvalues, factors))
+        row: list[Cell] = [_shared_name(group), sizes, eigenvalues, group[0].h_predicted]
+        row.append(gain.predicted if gain else None)
+        for of_kind in kinds.values():
+            row += next((_results(outcome) for outcome in of_kind if outcome in group), [None] * 4)
+        rows.append(row)
+    title = "The verdicts, with the predicted and the trained gains"
+    return Table(title, columns, rows, [_STUDY_COLUMNS], left=3, name="study")
+
+
+def tallies(outcomes: Sequence[Outcome]) -> list[str]:
+    """Return a sentence for each kind of model, which counts its verdicts."""
+    sentences, kinds = [], by_kind_of_model(outcomes)
+    unnamed = "In all" if len(kinds) == 1 else "The rest"
+    for kind, group in kinds.items():
+        counts = Counter(outcome.verdict for outcome in group)
+        tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in get_args(Verdict))
+        sentences.append(f"{kind.capitalize() or unnamed}: {tally}.")
+    return sentences
+
+
+def deciding_gain(outcome: Outcome) -> TrainedGain | None:
+    """Return the gain that must pay. Where several must, as among shapes, it is the one that is priced lowest."""
+    required = [gain for gain in outcome.gains if gain.claim == "pays"]
+    return min(required, key=lambda gain: gain.predicted or 0, default=None)
+
+
+def by_kind_of_model(outcomes: Sequence[Outcome]) -> dict[str, list[Outcome]]:
+    """Return the outcomes by the ending of their names, such as "lag-only". It is "" if a study has one kind."""
+    kinds: dict[str, list[Outcome]] = {}
+    for group in _by_source(outcomes):
+        for outcome in group:
+            kinds.setdefault(outcome.name.removeprefix(_shared_name(group)).removeprefix("-"), []).append(outcome)
+    return kinds
+
+
+def _results(outcome: Outcome) -> list[Cell]:
+    """Return the gain of the predicted head, the largest gain of a later one, the share and the verdict."""
+    deciding = deciding_gain(outcome)
+    later = [gain.gain for gain in outcome.gains if gain.claim == "idle" and gain.gain is not None]
+    return [deciding.gain if deciding else None, max(later, default=None), outcome.share, outcome.verdict]
+
+
+def _by_source(outcomes: Sequence[Outcome]) -> list[list[Outcome]]:
+    sources = dict.fromkeys(outcome._configuration.source for outcome in outcomes)
+    return [[outcome for outcome in outcomes if outcome._configuration.source == source] for source in sources]
+
+
+def _shared_name(group: Sequence[Outcome]) -> str:
+    """Return the words with which all names begin: "draw-4" for "draw-4-full" and "draw-4-lag-only"."""
+    by_place = zip(*(outcome.name.split("-") for outcome in group), strict=False)
+    return "-".join(words[0] for words in takewhile(lambda words: len(set(words)) == 1, by_place))
+
+
+def _eigenvalues(factor: Process) -> str:
+    """Return the distinct eigenvalues beside 1 to two places, the largest first. A complex pair is written once."""
+    values = sorted(np.linalg.eigvals(factor.numeric().transition), key=lambda value: abs(value - 1))[1:]
+    values.sort(key=abs, reverse=True)
+    texts = [f"{v.real:z.2f}" + (f"±{abs(v.imag):.2f}i" if abs(v.imag) >= 0.005 else "") for v in values]
+    return ", ".join(dict.fromkeys(texts))

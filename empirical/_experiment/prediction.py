@@ -109,6 +109,10 @@ class Prediction:
         """The count that is tested."""
         return self.theory.at_most if self.expected is None else self.expected
 
+    def at_least_noise(self, tolerance: float) -> float:
+        """Return the smallest gain that matters. One that is within the sample's own noise does not."""
+        return max(tolerance, self.tolerance or 0)
+
     def count(self, shape: Shape) -> int:
         """Return the head count by which a shape goes."""
         return max(shape, default=0) if self.per_layer else sum(shape)
@@ -147,8 +151,12 @@ def predict(configuration: Configuration, sweep: Sweep) -> Prediction:
         assert source.oracle
         prediction = _from_process(source.oracle, settings.context, sweep)
     if sweep.per_layer:
-        shapes = sweep.trained_shapes(settings, prediction.theory.at_most)
-        prediction = replace(prediction, forecasts=tuple(_by_count(prediction, shape) for shape in shapes))
+        at_least, at_most = prediction.theory
+        forecasts = [
+            Forecast(shape, None if at_least <= shape[0] < at_most else shape[0] >= at_most, prediction.excess(shape))
+            for shape in sweep.trained_shapes(settings, at_most)
+        ]
+        prediction = replace(prediction, forecasts=tuple(forecasts))
     return replace(prediction, warnings=(*prediction.warnings, *_tolerance_warnings(prediction, sweep)))
 
 
@@ -204,11 +212,6 @@ def _from_process(oracle: Oracle, context: int, sweep: Sweep) -> Prediction:
     return _with_curve(prediction, oracle) if sweep.per_layer else _with_shapes(prediction, oracle, sweep.shapes)
 
 
-def verdict_tolerance(prediction: Prediction, sweep: Sweep) -> float:
-    """Return the smallest gain that matters. One that is within the sample's own noise does not."""
-    return max(sweep.tolerance, prediction.tolerance or 0)
-
-
 def _with_curve(prediction: Prediction, oracle: Oracle) -> Prediction:
     """Add the bounds on the heads of each layer, each count's estimated excess, and what a sample size leaves."""
     process, tolerance, layers, max_lag = oracle.process, prediction.tolerance, prediction.layers, prediction.max_lag
@@ -228,12 +231,6 @@ def _with_curve(prediction: Prediction, oracle: Oracle) -> Prediction:
     enough = [heads for heads, excess in enumerate(curve) if tolerance and excess < tolerance]
     h_tolerance = None if tolerance is None else min(enough, default=most)
     return replace(prediction, excess_kl=tuple(curve), h_tolerance=h_tolerance)
-
-
-def _by_count(prediction: Prediction, shape: Shape) -> Forecast:
-    """Return the forecast for a shape with as many heads in every layer."""
-    heads, (at_least, at_most) = prediction.count(shape), prediction.theory
-    return Forecast(shape, None if at_least <= heads < at_most else heads >= at_most, prediction.excess(shape))
 
 
 def _with_shapes(prediction: Prediction, oracle: Oracle, shapes: Sequence[Shape]) -> Prediction:
@@ -278,7 +275,7 @@ def _warnings(cover: conic.Cover, oracle: Oracle, sweep: Sweep) -> list[Note]:
 
 def _tolerance_warnings(prediction: Prediction, sweep: Sweep) -> list[Note]:
     """Return what the user should know of the tolerance before any time is spent on training."""
-    tolerance, heads, notes = verdict_tolerance(prediction, sweep), prediction.heads, []
+    tolerance, heads, notes = prediction.at_least_noise(sweep.tolerance), prediction.heads, []
     if sweep.tolerance not in (tolerance, DEFAULT_TOLERANCE):
         wording = "The tolerance is raised from {given:.2g} to {tolerance:.2g}, which is the sample's own noise."
         notes.append(warning("tolerance_raised", wording, given=sweep.tolerance, tolerance=tolerance))

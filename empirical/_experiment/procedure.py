@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from conic._surface import ShapeLike
@@ -10,15 +11,15 @@ from empirical._configuration.configuration import Configuration, Member
 from empirical._configuration.cores import using_cores
 from empirical._configuration.settings import Settings
 from empirical._data.opening import SourceLike, read_source
-from empirical._experiment.assessment import assess, longer_members
+from empirical._experiment.assessment import assess, awaited_members
 from empirical._experiment.figures import loss_figure
 from empirical._experiment.outcome import SOLE_NAME
-from empirical._experiment.prediction import Prediction, predict, verdict_tolerance
+from empirical._experiment.prediction import predict
 from empirical._experiment.studies import PAPER_SEEDS, study_plan, study_settings
 from empirical._experiment.sweeps import Sweep
 from empirical._experiment.validation import Study, Validation
 from empirical._runs.folder import RunFolder, default_folder
-from empirical._training.sweep import Progress, Site, complete, open_site
+from empirical._training.sweep import Progress, complete, open_site
 from spectral._shared import NumberLike
 from spectral._support import json_bytes, note_about, save_figure, stamp, user_path, warning
 
@@ -117,9 +118,6 @@ def run_study(
             which sets width against depth, or "survey", which tests 24 random processes.
         settings: The model and its training, apart from what the study compares. By default they are the study's own.
         heads: The head counts to train, in place of the study's own. The study "depth" takes none.
-
-    Returns:
-        A list with a validation for each configuration, which also has a table and a figure of them all.
     """
     plan = study_plan(
         name, settings or study_settings(name), q, Sweep.read(seeds=seeds, heads=heads, tolerance=tolerance)
@@ -155,32 +153,13 @@ def validate_all(
 
             records = [{"configuration": name} | p.to_json() for name, p in predictions.items()]
             complete(folder, [member for group in members.values() for member in group], records, site, progress)
-            tolerances = {
-                given.name: verdict_tolerance(predictions[given.name], sweep) for given, sweep in plan.items()
-            }
-            validations = _settle(folder, members, predictions, tolerances, site, progress)
+            judges = [partial(assess, folder, members[c.name], predictions[c.name], plan[c].tolerance) for c in plan]
+            validations = [judge() for judge in judges]
+            while again := [member for validation in validations for member in awaited_members(validation)]:
+                complete(folder.longer(), again, [], site, progress)  # All configurations together, to fill a cluster.
+                validations = [judges[i]() if awaited_members(v) else v for i, v in enumerate(validations)]
             _save_summary(folder, validations)
     return validations
-
-
-def _settle(
-    folder: RunFolder,
-    members: Mapping[str, Sequence[Member]],
-    predictions: Mapping[str, Prediction],
-    tolerances: Mapping[str, float],
-    site: Site,
-    progress: Progress | None,
-) -> list[Validation]:
-    """Judge each configuration. Those that need a longer training get it together, and are judged again."""
-    validations: dict[str, Validation] = {}
-    waiting = list(members)
-    while waiting:
-        validations |= {name: assess(folder, members[name], predictions[name], tolerances[name]) for name in waiting}
-        waiting = [name for name in waiting if validations[name].reason.kind == "needs_longer"]
-        again = [m for name in waiting for m in longer_members(members[name], validations[name].reason.values["gain"])]
-        if again:
-            complete(folder.longer(), again, [], site, progress)
-    return list(validations.values())
 
 
 def _save_summary(folder: RunFolder, validations: Sequence[Validation]) -> None:

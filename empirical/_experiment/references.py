@@ -121,11 +121,7 @@ def _explained_by_tokens(error: Floats, tokens: np.ndarray, factor: Process) -> 
     """Return the KL, a position, of the part of the error that a regression on the tokens so far explains.
 
     The regression is fitted on each half of the sequences. The product of the two fits has no bias.
-
-    Args:
-        error: (sequences, positions, tokens): the model's probabilities less the exact ones.
-        tokens: (sequences, positions - 1): the factor's tokens after BOS.
-        factor: The process of those tokens.
+    `error` is the model's probabilities less the exact ones, and `tokens` are the factor's own, after BOS.
     """
     count, context, alphabet = error.shape
     codes = np.eye(alphabet)[:, 1:][tokens].reshape(count, -1)

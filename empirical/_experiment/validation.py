@@ -6,8 +6,7 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from empirical._experiment.figures import draw_losses, draw_study
-from empirical._experiment.outcome import Outcome, gain_table
-from empirical._experiment.overview import study_table
+from empirical._experiment.outcome import Outcome, gain_table, study_table
 from empirical._experiment.wording import verdict_document
 from spectral._support import Displayed, Document, Table, given_or_new_axes
 

@@ -45,7 +45,7 @@ _ENDINGS: dict[str, tuple[Verdict, Remedy | None, str]] = {
     "memorised": ("unresolved", "data",
         "The models learnt their training tokens by heart, so their gains say little. About {needed:,} tokens would "
         "do, in place of {tokens:,}, and a smaller width needs fewer."),
-    "no_heads": ("unresolved", "nothing", "The rule judges only 1 head or more. Of the trained heads, {paying}."),
+    "no_heads": ("unresolved", "nothing", "The rule judges only 1 head or more. Of the trained heads, {paying} pays."),
     "needs_longer": ("unresolved", "steps", _PAYS + ", but both its sides have yet to be trained for longer."),
     "spare_head_pays": ("refuted", None, _PAYS + ", so the loss does not level off at {models}."),
     "only_makes_up": ("unresolved", "steps",
@@ -90,9 +90,6 @@ class Evidence:
     """Everything that the rule reads.
 
     Attributes:
-        gains: The measured gains, each with what the prediction requires of it.
-        prediction: What the theory said before training.
-        tolerance: The smallest gain that matters.
         lowest: The lowest loss of any model, or None if all diverged.
         no_heads: The loss of the best predictor from the current token alone.
         linear_part: For the theory's own models, a function that measures how much of a shape's loss a linear
@@ -134,6 +131,9 @@ def judge(evidence: Evidence) -> Judgement:
     """Return the verdict on a sweep."""
     if obstacle := _obstacle(evidence):
         return obstacle
+    if not evidence.prediction.heads:
+        paying = [gain.name for gain in evidence.gains if gain.status == "pays"]
+        return evidence.ending("no_heads", paying=paying[0] if paying else "none")
     contrary = [_spare_head_pays(gain, evidence) for gain in evidence.claimed("idle") if gain.status == "pays"]
     contrary += [_needed_head_is_idle(gain, evidence) for gain in evidence.claimed("pays") if gain.status == "idle"]
     decisive = [judgement for judgement in contrary if judgement.verdict == "refuted"]
@@ -153,12 +153,12 @@ def _obstacle(evidence: Evidence) -> Judgement | None:
     if lowest is None:
         return evidence.ending("all_diverged")
     if isinstance(losses, HeldOutLosses):
-        return _obstacle_in_data(evidence, evidence.no_heads - lowest, losses.attention_gain) or _no_heads(evidence)
+        return _obstacle_in_data(evidence, evidence.no_heads - lowest, losses.attention_gain)
     if not converged(lowest, losses.best_linear_kl):
         return evidence.ending("not_converged", lowest=lowest, floor=CONVERGED_KL, linear=losses.best_linear_kl)
     if losses.predicts_badly:
         return evidence.ending("predicts_badly", linear=losses.best_linear_kl, whole=losses.context_free_kl)
-    return _no_heads(evidence)
+    return None
 
 
 def _obstacle_in_data(evidence: Evidence, trained: float, linear: float) -> Judgement | None:
@@ -167,19 +167,13 @@ def _obstacle_in_data(evidence: Evidence, trained: float, linear: float) -> Judg
     if trained - linear > max(linear, tolerance):
         return evidence.ending("beyond_theory", trained=trained, linear=linear)
     if tolerance == resolution > ORDINARY_GAIN:
-        return evidence.more_data(
-            "too_few", max(_CLEAR * resolution / ORDINARY_GAIN, evidence.by_heart), what="a count"
-        )
+        factor = max(_CLEAR * resolution / ORDINARY_GAIN, evidence.by_heart)
+        return evidence.more_data("too_few", factor, what="a count")
     if evidence.by_heart:
         return evidence.more_data("memorised", evidence.by_heart)
     if evidence.prediction.heads and linear - trained > max(linear / 2, tolerance):
         return evidence.ending("behind_linear", trained=trained, linear=linear)
     return None
-
-
-def _no_heads(evidence: Evidence) -> Judgement | None:
-    paying = [f"{gain.name} pays" for gain in evidence.gains if gain.status == "pays"]
-    return None if evidence.prediction.heads else evidence.ending("no_heads", paying=next(iter(paying), "none pays"))
 
 
 def _spare_head_pays(gain: TrainedGain, evidence: Evidence) -> Judgement:

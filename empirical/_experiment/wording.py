@@ -8,8 +8,15 @@ from empirical._configuration.settings import Settings
 from empirical._configuration.shapes import shape_text
 from empirical._data.source import HELD_OUT_SEQUENCES
 from empirical._experiment import figures
-from empirical._experiment.outcome import Outcome, describe, gain_table, loss_table
-from empirical._experiment.overview import by_kind_of_model, study_table, tallies
+from empirical._experiment.outcome import (
+    Outcome,
+    by_kind_of_model,
+    describe,
+    gain_table,
+    loss_table,
+    study_table,
+    tallies,
+)
 from empirical._experiment.prediction import Bounds, Prediction
 from empirical._experiment.seeds import STALL_SHARE, stall_factor
 from empirical._experiment.verdict import ESTIMATE_MARGIN

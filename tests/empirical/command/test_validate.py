@@ -376,7 +376,7 @@ def test_bad_input_is_refused_before_a_folder_is_made(refusal, tiny, tmp_path, w
     ("words", "cause"),
     [(["--zeta", 0.7, "--shape", "0,0"], "no heads"), (["--zeta", 0.7, "--shape", "2,x"], "'x'"),
      (["--zeta", 0.7, "--shape", "1,121"], "do not fit"), (["--study", "depth", "--heads", 1], "its own shapes"),
-     (["--study", "depth", "--lag-only"], "compares both"), (["--study", "paper", "--layers", 2], "goes with --zeta")],
+     (["--study", "depth", "--lag-only"], "compares both"), (["--study", "paper", "--layers", 2], "with --study")],
 )  # fmt: skip
 def test_bad_shapes_are_refused(refusal, tmp_path, words, cause):
     assert cause in refusal(main, *words, "--out", tmp_path / "run")

@@ -202,6 +202,7 @@ def pretend(tmp_path, monkeypatch):
         monkeypatch.setattr(tasks, name, fake)
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     monkeypatch.setattr("empirical._experiment.procedure.assess", lambda *_: None)
+    monkeypatch.setattr("empirical._experiment.procedure.awaited_members", lambda _: [])
     monkeypatch.setattr("empirical._experiment.procedure._save_summary", lambda *_: None)
     return place
 

@@ -1,0 +1,69 @@
+"""A count from token data, put to the test by training on them."""
+
+import json
+
+import numpy as np
+import pytest
+
+import empirical
+import spectral
+from empirical._command.validate import main
+
+pytestmark = pytest.mark.usefixtures("no_figures")
+
+TINY = ["--width", 6, "--context", 4, "--steps", 5, "--heads", 1, "--seeds", 2, "--device", "cpu"]
+THEORY = empirical.Settings(attention_only=True, lag_only=True, width=16, context=5, steps=400)
+
+
+def independent(size, seed=0):
+    return np.random.default_rng(seed).integers(4, size=size)
+
+
+def test_a_file_and_its_array_are_one_run_and_other_tokens_are_refused(command, refusal, tmp_path):
+    path, run = tmp_path / "tokens.npy", tmp_path / "run"
+    np.save(path, independent(4000))
+    answer = json.loads(command(main, "--data", path, *TINY, "--out", run, "--json").out)
+    assert (answer["h_predicted"], answer["verdict"], answer["remedy"]) == (0, "unresolved", "data")
+    assert all(run["kl"] is None and run["loss"] == pytest.approx(np.log(4), abs=0.25) for run in answer["runs"])
+
+    settings = empirical.Settings(width=6, context=4, steps=5)
+    again = empirical.validate(independent(4000), settings, heads=[1], seeds=2, out=run, progress=pytest.fail)
+    assert [run.loss for run in again.runs] == [run["loss"] for run in answer["runs"]]
+    assert again.reason.values["needed"] > 4000
+
+    np.save(path, independent(4000, seed=1))
+    assert "other tokens" in refusal(main, "--data", path, *TINY, "--out", run)
+
+
+@pytest.mark.parametrize("words", [["--q", 0.7], ["--sample-size", 100], ["--counts"]])
+def test_the_flags_of_a_process_are_refused(refusal, tmp_path, words):
+    np.save(tmp_path / "tokens.npy", independent(4000))
+    assert words[0] in refusal(main, "--data", tmp_path / "tokens.npy", *words, "--out", tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.slow
+def test_a_negative_decay_is_counted_and_confirmed_and_one_head_is_refuted(tmp_path):
+    tokens = spectral.mess3(zeta="-0.5", q="0.8").sample(1, 300_000, seed=0)[0]
+    validation = empirical.validate(tokens, THEORY, heads=[1, 2, 3], seeds=3, out=tmp_path)
+    second = validation.gains[1]
+    assert (validation.h_predicted, validation.verdict) == (2, "confirmed")
+    assert 1 / 1.5 < second.gain / second.predicted < 1.5
+    assert empirical.validate(tokens, THEORY, heads=[1, 2, 3], seeds=3, expect=1, out=tmp_path).verdict == "refuted"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("bias", [0, 0.6])
+def test_no_head_pays_for_independent_tokens_even_if_they_tell_their_position(tmp_path, bias):
+    tokens = independent((15_000, 20))
+    by_place = np.random.default_rng(1).random(tokens.shape) < bias
+    tokens = np.where(by_place, np.arange(20) // 2 % 4, tokens)
+    validation = empirical.validate(tokens, THEORY, seeds=2, out=tmp_path)
+    assert (validation.h_predicted, [gain.status for gain in validation.gains]) == (0, ["idle", "idle"])
+
+
+@pytest.mark.slow
+def test_data_that_only_pairs_of_tokens_predict_are_beyond_the_theory(tmp_path):
+    tokens = spectral.rrxor().sample(1, 100_000, seed=0)[0]
+    validation = empirical.validate(tokens, empirical.Settings(width=24, steps=600), heads=[2], seeds=1, out=tmp_path)
+    assert (validation.verdict, validation.reason.kind) == ("unresolved", "beyond_theory")
