@@ -1,5 +1,6 @@
 """Analysing whatever the user points at: a model, a file, a folder of checkpoints or a run folder."""
 
+import contextlib
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -20,9 +21,9 @@ from empirical._model.passes import Sample
 from empirical._model.vocabulary import BosLike, find_vocabulary
 from empirical.measure._list import MEASUREMENTS
 from empirical.measure._measurement import Subject, take_all
-from empirical.measure._trial import MAX_SEQUENCES, MIN_SEQUENCES, Trial
+from empirical.measure._trial import MIN_SEQUENCES, Trial, read_sequences
 from spectral import InputError
-from spectral._shared import NumberLike, TokenOrder, is_token_data, read_integer
+from spectral._shared import NumberLike, TokenOrder, is_token_data
 from spectral._support import Note, note_about, progress, user_path, warning, warnings_among
 
 _WORK = 3e12  # Weights times tokens, in one pass over the usual sample.
@@ -35,7 +36,6 @@ class Request:
     """What the user says about the source and the sequences. None leaves a choice to the model."""
 
     source: RowsLike = None
-    token_order: TokenOrder | None = None
     bos: BosLike = "auto"
     alphabet: Sequence[str | int] | None = None
     context: int | None = None
@@ -89,7 +89,11 @@ def analyze(
         source = read_source(source, q)
     elif q is not None:
         raise InputError("q goes with eigenvalues, so give those too")
-    request = Request(source, token_order, bos, alphabet, context, sequences)
+    if token_order:
+        if not (isinstance(source, Source) and source.oracle):
+            raise InputError("a token order goes with a process, so give that too")
+        source = source_of(source.oracle.factors, token_order)
+    request = Request(source, bos, alphabet, context, sequences)
     with using_cores(threads):
         first, *others = analyze_all(model, Overrides.read(heads, activation, config), request)
     if others:
@@ -102,23 +106,19 @@ def analyze_all(model: ModelLike, overrides: Overrides, request: Request) -> lis
     path = user_path(model) if isinstance(model, str | os.PathLike) else None
     if path and os.path.exists(path / "run.json"):
         seeds = featured_models(path, overrides.heads)
-        return [_measure(open_model(best, replace(overrides, heads=None)), request, rest) for best, *rest in seeds]
+        overrides = replace(overrides, heads=None)
+        return [measure_model(open_model(best, overrides), request, rest) for best, *rest in seeds]
     if path and os.path.isdir(path) and not is_pretrained_folder(path):
         return [_analyze_checkpoints(path, overrides, request)]
-    return [_measure(open_model(model, overrides), request)]
+    return [measure_model(open_model(model, overrides), request)]
 
 
-def analyze_seeds(paths: Sequence[Path], source: Source | None = None) -> Analysis:
-    """Return the analysis of the first of a run's model files, with the training dynamics of them all."""
-    return _measure(open_model(paths[0]), Request(source), paths[1:])
-
-
-def _measure(
+def measure_model(
     opened: Opened, request: Request, other_seeds: Sequence[Path] = (), sibling: Analysis | None = None
 ) -> Analysis:
     """Take every measurement that a model allows, or the main ones if a `sibling` checkpoint has had the rest."""
     model, own = opened.model, opened.trained.configuration if opened.trained else None
-    source, notes = _source(opened, request)
+    source, notes = _source(own.source if own else None, request.source), list(opened.notes)
     trial, context, asked = None, request.context, request.sequences
     if isinstance(source, Source) and source.oracle:
         vocabulary = find_vocabulary(model, source.token_count, request.bos, request.alphabet)
@@ -132,7 +132,6 @@ def _measure(
         notes += rows.notes
     sample, edited = _samples(model, rows, asked, trial)
 
-    notes = [*opened.notes, *notes]
     warnings = warnings_among(notes)
     analysis = Analysis(
         name=opened.name,
@@ -152,24 +151,15 @@ def _measure(
     return analysis
 
 
-def _source(opened: Opened, request: Request) -> tuple[RowsLike, list[Note]]:
-    """Return what to measure a model on, and any doubt about that. Our own files know what they were trained on."""
-    source, notes = request.source, []
-    own = opened.trained.configuration.source if opened.trained else None
-    if source is None and own and own.oracle:
-        source = own
-    elif own and not own.oracle and source is not None and is_token_data(source):
-        # Training numbers the tokens anew, and holds some of them out.
-        if (as_in_training := read_source(source)) == own:
-            source = as_in_training
-        else:
-            wording = "The model was trained on {name}, with its tokens numbered anew. These ids are taken as they are."
-            notes.append(warning("other-data", wording, name=own.name))
-    if request.token_order:
-        if not (isinstance(source, Source) and source.oracle):
-            raise InputError("a token order goes with a process")
-        source = source_of(source.oracle.factors, request.token_order)
-    return source, notes
+def _source(own: Source | None, given: RowsLike) -> RowsLike:
+    """Return what to measure a model on. Ours know their process, and of their own data take the held-out part."""
+    if own and own.oracle and given is None:
+        return own
+    if own and not own.oracle and given is not None:
+        with contextlib.suppress(InputError):  # Data that are too few to train on are other data.
+            if (as_in_training := read_source(given)) == own:
+                return as_in_training
+    return given
 
 
 def _samples(model: Model, rows: Rows, asked: int | None, trial: Trial | None) -> tuple[Sample, Sample]:
@@ -182,7 +172,7 @@ def _samples(model: Model, rows: Rows, asked: int | None, trial: Trial | None) -
     weights = width * (sizes.vocabulary + 12 * sizes.layers * width)
     usual = max(MIN_SEQUENCES, int(np.clip(_WORK / weights, *_TOKENS)) // rows.positions)
     for_edits = int(np.clip(2 * _WORK / weights / sum(sizes.heads_by_layer), *_EDITED_TOKENS)) // rows.positions
-    wanted = usual if asked is None else read_integer(asked, "sequences", MIN_SEQUENCES, MAX_SEQUENCES)
+    wanted = usual if asked is None else read_sequences(asked)
     count = trial.sequences if trial else min(wanted, rows.count or wanted)
     sample = Sample(rows.draw, range(count), rows.positions)
     return sample, sample.part(0, max(2, for_edits, for_edits * wanted // usual))
@@ -202,7 +192,8 @@ def _analyze_checkpoints(folder: Path, overrides: Overrides, request: Request) -
                     sizes = opened.model.architecture
                 elif opened.model.architecture != sizes:
                     raise InputError(f"its sizes or settings are not those of {course[0].name}")
-                course.append(replace(_measure(opened, request, sibling=course[0] if course else None), step=step))
+                analysis = measure_model(opened, request, sibling=course[0] if course else None)
+                course.append(replace(analysis, step=step))
             except InputError as error:  # One damaged file, such as that being written, need not stop the rest.
                 failures[step] = error
             advance()

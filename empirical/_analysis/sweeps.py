@@ -9,8 +9,9 @@ import numpy as np
 import torch
 
 from empirical import measure
-from empirical._analysis.pipeline import analyze_seeds
+from empirical._analysis.pipeline import Request, measure_model
 from empirical._analysis.results import Analysis
+from empirical._checkpoints.opening import open_model
 from empirical._configuration.cores import available_cores, using_cores
 from empirical._experiment.validation import Validation
 from empirical._runs.folder import Run, featured_runs
@@ -101,5 +102,5 @@ def measure_sweeps(
 
 def _analyses(validations: Sequence[Validation]) -> dict[str, Analysis]:
     """Return for each sweep the analysis of its best seed at the head count nearest the prediction, if it has one."""
-    seeds = {validation.name: featured_runs(validation.runs, validation.h_predicted) for validation in validations}
-    return {name: analyze_seeds([run.path for run in runs]) for name, runs in seeds.items() if runs}
+    seeds = {v.name: [run.path for run in featured_runs(v.runs, v.h_predicted)] for v in validations}
+    return {name: measure_model(open_model(paths[0]), Request(), paths[1:]) for name, paths in seeds.items() if paths}

@@ -36,7 +36,7 @@ def _analyze(args: argparse.Namespace) -> int:
     from empirical._report.writing import write_report
 
     end_startup()  # Again, for what has just been loaded.
-    request = Request(source, args.token_order, args.bos, args.alphabet, args.context, args.sequences)
+    request = Request(source, args.bos, args.alphabet, args.context, args.sequences)
     with using_cores(threads):
         analyses = analyze_all(args.model, model_overrides(args), request)
         if args.json or not sys.stdout.isatty():  # In a terminal, the text is about to show them.

@@ -74,7 +74,7 @@ def source_argument(args: argparse.Namespace) -> Source | Tokens | None:
         raise InputError("--q goes with --zeta")
     if args.counts or args.generalised:
         raise InputError("--counts and --generalised go with a file given to --process")
-    if data and args.token_order:
+    if args.token_order:
         raise InputError("--token-order goes with --zeta or --process")
     return data
 

@@ -80,10 +80,10 @@ def _legibility(validations: Sequence[Validation], models: Sequence[list[Profile
         "sharing",
         partial(_sharing_figure, validations, models),
         caption="How the heads share the factors, with 95% intervals over seeds. Polysemy runs from 0, if each head "
-        "serves one factor, to 1, if each serves all evenly. Collaboration runs from 0, if each factor has one head, "
-        "to 1, if all heads share it evenly. Effective heads is the number that in effect serve a factor.",
-        look_for="Where polysemy and collaboration are both near 0, a head is a unit with a job of its own. Elsewhere "
-        "only the heads together make sense.",
+        "writes for one factor, to 1, if for all evenly. Collaboration runs from 0, if each factor has one head, "
+        "to 1, if all heads share it evenly. Effective heads is the number that in effect write for a factor.",
+        look_for="Where polysemy and collaboration are both near 0, each head writes for one factor. Elsewhere "
+        "only their sum matches one. That is what they write, and not what the model would lose without them.",
         source="Figures 7c and 8",
     )
     nudge = nudge_caveat(validation.settings for validation in validations)

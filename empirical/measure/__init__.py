@@ -1,8 +1,8 @@
 """Single measurements. Each returns data and prints nothing, and `empirical.analyze` takes them all.
 
-`lag_kernels` and `lag_ablation` take any model. The others take our `Transformer` of one layer, with any number of
-heads. A `process` is one or more processes, or the eigenvalues of Mess3 factors with q = 0.6. A model that
-does not fit raises `spectral.InputError`. Sequences are held out and seeds are fixed, so results repeat exactly.
+`lag_ablation` takes any model, and `lag_kernels` any that shows its heads' outputs. The others take the paper's model
+of one layer, with any number of heads. A `process` is one or more processes, or the eigenvalues of Mess3 factors with
+q = 0.6. A model that does not fit raises `spectral.InputError`. Sequences are held out, and seeds are fixed.
 """
 
 from empirical.measure._ablation import lag_ablation

@@ -10,7 +10,8 @@ from matplotlib.figure import Figure
 from torch import Tensor
 from torch.nn import functional as F
 
-from empirical._model.transformer import Transformer, untrained
+from empirical._checkpoints.opening import ModelLike
+from empirical._model.transformer import untrained
 from empirical.measure._ablation import ABLATION, ABLATION_FLOOR
 from empirical.measure._figures import finish, head_label, panels
 from empirical.measure._measurement import Measured, Measurement, Subject, nudge, one_layer, oracle
@@ -116,7 +117,7 @@ class _FactorWrites(NamedTuple):
     """(tokens, states)"""
 
 
-def effective_attention(model: Transformer, process: ProcessLike) -> EffectiveAttention:
+def effective_attention(model: ModelLike, process: ProcessLike) -> EffectiveAttention:
     """Return alpha_n(k) = <f_n(sum_h A v), g_n(z)> / |g_n(z)|^2 of a `model` on a `process` (Eqs. 6, 7 and 11 to 14).
 
     f_n is the linear part of a regression from `resid_mid` to the constrained belief, with an intercept for each

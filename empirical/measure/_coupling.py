@@ -11,6 +11,7 @@ from scipy.special import entr
 from empirical.measure._attention import ATTENTION, EffectiveAttention
 from empirical.measure._measurement import Measured, Measurement, nudge
 from empirical.measure._results import Result, by_factor, factor_columns, head_names, table_of
+from spectral import InputError
 from spectral._support import Block, Document, Floats, Section
 
 
@@ -37,6 +38,8 @@ class Coupling(Result):
 
 def coupling(attention: EffectiveAttention) -> Coupling:
     """Return how the writes of an `attention`, from `effective_attention`, are shared (Eqs. 15 to 24)."""
+    if not isinstance(attention, EffectiveAttention):
+        raise InputError(f"coupling takes the result of effective_attention, not a {type(attention).__name__}")
     squares = [np.ma.masked_invalid(alpha[:, 1:]) ** 2 for alpha in attention.per_token]
     matrix = np.stack([square.mean((1, 2)).filled(0) for square in squares], 1)
     return Coupling(

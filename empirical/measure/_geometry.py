@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from torch import Tensor
 
-from empirical._model.transformer import Transformer
+from empirical._checkpoints.opening import ModelLike
 from empirical.measure._figures import MAX_NAMED_HEADS, panels
 from empirical.measure._measurement import Measured, Measurement, nudge, one_layer, oracle
 from empirical.measure._one_layer import OneLayer
@@ -48,7 +48,7 @@ class Geometry(PlottedByFactor):
         )
 
 
-def belief_geometry(model: Transformer, process: ProcessLike) -> list[Geometry]:
+def belief_geometry(model: ModelLike, process: ProcessLike) -> list[Geometry]:
     """Return the constrained belief of a `process`, as read from the skip connection of a `model` plus each head.
 
     Then comes an entry for all heads (Appendix K) and, with an MLP, one for the Bayes belief after it (Figure 1).

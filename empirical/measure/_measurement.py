@@ -15,8 +15,8 @@ from empirical._configuration.settings import PRESETS, Settings
 from empirical._data.source import Oracle
 from empirical._model.interface import OwnModel
 from empirical._model.passes import Sample
-from empirical._model.transformer import Architecture, Transformer
-from empirical.measure._one_layer import as_measured
+from empirical._model.transformer import Architecture
+from empirical.measure._one_layer import as_measured, why_not_one_layer
 from empirical.measure._results import plain, value_of
 from empirical.measure._trial import Batch, Trial
 from spectral import Process, ProcessLike
@@ -111,7 +111,7 @@ class Subject:
         return bool(self.opened.trained and self.opened.trained.configuration.source == self.trial.source)
 
     @cached_property
-    def one_layer(self) -> tuple[Transformer, ProcessLike]:
+    def one_layer(self) -> tuple[OwnModel, ProcessLike]:
         """The model and the process, as the paper's measurements take them."""
         return as_measured(self.trial), self.trial.oracle.process
 
@@ -195,11 +195,7 @@ def head_outputs(subject: Subject) -> str:
 
 def one_layer(subject: Subject) -> str:
     """The need of the paper's own model of one layer."""
-    if (layers := subject.found.architecture.layers) > 1:
-        return f"it needs values that depend on one token, and the model has {layers} layers"
-    if not isinstance(subject.opened.model, OwnModel):
-        return "it needs the paper's block, with learned positions and a plain LayerNorm, and this model has another"
-    return ""
+    return why_not_one_layer(subject.opened.model)
 
 
 def nudge_caveat(settings: Iterable[Settings | None]) -> str:

@@ -8,14 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from empirical._data.source import Oracle, ProcessSource
+from empirical._checkpoints.opening import ModelLike, as_model
+from empirical._data.source import Oracle
 from empirical._model.first_layer import FirstLayer
-from empirical._model.interface import OwnModel
+from empirical._model.interface import Model, OwnModel
 from empirical._model.transformer import Transformer
-from empirical._model.vocabulary import find_vocabulary, in_usual_order
+from empirical._model.vocabulary import in_usual_order
 from empirical.measure._trial import Batch, Trial
 from spectral import InputError, ProcessLike
-from spectral._shared import read_factors
 
 _SEQUENCES = 2048
 _MAX_ENTRIES = 2**25
@@ -30,28 +30,20 @@ class OneLayer:
     """
 
     model: Transformer
+    """Its ids are the process's tokens, and then any BOS."""
     trial: Trial
 
-    def __post_init__(self) -> None:
-        if (layers := self.model.architecture.layers) > 1:
-            raise InputError(
-                f"this measurement needs values that depend on one token, and the model has {layers} layers; "
-                "use lag_kernels or analyze"
-            )
-
     @classmethod
-    def of(cls, model: Transformer, process: ProcessLike) -> Self:
+    def of(cls, model: ModelLike, process: ProcessLike) -> Self:
         """Check the model against the process, and choose a sample whose activations fit in memory."""
-        if not isinstance(model, Transformer):
-            raise InputError(
-                f"this measurement needs an empirical.Transformer, not a {type(model).__name__}; "
-                "empirical.analyze takes any model"
-            )
-        own, source, sizes = OwnModel(model), ProcessSource(read_factors(process)), model.architecture
+        opened = as_model(model)
+        if reason := why_not_one_layer(opened):
+            raise InputError(f"this measurement cannot be taken: {reason}; empirical.analyze takes any model")
+        own = as_measured(Trial.given(opened, process))
+        sizes = own.architecture
         widest = max(sizes.heads * sizes.context, sizes.heads * sizes.width, sizes.mlp_width, sizes.vocabulary)
         half = max(64, min(_SEQUENCES, _MAX_ENTRIES // (sizes.context * widest)))
-        vocabulary = find_vocabulary(own, source.token_count)
-        return cls(own.transformer, Trial(own, source, vocabulary, Trial.require_lags(sizes.context), 2 * half))
+        return cls(own.transformer, replace(Trial.given(own, process), sequences=2 * half))
 
     @property
     def oracle(self) -> Oracle:
@@ -94,12 +86,23 @@ class OneLayer:
         return with_bos[tokens, :, torch.arange(positions)].transpose(1, 2)
 
 
-def as_measured(trial: Trial) -> Transformer:
+def why_not_one_layer(model: Model) -> str:
+    """Return why the paper's measurements do not apply to a model, or "" if they do."""
+    if (layers := len(model.heads_by_layer)) > 1:
+        return f"it needs values that depend on one token, and the model has {layers} layers"
+    if not isinstance(model, OwnModel):
+        return "it needs the weights of the paper's block, with learned positions, a plain LayerNorm and no edits"
+    return ""
+
+
+def as_measured(trial: Trial) -> OwnModel:
     """Return a trial's model on its first positions only, with the process's tokens as its first ids."""
     assert isinstance(trial.model, OwnModel)
     model = in_usual_order(trial.model.transformer, trial.vocabulary)
     weights = dict(model.weights) | {"W_pos": model.weights["W_pos"][: trial.positions].detach()}
-    return Transformer(replace(model.architecture, context=trial.positions), weights)
+    own = OwnModel(Transformer(replace(model.architecture, context=trial.positions), weights))
+    own.special_ids = {"bos": own.vocabulary - 1} if trial.has_bos else {}
+    return own
 
 
 def centred(values: Tensor) -> Tensor:

@@ -7,13 +7,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from empirical._model.transformer import Transformer
+from empirical._checkpoints.opening import ModelLike
 from empirical.measure._figures import MAX_NAMED_HEADS, factor_colour, finish, panels
 from empirical.measure._measurement import Measured, Measurement, nudge
 from empirical.measure._one_layer import OneLayer
 from empirical.measure._results import Plotted, factor_columns, head_names, plain, table_of, to_numpy
-from empirical.measure._subspaces import SUBSPACES, FactorSubspaces, factor_subspaces, joint_span
-from spectral import ProcessLike
+from empirical.measure._subspaces import SUBSPACES, FactorSubspaces, joint_span, principal_subspaces
+from spectral import InputError, ProcessLike
 from spectral._support import Block, Document, Floats, Picture, Section, Table
 
 
@@ -49,15 +49,17 @@ class OVWrites(Plotted):
         return factor_columns(self.realised[:, :-1]) | {"elsewhere": self.realised[:, -1]}
 
 
-def ov_writes(model: Transformer, process: ProcessLike, subspaces: FactorSubspaces | None = None) -> OVWrites:
+def ov_writes(model: ModelLike, process: ProcessLike, subspaces: FactorSubspaces | None = None) -> OVWrites:
     """Return into which subspace of a `process` each head of a `model` writes. One that writes nothing has NaN.
 
     Give `subspaces`, from `factor_subspaces`, to save measuring them again.
     """
     subject = OneLayer.of(model, process)
-    bases, weights = (subspaces or factor_subspaces(model, subject.oracle.process)).bases, subject.model.weights
+    if not isinstance(subspaces, FactorSubspaces | None):
+        raise InputError(f"subspaces must come from factor_subspaces, not be a {type(subspaces).__name__}")
+    bases, weights = subspaces.bases if subspaces else principal_subspaces(subject)[0], subject.model.weights
     folded = weights["ln1_w"][:, None] * weights["W_V"]  # So that folding LayerNorm changes nothing.
-    if model.architecture.layer_norm:
+    if subject.model.architecture.layer_norm:
         folded = folded - folded.mean(1, keepdim=True)
     circuits = to_numpy(folded @ weights["W_O"])
     tokens, output_map = subject.scoring.tokens, to_numpy(weights["W_O"])

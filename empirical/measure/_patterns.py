@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from empirical._model.transformer import Transformer
+from empirical._checkpoints.opening import ModelLike
 from empirical.measure._attention import SCORED_LAGS
 from empirical.measure._figures import finish, head_label, panels
 from empirical.measure._measurement import Measured, Measurement, nudge, one_layer, oracle
@@ -44,7 +44,7 @@ class RawAttention(Plotted):
         finish(axes, "lag", "mean attention")
 
 
-def raw_attention(model: Transformer, process: ProcessLike) -> RawAttention:
+def raw_attention(model: ModelLike, process: ProcessLike) -> RawAttention:
     """Return each head's lag profile in a `model`, and its fit on lags 1 to 6 to each factor of a `process`."""
     subject = OneLayer.of(model, process)
     pattern = to_numpy(subject.layer.pattern(subject.scoring.tokens).mean(0))

@@ -6,7 +6,7 @@ import torch
 from matplotlib.axes import Axes
 from torch import Tensor
 
-from empirical._model.transformer import Transformer
+from empirical._checkpoints.opening import ModelLike
 from empirical.measure._figures import alone
 from empirical.measure._measurement import Measured, Measurement, one_layer, oracle
 from empirical.measure._one_layer import OneLayer
@@ -43,7 +43,7 @@ class QKInterventions(Plotted):
         axes.set(xlabel="what is shuffled", ylabel="rise in loss (nats)", ymargin=0.12)
 
 
-def qk_interventions(model: Transformer, process: ProcessLike) -> QKInterventions:
+def qk_interventions(model: ModelLike, process: ProcessLike) -> QKInterventions:
     """Return the rise in the loss of a `model` on a `process` under the three shuffles of Figure 2."""
     subject = OneLayer.of(model, process)
     batch = Batch(subject.trial, range(len(subject.trial.fitting) // 2))

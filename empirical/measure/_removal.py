@@ -65,13 +65,13 @@ def _take(subject: Subject) -> HeadRemoval:
 
 def _describe(removal: HeadRemoval, found: Measured) -> Document:
     kl, by_lag = np.concatenate(removal.kl), np.nan_to_num(np.concatenate(found[LAGS].by_lag))
-    by_lag = by_lag[:, : max(1, by_lag.shape[1] // 2)]  # The means at the longer lags rest on few positions.
+    strongest = (by_lag * np.arange(by_lag.shape[1], 0, -1)).argmax(1)  # In all, as few positions have a long lag.
     columns = {
         "head": np.array(head_names(map(len, removal.kl))),
         "KL if removed": kl,
         "error": np.concatenate(removal.error),
-        "strongest lag": by_lag.argmax(1),
-        "attention there": by_lag.max(1),
+        "strongest lag": strongest,
+        "attention there": by_lag[range(len(kl)), strongest],
         "on the first position": np.concatenate(found[LAGS].on_first),
     }
     costliest = np.argsort(-kl, kind="stable")[:_LISTED_HEADS]

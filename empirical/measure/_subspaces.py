@@ -6,7 +6,7 @@ import numpy as np
 import scipy.linalg
 import torch
 
-from empirical._model.transformer import Transformer
+from empirical._checkpoints.opening import ModelLike
 from empirical.measure._measurement import Measured, Measurement, one_layer, oracle
 from empirical.measure._one_layer import OneLayer, centred
 from empirical.measure._results import Result, to_numpy
@@ -46,7 +46,7 @@ class FactorSubspaces(Result):
         return [text]
 
 
-def factor_subspaces(model: Transformer, process: ProcessLike) -> FactorSubspaces:
+def factor_subspaces(model: ModelLike, process: ProcessLike) -> FactorSubspaces:
     """Return the principal components of a `model`'s `resid_mid` while one factor of a `process` varies (Eq. 29).
 
     The stream is centred at each position. Eight fixed realisations of the other factors are pooled, so that no single

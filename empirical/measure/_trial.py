@@ -19,8 +19,8 @@ from spectral import InputError, NumericProcess, Process, ProcessLike, wiener_we
 from spectral._shared import MAX_CONTEXT, next_token, read_factors, read_integer
 from spectral._support import Floats, progress
 
-SEQUENCES = 4096
-MIN_SEQUENCES, MAX_SEQUENCES = 4, 10_000_000
+_SEQUENCES = 4096
+MIN_SEQUENCES, _MAX_SEQUENCES = 4, 10_000_000
 _MAX_TOKENS = 2**17  # Long sequences are fewer.
 _IN_CONTEXT_SEQUENCES, _IN_CONTEXT_POSITIONS, _MAX_IN_CONTEXT_POSITIONS = 16, 1000, 8192
 _LEARNING_SHARE = 0.4  # The positions on which a pretrained model learns the process are not scored.
@@ -128,6 +128,10 @@ def lag_count(oracle: Oracle, length: int, samples: int) -> int:
     return max(1, min(length, affordable, _MAX_CODES // codes))
 
 
+def read_sequences(count: int) -> int:
+    return read_integer(count, "sequences", MIN_SEQUENCES, _MAX_SEQUENCES)
+
+
 def states_by_factor(oracle: Oracle, values: Tensor) -> tuple[Tensor, ...]:
     """Split a last axis that holds every factor's states."""
     return values.split([factor.state_count for factor in oracle.factors], -1)
@@ -184,7 +188,9 @@ class Trial:
         sequences: int | None = None,
     ) -> Self:
         """Check the user's choices, and fill in those that are left open."""
-        available = cls.require_lags(model.context or model.read_context(context, MAX_CONTEXT))
+        available = model.context or model.read_context(context, MAX_CONTEXT)
+        if available < 3:
+            raise InputError(f"a context of {available} has no lag to measure; it needs at least 3")
         in_context = vocabulary.in_context
         limit = _MAX_IN_CONTEXT_POSITIONS if in_context else MAX_CONTEXT
         if context is not None:
@@ -195,23 +201,14 @@ class Trial:
             raise InputError(f"{positions} positions is past the limit of {limit}; choose fewer with --context")
         if sequences is None:
             tokens = _IN_CONTEXT_SEQUENCES * _IN_CONTEXT_POSITIONS if in_context else _MAX_TOKENS
-            sequences = max(MIN_SEQUENCES, min(SEQUENCES, tokens // positions))
-        return cls(
-            model, source, vocabulary, positions, read_integer(sequences, "sequences", MIN_SEQUENCES, MAX_SEQUENCES)
-        )
+            sequences = max(MIN_SEQUENCES, min(_SEQUENCES, tokens // positions))
+        return cls(model, source, vocabulary, positions, read_sequences(sequences))
 
     @classmethod
     def given(cls, model: ModelLike, process: ProcessLike) -> Self:
         """Return the usual trial of whatever a user gives to a single measurement."""
         opened, source = as_model(model), ProcessSource(read_factors(process))
         return cls.of(opened, source, find_vocabulary(opened, source.token_count))
-
-    @staticmethod
-    def require_lags(context: int) -> int:
-        """Return a model's number of positions, unless it is too small to have a lag."""
-        if context < 3:
-            raise InputError(f"a context of {context} has no lag to measure; it needs at least 3")
-        return context
 
     @property
     def oracle(self) -> Oracle:
@@ -249,7 +246,8 @@ class Trial:
         sizes = self.model.architecture
         kept = 3 * sizes.layers * sizes.width
         codes = self.lags * sum(factor.token_count for factor in self.oracle.factors)
-        widest = max(kept, codes, sizes.vocabulary, sizes.mlp_width, max(sizes.heads_by_layer) * self.positions)
+        patterns = max(sizes.heads_by_layer, default=0) * self.positions
+        widest = max(kept, codes, patterns, sizes.vocabulary, sizes.mlp_width)
         size = max(1, _BATCH_ENTRIES // (self.positions * widest))
         with progress(stage, total=len(sequences)) as advance:
             for start in range(0, len(sequences), size):
@@ -295,10 +293,8 @@ class Batch:
         return values[:, self.trial.first_scored :]
 
     def _draw(self, first: int) -> Targets:
-        trial = self.trial
-        return _held_out_targets(
-            trial.source, trial.length, len(self.sequences), first, trial.has_bos, trial.first_scored
-        )
+        trial, count = self.trial, len(self.sequences)
+        return _held_out_targets(trial.source, trial.length, count, first, trial.has_bos, trial.first_scored)
 
 
 @lru_cache(maxsize=8)

@@ -1,6 +1,7 @@
 """The measurements that need no process, on a plain PyTorch model, against what one would compute by hand."""
 
 import copy
+import csv
 import json
 
 import numpy as np
@@ -83,6 +84,20 @@ def test_attention_by_lag_is_the_mean_of_each_diagonal(model, analysis):
         np.testing.assert_allclose(analysis.attention_by_lag.on_first[n], scored[..., 0].mean((0, 2)), atol=1e-6)
 
 
+def test_the_table_names_a_heads_lag_however_long():
+    class FourBack(empirical.Model):
+        vocabulary, context, heads_by_layer = VOCABULARY, 8, (1,)
+
+        def forward(self, tokens, edit):
+            places = torch.arange(tokens.shape[1])
+            pattern = F.one_hot((places - 4).clamp(min=0), len(places)).float().expand(len(tokens), 1, -1, -1)
+            return edit(0, pattern)[:, 0] @ F.one_hot(tokens, VOCABULARY).float()
+
+    *_, table = empirical.analyze(FourBack(), sequences=8)._document().answer
+    (row,) = csv.DictReader(table.to_csv().splitlines())
+    assert (row["strongest lag"], row["attention there"]) == ("4", "1.0")
+
+
 def test_what_needs_a_process_is_skipped_and_null(analysis):
     assert list(analysis.results) == ["loss", "attention_by_lag", "head_removal"]
     assert "process" in analysis.skipped["probes"]
@@ -138,6 +153,11 @@ def test_the_loss_of_frequencies_leaves_each_token_out():
 def test_an_option_of_processes_is_refused_with_data(model, options):
     with pytest.raises(InputError, match="goes with"):
         empirical.analyze(model, TOKENS, **options)
+
+
+@pytest.mark.parametrize("source", [[], ["--data", "tokens.npy"]])
+def test_the_command_refuses_a_token_order_without_a_process(refusal, source):
+    assert "--token-order goes with" in refusal(main, "model.pt", *source, "--token-order", "paper")
 
 
 @pytest.mark.slow

@@ -11,7 +11,7 @@ import torch
 from matplotlib.figure import Figure
 
 import conic
-from empirical import Transformer, compile_cover, measure
+from empirical import Transformer, as_model, compile_cover, measure
 from empirical._data.sampling import held_out
 from empirical._data.source import ProcessSource
 from empirical._model.compiler import compile_heads
@@ -273,3 +273,12 @@ def test_without_bos_the_first_position_is_a_token_like_any_other():
 def test_a_second_layer_is_refused_because_its_values_mix_tokens(name):
     with pytest.raises(InputError, match="values that depend on one token, and the model has 2 layers"):
         getattr(measure, name)(untrained(Architecture(4, 5, 8, (1, 1), 4, 0)), [0.7])
+
+
+@pytest.mark.parametrize("name", ["effective_attention", "raw_attention", "ov_writes"])
+def test_a_model_with_bos_at_another_id_gives_the_same(name):
+    usual = compile_cover(conic.solve([0.7], first_lag=1), context=5)
+    weights, order = dict(usual.weights), [3, 0, 1, 2]
+    weights |= {"W_E": weights["W_E"][order], "W_U": weights["W_U"][:, order], "b_U": weights["b_U"][order]}
+    moved = as_model(Transformer(usual.architecture, weights))
+    assert getattr(measure, name)(moved, [0.7]).to_json() == getattr(measure, name)(usual, [0.7]).to_json()
