@@ -25,11 +25,6 @@ def remove_heads(model: ModelLike, heads: Iterable[tuple[int, int]]) -> Model:
     """Return the model in which these heads, as pairs (layer, head) counted from 0, write nothing.
 
     It shares the weights of `model`, which stays as it was.
-
-    >>> import conic, empirical
-    >>> model = empirical.compile_cover(conic.solve([0.7, -0.5], first_lag=1))
-    >>> remove_heads(model, [(0, 1)]).patterns([[9, 0, 4]])[0].sum(-1).round().tolist()
-    [[[1.0, 1.0, 1.0], [0.0, 0.0, 0.0]]]
     """
     whole = as_model(model)
     try:

@@ -17,25 +17,13 @@ LensConfig: TypeAlias = dict[str, Any]
 
 SIZES = ("n_layers", "d_model", "n_heads", "d_head", "d_mlp", "n_ctx", "d_vocab", "d_vocab_out")
 SAME_ACTIVATION = {"gelu_fast": "gelu_new", "gelu_pytorch_tanh": "gelu_new", "swish": "silu"}
-SWITCHES = {
-    "parallel_attn_mlp": "a parallel MLP",
-    "gated_mlp": "a gated MLP",
-    "final_rms": "a final RMSNorm",
-    "use_local_attn": "local attention",
-    "use_qk_norm": "normalised queries and keys",
-    "use_logn_attn": "attention scaled by log n",
-    "use_attention_sinks": "attention sinks",
-    "post_embedding_ln": "a norm after the embedding",
-    "use_normalization_before_and_after": "norms after the attention and the MLP",
-}
-AMOUNTS = {
-    "attn_scores_soft_cap": "a soft cap on attention scores",
-    "output_logits_soft_cap": "a soft cap on the logits",
-    "clip_qkv": "clipped queries, keys and values",
-    "num_experts": "a mixture of experts",
-}
+# The settings that only TransformerLens itself runs: those that are switched on, and those that are above 0.
+SWITCHES = ["parallel_attn_mlp", "gated_mlp", "final_rms", "post_embedding_ln", "use_normalization_before_and_after"]
+SWITCHES += ["use_local_attn", "use_qk_norm", "use_logn_attn", "use_attention_sinks"]
+AMOUNTS = ("attn_scores_soft_cap", "output_logits_soft_cap", "clip_qkv", "num_experts")
 _FLAGS = (*SWITCHES, "attn_only", "use_attn_scale", "scale_attn_by_inverse_layer_idx", "rotary_adjacent_pairs")
-_WORDS = ("act_fn", "normalization_type", "positional_embedding_type", "attention_dir", "original_architecture")
+_CAPITALISED = ("normalization_type", "original_architecture")
+_WORDS = (*_CAPITALISED, "act_fn", "positional_embedding_type", "attention_dir")
 _NUMBERS = (*AMOUNTS, "eps", "attn_scale", "n_key_value_heads", "window_size", "rotary_dim", "rotary_base")
 # These matter only beside one of the settings above, so TransformerLens alone has to understand them.
 _DETAIL = re.compile(
@@ -46,6 +34,7 @@ _TELLING = {*SIZES, *_FLAGS, *_WORDS, *_NUMBERS} - {"eps", "window_size"}  # An 
 _OF_GPT2 = {"n_head": "n_heads", "n_embd": "d_model", "n_layer": "n_layers", "activation_function": "act_fn"}
 _OF_GPT2 |= {"layer_norm_epsilon": "eps", "scale_attn_weights": "use_attn_scale"}
 _ENDINGS = (".json", ".yaml", ".yml")
+_UNUSED = "A config was not used: {cause}."
 _CONFIG_WORD = r"(config|cfg|hparams|args|arch)"
 
 
@@ -69,9 +58,7 @@ def find_config(
     fitting = {}
     for source, config in (found | inside).items():
         if mismatch := _mismatch(config, sizes):
-            notes.append(
-                warning("unused_config", "The config in {file} was not used: {cause}.", file=source, cause=mismatch)
-            )
+            notes.append(warning("unused_config", _UNUSED, cause=f"in {source}, {mismatch}"))
         elif config:
             fitting[source] = config
     if fitting:
@@ -96,7 +83,8 @@ def read_config(fields: Mapping[Any, Any]) -> LensConfig:
             if whole := re.fullmatch(r"([1-9]\d*)(\.0*)?", str(value).strip()):  # Others are placeholders, such as -1.
                 config[name] = int(whole[1])
         elif name in _WORDS:
-            config[name] = None if str(value).lower() in ("none", "null") else _read_word(name, value)
+            word = str(value).strip() if name in _CAPITALISED else str(value).strip().lower()
+            config[name] = None if word.lower() in ("none", "null") else word
         elif value is None:
             continue
         elif name in _FLAGS:
@@ -136,34 +124,24 @@ def _readable(files: list[Path], notes: list[Note]) -> dict[str, LensConfig]:
         try:
             configs[file.name] = _read_file(file)
         except InputError as error:
-            notes.append(
-                warning("unused_config", "A file beside the checkpoint was not used: {cause}.", cause=str(error))
-            )
+            notes.append(warning("unused_config", _UNUSED, cause=str(error)))
     return {name: config for name, config in configs.items() if config}
 
 
 def _read_file(file: Path) -> LensConfig:
     try:
-        return _config_within(read_json(file) if file.suffix.lower() == ".json" else _read_yaml(file))
-    except InputError as error:
-        raise InputError(f"cannot read the config {str(file)!r}: {error}") from None
-
-
-def _read_yaml(file: Path) -> Any:
-    try:
-        return yaml.safe_load(file.read_bytes())
-    except OSError as error:
-        raise InputError(error.strerror) from None
-    except yaml.YAMLError:
-        raise InputError("it is neither JSON nor plain YAML, without Python tags") from None
+        return _config_within(read_json(file) if file.suffix.lower() == ".json" else yaml.safe_load(file.read_bytes()))
+    except (InputError, OSError, yaml.YAMLError) as error:
+        not_yaml = isinstance(error, yaml.YAMLError) and "it is neither JSON nor plain YAML, without Python tags"
+        cause = not_yaml or getattr(error, "strerror", error)
+        raise InputError(f"cannot read the config {str(file)!r}: {cause}") from None
 
 
 def _config_within(document: Any) -> LensConfig:
-    if isinstance(document, Mapping) and "n_head" in (own := dict(nested_mappings(document)).get(("model_args",), {})):
-        return read_config(
-            own
-        )  # nanoGPT's. Its "config" keeps the script's defaults, even after it loaded other sizes.
-    return _merged({".".join(place) or "the top level": read_config(node) for place, node in nested_mappings(document)})
+    nodes = {".".join(place) or "the top level": node for place, node in nested_mappings(document)}
+    if "n_head" in nodes.get("model_args", ()):  # nanoGPT's. Its "config" may keep the script's default sizes.
+        return read_config(nodes["model_args"])
+    return _merged({place: read_config(node) for place, node in nodes.items()})
 
 
 def _merged(configs: Mapping[str, LensConfig]) -> LensConfig:
@@ -183,14 +161,8 @@ def _merged(configs: Mapping[str, LensConfig]) -> LensConfig:
 
 def _mismatch(config: LensConfig, sizes: Mapping[str, int]) -> str:
     """Return a size in which the config differs from the weights, or nothing."""
-    for name, size in sizes.items():
-        if config.get(name, size) != size:
-            return f"its {name} is {config[name]}, and the weights have {size}"
-    return ""
-
-
-def _read_word(name: str, value: Any) -> str:
-    return str(value) if name in ("normalization_type", "original_architecture") else str(value).strip().lower()
+    name = next((name for name in sizes if config.get(name, sizes[name]) != sizes[name]), None)
+    return f"its {name} is {config[name]}, and the weights have {sizes[name]}" if name else ""
 
 
 def _read_flag(name: str, value: Any) -> bool:

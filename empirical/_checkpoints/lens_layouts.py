@@ -1,4 +1,4 @@
-"""State dicts in the layouts of TransformerLens 2 and 3 (HookedTransformer) and 4 (TransformerBridge)."""
+"""State dicts as TransformerLens 2 and 3 (HookedTransformer), 4 (TransformerBridge), GPT-2 and nanoGPT have them."""
 
 import re
 from collections.abc import Mapping
@@ -8,24 +8,18 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from empirical._model.transformer import (
-    EPSILON,
-    Architecture,
-    Transformer,
-    as_tensors,
-    blank_weights,
-    layer_shapes,
-    weight_name,
-    weight_shapes,
-)
+from empirical._model.transformer import EPSILON, Architecture, Transformer, as_tensors, blank_weights, weight_shapes
 from spectral import InputError
+from spectral._support import listing
 
 _HOOKED_ENDS = {"W_E": "embed.W_E", "W_pos": "pos_embed.W_pos", "W_U": "unembed.W_U", "b_U": "unembed.b_U"}
 _HOOKED_ENDS |= {"ln_final_w": "ln_final.w", "ln_final_b": "ln_final.b"}
 _BRIDGE_ENDS = {"W_E": "embed.weight", "W_pos": "pos_embed.weight", "W_U": "unembed.weight", "b_U": "unembed.bias"}
 _BRIDGE_ENDS |= {"ln_final_w": "ln_final.weight", "ln_final_b": "ln_final.bias"}
-_BUFFER = re.compile(r"\.attn\.(mask|IGNORE|rotary_sin|rotary_cos)$")
-_MOST_NAMED = 6
+_LINEAR_MAPS = ("W_O", "W_in", "W_out", "W_U")
+_BUFFER = re.compile(r"\.attn\.(mask|IGNORE|rotary_sin|rotary_cos)$")  # These follow from the config.
+_OF_GPT2 = {"wte": "embed", "wpe": "pos_embed", "ln_f": "ln_final", "lm_head": "unembed", "ln_1": "ln1", "ln_2": "ln2"}
+_OF_GPT2 |= {"attn.c_proj": "attn.o", "mlp.c_fc": "mlp.in", "mlp.c_proj": "mlp.out"}
 
 
 def is_bridge(state: Mapping[str, Any]) -> bool:
@@ -33,9 +27,32 @@ def is_bridge(state: Mapping[str, Any]) -> bool:
     return sum(key in state for key in _BRIDGE_ENDS.values()) > sum(key in state for key in _HOOKED_ENDS.values())
 
 
-def without_buffers(state: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the weights alone. The buffers follow from the config."""
-    return {key: value for key, value in state.items() if not _BUFFER.search(key)}
+def gpt2_kind(state: Mapping[str, Any]) -> str:
+    """Return "GPT-2", whose linear maps are (inputs, outputs), or "nanoGPT", whose are the other way round, or ""."""
+    shape = getattr(state.get("h.0.attn.c_attn.weight"), "shape", ())
+    return "" if len(shape) != 2 else "GPT-2" if shape[0] < shape[1] else "nanoGPT"
+
+
+def gpt2_as_bridge(state: Mapping[str, Any], transposed: bool) -> dict[str, Any]:
+    """Return GPT-2's weights under version 4's keys, with any biases and the tied unembedding that it lacks."""
+    renamed = {}
+    for key, weight in state.items():
+        parts = re.fullmatch(r"(?:h\.(\d+)\.)?(.+)\.(weight|bias)", key)
+        if key.endswith((".attn.bias", ".attn.masked_bias")):  # The causal mask.
+            continue
+        if not parts or not isinstance(weight, Tensor) or not weight.ndim:
+            renamed[key] = weight
+            continue
+        layer, module, kind = parts.groups()
+        weight = weight.transpose(0, -1) if transposed and layer else weight
+        names = [f"attn.{part}" for part in "qkv"] if module == "attn.c_attn" else [_OF_GPT2.get(module, module)]
+        for name, part in zip(names, weight.chunk(len(names)), strict=False):
+            renamed[f"blocks.{layer}.{name}.{kind}" if layer else f"{name}.{kind}"] = part
+    if "embed.weight" not in renamed or "pos_embed.weight" not in renamed:
+        raise InputError("it has the blocks of GPT-2, but lacks wte.weight or wpe.weight")
+    renamed.setdefault("unembed.weight", renamed["embed.weight"])
+    maps = [key.removesuffix("weight") for key in renamed if re.fullmatch(r"(?!(pos_)?embed\.).*\.weight", key)]
+    return {f"{name}bias": renamed[f"{name}weight"].new_zeros(len(renamed[f"{name}weight"])) for name in maps} | renamed
 
 
 def stored_sizes(state: Mapping[str, Any]) -> dict[str, int]:
@@ -50,7 +67,7 @@ def stored_sizes(state: Mapping[str, Any]) -> dict[str, int]:
     }
     sizes = {"n_layers": len({match[1] for key in state if (match := re.match(r"blocks\.(\d+)\.", key))})}
     for name, meanings in axes.items():
-        key = (_BRIDGE_ENDS if bridge else _HOOKED_ENDS).get(name) or _layer_key(name, 0, bridge)
+        key = _key(name, bridge)
         if isinstance(weight := state.get(key), Tensor):
             if weight.ndim != len(meanings) or not weight.numel():
                 raise InputError(f"{key} has shape {tuple(weight.shape)}, where {len(meanings)} axes are needed")
@@ -63,8 +80,9 @@ def has_norm_weights(state: Mapping[str, Any]) -> bool:
     return any(re.match(r"ln_final\.|blocks\.\d+\.ln[12]\.", key) for key in state)
 
 
-def require_weights(state: Mapping[str, Any], expected: Mapping[str, Tensor]) -> None:
-    """Refuse a state dict that differs from the expected one in its keys or shapes, and name what differs."""
+def checked_weights(state: Mapping[str, Any], expected: Mapping[str, Tensor]) -> Mapping[str, Tensor]:
+    """Return a state dict's weights. Refuse it if their keys or shapes are not those expected, and name them."""
+    state, expected = ({key: both[key] for key in both if not _BUFFER.search(key)} for both in (state, expected))
     present = [key for key in expected if key in state]
     problems = {
         "missing": [key for key in expected if key not in state],
@@ -72,7 +90,7 @@ def require_weights(state: Mapping[str, Any], expected: Mapping[str, Tensor]) ->
         "not finite floating-point weights:": [key for key in present if not _is_weight(state[key])],
     }
     if any(problems.values()):
-        raise InputError("; ".join(f"{kind} {_some(keys)}" for kind, keys in problems.items() if keys))
+        raise InputError("; ".join(f"{kind} {listing(keys, 6)}" for kind, keys in problems.items() if keys))
     misshapen = [
         f"{key} has shape {tuple(state[key].shape)}, not {tuple(expected[key].shape)}"
         for key in present
@@ -80,14 +98,15 @@ def require_weights(state: Mapping[str, Any], expected: Mapping[str, Tensor]) ->
     ]
     if misshapen:
         advice = "; a bridge around a Hugging Face model opens only live, or from `save_pretrained`"
-        raise InputError(_some(misshapen) + (advice if is_bridge(state) else ""))
+        raise InputError(listing(misshapen, 6) + (advice if is_bridge(state) else ""))
+    return state
 
 
 def read_weights(state: Mapping[str, Any], architecture: Architecture) -> dict[str, Tensor]:
     """Return a state dict's weights under our names. Without LayerNorm's, its gains are 1 and its biases 0."""
     bridge, weights = is_bridge(state), as_tensors(blank_weights(architecture))
     keys = _keys(architecture, bridge, has_norm_weights(state))
-    require_weights(without_buffers(state), _state_dict(weights, keys, bridge))
+    checked_weights(state, _state_dict(weights, keys, bridge))
     for name, key in keys.items():
         stored = state[key].detach().float().cpu()
         weights[name] = _from_bridge(name, stored, weights[name].shape) if bridge else stored
@@ -101,16 +120,9 @@ def to_transformer_lens(model: Transformer, version: int = 4) -> tuple[dict[str,
     and 3, pass them to `HookedTransformerConfig`. Then call `load_state_dict`.
 
     The weights are copies. Layers with fewer heads than the widest are filled up with heads that write nothing.
-
-    >>> import conic, empirical
-    >>> config, state_dict = to_transformer_lens(empirical.compile_cover(conic.solve([0.7, -0.5])), version=3)
-    >>> config["n_heads"], len(state_dict["blocks.0.attn.W_Q"])
-    (2, 2)
     """
     if not isinstance(model, Transformer):
-        raise InputError(
-            f"only our own Transformer, as `load_model` gives it, is exported, not a {type(model).__name__}"
-        )
+        raise InputError(f"only a Transformer, as `load_model` gives it, is exported, not a {type(model).__name__}")
     if version not in (2, 3, 4):
         raise InputError(f"the TransformerLens version must be 2, 3 or 4, not {version!r}")
     if model.architecture.lag_only:
@@ -154,21 +166,21 @@ def with_heads(model: Transformer, heads: int) -> Transformer:
 
 def _keys(architecture: Architecture, bridge: bool, with_norms: bool) -> dict[str, str]:
     """Return TransformerLens's key for each of our weights."""
-    keys = dict(_BRIDGE_ENDS if bridge else _HOOKED_ENDS)
-    for layer in range(architecture.layers):
-        keys |= {
-            weight_name(name, layer): _layer_key(name, layer, bridge) for name in layer_shapes(architecture, layer)
-        }
-    return {name: key for name, key in keys.items() if with_norms or not has_norm_weights({key: None})}
+    return {name: _key(name, bridge) for name in weight_shapes(architecture) if with_norms or "ln" not in name}
 
 
-def _layer_key(name: str, layer: int, bridge: bool) -> str:
-    """Return the key of a layer's weight, such as "blocks.0.attn.W_Q" or "blocks.0.attn.q.weight" for "W_Q"."""
-    first, second = name.split("_")
+def _key(name: str, bridge: bool) -> str:
+    """Return the key of a weight, such as "blocks.0.attn.W_Q" or "blocks.0.attn.q.weight" for "W_Q"."""
+    if name in _HOOKED_ENDS:
+        return (_BRIDGE_ENDS if bridge else _HOOKED_ENDS)[name]
+    *prefix, first, second = name.split("_")
+    block = f"blocks.{prefix[0].removeprefix('layer') if prefix else 0}"
     if first.startswith("ln"):
-        return f"blocks.{layer}.{first}.{ ({'w': 'weight', 'b': 'bias'}[second] if bridge else second) }"
-    module = f"blocks.{layer}.{'mlp' if second in ('in', 'out') else 'attn'}"
-    return f"{module}.{second.lower()}.{'weight' if first == 'W' else 'bias'}" if bridge else f"{module}.{name}"
+        return f"{block}.{first}.{ ({'w': 'weight', 'b': 'bias'}[second] if bridge else second) }"
+    module = f"{block}.{'mlp' if second in ('in', 'out') else 'attn'}"
+    return (
+        f"{module}.{second.lower()}.{'weight' if first == 'W' else 'bias'}" if bridge else f"{module}.{first}_{second}"
+    )
 
 
 def _state_dict(weights: Mapping[str, Tensor], keys: dict[str, str], bridge: bool) -> dict[str, Tensor]:
@@ -182,23 +194,15 @@ def _to_bridge(name: str, weight: Tensor) -> Tensor:
         return weight.mT.flatten(0, 1)
     if name.endswith(("b_Q", "b_K", "b_V")):
         return weight.flatten()
-    if name.endswith(("W_O", "W_in", "W_out", "W_U")):
-        return weight.flatten(0, -2).T
-    return weight
+    return weight.flatten(0, -2).T if name.endswith(_LINEAR_MAPS) else weight
 
 
 def _from_bridge(name: str, stored: Tensor, shape: tuple[int, ...]) -> Tensor:
     """Undo `_to_bridge`, for a weight that is to have this shape."""
     if name.endswith(("W_Q", "W_K", "W_V")):
         return stored.unflatten(0, (shape[0], -1)).mT.contiguous()
-    transposed = name.endswith(("W_O", "W_in", "W_out", "W_U"))
-    return (stored.T if transposed else stored).reshape(shape).contiguous()
+    return (stored.T if name.endswith(_LINEAR_MAPS) else stored).reshape(shape).contiguous()
 
 
 def _is_weight(value: Any) -> bool:
     return isinstance(value, Tensor) and value.is_floating_point() and bool(value.float().isfinite().all())
-
-
-def _some(items: list[str]) -> str:
-    more = len(items) - _MOST_NAMED
-    return ", ".join(items[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")

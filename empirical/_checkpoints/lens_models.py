@@ -1,5 +1,6 @@
-"""From a TransformerLens state dict and its config to a model: ours if it can be, or else TransformerLens's own."""
+"""TransformerLens models: live, or from a state dict and its config. Our transformer runs them where it can."""
 
+import copy
 import importlib.metadata
 import inspect
 import math
@@ -10,26 +11,48 @@ from typing import Any
 from torch import Tensor
 
 from empirical._checkpoints.lens_config import AMOUNTS, SWITCHES, LensConfig, activation
-from empirical._checkpoints.lens_layouts import (
-    has_norm_weights,
-    is_bridge,
-    read_weights,
-    require_weights,
-    stored_sizes,
-    without_buffers,
-)
-from empirical._model.libraries import LensModel, require_causal
-from empirical._model.torch_model import fixed_seed
+from empirical._checkpoints.lens_layouts import checked_weights, has_norm_weights, is_bridge, read_weights, stored_sizes
+from empirical._checkpoints.pretrained import HuggingFaceModel, special_ids_in
+from empirical._model.interface import Model
+from empirical._model.torch_model import TorchModel, fixed_seed
 from empirical._model.transformer import ACTIVATIONS, EPSILON, Architecture, Transformer, weight_name
 from spectral import InputError
 from spectral._support import Note, info
 
 _ADAM_EPSILON = 1e-8
+_SCALINGS = ("use_attn_scale", "attn_scale", "scale_attn_by_inverse_layer_idx")
+_GPT2_VOCABULARY, _GPT2_WIDTHS, _GPT2_HEAD_WIDTH = 50257, (768, 1024, 1280, 1600), 64
+
+
+class LensModel(TorchModel):
+    """A HookedTransformer of TransformerLens 2 or 3, or a TransformerBridge of 4."""
+
+    def __init__(self, module: Any) -> None:
+        config = module.cfg
+        self._module, self.tokenizer = module, getattr(module, "tokenizer", None)
+        self.is_language_model = self.tokenizer is not None
+        super().__init__(module, [module], config.d_vocab, config.n_ctx)
+        self.with_patterns()
+        self.special_ids = special_ids_in(self.tokenizer, self.vocabulary)
+        mlp_width = 0 if config.attn_only else config.d_mlp or 4 * config.d_model
+        self.architecture = Architecture(
+            self.vocabulary, config.n_ctx, config.d_model, self.heads_by_layer, config.d_head, mlp_width
+        )
+
+    def _fresh(self) -> Model:
+        wrapped: Any = getattr(self._module, "original_model", None)
+        if hasattr(wrapped, "config_class"):  # A bridge around a Hugging Face model.
+            return HuggingFaceModel(type(wrapped)(copy.deepcopy(wrapped.config)))
+        config = copy.copy(self._module.cfg)
+        config.seed, config.tokenizer_name, config.init_weights, config.device = None, None, True, "cpu"
+        build = type(self._module) if wrapped is None else type(self._module).boot_native
+        return LensModel(build(config))
 
 
 def complete_config(state: Mapping[str, Any], config: LensConfig, heads: int | None) -> LensConfig:
     """Return the config with all that the weights show, or refuse a model that neither describes."""
-    require_causal(config.get("attention_dir") or "causal")
+    if (direction := config.get("attention_dir")) not in (None, "causal"):
+        raise InputError(f"its attention_dir is {direction!r}: it sees the later tokens that it is to predict")
     _require_recorded(state, config)
     shown = _shown_by_weights(state) | stored_sizes(state)
     norm = config.get("normalization_type", "LN")
@@ -69,7 +92,8 @@ def our_transformer(state: Mapping[str, Any], config: LensConfig) -> Transformer
 def lens_own_model(state: Mapping[str, Any], config: LensConfig, features: list[str]) -> LensModel:
     """Return the model as the version of TransformerLens that saved it runs it."""
     bridge, described = is_bridge(state), " and ".join(features)
-    if _installed_version() not in ((4,) if bridge else (2, 3)):
+    installed = [found.version for found in importlib.metadata.distributions(name="transformer-lens")]
+    if not installed or not installed[0].startswith("4." if bridge else ("2.", "3.")):
         versions, package = ("4", "transformer_lens>=4,<5") if bridge else ("2 or 3", "transformer_lens>=2,<4")
         raise InputError(
             f"it has {described}, so TransformerLens {versions}, which saved it, has to run it: pip install '{package}'"
@@ -79,10 +103,19 @@ def lens_own_model(state: Mapping[str, Any], config: LensConfig, features: list[
             module = _boot(config if config["attn_only"] else {"act_fn": "relu"} | config, bridge)
     except (AssertionError, KeyError, NotImplementedError, TypeError, ValueError) as error:
         raise InputError(f"TransformerLens cannot build a model with {described}: {error}") from None
-    weights = without_buffers(state)
-    require_weights(weights, without_buffers(module.state_dict()))
-    module.load_state_dict(weights, strict=False)
+    module.load_state_dict(checked_weights(state, module.state_dict()), strict=False)
     return LensModel(module)
+
+
+def usual_for_gpt2(kind: str, sizes: Mapping[str, int], given: LensConfig, notes: list[Note]) -> LensConfig:
+    """Return the settings that GPT-2 or nanoGPT would have, of those that were not given."""
+    usual: LensConfig = {"act_fn": "gelu_new" if kind == "GPT-2" else "gelu"}
+    if sizes.get("d_vocab", 0) >= _GPT2_VOCABULARY and sizes["d_model"] in _GPT2_WIDTHS:
+        usual["n_heads"] = sizes["d_model"] // _GPT2_HEAD_WIDTH
+    if usual := {key: usual[key] for key in usual if key not in given}:
+        wording = "The weights are laid out as {kind}'s, so we assume {settings:list} (see --config)."
+        notes.append(info("gpt2_layout", wording, kind=kind, settings=[f"{key}={usual[key]}" for key in usual]))
+    return usual
 
 
 def assumptions(state: Mapping[str, Any], recorded: LensConfig, config: LensConfig) -> list[Note]:
@@ -108,9 +141,7 @@ def assumptions(state: Mapping[str, Any], recorded: LensConfig, config: LensConf
         notes.append(info("folded_norms", wording))
     weights = [weight for weight in state.values() if isinstance(weight, Tensor) and weight.is_floating_point()]
     if any(weight.ndim and weight.element_size() < 4 for weight in weights):
-        notes.append(
-            info("half_precision", "The weights are in half precision. Their rounding alone can raise the KL.")
-        )
+        notes.append(info("half_precision", "The weights are in half precision, which alone can raise the KL."))
     return notes
 
 
@@ -136,7 +167,8 @@ def _shown_by_weights(state: Mapping[str, Any]) -> LensConfig:
 def _require_recorded(state: Mapping[str, Any], config: LensConfig) -> None:
     """Refuse weights that show a feature whose settings neither they nor the config record."""
     needs = []
-    if not any(key.startswith("pos_embed.") for key in state) and _positions(config) == "standard":
+    is_standard = config.get("positional_embedding_type") in (None, "standard")
+    if is_standard and not any(key.startswith("pos_embed.") for key in state):
         needs.append("rotary positions, or others that are not learned (positional_embedding_type)")
     masks = [mask for key, mask in state.items() if key.endswith("attn.mask") and isinstance(mask, Tensor)]
     hides_early_tokens = any(mask.ndim == 2 and mask.numel() and not mask[-1].all() for mask in masks)
@@ -153,28 +185,23 @@ def _require_recorded(state: Mapping[str, Any], config: LensConfig) -> None:
 
 
 def beyond_our_transformer(state: Mapping[str, Any], config: LensConfig, of_version_4: bool) -> list[str]:
-    """Return each feature that only TransformerLens itself runs, with the setting that asks for it."""
-    features = {name: feature for name, feature in SWITCHES.items() if config.get(name)}
-    features |= {name: feature for name, feature in AMOUNTS.items() if config.get(name, 0) > 0}
-    if _positions(config) != "standard":
-        features["positional_embedding_type"] = f"{_positions(config)} positions"
-    if (norm := config.get("normalization_type")) not in ("LN", "LNPre", None):
-        features["normalization_type"] = "RMSNorm" if norm in ("RMS", "RMSPre") else "another norm"
+    """Return each setting that only TransformerLens itself runs, with its value."""
+    ours = {
+        "positional_embedding_type": ("standard",),
+        "normalization_type": ("LN", "LNPre"),
+        "n_key_value_heads": () if "blocks.0.attn._W_K" in state else (config["n_heads"],),
+        "d_vocab_out": (config["d_vocab"],),
+        "original_architecture": ("GPT2LMHeadModel", "TransformerLensNative"),
+    }
+    names = [name for name in (*SWITCHES, *AMOUNTS) if config.get(name, 0) > 0]
+    names += [name for name, values in ours.items() if config.get(name) not in (None, *values)]
     if not config["attn_only"] and activation(config) not in ACTIVATIONS:
-        features["act_fn"] = "another activation"
-    if config.get("n_key_value_heads", config["n_heads"]) != config["n_heads"] or "blocks.0.attn._W_K" in state:
-        features["n_key_value_heads"] = "grouped queries"
-    if config.get("d_vocab_out", config["d_vocab"]) != config["d_vocab"]:
-        features["d_vocab_out"] = "other outputs than inputs"
-    if config.get("original_architecture") not in (None, "GPT2LMHeadModel", "TransformerLensNative"):
-        features["original_architecture"] = "the blocks of another architecture"
-    if of_version_4:  # It does not treat these as 2 and 3 do, so it is left to speak for itself.
-        scalings = ("use_attn_scale", "attn_scale", "scale_attn_by_inverse_layer_idx")
-        for name in scalings:
-            alone = {key: value for key, value in config.items() if key == name or key not in scalings}
-            if not math.isclose(_score_factor(alone, layer=1), 1):
-                features[name] = "another scale of attention"
-    return [f"{feature} ({name}={config[name]!r})" for name, feature in features.items()]
+        names.append("act_fn")
+    for name in _SCALINGS if of_version_4 else ():  # It does not treat these as 2 and 3 do, so it speaks for itself.
+        alone = {key: value for key, value in config.items() if key == name or key not in _SCALINGS}
+        if not math.isclose(_score_factor(alone, layer=1), 1):
+            names.append(name)
+    return [f"{name}={config[name]!r}" for name in names]
 
 
 def _score_factor(config: LensConfig, layer: int) -> float:
@@ -186,10 +213,6 @@ def _score_factor(config: LensConfig, layer: int) -> float:
     if config.get("scale_attn_by_inverse_layer_idx"):
         divisor *= layer + 1
     return usual / divisor
-
-
-def _positions(config: LensConfig) -> str:
-    return config.get("positional_embedding_type") or "standard"
 
 
 def _head_sizes(state: Mapping[str, Any], config: LensConfig, heads: int | None) -> LensConfig:
@@ -211,20 +234,11 @@ def _head_sizes(state: Mapping[str, Any], config: LensConfig, heads: int | None)
     return {"n_heads": heads, "d_head": width // heads}
 
 
-def _installed_version() -> int | None:
-    try:
-        return int(importlib.metadata.version("transformer-lens").split(".")[0])
-    except importlib.metadata.PackageNotFoundError:
-        return None
-
-
 def _boot(config: LensConfig, bridge: bool) -> Any:
     """Return a TransformerLens model with this config and random weights."""
-    import transformer_lens
+    import transformer_lens as lens
 
-    make_config = (
-        transformer_lens.config.TransformerBridgeConfig if bridge else transformer_lens.HookedTransformerConfig
-    )
+    make_config = lens.config.TransformerBridgeConfig if bridge else lens.HookedTransformerConfig
     known = inspect.signature(make_config).parameters
     if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in known.values()):
         # A later version writes all its settings into a config, also those that are switched off.
@@ -233,5 +247,5 @@ def _boot(config: LensConfig, bridge: bool) -> Any:
             raise ValueError(f"this version has no {switched_on[0]}")
         config = {name: value for name, value in config.items() if name in known}
     if bridge:
-        return transformer_lens.model_bridge.TransformerBridge.boot_native(make_config(**config), device="cpu")
-    return transformer_lens.HookedTransformer(make_config(**config, device="cpu"))
+        return lens.model_bridge.TransformerBridge.boot_native(make_config(**config), device="cpu")
+    return lens.HookedTransformer(make_config(**config, device="cpu"))

@@ -1,7 +1,8 @@
 """Opening a model, ours or anyone's: a file, a folder, a name on the Hub, or a live object."""
 
+import contextlib
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
@@ -9,26 +10,20 @@ from typing import Any, Literal, TypeAlias
 import torch
 from torch import Tensor, nn
 
-from empirical._checkpoints import gpt2_layout, lens_config, lens_models
-from empirical._checkpoints.lens_layouts import has_norm_weights, is_bridge, stored_sizes
-from empirical._checkpoints.pretrained import (
-    HUB_PREFIX,
-    WEIGHT_FILES,
-    find_tokenizer,
-    is_pretrained_folder,
-    open_pretrained,
-)
+from empirical._checkpoints import lens_config, lens_models, pretrained
+from empirical._checkpoints.lens_layouts import gpt2_as_bridge, gpt2_kind, has_norm_weights, is_bridge, stored_sizes
 from empirical._checkpoints.series import checkpoints_by_step, featured_models
 from empirical._checkpoints.state_files import find_state_dict, is_our_file, is_step_folder, read_document
 from empirical._configuration.settings import MAX_WIDTH
 from empirical._model.interface import Model, OwnModel, require_implemented
-from empirical._model.libraries import HuggingFaceModel, LensModel, is_hugging_face_model, is_lens_model
 from empirical._model.torch_model import PlainModel
 from empirical._model.transformer import ACTIVATIONS, Transformer
 from empirical._runs.model_files import TrainedModel
 from spectral import InputError
 from spectral._shared import read_integer
 from spectral._support import Note, info, quoted, user_path
+
+_HUB = "hf:"
 
 PathLike: TypeAlias = str | os.PathLike[str]
 ModelLike: TypeAlias = Model | nn.Module | Callable[[Tensor], Any] | PathLike
@@ -79,9 +74,6 @@ def load_model(
     The file is a `.pt` or a `.safetensors`. Give `heads` if it does not record the heads of a layer, and `activation`
     to override the MLP's. `config` is a JSON or YAML file, which by default is sought inside and beside the file. A
     model with a feature that ours lacks, such as rotary positions, is refused here and opens with `as_model`.
-
-    >>> load_model("tests/data/transformer_lens/trained.pt").architecture.heads_by_layer
-    (2,)
     """
     model = _open_file(user_path(path), Overrides.read(heads, activation, config), as_ours=True).model
     assert isinstance(model, OwnModel)
@@ -107,10 +99,16 @@ def open_model(source: ModelLike, overrides: Overrides | None = None, needs_patt
     if not isinstance(source, str | os.PathLike):
         return _open_live(source, needs_patterns)
     path = user_path(source)
-    if path.name in WEIGHT_FILES and is_pretrained_folder(path.parent) and overrides == Overrides():
-        path = path.parent
-    if str(source).startswith(HUB_PREFIX) or is_pretrained_folder(path):
-        return _open_pretrained(str(source), path, overrides)
+    is_part = pretrained.WEIGHT_FILE.fullmatch(path.name) and overrides == Overrides()
+    path = path.parent if is_part and pretrained.is_pretrained_folder(path.parent) else path
+    if str(source).startswith(_HUB) or pretrained.is_pretrained_folder(path):
+        with _loading(source):
+            if overrides != Overrides():
+                raise InputError("it has its own config, so leave out --config, --heads and --activation")
+            if not str(source).startswith(_HUB):
+                return Opened(path.resolve().name, pretrained.open_pretrained(str(path)))
+            name = str(source).removeprefix(_HUB).strip()
+            return Opened(name, pretrained.open_pretrained(*name.split("@", 1)))
     if os.path.exists(path / "run.json"):
         seeds, *others = featured_models(path, overrides.heads)
         if others:
@@ -124,17 +122,12 @@ def open_model(source: ModelLike, overrides: Overrides | None = None, needs_patt
     return _open_file(path, overrides)
 
 
-def _open_pretrained(source: str, path: Path, overrides: Overrides) -> Opened:
+@contextlib.contextmanager
+def _loading(source: PathLike) -> Iterator[None]:
     try:
-        if overrides != Overrides():
-            raise InputError("a Hugging Face model has its own config, so leave out --config, --heads and --activation")
-        if not source.startswith(HUB_PREFIX):
-            return Opened(path.resolve().name, open_pretrained(str(path)))
-        name = source.removeprefix(HUB_PREFIX).strip()
-        repository, _, revision = name.partition("@")
-        return Opened(name, open_pretrained(repository, revision or None))
+        yield
     except InputError as error:
-        raise InputError(f"cannot load {source!r}: {error}") from None
+        raise InputError(f"cannot load {str(source)!r}: {error}") from None
 
 
 def _open_live(module: Any, needs_patterns: bool) -> Opened:
@@ -148,20 +141,20 @@ def _open_live(module: Any, needs_patterns: bool) -> Opened:
         return Opened("model", module)
     if isinstance(module, Transformer):
         return Opened("model", OwnModel(module))
-    if is_lens_model(module):
-        model = LensModel(module)
-        return Opened("model", _as_ours_if_same(module, model) if model.architecture.layers == 1 else model)
-    if is_hugging_face_model(module):
-        return Opened(module.name_or_path or "model", HuggingFaceModel(module, find_tokenizer(module.name_or_path)))
+    if all(hasattr(module, name) for name in ("cfg", "blocks", "run_with_hooks")):
+        return Opened("model", _live_lens(module))
+    if hasattr(getattr(module, "config", None), "get_text_config") and hasattr(module, "get_output_embeddings"):
+        tokenizer = pretrained.find_tokenizer(module.name_or_path) if module.name_or_path else None
+        return Opened(module.name_or_path or "model", pretrained.HuggingFaceModel(module, tokenizer))
     plain, name = PlainModel(module), type(module).__name__ if isinstance(module, nn.Module) else "model"
     return Opened(name, plain.with_patterns() if needs_patterns else plain)
 
 
-def _as_ours_if_same(module: Any, model: LensModel) -> Model:
-    """Return a live model as our transformer if that has the same logits, since Eq. 6 needs ours."""
-    if model.is_language_model:
+def _live_lens(module: Any) -> Model:
+    """Return a TransformerLens model. One layer becomes our transformer if that has its logits, as Eq. 6 needs ours."""
+    model, state = lens_models.LensModel(module), module.state_dict()
+    if model.is_language_model or model.architecture.layers > 1:
         return model
-    state = module.state_dict()
     try:
         config = lens_models.complete_config(state, lens_config.read_config(vars(module.cfg)), None)
         ours = OwnModel(lens_models.our_transformer(state, config).to(model.device))
@@ -173,15 +166,9 @@ def _as_ours_if_same(module: Any, model: LensModel) -> Model:
 
 
 def _open_file(path: Path, overrides: Overrides, as_ours: bool = False) -> Opened:
-    if is_our_file(path):
-        return _open_our_file(path, overrides)
-    try:
-        return _open_state_dict(path, overrides, as_ours)
-    except InputError as error:
-        raise type(error)(f"cannot load {str(path)!r}: {error}") from None
-
-
-def _open_our_file(path: Path, overrides: Overrides) -> Opened:
+    if not is_our_file(path):
+        with _loading(path):
+            return _open_state_dict(path, overrides, as_ours)
     trained = TrainedModel.read(path)
     architecture = trained.model.architecture
     if overrides.config:
@@ -201,22 +188,19 @@ def _open_state_dict(path: Path, overrides: Overrides, as_ours: bool) -> Opened:
     notes: list[Note] = []
     document = read_document(path)
     stored = find_state_dict(document, notes)
-    is_gpt2 = gpt2_layout.is_gpt2(stored)
-    state = gpt2_layout.as_bridge(stored) if is_gpt2 else stored
+    kind = gpt2_kind(stored)
+    state = gpt2_as_bridge(stored, transposed=kind == "GPT-2") if kind else stored
     recorded = lens_config.find_config(path, document, overrides.config, stored_sizes(state), notes)
     given = recorded | ({"act_fn": overrides.activation} if overrides.activation else {})
-    usual = gpt2_layout.usual_config(stored, given, notes) if is_gpt2 else {}
+    usual = lens_models.usual_for_gpt2(kind, stored_sizes(state), given, notes) if kind else {}
     config = lens_models.complete_config(state, given | usual, overrides.heads)
     notes += lens_models.assumptions(state, recorded | usual, config)
 
     name = f"{path.parent.name}/{path.name}" if is_step_folder(path.parent) else path.name
     if features := lens_models.beyond_our_transformer(state, config, is_bridge(stored)):
-        if is_gpt2:
-            raise InputError(f"it has {' and '.join(features)}; build the model in Python, and pass that")
-        if as_ours:
-            raise InputError(
-                f"it has {' and '.join(features)}, which only TransformerLens runs; use empirical.as_model"
-            )
+        if kind or as_ours:
+            advice = "build the model in Python, and pass that" if kind else "use empirical.as_model"
+            raise InputError(f"it has {' and '.join(features)}, which our transformer does not run; {advice}")
         notes.append(info("lens_runs", "TransformerLens runs this model, since it has {has:list}.", has=features))
         return Opened(name, lens_models.lens_own_model(state, config, features), notes)
     open_questions: dict[Assumption, bool] = {

@@ -1,33 +1,99 @@
-"""Opening a Hugging Face model from the Hub or from a folder. No code that comes with a model is run."""
+"""Hugging Face models: live, in a folder or on the Hub. No code that comes with a model is run."""
 
 import contextlib
+import copy
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from empirical._configuration.extras import require_extra
-from empirical._model.libraries import HuggingFaceModel
+from empirical._model.interface import Model
+from empirical._model.torch_model import TorchModel, borrowed
 from spectral import InputError
 from spectral._support import progress
 
-HUB_PREFIX = "hf:"
 _NEEDS_CODE = "it needs code of its own, which is never run; load it yourself and pass it to empirical.analyze"
-WEIGHT_FILES = (
-    "model.safetensors",
-    "model.safetensors.index.json",
-    "pytorch_model.bin",
-    "pytorch_model.bin.index.json",
-)
+WEIGHT_FILE = re.compile(r"(model\.safetensors|pytorch_model\.bin)(\.index\.json)?")
+
+
+class HuggingFaceModel(TorchModel):
+    """A causal language model of `transformers`. Of one that also takes images, the text alone is used."""
+
+    is_language_model = True
+
+    def __init__(self, module: Any, tokenizer: Any = None) -> None:
+        if module.get_output_embeddings() is None or module.config.is_encoder_decoder:
+            raise InputError(f"a {type(module).__name__} does not continue a text; load it with AutoModelForCausalLM")
+        self._module, self.tokenizer = module, tokenizer
+        config = self._config = module.config.get_text_config()
+        context = getattr(config, "max_position_embeddings", None) or getattr(config, "max_seq_len", None)
+        super().__init__(self._call, [module], config.vocab_size, context or 2048)  # Bloom states none.
+        self.with_patterns()
+        self.special_ids = self._special_ids()
+        stated = getattr(config, "intermediate_size", None) or getattr(config, "n_inner", None)
+        mlp_width = stated if isinstance(stated, int) else 4 * self.architecture.width
+        self.architecture = replace(self.architecture, mlp_width=mlp_width)
+
+    def predictor(self) -> Callable[[Tensor], Tensor]:
+        cache, done = None, 0
+
+        def predict(tokens: Tensor) -> Tensor:
+            nonlocal cache, done
+            ids = self.read_tokens(tokens)
+            with torch.no_grad(), borrowed([self._module]):
+                result = self._module(
+                    input_ids=ids[:, done:], attention_mask=torch.ones_like(ids), past_key_values=cache, use_cache=True
+                )
+            cache = result.get("past_key_values")
+            done = 0 if cache is None else ids.shape[1]
+            return result.logits[:, -1]
+
+        return predict
+
+    def _fresh(self) -> Model:
+        return HuggingFaceModel(type(self._module)(copy.deepcopy(self._module.config)))
+
+    def _call(self, tokens: Tensor) -> Any:
+        return self._module(input_ids=tokens, attention_mask=tokens.new_ones(tokens.shape), use_cache=False)
+
+    def _special_ids(self) -> dict[str, int]:
+        """Return the special ids that are the user's own.
+
+        A config holds its class's default ids whether or not they were meant. So such an id counts only if the
+        tokenizer has it too, or the model never predicts it. Beside a true BOS, an EOS need only be the rarest id.
+        """
+        stated, defaults = (
+            special_ids_in(self._config, self.vocabulary),
+            special_ids_in(type(self._config)(), self.vocabulary),
+        )
+        chosen = {name: token for name, token in stated.items() if token != defaults.get(name)}
+        if self.tokenizer is not None:
+            return chosen | special_ids_in(self.tokenizer, self.vocabulary)
+        chosen |= {name: token for name, token in stated.items() if token in self.never_predicted}
+        ordinary = [token for token in range(self.vocabulary) if token not in stated.values()]
+        chances = self.mean_chances
+        if "bos" in chosen and "eos" in stated and (chances[ordinary] > 2 * chances[stated["eos"]]).all():
+            chosen["eos"] = stated["eos"]
+        return chosen
+
+
+def special_ids_in(holder: Any, vocabulary: int) -> dict[str, int]:
+    """Return the special ids that a config or a tokenizer names, as far as the model has them."""
+    named = {name: getattr(holder, f"{name}_token_id", None) for name in ("bos", "eos", "pad")}
+    return {name: token for name, token in named.items() if isinstance(token, int) and 0 <= token < vocabulary}
 
 
 def is_pretrained_folder(path: Path) -> bool:
     """Return whether a folder was written by `save_pretrained`."""
     config = path / "config.json"
-    has_weights = any(os.path.isfile(path / name) for name in WEIGHT_FILES)
-    return has_weights and os.path.isfile(config) and b'"model_type"' in config.read_bytes()
+    has_weights = os.path.isfile(config) and any(WEIGHT_FILE.fullmatch(file.name) for file in path.iterdir())
+    return has_weights and b'"model_type"' in config.read_bytes()
 
 
 def open_pretrained(name: str, revision: str | None = None) -> HuggingFaceModel:
@@ -47,15 +113,13 @@ def open_pretrained(name: str, revision: str | None = None) -> HuggingFaceModel:
 
 def find_tokenizer(name: str, revision: str | None = None) -> Any:
     """Return the tokenizer that goes with a model's name or folder, or None."""
-    if not name:
-        return None
-    with _quiet():
-        from transformers import AutoTokenizer
+    from transformers import AutoTokenizer
 
-        try:
+    try:
+        with _quiet():
             tokenizer = AutoTokenizer.from_pretrained(name, revision=revision, trust_remote_code=False)
-        except (OSError, TypeError, ValueError):
-            return None
+    except (OSError, TypeError, ValueError):
+        return None
     # Where there are no tokenizer files, some classes make one that knows its special tokens alone.
     return tokenizer if len(tokenizer) > len(tokenizer.all_special_ids) else None
 
@@ -106,14 +170,11 @@ def _quiet() -> Iterator[None]:
     from huggingface_hub.utils import logging as hub_logging
     from transformers.utils import logging
 
-    levels, had_bars = (logging.get_verbosity(), hub_logging.get_verbosity()), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    hub_logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
+    with contextlib.ExitStack() as restore:
+        for library in (logging, hub_logging):
+            restore.callback(library.set_verbosity, library.get_verbosity())
+            library.set_verbosity_error()
+        if logging.is_progress_bar_enabled():
+            restore.callback(logging.enable_progress_bar)
+            logging.disable_progress_bar()
         yield
-    finally:
-        logging.set_verbosity(levels[0])
-        hub_logging.set_verbosity(levels[1])
-        if had_bars:
-            logging.enable_progress_bar()

@@ -1,6 +1,7 @@
 """The sequences on which a given model is measured: a process's, token data, text, or the model's own samples."""
 
 import gzip
+import io
 import os
 import re
 import tempfile
@@ -143,9 +144,7 @@ class _Store:
             self._file.seek(0, os.SEEK_END)
             self._file.write(values.astype(self._dtype).tobytes())
         except OSError as error:
-            raise InputError(
-                f"no temporary copy could be written ({error}); set TMPDIR to a folder with room"
-            ) from None
+            raise InputError(f"no temporary copy could be written ({error}); set TMPDIR to a roomy folder") from None
         self.size += values.size
 
     def read(self, first: int, count: int) -> Ids:
@@ -244,10 +243,8 @@ def _text_parts(path: Path) -> Iterator[str]:
     """Yield a text in parts that end where a word does."""
     try:
         with path.open("rb") as file:
-            mark = file.read(2)
-        encoding = "utf-16" if mark in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-        with gzip.open(path, "rt", encoding=encoding) if mark == b"\x1f\x8b" else path.open(encoding=encoding) as text:
-            rest = ""
+            content = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+            text, rest = io.TextIOWrapper(content, "utf-8-sig"), ""
             while part := text.read(_PIECE):
                 whole = re.match(r"(?s).*\w(?= )", part)
                 end = whole.end() if whole else len(part)

@@ -3,8 +3,9 @@
 import contextlib
 import copy
 import sys
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -29,13 +30,14 @@ class TorchModel(Model):
     """
 
     heads_by_layer: tuple[int, ...] = ()
+    _blocks: Sequence[Block] = ()
 
     def __init__(
         self, function: Callable[[Tensor], Any], roots: Sequence[nn.Module], vocabulary: int, context: int | None
     ) -> None:
         self._function, self._roots = function, roots
         self.vocabulary, self.context = vocabulary, context
-        if weights := [weight for root in roots for weight in root.parameters() if weight.is_floating_point()]:
+        if weights := _weights(roots):
             self.device, self.dtype = weights[0].device, max(weights, key=Tensor.numel).dtype
         length = min(context or 5, 5)
         shape = (2 if length == 3 else 3, length)  # The axes differ in length, so that they can be told apart.
@@ -59,6 +61,8 @@ class TorchModel(Model):
             if not self._rows_are_apart():
                 self._layout = self._layout._replace(heads_first=True)
             self._require_faithful()
+        with contextlib.suppress(Exception), torch.no_grad():  # Its patterns serve without the blocks.
+            self._find_blocks()
         return self
 
     def forward(self, tokens: Tensor, edit: PatternEdit) -> Tensor:
@@ -73,34 +77,26 @@ class TorchModel(Model):
             )
         return logits
 
-    @property
-    def has_stream(self) -> bool:  # type: ignore[override]
-        return bool(self._blocks)
-
-    @property
-    def has_head_outputs(self) -> bool:  # type: ignore[override]
-        return self.has_stream and self._blocks[0].shows_heads
-
     def run(self, tokens: Tensor, edit: Edit | None = None, patterns: PatternEdit = NO_EDIT) -> Activations:
         return self._read(self._blocks, tokens, edit, patterns) if self._blocks else super().run(tokens)
 
     def untrained(self) -> Model | None:
-        if sum(weight.numel() for root in self._roots for weight in root.parameters()) > MAX_COPIED:
+        if sum(weight.numel() for weight in _weights(self._roots)) > MAX_COPIED:
             return None
         with contextlib.suppress(Exception), fixed_seed():  # A user's class may fail in any way. It is only a control.
             return self._fresh()
         return None
 
+    @abstractmethod
     def _fresh(self) -> Model | None:
         """Return the same kind of model with random weights, on the CPU."""
-        return None
 
     def _logits(self, tokens: Tensor) -> Tensor:
         with borrowed(self._roots):
             return _logits_in(self._function(tokens), tokens, self.vocabulary)
 
     @torch.no_grad()
-    def _read(self, blocks: list[Block], tokens: Tensor, edit: Edit | None, patterns: PatternEdit) -> Activations:
+    def _read(self, blocks: Sequence[Block], tokens: Tensor, edit: Edit | None, patterns: PatternEdit) -> Activations:
         ids = self.read_tokens(tokens)
         return read_blocks(blocks, partial(self._logits, ids), PatternHook(patterns, ids, self._layout), edit)
 
@@ -153,29 +149,22 @@ class TorchModel(Model):
                 f"off, earlier tokens still reach its logits, as through a recurrence or a convolution; {USE_PROBE}"
             )
 
-    @cached_property
-    def _blocks(self) -> list[Block]:
-        """The blocks, as far as interventions bear out that they show the stream and the heads' outputs."""
-        tokens = self.read_tokens(self._probe)
+    def _find_blocks(self) -> None:
+        """Keep the blocks, as far as interventions bear out that they show the stream and the heads' outputs."""
+        tokens, tolerance = self.read_tokens(self._probe), max(_TOLERANCE, 4 * torch.finfo(self.dtype).eps)
         modules = dict.fromkeys(module for root in self._roots for module in root.modules())
         hook = PatternHook(NO_EDIT, tokens, self._layout)
-        tolerance = max(_TOLERANCE, 4 * torch.finfo(self.dtype).eps)
-        with contextlib.suppress(InputError), _running(), torch.no_grad():  # Its patterns serve without the blocks.
-            blocks = find_blocks(modules, partial(self._logits, tokens), hook, self.heads_by_layer, tolerance)
-            plain = [block._replace(shows_heads=False) for block in blocks]
-            swap = Edit(len(blocks) - 1, lambda stream: stream.roll(1, 0))
-            if blocks and not self._differ(self(tokens).roll(1, 0), self._read(plain, tokens, swap, NO_EDIT).logits):
-                return blocks if all(block.shows_heads for block in blocks) and self._are_heads(blocks) else plain
-        return []
-
-    def _are_heads(self, blocks: list[Block]) -> bool:
-        """Return whether the first head's output, as the blocks give it, goes when its pattern does."""
-
-        def without_first(_: int, pattern: Tensor) -> Tensor:
-            return torch.cat([0 * pattern[:, :1], pattern[:, 1:]], 1)
-
-        run = self._read(blocks, self._probe, None, PatternEdit(without_first, frozenset(range(len(blocks)))))
-        return not any(layer.head_outputs()[:, :, 0].any() for layer in run.layers)
+        blocks = find_blocks(modules, partial(self._logits, tokens), hook, self.heads_by_layer, tolerance)
+        plain = [block._replace(shows_heads=False) for block in blocks]
+        swap = Edit(len(blocks) - 1, lambda stream: stream.roll(1, 0))
+        if not blocks or self._differ(self(tokens).roll(1, 0), self._read(plain, tokens, swap, NO_EDIT).logits):
+            return
+        self._blocks, self.has_stream = plain, True
+        everywhere = frozenset(range(len(blocks)))
+        without_first = PatternEdit(lambda _, pattern: F.pad(pattern[:, 1:], (0, 0, 0, 0, 1, 0)), everywhere)
+        layers = self._read(blocks, tokens, None, without_first).layers
+        if all(layer.mixed is not None and not layer.mixed[:, :, 0].any() for layer in layers):
+            self._blocks, self.has_head_outputs = blocks, True
 
 
 class PlainModel(TorchModel):
@@ -185,9 +174,13 @@ class PlainModel(TorchModel):
     """
 
     def __init__(self, function: Callable[[Tensor], Any]) -> None:
-        short, long = (_watch(function, tokens) for tokens in ([[1, 0]], [[1, 0, 1]]))
+        owner = getattr(function, "__self__", function)
+        roots = [owner] if isinstance(owner, nn.Module) else []
+        with contextlib.suppress(InputError):  # This run finds its modules, and fails if they are not on the CPU.
+            _Lookups([1, 0]).watch(function, roots)
+        short, long = (_Lookups(ids).watch(function, roots) for ids in ([1, 0], [1, 0, 1]))
         context = min(short.by_position & long.by_position, default=None)  # In one run, a size may fit by chance.
-        super().__init__(function, long.roots, min(long.by_token, default=long.outputs), context)
+        super().__init__(function, roots, min(long.by_token, default=long.outputs), context)
 
     def _layers_of_calls(self, survey: Survey, tokens: Tensor) -> Sequence[int]:
         """Return the layer of each call. A layer goes on until a call is reached by what its first call gave."""
@@ -215,14 +208,28 @@ class PlainModel(TorchModel):
 
 
 class _Lookups(TorchFunctionMode):
-    """What one run shows: its modules, and the sizes of the tables that it reads by token or by position."""
+    """What one run on these ids shows: the sizes of the tables that it reads by token or by position."""
 
-    def __init__(self, tokens: list[list[int]], device: torch.device) -> None:
+    def __init__(self, ids: list[int]) -> None:
         super().__init__()
-        self._ids, self.device, self.outputs = tokens[0], device, 0
-        self.roots: list[nn.Module] = []
-        self.by_token: set[int] = set()
-        self.by_position: set[int] = set()
+        self._ids, self.by_token, self.by_position = ids, set[int](), set[int]()
+
+    def watch(self, function: Callable[[Tensor], Any], roots: list[nn.Module]) -> Self:
+        """Run the function on the device of its modules, and add to `roots` those that are new."""
+        known = {module for root in roots for module in root.modules()}
+        tokens = torch.tensor([self._ids], device=next((weight.device for weight in _weights(roots)), "cpu"))
+
+        def meet(module: nn.Module, _: Any) -> None:
+            if module not in known:
+                known.update(module.modules())
+                roots.append(module)
+                stack.enter_context(borrowed([module]))
+
+        with _running(), torch.no_grad(), borrowed(roots), contextlib.ExitStack() as stack:
+            with nn.modules.module.register_module_forward_pre_hook(meet), self:
+                result = function(tokens)
+            self.outputs = _logits_in(result, tokens, min(self.by_token, default=0)).shape[-1]
+        return self
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **kwargs or {})
@@ -250,42 +257,14 @@ class _Lookups(TorchFunctionMode):
             self.by_position.add(size)
 
 
-def _watch(function: Callable[[Tensor], Any], tokens: list[list[int]], device: torch.device | None = None) -> _Lookups:
-    """Run the function once. If its modules turn out to be on another device than the tokens, run it there."""
-    seen = _Lookups(tokens, device or torch.device("cpu"))
-    known: set[nn.Module] = set()
-
-    def meet(module: nn.Module, _: Any = None) -> None:
-        if module in known:
-            return
-        known.update(module.modules())
-        seen.roots.append(module)
-        stack.enter_context(borrowed([module]))
-        if device is None and (weight := next(module.parameters(), None)) is not None and not weight.is_cpu:
-            raise _Elsewhere(weight.device)
-
-    try:
-        with contextlib.ExitStack() as stack, torch.no_grad():
-            stack.enter_context(nn.modules.module.register_module_forward_pre_hook(meet))
-            if isinstance(owner := getattr(function, "__self__", function), nn.Module):
-                meet(owner)
-            ids = torch.tensor(tokens, device=seen.device)
-            with _running(), seen:
-                seen.outputs = _logits_in(function(ids), ids, min(seen.by_token, default=0)).shape[-1]
-    except _Elsewhere as found:
-        return _watch(function, tokens, found.args[0])
-    return seen
-
-
-class _Elsewhere(InputError):
-    """The model is on this device."""
+def _weights(roots: Sequence[nn.Module]) -> list[Tensor]:
+    return [weight for root in roots for weight in root.parameters() if weight.is_floating_point()]
 
 
 def _logits_in(result: Any, tokens: Tensor, vocabulary: int) -> Tensor:
     """Return the logits in what a model returned. Refuse it unless they are there for every position."""
-    parts = (
-        result.get("logits", [*result.values()]) if isinstance(result, Mapping) else getattr(result, "logits", result)
-    )
+    parts = result.get("logits", [*result.values()]) if isinstance(result, Mapping) else result
+    parts = getattr(parts, "logits", parts)
     parts = parts if isinstance(parts, tuple | list) else [parts]
     tensors = [part for part in parts if isinstance(part, Tensor) and part.is_floating_point() and part.ndim]
     if not tensors:
@@ -324,8 +303,7 @@ def _running() -> Iterator[None]:
 def borrowed(roots: Sequence[nn.Module]) -> Iterator[None]:
     """Switch off dropout, compilation and the parameters' gradients, and leave the caller's modules as they were."""
     training = [module for root in roots for module in root.modules() if module.training]
-    all_weights = (weight for root in roots for weight in root.parameters())
-    learning = [weight for weight in all_weights if weight.requires_grad] if torch.is_grad_enabled() else []
+    learning = [weight for weight in _weights(roots) if weight.requires_grad] if torch.is_grad_enabled() else []
 
     def switch(on: bool) -> None:
         for module in training:

@@ -3,7 +3,7 @@
 import string
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 from empirical._model.interface import MAX_SMALL_VOCABULARY, Model
 from empirical._model.transformer import Transformer
@@ -40,12 +40,17 @@ def find_vocabulary(
     in_context = is_large and token_count not in (size - len(recorded), size - len(model.never_predicted))
     if alphabet is None and not in_context:
         return _trained_on_process(model, token_count, said)
-    ids, spelling = _spell(model, token_count, alphabet)
-    if said == "auto":
-        said = _usual_bos(model.tokenizer) if in_context else _spare_bos(model, ids)
-    if said in ids:
-        raise InputError(f"id {said} cannot be both BOS and a token of the process")
-    return Vocabulary(ids, said, in_context=in_context, note=_spelling(spelling, said))
+    letters = _default_alphabet(model, token_count) if alphabet is None else list(alphabet)
+    if len(letters) != token_count:
+        raise InputError(f"the alphabet has {len(letters)} entries, but the process has {token_count} tokens")
+    ids = tuple(_token_id(model, letter) for letter in letters)
+    if twice := [letter for letter, token in zip(letters, ids, strict=True) if ids.count(token) > 1]:
+        raise InputError(f"the alphabet has the token {str(twice[0])!r} twice")
+    first = _usual_bos(model, ids, in_context) if said == "auto" else said
+    if first in ids:
+        raise InputError(f"id {first} cannot be both BOS and a token of the process")
+    texts = letters if model.tokenizer is not None and isinstance(letters[0], str) else ()
+    return Vocabulary(ids, first, in_context=in_context, note=_spelling(ids, first, texts=texts))
 
 
 def read_bos(bos: BosLike, model: Model) -> int | Literal["auto"] | None:
@@ -85,24 +90,7 @@ def _trained_on_process(model: Model, token_count: int, said: int | Literal["aut
         raise InputError(f"the model has {size} tokens{given}, but the process needs {choices}")
     ids, spare = tuple(others[:token_count]), {*others[token_count:], *special} - {bos}
     eos = model.special_ids["eos"] if model.special_ids.get("eos") in spare else min(spare - recorded, default=None)
-    spelling = (
-        f"the ids {ids[0]} to {ids[-1]}" if ids[-1] - ids[0] < token_count else f"the ids {listing([*map(str, ids)])}"
-    )
-    return Vocabulary(ids, bos, eos, note=_spelling(spelling, bos, eos) if said == "auto" or eos is not None else None)
-
-
-def _spell(model: Model, token_count: int, alphabet: Sequence[str | int] | None) -> tuple[tuple[int, ...], str]:
-    """Return the id of each of the process's tokens, and the alphabet as text for a note."""
-    letters = _default_alphabet(model, token_count) if alphabet is None else list(alphabet)
-    if len(letters) != token_count:
-        raise InputError(f"the alphabet has {len(letters)} entries, but the process has {token_count} tokens")
-    ids = tuple(_token_id(model, letter) for letter in letters)
-    if len(set(ids)) < len(ids):
-        twice = next(letter for letter, token in zip(letters, ids, strict=True) if ids.count(token) > 1)
-        raise InputError(f"the alphabet has the token {str(twice)!r} twice")
-    if model.tokenizer is None or not isinstance(letters[0], str):
-        return ids, f"the ids {', '.join(map(str, ids))}"
-    return ids, ", ".join(f'"{letter}"' for letter in letters)
+    return Vocabulary(ids, bos, eos, note=_spelling(ids, bos, eos) if said == "auto" or eos is not None else None)
 
 
 def _default_alphabet(model: Model, token_count: int) -> list[str | int]:
@@ -114,44 +102,40 @@ def _default_alphabet(model: Model, token_count: int) -> list[str | int]:
         )
     if token_count > len(_LETTERS):
         raise InputError(f"{token_count} tokens are more than there are letters; spell them with --alphabet")
-    spaced: list[str | int] = [f" {letter}" for letter in _LETTERS[:token_count]]
-    if all(len(model.tokenizer.encode(letter, add_special_tokens=False)) == 1 for letter in spaced):
-        return spaced
-    return list(_LETTERS[:token_count])
+    letters = _LETTERS[:token_count]
+    can_space = all(len(model.tokenizer.encode(f" {letter}", add_special_tokens=False)) == 1 for letter in letters)
+    return [f" {letter}" if can_space else letter for letter in letters]
 
 
 def _token_id(model: Model, letter: str | int) -> int:
-    last = model.vocabulary - 1
     if model.tokenizer is None and not str(letter).strip().isdecimal():
         raise InputError(f"the model has no tokenizer, so the alphabet must be ids, not {quoted(letter)}")
     if model.tokenizer is None or not isinstance(letter, str):
-        return read_integer(letter, "an id in the alphabet", 0, last)
+        return read_integer(letter, "an id in the alphabet", 0, model.vocabulary - 1)
     ids = model.tokenizer.encode(letter, add_special_tokens=False)
     if len(ids) != 1:
         raise InputError(f"{letter!r} is {len(ids)} tokens for this model, not one; choose another --alphabet")
     unknown = ids[0] == model.tokenizer.unk_token_id and letter != model.tokenizer.unk_token
-    if unknown or ids[0] > last:
+    if unknown or ids[0] >= model.vocabulary:
         raise InputError(f"{letter!r} is not a token of this model; choose another --alphabet")
     return ids[0]
 
 
-def _usual_bos(tokenizer: Any) -> int | None:
-    """Return the BOS that the tokenizer puts before a text, if it does."""
-    if tokenizer is not None and tokenizer.encode("A")[:1] == [tokenizer.bos_token_id]:
-        return tokenizer.bos_token_id
-    return None
-
-
-def _spare_bos(model: Model, ids: tuple[int, ...]) -> int | None:
-    """Return the BOS of a model that was trained on these ids: the recorded one, or the first of one or two spare."""
+def _usual_bos(model: Model, ids: tuple[int, ...], in_context: bool) -> int | None:
+    """Return the BOS that a tokenizer adds. If trained on these ids: the recorded, or the first of one or two spare."""
+    if in_context:
+        opening = [] if model.tokenizer is None else model.tokenizer.encode("A")[:1]
+        return opening[0] if opening and opening[0] == model.tokenizer.bos_token_id else None
     spare = sorted(set(range(model.vocabulary)) - set(ids))
     if model.special_ids.get("bos") in spare:
         return model.special_ids["bos"]
     return spare[0] if len(spare) in (1, 2) else None
 
 
-def _spelling(spelling: str, bos: int | None, eos: int | None = None) -> Note:
+def _spelling(ids: tuple[int, ...], bos: int | None, eos: int | None = None, texts: Sequence[object] = ()) -> Note:
+    is_run = ids == tuple(range(ids[0], ids[-1] + 1))
+    numbers = f"{ids[0]} to {ids[-1]}" if is_run else listing([*map(str, ids)], 12)
+    spelling = ", ".join(f'"{text}"' for text in texts) or f"the ids {numbers}"
     opening = opening_text(bos) + ("" if eos is None else f", and id {eos} is taken to be EOS")
-    return info(
-        "spelling", "The tokens are written as {spelling}, {opening} (see --bos).", spelling=spelling, opening=opening
-    )
+    wording = "The tokens are written as {spelling}, {opening} (see --bos)."
+    return info("spelling", wording, spelling=spelling, opening=opening)

@@ -54,5 +54,5 @@ def test_a_live_model_of_one_layer_keeps_the_papers_measurements_if_it_has_the_p
     assert empirical.analyze(lens["perturbed"](**sizes), [0.7], sequences=64).attention.alpha.shape == (1, 6)
     rotary = empirical.analyze(lens["perturbed"](**sizes, positional_embedding_type="rotary"), [0.7], sequences=64)
     assert (rotary.attention, "learned positions" in rotary.left_out) == (None, True)
-    with pytest.raises(InputError, match="attention_dir"):
+    with pytest.raises(InputError, match="later tokens"):
         empirical.analyze(lens["perturbed"](**sizes, attention_dir="bidirectional"), [0.7])

@@ -104,7 +104,7 @@ def test_safetensors_in_half_precision(tmp_path, dtype):
     [
         ({k: w for k, w in STATE.items() if k != "blocks.0.ln1.b"}, "missing blocks.0.ln1.b"),
         ({k: w for k, w in STATE.items() if ".mlp." not in k}, "missing blocks.0.mlp.W_in"),
-        (STATE | {"blocks.0.mlp.W_gate": torch.ones(2)}, "a gated MLP (gated_mlp=True)"),
+        (STATE | {"blocks.0.mlp.W_gate": torch.ones(2)}, "gated_mlp=True"),
         (STATE | {"blocks.0.mlp.W_up": torch.ones(2)}, "unexpected blocks.0.mlp.W_up"),
         (STATE | {"unembed.W_U": STATE["unembed.W_U"].T}, "unembed.W_U has shape (10, 24), not (24, 10)"),
         (STATE | {"embed.W_E": torch.ones(3)}, "embed.W_E has shape (3,)"),

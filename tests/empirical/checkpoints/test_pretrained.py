@@ -10,10 +10,10 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 import empirical
 from empirical._checkpoints.opening import as_model
+from empirical._checkpoints.pretrained import HuggingFaceModel
 from empirical._command.analyze import main
 from empirical._data.sampling import held_out
 from empirical._model.interface import Edit
-from empirical._model.libraries import HuggingFaceModel
 from empirical._model.vocabulary import find_vocabulary
 from spectral import FactoredProcess, InputError, mess3
 

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -41,7 +42,7 @@ def test_a_setting_that_only_transformer_lens_runs_is_named(tmp_path, monkeypatc
     path = saved(tmp_path, CASES[name])
     with pytest.raises(InputError, match=f"{setting}=.*empirical.as_model"):
         empirical.load_model(path)
-    monkeypatch.setattr("empirical._checkpoints.lens_models._installed_version", lambda: 4)
+    monkeypatch.setattr("importlib.metadata.distributions", lambda name: [SimpleNamespace(version="4.5.0")])
     with pytest.raises(InputError, match=f"{setting}=.*pip install 'transformer_lens>=2,<4'"):
         empirical.analyze(path, [0.7])
 
@@ -51,10 +52,10 @@ def test_a_setting_that_only_transformer_lens_runs_is_named(tmp_path, monkeypatc
     [
         ("rotary", "rotary positions"),
         ("local", "local attention"),
-        ("rms", "RMSNorm"),
-        ("final-rms", "final RMSNorm"),
-        ("gated", "gated MLP"),
-        ("grouped", "grouped queries"),
+        ("rms", "normalization_type='RMS'"),
+        ("final-rms", "final_rms"),
+        ("gated", "gated_mlp"),
+        ("grouped", "n_key_value_heads"),
         ("solu-ln", "solu_ln"),
         ("fewer-outputs", "d_vocab_out"),
     ],
