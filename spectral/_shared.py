@@ -16,11 +16,14 @@ from spectral._numbers.formulas import symbol_name
 from spectral._numbers.reading import (
     MAX_LAG,
     NumberLike,
+    SymbolLike,
+    ValuesLike,
     read_complex,
     read_expression,
     read_integer,
     read_number,
     split_integers,
+    value_pairs,
 )
 from spectral._numbers.writing import exact_rows, exact_text, short_text, sympy_text
 from spectral._numeric.arrays import bayes_update, next_token
@@ -35,18 +38,13 @@ from spectral._process.doubts import (
     why_no_modes,
 )
 from spectral._process.factored import MAX_JOINT_TOKENS, TokenOrder
-from spectral._process.lag_curve import curve_of_recurrence
 from spectral._process.process import (
-    SymbolLike,
     Target,
-    ValuesLike,
     has_own_start,
     lag_curves,
     process_of_record,
     process_record,
     require_numbers,
-    rounded_digits,
-    value_pairs,
 )
 from spectral._tokens.data import POOLED, distinct_and_pooled, read_ids, read_tokens
 from spectral._tokens.files import is_plain_text

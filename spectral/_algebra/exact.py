@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
-from numpy.typing import NDArray
 from sympy.polys.fields import FracElement
 from sympy.polys.matrices import DomainMatrix
 
@@ -82,39 +81,14 @@ def tidy(matrix: sp.MatrixBase) -> sp.ImmutableMatrix:
     return to_sympy(*over_field(matrix))
 
 
-def total(row: DomainMatrix) -> Any:
+def total(matrix: DomainMatrix) -> Any:
     """Return the sum of the entries, as an element of their field."""
-    return sum(row.to_list_flat(), row.domain.zero)
+    return sum(matrix.to_list_flat(), matrix.domain.zero)
 
 
 def divided(matrix: DomainMatrix, divisor: Any) -> DomainMatrix:
     """Return `matrix` divided by an element of its field."""
     return matrix.mul(matrix.domain.one / divisor)
-
-
-def polynomial_times(coefficients: Sequence[Any], matrix: DomainMatrix, columns: DomainMatrix) -> DomainMatrix:
-    """Return p(matrix) times the columns, for the coefficients of p from its highest power down.
-
-    sympy's `eval_poly` fails over rational functions where a coefficient is 0.
-    """
-    first, *rest = coefficients or [matrix.domain.zero]
-    result = columns.mul(first)
-    for coefficient in rest:
-        result = matrix * result + columns.mul(coefficient)
-    return result
-
-
-def stationary_row(transition: DomainMatrix) -> DomainMatrix:
-    """Return the row pi with pi T = pi that sums to 1. There must be only one."""
-    size, field = transition.shape[0], transition.domain
-    identity = DomainMatrix.eye(size, field).to_dense()
-    if size == 1:
-        return identity
-    if field.is_QQ:  # python-flint solves a square system far faster than it finds a null space.
-        system = (transition - identity).transpose()[1:, :].vstack(DomainMatrix.ones((1, size), field))
-        return system.to_dense().lu_solve(identity[:, -1:]).transpose()
-    weights = fixed_rows(transition)
-    return divided(weights, total(weights))
 
 
 def echelon(matrix: DomainMatrix) -> tuple[DomainMatrix, tuple[int, ...]]:
@@ -140,17 +114,12 @@ def long_run_projector(transition: DomainMatrix) -> DomainMatrix | None:
     return right * overlap.inv() * left if overlap.det() else None
 
 
-def possible_moves(matrices: Sequence[sp.ImmutableMatrix]) -> NDArray[np.bool_]:
-    """Return for each pair of states whether some token's matrix has an entry for it."""
+def closed_classes(matrices: Sequence[sp.ImmutableMatrix]) -> list[list[int]]:
+    """Return the sets of states that reach each other and nothing else, by the entries of any token's matrix."""
     moves = np.zeros(matrices[0].shape, dtype=bool)
     for matrix in matrices:
-        for source, targets in matrix.to_DM().to_dod().items():
-            moves[source, list(targets)] = True
-    return moves
-
-
-def closed_classes(moves: NDArray[np.bool_]) -> list[list[int]]:
-    """Return the sets of states that reach each other and nothing else. `moves[i, j]` says that i can go to j."""
+        for source, successors in matrix.to_DM().to_dod().items():
+            moves[source, list(successors)] = True
     if (moves | np.eye(len(moves), dtype=bool)).all():  # The usual case needs no graph, and scipy is slow to load.
         return [list(range(len(moves)))]
     from scipy.sparse.csgraph import connected_components

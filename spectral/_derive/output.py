@@ -42,11 +42,10 @@ def document(derivation: Derivation, explain: bool) -> Document:
         return Document(answers, doubts, [*_summary(derivation), closing])
 
     why = [_REASON.format(x=x)]
-    if factors[1:]:
-        why.append(_FACTORS)
     if any(factor.generalised for factor in derivation.process.factors):
         why.append(_GENERALISED)
     if factors[1:]:
+        why.insert(1, _FACTORS)
         sections = [_section(f"Factor {n}: {f.name}", f, []) for n, f in enumerate(factors, start=1)]
         sections.append(Section("All factors", [*map(_step_section, derivation.lag_curve)]))
     else:
@@ -114,10 +113,11 @@ def _summary(derivation: Derivation) -> list[Block]:
     """
     several, blocks = len(derivation.factors) > 1, list[Block]()
     keys = _WORD_STEPS if derivation.has_own_word else _SUMMARY_STEPS[:1] if several else _SUMMARY_STEPS
-    if derivation.notes:  # The rounded matrix's own eigenvalues would contradict the answer.
-        keys = tuple(key for key in keys if key != "eigenvalues")
     for factor in derivation.factors:
         for step in (step for step in factor.steps if step.key in keys):
+            # The answer has the eigenvalues that count. Those of a rounded matrix would contradict it.
+            if step.key == "eigenvalues" and (derivation.notes or any(x.value.has(sp.CRootOf) for x in step.lines)):
+                continue
             if step.table is not None:
                 blocks.append(step.table)
                 continue
@@ -144,7 +144,7 @@ def _shown(line: Line) -> tuple[Any, bool]:
     roots = line.value.atoms(sp.CRootOf)
     numbers = line.value.atoms(sp.Rational).union(*(root.expr.atoms(sp.Rational) for root in roots))
     if all(max(abs(number.p), number.q) < _TOO_LONG for number in numbers):
-        return line.value.xreplace(line.names), True
+        return line.value.xreplace(line.names or {}), True
     value = line.value.xreplace({root: root.eval_approx(50) for root in roots})
     value = value.xreplace({power: power.evalf(50) for power in value.atoms(sp.Pow) if power.is_number})
     return _rounded(value) if not value.is_Matrix else value.applyfunc(_rounded), False

@@ -1,13 +1,12 @@
 """The derivation of a process's belief updates, as data that any format can render."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import sympy as sp
 
-from spectral._algebra.eigenspaces import MAX_STATES
+from spectral._algebra.powers import MAX_STATES
 from spectral._input.process_names import LAG
 from spectral._prediction.losses import PredictorLosses, loss_warnings, predictor_losses
 from spectral._process.doubts import mixture_note
@@ -25,21 +24,19 @@ _TELLING_NOTES = ("mixture_seen", "mixture_unseen", "by_columns", "table_found",
 """The notes that are no warnings, but say what the answer is about."""
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(NamedTuple):
     """One result, with its name in plain text and in LaTeX."""
 
     text: str
     latex: str
     value: sp.Expr | sp.ImmutableMatrix
-    names: dict[sp.Expr, sp.Symbol] = field(default_factory=dict)
+    names: dict[sp.Expr, sp.Symbol] | None = None
     """Parts of the value that text and LaTeX show by name."""
     key: str | None = None
     """Its name in JSON, where the step is an object instead of a list."""
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(NamedTuple):
     key: str
     """The step's name in JSON."""
     title: str
@@ -52,8 +49,7 @@ class Step:
         return self.result if isinstance(self.result, list) else [self.result]
 
 
-@dataclass(frozen=True)
-class FactorDerivation:
+class FactorDerivation(NamedTuple):
     name: str
     word: list[int]
     steps: list[Step]
@@ -64,8 +60,7 @@ class FactorDerivation:
     """What a reader must know before relying on the answer."""
 
 
-@dataclass(frozen=True)
-class Derivation:
+class Derivation(NamedTuple):
     process: FactoredProcess
     factors: list[FactorDerivation]
     lag_curve: list[Step]
@@ -95,10 +90,11 @@ def _derive_factor(factor: Process, curve: LagCurve, word: list[int], normalise:
     notes = [*factor.notes, *filter(None, [mixture_note(factor)])]
     doubts = [note for note in notes if note.severity == "warning" or note.kind in _TELLING_NOTES]
     steps = _definition(factor) + (_within_limits(_spectrum, factor, notes) or []) + _updates(factor, word, normalise)
-    steps += _within_limits(_tree, factor, notes) or []
-    if not factor.free_symbols and (losses := _within_limits(predictor_losses, factor, notes)):
-        steps += _within_limits(partial(_losses, losses), factor, notes) or []
-        doubts = loss_warnings(losses) + doubts
+    if not factor.free_symbols:
+        steps += _within_limits(_tree, factor, notes) or []
+        if losses := _within_limits(predictor_losses, factor, notes):
+            steps += _within_limits(partial(_losses, losses), factor, notes) or []
+            doubts = loss_warnings(losses) + doubts
     return FactorDerivation(factor.name, word, steps, curve, notes, doubts)
 
 
@@ -175,8 +171,6 @@ def _updates(process: Process, word: list[int], normalise: Normalisation) -> lis
 
 
 def _tree(process: Process) -> list[Step]:
-    if process.free_symbols:
-        return []
     tree = mixed_state_tree(process, 2 if process.token_count <= 4 else 1)
     lines = [Line(f"eta{list(w)}", rf"\eta_{{{list(w)}}}", state.belief, key=str(list(w))) for w, state in tree.items()]
     return [Step("mixed_states", "Bayes beliefs after the shortest words (the mixed-state tree)", lines)]

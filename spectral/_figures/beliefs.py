@@ -31,37 +31,28 @@ def belief_figure(factors: Sequence[tuple[str, NumericProcess]]) -> Figure:
     """Return a figure with a row for each named factor. A word has the colour of its Bayes belief in both panels."""
     from matplotlib.figure import Figure
 
-    _check_count(len(factors))
+    beliefs = _beliefs_by_name(factors)
     figure = Figure(figsize=(10, 0.6 + 5 * len(factors)), layout="constrained")
     rows = figure.subplots(len(factors), 2, sharex="row", sharey="row", squeeze=False)
-    for (name, process), (left, right) in zip(factors, rows, strict=True):
-        bayes, constrained = _both_beliefs(process)
+    for (name, bayes, constrained), (left, right) in zip(beliefs, rows, strict=True):
         _draw(left, bayes, bayes, _bayes_title(name))
         _draw(right, constrained, bayes, "Constrained belief")
     return figure
 
 
-def draw_bayes_beliefs(axes: Axes | None, name: str, process: NumericProcess) -> Axes:
-    """Draw the left panel of `belief_figure` alone, into the axes or a new pyplot figure."""
-    axes = given_or_new_axes(axes)
-    bayes, _ = _both_beliefs(process)
-    _draw(axes, bayes, bayes, _bayes_title(name))
-    return axes
-
-
 def draw_factor_beliefs(axes: Axes | None, factors: Sequence[tuple[str, NumericProcess]]) -> Axes:
     """Draw the Bayes beliefs of each named factor, in a grid of panels that fills the axes."""
-    _check_count(len(factors))
+    beliefs, axes = _beliefs_by_name(factors), given_or_new_axes(axes)
     if len(factors) == 1:
-        return draw_bayes_beliefs(axes, *factors[0])
-    axes = given_or_new_axes(axes)
+        ((name, bayes, _),) = beliefs
+        _draw(axes, bayes, bayes, _bayes_title(name))
+        return axes
     axes.set_axis_off()
     columns = math.ceil(math.sqrt(len(factors)))
     rows = math.ceil(len(factors) / columns)
-    for index, (name, process) in enumerate(factors):
+    for index, (name, bayes, _) in enumerate(beliefs):
         row, column = divmod(index, columns)
         panel = axes.inset_axes(((column + 0.12) / columns, 1 - (row + 0.88) / rows, 0.8 / columns, 0.65 / rows))
-        bayes, _ = _both_beliefs(process)
         _draw(panel, bayes, bayes, textwrap.fill(name, 72 // columns, max_lines=2, placeholder=" ..."))
         panel.title.set_fontsize("small")
         for axis in (panel.xaxis, panel.yaxis):  # A share of the variance would not fit.
@@ -70,22 +61,22 @@ def draw_factor_beliefs(axes: Axes | None, factors: Sequence[tuple[str, NumericP
     return axes
 
 
-def _check_count(factors: int) -> None:
-    if factors > _MAX_FACTORS:
-        raise InputError(f"{factors} factors is past the limit of {_MAX_FACTORS} in one plot")
-
-
 def _bayes_title(name: str) -> str:
     return f"{textwrap.fill(name, 52, max_lines=2, placeholder=' ...')}\nBayes belief"
 
 
-def _both_beliefs(process: NumericProcess) -> tuple[Floats, Floats]:
-    """Return the distinct pairs of a Bayes and a constrained belief after short words."""
-    words, states = _possible_words(process), len(process.stationary)
-    bayes = process.beliefs(words).reshape(-1, states)
-    constrained = process.constrained_beliefs(words).reshape(-1, states)
-    _, distinct = np.unique(np.hstack([bayes, constrained]).round(9), axis=0, return_index=True)
-    return bayes[distinct], constrained[distinct]
+def _beliefs_by_name(factors: Sequence[tuple[str, NumericProcess]]) -> list[tuple[str, Floats, Floats]]:
+    """Return each factor's name, and its distinct pairs of a Bayes and a constrained belief after short words."""
+    if len(factors) > _MAX_FACTORS:
+        raise InputError(f"{len(factors)} factors is past the limit of {_MAX_FACTORS} in one plot")
+    beliefs = []
+    for name, process in factors:
+        words, states = _possible_words(process), len(process.stationary)
+        bayes = process.beliefs(words).reshape(-1, states)
+        constrained = process.constrained_beliefs(words).reshape(-1, states)
+        _, distinct = np.unique(np.hstack([bayes, constrained]).round(9), axis=0, return_index=True)
+        beliefs.append((name, bayes[distinct], constrained[distinct]))
+    return beliefs
 
 
 def _possible_words(process: NumericProcess) -> NDArray[np.int64]:
@@ -153,9 +144,12 @@ def _plane_of(beliefs: Floats) -> Plane:
     varying = np.flatnonzero(np.ptp(beliefs, axis=0) > _ROUNDING * np.abs(beliefs).max())
     if len(varying) == 2 and not in_simplex:
         return Plane(np.eye(states)[:, varying], False, (f"coordinate {varying[0]}", f"coordinate {varying[1]}"))
-    directions, shares = _principal_components(beliefs)
-    first, second = (f"principal component {n + 1} ({shares[n]:.0%} of the variance)" for n in (0, 1))
-    return Plane(directions[:, :2], in_simplex, (first, second))
+    centred = np.pad(beliefs - beliefs.mean(axis=0), ((0, 0), (0, int(states == 1))))  # A plane has two axes.
+    variances, directions = np.linalg.eigh(centred.T @ centred)
+    directions *= np.sign(directions[np.abs(directions).argmax(axis=0), range(len(directions))])
+    shares = variances.clip(0) / (variances.clip(0).sum() or 1)
+    first, second = (f"principal component {n} ({shares[-n]:.0%} of the variance)" for n in (1, 2))
+    return Plane(directions[:states, [-1, -2]], in_simplex, (first, second))
 
 
 def _colours_of(beliefs: Floats, plane: Plane) -> Floats:
@@ -168,15 +162,6 @@ def _colours_of(beliefs: Floats, plane: Plane) -> Floats:
     x, y = ((beliefs - beliefs.mean(axis=0)) @ plane.axes).T
     distance = np.hypot(x, y) / (np.hypot(x, y).max() or 1)
     return hsv_to_rgb(np.column_stack([np.arctan2(y, x) / (2 * np.pi) % 1, distance, 0.5 + 0.4 * distance]))
-
-
-def _principal_components(beliefs: Floats) -> tuple[Floats, Floats]:
-    """Return two or more directions as columns, each with its largest entry positive, and their shares of variance."""
-    centred = beliefs - beliefs.mean(axis=0)
-    variances, directions = np.linalg.eigh(centred.T @ centred)
-    directions = directions * np.sign(directions[np.abs(directions).argmax(axis=0), range(len(directions))])
-    shares = variances.clip(0) / (variances.clip(0).sum() or 1)
-    return np.pad(directions[:, ::-1], ((0, 0), (0, 1))), np.pad(shares[::-1], (0, 1))
 
 
 def draw_lag_curve(axes: Axes | None, points: Floats, labels: Sequence[str]) -> Axes:

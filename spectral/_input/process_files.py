@@ -18,25 +18,16 @@ from spectral._algebra.exact import symbols_in
 from spectral._input.spreadsheets import read_transition_table
 from spectral._matrices.reading import STARTPROB_UNUSED, Reading, emits_one_token, estimate_reason, read_array, read_hmm
 from spectral._matrices.shapes import MAX_ENTRIES, MAX_SYMBOLS
-from spectral._numbers.formulas import (
-    MAX_ROOT_DEGREE,
-    STORED,
-    TYPED,
-    Limits,
-    is_name,
-    parse_formula,
-    root_degree,
-    symbol_name,
-)
+from spectral._numbers.formulas import MAX_ROOT_DEGREE, is_name, parse_formula, root_degree, symbol_name
 from spectral._numbers.reading import is_formula, read_integer
 from spectral._process.process import Process, process_of
-from spectral._support import Note, info, read_json, stamp, user_path, warning
+from spectral._support import Note, info, listing, read_json, stamp, user_path, warning
 from spectral._support.errors import InputError, described, quoted
 
 _SPELLINGS = {
     "matrices": ("transition_matrices",),
     "transition": ("transition_matrix", "transmat", "trans", "esttr"),
-    "emission": ("emission_matrix", "emissionprob", "emis", "estemit"),
+    "emission": ("emission_matrix", "emissionprob", "emis", "estemit", "obsmat"),
     "start": ("initial_state", "initial"),
     "normaliser": ("normalizer", "normalizing_eigenvector"),
     "generalised": ("generalized",),
@@ -56,7 +47,7 @@ _LONG_FRACTION = re.compile(r"-?[0-9]{1,4000}/[1-9][0-9]{0,3999}")
 
 
 def load_process(path: str | os.PathLike[str], *, counts: bool = False, generalised: bool = False) -> Process:
-    """Return the process in a file.
+    """Return the process in a file, whose ending gives its format. Its `notes` say how it was read.
 
     A `.json`, `.npz` or `.mat` file has the key `matrices`, [token][from][to], or else `transition`, [from][to], and
     perhaps `emission`, [state][token]. hmmlearn's and MATLAB's names for those will do too. It may have a `start`, and
@@ -65,13 +56,7 @@ def load_process(path: str | os.PathLike[str], *, counts: bool = False, generali
     Entries are numbers, or text such as "1/3" or "sqrt(2)/2". They may use the names that the key `symbols` lists,
     as in "q*(1 - a)". Each becomes a plain `sympy.Symbol`, and text is never evaluated.
 
-    Args:
-        path: The file's name, whose ending gives its format.
-        counts: Whether the rows are counts, or have any other scale. Each is then divided by its sum.
-        generalised: Whether matrices may have any real entries, where the file has no key that says so.
-
-    Returns:
-        The process, named after the file. Its `notes` say how floats were read, and which keys were not used.
+    With `counts`, rows may have any scale, and each is divided by its sum. `generalised` stands in for that key.
     """
     file, notes = user_path(path), list[Note]()
     try:
@@ -100,38 +85,32 @@ def _from_keys(named: Mapping[str, Any], counts: bool, generalised: bool, notes:
         if (key := _key(name)) and value is not None and names.setdefault(key, name) != name:
             raise InputError(f"it has both {names[key]} and {name}; keep one")
     contents = {key: named[name] for key, name in names.items()}
-    contents = _with_formulas_read(contents, _read_symbols(contents.pop("symbols", None)), TYPED)
+    contents = _with_formulas_read(contents, _read_symbols(contents.pop("symbols", None)), stored=False)
     if not emits_one_token(contents.pop("n_trials", None)):
         raise InputError("its n_trials is not 1, so it does not emit one token a step")
     start = contents.pop("start", None)
     if contents.pop("startprob", None) is not None and start is None:
         notes.append(STARTPROB_UNUSED)
 
+    is_chain = "matrices" not in contents and "emission" not in contents
     if "matrices" in contents:
         declared = contents.pop("generalised", generalised)
         if isinstance(declared, np.ndarray) and declared.size == 1 and declared.item() in (0, 1):
             declared = bool(declared.item())
-        is_chain, rounded = False, estimate_reason(notes) is not None
-        reading = read_array(
-            contents.pop("matrices"), start, declared, contents.pop("normaliser", None), counts, rounded
-        )
+        normaliser, rounded = contents.pop("normaliser", None), estimate_reason(notes) is not None
+        reading = read_array(contents.pop("matrices"), start, declared, normaliser, counts, rounded)
     elif "transition" in contents:
-        is_chain = "emission" not in contents
         reading = read_hmm(contents.pop("transition"), contents.pop("emission", None), start, counts)
     else:
-        found = f", only {_listed(list(named))}" if named else ""
+        found = f", only {listing([*map(quoted, named)], 10)}" if named else ""
         raise InputError(f'it has no key "matrices"{found}; give "matrices", or "transition" and "emission"')
 
-    if unused := [name for name in named if _key(name) in (None, *contents)]:
+    if unused := [quoted(name) for name in named if _key(name) in (None, *contents)]:
         wording = "The keys {keys} were not used." if unused[1:] else "The key {keys} was not used."
         # A misspelt key for the emissions would turn the model into its hidden chain.
         wording += ' Without "emission", the tokens are the states.' * is_chain
-        notes.append((warning if is_chain else info)("unused_keys", wording, keys=_listed(unused)))
+        notes.append((warning if is_chain else info)("unused_keys", wording, keys=listing(unused, 10)))
     return reading
-
-
-def _listed(keys: list[str]) -> str:
-    return ", ".join(map(quoted, keys[:10])) + (f" and {len(keys) - 10} more" if keys[10:] else "")
 
 
 def _json(file: Path, notes: list[Note]) -> Mapping[str, Any]:
@@ -159,7 +138,7 @@ def _without_our_keys(document: dict[str, Any], notes: list[Note]) -> Mapping[st
     ours = ("format", "format_version", "name", "notes", "inexact", "rounded_to", "assumptions")
     contents = {key: exact(value) for key, value in document.items() if key not in ours}
     symbols = _read_symbols(document.get("symbols"), document.get("assumptions"))
-    return _with_formulas_read(contents, symbols, STORED)
+    return _with_formulas_read(contents, symbols, stored=True)
 
 
 def _npy(file: Path, notes: list[Note]) -> Mapping[str, Any]:
@@ -171,25 +150,23 @@ def _npy(file: Path, notes: list[Note]) -> Mapping[str, Any]:
 
 def _npz(file: Path, notes: list[Note]) -> Mapping[str, Any]:
     try:
-        with file.open("rb") as stream, np.lib.npyio.NpzFile(stream) as archive:
-            wanted = [name for name in archive.files if _key(name) or len(archive.files) == 1]
-            return dict.fromkeys(archive.files) | {name: _archived(archive, name) for name in wanted}
+        with zipfile.ZipFile(file) as archive:
+            members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
+            wanted = _wanted({name: member.file_size for name, member in members.items()}, _MAX_ARCHIVED_BYTES)
+            arrays = {name: np.lib.format.read_array(archive.open(members[name])) for name in wanted}
     except InputError:
         raise
     except _NOT_NUMPY:
         raise InputError("it is cut short, or is not an archive of numbers; write it with numpy.savez") from None
+    return dict.fromkeys(members) | arrays
 
 
-def _archived(archive: np.lib.npyio.NpzFile, key: str) -> np.ndarray:
-    members = archive.zip.infolist() if archive.zip else []
-    sizes = {member.filename.removesuffix(".npy"): member.file_size for member in members}
-    if sizes[key] > _MAX_ARCHIVED_BYTES:
-        raise _too_large(key)
-    return np.asarray(archive[key])
-
-
-def _too_large(name: str) -> InputError:
-    return InputError(f"its {name} is past the limit of {MAX_ENTRIES:,} entries; use fewer states or tokens")
+def _wanted(sizes: Mapping[str, int], limit: int) -> list[str]:
+    """Return the names of the arrays to load: those that are keys, or the only one."""
+    wanted = [name for name in sizes if _key(name) or len(sizes) == 1]
+    if large := [name for name in wanted if sizes[name] > limit]:
+        raise InputError(f"its {large[0]} is past the limit of {MAX_ENTRIES:,} entries; use fewer states or tokens")
+    return wanted
 
 
 def _mat(file: Path, notes: list[Note]) -> Mapping[str, Any]:
@@ -198,12 +175,12 @@ def _mat(file: Path, notes: list[Note]) -> Mapping[str, Any]:
     with file.open("rb") as stream:
         try:
             sizes = {name: math.prod(shape) for name, shape, _ in io.whosmat(stream)}
-            wanted = [name for name in sizes if _key(name) or len(sizes) == 1]
-            loaded = io.loadmat(stream, variable_names=[name for name in wanted if sizes[name] <= MAX_ENTRIES])
+            wanted = _wanted(sizes, MAX_ENTRIES)
+            loaded = io.loadmat(stream, variable_names=wanted)
+        except InputError:
+            raise
         except Exception:  # For a damaged file, scipy raises errors of nearly every type.
             raise InputError("it is cut short, or is no MATLAB file up to version 7; save it with -v7") from None
-    for name in set(wanted) - set(loaded):
-        raise _too_large(name)
     arrays = {name: loaded[name].toarray() if sparse.issparse(loaded[name]) else loaded[name] for name in wanted}
     if len(sizes) == 1 and (only := arrays[wanted[0]]).size == 1 and only.dtype.names:  # A struct holds the keys.
         return {name: only[name].item() for name in only.dtype.names}
@@ -245,9 +222,7 @@ def _read_symbols(declared: Any, assumptions: Any = None) -> dict[str, sp.Symbol
         raise InputError('its "assumptions" are not as Process.to_json writes them; remove that key') from None
 
 
-def _with_formulas_read(
-    contents: Mapping[str, Any], symbols: Mapping[str, sp.Symbol], limits: Limits
-) -> dict[str, Any]:
+def _with_formulas_read(contents: Mapping[str, Any], symbols: Mapping[str, sp.Symbol], stored: bool) -> dict[str, Any]:
     """Return a file's contents with each formula in its arrays as sympy. It may use the declared symbols alone."""
     formulas: dict[str, sp.Expr] = {}
 
@@ -262,7 +237,7 @@ def _with_formulas_read(
             if len(formulas) == _MAX_FORMULAS:
                 raise InputError(f"it is past the limit of {_MAX_FORMULAS:,} different formulas; pool rare tokens")
             try:
-                formulas[value] = parse_formula(value, symbols, declared_only=True, limits=limits)
+                formulas[value] = parse_formula(value, symbols, declared_only=True, stored=stored)
             except InputError as error:
                 raise InputError(f"{place}: {error}") from None
         return formulas[value]

@@ -4,13 +4,12 @@ import difflib
 import inspect
 import itertools
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 
 import sympy as sp
 
 from spectral._input.process_files import SUFFIXES, load_process
-from spectral._numbers.formulas import MAX_DEPTH, is_name, symbol_name
+from spectral._numbers.formulas import MAX_DEPTH, bracket_depths, is_name, symbol_name
 from spectral._numbers.reading import is_formula, is_in_brackets, split_numbers
 from spectral._process import combinations, families
 from spectral._process.factored import FactoredProcess
@@ -19,38 +18,19 @@ from spectral._support.errors import InputError, quoted
 
 LAG = sp.Symbol("k", integer=True, nonnegative=True)
 
-
-@dataclass(frozen=True)
-class _Family:
-    build: Callable[..., Process]
-    positional: tuple[str, ...]
-    keywords: dict[str, str] = field(default_factory=dict)
-    """Further names, each with the parameter that it sets."""
-    bare: tuple[str, ...] = ()
-    """The values that the name alone stands for."""
-    whole_first: bool = False
-    """Whether the first value is often a whole number, so that the comma after it is no decimal one."""
-
-
 _FAMILIES = {
-    "mess3": _Family(families.mess3, ("p", "q"), {"zeta": "zeta", "x": "p", "a": "q", "alpha": "q"}, bare=("p", "q")),
-    "noisy_cycle": _Family(families.noisy_cycle, ("n", "noise", "q"), whole_first=True),
-    "even_ones": _Family(families.even_ones, ("p",)),
-    "no_consecutive_ones": _Family(families.no_consecutive_ones, ("p",)),
-    "zero_one_random": _Family(families.zero_one_random, ("p",)),
-    "rrxor": _Family(families.rrxor, ("p1", "p2"), {"pR1": "p1", "pR2": "p2"}),
-    "leaky_rrxor": _Family(families.leaky_rrxor, ("p1", "p2", "epsilon"), {"pR1": "p1", "pR2": "p2"}),
-    "sns": _Family(families.sns, ("p", "q")),
-    "coin": _Family(families.coin, ("p",)),
-    "days_of_week": _Family(families.days_of_week, ()),
-    "mr_name": _Family(families.mr_name, ("p", "q")),
-    "tom_quantum": _Family(families.tom_quantum, ("alpha", "beta"), bare=("a", "b"), whole_first=True),
-    "fanizza": _Family(families.fanizza, ("alpha", "lamb"), {"lambda": "lamb"}),
-    "post_quantum": _Family(families.post_quantum, ("log_alpha", "beta")),
+    name: build
+    for name, build in inspect.getmembers(families, inspect.isfunction)
+    if build.__module__ == families.__name__ and not name.startswith("_")
+} | {"bloch_walk": families.tom_quantum, "frdn": families.fanizza, "moon": families.post_quantum}
+_OTHER_KEYWORDS = {
+    "mess3": {"x": "p", "a": "q", "alpha": "q"},
+    "rrxor": {"pR1": "p1", "pR2": "p2"},
+    "leaky_rrxor": {"pR1": "p1", "pR2": "p2"},
+    "fanizza": {"lambda": "lamb"},
 }
-_FAMILIES |= {"bloch_walk": _FAMILIES["tom_quantum"], "frdn": _FAMILIES["fanizza"], "moon": _FAMILIES["post_quantum"]}
-
-
+_BARE = {"mess3": ["p", "q"], "tom_quantum": ["a", "b"]}
+"""The values that a name alone stands for."""
 _WITH_LISTS = {
     "matching_parens": (("open_probs",), "matching_parens([1, 0.5])"),
     "mixture": (("parts", "weights"), "mixture([coin(0.9), even_ones], [1/4, 3/4])"),
@@ -60,8 +40,7 @@ _WITH_LISTS = {
 }
 """The names whose arguments are lists or other processes, each with its parameters and an example."""
 
-_CLOSING = {"(": ")", "[": "]"}
-_NAMES = (*_FAMILIES, *_WITH_LISTS)
+_NAMES = tuple(_FAMILIES | _WITH_LISTS)
 _FILE_WITH_VALUES = re.compile(r"(?P<file>.*\.(?:json|npz))\s*\((?P<values>.*)\)", re.IGNORECASE | re.DOTALL)
 
 
@@ -112,7 +91,7 @@ def _read_process(text: str, counts: bool, generalised: bool) -> Process:
     if name not in _NAMES:
         raise InputError(f"unknown process {quoted(match[1])}; the known ones are {', '.join(_NAMES)}")
     body = (match[2] or "").strip()
-    if name in _FAMILIES:
+    if name not in _WITH_LISTS:
         return _family_member(name, body, text)
     items = _flat_arguments(body, name, _WITH_LISTS[name][0])
     is_part = [_is_meant_as_a_process(item, items[index + 1 :]) for index, item in enumerate(items)]
@@ -147,32 +126,32 @@ def _with_lists(name: str, parts: list[Process], values: list[str]) -> Process:
 
 def _family_member(name: str, body: str, text: str) -> Process:
     """Return the process of a name whose arguments, in `body`, are single values."""
-    family = _FAMILIES[name]
-    if family.whole_first:
-        body = re.sub(rf"^({family.positional[0]}\s*=\s*)?(-?\d+),", r"\2, ", body)
-    items = _split_values(body) if body else family.bare
-    names = {parameter: parameter for parameter in family.positional} | family.keywords
+    build = _FAMILIES[name]
+    parameters = inspect.signature(build).parameters
+    positional = [key for key, parameter in parameters.items() if parameter.kind != parameter.KEYWORD_ONLY]
+    names = {key: key for key in parameters} | _OTHER_KEYWORDS.get(build.__name__, {})
+    takes = f"{name} takes {', '.join(positional) or 'none'}"
+    if build in (families.noisy_cycle, families.tom_quantum):  # The comma after their first number is no decimal one.
+        body = re.sub(rf"^({positional[0]}\s*=\s*)?(-?\d+),", r"\2, ", body)
 
     arguments: dict[str, str] = {}
-    for index, item in enumerate(items):
+    for index, item in enumerate(_split_values(body) if body else _BARE.get(build.__name__, [])):
         key, equals, value = item.rpartition("=")
         key = symbol_name(key)
-        if not equals and index >= len(family.positional):
-            raise InputError(
-                f"{quoted(text)} has too many values; {name} takes {', '.join(family.positional) or 'none'}"
-            )
+        if not equals and index >= len(positional):
+            raise InputError(f"{quoted(text)} has too many values; {takes}")
         if equals and key not in names:
             raise InputError(f"{name} has no parameter {quoted(key)}; it takes {', '.join(names)}")
-        parameter = names[key] if equals else family.positional[index]
-        if parameter in arguments:
-            raise InputError(f"{quoted(text)} gives {parameter} twice")
+        key = names[key] if equals else positional[index]
+        if key in arguments:
+            raise InputError(f"{quoted(text)} gives {key} twice")
         if not equals and symbol_name(value) == "zeta" and "zeta" in names:
-            raise InputError(f"{quoted(text)} would set {parameter} to zeta; for the eigenvalue write zeta=zeta")
-        arguments[parameter] = value
-    for needed in inspect.signature(family.build).parameters.values():
-        if needed.default is needed.empty and needed.name not in arguments:
-            raise InputError(f"{quoted(text)} gives no {needed.name}; {name} takes {', '.join(family.positional)}")
-    return family.build(**arguments)
+            raise InputError(f"{quoted(text)} would set {key} to zeta; for the eigenvalue write zeta=zeta")
+        arguments[key] = value
+    for key, parameter in parameters.items():
+        if parameter.default is parameter.empty and key not in arguments:
+            raise InputError(f"{quoted(text)} gives no {key}; {takes}")
+    return build(**arguments)
 
 
 def _values_by_name(body: str) -> list[tuple[str, str]]:
@@ -223,18 +202,11 @@ def _opened(argument: str) -> list[str]:
 
 def _split(text: str) -> list[str]:
     """Return the pieces between the commas that are in no bracket."""
-    pieces, waiting = [""], list[str]()
-    for character in text:
-        if character in _CLOSING:
-            waiting.append(_CLOSING[character])
-        elif character in _CLOSING.values() and (not waiting or waiting.pop() != character):
-            raise InputError(f"the brackets of {quoted(text)} do not match")
-        if len(waiting) > MAX_DEPTH:
-            raise InputError(f"the brackets are nested past the limit of {MAX_DEPTH}")
-        if character in ",;" and not waiting:
-            pieces.append("")
-        else:
-            pieces[-1] += character
-    if waiting:
+    depths = bracket_depths(text)
+    if min(depths) < 0 or depths[-1]:
         raise InputError(f"the brackets of {quoted(text)} do not match")
-    return [piece.strip() for piece in pieces if piece.strip()]
+    if max(depths) > MAX_DEPTH:
+        raise InputError(f"the brackets are nested past the limit of {MAX_DEPTH}")
+    commas = [place for place, sign in enumerate(text) if sign in ",;" and not depths[place]]
+    pieces = [text[before + 1 : after].strip() for before, after in itertools.pairwise([-1, *commas, len(text)])]
+    return list(filter(None, pieces))

@@ -107,7 +107,7 @@ def _read_lines(file: Path) -> tuple[list[_Line], str]:
     delimiter = max(splits, key=lambda delimiter: _numbers_found(splits[delimiter]))
     lines, words = splits[delimiter], _split(re.sub(r"(?m)^ +", "", text.replace("\t", " ")), " ")
     cells = (cell for line in lines for cell in line.cells if not _is_number(cell))
-    is_crowded = any(sum(map(_is_number, cell.split())) > 1 for cell in cells)
+    is_crowded = any(sum(map(_is_number, cell.split()[-2:])) == 2 for cell in cells)  # "18 to 24" is only a label.
     if _numbers_found(words) >= _numbers_found(lines) and (is_crowded or not _numbers_found(lines)):
         lines, delimiter = words, " "
     width = max((len(line.cells) for line in lines), default=0)

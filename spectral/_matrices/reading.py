@@ -12,19 +12,8 @@ from typing import Any, Protocol
 import numpy as np
 import sympy as sp
 
-from spectral._algebra.exact import (
-    closed_classes,
-    fixed_rows,
-    is_rational,
-    long_run_projector,
-    of_fractions,
-    over_field,
-    possible_moves,
-    symbols_in,
-    tidy,
-    to_floats,
-    to_sympy,
-)
+from spectral._algebra import exact
+from spectral._algebra.exact import fixed_rows, is_rational, over_field, symbols_in, tidy, to_floats, to_sympy
 from spectral._matrices import rows, shapes
 from spectral._matrices.rows import read_real, read_rows, read_shares
 from spectral._matrices.shapes import MatricesLike, MatrixLike, RowLike
@@ -33,6 +22,8 @@ from spectral._numbers.writing import short_text
 from spectral._numeric.arrays import NEGLIGIBLE
 from spectral._support import Note, info, progress
 from spectral._support.errors import InputError, described, negative_word
+
+Matrices = tuple[sp.ImmutableMatrix, ...]
 
 NOT_STATIONARY = info(
     "not_stationary",
@@ -44,11 +35,10 @@ STARTPROB_UNUSED = info(
     "The model's startprob_ was not used: it lies one step after our start, and says nothing after a fit to "
     "one sequence. The process starts from its stationary distribution.",
 )
+WORDS_NOT_CHECKED = info("words_not_checked", "With symbols it is not checked that no word's probability is negative.")
+
 _BY_COLUMNS = "Only the columns of the {table} matrix sum to 1, so each column was read as a state's."
 _SAME_START = 1e-6  # A start in floats that is relatively this close to pi was meant to be pi.
-Matrices = tuple[sp.ImmutableMatrix, ...]
-
-WORDS_NOT_CHECKED = info("words_not_checked", "With symbols it is not checked that no word's probability is negative.")
 _NEARLY = 1e-5  # Numbers that went through single precision and agree this well were meant to be equal.
 _MAX_LENGTH = 64
 _MAX_PRODUCTS = 1_000_000
@@ -66,7 +56,7 @@ class FittedModel(Protocol):
 class Reading:
     """What a `Process` is made from."""
 
-    matrices: tuple[sp.ImmutableMatrix, ...]
+    matrices: Matrices
     start: sp.ImmutableMatrix | None
     """None stands for the stationary distribution, where there is only one."""
     notes: list[Note]
@@ -173,14 +163,14 @@ def emits_one_token(n_trials: Any) -> bool:
 
 
 def exact_reading(
-    matrices: tuple[sp.ImmutableMatrix, ...],
+    matrices: Matrices,
     start: sp.ImmutableMatrix | None,
     normaliser: sp.ImmutableMatrix | None,
     notes: list[Note],
     start_in_floats: bool = False,
 ) -> Reading:
     """Return the process of exact, normalised matrices, if they are within the limits and its long run is known."""
-    check_symbols(matrices, start, normaliser)
+    shapes.check_symbolic_size(matrices[0].rows, len(symbols_in(*matrices, start, normaliser)))
     several = _why_several_long_runs(matrices, generalised=normaliser is not None)
     if start is None and several:
         raise InputError(f"{several}, so the stationary distribution is not unique; give a start, which weights them")
@@ -188,11 +178,6 @@ def exact_reading(
     if start is not None and not _is_stationary(start, matrices, roughly):
         return Reading(matrices, start, [*notes, NOT_STATIONARY], normaliser=normaliser)
     return Reading(matrices, start if several else None, notes, normaliser=normaliser)
-
-
-def check_symbols(matrices: tuple[sp.ImmutableMatrix, ...], *vectors: sp.ImmutableMatrix | None) -> None:
-    """Refuse a symbolic process that is past the limits."""
-    shapes.check_symbolic_size(matrices[0].rows, len(symbols_in(*matrices, *vectors)))
 
 
 def _with_start(entries: np.ndarray, start: RowLike | None, counts: bool, notes: list[Note]) -> Reading:
@@ -207,16 +192,16 @@ def _with_start(entries: np.ndarray, start: RowLike | None, counts: bool, notes:
     return replace(reading, notes=[*reading.notes, *how])
 
 
-def _why_several_long_runs(matrices: tuple[sp.ImmutableMatrix, ...], generalised: bool) -> str | None:
+def _why_several_long_runs(matrices: Matrices, generalised: bool) -> str | None:
     """Return a clause that says why the long run depends on the start, if it does."""
     if generalised:
         first, *rest = over_field(*matrices)
         return "the eigenvalue 1 has several eigenvectors" if fixed_rows(sum(rest, first)).shape[0] > 1 else None
-    classes = closed_classes(possible_moves(matrices))
+    classes = exact.closed_classes(matrices)
     return f"states {classes[0]} and {classes[1]} are separate closed classes" if classes[1:] else None
 
 
-def _is_stationary(start: sp.ImmutableMatrix, matrices: tuple[sp.ImmutableMatrix, ...], roughly: bool) -> bool:
+def _is_stationary(start: sp.ImmutableMatrix, matrices: Matrices, roughly: bool) -> bool:
     """Return whether T fixes the start. `roughly` allows for rounding, and needs T to fix one direction only."""
     row, first, *rest = over_field(start, *matrices)
     transition = sum(rest, first)
@@ -235,7 +220,7 @@ def sympy_matrix(entries: np.ndarray) -> sp.ImmutableMatrix:
     """Return a table of fractions or expressions as a sympy matrix."""
     if any(isinstance(entry, sp.Expr) for entry in entries.flat):
         return sp.ImmutableMatrix(entries.tolist())
-    return of_fractions(entries).to_Matrix().as_immutable()
+    return exact.of_fractions(entries).to_Matrix().as_immutable()
 
 
 def read_array(
@@ -265,15 +250,17 @@ def _read_generalised(given: np.ndarray, start: RowLike | None, normaliser: RowL
     shapes.check_matrices(given)
     states, notes = given.shape[1], list[Note]()
     first, last = _read_vector(start, states, "start"), _read_vector(normaliser, states, "normaliser")
+    start_entries = () if start is None else shapes.vector_array(start, states, "the start")
+    in_floats = any(isinstance(entry, float | np.floating) for entry in start_entries)
     with progress("Reading the process"):
         entries, eps, look_typed = read_real(given, rows.MATRICES)
         if eps is not None and not (look_typed and fixed_columns(entries)):
             known = np.array([Fraction(x.p, x.q) for x in last]) if last is not None and is_rational(last) else None
             entries = snap_generalised(entries, eps, known, notes)
-        exact = tuple(map(sympy_matrix, entries))
-        check_symbols(exact, first, last)
-        first, last = _normalised(exact, first, last)
-        return with_words_checked(exact_reading(exact, first, last, notes, _has_floats(start)), rounded)
+        matrices = tuple(map(sympy_matrix, entries))
+        shapes.check_symbolic_size(states, len(symbols_in(*matrices, first, last)))
+        first, last = _normalised(matrices, first, last)
+        return with_words_checked(exact_reading(matrices, first, last, notes, in_floats), rounded)
 
 
 def with_words_checked(reading: Reading, rounded: bool = False) -> Reading:
@@ -306,11 +293,6 @@ def _read_vector(vector: RowLike | None, states: int, name: str) -> sp.Immutable
     return row
 
 
-def _has_floats(start: RowLike | None) -> bool:
-    entries = () if start is None else shapes.as_array(start, "the start", ("row {}",)).flat
-    return any(isinstance(entry, float | np.floating) for entry in entries)
-
-
 def _normalised(
     matrices: Matrices, start: sp.ImmutableMatrix | None, given: sp.ImmutableMatrix | None
 ) -> tuple[sp.ImmutableMatrix | None, sp.ImmutableMatrix]:
@@ -336,7 +318,7 @@ def find_normaliser(matrices: Matrices, given: sp.ImmutableMatrix | None) -> sp.
     columns = to_sympy(fixed_rows(transition.transpose()))
     if not columns.rows:
         raise InputError(f"the matrices' sum has no eigenvalue 1, so no normaliser{_scaling_advice(matrices)}")
-    if long_run_projector(transition) is None:
+    if exact.long_run_projector(transition) is None:
         raise InputError("the eigenvalue 1 of the matrices' sum is defective, so the process has no long run")
     if given is not None and tidy(total * given.T - given.T).is_zero_matrix:
         return given.T
@@ -381,9 +363,9 @@ def _check_words(matrices: Matrices, start: sp.ImmutableMatrix, normaliser: sp.I
     Rational entries are checked exactly. Those that are `rounded` or irrational get a margin of at most `NEGLIGIBLE`,
     which shrinks with a word's terms: a fixed one would be larger than the probability of any long word.
     """
-    exact = not rounded and all(map(is_rational, [*matrices, start, normaliser]))
-    steps, step_scale = _scaled(matrices, exact)
-    (first, first_scale), (last, last_scale) = _scaled((start,), exact), _scaled((normaliser,), exact)
+    is_exact = not rounded and all(map(is_rational, [*matrices, start, normaliser]))
+    steps, step_scale = _scaled(matrices, is_exact)
+    (first, first_scale), (last, last_scale) = _scaled((start,), is_exact), _scaled((normaliser,), is_exact)
     tokens, states, _ = steps.shape
     emission = (steps @ last.ravel()).T
     side_by_side = np.hstack(list(steps))
@@ -392,7 +374,7 @@ def _check_words(matrices: Matrices, start: sp.ImmutableMatrix, normaliser: sp.I
     terms, emission_terms = np.abs(rows), (np.abs(steps) @ np.abs(last).ravel()).T
     for length in range(1, _MAX_LENGTH + 1):
         probabilities = rows @ emission
-        margin = 0 if exact else np.minimum(NEGLIGIBLE, _ROUNDING * terms @ emission_terms)
+        margin = 0 if is_exact else np.minimum(NEGLIGIBLE, _ROUNDING * terms @ emission_terms)
         for prefix, token in np.argwhere(probabilities < -margin)[:1]:
             scale = first_scale * step_scale**length * last_scale
             raise negative_word([*words[prefix], token], probabilities[prefix, token] / scale)
@@ -401,15 +383,15 @@ def _check_words(matrices: Matrices, start: sp.ImmutableMatrix, normaliser: sp.I
         rows = (rows @ side_by_side).reshape(-1, states)
         (kept,) = np.nonzero((rows != 0).any(axis=1))
         rows, words = rows[kept], np.column_stack([words[kept // tokens], kept % tokens])
-        if not exact:
+        if not is_exact:
             terms = (terms @ np.abs(side_by_side)).reshape(-1, states)[kept]
     return length
 
 
-def _scaled(matrices: Matrices, exact: bool) -> tuple[np.ndarray, int]:
+def _scaled(matrices: Matrices, is_exact: bool) -> tuple[np.ndarray, int]:
     """Return one array and its positive scale: Python's integers, far faster than fractions, or floats."""
     entries = np.array([matrix.tolist() for matrix in matrices], dtype=object)
-    if not exact:
+    if not is_exact:
         return entries.astype(float), 1
     scale = math.lcm(*(entry.q for entry in entries.flat))
     return np.frompyfunc(lambda entry: entry.p * (scale // entry.q), 1, 1)(entries), scale

@@ -19,7 +19,7 @@ from spectral._matrices.shapes import LAYOUT, check_symbolic_size
 from spectral._matrices.snapping import snap_hmm
 from spectral._numbers.reading import is_formula, read_expression, read_number
 from spectral._numbers.writing import MAX_DIGITS
-from spectral._support import Floats, Note, info, warning
+from spectral._support import Note, info, warning
 from spectral._support.errors import InputError, quoted
 
 _FLOAT_TYPES = (float, np.floating, Decimal)
@@ -85,7 +85,8 @@ def read_rows(given: np.ndarray, table: Names, counts: bool, notes: list[Note]) 
         return written
     if counts:
         _require_positive(totals, table)
-        notes += _transposed_notes(written, table)
+        if advice := _advice_on_axes(table, written):
+            notes.append(warning("transposed", "The rows do not sum to 1{advice}.", advice=advice))
         if meant_as_written:
             notes.append(warning("counts", "Each row was divided by its sum.", reason="the numbers are counts"))
             return written / totals[:, None]
@@ -176,10 +177,11 @@ def _from_rounded_table(given: np.ndarray, written: np.ndarray, table: Names, no
     entries, printed = written.copy(), [list[Decimal]() for _ in range(given.shape[1])]
     floats = np.array([entry for entry in given.flat if isinstance(entry, float | np.floating)], dtype=float)
     were_singles = (floats.clip(max=2).astype(np.float32) == floats).all()
-    digits = 6 if were_singles else 12
+    digits = 6 if were_singles else 12  # Past those comes the noise that arithmetic leaves, as in 66.7 / 100.
     for index, entry in np.ndenumerate(given):
         if _is_decimal(entry) or not written[index]:
-            number = _printed(entry, digits) if written[index] else Decimal(0)
+            text = f"{float(entry):.{digits}g}" if isinstance(entry, float | np.floating) else entry
+            number = Decimal(text if written[index] else 0)
             printed[index[1]].append(number)
             entries[index] = Fraction(number)
 
@@ -190,7 +192,7 @@ def _from_rounded_table(given: np.ndarray, written: np.ndarray, table: Names, no
     if not all(explained):
         row = explained.index(False)
         total = f"{float(min(totals[row], 1e300)):.6g}" if any(printed[row]) else totals[row]
-        _refuse_row(table, row, total, np.minimum(written, 2).astype(float))
+        _refuse_row(table, row, total, written)
     wording = (
         "The rows miss 1 by up to {miss:.2g}, which rounding to {decimals} decimals explains, "
         "so each was divided by its sum."
@@ -222,11 +224,6 @@ def _rounding_explains(rows: Sequence[Sequence[Decimal]], misses: Sequence[float
     return [explains(row, miss) for row, miss in zip(rows, misses, strict=True)]
 
 
-def _printed(entry: Any, float_digits: int) -> Decimal:
-    """Return the digits of text, or those of a float without the noise that arithmetic leaves, as in 66.7 / 100."""
-    return Decimal(entry if isinstance(entry, str | Decimal) else f"{float(entry):.{float_digits}g}")
-
-
 def _from_expressions(entries: np.ndarray, table: Names, counts: bool) -> np.ndarray:
     """Return entries with symbols or roots in a form in which cancelling alone shows that each row sums to 1."""
     entries = np.frompyfunc(sp.sympify, 1, 1)(entries)
@@ -250,34 +247,25 @@ def _cancelled_sums(entries: np.ndarray) -> list[sp.Expr]:
     return list(tidy(sp.Matrix(entries.sum((0, 2)).tolist())))
 
 
-def _require_positive(totals: np.ndarray, table: Names) -> None:
-    for row, total in enumerate(totals):
-        if total == 0:
-            raise InputError(f"{table.row.format(row)} are all 0; remove that state, or give it a count")
-
-
-def _transposed_notes(written: np.ndarray, table: Names) -> list[Note]:
-    """Warn of counts that are probabilities already, along another axis than the rows."""
+def _advice_on_axes(table: Names, written: np.ndarray) -> str | None:
+    """Return what to say if the entries are probabilities along another axis than the rows."""
     values = np.minimum(written, 2).astype(float)
-    advice = None if _sums_to_one(values, 1) else _advice_on_axes(table, values)
-    return [warning("transposed", "The rows do not sum to 1{advice}.", advice=advice)] if advice else []
+    axes = [axis for axis in range(3) if np.allclose(np.moveaxis(values, axis, 0).sum((1, 2)), 1, atol=0.01)]
+    return next((advice for axis, advice in table.advice_by_axis.items() if axis in axes and 1 not in axes), None)
 
 
-def _advice_on_axes(table: Names, values: Floats) -> str | None:
-    return next((advice for axis, advice in table.advice_by_axis.items() if _sums_to_one(values, axis)), None)
+def _require_positive(totals: np.ndarray, table: Names) -> None:
+    for row in np.flatnonzero(totals == 0):
+        raise InputError(f"{table.row.format(row)} are all 0; remove that state, or give it a count")
 
 
-def _sums_to_one(values: Floats, row_axis: int) -> bool:
-    return np.allclose(np.moveaxis(values, row_axis, 0).sum((1, 2)), 1, atol=0.01)
-
-
-def _refuse_row(table: Names, row: int, total: Any, values: Floats | None) -> NoReturn:
+def _refuse_row(table: Names, row: int, total: Any, written: np.ndarray | None) -> NoReturn:
     advice = table.advice
     if isinstance(total, sp.Expr) and total.free_symbols:
         advice = "; they must for all values of the symbols, so write one of them as 1 less the others"
     if total == 0:
         is_a_state = "{}" in table.row  # The start and the weights are single rows.
         advice = "; remove that state, or give it a probability" if is_a_state else "; make one of them positive"
-    if values is not None:
-        advice = _advice_on_axes(table, values) or advice
+    if written is not None:
+        advice = _advice_on_axes(table, written) or advice
     raise InputError(f"{table.row.format(row)} sum to {quoted(total)}, not 1{advice}")

@@ -30,7 +30,7 @@ def parse_fraction(text: str) -> Fraction:
         raise InputError("an empty string is not a number")
     if len(clean) > _LONGEST:
         raise too_long(text)
-    refuse_decimal_comma(clean)
+    refuse_comma(clean)
     top, slash, bottom = clean.partition("/")
     numerator = parse_decimal(top.strip(), text)
     denominator = parse_decimal(bottom.strip(), text) if slash else 1
@@ -58,7 +58,7 @@ def parse_decimal(part: str, whole: str, digits: int = MAX_DIGITS) -> Fraction:
     return Fraction(Decimal(part))
 
 
-def refuse_decimal_comma(text: str) -> None:
+def refuse_comma(text: str) -> None:
     """Refuse text such as "0,7", which could be one number or two."""
     match = _DECIMAL_COMMA.search(text)
     if match and not re.fullmatch(r"[^\s;]*\.[^\s;]*", text):  # In "0.7,0,1" every comma must be a separator.

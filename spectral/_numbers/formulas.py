@@ -9,12 +9,12 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
 
 import sympy as sp
 
-from spectral._numbers.decimals import MINUS_SIGNS, NOT_FINITE, parse_decimal, refuse_decimal_comma, too_long
+from spectral._numbers.decimals import MINUS_SIGNS, NOT_FINITE, parse_decimal, refuse_comma, too_long
 from spectral._numbers.writing import MAX_DIGITS
 from spectral._support.errors import InputError, quoted
 
@@ -39,32 +39,19 @@ _GREEK = re.compile("[\u0391-\u03a1\u03a3-\u03a9\u03b1-\u03c9]")
 MAX_ROOT_DEGREE = 16
 
 
-class Limits(NamedTuple):
-    """The most characters in a formula, and the most digits in one of its numbers."""
-
-    characters: int
-    digits: int
-
-
-TYPED = Limits(1000, MAX_DIGITS)
-STORED = Limits(10_000, 1000)
-"""For the text of `Process.to_json`, whose fractions may be longer than typed ones."""
-
-
 def parse_formula(
-    text: str, symbols: Mapping[str, sp.Symbol] | None = None, declared_only: bool = False, limits: Limits = TYPED
+    text: str, symbols: Mapping[str, sp.Symbol] | None = None, declared_only: bool = False, stored: bool = False
 ) -> sp.Expr:
     """Return the exact value of a formula. Every name but pi and the functions is a symbol.
 
     `symbols` gives the symbol of a name, which is otherwise a plain one. With `declared_only` there may be no other.
-
-    >>> parse_formula("0.5*(1 - 3p)^2"), parse_formula("lambda + E").free_symbols == set(sp.symbols("lambda E"))
-    ((1 - 3*p)**2/2, True)
+    Text that was `stored` by `Process.to_json` may have longer fractions than typed text.
     """
-    if len(text) > limits.characters:
-        raise InputError(f"{quoted(text)} is past the limit of {limits.characters:,} characters for a formula")
-    refuse_decimal_comma(text)
-    return _Formula(text, symbols or {}, declared_only, limits.digits).value()
+    characters, digits = (10_000, 1000) if stored else (1000, MAX_DIGITS)
+    if len(text) > characters:
+        raise InputError(f"{quoted(text)} is past the limit of {characters:,} characters for a formula")
+    refuse_comma(text)
+    return _Formula(text, symbols or {}, declared_only, digits).value()
 
 
 def symbol_name(text: str) -> str:
@@ -75,6 +62,11 @@ def symbol_name(text: str) -> str:
 def is_name(text: str) -> bool:
     """Return whether a symbol may have this name."""
     return bool(re.fullmatch(_NAME, text)) and text not in FUNCTIONS and text.lower() not in NOT_FINITE
+
+
+def bracket_depths(text: str) -> list[int]:
+    """Return how many brackets are open before each character, and after the last."""
+    return list(itertools.accumulate(((sign in "([{") - (sign in ")]}") for sign in text), initial=0))
 
 
 def _spelt(letter: str) -> str:
@@ -113,7 +105,7 @@ class _Formula:
         pieces = list(_PIECE.finditer(_in_ascii(self._text)))
         if len(pieces) > _MAX_PIECES:
             raise self._past(f"{_MAX_PIECES} numbers, names and signs")
-        if max(itertools.accumulate(((p[0] == "(") - (p[0] == ")") for p in pieces), initial=0)) > MAX_DEPTH:
+        if max(bracket_depths("".join(piece[0] for piece in pieces))) > MAX_DEPTH:
             raise self._past(f"{MAX_DEPTH} nested brackets")
         source: list[str] = []
         for before, piece, after in zip([None, *pieces], pieces, [*pieces[1:], None], strict=False):
@@ -170,25 +162,21 @@ class _Formula:
                 return -self._built(operand) if isinstance(sign, ast.USub) else self._built(operand)
             case ast.Call(func=ast.Name(id=name), args=[argument], keywords=[]) if name in FUNCTIONS:
                 return self._checked(self._applied(name, self._built(argument)))
-            case ast.BinOp(op=ast.MatMult(), left=ast.BinOp(op=ast.Div()) as left) if (
-                left.col_offset == node.col_offset
-            ):
+            case ast.BinOp(ast.BinOp(op=ast.Div()) as left, ast.MatMult()) if left.col_offset == node.col_offset:
                 raise self._unreadable("a quotient such as 1/2a could be a/2 or 1/(2*a); write one of these")
-            case ast.BinOp(op=ast.Div(), left=left, right=ast.Name(id=name)) if self._leaves[
-                name
-            ].is_Integer and self._ends_in_power_1(left):
+            case ast.BinOp(left, ast.Div(), ast.Name(name)) if self._leaves[name].is_Integer and self._ends_in_1(left):
                 raise self._unreadable("a power such as a^1/2 needs brackets, as in a^(1/2)")
             case ast.BinOp(left=left, op=sign, right=right):
                 return self._checked(self._combined(self._built(left), sign, self._built(right)))
         raise self._unreadable("a term is missing")
 
-    def _ends_in_power_1(self, node: ast.expr) -> bool:
+    def _ends_in_1(self, node: ast.expr) -> bool:
         """Return whether a term ends in ^1 or ^-1. Before a slash, that is more likely a root without its brackets."""
         match node:
             case ast.BinOp(op=ast.Pow(), right=ast.Name(id=name) | ast.UnaryOp(operand=ast.Name(id=name))):
                 return bool(self._leaves[name] == 1)
             case ast.BinOp(op=ast.Mult() | ast.MatMult() | ast.Div(), right=last) | ast.UnaryOp(operand=last):
-                return self._ends_in_power_1(last)
+                return self._ends_in_1(last)
         return False
 
     def _combined(self, left: sp.Expr, sign: ast.operator, right: sp.Expr) -> sp.Expr:
@@ -223,9 +211,7 @@ class _Formula:
         """Return a part of the formula if it is within the limits, so that the next step is cheap too."""
         if any(max(abs(number.p), number.q) > 10**self._digits for number in value.atoms(sp.Rational)):
             raise too_long(self._text, self._digits)
-        size = expanded_size(value)
-        terms, degree = max(size.top_terms, size.bottom_terms), max(size.top_degree, size.bottom_degree)
-        if degree > _MAX_EXPONENT or terms > _MAX_TERMS:
+        if any(size.degree > _MAX_EXPONENT or size.terms > _MAX_TERMS for size in expanded_size(value)):
             raise self._past(f"degree {_MAX_EXPONENT} and {_MAX_TERMS} terms, when it is multiplied out")
         if root_degree([value]) > MAX_ROOT_DEGREE:
             raise self._past("four square roots, or their equal in other roots")
@@ -244,36 +230,42 @@ def _ends_a_term(piece: re.Match[str]) -> bool:
     return piece[0] == ")" or (piece.lastgroup != "sign" and piece[0] not in FUNCTIONS)
 
 
-class Size(NamedTuple):
-    """Upper bounds for a formula written as one polynomial over another."""
+@dataclass(frozen=True)
+class Size:
+    """Upper bounds for a polynomial."""
 
-    top_terms: int
-    bottom_terms: int
-    top_degree: int
-    bottom_degree: int
+    terms: int = 1
+    degree: int = 0
+
+    def __add__(self, other: "Size") -> "Size":
+        return Size(self.terms + other.terms, max(self.degree, other.degree))
+
+    def __mul__(self, other: "Size") -> "Size":
+        return Size(self.terms * other.terms, self.degree + other.degree)
+
+    def __pow__(self, exponent: int) -> "Size":
+        return Size(math.comb(self.terms + exponent - 1, exponent), self.degree * exponent)
 
 
 @lru_cache(maxsize=4096)
-def expanded_size(formula: sp.Expr) -> Size:
-    """Return the size of a formula as if multiplied out. Roots, pi and the values of functions count as symbols."""
-    if formula.is_Rational:
-        return Size(1, 1, 0, 0)
+def expanded_size(formula: sp.Expr) -> tuple[Size, ...]:
+    """Return the sizes of a formula's numerator and denominator. Roots, pi and functions count as symbols."""
     if formula.is_Add or formula.is_Mul:
-        size, *others = map(expanded_size, formula.args)
-        for other in others:
-            size = _of_sum(size, other) if formula.is_Add else _of_product(size, other)
+        (top, bottom), *others = map(expanded_size, formula.args)
+        for other_top, other_bottom in others:
+            top = top * other_bottom + other_top * bottom if formula.is_Add else top * other_top
+            bottom *= other_bottom
     elif formula.is_Pow and formula.exp.is_Rational:
-        size = _of_power(expanded_size(formula.base), formula.exp.p)
+        top, bottom = (size ** abs(formula.exp.p) for size in expanded_size(formula.base))
+        if formula.exp < 0:
+            top, bottom = bottom, top
     elif isinstance(formula, sp.exp):  # sympy works with exp(3*a/7) as the third power of exp(a/7).
         powers = (abs(term.as_coeff_Mul()[0].p) for term in sp.Add.make_args(formula.exp.expand()))
-        return Size(1, 1, sum(powers), 0)
+        return Size(degree=sum(powers)), Size()
     else:
-        return Size(1, 1, 1, 0)
+        return Size(degree=0 if formula.is_Rational else 1), Size()
     variables = len(formula.atoms(sp.Symbol, sp.NumberSymbol, sp.Function) | _roots(formula))
-    return size._replace(
-        top_terms=min(size.top_terms, math.comb(size.top_degree + variables, variables)),
-        bottom_terms=min(size.bottom_terms, math.comb(size.bottom_degree + variables, variables)),
-    )
+    return tuple(Size(min(s.terms, math.comb(s.degree + variables, variables)), s.degree) for s in (top, bottom))
 
 
 def root_degree(formulas: Iterable[sp.Expr]) -> int:
@@ -289,30 +281,3 @@ def root_degree(formulas: Iterable[sp.Expr]) -> int:
 
 def _roots(formula: sp.Expr) -> set[sp.Pow]:
     return {power for power in formula.atoms(sp.Pow) if power.exp.is_Rational and not power.exp.is_Integer}
-
-
-def _of_sum(left: Size, right: Size) -> Size:
-    return _of_product(left, right)._replace(
-        top_terms=left.top_terms * right.bottom_terms + right.top_terms * left.bottom_terms,
-        top_degree=max(left.top_degree + right.bottom_degree, right.top_degree + left.bottom_degree),
-    )
-
-
-def _of_product(left: Size, right: Size) -> Size:
-    return Size(
-        left.top_terms * right.top_terms,
-        left.bottom_terms * right.bottom_terms,
-        left.top_degree + right.top_degree,
-        left.bottom_degree + right.bottom_degree,
-    )
-
-
-def _of_power(base: Size, exponent: int) -> Size:
-    if exponent < 0:
-        base, exponent = Size(base.bottom_terms, base.top_terms, base.bottom_degree, base.top_degree), -exponent
-    return Size(
-        math.comb(base.top_terms + exponent - 1, exponent),
-        math.comb(base.bottom_terms + exponent - 1, exponent),
-        base.top_degree * exponent,
-        base.bottom_degree * exponent,
-    )

@@ -1,25 +1,18 @@
-"""Numbers as people type them, read as exact rationals or sympy expressions."""
+"""Numbers and tokens as people give them, read as exact rationals, sympy expressions or checked integers."""
 
-import itertools
 import numbers
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any, TypeAlias
 
 import numpy as np
 import sympy as sp
+from numpy.typing import ArrayLike, NDArray
 
-from spectral._numbers.decimals import (
-    IMAGINARY,
-    MINUS_SIGNS,
-    is_plain_number,
-    parse_fraction,
-    refuse_decimal_comma,
-    too_long,
-)
-from spectral._numbers.formulas import FUNCTIONS, parse_formula
+from spectral._numbers.decimals import IMAGINARY, MINUS_SIGNS, is_plain_number, parse_fraction, refuse_comma, too_long
+from spectral._numbers.formulas import FUNCTIONS, bracket_depths, parse_formula, symbol_name
 from spectral._numbers.writing import MAX_DIGITS, parameter_text, short_text
 from spectral._support import Note, info
 from spectral._support.errors import InputError, described, quoted
@@ -31,6 +24,8 @@ NumberLike: TypeAlias = str | int | float | Fraction | Decimal | np.number | sp.
 
 A parameter or an entry of a process may also be the text of a formula, such as "1 - 3*p" or "sqrt(51)".
 """
+SymbolLike: TypeAlias = sp.Symbol | str
+ValuesLike: TypeAlias = Mapping[SymbolLike, NumberLike] | Iterable[tuple[SymbolLike, NumberLike]]
 
 _PRODUCT_SIGNS = "*/^\u00d7\u00b7\u22c5\u00f7"
 _SPACE_IN_A_FORMULA = re.compile(
@@ -42,15 +37,12 @@ _SPACE_IN_A_FORMULA = re.compile(
 def split_numbers(text: str) -> list[str]:
     """Return the items of a list typed with spaces, commas or semicolons, in brackets or not.
 
-    A sign with a space after it joins two terms, and one without starts a new item.
-
-    >>> split_numbers("[0.7, -1/2]"), split_numbers("1 - 3*p -q")
-    (['0.7', '-1/2'], ['1-3*p', '-q'])
+    A sign with a space after it joins two terms, and one without starts a new item: "1 - 3*p -q" holds two.
     """
     body = text.translate(MINUS_SIGNS).strip()
     if is_in_brackets(body):
         body = body[1:-1].strip()
-    refuse_decimal_comma(body)
+    refuse_comma(body)
     body = _SPACE_IN_A_FORMULA.sub("", " ".join(body.split()))
     groups = [group.split() for group in re.split("[,;]", body.removesuffix(","))]
     if not all(groups):
@@ -60,8 +52,7 @@ def split_numbers(text: str) -> list[str]:
 
 def is_in_brackets(text: str) -> bool:
     """Return whether one pair of brackets holds all of the text, unlike in "(1 - a)*(1 - b)"."""
-    depths = itertools.accumulate((sign in "([{") - (sign in ")]}") for sign in text[:-1])
-    return text[:1] + text[-1:] in ("[]", "()", "{}") and all(depths)
+    return text[:1] + text[-1:] in ("[]", "()", "{}") and all(bracket_depths(text)[1:-1])
 
 
 def split_integers(words: Iterable[str]) -> list[str]:
@@ -70,12 +61,7 @@ def split_integers(words: Iterable[str]) -> list[str]:
 
 
 def read_number(value: NumberLike, notes: list[Note]) -> Fraction:
-    """Return the exact value of a string, rational or float. Snapping that changes digits is added to `notes`.
-
-    >>> notes = []
-    >>> read_number("-5e-1", notes), read_number(1 - 3 * 0.2, notes), notes
-    (Fraction(-1, 2), Fraction(2, 5), ['The float 0.3999999999999999 was read as 0.4.'])
-    """
+    """Return the exact value of a string, rational or float. Snapping that changes digits is added to `notes`."""
     if isinstance(value, str | Decimal):
         number = parse_fraction(str(value))
     elif isinstance(value, float | np.floating):
@@ -115,9 +101,6 @@ def read_expression(value: NumberLike, notes: list[Note], symbols: Mapping[str, 
     """Return a number, the text of a formula, or a sympy expression with its floats snapped, as exact sympy.
 
     A name in text is the symbol that `symbols` has for it, or else a plain `sympy.Symbol`.
-
-    >>> read_expression("0.1", []), read_expression("1 - 0.5*zeta^2", []), read_expression("pi/2", [])
-    (1/10, 1 - zeta**2/2, pi/2)
     """
     if is_formula(value):
         return parse_formula(str(value), symbols)
@@ -159,6 +142,71 @@ def read_integer(value: Any, name: str, low: int, high: int) -> int:
     if number > high:
         raise InputError(f"{name} {number} is past the limit of {high:,}")
     return int(number)
+
+
+def read_values(
+    symbols: Collection[sp.Symbol], given: Sequence[Any], named: Mapping[str, NumberLike], notes: list[Note]
+) -> dict[sp.Symbol, sp.Expr]:
+    """Return the exact value of each symbol that is given one. Symbols match by name, whatever their assumptions."""
+    by_name = {symbol_name(symbol.name): symbol for symbol in symbols}
+    values: dict[sp.Symbol, sp.Expr] = {}
+    for key, value in value_pairs(given, named):
+        name = symbol_name(key.name if isinstance(key, sp.Symbol) else str(key))
+        if name not in by_name:
+            known = f"its symbols are {', '.join(sorted(by_name))}" if by_name else "it has no symbols"
+            raise InputError(f"the process has no symbol {quoted(key)}; {known}")
+        meant = [key] if key in symbols else [symbol for symbol in symbols if symbol_name(symbol.name) == name]
+        if any(symbol in values for symbol in meant):
+            raise InputError(f"{name} was given twice")
+        try:
+            values |= dict.fromkeys(meant, read_expression(value, notes, by_name))
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
+    return values
+
+
+def value_pairs(given: Sequence[Any], named: Mapping[str, NumberLike]) -> list[tuple[Any, Any]]:
+    """Return what to replace and by what, from the arguments and the keywords of a call to `subs`."""
+    match given:
+        case []:
+            return [*named.items()]
+        case [sp.Basic() | str() as symbol, value]:
+            return [(symbol, value), *named.items()]
+        case [Mapping() | sp.Dict() as values]:
+            return [*values.items(), *named.items()]
+        case [Iterable() as values] if not isinstance(values, str):
+            pairs = list(values)
+            if all(isinstance(pair, tuple | list | sp.Tuple) and len(pair) == 2 for pair in pairs):
+                return [*map(tuple, pairs), *named.items()]
+    raise InputError("give the values as in subs(a=0.1), subs({a: 0.1}), subs([(a, 0.1)]) or subs(a, 0.1)")
+
+
+def read_token(token: Any, count: int) -> int:
+    """Return one token of an alphabet of `count`."""
+    if isinstance(token, bool) or not isinstance(token, numbers.Integral) or not 0 <= int(token) < count:
+        raise InputError(f"token {quoted(token)} is not an integer from 0 to {count - 1}")
+    return int(token)
+
+
+def read_word(word: Iterable[int], count: int) -> list[int]:
+    """Return a sequence of tokens of an alphabet of `count`."""
+    if isinstance(word, str) or not isinstance(word, Iterable):
+        raise InputError(f"a word is a list of tokens such as [0, 2], not {quoted(word)}")
+    return [read_token(token, count) for token in word]
+
+
+def read_token_array(tokens: ArrayLike, count: int) -> NDArray[np.int64]:
+    """Return an integer array of tokens of an alphabet of `count`."""
+    try:
+        array = np.asarray(tokens)
+    except ValueError:
+        raise InputError("the words must all have one length") from None
+    if array.size:
+        if array.dtype.kind not in "iu":
+            raise InputError(f"tokens must be integers, not {array.dtype}")
+        read_token(array.min(), count)
+        read_token(array.max(), count)
+    return array.astype(np.int64)
 
 
 def _snap(value: float | np.floating, notes: list[Note]) -> Fraction:

@@ -7,18 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from spectral._numbers.reading import MAX_LAG, read_integer
-from spectral._numbers.tokens import read_token_array
+from spectral._numbers.reading import MAX_LAG, read_integer, read_token_array
 from spectral._support import Displayed, Document, Floats, counted
 from spectral._support.errors import InputError, impossible_word, negative_word
+
+Integers = NDArray[np.int64]
 
 NEGLIGIBLE = 1e-5
 """A generalised process in rounded floats can give an impossible token a probability this far below 0."""
 
 _MAX_GATHERED_ENTRIES = 2**16
 _CANCELLED = 1e-12  # A sum that is this small beside its terms is 0 but for rounding.
-Integers = NDArray[np.int64]
-
 MAX_SAMPLED_TOKENS = 500_000_000
 _DRAWS = 2**53
 _DRAWS_AT_ONCE = 2**18
@@ -33,11 +32,6 @@ class NumericProcess(Displayed):
     first d tokens, so entry 0 is the prior, and the axis lines up with a sequence that starts with BOS. An
     impossible word raises `ImpossibleWordError`.
 
-    Attributes:
-        matrices: T^(x), of shape (tokens, from, to).
-        stationary: pi, of shape (states,).
-        displacements: g(x), of shape (tokens, states). It is 0 for a token that never occurs in the long run.
-
     Example:
         >>> from spectral import mess3
         >>> mess3(zeta="0.7").numeric().beliefs([[0], [2]])[:, 1].round(3).tolist()
@@ -45,8 +39,11 @@ class NumericProcess(Displayed):
     """
 
     matrices: Floats
+    """T^(x), of shape (tokens, from, to)."""
     stationary: Floats
+    """pi, of shape (states,)."""
     displacements: Floats
+    """g(x), of shape (tokens, states). It is 0 for a token that never occurs in the long run."""
     _start: Floats | None = None
     _normaliser: Floats | None = None
 

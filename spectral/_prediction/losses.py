@@ -97,17 +97,7 @@ def predictor_losses(process: Process | FactoredProcess | FittedModel, context: 
     """Return how far from Bayes the constrained belief, the best linear predictor and two simpler ones are.
 
     Like H_min, these are about the long run: the contexts are drawn from the stationary distribution.
-
-    Args:
-        process: A process without symbols, or independent factors.
-        context: The number of positions in a sequence, BOS included, from 2 to 256. A factor's tokens times the lags
-            may be at most 2,304.
-
-    Example:
-        >>> import spectral
-        >>> losses = predictor_losses(spectral.mess3(zeta="0.7"))
-        >>> f"{losses.constrained_kl:.2e} {losses.best_linear_kl:.2e}"
-        '1.76e-03 3.90e-04'
+    The process must have no symbols. `context` is as in `wiener_weights`.
     """
     factors = factors_of(process)
     context = read_context(factors, context)
@@ -128,53 +118,30 @@ class _Contexts(NamedTuple):
     """False if the words are only a sample."""
 
 
-class _LinearPredictor:
-    """The marginal plus one effect a lag, with its loss over the contexts that it has been shown."""
-
-    def __init__(self, marginal: Floats, effects: Floats) -> None:
-        self._marginal, self._effects = marginal, effects
-        self._floor = np.minimum(_FLOOR, marginal)
-        self.kl, self.clipped = 0.0, 0.0
-
-    def score(self, contexts: _Contexts, share: float) -> None:
-        """Add the loss on these contexts, which make up `share` of all positions."""
-        prediction = np.tile(self._marginal, (len(contexts.words), 1))
-        for lag, effect in enumerate(self._effects[: contexts.words.shape[1]]):
-            prediction += effect.take(contexts.words[:, -1 - lag], axis=0)
-        is_clipped = (prediction < self._floor - 1e-12).any(axis=1)
-        prediction = np.maximum(prediction, self._floor)
-        prediction /= prediction.sum(axis=1, keepdims=True)
-        self.kl += share * max(0.0, _mean_log_ratio(contexts, contexts.bayes, prediction))
-        self.clipped += share * float(contexts.probabilities @ is_clipped)
-
-
 @lru_cache(maxsize=256)
 def _factor_losses(factor: Process, context: int) -> PredictorLosses:
     process = factor.numeric()
     effects = lag_effects(process, context - 1)
-    context_free = _LinearPredictor(process.marginal, effects[:0])
-    current_token = _LinearPredictor(process.marginal, effects[:1])
-    constrained = _LinearPredictor(process.marginal, effects)
-    best_linear = _LinearPredictor(process.marginal, wiener_effects(process, context))
-
-    entropy, enumerated = 0.0, True
+    predictors = (effects[:0], effects[:1], effects, wiener_effects(process, context))  # In the order of the fields.
+    entropy, scores = 0.0, np.zeros((len(predictors), 2))
     with progress("Scoring the linear predictors", total=context) as advance:
         for contexts in _contexts_by_length(process, context):
             entropy += _mean_log_ratio(contexts, 1, contexts.bayes) / context
-            enumerated = contexts.complete
-            for predictor in (context_free, current_token, constrained, best_linear):
-                predictor.score(contexts, share=1 / context)
+            scores += 1 / context * np.array([_score(contexts, process.marginal, each) for each in predictors])
             advance()
-    return PredictorLosses(
-        bayes_cross_entropy=entropy,
-        context_free_kl=context_free.kl,
-        current_token_kl=current_token.kl,
-        constrained_kl=constrained.kl,
-        best_linear_kl=best_linear.kl,
-        constrained_clipped=constrained.clipped,
-        best_linear_clipped=best_linear.clipped,
-        enumerated=enumerated,
-    )
+    kl, clipped = scores.T.tolist()
+    return PredictorLosses(entropy, kl[0], kl[1], kl[2], kl[3], clipped[2], clipped[3], contexts.complete)
+
+
+def _score(contexts: _Contexts, marginal: Floats, effects: Floats) -> tuple[float, float]:
+    """Return the KL to Bayes of the marginal plus one effect a lag, and the share of contexts where it is clipped."""
+    prediction, floor = np.tile(marginal, (len(contexts.words), 1)), np.minimum(_FLOOR, marginal)
+    for lag, effect in enumerate(effects[: contexts.words.shape[1]]):
+        prediction += effect.take(contexts.words[:, -1 - lag], axis=0)
+    is_clipped = (prediction < floor - 1e-12).any(axis=1)
+    prediction = np.maximum(prediction, floor)
+    prediction /= prediction.sum(axis=1, keepdims=True)
+    return max(0.0, _mean_log_ratio(contexts, contexts.bayes, prediction)), float(contexts.probabilities @ is_clipped)
 
 
 def _mean_log_ratio(contexts: _Contexts, top: Floats | float, bottom: Floats) -> float:

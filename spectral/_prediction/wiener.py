@@ -7,7 +7,7 @@ import numpy as np
 import sympy as sp
 from sympy.polys.matrices import DomainMatrix
 
-from spectral._algebra.exact import to_sympy
+from spectral._algebra.exact import to_sympy, total
 from spectral._matrices.reading import FittedModel
 from spectral._numbers.reading import read_integer
 from spectral._numeric.arrays import NumericProcess
@@ -24,24 +24,11 @@ _MAX_UNKNOWNS = {1: 10, 2: 6, 3: 3, 4: 2}
 
 
 def wiener_weights(process: Process | FittedModel, context: int = 10) -> Floats | sp.ImmutableMatrix:
-    """Return the best linear weight of each lag, where Eq. 3 has zeta^k.
+    """Return the best linear weight of each lag for one factor, where Eq. 3 has zeta^k.
 
-    For a process other than Mess3, this is the part of the best linear term that lies along g(z).
-
-    Args:
-        process: One factor. With symbols the context must be short, and a refusal says how short.
-        context: The number of positions in a sequence, BOS included, from 2 to 256. Tokens times lags may be at most
-            2,304.
-
-    Returns:
-        The weights of lags 0 to `context - 2`: an array of floats, or with symbols an exact sympy row.
-
-    Example:
-        >>> import spectral
-        >>> wiener_weights(spectral.mess3(zeta="0.7"))[:3].round(3).tolist()
-        [0.915, 0.548, 0.328]
-        >>> wiener_weights(spectral.mess3(zeta="z", q=1), context=3)
-        Matrix([[1, 0]])
+    `context` counts the positions of a sequence with its BOS, from 2 to 256, so the lags are 0 to `context - 2`. Tokens
+    times lags may be at most 2,304. With symbols the weights are an exact row, and a refusal says how short the context
+    must be. For a process other than Mess3, a weight is the part of the best linear term that lies along g(z).
     """
     factor = one_process(process)
     context = read_context([factor], context)
@@ -67,11 +54,10 @@ def lag_effects(process: NumericProcess, lags: int) -> Floats:
     return process.lag_updates(lags) @ process.emission
 
 
-def lag_moments(process: NumericProcess, context: int) -> tuple[Floats, Floats]:
-    """Return the covariances of the one-hot tokens at lags 0 to `context - 2`, with each other and the next token.
+def wiener_effects(process: NumericProcess, context: int) -> Floats:
+    """Return the least-squares counterpart of `lag_effects`, which counts correlated tokens once.
 
-    The shapes are (lags * tokens, lags * tokens) and (lags * tokens, tokens). Each is weighted by the share of
-    positions that reach that far back.
+    The inputs are the one-hot tokens at lags 0 to `context - 2`. A lag counts by the share of positions that reach it.
     """
     lags, marginal = context - 1, process.marginal
     # Entry d is the covariance of a token with the one d steps after it.
@@ -83,15 +69,8 @@ def lag_moments(process: NumericProcess, context: int) -> tuple[Floats, Floats]:
 
     with_each_other = np.block([[between(j, k) for k in range(lags)] for j in range(lags)])
     with_next_token = np.vstack([share[k] * by_distance[k + 1] for k in range(lags)])
-    return with_each_other, with_next_token
-
-
-def wiener_effects(process: NumericProcess, context: int) -> Floats:
-    """Return the least-squares counterpart of `lag_effects`, which counts correlated tokens once."""
-    covariance, target = lag_moments(process, context)
-    tokens = len(process.matrices)
-    effects = np.linalg.lstsq(covariance, target, rcond=1e-12)[0].reshape(-1, tokens, tokens)
-    return effects - (process.marginal @ effects)[:, None]
+    effects = np.linalg.lstsq(with_each_other, with_next_token, rcond=1e-12)[0].reshape(lags, len(marginal), -1)
+    return effects - (marginal @ effects)[:, None]
 
 
 def read_context(factors: Sequence[Process], context: int) -> int:
@@ -124,7 +103,7 @@ def _symbolic_weights(process: Process, context: int) -> sp.ImmutableMatrix:
     # The weight is the projection on the effect of g(z), in the metric of `along_displacement`.
     inverse_marginal = DomainMatrix.diag([1 / share for share in marginal], field).to_dense()
     weighted = by_distance[1] * inverse_marginal
-    squared_length = _dot(inverse_marginal * by_distance[1], weighted)
+    squared_length = total(weighted.mul_elementwise(inverse_marginal * by_distance[1]))
     direction = contrasts * weighted
 
     groups = _coupled_groups(with_contrasts[:lags])
@@ -135,7 +114,8 @@ def _symbolic_weights(process: Process, context: int) -> sp.ImmutableMatrix:
             inputs = [covariance.extract(group, group) for covariance in with_contrasts]
             effects = _least_squares(inputs, [target.extract(group, range(tokens)) for target in with_tokens], lags)
             along = direction.extract(group, range(tokens))
-            weights = [weight + _dot(effect, along) for weight, effect in zip(weights, effects, strict=True)]
+            for lag, effect in enumerate(effects):
+                weights[lag] += total(effect.mul_elementwise(along))
         return to_sympy(DomainMatrix([[weight / squared_length for weight in weights]], (1, lags), field))
 
 
@@ -173,10 +153,6 @@ def _least_squares(inputs: list[DomainMatrix], targets: list[DomainMatrix], lags
     reduced, denominator, _ = DomainMatrix.vstack(*rows).rref_den(method="CD" if field.is_FractionField else "GJ")
     effects = reduced[:, lags * size :].to_dense().convert_to(field) * (field.one / field.convert(denominator))
     return [effects[lag * size : (lag + 1) * size, :] for lag in range(lags)]
-
-
-def _dot(left: DomainMatrix, right: DomainMatrix) -> Any:
-    return sum(left.mul_elementwise(right).to_list_flat(), left.domain.zero)
 
 
 def _check_size(lags: int, coupled: int, symbols: int) -> None:

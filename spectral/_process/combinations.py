@@ -8,15 +8,7 @@ import sympy as sp
 
 from spectral._algebra.exact import tidy
 from spectral._matrices import rows, shapes
-from spectral._matrices.reading import (
-    NOT_STATIONARY,
-    FittedModel,
-    Reading,
-    exact_reading,
-    sympy_matrix,
-    with_words_checked,
-)
-from spectral._matrices.rows import read_shares
+from spectral._matrices.reading import NOT_STATIONARY, FittedModel, Reading, exact_reading, with_words_checked
 from spectral._matrices.shapes import RowLike
 from spectral._numbers.reading import NumberLike, read_probability
 from spectral._numbers.writing import parameter_text
@@ -34,16 +26,7 @@ def mixture(parts: Iterable[Part], weights: RowLike | None = None) -> Process:
 
     Its matrices are block diagonal, with the states of the parts one after the other, and its start holds the weights.
     Where the parts' token frequencies differ, 1 is a mode.
-
-    Args:
-        parts: One or more processes. Token x is the same token in each, and a part with fewer never emits the rest.
-        weights: The probability of each part. By default they are equal.
-
-    Example:
-        >>> from spectral import coin
-        >>> two_coins = mixture([coin("0.9"), coin("0.5")], ["1/4", "3/4"])
-        >>> two_coins.belief([0]), two_coins.lag_curve().eigenvalues
-        (Matrix([[3/8, 5/8]]), (1,))
+    Token x is the same in each part, and a part with fewer tokens never emits the rest. Weights are equal by default.
     """
     processes = _processes(parts, "the parts")
     tokens, notes = max(part.token_count for part in processes), _notes_of(processes)
@@ -67,16 +50,7 @@ def chain(parent: Part, variants: Iterable[Part]) -> Process:
 
     T^(x, y) is the Kronecker product of T^(x) and U_x^(y). The joint token is x times the child's token count, plus y,
     as with `token_order="simplexity"`. It starts stationary if the parent and the variants do, else from their starts.
-
-    Args:
-        parent: The factor that depends on nothing.
-        variants: The child, once for each token of the parent. All have the same tokens, states and normaliser.
-
-    Example:
-        >>> from spectral import coin
-        >>> echo = chain(coin(), [coin("0.9"), coin("0.1")])
-        >>> [echo.word_probability([token]) for token in range(4)]
-        [9/20, 1/20, 1/20, 9/20]
+    `variants` has the child once for each token of the parent, all with the same tokens, states and normaliser.
     """
     first, children = joint(parent), _processes(variants, "the variants")
     _check_variants(first, children)
@@ -121,11 +95,6 @@ def joint(process: Part) -> Process:
 
     Its modes are the factors' modes and all their products, so it can need more heads than they do. A single
     process is returned as it is.
-
-    Example:
-        >>> from spectral import mess3
-        >>> joint(FactoredProcess([mess3(zeta="0.7"), mess3(zeta="-0.5")])).eigenvalues()
-        {1: 1, 7/10: 2, -1/2: 2, -7/20: 4}
     """
     if not isinstance(process, FactoredProcess):
         return one_process(process)
@@ -177,9 +146,9 @@ def _read_weights(weights: RowLike | None, count: int, notes: list[Note]) -> lis
     given = shapes.as_array(weights, "the weights", ("row {}",))
     if given.size != count:
         raise InputError(f"give a weight for each of the {count} parts, not {given.size}")
-    shares, how = read_shares(given, rows.WEIGHTS, False, "The weights")
+    shares, how = rows.read_shares(given, rows.WEIGHTS, False, "The weights")
     notes += how
-    return list(sympy_matrix(shares))
+    return list(map(sp.sympify, shares.flat))
 
 
 def _reading(

@@ -5,10 +5,9 @@ import math
 from typing import Any
 
 import numpy as np
-from sympy.polys.matrices import DomainMatrix
 
 from spectral._algebra.exact import echelon, long_run_projector
-from spectral._algebra.krylov import invariant_span
+from spectral._algebra.powers import invariant_span
 from spectral._matrices.reading import estimate_reason, read_matrices
 from spectral._process.factored import FactoredProcess, factors_of
 from spectral._process.process import Process, Target, process_of
@@ -80,8 +79,8 @@ def mixture_note(process: Process) -> Note | None:
     exact = process._exact
     projector, reached = long_run_projector(exact.transition), invariant_span(exact.stationary, exact.matrices)
     assert projector is not None
-    by_words = _rank(projector if reached is None else reached * projector) - 1
-    by_tokens = _rank(exact.displacements("bayes") * projector)
+    by_words = echelon(projector if reached is None else reached * projector)[0].shape[0] - 1
+    by_tokens = echelon(exact.displacements("bayes") * projector)[0].shape[0]
     if by_words == 0:
         return None
     if by_tokens == 0:
@@ -97,10 +96,6 @@ def mixture_note(process: Process) -> Note | None:
             "update can tell all the parts apart."
         )
     return info("mixture_seen", wording, by_tokens=by_tokens, by_words=by_words)
-
-
-def _rank(matrix: DomainMatrix) -> int:
-    return int(echelon(matrix)[0].shape[0])
 
 
 def why_inexact(process: Process | FactoredProcess) -> str | None:

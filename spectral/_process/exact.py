@@ -1,24 +1,16 @@
 """The arithmetic behind `Process`, in sympy's `DomainMatrix`, where it is fast and a test for zero is exact."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, Literal
 
 import sympy as sp
 from sympy.polys.matrices import DomainMatrix
 
-from spectral._algebra.exact import (
-    closed_classes,
-    divided,
-    fixed_rows,
-    long_run_projector,
-    over_field,
-    possible_moves,
-    stationary_row,
-    to_floats,
-    total,
-)
-from spectral._algebra.krylov import invariant_span, irreducible_factors, least_recurrence
+from spectral._algebra import exact
+from spectral._algebra.exact import divided, fixed_rows, over_field, to_floats, total
+from spectral._algebra.powers import invariant_span, irreducible_factors, least_recurrence
 from spectral._numeric.arrays import NumericProcess
 from spectral._process.lag_curve import LagCurve, curve_of_recurrence
 from spectral._support import progress
@@ -42,15 +34,20 @@ class ExactProcess:
         self._start = None if start is None else row
         self.transition = sum(self.matrices[1:], self.matrices[0])
         self._states, self._field = self.transition.shape[0], self.transition.domain
+        self._zero_row = DomainMatrix.zeros((1, self._states), self._field).to_dense()
+        self._displacements: dict[Normalisation, DomainMatrix] = {}
 
     @cached_property
     def stationary(self) -> DomainMatrix:
         """The long run: the only row that T fixes, or the Cesaro limit of the start where there are several."""
-        if not self._generalised and (self._start is None or not closed_classes(possible_moves(self._given))[1:]):
-            return stationary_row(self.transition)
-        if self._start is None:
+        if self._start is not None and (self._generalised or exact.closed_classes(self._given)[1:]):
+            return self._start * exact.long_run_projector(self.transition)
+        if self._generalised or self._states == 1 or not self._field.is_QQ:
             return self.normalised(fixed_rows(self.transition))
-        return self._start * long_run_projector(self.transition)
+        # python-flint solves a square system far faster than it finds a null space.
+        identity = DomainMatrix.eye(self._states, self._field).to_dense()
+        system = (self.transition - identity).transpose()[1:, :].vstack(self.normaliser.transpose())
+        return system.to_dense().lu_solve(identity[:, -1:]).transpose()
 
     @property
     def start(self) -> DomainMatrix:
@@ -102,7 +99,9 @@ class ExactProcess:
     def displacement(self, token: int, normalise: Normalisation) -> DomainMatrix:
         """Return g(x). A token that only the start makes possible says nothing of the long run, so it gives 0."""
         require_choice("normalise", normalise, Normalisation)
-        if self._start is not None and self._is_only_early(token):
+        matrix = self.matrices[token]
+        is_transient = self._start is not None and not self.mass(self.stationary * matrix)
+        if is_transient and self.mass(self._early_steps * matrix):
             return self._zero_row
         if normalise == "rows":
             return self.stationary * self.conditional(token, normalise) - self.stationary
@@ -110,7 +109,13 @@ class ExactProcess:
 
     def displacements(self, normalise: Normalisation) -> DomainMatrix:
         """Return G_0, whose row x is g(x), or 0 if x never occurs in the long run."""
-        return self._bayes_displacements if normalise == "bayes" else self._stacked_displacements(normalise)
+        if normalise not in self._displacements:
+            rows = [self._zero_row] * len(self.matrices)
+            for token in range(len(rows)):
+                with suppress(ImpossibleWordError):
+                    rows[token] = self.displacement(token, normalise)
+            self._displacements[normalise] = DomainMatrix.vstack(*rows)
+        return self._displacements[normalise]
 
     def update(self, tokens: Sequence[int], normalise: Normalisation) -> DomainMatrix:
         """Return sum_s g(x_s) T^(d-s) (Eqs. 4 and 5)."""
@@ -146,28 +151,6 @@ class ExactProcess:
             _normaliser=to_floats(self.normaliser)[:, 0] if self._generalised else None,
         )
 
-    @property
-    def _zero_row(self) -> DomainMatrix:
-        return DomainMatrix.zeros((1, self._states), self._field).to_dense()
-
-    @cached_property
-    def _bayes_displacements(self) -> DomainMatrix:
-        return self._stacked_displacements("bayes")
-
-    def _stacked_displacements(self, normalise: Normalisation) -> DomainMatrix:
-        rows = []
-        for token in range(len(self.matrices)):
-            try:
-                rows.append(self.displacement(token, normalise))
-            except ImpossibleWordError:
-                rows.append(self._zero_row)
-        return DomainMatrix.vstack(*rows)
-
-    def _is_only_early(self, token: int) -> bool:
-        """Return whether the token can occur after the start, but not in the long run."""
-        matrix = self.matrices[token]
-        return not self.mass(self.stationary * matrix) and bool(self.mass(self._early_steps * matrix))
-
     @cached_property
     def _early_steps(self) -> DomainMatrix:
         """The sum of eta_0 T^k over k below the number of states. A token that it rules out never occurs."""
@@ -185,5 +168,5 @@ class ExactProcess:
 
     def _curve(self, seen: DomainMatrix | None) -> LagCurve:
         with progress("Deriving the lag curve"):
-            first = self._bayes_displacements
+            first = self.displacements("bayes")
             return curve_of_recurrence(least_recurrence(first, self.transition, self._update_factors, seen))

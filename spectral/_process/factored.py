@@ -12,23 +12,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from spectral._figures.beliefs import draw_factor_beliefs
 from spectral._matrices.reading import FittedModel
-from spectral._numbers.reading import NumberLike
-from spectral._numbers.tokens import read_token, read_token_array, read_word
+from spectral._numbers import reading
+from spectral._numbers.reading import NumberLike, SymbolLike, ValuesLike, read_token, read_token_array
 from spectral._numeric.arrays import NumericProcess, generator, sample_sequences
 from spectral._process.exact import Normalisation
 from spectral._process.lag_curve import LagCurve
-from spectral._process.process import (
-    Process,
-    SymbolLike,
-    Target,
-    ValuesLike,
-    lag_curves,
-    one_process,
-    read_values,
-    size_text,
-    with_values,
-)
-from spectral._support import Cell, Displayed, Document, Floats, Note, Table, counted, note_about, warnings_among
+from spectral._process.process import Process, Target, lag_curves, one_process, size_text, with_values
+from spectral._support import Cell, Displayed, Document, Note, Table, counted, note_about, warnings_among
 from spectral._support.errors import InputError, require_choice
 
 if TYPE_CHECKING:
@@ -46,13 +36,9 @@ _MAX_FLOAT_ENTRIES = 10**8
 class FactoredProcess(Displayed):
     """Independent factors whose subtokens make up one token (Eq. 38).
 
-    For two Mess3 factors the token is z1 + 3 z2 in the "paper" order and 3 z1 + z2 in the "simplexity" order.
+    For two Mess3 `factors`, the token is z1 + 3 z2 in the "paper" `token_order` and 3 z1 + z2 in the "simplexity" one.
     Joint states are ordered as the Kronecker product orders them, 3 s1 + s2, under both. Whatever is over the joint
     states is limited to 4,096 joint tokens and 10^6 entries, or 10^8 in floats.
-
-    Args:
-        factors: One or more processes, or fitted hmmlearn models.
-        token_order: "paper" or "simplexity".
 
     Example:
         >>> import spectral
@@ -95,7 +81,7 @@ class FactoredProcess(Displayed):
     def subs(self, /, *values: ValuesLike | SymbolLike | NumberLike, **named: NumberLike) -> "FactoredProcess":
         """Return the factors with `values`, or `named` ones, for some or all symbols, as in `Process.subs`."""
         notes: list[Note] = []
-        return self._with_values(read_values(self.free_symbols, values, named, notes), notes)
+        return self._with_values(reading.read_values(self.free_symbols, values, named, notes), notes)
 
     def subtokens(self, token: int) -> tuple[int, ...]:
         """Return each factor's subtoken of a joint token."""
@@ -123,8 +109,7 @@ class FactoredProcess(Displayed):
 
     def matrix(self, token: int) -> sp.ImmutableMatrix:
         """Return T^(x) for a joint token: the Kronecker product of the factors' matrices (Eq. 38)."""
-        self._require_joint(self.state_count**2, _MAX_EXACT_ENTRIES)
-        return _kronecker(f.matrices[z] for f, z in zip(self.factors, self.subtokens(token), strict=True))
+        return self._kronecker(f.matrices[z] for f, z in zip(self.factors, self.subtokens(token), strict=True))
 
     @property
     def matrices(self) -> tuple[sp.ImmutableMatrix, ...]:
@@ -135,14 +120,12 @@ class FactoredProcess(Displayed):
     @property
     def transition(self) -> sp.ImmutableMatrix:
         """T, the Kronecker product of the factors' transition matrices."""
-        self._require_joint(self.state_count**2, _MAX_EXACT_ENTRIES)
-        return _kronecker(factor.transition for factor in self.factors)
+        return self._kronecker(factor.transition for factor in self.factors)
 
     @property
     def stationary(self) -> sp.ImmutableMatrix:
         """The product of the factors' stationary distributions."""
-        self._require_joint(self.state_count, _MAX_EXACT_ENTRIES)
-        return _kronecker(factor.stationary for factor in self.factors)
+        return self._kronecker(factor.stationary for factor in self.factors)
 
     @property
     def start(self) -> sp.ImmutableMatrix:
@@ -151,8 +134,7 @@ class FactoredProcess(Displayed):
 
     def belief(self, word: Iterable[int]) -> sp.ImmutableMatrix:
         """Return the joint Bayes belief after a word, which is the product of `factor_beliefs` (section 2.1)."""
-        self._require_joint(self.state_count, _MAX_EXACT_ENTRIES)
-        return _kronecker(self.factor_beliefs(word))
+        return self._kronecker(self.factor_beliefs(word))
 
     def factor_beliefs(self, word: Iterable[int]) -> tuple[sp.ImmutableMatrix, ...]:
         """Return each factor's Bayes belief after a word of joint tokens (Eq. 2)."""
@@ -167,33 +149,27 @@ class FactoredProcess(Displayed):
     def factor_updates(
         self, word: Iterable[int], *, normalise: Normalisation = "bayes"
     ) -> tuple[sp.ImmutableMatrix, ...]:
-        """Return what attention must write into each factor's subspace after a word (Eq. 5).
-
-        `normalise` is as in `Process.conditional`.
-        """
+        """Return each factor's `Process.update`: what attention must write into its subspace after a word (Eq. 5)."""
         return tuple(factor.update(subword, normalise=normalise) for factor, subword in self._subwords(word))
 
     def lag_curve(self, target: Target = "belief") -> LagCurve:
-        """Return the factors' lag curves side by side: (zeta_1^k, ..., zeta_N^k) for Mess3 (Eq. 43).
-
-        `target` is as in `Process.lag_curve`.
-        """
+        """Return each factor's `Process.lag_curve`, side by side: (zeta_1^k, ..., zeta_N^k) for Mess3 (Eq. 43)."""
         return LagCurve.direct_sum(lag_curves(self.factors, target)[0])
 
     def numeric(self) -> NumericProcess:
         """Return the joint process in float64 arrays. For one factor's beliefs use its own `numeric` on `split`."""
         self._require_joint(self.token_count * self.state_count**2, _MAX_FLOAT_ENTRIES)
         parts = [factor.numeric() for factor in self.factors]
-        stationary = _float_kronecker([part.stationary for part in parts])
+        stationary = reduce(np.kron, [part.stationary for part in parts])
         matrices, displacements = [], []
         for token in range(self.token_count):
             pairs = list(zip(parts, self.subtokens(token), strict=True))
-            matrices.append(_float_kronecker([part.matrices[z] for part, z in pairs]))
-            posterior = _float_kronecker([part.stationary + part.displacements[z] for part, z in pairs])
+            matrices.append(reduce(np.kron, [part.matrices[z] for part, z in pairs]))
+            posterior = reduce(np.kron, [part.stationary + part.displacements[z] for part, z in pairs])
             displacements.append((posterior - stationary) * all(part.marginal[z] > 0 for part, z in pairs))
-        start = _float_kronecker([part.start for part in parts])
+        start = reduce(np.kron, [part.start for part in parts])
         generalised = any(part.generalised for part in parts)
-        normaliser = _float_kronecker([part.normaliser for part in parts]) if generalised else None
+        normaliser = reduce(np.kron, [part.normaliser for part in parts]) if generalised else None
         return NumericProcess(np.array(matrices), stationary, np.array(displacements), start, normaliser)
 
     def sample(self, count: int, length: int, seed: int | None = None) -> NDArray[np.int64]:
@@ -206,11 +182,7 @@ class FactoredProcess(Displayed):
         return draw_factor_beliefs(ax, [(factor.name, factor.numeric()) for factor in self.factors])
 
     def to_json(self) -> dict[str, Any]:
-        """Return the factors as plain data.
-
-        - `token_order`: "paper" or "simplexity"
-        - `factors`: what `Process.to_json` gives for each
-        """
+        """Return the `token_order`, and under `factors` what `Process.to_json` gives for each."""
         return {"token_order": self.token_order, "factors": [factor.to_json() for factor in self.factors]}
 
     def _document(self) -> Document:
@@ -228,6 +200,11 @@ class FactoredProcess(Displayed):
     def _with_values(self, values: Mapping[sp.Symbol, sp.Expr], notes: list[Note]) -> "FactoredProcess":
         return FactoredProcess([with_values(factor, values, notes) for factor in self.factors], self.token_order)
 
+    def _kronecker(self, parts: Iterable[sp.ImmutableMatrix]) -> sp.ImmutableMatrix:
+        matrices = list(parts)
+        self._require_joint(math.prod(map(len, matrices)), _MAX_EXACT_ENTRIES)
+        return sp.ImmutableMatrix(sp.kronecker_product(*matrices))
+
     def _places(self) -> list[tuple[Process, int]]:
         """Return each factor with the place value of its subtoken."""
         sizes = [factor.token_count for factor in self.factors]
@@ -237,7 +214,7 @@ class FactoredProcess(Displayed):
         ]
 
     def _subwords(self, word: Iterable[int]) -> list[tuple[Process, list[int]]]:
-        columns = [self.subtokens(token) for token in read_word(word, self.token_count)]
+        columns = [self.subtokens(token) for token in reading.read_word(word, self.token_count)]
         return [(factor, [column[n] for column in columns]) for n, factor in enumerate(self.factors)]
 
     def _require_one_each(self, count: int) -> None:
@@ -259,11 +236,3 @@ class FactoredProcess(Displayed):
 def factors_of(process: Process | FactoredProcess | FittedModel) -> tuple[Process, ...]:
     """Return the factors of a process, which is its own only factor unless it is a `FactoredProcess`."""
     return process.factors if isinstance(process, FactoredProcess) else (one_process(process),)
-
-
-def _kronecker(matrices: Iterable[sp.ImmutableMatrix]) -> sp.ImmutableMatrix:
-    return sp.ImmutableMatrix(sp.kronecker_product(*matrices))
-
-
-def _float_kronecker(arrays: list[Floats]) -> Floats:
-    return reduce(lambda left, right: np.asarray(np.kron(left, right)), arrays)

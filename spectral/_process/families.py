@@ -31,10 +31,6 @@ def mess3(p: NumberLike | None = None, q: NumberLike = "3/5", *, zeta: NumberLik
         p: The probability of moving to each other state, in (0, 1/2].
         q: The probability of then emitting the new state's own token. Each other token has (1 - q)/2.
         zeta: The eigenvalue 1 - 3p, in [-1/2, 1).
-
-    Example:
-        >>> mess3(zeta="0.7").matrices[0][0, :]
-        Matrix([[12/25, 1/50, 1/50]])
     """
     if (p is None) == (zeta is None):
         raise InputError("mess3 takes exactly one of p and zeta")
@@ -53,12 +49,10 @@ def mess3(p: NumberLike | None = None, q: NumberLike = "3/5", *, zeta: NumberLik
 
 
 def noisy_cycle(n: int = 3, noise: NumberLike = "1/5", q: NumberLike = "4/5") -> Process:
-    """Return a cycle of n states and n tokens, with the eigenvalues (1 - noise) exp(2 pi i j / n) beside 1.
+    """Return a cycle of 2 to 32 states and tokens, with the eigenvalues (1 - noise) exp(2 pi i j / n) beside 1.
 
-    Args:
-        n: The number of states, from 2 to 32.
-        noise: The probability of jumping to a uniformly random state in place of stepping forward.
-        q: The probability of then emitting the new state's own token. The others share the rest evenly.
+    With the chance `noise`, a step jumps to a uniformly random state. With the chance `q`, it then emits the new
+    state's own token, and the others share the rest evenly.
     """
     size = read_integer(n, "n", 2, _MAX_CYCLE)
     return _build("noisy_cycle", partial(definitions.noisy_cycle, size), f"n={size}, ", noise=noise, q=q)
@@ -140,11 +134,8 @@ def tom_quantum(alpha: NumberLike, beta: NumberLike) -> Process:
     """Return the Bloch walk: a qubit that is weakly measured along one of two axes, chosen at random.
 
     It is a generalised process of three states and four tokens. A belief is (1, x, z), with (x, z) in the unit disc.
-    The one mode is alpha^2 / (alpha^2 + beta^2).
-
-    Args:
-        alpha: The amplitude with which a step leaves the qubit alone.
-        beta: The amplitude with which it acts along the axis, not 0. Only the ratio to alpha matters.
+    A step leaves the qubit alone with the amplitude `alpha`, and acts along the axis with `beta`, which is not 0. Only
+    their ratio matters: the one mode is alpha^2 / (alpha^2 + beta^2).
     """
     notes: list[Note] = []
     stay, act = read_parameter(alpha, notes), read_parameter(beta, notes)
@@ -158,10 +149,8 @@ def fanizza(alpha: NumberLike = 2000, lamb: NumberLike = "0.49") -> Process:
     """Return the generalised process of Fanizza, Lumbreras and Winter, also called FRDN, in simplexity's basis.
 
     After a 0 come n >= 1 ones and another 0 with probability lamb^n sin^2(n alpha / 2). It takes no symbols.
-
-    Args:
-        alpha: An angle in radians. It is moved by about 1e-12, to where its sine and cosine are rational.
-        lamb: The decay, from 0 to below 1. Up to 1/2 it goes with every angle.
+    The angle `alpha`, in radians, is moved by about 1e-12, to where its sine and cosine are rational. The decay `lamb`
+    is in [0, 1), and up to 1/2 it goes with every angle.
     """
     wording = "alpha was moved by about 1e-{digits}, to where its sine and cosine are rational."
     notes = [info("made_rational", wording, digits=definitions.DIGITS)]
@@ -179,10 +168,7 @@ def post_quantum(log_alpha: NumberLike = 1, beta: NumberLike = "1/2") -> Process
 
     Between two 0s, a word of i ones and j twos has a probability in proportion to y - 1 - ln y, for y = alpha^i beta^j.
     The entries are rationals within about 1e-11 of the irrational ones, chosen so that no word is negative.
-
-    Args:
-        log_alpha: ln alpha, above 0 and at most 5.
-        beta: A number between 0 and 1.
+    `log_alpha` is ln alpha, in (0, 5], and `beta` is in (0, 1).
     """
     wording = "The irrational entries were replaced by rationals of about {digits} digits."
     notes = [info("made_rational", wording, digits=definitions.DIGITS)]

@@ -8,7 +8,7 @@ import numpy as np
 import sympy as sp
 
 from spectral._algebra.exact import over_field, symbols_in, to_sympy
-from spectral._algebra.krylov import irreducible_factors
+from spectral._algebra.powers import irreducible_factors
 from spectral._figures.beliefs import draw_lag_curve
 from spectral._numbers.reading import MAX_LAG, NumberLike, read_expression, read_integer
 from spectral._numbers.writing import entry_texts, glance_text
@@ -28,11 +28,6 @@ class LagCurve(Displayed):
     A factor's coordinates are those of its lag update G_k in the basis G_0, G_1, ..., as far as these are
     independent. A Mess3 factor has G_k = zeta^k G_0, so its one coordinate is zeta^k. A factor whose tokens
     say nothing about its state has none.
-
-    Example:
-        >>> quarter_turn = LagCurve(sp.ImmutableMatrix([[1, 0]]), sp.ImmutableMatrix([[0, 1], [-1, 0]]))
-        >>> quarter_turn.point(2)
-        Matrix([[-1, 0]])
     """
 
     start: sp.ImmutableMatrix
@@ -88,11 +83,7 @@ class LagCurve(Displayed):
         return draw_lag_curve(ax, np.array(points), labels or [f"coordinate {i}" for i in range(self.start.cols)])
 
     def to_json(self) -> dict[str, Any]:
-        """Return the curve with each entry as exact text.
-
-        - `start`: p_0
-        - `step`: C, as a list of rows
-        """
+        """Return p_0 as `start`, and the rows of C as `step`, with each entry as exact text."""
         return {"start": entry_texts(self.start)[0], "step": entry_texts(self.step)}
 
     def _document(self) -> Document:

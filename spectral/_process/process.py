@@ -6,46 +6,32 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
 import sympy as sp
 from numpy.typing import NDArray
 from sympy.polys.matrices import DomainMatrix
 
-from spectral._algebra.eigenspaces import Eigenspace, eigenspaces, symbolic_power
 from spectral._algebra.exact import is_rational, symbols_in, tidy, to_sympy
-from spectral._figures.beliefs import draw_bayes_beliefs
-from spectral._matrices.reading import (
-    NOT_STATIONARY,
-    WORDS_NOT_CHECKED,
-    FittedModel,
-    Reading,
-    estimate_reason,
-    is_fitted_model,
-    read_array,
-    read_fitted_model,
-    read_hmm,
-    rounded_to,
-)
+from spectral._algebra.powers import Eigenspace, eigenspaces, symbolic_power
+from spectral._figures.beliefs import draw_factor_beliefs
+from spectral._matrices import reading
+from spectral._matrices.reading import FittedModel, Reading, is_fitted_model, read_array, read_fitted_model, rounded_to
 from spectral._matrices.shapes import MatricesLike, MatrixLike, RowLike
-from spectral._numbers.formulas import symbol_name
-from spectral._numbers.reading import NumberLike, read_expression
-from spectral._numbers.tokens import read_token, read_word
+from spectral._numbers.reading import NumberLike, SymbolLike, ValuesLike, read_token, read_values, read_word
 from spectral._numbers.writing import entry_texts, formula_text, glance_text, parameter_text
 from spectral._numeric.arrays import NumericProcess, generator, sample_sequences
 from spectral._process.exact import ExactProcess, Normalisation
 from spectral._process.lag_curve import LagCurve, read_lag
 from spectral._process.resolution import resolved_curves
 from spectral._support import Cell, Displayed, Document, Note, Table, counted, info, listing, stamp
-from spectral._support.errors import ImpossibleWordError, InputError, described, quoted, require_choice
+from spectral._support.errors import ImpossibleWordError, InputError, described, require_choice
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 Target = Literal["belief", "predictive"]
-SymbolLike: TypeAlias = sp.Symbol | str
-ValuesLike: TypeAlias = Mapping[SymbolLike, NumberLike] | Iterable[tuple[SymbolLike, NumberLike]]
 
 _MAX_SHOWN_STATES = 6
 
@@ -55,7 +41,8 @@ class Process(Displayed):
 
     Distributions are rows of shape (1, states), and symbolic results hold for generic values of the symbols. A word is
     a list of tokens in the order in which they came, each from 0 to `token_count - 1`. A belief that is asked for after
-    something impossible raises `ImpossibleWordError`, and other bad input `InputError`.
+    something impossible raises `ImpossibleWordError`, and other bad input `InputError`. The limits are 64 states and
+    262,144 entries, and with symbols 6 states and 4 symbols.
 
     Args:
         matrices: An array or nested lists of shape (tokens, states, states). Entry [x][i][j] is the probability of
@@ -71,11 +58,6 @@ class Process(Displayed):
         counts: Whether each state's entries are counts, or have any other scale, and are to be divided by their sum.
         name: What messages and figures call the process.
         notes: Remarks to keep with it.
-
-    Raises:
-        InputError: If the shape is wrong, an entry of an HMM is negative or a state's do not sum to 1, a short word is
-            negative, or a start or a normaliser that is needed is missing. Also past 64 states or 262,144 entries, and
-            with symbols past 6 states or 4 symbols.
 
     Example:
         >>> even = Process([[["1/2", 0], [0, 0]], [[0, "1/2"], [1, 0]]])
@@ -99,11 +81,11 @@ class Process(Displayed):
         notes: Iterable[str] = (),
     ) -> None:
         if is_fitted_model(matrices):
-            reading = read_fitted_model(matrices, start, counts)
+            read = read_fitted_model(matrices, start, counts)
         else:
-            reading = read_array(cast(MatricesLike, matrices), start, generalised, normaliser, counts)
+            read = read_array(cast(MatricesLike, matrices), start, generalised, normaliser, counts)
         remarks = [note if isinstance(note, Note) else info("remark", "{text}", text=note) for note in notes]
-        self._reading, self._name = replace(reading, notes=[*remarks, *reading.notes]), name
+        self._reading, self._name = replace(read, notes=[*remarks, *read.notes]), name
 
     def __repr__(self) -> str:
         return f"<Process {self.name}: {self.token_count} tokens, {self.state_count} states>"
@@ -185,12 +167,6 @@ class Process(Displayed):
         Give a dict, a list of pairs, one symbol and its value, or `named` values as in `subs(p=0.1)`. A symbol may be
         given by its name. A value is a number, a sympy expression or the text of a formula, and the float 0.1 is
         exactly 1/10. The process keeps its start, and stays generalised if it was.
-
-        Example:
-            >>> from spectral import mess3
-            >>> family = mess3("p", "q")
-            >>> family.subs(p=0.1).free_symbols, family.subs({"p": 0.1, "q": "3/5"}) == mess3(0.1, 0.6)
-            (frozenset({q}), True)
         """
         notes: list[Note] = []
         return with_values(self, read_values(self.free_symbols, values, named, notes), notes)
@@ -198,15 +174,12 @@ class Process(Displayed):
     def eigenvalues(self) -> dict[sp.Expr, int]:
         """Return each eigenvalue of T with its multiplicity, 1 first. They are rationals, square roots or `CRootOf`.
 
-        The limits are 16 states, and eigenvalues of degree 6, or 2 in symbols or roots.
+        The limits, for `projectors` too, are 16 states, and eigenvalues of degree 6, or 2 in symbols or roots.
         """
         return {value: space.multiplicity for value, space in self._eigenspaces.items()}
 
     def projectors(self) -> dict[sp.Expr, sp.ImmutableMatrix]:
-        """Return the projector P_lambda onto each eigenvalue's generalised eigenspace (Appendix I.1).
-
-        The limits are those of `eigenvalues`.
-        """
+        """Return the projector P_lambda onto each eigenvalue's generalised eigenspace (Appendix I.1)."""
         return {value: space.parts[0] for value, space in self._eigenspaces.items()}
 
     def nilpotents(self) -> dict[sp.Expr, sp.ImmutableMatrix]:
@@ -298,7 +271,7 @@ class Process(Displayed):
         Up to three states they lie in the simplex. Past that, or outside a simplex, the plane is that of the two
         coordinates that vary, or else of the first two principal components.
         """
-        return draw_bayes_beliefs(ax, self.name, self.numeric())
+        return draw_factor_beliefs(ax, [(self.name, self.numeric())])
 
     def to_json(self) -> dict[str, Any]:
         """Return the process as a process file holds it. `load_process` reads it back.
@@ -312,14 +285,17 @@ class Process(Displayed):
         - `inexact`, `rounded_to`: for estimates, why they are, and the digits that floats were rounded to
         """
         document = stamp("process") | {"name": self.name} | _declarations(self.free_symbols) | definition(self)
-        doubts = {"inexact": estimate_reason(self.notes), "rounded_to": rounded_to(self.notes)}
+        doubts = {"inexact": reading.estimate_reason(self.notes), "rounded_to": rounded_to(self.notes)}
         return document | {key: value for key, value in doubts.items() if value} | {"notes": [*map(str, self.notes)]}
 
     def _document(self) -> Document:
         kind = "a generalised process" if self.generalised else "a hidden Markov model"
         size = size_text(self.token_count, self.state_count, self.free_symbols)
-        is_small = 1 < self.state_count <= _MAX_SHOWN_STATES
-        tables = [_transition_table(self.transition, self.generalised)] if is_small else []
+        tables = []
+        if 1 < self.state_count <= _MAX_SHOWN_STATES:
+            title = "T, the sum of the tokens' matrices" if self.generalised else "The chance of each move"
+            rows: list[list[Cell]] = [[n, *map(glance_text, row)] for n, row in enumerate(self.transition.tolist())]
+            tables.append(Table(title, ["from state", *(f"to {state}" for state in range(self.state_count))], rows))
         return Document([f"{self.name} is {kind} with {size}."], self.notes, tables)
 
     @cached_property
@@ -359,26 +335,19 @@ def from_hmm(
         emission: A matrix [state, token]. Without one, the process is a Markov chain whose tokens are its states.
         start: The distribution of the state before the first token. By default it is the stationary one.
         counts: Whether the rows are counts, or have any other scale. Each is then divided by its sum.
-
-    Example:
-        >>> weather = from_hmm([[0.2, 0.8], [0.7, 0.3]], [[0.8, 0.2], [0.3, 0.7]])
-        >>> weather.eigenvalues()
-        {1: 1, -1/2: 1}
-        >>> from_hmm([[30, 10], [20, 20]], counts=True).stationary
-        Matrix([[2/3, 1/3]])
     """
     if not is_fitted_model(transition):
-        reading = read_hmm(cast(MatrixLike, transition), emission, start, counts)
-        return process_of(reading, "Markov chain" if emission is None else "HMM")
+        read = reading.read_hmm(cast(MatrixLike, transition), emission, start, counts)
+        return process_of(read, "Markov chain" if emission is None else "HMM")
     if emission is not None:
         raise InputError("a fitted model has its own emission matrix; give the model alone")
     return process_of(read_fitted_model(transition, start, counts), type(transition).__name__)
 
 
-def process_of(reading: Reading, name: str) -> Process:
+def process_of(read: Reading, name: str) -> Process:
     """Return the process of matrices that have been read and checked already."""
     process = Process.__new__(Process)
-    process._reading, process._name = reading, name
+    process._reading, process._name = read, name
     return process
 
 
@@ -390,12 +359,7 @@ def lag_curves(
     With a note, the curves are no longer exactly those of the matrices. `digits` treats exact entries as rounded too.
     """
     require_choice("the target", target, Target)
-    return resolved_curves(tuple((f._exact, rounded_digits(f) or digits) for f in factors), target == "predictive")
-
-
-def rounded_digits(process: Process) -> int | None:
-    """Return how many significant digits the process's floats were rounded to, or None if they were not."""
-    return rounded_to(process.notes)
+    return resolved_curves(tuple((f._exact, rounded_to(f.notes) or digits) for f in factors), target == "predictive")
 
 
 def has_own_start(process: Process) -> bool:
@@ -426,8 +390,8 @@ def process_of_record(record: Mapping[str, Any]) -> Process:
         for key in ("matrices", "start", "normaliser")
     )
     # A process that was rounded from floats was accepted within a margin, and must be so again.
-    reading = read_array(matrices, start, record.get("generalised", False), normaliser, counts=False, rounded=True)
-    return process_of(replace(reading, given_array=None), record["name"])
+    read = read_array(matrices, start, record.get("generalised", False), normaliser, counts=False, rounded=True)
+    return process_of(replace(read, given_array=None), record["name"])
 
 
 def _declarations(symbols: Iterable[sp.Symbol]) -> dict[str, Any]:
@@ -453,10 +417,9 @@ def with_values(process: Process, values: Mapping[sp.Symbol, sp.Expr], notes: li
         new = read_array(matrices, start, process.generalised, normaliser, counts=False)
     except InputError as error:
         raise InputError(f"{name} is no valid process: {str(error).partition('; ')[0]}") from None
-    kept = [note for note in old.notes if note not in (NOT_STATIONARY, WORDS_NOT_CHECKED)]
-    result = process_of(
-        replace(new, notes=[*kept, *notes, *new.notes], given_array=None, from_file=old.from_file), name
-    )
+    kept = [note for note in old.notes if note not in (reading.NOT_STATIONARY, reading.WORDS_NOT_CHECKED)]
+    new = replace(new, notes=[*kept, *notes, *new.notes], given_array=None, from_file=old.from_file)
+    result = process_of(new, name)
     if process._independent is not None:
         with suppress(InputError):  # Factors that are valid together need not be so apart.
             result._independent = process._independent._with_values(values, [])
@@ -490,47 +453,3 @@ def size_text(tokens: int, states: int, symbols: Collection[sp.Symbol] = ()) -> 
     names = listing(sorted(map(str, symbols)))
     in_symbols = f", in the symbol{'s' * (len(symbols) > 1)} {names}" if symbols else ""
     return f"{counted(tokens, 'token')} and {counted(states, 'state')}{in_symbols}"
-
-
-def _transition_table(transition: sp.ImmutableMatrix, generalised: bool) -> Table:
-    """Return T as a table to glance at."""
-    title = "T, the sum of the tokens' matrices" if generalised else "The chance of each move"
-    rows: list[list[Cell]] = [[state, *map(glance_text, row)] for state, row in enumerate(transition.tolist())]
-    return Table(title, ["from state", *(f"to {state}" for state in range(transition.cols))], rows)
-
-
-def read_values(
-    symbols: Collection[sp.Symbol], given: Sequence[Any], named: Mapping[str, NumberLike], notes: list[Note]
-) -> dict[sp.Symbol, sp.Expr]:
-    """Return the exact value of each symbol that is given one. Symbols match by name, whatever their assumptions."""
-    by_name = {symbol_name(symbol.name): symbol for symbol in symbols}
-    values: dict[sp.Symbol, sp.Expr] = {}
-    for key, value in value_pairs(given, named):
-        name = symbol_name(key.name if isinstance(key, sp.Symbol) else str(key))
-        if name not in by_name:
-            known = f"its symbols are {', '.join(sorted(by_name))}" if by_name else "it has no symbols"
-            raise InputError(f"the process has no symbol {quoted(key)}; {known}")
-        meant = [key] if key in symbols else [symbol for symbol in symbols if symbol_name(symbol.name) == name]
-        if any(symbol in values for symbol in meant):
-            raise InputError(f"{name} was given twice")
-        try:
-            values |= dict.fromkeys(meant, read_expression(value, notes, by_name))
-        except InputError as error:
-            raise InputError(f"{name}: {error}") from None
-    return values
-
-
-def value_pairs(given: Sequence[Any], named: Mapping[str, NumberLike]) -> list[tuple[Any, Any]]:
-    """Return what to replace and by what, from the arguments and the keywords of a call to `subs`."""
-    match given:
-        case []:
-            return [*named.items()]
-        case [sp.Basic() | str() as symbol, value]:
-            return [(symbol, value), *named.items()]
-        case [Mapping() | sp.Dict() as values]:
-            return [*values.items(), *named.items()]
-        case [Iterable() as values] if not isinstance(values, str):
-            pairs = list(values)
-            if all(isinstance(pair, tuple | list | sp.Tuple) and len(pair) == 2 for pair in pairs):
-                return [*map(tuple, pairs), *named.items()]
-    raise InputError("give the values as in subs(a=0.1), subs({a: 0.1}), subs([(a, 0.1)]) or subs(a, 0.1)")

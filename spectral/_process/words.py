@@ -31,10 +31,7 @@ class MixedStateTree(dict[tuple[int, ...], MixedState], Displayed):
     """A dict from each possible word, shortest first, to its probability and belief."""
 
     def to_json(self) -> dict[str, Any]:
-        """Return the tree as plain data.
-
-        - `words`: a list of each `word` with its `probability` and `belief` as exact text
-        """
+        """Return `words`: a list of each `word` with its `probability` and `belief` as exact text."""
         words = [
             {"word": list(word), "probability": sympy_text(probability), "belief": entry_texts(belief)[0]}
             for word, (probability, belief) in self.items()
@@ -63,12 +60,6 @@ def mixed_state_tree(process: Process | FittedModel, depth: int) -> MixedStateTr
     """Return every possible word up to a length, with its exact probability and Bayes belief.
 
     The process is one factor, and `depth` is the most tokens in a word. The limit is 5,000 words, or 50 with symbols.
-
-    Example:
-        >>> import spectral
-        >>> tree = mixed_state_tree(spectral.no_consecutive_ones("1/2"), 2)
-        >>> tree[0, 1], (1, 1) in tree
-        (MixedState(probability=1/3, belief=Matrix([[0, 1]])), False)
     """
     factor = one_process(process)
     words = _possible_words(factor, read_integer(depth, "depth", 0, 64))

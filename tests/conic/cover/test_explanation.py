@@ -11,7 +11,7 @@ from scipy.optimize import linprog
 
 import conic
 from conic._cover.explanation import decay_patterns
-from spectral._shared import curve_of_recurrence
+from spectral._process.lag_curve import curve_of_recurrence
 
 PATTERN = r"(?:\(k\+1\)(?:\^\d)? )?\(?-?[\d.]+\)?\^k(?: (?:cos|sin)\([\d.]+ k\))?"
 FAR = 400  # Lags that stand in for all.

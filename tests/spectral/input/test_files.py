@@ -90,6 +90,9 @@ SHEETS = {
     "no corner": '"a" "b" "c"\n"a" 0.5 0.25 0.25\n"b" 0.1 0.9 0\n"c" 0.125 0.375 0.5',
     "commented": "# 3 states, 1 step\n  0.5 \t0.25   0.25\t\n  0.1 0.9 0\n% from 2 on\n0.125\t0.375 0.5\n",
     "decimal commas and spaces": "0,5 0,25 0,25\n0,1 0,9 0\n0,125 0,375 0,5",
+    "ranges as labels": "age\t0 to 17\t18 to 64\t65 to 99\n0 to 17\t0.5\t0.25\t0.25\n18 to 64\t0.1\t0.9\t0\n"
+    "65 to 99\t0.125\t0.375\t0.5",
+    "labels, spaces and decimal commas": "a 0,5 0,25 0,25\nb 0,1 0,9 0\nc 0,125 0,375 0,5",
     "printed": str(np.array(TRANSITION)),
     "columns": "0.5,0.1,0.125\n0.25,0.9,0.375\n0.25,0,0.5",
     "columns with totals": ",a,b,c\na,1/2,1/10,1/8\nb,1/4,9/10,3/8\nc,1/4,0,1/2\nTotal,1,1,1",

@@ -115,7 +115,7 @@ FORMULAS = st.recursive(
 def test_what_sympy_prints_reads_back_and_is_no_larger_than_its_bound(formula):
     assert sp.cancel(read_expression(str(formula), []) - formula) == 0
     for polynomial in sp.fraction(sp.cancel(formula)):
-        assert len(sp.Add.make_args(polynomial.expand())) <= max(expanded_size(formula)[:2])
+        assert len(sp.Add.make_args(polynomial.expand())) <= max(size.terms for size in expanded_size(formula))
 
 
 @pytest.mark.parametrize(
