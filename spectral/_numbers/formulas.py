@@ -1,4 +1,4 @@
-"""Formulas as people type them, such as "q*(1 - a)", "1 - 3p" or "sqrt(51)". The text is never evaluated.
+"""Numbers and formulas as people type them, such as "-1/2", "q*(1 - a)" or "1 - 3p". The text is never evaluated.
 
 Python's `ast` finds the structure, and only the nodes that `_Formula` lists are turned into sympy.
 """
@@ -10,17 +10,26 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
 from functools import lru_cache
+from typing import Any
 
 import sympy as sp
 
-from spectral._numbers.decimals import MINUS_SIGNS, NOT_FINITE, parse_decimal, refuse_comma, too_long
 from spectral._numbers.writing import MAX_DIGITS
 from spectral._support.errors import InputError, quoted
 
 MAX_DEPTH = 16
+MAX_ROOT_DEGREE = 16
 FUNCTIONS = {"sqrt": sp.sqrt, "sin": sp.sin, "cos": sp.cos, "exp": sp.exp}
+MINUS_SIGNS = str.maketrans(dict.fromkeys("\u2212\u2010\u2011\u2012\u2013\u2014\ufe63\uff0d", "-"))
+IMAGINARY = re.compile(r"(?:(.*[\d.])(?=[+-]))?([+-]?(?:[\d.][\d./]*(?:e[+-]?\d+)?)?)\*?[ij]", re.IGNORECASE)
+_NOT_FINITE = ("nan", "inf", "infinity")
 
+_DECIMAL = re.compile(r"[+-]?(?=\.?\d)(\d*)\.?(\d*)(?:e([+-]?\d+))?", re.ASCII | re.IGNORECASE)
+_DECIMAL_COMMA = re.compile(r"(?<![\w./+-])[+-]?\d+,\d+(?![\d./])", re.ASCII)
+_LONGEST = 10_000  # Longer text is not even matched.
 _MAX_PIECES = 600
 _MAX_EXPONENT = 50
 _MAX_TERMS = 500
@@ -36,7 +45,62 @@ _SIGNS = MINUS_SIGNS | str.maketrans(
 )
 _SUPERSCRIPTS = re.compile("[\u207b\u2070\u00b9\u00b2\u00b3\u2074-\u2079]+")
 _GREEK = re.compile("[\u0391-\u03a1\u03a3-\u03a9\u03b1-\u03c9]")
-MAX_ROOT_DEGREE = 16
+
+
+def is_plain_number(text: str) -> bool:
+    """Return whether the text is one decimal, or one divided by another."""
+    parts = text.translate(MINUS_SIGNS).split("/")
+    return len(text) <= _LONGEST and len(parts) <= 2 and all(_DECIMAL.fullmatch(part.strip()) for part in parts)
+
+
+def parse_fraction(text: str) -> Fraction:
+    """Return the exact value of a decimal, or of one divided by another."""
+    clean = text.translate(MINUS_SIGNS).strip()
+    if not clean:
+        raise InputError("an empty string is not a number")
+    if len(clean) > _LONGEST:
+        raise too_long(text)
+    refuse_decimal_comma(clean)
+    top, slash, bottom = clean.partition("/")
+    numerator = _parse_decimal(top.strip(), text)
+    denominator = _parse_decimal(bottom.strip(), text) if slash else 1
+    if denominator == 0:
+        raise InputError(f"{quoted(text)} divides by zero")
+    return numerator / denominator
+
+
+def _parse_decimal(part: str, whole: str, digits: int = MAX_DIGITS) -> Fraction:
+    """Return the exact value of one decimal. A message quotes the `whole` text that it is a part of."""
+    match = _DECIMAL.fullmatch(part)
+    if match is None:
+        if part.lstrip("+-").lower() in _NOT_FINITE:
+            raise InputError(f"{quoted(whole)} is not a finite number")
+        if IMAGINARY.fullmatch(part):
+            raise InputError(f"{quoted(whole)} is complex, where a real number is needed")
+        raise InputError(f"{quoted(whole)} is not a number; write it like 0.7, -1/2 or 5e-1")
+    if len(part) > 4 * digits:
+        raise too_long(whole, digits)
+    # Count the digits of the number written out in full, before any power of ten is built.
+    exponent = int(match[3] or 0)
+    before, after = len(match[1].lstrip("0")) + exponent, len(match[2]) - exponent
+    if max(before, 0) + max(after, 0) > digits:
+        raise too_long(whole, digits)
+    return Fraction(Decimal(part))
+
+
+def refuse_decimal_comma(text: str) -> None:
+    """Refuse text such as "0,7", which could be one number or two."""
+    match = _DECIMAL_COMMA.search(text)
+    if match and not re.fullmatch(r"[^\s;]*\.[^\s;]*", text):  # In "0.7,0,1" every comma must be a separator.
+        raise InputError(
+            f"{quoted(match[0])} looks like a decimal comma; write {quoted(match[0].replace(',', '.'))}, "
+            "or put a space between two numbers"
+        )
+
+
+def too_long(value: Any, digits: int = MAX_DIGITS) -> InputError:
+    """Return the error for a number with too many digits."""
+    return InputError(f"{quoted(value)} is past the limit of {digits} digits (the exponent counts)")
 
 
 def parse_formula(
@@ -50,7 +114,7 @@ def parse_formula(
     characters, digits = (10_000, 1000) if stored else (1000, MAX_DIGITS)
     if len(text) > characters:
         raise InputError(f"{quoted(text)} is past the limit of {characters:,} characters for a formula")
-    refuse_comma(text)
+    refuse_decimal_comma(text)
     return _Formula(text, symbols or {}, declared_only, digits).value()
 
 
@@ -61,7 +125,7 @@ def symbol_name(text: str) -> str:
 
 def is_name(text: str) -> bool:
     """Return whether a symbol may have this name."""
-    return bool(re.fullmatch(_NAME, text)) and text not in FUNCTIONS and text.lower() not in NOT_FINITE
+    return bool(re.fullmatch(_NAME, text)) and text not in FUNCTIONS and text.lower() not in _NOT_FINITE
 
 
 def bracket_depths(text: str) -> list[int]:
@@ -141,10 +205,10 @@ class _Formula:
     def _leaf(self, piece: re.Match[str]) -> sp.Expr:
         word = piece[0]
         if piece.lastgroup == "number":
-            return sp.Rational(parse_decimal(word, self._text, self._digits))
+            return sp.Rational(_parse_decimal(word, self._text, self._digits))
         if word in self._symbols or word == "pi":
             return self._symbols.get(word, sp.pi)
-        if word.lower() in NOT_FINITE:
+        if word.lower() in _NOT_FINITE:
             raise InputError(f"{quoted(self._text)} is not a finite number")
         if self._declared_only and piece.string[piece.end() :].lstrip()[:1] != "(":
             known = f"lists only {', '.join(self._symbols)}" if self._symbols else "is missing or empty"

@@ -11,8 +11,8 @@ import numpy as np
 import sympy as sp
 from numpy.typing import ArrayLike, NDArray
 
-from spectral._numbers.decimals import IMAGINARY, MINUS_SIGNS, is_plain_number, parse_fraction, refuse_comma, too_long
-from spectral._numbers.formulas import FUNCTIONS, bracket_depths, parse_formula, symbol_name
+from spectral._numbers import formulas
+from spectral._numbers.formulas import IMAGINARY, MINUS_SIGNS, parse_fraction, symbol_name
 from spectral._numbers.writing import MAX_DIGITS, parameter_text, short_text
 from spectral._support import Note, info
 from spectral._support.errors import InputError, described, quoted
@@ -30,7 +30,7 @@ ValuesLike: TypeAlias = Mapping[SymbolLike, NumberLike] | Iterable[tuple[SymbolL
 _PRODUCT_SIGNS = "*/^\u00d7\u00b7\u22c5\u00f7"
 _SPACE_IN_A_FORMULA = re.compile(
     rf"(?<=[-+({_PRODUCT_SIGNS}]) | (?=[){_PRODUCT_SIGNS}]|[-+] |[-+][^(),;]{{0,200}}\))"
-    + "".join(rf"|(?<=\b{name}) " for name in FUNCTIONS)
+    + "".join(rf"|(?<=\b{name}) " for name in formulas.FUNCTIONS)
 )
 
 
@@ -42,7 +42,7 @@ def split_numbers(text: str) -> list[str]:
     body = text.translate(MINUS_SIGNS).strip()
     if is_in_brackets(body):
         body = body[1:-1].strip()
-    refuse_comma(body)
+    formulas.refuse_decimal_comma(body)
     body = _SPACE_IN_A_FORMULA.sub("", " ".join(body.split()))
     groups = [group.split() for group in re.split("[,;]", body.removesuffix(","))]
     if not all(groups):
@@ -52,7 +52,7 @@ def split_numbers(text: str) -> list[str]:
 
 def is_in_brackets(text: str) -> bool:
     """Return whether one pair of brackets holds all of the text, unlike in "(1 - a)*(1 - b)"."""
-    return text[:1] + text[-1:] in ("[]", "()", "{}") and all(bracket_depths(text)[1:-1])
+    return text[:1] + text[-1:] in ("[]", "()", "{}") and all(formulas.bracket_depths(text)[1:-1])
 
 
 def split_integers(words: Iterable[str]) -> list[str]:
@@ -76,7 +76,7 @@ def read_number(value: NumberLike, notes: list[Note]) -> Fraction:
         shown = quoted(value) if isinstance(value, sp.Expr | np.generic) else described(value)
         raise InputError(f"{shown} is not a real rational number; write one like 0.7, -1/2 or 5e-1")
     if max(abs(number.numerator), number.denominator) > 10**MAX_DIGITS:
-        raise too_long(value)
+        raise formulas.too_long(value)
     return number
 
 
@@ -94,7 +94,7 @@ def read_complex(value: NumberLike | complex, notes: list[Note]) -> tuple[Fracti
 
 def is_formula(value: Any) -> bool:
     """Return whether the value is text that holds more than a plain number."""
-    return isinstance(value, str) and bool(value.strip()) and not is_plain_number(value)
+    return isinstance(value, str) and bool(value.strip()) and not formulas.is_plain_number(value)
 
 
 def read_expression(value: NumberLike, notes: list[Note], symbols: Mapping[str, sp.Symbol] | None = None) -> sp.Expr:
@@ -103,7 +103,7 @@ def read_expression(value: NumberLike, notes: list[Note], symbols: Mapping[str, 
     A name in text is the symbol that `symbols` has for it, or else a plain `sympy.Symbol`.
     """
     if is_formula(value):
-        return parse_formula(str(value), symbols)
+        return formulas.parse_formula(str(value), symbols)
     if not isinstance(value, sp.Expr) or value.is_Matrix:
         return sp.Rational(read_number(value, notes))
     if value.has(sp.nan, sp.oo, -sp.oo, sp.zoo) or value.is_real is False:

@@ -106,8 +106,7 @@ def _symbolic_weights(process: Process, context: int) -> sp.ImmutableMatrix:
     squared_length = total(weighted.mul_elementwise(inverse_marginal * by_distance[1]))
     direction = contrasts * weighted
 
-    groups = _coupled_groups(with_contrasts[:lags])
-    _check_size(lags, max(map(len, groups)), symbols)
+    groups = _coupled_groups(with_contrasts[:lags], lags, symbols)
     weights = [field.zero] * lags
     with progress("Solving for the Wiener weights"):
         for group in groups:
@@ -133,11 +132,18 @@ def _covariances(process: ExactProcess, lags: int) -> tuple[list[Any], list[Doma
     return marginal.to_list_flat(), by_distance
 
 
-def _coupled_groups(covariances: list[DomainMatrix]) -> list[list[int]]:
-    """Return the contrasts in groups that are uncorrelated at every distance. Each of Mess3's two stands alone."""
-    size = covariances[0].shape[0]
-    coupled = sp.Matrix(size, size, lambda i, j: int(any(matrix[i, j].element for matrix in covariances)))
-    return list(coupled.connected_components())
+def _coupled_groups(covariances: list[DomainMatrix], lags: int, symbols: int) -> list[list[int]]:
+    """Return the contrasts in groups that are uncorrelated at every distance, as Mess3's two are, unless too large."""
+    size, limit = covariances[0].shape[0], _MAX_UNKNOWNS[symbols]
+    is_coupled = sp.Matrix(size, size, lambda i, j: int(any(matrix[i, j].element for matrix in covariances)))
+    groups = list(is_coupled.connected_components())
+    if lags * (largest := max(map(len, groups))) > limit:
+        shorter = f"lower the context to {limit // largest + 1} or less, or " * (largest <= limit)
+        raise InputError(
+            f"Wiener weights in {counted(symbols, 'symbol')} are limited to {limit} coupled unknowns, and "
+            f"a context of {lags + 1} has {lags * largest}; {shorter}give values with subs"
+        )
+    return groups
 
 
 def _least_squares(inputs: list[DomainMatrix], targets: list[DomainMatrix], lags: int) -> list[DomainMatrix]:
@@ -153,13 +159,3 @@ def _least_squares(inputs: list[DomainMatrix], targets: list[DomainMatrix], lags
     reduced, denominator, _ = DomainMatrix.vstack(*rows).rref_den(method="CD" if field.is_FractionField else "GJ")
     effects = reduced[:, lags * size :].to_dense().convert_to(field) * (field.one / field.convert(denominator))
     return [effects[lag * size : (lag + 1) * size, :] for lag in range(lags)]
-
-
-def _check_size(lags: int, coupled: int, symbols: int) -> None:
-    limit = _MAX_UNKNOWNS[symbols]
-    if lags * coupled > limit:
-        shorter = f"lower the context to {limit // coupled + 1} or less, or " * (coupled <= limit)
-        raise InputError(
-            f"Wiener weights in {counted(symbols, 'symbol')} are limited to {limit} coupled unknowns, and "
-            f"a context of {lags + 1} has {lags * coupled}; {shorter}give values with subs"
-        )

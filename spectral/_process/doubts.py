@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from typing import Any
 
 import numpy as np
 
@@ -27,7 +26,9 @@ def other_layouts(process: Process) -> list[tuple[str, Process]]:
     if given is None or process.free_symbols:
         return []
     values, found = process._exact.floats.matrices, dict[Process, str]()
-    allowed_miss = _FLOAT_MISS if _is_long_float(given.flat[values.argmax()]) else _TYPED_MISS
+    entry, allowed_miss = given.flat[values.argmax()], _TYPED_MISS
+    if isinstance(entry, float | np.floating) and not math.isclose(entry, float(f"{entry:.5g}"), rel_tol=2e-7):
+        allowed_miss = _FLOAT_MISS  # With over five digits, rounding explains no miss of a typed table's size.
     # After [token, from, to], an array with the token last is the most common.
     for order in sorted(itertools.permutations(range(3)), key=lambda order: -order[0]):
         reordered = values.transpose(order)
@@ -42,11 +43,6 @@ def other_layouts(process: Process) -> list[tuple[str, Process]]:
         if other.matrices != process.matrices:
             found.setdefault(other, f"[{', '.join(_AXES[order.index(axis)] for axis in range(3))}]")
     return [(layout, other) for other, layout in found.items()]
-
-
-def _is_long_float(entry: Any) -> bool:
-    """Return whether a float has over five digits. Rounding then explains no miss of a typed table's size."""
-    return isinstance(entry, float | np.floating) and not math.isclose(entry, float(f"{entry:.5g}"), rel_tol=2e-7)
 
 
 def why_no_modes(process: Process, target: Target = "belief") -> str | None:
