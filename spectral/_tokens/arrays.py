@@ -8,7 +8,7 @@ import numpy as np
 from spectral._support.errors import InputError, quoted
 from spectral._tokens.vocabulary import END, PIECE, Ids, Reading, Vocabulary, batches
 
-_NOT_TOKENS = "tokens must be a sequence of whole numbers or of strings"
+_NOT_TOKENS = "tokens must be a sequence of whole numbers or of strings, or a list of such sequences"
 _ENOUGH_ROWS = 100
 
 
@@ -24,12 +24,13 @@ def read_array(tokens: Any) -> Reading:
 
 
 def read_sequences(sequences: Iterable[Any], description: str) -> Reading:
-    """Read sequences of any lengths, as they come."""
+    """Read sequences of any lengths, as they come. One may be a column, which is how hmmlearn holds it."""
     vocabulary = Vocabulary(_name)
 
     def pieces() -> Iterator[Ids]:
-        for rows in batches(filter(len, map(_flat, sequences))):
-            yield np.insert(_ids(np.concatenate(rows), vocabulary), np.cumsum(list(map(len, rows))), END)
+        for rows in batches(map(_flat, sequences)):
+            ids = vocabulary.of_array(np.concatenate(list(filter(len, rows)) or [[]]))
+            yield np.insert(ids, np.cumsum(list(map(len, rows))), END)
 
     return Reading(description, vocabulary.names, pieces())
 
@@ -37,12 +38,9 @@ def read_sequences(sequences: Iterable[Any], description: str) -> Reading:
 def read_mapped(load: Callable[[], np.ndarray], kind: str) -> Reading:
     """Read the array that `load` returns. A file is mapped anew for each piece, so that what was read leaves memory."""
     shape = load().shape
-    if not shape:
-        raise InputError(_NOT_TOKENS)
-    if shape[2:] not in ((), (1,)):
+    *others, rows, length = 1, 1, *(size for size in shape if size != 1)
+    if not shape or len(others) > 2:
         raise InputError(f"an array of shape {shape} is not a sequence a row. A process goes with --process")
-    is_flat = shape[1:2] in ((), (1,))
-    rows, length = (1, shape[0]) if is_flat else shape[:2]
     if rows >= _ENOUGH_ROWS and all(np.count_nonzero(row) == 1 and (row == 1).any() for row in load()[:_ENOUGH_ROWS]):
         raise InputError("its rows are one-hot codes; give the tokens, which are array.argmax(axis=1)")
     vocabulary, together = Vocabulary(_name), max(1, PIECE // max(1, length))
@@ -50,10 +48,11 @@ def read_mapped(load: Callable[[], np.ndarray], kind: str) -> Reading:
     def pieces() -> Iterator[Ids]:
         for row in range(0, rows, together):
             for start in range(0, length, PIECE):
-                ids = _ids(load().reshape(rows, length)[row : row + together, start : start + PIECE], vocabulary)
+                values = load().reshape(rows, length)[row : row + together, start : start + PIECE]
+                ids = vocabulary.of_array(values.ravel()).reshape(values.shape)
                 yield np.pad(ids, ((0, 0), (0, int(start + PIECE >= length))), constant_values=END).ravel()
 
-    layout = "one sequence" if is_flat else "a sequence a row"
+    layout = "one sequence" if rows == 1 else "a sequence a row"
     return Reading(f"{kind} of shape {shape}: {layout}", vocabulary.names, pieces())
 
 
@@ -61,35 +60,27 @@ def _as_array(tokens: Any) -> np.ndarray:
     """Return strings or numbers. None and NaN become "" among strings, and NaN among numbers."""
     try:
         array = np.asarray(tokens.detach().cpu() if hasattr(tokens, "detach") else tokens)
-        if array.dtype != object and not (array.dtype.kind == "U" and isinstance(tokens, list | tuple)):
-            return array
-        values = np.array(tokens, dtype=object)
-        missing = "" if any(isinstance(value, str) for value in values.flat) else np.nan
-        return np.array(np.where(np.equal(values, np.array(None)) | (values != values), missing, values).tolist())
+        if array.dtype == object or (array.dtype.kind == "U" and isinstance(tokens, list | tuple)):
+            values = np.array(tokens, dtype=object)
+            missing = "" if any(isinstance(value, str) for value in values.flat) else np.nan
+            array = np.array(np.where(np.equal(values, np.array(None)) | (values != values), missing, values).tolist())
     except (ValueError, TypeError):
-        raise InputError("tokens must be an array, or a list of sequences") from None
+        raise InputError(_NOT_TOKENS) from None
+    if array.dtype.kind not in "biufUS":
+        raise InputError(_NOT_TOKENS)
+    return array
 
 
 def _flat(sequence: Any) -> np.ndarray:
-    """Return a sequence as a flat array. It may be a column, which is how hmmlearn holds one."""
-    array = _as_array(sequence)
-    if not array.ndim or array.shape[1:] not in ((), (1,)):
-        raise InputError("each item of a list of sequences must be a flat sequence of tokens")
-    return array.ravel()
-
-
-def _ids(values: np.ndarray, vocabulary: Vocabulary) -> Ids:
-    if values.dtype.kind not in "biufUS":
+    if (array := _as_array(sequence)).size not in array.shape:
         raise InputError(_NOT_TOKENS)
-    return vocabulary.of_array(values.ravel()).reshape(values.shape)
+    return array.ravel()
 
 
 def _name(value: float | str | bytes) -> str:
     """Return a value's name. NaN is a missing value."""
     if isinstance(value, str | bytes):
         return value if isinstance(value, str) else value.decode("latin-1")
-    if np.isnan(value):
-        return ""
-    if not float(value).is_integer():
+    if not isinstance(value, int | float) or not (np.isnan(value) or float(value).is_integer()):
         raise InputError(f"{quoted(value)} is not a whole number. Tokens are discrete: sort measurements into bins")
-    return str(int(value))
+    return "" if np.isnan(value) else str(int(value))

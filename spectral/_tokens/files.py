@@ -10,20 +10,23 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 
+from spectral._support import info
 from spectral._support.errors import InputError, quoted
 from spectral._tokens.arrays import read_array, read_mapped
-from spectral._tokens.fasta import FASTA, FASTQ, read_fasta, read_fastq
+from spectral._tokens.layout import find_header
 from spectral._tokens.options import Tokens
-from spectral._tokens.tables import JSON_RECORD, choose, read_json_lines, read_table
-from spectral._tokens.text import read_text
+from spectral._tokens.records import FASTA, FASTQ, JSON_RECORD, read_fasta, read_fastq, read_json_lines
+from spectral._tokens.tables import read_table
+from spectral._tokens.text import LIST, read_text
 from spectral._tokens.vocabulary import PIECE, Reading
 
-_SAMPLED_CHUNKS = 4
+_SAMPLE = 2**20  # Characters.
 _NPY, _ZIP, _GZIP = b"\x93NUMPY", b"PK\x03\x04", b"\x1f\x8b\x08"
 _NOT_TEXT = (
     "it is neither UTF-8 text nor a numpy array. Save text as UTF-8, give --dtype for raw numbers, save a tensor with "
@@ -41,24 +44,25 @@ def open_tokens(tokens: Tokens) -> Iterator[Reading]:
     try:
         with ExitStack() as stack:
             yield _read_file(tokens._path, tokens, stack)
-    except (ValueError, OSError, EOFError, zlib.error, zipfile.BadZipFile, csv.Error) as error:
-        raise InputError(f"cannot read {str(tokens._path)!r}: {_cause(error)}") from None
+    except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile):
+        raise InputError(f"cannot read {str(tokens._path)!r}: its data are damaged or cut short") from None
+    except (ValueError, OSError, csv.Error) as error:
+        cause = _NOT_TEXT if isinstance(error, UnicodeError) else getattr(error, "strerror", None) or error
+        raise InputError(f"cannot read {str(tokens._path)!r}: {cause}") from None
 
 
 def is_plain_text(tokens: Tokens) -> bool:
     """Return whether a file may be prose for a tokenizer: no array, records or list, and with no layout chosen."""
-    if tokens._path is None or _is_raw(tokens._path, tokens) or tokens.split or tokens.column:
+    if tokens._path is None or tokens._is_raw or tokens.split or tokens.column:
         return False
     if not tokens._path.is_file():  # A pipe cannot be read twice.
         return True
-    with tokens._path.open("rb") as file:
-        opening = file.peek(6)
-        try:
+    try:
+        with tokens._path.open("rb") as file:
             sample = _text(file).read(4096)
-        except (ValueError, OSError, EOFError, zlib.error):
-            return False
-    is_list = re.match(r"[\s\[]*\[\s*-?\d+,", sample)
-    return not (opening.startswith((_NPY, _ZIP)) or JSON_RECORD.match(sample) or is_list)
+    except (ValueError, OSError, EOFError, zlib.error):
+        return False
+    return not ("\0" in sample or JSON_RECORD.match(sample) or re.match(r"[\s\[]*\[\s*-?\d+,", sample))
 
 
 def _read_file(path: Path, tokens: Tokens, stack: ExitStack) -> Reading:
@@ -66,34 +70,27 @@ def _read_file(path: Path, tokens: Tokens, stack: ExitStack) -> Reading:
     opening = file.peek(6)
     if opening.startswith(_NPY):
         tokens._allow("an array")
-        return _read_npy(path, "a .npy array")
+        return read_mapped(partial(_mapped, path), "a .npy array")
     if opening.startswith(_ZIP):
         tokens._allow("an archive", "column")
         archive = stack.enter_context(zipfile.ZipFile(file))
         if not (arrays := [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]):
             raise InputError(_NOT_TEXT)
-        name = choose("arrays", arrays, tokens)
+        name = tokens._choose("arrays", arrays)
         extracted = archive.extract(f"{name}.npy", stack.enter_context(tempfile.TemporaryDirectory()))
-        return _read_npy(Path(extracted), f"the .npz array {quoted(name)}")
-    if _is_raw(path, tokens) and not opening.startswith(_GZIP):
+        return read_mapped(partial(_mapped, extracted), f"the .npz array {quoted(name)}")
+    if tokens._is_raw and not opening.startswith(_GZIP):
         tokens._allow("raw numbers", "dtype")
         return _read_raw(path, tokens.dtype)
     reading = _read_characters(_text(file), tokens)
     return reading._replace(description="gzipped " * opening.startswith(_GZIP) + reading.description)
 
 
-def _read_npy(path: Path, kind: str) -> Reading:
+def _mapped(path: Path | str) -> np.ndarray:
     try:
-        np.load(path, mmap_mode="r")
-    except (ValueError, EOFError):
-        raise InputError(
-            "the array is cut short, or holds Python objects. Save sequences of unequal lengths as lines of text"
-        ) from None
-    return read_mapped(lambda: np.load(path, mmap_mode="r"), kind)
-
-
-def _is_raw(path: Path, tokens: Tokens) -> bool:
-    return tokens.dtype is not None or path.suffix.lower() == ".bin"
+        return np.load(path, mmap_mode="r")  # type: ignore[no-any-return]
+    except ValueError:
+        raise InputError("it is cut short, or holds Python objects. Save unequal lengths as lines of text") from None
 
 
 def _read_raw(path: Path, given: str | None) -> Reading:
@@ -101,14 +98,14 @@ def _read_raw(path: Path, given: str | None) -> Reading:
         dtype = np.dtype(given or "uint16")
     except (TypeError, SyntaxError):
         dtype = np.dtype(object)
-    if dtype.kind not in "iuf":
-        raise InputError(f"--dtype {quoted(given)} is not a type of number, such as uint8, uint16 or int32")
-    size = path.stat().st_size
-    if not size or size % dtype.itemsize:
-        raise InputError(f"its {size:,} bytes are not one or more whole {dtype}; give the right --dtype")
-    opening = np.fromfile(path, dtype, PIECE)
-    if given is None and opening[1::2].mean() < min(1, opening[::2].mean() / 10):
-        raise InputError("as uint16, every second number is about 0; give --dtype, such as uint32 or int64")
+    if dtype.kind not in "iuf" or not (size := path.stat().st_size) or size % dtype.itemsize:
+        raise InputError(f"it does not consist of {quoted(given or dtype)}; give --dtype, such as uint8 or int32")
+    if given is None:
+        numbers = np.fromfile(path, dtype, PIECE)
+        low, high = set(np.unique(numbers % 256)), set(np.unique(numbers // 256))
+        are_wider = numbers[1::2].mean() < min(1, numbers[::2].mean() / 10)
+        if are_wider or (low == high and 1 < len(low) < 200):
+            raise InputError(f"these are no uint16; give --dtype, such as {'uint32 or int64' if are_wider else 'uint8'}")
     return read_mapped(lambda: np.memmap(path, dtype, "r"), f"raw {dtype}")
 
 
@@ -117,29 +114,29 @@ def _text(file: io.BufferedReader) -> IO[str]:
 
 
 def _read_characters(text: IO[str], tokens: Tokens) -> Reading:
-    sample = text.read(_SAMPLED_CHUNKS * PIECE)
-    opening = (sample[start : start + PIECE] for start in range(0, len(sample), PIECE))
-    chunks = itertools.chain(opening, iter(lambda: text.read(PIECE), ""))
-
-    def lines() -> Iterator[str]:
-        yield from io.StringIO(sample + text.readline())
-        yield from text
-
+    sample = text.read(_SAMPLE)
+    opening = io.StringIO(sample)  # A pipe cannot be read twice. Either of the next two goes on from here.
+    chunks = itertools.chain.from_iterable(iter(partial(part.read, PIECE), "") for part in (opening, text))
+    lines = itertools.chain((line if line.endswith("\n") else line + text.readline() for line in opening), text)
     if "\0" in sample or tokens.dtype:
         raise InputError(_NOT_TEXT)
     if re.match(r"LOCUS {3}|ID {3}\S+;", sample):
         raise InputError("it is a GenBank or EMBL entry; convert it to FASTA")
     if tokens.split is None and JSON_RECORD.match(sample):
-        return read_json_lines(lines(), tokens)
+        return read_json_lines(lines, tokens)
     if tokens.split is None and (FASTQ.match(sample) or FASTA.match(sample)):
         tokens._allow("a file of records")
-        return read_fastq(lines()) if FASTQ.match(sample) else read_fasta(sample, chunks)
-    return read_table(sample, lines(), tokens) or read_text(sample, chunks, tokens.split)
+        return read_fastq(lines) if FASTQ.match(sample) else read_fasta(sample, chunks)
 
-
-def _cause(error: Exception) -> str:
-    if isinstance(error, UnicodeError):
-        return _NOT_TEXT
-    if isinstance(error, EOFError | zlib.error | gzip.BadGzipFile | zipfile.BadZipFile):
-        return "the compressed data are damaged or cut short"
-    return error.strerror if isinstance(error, OSError) and error.strerror else str(error)
+    length = 0 if LIST.match(sample) else len(find_header(sample)) or bool(tokens.column)
+    header = [opening.readline().rstrip("\n") for _ in range(length)]
+    sample = sample[opening.tell() :]
+    may_be_table = header and (tokens.column or not tokens.split)
+    if not (may_be_table and (reading := read_table(header[-1].removeprefix("# "), sample, lines, tokens))):
+        tokens._allow("text with no row of names", "split")
+        reading = read_text(sample, chunks, tokens.split)
+    else:
+        header.pop()
+    titles = [quoted(line) for line in header if line.strip()]
+    notes = [info("header", "Skipped the header {titles:list}.", titles=titles)] if titles else []
+    return reading._replace(notes=[*notes, *reading.notes])

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spectral._input.process_files import load_process
-from spectral._support import require_choice, user_path
-from spectral._support.errors import InputError
+from spectral._support import listing, require_choice, user_path
+from spectral._support.errors import InputError, quoted
 
 Split = Literal["words", "characters", "lines"]
 """What one token is: a word or number, a character, or a whole line."""
@@ -22,6 +22,7 @@ Split = Literal["words", "characters", "lines"]
 Names: TypeAlias = str | int | Sequence[str | int]
 
 _OPTIONS = ("split", "column", "ignore", "keep", "dtype")
+_NOT_TOKENS = ("attention_mask", "token_type_ids", "position_ids", "special_tokens_mask")
 _MOST_WHOLE_EIGENVALUES = 8
 _FRACTION = re.compile(r"\.\d*[1-9]|\d/\d|\w\(|Process")  # No token looks like an eigenvalue, a chance or a process.
 _LARGEST_PROCESS_FILE = 2**22  # Bytes.
@@ -61,6 +62,18 @@ class Tokens:
     @property
     def _path(self) -> Path | None:
         return user_path(self.source) if isinstance(self.source, str | os.PathLike) else None
+
+    @property
+    def _is_raw(self) -> bool:
+        return self.dtype is not None or str(self._path).lower().endswith(".bin")
+
+    def _choose(self, kind: str, names: list[str]) -> str:
+        """Return the one of these arrays or lists that holds the tokens."""
+        chosen = self._named("column") or [name for name in names if name not in _NOT_TOKENS]
+        if len(chosen := ["input_ids"] if "input_ids" in chosen else chosen) == 1 and chosen[0] in names:
+            return chosen[0]
+        listed = listing(list(map(quoted, names)), 8) or "none"
+        raise InputError(f"its {kind} are {listed}; name the tokens with --column. A process goes with --process")
 
     def _named(self, option: str) -> list[str]:
         """Return the one name or several of an option. A space is a name, but not one around a name."""

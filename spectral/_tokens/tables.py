@@ -1,188 +1,134 @@
-"""Tokens under a name: the columns of a table, or a key of JSON lines."""
+"""Tokens in the named columns of a table: a sequence a row, a sequence a cell, or a row for each id and time."""
 
 import csv
 import itertools
-import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from datetime import datetime
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
 
 import numpy as np
 
 from spectral._support import info, listing
 from spectral._support.errors import InputError, quoted
-from spectral._tokens.arrays import read_sequences
-from spectral._tokens.layout import are_sequences, find_header
+from spectral._tokens.layout import DELIMITERS, SAMPLED_LINES, are_sequences, differ
 from spectral._tokens.options import Tokens
 from spectral._tokens.text import read_text, word_name
-from spectral._tokens.vocabulary import END, END_NAME, GAP, PIECE, Reading, Vocabulary, batches
-
-JSON_RECORD = re.compile(r'[\s\[]*\{\s*"')
+from spectral._tokens.vocabulary import END, END_NAME, GAP, PIECE, Ids, Reading, Vocabulary, batches
 
 _NUMBERED = re.compile(r"(.*?)(\d+)(\D*)")
 _TIME = re.compile(
     r"(?i)(.*[\W_])?(t|ts|(date)?time(stamp|step|point)?|date|step|frame|pos(ition)?|order|period|wave|trial|visit|"
-    r"year|month|week|day|age)([\W_].*)?"
+    r"round|iter(ation)?|year|quarter|month|week|day|hour|age)([\W_].*)?"
 )
-_ID = re.compile(
-    r"(.*[\W_])?(?i:[pu]?id|user|subject|person|patient|session|seq(uence)?|traj(ectory)?|run)|.*[a-z]I[dD]"
-)
-_NOT_TOKENS = ("attention_mask", "token_type_ids", "position_ids", "special_tokens_mask")
-_SAMPLED_ROWS = 2000
-_LONGEST_CELL = 2**31 - 1
+_ID = re.compile(r"(.*[\W_])?(?i:[pu]?id|user|subject|person|patient|session|traj(ectory)?|run)|.*[a-z]I[dD]")
 
 
-def choose(kind: str, names: list[str], tokens: Tokens) -> str:
-    """Return the one of these arrays or lists that holds the tokens."""
-    chosen = tokens._named("column") or [name for name in names if name not in _NOT_TOKENS]
-    if "input_ids" in chosen:
-        return "input_ids"
-    if len(chosen) != 1 or chosen[0] not in names:
-        listed = listing(list(map(quoted, names)), 8) or "none"
-        raise InputError(
-            f"its {kind} are {listed}; name the one of tokens with --column. A process goes with --process"
-        )
-    return chosen[0]
-
-
-def read_json_lines(lines: Iterable[str], tokens: Tokens) -> Reading:
-    """Read one list from each record. Where the record has an attention mask, what that hides is a gap."""
-    records = (_record(line, number) for number, line in enumerate(lines, 1) if line.strip())
-    first = next(records)
-    key = choose("lists", [name for name, value in first.items() if isinstance(value, list)], tokens)
-
-    def sequence(record: dict[str, Any]) -> list[Any]:
-        values, mask = record.get(key), record.get("attention_mask")
-        if not isinstance(values, list):
-            raise InputError(f"the record {quoted(record)} has no list {quoted(key)}")
-        if isinstance(mask, list) and len(mask) == len(values) and 0 in mask:
-            return [value if shown else None for value, shown in zip(values, mask, strict=True)]
-        return values
-
-    sequences = map(sequence, itertools.chain([first], records))
-    return read_sequences(sequences, f"JSON lines: a sequence a record, under {quoted(key)}")
-
-
-def _record(line: str, number: int) -> dict[str, Any]:
-    try:
-        return {**json.loads(line)}
-    except (ValueError, TypeError, RecursionError):
-        raise InputError(f"line {number} is not one whole JSON object. A process goes with --process") from None
-
-
-def read_table(sample: str, lines: Iterator[str], tokens: Tokens) -> Reading | None:
-    """Read the columns that hold tokens. Return None for a text with no named columns, or with all of them alike."""
-    chosen = tokens._named("column")
-    above, delimiter = find_header(sample, chosen)
-    if not above or (tokens.split and not chosen):
-        tokens._allow("text with no row of names", "split")
-        return None
-    csv.field_size_limit(_LONGEST_CELL)
-    names, *opening = _rows(sample.split("\n")[len(above) - 1 :][:_SAMPLED_ROWS], delimiter)
-    opening = opening[:-1] or opening  # The sample may end halfway.
-    names = [""] * all(len(row) == len(names) + 1 for row in opening) + [name.strip() for name in names]
-    if not chosen and (len(names) < 2 or any(any(row[len(names) :]) for row in opening)):
-        return None
-    cells = list(zip(*(row + [""] * len(names) for row in opening), strict=False))[: len(names)]
-    if not cells or not (roles := _roles(names, cells, chosen)):
+def read_table(heading: str, sample: str, lines: Iterator[str], tokens: Tokens) -> Reading | None:
+    """Read the columns that hold tokens. Return None if the heading is a title, and so does not name columns."""
+    mark = max(DELIMITERS, key=heading.count)
+    delimiter = mark if mark in heading or len(heading.split()) == 1 else " "
+    csv.field_size_limit(2**31 - 1)
+    names = [name.strip() for name in next(_rows([heading], delimiter))]
+    opening = list(filter(any, itertools.islice(_rows(sample.splitlines(True), delimiter), SAMPLED_LINES)))
+    columns = list(itertools.zip_longest(*opening[:-1] or opening, fillvalue=""))  # The sample may end halfway.
+    width = max((number for number, column in enumerate(columns, 1) if any(column)), default=0)
+    if width == len(names) + 1 and not _recur(columns[0]):  # R writes no name above the rows' names.
+        names.insert(0, "")
+    fits = width <= len(names) and width - 1 <= sum(map(bool, names)) < 2 * width
+    if not (tokens._named("column") or (fits and (width > 1 or sample.startswith('"')))) or not width:
         return None
 
-    keys, columns = roles
-    rows = (row + [""] * (len(names) - len(row)) for row in _rows(itertools.islice(lines, len(above), None), delimiter))
-    used = [names[column] for column in columns]
-    skipped = [quoted(name) for column, name in enumerate(names) if name and column not in (*keys.values(), *columns)]
+    keys, used = _roles(names, columns + [("",) * len(columns[0])] * len(names), tokens._named("column"))
+    rows = (row + [""] * (len(names) - len(row)) for row in _rows(lines, delimiter))
+    skipped = [quoted(name) for column, name in enumerate(names) if name and column not in (*keys.values(), *used)]
     notes = [info("columns", "Skipped the columns {columns:list}.", columns=skipped)] if skipped else []
-    if len(columns) == 1 and not keys:
-        chunks = ("".join(batch) for batch in batches(" ".join(row[columns[0]].split()) + "\n" for row in rows))
-        first = next(chunks)
-        reading = read_text(first, itertools.chain([first], chunks), tokens.split)
-        return reading._replace(description=f"the column {quoted(used[0])} of {reading.description}", notes=notes)
+    first, last = quoted(names[used[0]]), quoted(names[used[-1]])
+    if len(used) == 1 and not keys:
+        chunks = map("".join, batches(" ".join(row[used[0]].split()) + "\n" for row in rows))
+        sample = next(chunks)
+        text = read_text(sample, itertools.chain([sample], chunks), tokens.split)
+        return text._replace(description=f"{text.description} (the column {first})", notes=[*notes, *text.notes])
     tokens._allow("a table", "column")
     vocabulary = Vocabulary(word_name)
     if keys:
         by = " and ".join(f"{role} {quoted(names[column])}" for role, column in keys.items())
-        description = f"a long table: the tokens of {quoted(used[0])}, by {by}"
-        return Reading(description, vocabulary.names, _sorted(rows, keys, columns[0], vocabulary), notes)
-    sequences = batches([*(row[column] for column in columns), END_NAME] for row in rows)
+        pieces = _sorted(filter(any, rows), keys, used[0], vocabulary)
+        return Reading(f"a long table: the tokens of {first}, by {by}", vocabulary.names, pieces, notes)
+    sequences = batches([*(row[column] for column in used), END_NAME] for row in filter(any, rows))
     pieces = (vocabulary.of_fields(list(itertools.chain.from_iterable(batch))) for batch in sequences)
-    description = f"a table: a sequence a row, from {quoted(used[0])} to {quoted(used[-1])}"
-    return Reading(description, vocabulary.names, pieces, notes)
+    return Reading(f"a table: a sequence a row, from {first} to {last}", vocabulary.names, pieces, notes)
 
 
-def _rows(lines: Iterable[str], delimiter: str | None) -> Iterator[list[str]]:
-    spaced = lines if delimiter else (line.replace("\t", " ").strip() for line in lines)
-    rows = csv.reader(spaced, delimiter=delimiter or " ", skipinitialspace=True)
-    return (row for row in rows if any(row) and not row[0].startswith("# "))
+def _rows(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
+    lines = (line.replace("\t", " ").strip() if delimiter == " " else line for line in lines)
+    return csv.reader((line for line in lines if not line.startswith("# ")), delimiter=delimiter, skipinitialspace=True)
 
 
-def _roles(names: list[str], cells: list[Any], chosen: list[str]) -> tuple[dict[str, int], list[int]] | None:
+def _roles(names: list[str], cells: Sequence[Sequence[str]], chosen: list[str]) -> tuple[dict[str, int], list[int]]:
     """Return the columns of a long table's id and time, and the columns of tokens."""
-    stems = defaultdict(list)
-    for column, name in enumerate(names):
-        if match := _NUMBERED.fullmatch(name):
-            stems[(match[1] + match[3]).strip(" ._-")].append((int(match[2]), column))
-    runs = {stem: [column for _, column in sorted(run)] for stem, run in stems.items() if len(run) > 2}
-    listed = f"its columns are {listing(list(map(quoted, names)), 8)}"
-    if missing := [name for name in chosen if name not in names and name not in runs]:
+    listed, runs = f"its columns are {listing(list(map(quoted, names)), 8)}", _numbered(names)
+    known = runs | {name: [column] for column, name in enumerate(names)}
+    if missing := [name for name in chosen if name not in known]:
         raise InputError(f"--column {quoted(missing[0])} is not there: {listed}")
-    columns = [column for name in chosen for column in ([names.index(name)] if name in names else runs[name])]
     if runs and not chosen:
-        *others, longest = sorted(runs.values(), key=len)
-        if others and len(others[-1]) > len(longest) / 2:
+        longest = max(map(len, runs.values()))
+        if len(chosen := [stem for stem, run in runs.items() if len(run) > longest / 2]) > 1:
             raise InputError(f"it has the numbered columns {listing(list(map(quoted, runs)))}; name one with --column")
-        return {}, longest
-    if len(columns) == 3 and _differ([cells[column] for column in columns]):
-        return {"id": columns[0], "time": columns[1]}, columns[2:]
-    if len(columns) > 1 or (columns and _hold_sequences(cells[columns[0]])):
-        return {}, columns
+        return {}, runs[chosen[0]]
+    used = [column for name in chosen for column in known[name]]
+    if len(used) == 3 and differ(cells[column] for column in used):
+        return {"id": used[0], "time": used[1]}, used[2:]
 
-    rest = [column for column, name in enumerate(names) if name and column not in columns]
-    ids = [column for column in rest if _ID.fullmatch(names[column]) and len(set(cells[column])) < len(cells[column])]
+    rest = [column for column, name in enumerate(names) if name and column not in used]
+    ids = [column for column in rest if _ID.fullmatch(names[column]) and _recur(cells[column])]
     times = [column for column in rest if _TIME.fullmatch(names[column]) and column not in ids]
+    if len(named := ids + times) == 1 and len(rest + used) > 2 and _recur(key := cells[named[0]]):
+        # The other key is the column that tells the rows of this one apart, with few values.
+        others = [column for column in rest if _recur(cells[column], share=0.5) and not _recur(cells[column], key)]
+        ids, times = ids or others, times or others
     keys = {role: found[0] for role, found in (("id", ids), ("time", times)) if found}
-    rest = [column for column in rest if column not in keys.values()]
-    if not ids and times and len(set(cells[times[0]])) < len(cells[times[0]]) and len(rest) > (not columns):
-        keys = {"id": rest.pop(0), **keys}  # Times recur, so the first other column must tell sequences apart.
-    if len(ids) < 2 and len(times) < 2 and (columns or (keys and len(rest) == 1)):
-        return ({} if _hold_sequences(cells[(columns or rest)[0]]) else keys), columns or rest
-    unlabelled = cells[len(set(cells[0])) == len(cells[0]) :]
-    are_alike = len(unlabelled) == 1 or not (_differ(unlabelled) or any(map(_hold_sequences, unlabelled)))
-    if are_alike and not chosen and not times:
-        return None
+    leads_with_sequences = are_sequences(cells[0]) and not (_ID.fullmatch(names[0]) or are_sequences(cells[1]))
+    has_labels = not (_recur(cells[0]) or leads_with_sequences)
+    used = used or [column for column in rest if column not in keys.values() and (column or not has_labels)] or rest
+    are_whole = any(are_sequences(list(filter(None, cells[column]))) for column in used)
+    if len(used) == 1 and (are_whole or (len(ids) < 2 and len(times) < 2)):
+        return {} if are_whole else keys, used
+    if len(used) > 1 and (chosen or not (times or are_whole or differ(cells[column] for column in used))):
+        return {}, used
     raise InputError(
         f"{listed}, which hold different things. Name the tokens with --column, as in --column STATE or, for a row "
         "at each time, --column ID TIME STATE"
     )
 
 
-def _differ(columns: list[Any]) -> bool:
-    """Return whether some columns hold different things, such as a user and an action."""
-    kinds = [values for column in columns if len(values := set(column) - {""}) > 1]
-    return any(len(one & other) < len(one | other) / 5 for one, other in itertools.combinations(kinds, 2))
+def _numbered(names: list[str]) -> dict[str, list[int]]:
+    """Return, under their stem and in order, the columns that are named by a stem and a running number."""
+    stems = defaultdict(list)
+    for column, name in enumerate(names):
+        if match := _NUMBERED.fullmatch(name):
+            stems[(match[1] + match[3]).strip(" ._-")].append((int(match[2]), column))
+    return {stem: [column for _, column in sorted(run)] for stem, run in stems.items() if len(run) > 2}
 
 
-def _hold_sequences(cells: Iterable[str]) -> bool:
-    filled = [cell for cell in cells if cell.strip()]
-    return bool(filled) and are_sequences(filled)
+def _recur(*columns: Sequence[str], share: float = 1) -> bool:
+    """Return whether under this share of the rows are distinct in these columns."""
+    return len(set(zip(*columns, strict=True))) < share * len(columns[0])
 
 
-def _sorted(rows: Iterable[list[str]], keys: dict[str, int], state: int, vocabulary: Vocabulary) -> Iterator[Any]:
+def _sorted(rows: Iterable[list[str]], keys: dict[str, int], state: int, vocabulary: Vocabulary) -> Iterator[Ids]:
     """Yield each id's tokens in order of time. Where most steps are from one time to the next, others are gaps."""
-    owners: dict[Any, int] = defaultdict(itertools.count().__next__)
-    moments: dict[Any, int] = defaultdict(itertools.count().__next__)
+    owners, moments = (defaultdict[str, int](itertools.count().__next__) for _ in range(2))
     triples = (
         (
-            owners[row[keys["id"]].strip()] if "id" in keys else 0,
+            owners[row[keys["id"]].strip() if "id" in keys else ""],
             moments[row[keys["time"]]] if "time" in keys else number,
             vocabulary[row[state]],
         )
         for number, row in enumerate(rows)
     )
     owner, time, ids = np.fromiter(triples, np.dtype((np.int32, 3))).T
-    owner = np.argsort(np.argsort([name.zfill(20) for name in owners or [""]]))[owner]
+    owner = np.argsort(np.argsort([name.zfill(20) for name in owners]))[owner]  # The rows' order must not matter.
     if moments:
         time = np.unique(list(map(_time, moments)), return_inverse=True)[1][time]
     order = np.lexsort((time, owner))
@@ -196,7 +142,12 @@ def _sorted(rows: Iterable[list[str]], keys: dict[str, int], state: int, vocabul
 
 
 def _time(cell: str) -> float:
-    for read in (float, lambda text: datetime.fromisoformat(text + "-01" * (len(text) == 7)).timestamp()):
-        with suppress(ValueError, OverflowError):
-            return read(cell.strip())
-    raise InputError(f"the time {quoted(cell)} is neither a number nor a date such as 2024-01-31")
+    """Return the number of a time such as 3, "wave3", 2024-01 or 2024-01-31 12:00."""
+    text = cell.strip()
+    try:
+        if not re.match(r"\d{4}-\d", text):
+            return float(re.sub(r"^[A-Za-z]+[._]?", "", text))
+        moment = datetime.fromisoformat(text + "-01" * (len(text) == 7))
+    except ValueError:
+        raise InputError(f"the time {quoted(cell)} is neither a number nor a date such as 2024-01-31") from None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

@@ -233,7 +233,6 @@ def test_a_text_gives_the_sequences_that_were_written(file, text, expected, enco
 def test_the_size_of_a_piece_changes_nothing(file, monkeypatch, text, expected):
     for module in ("files", "vocabulary", "tables"):
         monkeypatch.setattr(f"spectral._tokens.{module}.PIECE", 53)
-    monkeypatch.setattr("spectral._tokens.files._SAMPLED_CHUNKS", 1000)
     assert read(file(text))[0] == [list(sequence) for sequence in expected or text.split()]
 
 
@@ -313,8 +312,8 @@ def test_split_overrules_the_guess(file, text, split, expected):
 
 def test_the_reading_and_what_it_skipped_are_told(file):
     data = read(file(gzip.compress(TEXTS["pandas series"][0].encode())))[1]
-    assert data.description == "gzipped text: one number a line, and a blank line ends a sequence"
-    assert kinds(data) == ["skipped"]
+    assert data.description == "gzipped text: one number a line, and a blank line ends a sequence (the column '0')"
+    assert kinds(read(file(TEXTS["lengths first"][0]))[1]) == ["header", "skipped"]
     assert read(file(TEXTS["FASTA, N"][0]))[1].notes[0].values == {"names": ["'N'", "'R'"], "times": 204}
     assert read(file(">a\nAC--G.T"))[1].notes[0].values == {"gaps": 3}
     assert read(file(TEXTS["a panel"][0]))[1].notes[0].values == {"columns": ["'id'", "'region'", "'x1'", "'x2'"]}
