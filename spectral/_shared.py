@@ -57,7 +57,5 @@ from spectral._tokens.options import (
     data_argument,
     is_token_data,
 )
-from spectral._tokens.pairs import count_pairs
-from spectral._tokens.positions import Positions, find_positions, placed
-from spectral._tokens.store import TokenData
-from spectral._tokens.vocabulary import END, GAP
+from spectral._tokens.pairs import Positions, count_pairs, find_positions, placed
+from spectral._tokens.store import END, GAP, TokenData

@@ -1,12 +1,13 @@
 """From tokens to a count of heads."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from conic._data.halves import Halves
-from conic._data.result import DataCount, Gain
+from conic._data.result import SPARE_HEADS, DataCount, Gain
 from conic._tradeoff.estimator import MAX_LAG
 from conic._tradeoff.pairs import PairCounts
 from spectral import InputError
@@ -24,14 +25,13 @@ from spectral._shared import (
     read_tokens,
     short_text,
 )
-from spectral._support import distinct_notes
+from spectral._support import Note, distinct_notes, info, warning
 
-FEWEST_TOKENS = 100
-ORDINARY_GAIN = 1e-3
-"""In nats. Data that could hide a head of this gain are too few."""
-
+_FEWEST_TOKENS = 100
+_ORDINARY_GAIN = 1e-3  # In nats. Data that could hide a head of this gain are too few.
 _FIRST_HEADS = 8
-_SPARE_HEADS = 2  # Gains need not fall in order, so at least so many heads are tried beyond the count.
+_SHORT_ROWS = 3  # With no later lag than this, the rows are more likely a table's than sequences.
+_BY_ROWS = "If the sequences run down the columns, transpose them, or name one with --column."
 
 
 def from_data(
@@ -55,14 +55,7 @@ def from_data(
             whole numbers or strings.
         max_lag: The last lag that a head attends to, up to 32. It is lowered if the sequences are too short for it.
         tolerance: The least gain that counts, in nats a token.
-        split: As in `spectral.Tokens`, like the next four.
-        column: The columns, key or array with the tokens.
-        ignore: Values that are no tokens.
-        keep: Tokens that look like markers or padding.
-        dtype: The type of raw binary tokens.
-
-    Returns:
-        The count `h_data`, each head's held-out gain with its standard error, and the lag profiles.
+        split: As in `spectral.Tokens`, like `column`, `ignore`, `keep` and `dtype`.
 
     Raises:
         InputError: If the data cannot be read, hold under 100 tokens, or have no sequences of 3 tokens.
@@ -88,10 +81,10 @@ def from_data(
 
 def require_enough(data: TokenData, read: TokenData) -> None:
     """Refuse data that are too few for any answer, once the copies that `read` still holds are left out."""
-    if data.tokens < FEWEST_TOKENS:
+    if data.tokens < _FEWEST_TOKENS:
         raise InputError(
             f"the data are too few to tell: {data.tokens} tokens{' without copies' * (data.tokens < read.tokens)}, "
-            f"where at least {FEWEST_TOKENS} are needed, and a clear answer takes about 100,000. They were read as "
+            f"where at least {_FEWEST_TOKENS} are needed, and a clear answer takes about 100,000. They were read as "
             f"{data.description}"
         )
 
@@ -100,9 +93,7 @@ def count_heads(
     data: TokenData, max_lag: int, tolerance: float = 1e-5, read: TokenData | None = None
 ) -> tuple[DataCount, PairCounts]:
     """Return the count for data that are distinct and pooled, and their pairs. `read` still holds the copies."""
-    from conic._data import doubts  # These load scipy.
-    from conic._data.gains import feature_resolution, held_out_scores
-    from conic._data.profiles import fit_profiles
+    from conic._data.gains import feature_resolution, fit_profiles, held_out_scores  # These load scipy.
 
     read = read or data
     require_enough(data, read)
@@ -112,7 +103,7 @@ def count_heads(
         raise InputError(
             "the sequences are too short: a head needs 3 tokens in a row, and "
             f"{read.tokens:,} tokens lie in {read.sequences:,} sequences. They were read as {data.description}. "
-            f"{doubts.BY_ROWS} Name any separator with --ignore."
+            f"{_BY_ROWS} Name any separator with --ignore."
         )
 
     most_heads = _FIRST_HEADS
@@ -120,21 +111,12 @@ def count_heads(
         scores = held_out_scores(halves, most_heads)
         gains = [Gain(h, float(scores.gain[h]), float(scores.error[h])) for h in range(1, len(scores.gain))]
         h_data = max((gain.heads for gain in gains if gain.pays(tolerance)), default=0)
-        if h_data + _SPARE_HEADS <= most_heads or most_heads >= halves.max_lag:
+        if h_data + SPARE_HEADS <= most_heads or most_heads >= halves.max_lag:
             break
         most_heads *= 2
 
     profiles = fit_profiles(halves.whole(), h_data, allowance=scores.error[h_data])
     resolution = max(scores.resolution(h_data + 1, data.tokens), feature_resolution(halves))
-    too_few = resolution > max(tolerance, ORDINARY_GAIN)
-    notes = [
-        *doubts.about_size(data.tokens, resolution, too_few),
-        *data.notes,
-        *doubts.about_lags(max_lag, halves.max_lag, h_data),
-        *doubts.about_tokens(data.names),
-        *doubts.about_profiles(profiles.attention),
-        *doubts.about_fit(scores, h_data, profiles.left_out),
-    ]
     count = DataCount(
         h_data=h_data,
         tokens=read.tokens,
@@ -142,7 +124,7 @@ def count_heads(
         gains=gains,
         current_token_gain=float(scores.gain[0]),
         resolution=resolution,
-        too_few=too_few,
+        too_few=resolution > max(tolerance, _ORDINARY_GAIN),
         attention=profiles.attention,
         patterns=profiles.patterns,
         max_lag=halves.max_lag,
@@ -150,6 +132,24 @@ def count_heads(
         sequences=read.sequences,
         vocabulary=data.names,
         read_as=data.description,
-        notes=list(distinct_notes(notes)),
+        notes=[*data.notes, *scores.notes(h_data), *profiles.notes],
     )
-    return count, halves.whole()
+    return replace(count, notes=list(distinct_notes([*_doubts(count, max_lag), *count.notes]))), halves.whole()
+
+
+def _doubts(count: DataCount, asked_lag: int) -> Iterator[Note]:
+    """Say where the amount of data, or the length of its sequences, limits the count."""
+    if count.too_few:
+        wording = (
+            "The data are too few to tell: a head that gains up to {resolution:.0e} nats could go unseen, so the count "
+            "is a lower bound. That level falls in proportion as the data grow."
+        )
+        yield warning("too_few", wording, resolution=count.resolution)
+    if (lag := count.max_lag) < asked_lag:
+        yield info("lags_cut", "The sequences are too short for lags past {lag}.", lag=lag)
+        if lag <= _SHORT_ROWS:
+            yield warning("short_rows", "Nearly all sequences have under {length} tokens. " + _BY_ROWS, length=lag + 3)
+    elif count.h_data == lag:
+        yield info("all_lags", "Each of the {lags} lags has a head. With more lags the count may rise.", lags=lag)
+    if len(count.vocabulary) == 1:
+        yield warning("one_token", "Every token is {name!r}, so there is nothing to predict.", name=count.vocabulary[0])

@@ -1,34 +1,39 @@
-"""Each head's held-out gain and its standard error. docs/data.md derives the error.
+"""Each head's held-out gain with its standard error, and the heads' lag profiles.
 
 The data are cut into blocks. Heads are fitted to the even blocks and scored on the odd ones, and the other way round.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from conic._data.halves import Halves
 from conic._tradeoff.estimator import LagOnly
-from spectral._support import Floats, progress
+from conic._tradeoff.pairs import PairCounts, Predictor
+from conic._tradeoff.profiles import nearby_heads, orthonormal
+from spectral._support import Floats, Note, info, progress
 
 _ROUNDING = 1e-9  # In nats. Near copies with large writes lose so many digits.
+_STRONG_GAIN = 0.25  # In nats. For a fair coin that is predicted so well, the quadratic loss is a tenth too low.
+_MOST_CONDITION = 100  # Past it, some head is almost a combination of the others.
 
 
-@dataclass(frozen=True)
-class Scores:
-    """What the current token (entry 0) and then each head (entries 1, 2, ...) add, in nats a token.
-
-    Attributes:
-        gain: On the blocks that the fit did not see.
-        error: The standard error of that gain.
-        overfit: How far the gain falls short of the true one, because the fit follows its own half's noise.
-        drifts: Whether neighbouring blocks score alike, so that the error had to be widened.
-    """
+class Scores(NamedTuple):
+    """What the current token (entry 0) and then each head add on blocks that the fit did not see, in nats a token."""
 
     gain: Floats
     error: Floats
-    overfit: Floats
-    drifts: bool
+    overfit: Floats  # How far the gain falls short of the true one, because the fit follows its own half's noise.
+    drifts: bool  # Whether neighbouring blocks score alike, so that the error had to be widened.
+
+    def notes(self, heads: int) -> Iterator[Note]:
+        """Say where the errors or the gains are rough."""
+        if self.drifts:
+            yield info("drift", "Neighbouring blocks score alike, as when a source drifts, so the errors were widened.")
+        if (total := float(self.gain[: heads + 1].sum())) > _STRONG_GAIN:
+            wording = "The tokens depend strongly on each other ({total:.2g} nats), so trust only the gains' magnitude."
+            yield info("strong", wording, total=total)
 
     def resolution(self, head: int, tokens: int) -> float:
         """Return the true gain g at which this head, or else the last, would just exceed twice its standard error.
@@ -80,8 +85,10 @@ def summarise(held_out: Floats, seen: Floats, tokens: int) -> Scores:
     correlation = (residuals[1:] * residuals[:-1]).sum(axis=0) / np.where(squares > 0, squares, 1)
     correlation = np.where(correlation > 3 / np.sqrt(blocks), correlation.clip(max=0.95), 0)
 
-    # The spread over blocks treats the two fits as fixed. Their own noise adds between none and 3/4 of the spread
-    # of their difference, depending on how far noise also picks the head's profile. This takes the middle.
+    # The spread over blocks treats the two fits as fixed. Let a useless head have d parameters, and the halves the
+    # errors e and e', of variance s² each way. Its gain e·e' - (|e|² + |e'|²)/4 has the variance 5ds⁴/4, of which the
+    # spread sees ds⁴/2. The rest is 3/4 of the variance of the two fits' difference, or down to none where noise also
+    # picks the head's profile. This takes the middle.
     of_fits = 3 / 8 * (_about_each_half(held_out - seen) ** 2).sum(axis=0)
     variance = (squares * (1 + correlation) / (1 - correlation) + of_fits) / (blocks * (blocks - 2))
     overfit = (seen - held_out).mean(axis=0).clip(0) / 2
@@ -94,3 +101,40 @@ def _about_each_half(gains: Floats) -> Floats:
     """Return each block's gains less the mean of its half."""
     by_half = gains.reshape(-1, 2, gains.shape[1])
     return (by_half - by_half.mean(axis=0)).reshape(gains.shape)
+
+
+class Profiles(NamedTuple):
+    """Arrays of shape (lags, heads) whose columns peak at 1."""
+
+    attention: Floats
+    patterns: Floats
+    notes: list[Note]
+
+
+def fit_profiles(counts: PairCounts, heads: int, allowance: float) -> Profiles:
+    """Fit heads to all the data. If they are near copies, prefer others that lose at most `allowance` nats more.
+
+    Noise alone can ask for a slightly negative weight, which the best fit then reaches by near copies that cancel.
+    """
+    with progress("Fitting the lag profiles"):
+        fit = LagOnly.of_counts(counts)
+        (statistics,), best = fit.statistics, fit.predictor(heads)
+    moments = counts.moments(statistics.code)
+    if _are_near_copies(best.attention):
+        span = orthonormal(best.attention.T)
+        nearby = (Predictor.fit(statistics, nearby_heads(span, slack)) for slack in 0.5 ** np.arange(8))
+        least_gain = best.gain(moments) - allowance
+        best = next((predictor for predictor in nearby if predictor.gain(moments) >= least_gain), best)
+    notes = []
+    if _are_near_copies(best.attention):
+        wording = "Some heads are near copies whose large writes cancel. A trained model may miss part of their gain."
+        notes.append(info("near_copies", wording))
+    if statistics.left_out > 0.01:
+        wording = "To keep the fit small, {share:.0%} of the correlations were left out. Fewer lags leave out less."
+        notes.append(info("left_out", wording, share=statistics.left_out))
+    patterns = np.linalg.svd(best.weights[1:].reshape(len(best.attention), -1), full_matrices=False)[0][:, :heads]
+    return Profiles(best.attention, patterns / patterns[np.abs(patterns).argmax(axis=0), range(len(patterns.T))], notes)
+
+
+def _are_near_copies(attention: Floats) -> bool:
+    return attention.shape[1] > 1 and bool(np.linalg.cond(attention) > _MOST_CONDITION)

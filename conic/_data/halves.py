@@ -17,17 +17,10 @@ _MOST_KEPT = 2**21  # So many counts of all blocks are kept. More are counted ag
 
 @dataclass(frozen=True)
 class Halves:
-    """The counts of the even blocks and of the odd ones.
+    """The counts of the even blocks and of the odd ones. `by_block` gives those of each block in turn."""
 
-    Attributes:
-        tokens: (2, tokens)
-        pairs: (2, max_lag + 1, tokens, tokens)
-        blocks: How many blocks there are in both together.
-        by_block: It gives each block's tokens and pairs.
-    """
-
-    tokens: Floats
-    pairs: Floats
+    tokens: Floats  # (2, tokens)
+    pairs: Floats  # (2, max_lag + 1, tokens, tokens)
     blocks: int
     by_block: Callable[[], Iterable[tuple[Floats, Floats]]]
 

@@ -5,24 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from spectral._support import (
-    Block,
-    Cell,
-    Column,
-    Displayed,
-    Document,
-    Floats,
-    Note,
-    Table,
-    counted,
-    given_or_new_axes,
-    warnings_among,
-)
+from spectral._support import Block, Column, Displayed, Document, Floats, Note, Table, counted, given_or_new_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+SPARE_HEADS = 2  # Gains need not fall in order, so at least so many heads are tried beyond the count.
 _SHOWN_TOKENS = 8
 _SHOWN_LAGS = 12
 
@@ -119,16 +108,11 @@ class DataCount(Displayed):
         profiles = {"attention": self.attention.tolist(), "patterns": self.patterns.tolist()}
         return asdict(self) | profiles | {"notes": list(map(str, self.notes)), "assumptions": self.assumptions}
 
-    def table(self) -> Table:
-        """Return each head's gain as a table, which goes to CSV, Markdown and LaTeX."""
-        columns = [
-            Column("head", key="heads"),
-            Column("gain", "z.2e"),
-            Column("standard error", ".1e", "error"),
-            Column("pays"),
-        ]
-        rows: list[list[Cell]] = [[row.heads, row.gain, row.error, row.pays(self.tolerance)] for row in self.gains]
-        return Table("Each head's gain over one fewer, in nats a token, on held-out data", columns, rows)
+    def table(self, heads: int | None = None) -> Table:
+        """Return each head's gain, or that of the first `heads`, as a table that goes to CSV, Markdown and LaTeX."""
+        columns = [Column("head", key="heads"), Column("gain", "z.2e"), Column("standard error", ".1e", "error")]
+        rows = [[*astuple(gain), gain.pays(self.tolerance)] for gain in self.gains[:heads]]
+        return Table("Each head's held-out gain over one fewer, in nats a token", [*columns, Column("pays")], rows)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw each head's gain with two standard errors, into `ax` or a new pyplot figure, and return the axes."""
@@ -148,9 +132,7 @@ class DataCount(Displayed):
         return figure
 
     def _document(self) -> Document:
-        answer = (
-            f"These data pay for {counted(self.h_data, 'head')} on lags 1..{self.max_lag} (h_data = {self.h_data})."
-        )
+        heads = counted(self.h_data, "head")
         names = [*map(repr, self.vocabulary[:_SHOWN_TOKENS]), *["..."] * (len(self.vocabulary) > _SHOWN_TOKENS)]
         reading = (
             f"Read as {self.read_as}. That gave {counted(self.tokens, 'token')} in "
@@ -170,13 +152,13 @@ class DataCount(Displayed):
             "Attention cannot be negative, so a pattern that changes sign is a difference of heads, and takes two even "
             "alone. Heads may therefore look alike, and the last pattern may be only noise.",
         ]
-        heads = [_by_lag("Lag profiles: the attention of the counted heads", "head", self.attention)]
-        remarks = [note for note in self.notes if note.severity != "warning"]
+        profiles = [_by_lag("Lag profiles: the attention of the counted heads", "head", self.attention)]
+        warnings = [note for note in self.notes if note.severity == "warning"]
         return Document(
-            answer=[answer],
-            doubts=[*warnings_among(self.notes), reading, *remarks],
-            reason=[self.table(), limit],
-            details=[method, *patterns * (self.h_data > 1), *heads * (self.h_data > 0), self.assumptions],
+            answer=[f"These data pay for {heads} on lags 1..{self.max_lag} (h_data = {self.h_data})."],
+            doubts=[*warnings, reading, *(note for note in self.notes if note not in warnings)],
+            reason=[self.table(self.h_data + SPARE_HEADS), limit],
+            details=[method, *patterns * (self.h_data > 1), *profiles * (self.h_data > 0), self.assumptions],
         )
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from spectral._support.errors import InputError, quoted
-from spectral._tokens.vocabulary import END, PIECE, Ids, Reading, Vocabulary, batches
+from spectral._tokens.store import END, PIECE, Ids, Reading, Vocabulary, batches
 
 _NOT_TOKENS = "tokens must be a sequence of whole numbers or of strings, or a list of such sequences"
 _ENOUGH_ROWS = 100

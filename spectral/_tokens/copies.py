@@ -12,8 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectral._support import Floats
-from spectral._tokens.store import places
-from spectral._tokens.vocabulary import END, GAP, Ids
+from spectral._tokens.store import END, GAP, Ids, places
 
 _SURPRISE = 60  # In nats: what a stretch carries, on average.
 _SHORTEST, _LONGEST = 16, 256
@@ -29,10 +28,7 @@ class _Stretches(NamedTuple):
     hashes: NDArray[np.uint64]
     start: Ids
     end: Ids
-    reach: Ids
-    """Where the tokens end that are left out with a copy."""
-    opens: NDArray[np.bool_]
-    """Whether it was taken for opening a sequence, and so could recur only once in each."""
+    opens: NDArray[np.bool_]  # Whether it was taken for opening a sequence, and so could recur only once in each.
 
 
 def without_copies(pieces: Iterable[Ids], size: int) -> Iterator[Ids]:
@@ -54,12 +50,12 @@ def without_copies(pieces: Iterable[Ids], size: int) -> Iterator[Ids]:
         rank = np.arange(repeats.sum()) - np.repeat(first, repeats)
         if rank.any() or earlier.any():
             kind = stretches.opens.astype(np.intp)
-            expected = _chances(ids, stretches, rank, own_tries[kind], size) * tries[kind]
+            expected = _chances(ids, stretches, rank, own_tries[kind], size, length // 2) * tries[kind]
             rank, repeats = rank + np.repeat(earlier, repeats), np.repeat(earlier + repeats, repeats)
-            is_whole = stretches.opens & (stretches.end == stretches.reach)
+            is_whole = stretches.opens & (np.append(ids, END)[stretches.end] == END)
             are_copies = _are_copies(rank, expected)
             are_copies |= is_whole & (rank % _copies_of_each(repeats[is_whole], expected[is_whole]) > 0)
-            ids = np.where(_covered(ids, stretches, are_copies), GAP, ids)
+            ids = np.where(_covered(ids, stretches, are_copies, length // 2), GAP, ids)
         yield ids
 
 
@@ -86,9 +82,8 @@ def _stretches(ids: Ids, length: int) -> _Stretches:
     end = np.maximum(start + length, np.append(start[1:], 0)).clip(max=close)
 
     openings = opens[has_opening]
-    reach = np.concatenate([closes, np.minimum(openings + length, closes[has_opening]), end])
     start, end = np.concatenate([opens, openings, start]), np.concatenate([closes, openings + length // 2, end])
-    found = _Stretches(hashes(start, end), start, end, reach, np.arange(len(start)) < len(opens) + len(openings))
+    found = _Stretches(hashes(start, end), start, end, np.arange(len(start)) < len(opens) + len(openings))
     # One sort, by the hash's upper bits and then by the start, is many times quicker than a sort by two keys.
     order = np.argsort(found.hashes >> 20 << 20 | start.astype(np.uint64))
     found = _Stretches._make(field[order] for field in found)
@@ -97,7 +92,7 @@ def _stretches(ids: Ids, length: int) -> _Stretches:
     return _Stretches._make(field[np.append(True, ~is_echo) & (found.end > found.start)] for field in found)
 
 
-def _chances(ids: Ids, stretches: _Stretches, rank: Ids, tries: Ids, size: int) -> Floats:
+def _chances(ids: Ids, stretches: _Stretches, rank: Ids, tries: Ids, size: int, margin: int) -> Floats:
     """Return each stretch's probability, under whichever of two models makes it likelier.
 
     Copies would teach the models to expect them. So these are fitted to first occurrences, and then again with the
@@ -105,7 +100,7 @@ def _chances(ids: Ids, stretches: _Stretches, rank: Ids, tries: Ids, size: int) 
     """
     left_out = rank > 0
     for _ in range(4):
-        surprises = _surprises(ids, (ids >= 0) & ~_covered(ids, stretches, left_out), size)
+        surprises = _surprises(ids, (ids >= 0) & ~_covered(ids, stretches, left_out, margin), size)
         chance = np.exp((surprises[:, stretches.start] - surprises[:, stretches.end]).max(axis=0))
         before, left_out = left_out, rank >= _allowed(chance * tries)
         if (before != left_out).mean() < 0.01:
@@ -123,9 +118,8 @@ def _surprises(ids: Ids, is_fitted: NDArray[np.bool_], size: int) -> Floats:
     sums = np.zeros((2, len(ids) + 1))
     for total, context in zip(sums, (words, places(ids).clip(max=_LONGEST)), strict=True):
         cell = context * base + symbols
-        chance = (np.bincount(cell, is_fitted)[cell] + 2 * prior[symbols]) / (np.bincount(context, is_fitted) + 2)[
-            context
-        ]
+        seen, tried = (np.bincount(key, is_fitted)[key] for key in (cell, context))
+        chance = (seen + 2 * prior[symbols]) / (tried + 2)
         np.cumsum(-np.log(chance) * (ids >= 0), out=total[1:])
     return sums
 
@@ -153,7 +147,11 @@ def _copies_of_each(repeats: Ids, expected: Floats) -> int:
     return round(excess.mean()) if is_general and excess.mean() > 3.5 else 1
 
 
-def _covered(ids: Ids, stretches: _Stretches, chosen: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Return which tokens lie in the chosen stretches."""
-    begun, ended = (np.bincount(edge[chosen], minlength=len(ids) + 1) for edge in (stretches.start, stretches.reach))
+def _covered(ids: Ids, stretches: _Stretches, chosen: NDArray[np.bool_], margin: int) -> NDArray[np.bool_]:
+    """Return which tokens lie in the chosen stretches, or within `margin` of one: a copy seldom ends with a stretch."""
+    ends = np.flatnonzero(np.pad(ids, 1, constant_values=END) == END) - 1
+    start, end = stretches.start[chosen], stretches.end[chosen]
+    close = np.searchsorted(ends, start)
+    edges = np.maximum(start - margin, ends[close - 1] + 1), np.minimum(end + margin, ends[close])
+    begun, ended = (np.bincount(edge, minlength=len(ids) + 1) for edge in edges)
     return (begun - ended).cumsum()[:-1] > 0

@@ -10,8 +10,7 @@ from spectral._tokens.copies import without_copies
 from spectral._tokens.files import open_tokens
 from spectral._tokens.markers import without_markers
 from spectral._tokens.options import TokensLike, as_tokens
-from spectral._tokens.store import TokenData
-from spectral._tokens.vocabulary import MAX_DISTINCT
+from spectral._tokens.store import MAX_DISTINCT, TokenData
 
 MAX_VOCABULARY = 512
 POOLED = "(other)"

@@ -22,9 +22,9 @@ from spectral._tokens.arrays import read_array, read_mapped
 from spectral._tokens.layout import find_header
 from spectral._tokens.options import Tokens
 from spectral._tokens.records import FASTA, FASTQ, JSON_RECORD, read_fasta, read_fastq, read_json_lines
+from spectral._tokens.store import PIECE, Reading
 from spectral._tokens.tables import read_table
 from spectral._tokens.text import LIST, read_text
-from spectral._tokens.vocabulary import PIECE, Reading
 
 _SAMPLE = 2**20  # Characters.
 _NPY, _ZIP, _GZIP = b"\x93NUMPY", b"PK\x03\x04", b"\x1f\x8b\x08"
@@ -105,7 +105,9 @@ def _read_raw(path: Path, given: str | None) -> Reading:
         low, high = set(np.unique(numbers % 256)), set(np.unique(numbers // 256))
         are_wider = numbers[1::2].mean() < min(1, numbers[::2].mean() / 10)
         if are_wider or (low == high and 1 < len(low) < 200):
-            raise InputError(f"these are no uint16; give --dtype, such as {'uint32 or int64' if are_wider else 'uint8'}")
+            raise InputError(
+                f"these are no uint16; give --dtype, such as {'uint32 or int64' if are_wider else 'uint8'}"
+            )
     return read_mapped(lambda: np.memmap(path, dtype, "r"), f"raw {dtype}")
 
 

@@ -5,7 +5,7 @@ import itertools
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, fields
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, get_args
 
@@ -17,11 +17,8 @@ from spectral._support import listing, require_choice, user_path
 from spectral._support.errors import InputError, quoted
 
 Split = Literal["words", "characters", "lines"]
-"""What one token is: a word or number, a character, or a whole line."""
-
 Names: TypeAlias = str | int | Sequence[str | int]
 
-_OPTIONS = ("split", "column", "ignore", "keep", "dtype")
 _NOT_TOKENS = ("attention_mask", "token_type_ids", "position_ids", "special_tokens_mask")
 _MOST_WHOLE_EIGENVALUES = 8
 _FRACTION = re.compile(r"\.\d*[1-9]|\d/\d|\w\(|Process")  # No token looks like an eigenvalue, a chance or a process.
@@ -133,7 +130,7 @@ def add_data_arguments(source: argparse._ActionsContainer, reading: argparse._Ac
 
 def data_argument(args: argparse.Namespace) -> Tokens | None:
     """Return the tokens that the flags of `add_data_arguments` name, if any."""
-    given = {option: getattr(args, option) for option in _OPTIONS if getattr(args, option) is not None}
+    given = {field.name: value for field in fields(Tokens)[1:] if (value := getattr(args, field.name)) is not None}
     if args.data is None and given:
         raise InputError(f"--{next(iter(given))} goes with --data")
     return None if args.data is None else Tokens(args.data, **given)

@@ -1,13 +1,128 @@
-"""How often one token is followed by another after k steps, block by block."""
+"""How often one token is followed by another after k steps, beyond what their positions explain.
+
+A transformer knows its position, so no head is paid to tell it.
+"""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from spectral._support import Floats
-from spectral._tokens.positions import Positions, placed
-from spectral._tokens.store import TokenData
-from spectral._tokens.vocabulary import Ids
+from spectral._support import Floats, info
+from spectral._tokens.store import END, GAP, Ids, TokenData, places
+
+_FEWEST_SEQUENCES = 10
+_SIGNIFICANT = 3.5  # In standard deviations.
+_MOST_CELLS, _MOST_PRODUCTS = 2**17, 2**24  # They bound positions times tokens, and that times tokens again.
+
+
+@dataclass(frozen=True)
+class Positions:
+    """How often each token occurs at each position: (positions, tokens). The last row holds all later ones too."""
+
+    counts: Floats
+
+    @classmethod
+    def of(cls, data: TokenData) -> Self:
+        """Count the tokens, up to the last position that enough sequences reach."""
+        size = len(data.names)
+        rows = min(_MOST_CELLS // size, _MOST_PRODUCTS // size**2)
+        counts = np.zeros(rows * size)
+        for ids, place in placed(data, rows - 1):
+            counts += np.bincount((place * size + ids)[ids >= 0], minlength=len(counts))
+        table = counts.reshape(rows, size)
+        last = np.flatnonzero(table.sum(axis=1) >= _FEWEST_SEQUENCES).max(initial=0)
+        return cls(np.vstack([table[:last], table[last:].sum(axis=0)]))
+
+    @cached_property
+    def overall(self) -> Floats:
+        """Each token's frequency in all the data."""
+        return self.counts.sum(axis=0) / self.counts.sum()
+
+    @cached_property
+    def frequencies(self) -> Floats:
+        """Each position's own frequencies, or the overall ones where few sequences reach it."""
+        totals = self.counts.sum(axis=1, keepdims=True)
+        return np.where(totals >= _FEWEST_SEQUENCES, self.counts / totals.clip(1), self.overall)
+
+    @cached_property
+    def significance(self) -> float:
+        """By how many standard deviations Pearson's statistic exceeds what chance gives."""
+        counts = self.counts[self.counts.sum(axis=1) >= _FEWEST_SEQUENCES]
+        counts = counts[:, counts.any(axis=0)]
+        if min(counts.shape) < 2:
+            return 0
+        expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
+        freedom = (len(counts) - 1) * (counts.shape[1] - 1)
+        return float((((counts - expected) ** 2 / expected).sum() - freedom) / np.sqrt(2 * freedom))
+
+    def offsets(self) -> Floats:
+        """Return what each position adds to a token's log probability.
+
+        Its frequencies are drawn towards the overall ones as far as chance explains the difference: over all
+        positions, or at this one if it stands out by itself.
+        """
+        totals, freedom = self.counts.sum(axis=1), max(int(np.count_nonzero(self.overall)) - 1, 1)
+        prior = (self.counts.sum(axis=0) + 1) / (totals.sum() + len(self.overall))
+        excess = totals * ((self.frequencies - self.overall) ** 2 / prior).sum(axis=1) - freedom
+        spread = np.maximum(excess.sum() / totals.sum(), (excess - 4 * np.sqrt(2 * freedom)) / totals.clip(1))
+        weight = (freedom / spread.clip(1e-9)).clip(1)[:, None]  # The overall frequencies count as so many tokens.
+        return np.log((self.counts / prior + weight) / (totals[:, None] + weight))
+
+    def centred(self, pairs: Floats, by_place: Floats, steps: int) -> Floats:
+        """Return what the counts of pairs `steps` apart would be if every position had the overall frequencies.
+
+        `by_place` counts the pairs' two tokens by the earlier one's position. Each token is measured from
+        its position's mean, and what is left is scaled to a token's whole variance.
+        """
+        (earlier, later), first = by_place, self.frequencies
+        second = first[(np.arange(len(first)) + steps).clip(max=len(first) - 1)]
+        residual = pairs - earlier.T @ second - first.T @ (later - later.sum(axis=1, keepdims=True) * second)
+        into, out_of = self._scaling
+        residual += out_of @ (into.T @ residual)
+        residual += residual @ into @ out_of.T
+        return residual + pairs.sum() * np.outer(self.overall, self.overall)
+
+    @cached_property
+    def _scaling(self) -> tuple[Floats, Floats]:
+        """The two factors of what must be added to the identity, to give back the variance that position explains."""
+        root = np.sqrt(np.where(self.overall > 0, self.overall, 1))
+        weights = np.sqrt(self.counts.sum(axis=1, keepdims=True) / self.counts.sum())
+        _, sizes, axes = np.linalg.svd(weights * (self.frequencies - self.overall) / root, full_matrices=False)
+        return (axes / root).T, (axes * root).T * ((1 - sizes**2).clip(0.1) ** -0.5 - 1)
+
+
+def placed(data: TokenData, last: int) -> Iterator[tuple[Ids, Ids]]:
+    """Yield each piece with its ids' positions, up to `last`."""
+    first = 0
+    for ids in data.pieces():
+        place = places(ids, first)
+        first = 0 if ids[-1] == END else place[-1] + 1
+        yield ids, place.clip(max=last)
+
+
+def find_positions(data: TokenData) -> tuple[TokenData, Positions | None]:
+    """Return the data and their frequencies by position, or None if those differ only by chance.
+
+    Positions count from the start of a row, or from its first token if that explains more. Gaps before it then go.
+    """
+    if data.sequences < _FEWEST_SEQUENCES:
+        return data, None
+    choices = [data]
+    if any(_leading_gaps(ids).any() for ids in data.pieces() if GAP in ids):
+        choices.append(data.changed(ids[~_leading_gaps(ids)] for ids in data.pieces()))
+    best, positions = max(((choice, Positions.of(choice)) for choice in choices), key=lambda pair: pair[1].significance)
+    if positions.significance < _SIGNIFICANT:
+        return data, None
+    best.notes.append(info("position", "Token frequencies depend on the position. No head is credited for telling it."))
+    return best, positions
+
+
+def _leading_gaps(ids: Ids) -> np.ndarray:
+    last_other = np.maximum.accumulate(np.where(ids != GAP, np.arange(len(ids)), -1))
+    return (ids == GAP) & (np.append(ids, END)[last_other] == END)
 
 
 def count_pairs(
@@ -56,8 +171,8 @@ def _parts(data: TokenData, blocks: int, rows: int) -> Iterator[tuple[Ids, bool]
         pieces = (ids + (ids >= 0) * place * (len(data.names) + 1) for ids, place in placed(data, rows - 1))
     ends, seen = np.arange(1, blocks + 1) * data.tokens // blocks, 0
     for piece in pieces:
-        places = np.flatnonzero(piece >= 0)
-        cuts = places[ends[(ends > seen) & (ends <= seen + len(places))] - seen - 1] + 1
-        seen += len(places)
+        found = np.flatnonzero(piece >= 0)
+        cuts = found[ends[(ends > seen) & (ends <= seen + len(found))] - seen - 1] + 1
+        seen += len(found)
         for index, part in enumerate(np.split(piece, cuts)):
             yield part, index < len(cuts)

@@ -11,7 +11,7 @@ from spectral._support import Note, info
 from spectral._support.errors import InputError, quoted
 from spectral._tokens.arrays import read_sequences
 from spectral._tokens.options import Tokens
-from spectral._tokens.vocabulary import END_NAME, Ids, Reading, Vocabulary, batches, whole_pieces
+from spectral._tokens.store import END_NAME, Ids, Reading, Vocabulary, batches, whole_pieces
 
 FASTA = re.compile(r"(?:[ \t]*(?:[;#].*)?\n)*[ \t]*>.*\n\s*([A-Za-z>;*.-]|\d+[ \t]*(\n|$))")
 FASTQ = re.compile(r"\s*@.*\n\s*[A-Za-z.]*\s*\n\+")

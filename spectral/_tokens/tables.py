@@ -13,8 +13,8 @@ from spectral._support import info, listing
 from spectral._support.errors import InputError, quoted
 from spectral._tokens.layout import DELIMITERS, SAMPLED_LINES, are_sequences, differ
 from spectral._tokens.options import Tokens
+from spectral._tokens.store import END, END_NAME, GAP, PIECE, Ids, Reading, Vocabulary, batches
 from spectral._tokens.text import read_text, word_name
-from spectral._tokens.vocabulary import END, END_NAME, GAP, PIECE, Ids, Reading, Vocabulary, batches
 
 _NUMBERED = re.compile(r"(.*?)(\d+)(\D*)")
 _TIME = re.compile(

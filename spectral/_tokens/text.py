@@ -13,7 +13,7 @@ from spectral._support import info
 from spectral._support.errors import InputError, quoted
 from spectral._tokens import layout
 from spectral._tokens.options import Split
-from spectral._tokens.vocabulary import END, END_NAME, GAP, Ids, Reading, Vocabulary, whole_pieces
+from spectral._tokens.store import END, END_NAME, GAP, Ids, Reading, Vocabulary, whole_pieces
 
 LIST = re.compile(r"\s*(\[\s*)+([-\d\"']|([Tt]rue|[Ff]alse),)")
 _LISTS_AS_LINES = str.maketrans("[]\n", " \n ")

@@ -231,7 +231,7 @@ def test_a_text_gives_the_sequences_that_were_written(file, text, expected, enco
 
 @pytest.mark.parametrize(("text", "expected"), TEXTS.values(), ids=TEXTS)
 def test_the_size_of_a_piece_changes_nothing(file, monkeypatch, text, expected):
-    for module in ("files", "vocabulary", "tables"):
+    for module in ("files", "store", "tables"):
         monkeypatch.setattr(f"spectral._tokens.{module}.PIECE", 53)
     assert read(file(text))[0] == [list(sequence) for sequence in expected or text.split()]
 
@@ -504,14 +504,14 @@ def test_an_unreadable_file_is_refused_with_the_cause(file, content, cause):
         read(file(content))
 
 
-@pytest.mark.parametrize("source", [None, 3, {"a": 1}, [[1, 2], 3], [[[1, 2]], [[1], [2]]], [1j], "no such file", "."])
+@pytest.mark.parametrize("source", [None, 3, {"a": 1}, [[1, 2], 3], [[[1, 2], [3, 4]], [1]], [1j], "no such file", "."])
 def test_other_things_are_refused(source):
     with pytest.raises(InputError):
         read(source)
 
 
 def test_too_many_distinct_tokens_are_refused(monkeypatch):
-    monkeypatch.setattr("spectral._tokens.vocabulary.MAX_DISTINCT", 100)
+    monkeypatch.setattr("spectral._tokens.store.MAX_DISTINCT", 100)
     with pytest.raises(InputError, match="limit of 100"):
         read(np.arange(200))
 
