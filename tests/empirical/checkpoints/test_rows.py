@@ -112,7 +112,7 @@ def test_own_samples_follow_the_models_chain_from_its_stationary_state():
     ("source", "options", "cause"),
     [
         (np.arange(1, 40), {}, "not an id from 0 to 9"),
-        (np.ones((30, 1, 2), int), {}, "shape"),
+        (np.ones((30, 3, 2), int), {}, "shape"),
         (np.arange(30) % 7, {"context": 7}, "context"),
         (np.arange(30) % 7, {"alphabet": [1, 2]}, "goes with a process"),
         (np.array([[1, -1], [2, -1], [3, -1]]), {}, "two tokens"),
