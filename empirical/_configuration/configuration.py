@@ -86,9 +86,8 @@ class Group(NamedTuple):
     @classmethod
     def from_record(cls, record: dict[str, Any], configurations: Mapping[str, Configuration]) -> "Group":
         """Return the group that `record` wrote. Format 1 has a head count where format 2 has a shape."""
-        members = []
-        for name, shape, seed in record["members"]:
-            members.append(Member(configurations[name], read_model_shape(shape), seed))
+        listed = record["members"]
+        members = (Member(configurations[name], read_model_shape(shape), seed) for name, shape, seed in listed)
         return cls(tuple(members), Execution(record["device"], record["threads"], record["mlp_precision"]))
 
     def record(self) -> dict[str, Any]:

@@ -68,40 +68,30 @@ def add_threads_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--threads", metavar="N", help="use at most N cores (default: OMP_NUM_THREADS, or else all)")
 
 
-def _count_in(variable: str) -> int | None:
-    """Return the positive count in an environment variable. Of OpenMP's lists, the first entry is the outermost."""
-    try:
-        count = int(os.environ.get(variable, "").partition(",")[0])
-    except ValueError:
-        return None
-    return count if count > 0 else None
+def _count_in(variable: str) -> int:
+    """Return the count in an environment variable, or 0. Of OpenMP's lists, the first entry is the outermost."""
+    first = os.environ.get(variable, "").partition(",")[0].strip()
+    return int(first) if first.isdecimal() else 0
 
 
-def _quotas() -> list[int]:
-    """Return the CPU quota of each Linux control group that holds this process, rounded up to whole cores.
+def _quotas() -> Iterator[int]:
+    """Yield the CPU quota of each Linux control group that holds this process, rounded up to whole cores.
 
     Every enclosing group counts: Docker sets its quota on the outermost that we can see, and systemd on an inner one.
     joblib and Dask each read one group only.
     """
-    quotas = []
     with contextlib.suppress(OSError):  # Other systems have no such groups.
         for line in _OWN_GROUPS.read_text("utf-8").splitlines():
             _, controllers, own = line.split(":", 2)
             if not controllers:  # Version 2
-                tree, files = _GROUP_TREE, ["cpu.max"]
+                tree, names = _GROUP_TREE, ["cpu.max"]
             elif "cpu" in controllers.split(","):  # Version 1
-                tree, files = _GROUP_TREE / "cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
+                tree, names = _GROUP_TREE / "cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
             else:
                 continue
             inner = Path(own.lstrip("/"))
-            quotas += [_quota([tree / group / name for name in files]) for group in (inner, *inner.parents)]
-    return [quota for quota in quotas if quota]
-
-
-def _quota(files: list[Path]) -> int | None:
-    """Return the cores that one group allows. Its files give the time that it may use in a period, and the period."""
-    try:
-        time, period = (int(word) for file in files for word in file.read_bytes().split())
-    except (OSError, ValueError):  # No limit is written as "max", as -1, or not at all.
-        return None
-    return math.ceil(time / period) if time > 0 else None
+            for group in (inner, *inner.parents):
+                with contextlib.suppress(OSError, ValueError):  # No limit is written as "max", as -1, or not at all.
+                    time, period = (int(word) for name in names for word in (tree / group / name).read_bytes().split())
+                    if time > 0:
+                        yield math.ceil(time / period)

@@ -11,7 +11,5 @@ _MODULES = {"empirical": _TRAINING, "cluster": (*_TRAINING, "distributed"), "pre
 def require_extra(extra: str) -> None:
     for module in _MODULES[extra]:
         if importlib.util.find_spec(module) is None:
-            raise InputError(
-                f"{module} is not installed; install the extra conic-heads[{extra}] "
-                f"(in a clone: pip install '.[{extra}]')"
-            )
+            advice = f"install the extra conic-heads[{extra}] (in a clone: pip install '.[{extra}]')"
+            raise InputError(f"{module} is not installed; {advice}")

@@ -1,6 +1,6 @@
 """The options of a model, and the recipes that train it."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
 from spectral import InputError
@@ -101,8 +101,7 @@ class Settings:
 
     def _read_number(self, name: str, lowest: int, highest: int) -> None:
         """Replace a field as it was typed, such as "1e5", by its integer."""
-        number = read_integer(getattr(self, name), name.replace("_", " "), lowest, highest)
-        object.__setattr__(self, name, number)
+        object.__setattr__(self, name, read_integer(getattr(self, name), name.replace("_", " "), lowest, highest))
 
 
 def recipe_for(settings: Settings, training_tokens: int | None) -> Recipe:
@@ -120,12 +119,8 @@ def stored_settings(settings: Settings) -> dict[str, Any]:
     A setting that came after the first release is left out while it has its default. So a new one, whose default
     must mean what was done before, changes neither the name nor the record of any stored run.
     """
-    stored = {name: getattr(settings, name) for name in _ALWAYS_STORED}
-    for field in sorted(fields(settings), key=lambda field: field.name):
-        value = getattr(settings, field.name)
-        if value != field.default:
-            stored[field.name] = value
-    return stored
+    default = asdict(Settings())
+    return {name: value for name, value in asdict(settings).items() if name in _ALWAYS_STORED or value != default[name]}
 
 
 def read_tolerance(tolerance: NumberLike) -> float:

@@ -3,7 +3,7 @@
 import contextlib
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import KW_ONLY, asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -14,15 +14,9 @@ import numpy as np
 from empirical._configuration.configuration import Configuration, Group, Member, digest_of, identities
 from empirical._configuration.shapes import Shape, read_model_shape
 from empirical._data.source import Source, identity_of
+from empirical._runs import model_files as files
 from empirical._runs.lock import is_lost, take_lock
-from empirical._runs.model_files import (
-    Checkpoint,
-    LaterFormatError,
-    read_architecture,
-    read_bytes,
-    require_format,
-    unpack,
-)
+from empirical._runs.model_files import Checkpoint
 from spectral import InputError, Process
 from spectral._shared import process_record, why_inexact
 from spectral._support import json_bytes, read_json, require_replaceable, stamp, write_atomically
@@ -31,6 +25,8 @@ _OUTPUTS = ("models", "checkpoints", "longer", "figures", "tables")
 _OUTPUTS += ("result.json", "loss.png", "report.html", "measurements.json")
 _FEWEST_DECIMALS, _MOST_DECIMALS = 6, 32
 _LOSSES = ("loss", "block_losses", "block_tokens", "training_loss")
+_LISTS = ("predictions", "versions", "configurations", "groups")
+_DELETE_IT = "delete that file to train its models again, and keep the others"
 _BY_HEART_NATS, _BY_HEART_ERRORS = 0.01, 3
 _WRITTEN = (".run.json", ".result.json", "models/.*.safetensors", "checkpoints/.*.safetensors")
 
@@ -82,23 +78,22 @@ def featured_runs(runs: Sequence[Run], heads: int) -> list[Run]:
     A tie goes to more heads, and then to more layers.
     """
     finite = [run for run in runs if run.loss is not None]
-    if not finite:
-        return []
-    nearest = min(finite, key=lambda run: (abs(run.heads - heads), -run.heads, -len(run.shape)))
-    return sorted((run for run in finite if run.shape == nearest.shape), key=lambda run: run.loss or 0)
+    finite.sort(key=lambda run: (abs(run.heads - heads), -run.heads, -len(run.shape)))
+    return sorted((run for run in finite if run.shape == finite[0].shape), key=lambda run: run.loss or 0)
 
 
 class RunFolder:
-    """A run folder, as laid out in docs/formats.md. Every write is atomic, and only the holder of the lock writes."""
+    """A run folder, as laid out in docs/training.md. Every write is atomic, and only the holder of the lock writes."""
 
     def __init__(self, path: Path, lock: filelock.BaseFileLock | None = None) -> None:
         self.path, self._lock = path, lock
         self._index = path / "run.json"
-        self._record: dict[str, Any] = stamp("run") | {"marks_its_files": True, "predictions": [], "versions": []}
+        self._record: dict[str, Any] = stamp("run") | {"marks_its_files": True} | {key: [] for key in _LISTS}
         self.configurations: dict[str, Configuration] = {}
-        self._groups: list[Group] = []
         if self._index.exists():
             self._read()
+        # An early release left its figure unmarked, and may have rounded floats otherwise.
+        self._is_early = not self._record.get("marks_its_files")
         for name in _WRITTEN if lock else ():
             for leftover in path.glob(f"{name}.[0-9]*.partial"):
                 leftover.unlink()
@@ -138,7 +133,7 @@ class RunFolder:
         _require_ours(self.path / "longer")
         inner = RunFolder(self.path / "longer", self._lock)
         inner.adopt([configuration.longer() for configuration in self.configurations.values()])
-        inner.add_predictions(self._record["predictions"])
+        inner.add("predictions", self._record["predictions"])
         return inner
 
     def conflict(self, configurations: Sequence[Configuration]) -> str | None:
@@ -155,34 +150,39 @@ class RunFolder:
                 return f"a run with other settings ({'; '.join(changes)})"
         return None
 
-    def unfinished_groups(self, wanted: Sequence[Member]) -> list[Group]:
-        """Return the stored groups that have work left on a wanted model."""
+    def unfinished_groups(self, wanted: Sequence[Member], kinds: Collection[str]) -> list[Group]:
+        """Return the stored groups that have work left on a wanted model, and can go on with these kinds of device."""
         missing = {member.name for member in wanted if not self.model_path(member).exists()}
         unfinished = []
-        for stored in self._groups:
-            group = Group.from_record(stored.record(), self.configurations)  # With the tokens that `adopt` was given.
+        for group in self._groups():
             lacking = [member.name in missing for member in group.members]
             # Without a checkpoint a group starts from step 0, which pays only if all its models are needed.
-            if all(lacking) or (any(lacking) and self._checkpoint_path(group).exists()):
-                unfinished.append(group)
+            if group.execution.kind in kinds:
+                if all(lacking) or (any(lacking) and self.checkpoint_path(group).exists()):
+                    unfinished.append(group)
+            elif any(lacking) and self.resume(group):
+                raise InputError(
+                    f"{str(self.path)!r} has models half trained on {group.execution.kind}; finish them there, "
+                    "or delete its checkpoints folder to start those again"
+                )
         return unfinished
 
-    def add_predictions(self, predictions: Sequence[dict[str, Any]]) -> None:
-        """Record predictions. They are written by the next `begin` or `save`."""
-        self._add("predictions", predictions)
+    def add(self, key: str, entries: Sequence[dict[str, Any]]) -> None:
+        """Note "predictions" or "versions" for the next `save`."""
+        self._record[key] += [entry for entry in entries if entry not in self._record[key]]
 
     def begin(self, groups: Sequence[Group], versions: dict[str, str]) -> None:
         """Write run.json, before any of these groups trains with libraries of these versions."""
         names = {member.name for group in groups for member in group.members}
-        self._groups = [g for g in self._groups if names.isdisjoint(m.name for m in g.members)] + list(groups)
-        self._add("versions", [versions])
+        others = [group for group in self._groups() if names.isdisjoint(member.name for member in group.members)]
+        self._record["groups"] = [group.record() for group in (*others, *groups)]
+        self.add("versions", [versions])
         self.save()
 
     def save(self) -> None:
         """Write run.json, in the latest format."""
-        self._record |= stamp("run")
-        self._record["configurations"] = [c.record() for c in self.configurations.values()]
-        self._record["groups"] = [group.record() for group in self._groups]
+        self._record |= stamp("run") | {"configurations": [c.record() for c in self.configurations.values()]}
+        self._record["groups"] = [group.record() for group in self._groups()]
         self.write(self._index, json_bytes(self._record))
 
     def h_min(self, name: str) -> int:
@@ -194,6 +194,9 @@ class RunFolder:
 
     def model_path(self, member: Member) -> Path:
         return self.path / "models" / f"{member.name}.safetensors"
+
+    def checkpoint_path(self, group: Group) -> Path:
+        return self.path / "checkpoints" / f"{group.members[0].name}.safetensors"
 
     def finished(self) -> list[Member]:
         """Return every model that has been trained to the end, in order."""
@@ -208,39 +211,26 @@ class RunFolder:
     def run(self, member: Member) -> Run:
         """Return a finished model's result, once its file has proved whole and this folder's own."""
         path = self.model_path(member)
-        with _advice():
-            _, record = unpack("model", read_bytes(path), path)
-            stated = (_essence(record["configuration"]), read_architecture(record).heads_by_layer, record["seed"])
-            if stated != (_essence(member.configuration.record()), member.shape, member.seed):
-                raise InputError(f"{str(path)!r} is from another run, or was renamed")
+        _, record = _read_file("model", path)
+        stated = _essence(record["configuration"]), files.read_architecture(record).heads_by_layer, record["seed"]
+        if stated != (_essence(member.configuration.record()), member.shape, member.seed):
+            raise InputError(f"{str(path)!r} is from another run, or was renamed; {_DELETE_IT}")
         kl, heads = record.get("kl"), max(member.shape)
         losses = {"loss": kl} | {key: record[key] for key in _LOSSES if key in record}
         return Run(heads, member.seed, kl, record.get("factor_kl"), path, shape=member.shape, **losses)
 
     def resume(self, group: Group) -> Checkpoint | None:
         """Return the group's last checkpoint, if it has one."""
-        path = self._checkpoint_path(group)
-        if not path.exists():
+        if not (path := self.checkpoint_path(group)).exists():
             return None
-        with _advice():
-            _, record = unpack("checkpoint", data := read_bytes(path), path)
+        data, record = _read_file("checkpoint", path)
         return Checkpoint(record["step"], data) if record["members"] == identities(group.members) else None
-
-    def begun_elsewhere(self, group: Group) -> InputError:
-        """Return the error for a group that cannot go on here, because it began on another kind of device."""
-        return InputError(
-            f"{str(self.path)!r} has models half trained on {group.execution.kind}; finish them there, "
-            "or delete its checkpoints folder to start those again"
-        )
-
-    def save_checkpoint(self, group: Group, data: bytes) -> None:
-        self.write(self._checkpoint_path(group), data)
 
     def save_model(self, group: Group, name: str, data: bytes) -> None:
         """Store a finished model, and drop the group's checkpoint with the last of them."""
         self.write(self.model_path(next(member for member in group.members if member.name == name)), data)
         if all(self.model_path(member).exists() for member in group.members):
-            self._checkpoint_path(group).unlink(missing_ok=True)
+            self.checkpoint_path(group).unlink(missing_ok=True)
 
     def write(self, path: Path, data: bytes) -> None:
         """Write a file of this folder whole, or leave the earlier one."""
@@ -253,16 +243,8 @@ class RunFolder:
         except InputError as error:
             raise InputError(f"{error}; what was saved is kept, and the same command resumes") from None
 
-    @property
-    def _is_early(self) -> bool:
-        """Whether a release began this run that left its figure unmarked, and may have rounded floats otherwise."""
-        return not self._record.get("marks_its_files")
-
-    def _checkpoint_path(self, group: Group) -> Path:
-        return self.path / "checkpoints" / f"{group.members[0].name}.safetensors"
-
-    def _add(self, key: str, entries: Sequence[dict[str, Any]]) -> None:
-        self._record[key] += [entry for entry in entries if entry not in self._record[key]]
+    def _groups(self) -> list[Group]:
+        return [Group.from_record(record, self.configurations) for record in self._record["groups"]]
 
     def _read(self) -> None:
         advice = "restore it, or choose another folder"
@@ -270,12 +252,11 @@ class RunFolder:
             self._record = read_json(self._index)
         except InputError as error:
             raise InputError(f"cannot read {str(self._index)!r}: {error}; {advice}") from None
-        require_format(self._record, "run", self._index)
+        files.require_format(self._record, "run", self._index)
         try:
             self.configurations = {r["name"]: Configuration.from_record(r) for r in self._record["configurations"]}
-            self._groups = [Group.from_record(record, self.configurations) for record in self._record["groups"]]
-            for key in ("predictions", "versions"):
-                self._record[key] = list(self._record[key])
+            self._record |= {key: list(self._record[key]) for key in _LISTS}
+            self._groups()
             for name in self.configurations:
                 self.h_min(name)
         except (ValueError, LookupError, TypeError, AttributeError, StopIteration) as error:
@@ -313,23 +294,21 @@ def _essence(record: dict[str, Any]) -> list[Any]:
 
 def _rounded_otherwise(stored: Source, given: Source) -> bool:
     """Return whether a stored process is the given floats, as the first release rounded them."""
-    if not (stored.oracle and given.oracle) or stored.oracle.process.token_order != given.oracle.process.token_order:
+    if not (stored.oracle and given.oracle and stored.layout == given.layout):
         return False
-    old, new = stored.oracle.factors, given.oracle.factors
-    return len(old) == len(new) and all(a == b or _within_rounding(a, b) for a, b in zip(old, new, strict=True))
+    pairs = zip(stored.oracle.factors, given.oracle.factors, strict=True)
+    return all(old == new or _within_rounding(old, new) for old, new in pairs)
 
 
 def _within_rounding(stored: Process, given: Process) -> bool:
     """That release rounded T, and each token's share of a move, to one number of decimals. The entries show it."""
-    old, new = stored.numeric().matrices, given.numeric().matrices
     matrices_alone = all(process_record(p).keys() == {"name", "matrices"} for p in (stored, given))  # As all were then.
-    if not (why_inexact(given) and matrices_alone and old.shape == new.shape):
-        return False
     of_moves, of_both = _decimals([stored.transition]), _decimals(stored.matrices)
     decimals = max(of_moves, of_both - of_moves)
     # One entry of each row of T took up that row's error, and one token's share of each move did the same.
     tolerance = 2 * (stored.state_count + stored.token_count) * 10.0**-decimals
-    return decimals >= _FEWEST_DECIMALS and bool(np.abs(old - new).max() <= tolerance)
+    is_near = np.abs(stored.numeric().matrices - given.numeric().matrices).max() <= tolerance
+    return bool(why_inexact(given) and matrices_alone and decimals >= _FEWEST_DECIMALS and is_near)
 
 
 def _decimals(matrices: Sequence[Any]) -> int:
@@ -350,12 +329,12 @@ def _difference(old: Source, new: Source) -> str:
     return f"the process {stored.name}{other_numbers} in the {stored.token_order} token order"
 
 
-@contextlib.contextmanager
-def _advice() -> Iterator[None]:
-    """Add what to do about a damaged model or checkpoint to its error."""
+def _read_file(kind: str, path: Path) -> tuple[bytes, dict[str, Any]]:
+    """Return the content of a model or checkpoint and its record, or say what to do about its damage."""
     try:
-        yield
-    except LaterFormatError:
+        data = files.read_bytes(path)
+        return data, files.unpack(kind, data, path)[1]
+    except files.LaterFormatError:
         raise
     except InputError as error:
-        raise InputError(f"{error}; delete that file to train its models again, and keep the others") from None
+        raise InputError(f"{error}; {_DELETE_IT}") from None

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from empirical._training.first_attention import norm_scale
+from empirical._model.transformer import EPSILON
 
 _LARGE_BATCH = 2**18  # In activations of one model's neurons.
 _NEURON_MULTIPLE = 16  # In bfloat16, torch compiles and stores each new size of a product, so the sizes must be few.
@@ -40,15 +40,17 @@ class Tail(NamedTuple):
 
 
 class _Neurons(NamedTuple):
-    """What the way to the neurons leaves for the way back."""
+    """What the way back needs: the stream before the MLP, its LayerNorm's scale, and the neurons' input and output."""
 
     before: Tensor
-    """The stream before the MLP."""
     scale: Tensor
-    """What LayerNorm multiplies it by."""
     inputs: Tensor
-    """The terms so scaled, then 1s for the other rows of `Tail.reading`."""
     hidden: Tensor
+
+
+def norm_scale(variance: Tensor) -> Tensor:
+    """Return what LayerNorm multiplies a vector of this variance by."""
+    return (variance + EPSILON).rsqrt()
 
 
 @torch.no_grad()
@@ -85,7 +87,7 @@ def _neurons(tail: Tail) -> _Neurons:
     (models, size, rows), dtype = tail.terms.shape, tail.reading.dtype
     before = torch.bmm(tail.basis.mT.to(dtype), tail.terms.to(dtype)).float()
     scale = norm_scale(before.square().mean(1, keepdim=True))
-    inputs = tail.reading.new_ones(models, tail.reading.shape[1], rows)
+    inputs = tail.reading.new_ones(models, tail.reading.shape[1], rows)  # The 1s meet the bias and the rows of 0s.
     torch.mul(tail.terms, scale, out=inputs[:, :size])
     hidden = torch.bmm(tail.reading.mT, inputs)
     _bits(hidden).relu_()

@@ -10,17 +10,17 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent import futures
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from distributed import KilledWorker
 
-from empirical._configuration.configuration import Execution, Group, Member
+from empirical._configuration.configuration import Group, Member
 from empirical._runs.folder import RunFolder
 from empirical._runs.model_files import Checkpoint
 from empirical._training import tasks
-from empirical._training.connection import Connection, mismatch
-from empirical._training.execution import Hardware, continued, fits, log, make_groups
+from empirical._training.connection import Connection, require_same
+from empirical._training.execution import Hardware, continued, log, make_groups, training_bytes, ungrouped
 from empirical._training.trainer import Advanced, Message, Messages
 from spectral import InputError
 from spectral._support import version
@@ -30,7 +30,7 @@ _BYTES_A_SECOND = 2**22  # A task runs a second longer for each this much of its
 _POLL_SECONDS = 0.5
 _MAX_LOSSES = 3
 _PAUSE_SECONDS = 15
-_MEMORY_ADVICE = "give each worker a --memory-limit of 2GB or more, since torch alone can take most of 1GB"
+_MEMORY_ADVICE = "torch alone can take most of 1GB, so give each a --memory-limit of 2GB. The same command resumes"
 
 
 @dataclass
@@ -42,19 +42,6 @@ class Worker:
     task: futures.Future[Any] | None
     survey: tasks.Survey | None = None
     group: Group | None = None
-
-    @property
-    def host(self) -> str:
-        return self.address.rpartition(":")[0]
-
-    def accept_survey(self, answer: tuple[str, Any]) -> None:
-        """Keep what `tasks.survey` returned, unless the worker runs other code than ours."""
-        theirs, ours = answer[0], tasks.release()
-        if theirs != ours:
-            raise mismatch(f"the worker {self.address}", "conic-heads", theirs, ours)
-        self.survey = tasks.Survey(**answer[1])
-        if self.survey.card_fault and not self.survey.card:
-            log.warning("The worker %s uses no card, because %s.", self.address, self.survey.card_fault)
 
 
 class Roster:
@@ -85,12 +72,10 @@ class Roster:
         self._stuck = stuck
         return [worker for worker in self.workers if worker.address in stuck or worker.address not in present]
 
-    def require_room(self) -> None:
-        """Raise `InputError` if Dask has paused every worker. Nothing frees the memory that torch itself takes."""
-        if self._stuck and not self._workers and self._stuck == set(self._paused_since):
-            raise InputError(
-                f"Dask has paused every worker for lack of memory; {_MEMORY_ADVICE}. The same command resumes"
-            )
+    @property
+    def all_are_stuck(self) -> bool:
+        """Whether Dask has paused every worker. Nothing frees the memory that torch itself takes."""
+        return bool(self._stuck) and not self._workers and self._stuck == set(self._paused_since)
 
     def drop(self, worker: Worker) -> None:
         """Forget a worker, and cancel its task."""
@@ -107,12 +92,12 @@ class Roster:
         if not (survey := worker.survey):
             return None
         if (kind or self._device or ("cuda" if survey.sees_cards else "cpu")) == "cuda":
-            card = survey.card and Execution(survey.card, 1, survey.card_precision)
-            return Hardware(card, survey.card_memory, survey.host_memory) if card else None
+            return survey.card
         # By default every worker claims all cores of its host, and torch crawls on cores that it must share.
-        neighbours = sum(other.host == worker.host for other in self.workers)
-        threads = max(1, min(worker.threads, survey.own_cores, survey.host_cores // neighbours))
-        return Hardware(Execution("cpu", threads, survey.cpu_precision), 0, survey.host_memory)
+        host = worker.address.rpartition(":")[0]
+        share = survey.host_cores // sum(address.startswith(f"{host}:") for address in self._workers)
+        threads = max(1, min(worker.threads, survey.cpu.execution.threads, share))
+        return replace(survey.cpu, execution=replace(survey.cpu.execution, threads=threads))
 
 
 class Dispatcher:
@@ -121,12 +106,9 @@ class Dispatcher:
     def __init__(self, connection: Connection, device: str | None, folder: RunFolder, members: Sequence[Member]):
         self._connection, self._device, self._folder = connection, device, folder
         self._roster = Roster(connection, device)
-        self._begun = [group for group in folder.unfinished_groups(members) if folder.resume(group)]
-        for group in self._begun:
-            if device not in (None, group.execution.kind):
-                raise folder.begun_elsewhere(group)
-        covered = {member.name for group in self._begun for member in group.members}
-        self._fresh = [member for member in members if member.name not in covered]
+        stored = folder.unfinished_groups(members, [device] if device else ["cpu", "cuda"])
+        self._begun = [group for group in stored if folder.resume(group)]
+        self._fresh = ungrouped(members, self._begun)
         self._losses: Counter[str] = Counter()
         """For each model, the workers that it has lost since its last checkpoint."""
         self._lost_surveys = 0
@@ -147,8 +129,7 @@ class Dispatcher:
                 self._wait()
         finally:
             for worker in self._roster.workers:
-                if worker.task:
-                    self._connection.cancel(worker.task)
+                self._roster.drop(worker)
 
     def _collect(self, worker: Worker) -> Iterator[tuple[Group, Message]]:
         assert worker.task is not None
@@ -158,16 +139,17 @@ class Dispatcher:
             self._lose(worker)
             return
         except ImportError as error:
-            raise InputError(
-                f"the worker {worker.address} cannot import {error.name}; "
-                f"install conic-heads[cluster] {version()} there"
-            ) from None
+            advice = f"install conic-heads[cluster] {version()} there"
+            raise InputError(f"the worker {worker.address} cannot import {error.name}; {advice}") from None
         except Exception as error:
             cause = error if isinstance(error, InputError) else repr(error)
             raise InputError(f"the worker {worker.address} failed: {cause}") from error
         worker.task = None
         if not (group := worker.group):
-            worker.accept_survey(result)
+            require_same(f"the worker {worker.address}", "conic-heads", result[0], tasks.release())
+            worker.survey = survey = pickle.loads(result[1])
+            if survey.card_fault and not survey.card:
+                log.warning("The worker %s uses no card, because %s.", worker.address, survey.card_fault)
             self._lost_surveys = 0
             return
         for member in group.members:
@@ -193,7 +175,8 @@ class Dispatcher:
 
     def _begun_group(self, worker: Worker) -> Group | None:
         for index, group in enumerate(self._begun):
-            if (hardware := self._roster.hardware(worker, group.execution.kind)) and fits(group, hardware):
+            hardware = self._roster.hardware(worker, group.execution.kind)
+            if hardware and sum(map(training_bytes, group.members)) <= hardware.card_memory:
                 return continued(self._begun.pop(index), hardware.execution.device, hardware.execution.threads)
         return None
 
@@ -204,8 +187,7 @@ class Dispatcher:
         offers = [self._roster.hardware(w) for w in self._roster.workers if not w.group]
         alike = sum(offer.execution.kind == hardware.execution.kind for offer in offers if offer)
         group = make_groups(self._fresh, hardware, alike + sum(not w.survey for w in self._roster.workers))[0]
-        taken = {member.name for member in group.members}
-        self._fresh = [member for member in self._fresh if member.name not in taken]
+        self._fresh = ungrouped(self._fresh, [group])
         return group
 
     def _submit(self, worker: Worker, group: Group, checkpoint: Checkpoint | None) -> None:
@@ -225,10 +207,8 @@ class Dispatcher:
         self._losses.update(member.name for member in group.members)
         name, losses = self._losses.most_common(1)[0]
         if losses >= _MAX_LOSSES:
-            raise InputError(
-                f"{_MAX_LOSSES} workers in a row were lost while training {name}; their logs should say why, "
-                "which is often too little memory. The same command resumes"
-            )
+            advice = "their logs should say why, which is often too little memory. The same command resumes"
+            raise InputError(f"{_MAX_LOSSES} workers in a row were lost while training {name}; {advice}")
         log.warning("Lost the worker %s. Its models go on from their last checkpoint.", worker.address)
         if self._folder.resume(group):
             self._begun.append(group)
@@ -242,7 +222,8 @@ class Dispatcher:
             self._waiting_for = ""
             futures.wait(running, _POLL_SECONDS, futures.FIRST_COMPLETED)
         elif self._begun or self._fresh:
-            self._roster.require_room()
+            if self._roster.all_are_stuck:
+                raise InputError(f"Dask has paused every worker for lack of memory; {_MEMORY_ADVICE}")
             blind = workers and not any(worker.survey and worker.survey.sees_cards for worker in workers)
             if blind and self._device == "cuda" and not self._precisions:
                 raise InputError(f"no worker of {self._connection.address} has a CUDA device that it can use")

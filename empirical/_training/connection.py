@@ -3,8 +3,8 @@
 import asyncio
 import contextlib
 import logging
-import platform
 import re
+import sysconfig
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -25,8 +25,7 @@ class Connection:
     """A client that is in touch with its scheduler."""
 
     def __init__(self, client: Client) -> None:
-        self._client, self.address = client, client.scheduler.address
-        self._lost = False
+        self._client, self.address, self._lost = client, client.scheduler.address, False
 
     def workers(self) -> dict[str, tuple[int, bool]]:
         """For the address of each worker that is there now, its threads and whether it takes tasks."""
@@ -85,8 +84,11 @@ class Connection:
 def connect(client: Client | str) -> Iterator[Connection]:
     """A caller's own client stays open. One that is made here from an address is closed."""
     if isinstance(client, str):
-        with _quiet_dask(), _new_client(client.strip()) as own:
-            yield Connection(own)
+        with contextlib.ExitStack() as stack:
+            for handler in logging.getLogger("distributed").handlers:  # It logs tracebacks where we have a message.
+                stack.callback(handler.setLevel, handler.level)
+                handler.setLevel(logging.CRITICAL)
+            yield Connection(stack.enter_context(_new_client(client.strip())))
     elif not isinstance(client, Client):
         raise InputError(f"client must be a distributed.Client or a scheduler's address, not {type(client).__name__}")
     elif client.asynchronous or client.status != "running":
@@ -95,24 +97,10 @@ def connect(client: Client | str) -> Iterator[Connection]:
         yield Connection(client)
 
 
-def mismatch(peer: str, name: str, theirs: str, ours: str) -> InputError:
-    return InputError(
-        f"{peer} has {name} {theirs}, but this client has {ours}; install the same on both, and restart it"
-    )
-
-
-@contextlib.contextmanager
-def _quiet_dask() -> Iterator[None]:
-    """Hide the tracebacks that Dask logs of failures for which we have a message."""
-
-    def is_critical(record: logging.LogRecord) -> bool:
-        return record.levelno >= logging.CRITICAL
-
-    with contextlib.ExitStack() as stack:
-        for handler in logging.getLogger("distributed").handlers:
-            handler.addFilter(is_critical)
-            stack.callback(handler.removeFilter, is_critical)
-        yield
+def require_same(peer: str, name: str, theirs: str, ours: str) -> None:
+    if theirs != ours:
+        advice = "install the same on both, and restart it"
+        raise InputError(f"{peer} has {name} {theirs}, but this client has {ours}; {advice}")
 
 
 def _new_client(address: str) -> Client:
@@ -151,12 +139,7 @@ async def _probe(address: str) -> tuple[str, dict[str, Any]]:
 
 
 def _require_same_dask(peer: str, report: dict[str, Any]) -> None:
-    here = {"python": platform.python_version(), "dask": dask.__version__, "distributed": distributed.__version__}
-    ours = _dask_versions(here)
-    for name, theirs in _dask_versions(report["packages"]).items():
-        if theirs != ours[name]:
-            raise mismatch(peer, name, theirs, ours[name])
-
-
-def _dask_versions(packages: dict[str, str]) -> dict[str, str]:
-    return {"Python": ".".join(packages["python"].split(".")[:2])} | {n: packages[n] for n in ("dask", "distributed")}
+    theirs = report["packages"]
+    require_same(peer, "Python", ".".join(theirs["python"].split(".")[:2]), sysconfig.get_python_version())
+    require_same(peer, "dask", theirs["dask"], dask.__version__)
+    require_same(peer, "distributed", theirs["distributed"], distributed.__version__)

@@ -29,10 +29,10 @@ _CHECKPOINT_BYTES_A_WEIGHT = 20  # The weight and two moments in float32, and it
 
 _CUDA_ERRORS = (RuntimeError, AssertionError, torch.cuda.DeferredCudaCallError)
 # A context, a cuBLAS handle and a graph are allocated by CUDA itself, and so never raise `torch.OutOfMemoryError`.
-_OUT_OF_MEMORY = ("out of memory", "CUBLAS_STATUS_ALLOC_FAILED", "when calling `cublasCreate")
-_HOST_OUT_OF_MEMORY = ("DefaultCPUAllocator", "std::bad_alloc")
-_NO_KERNEL = ("no kernel image is available", "CUBLAS_STATUS_ARCH_MISMATCH")
-_BUSY = ("busy or unavailable", "exclusive-thread device already in use")
+_OUT_OF_MEMORY = "out of memory|CUBLAS_STATUS_ALLOC_FAILED|when calling `cublasCreate"
+_HOST_OUT_OF_MEMORY = "DefaultCPUAllocator|std::bad_alloc"
+_NO_KERNEL = "no kernel image is available|CUBLAS_STATUS_ARCH_MISMATCH"
+_BUSY = "busy or unavailable|exclusive-thread device already in use"
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Hardware:
     """What one worker has, with memory in bytes."""
 
     execution: Execution
-    card_memory: float
+    card_memory: float = math.inf
     host_memory: float = math.inf
 
 
@@ -50,7 +50,6 @@ def worker_count(execution: Execution) -> int:
 
 
 def library_versions() -> dict[str, str]:
-    """Return the versions that run.json records."""
     libraries = {name: metadata.version(name) for name in ("torch", "numpy", "sympy", "safetensors")}
     return {"conic-heads": version(), "python": platform.python_version(), **libraries}
 
@@ -71,7 +70,13 @@ def choose_execution(device: str) -> Execution:
     if name == "cpu":
         return Execution(name, math.ceil(available_cores() / _MAX_WORKERS), _cpu_precision())
     index = int(name.partition(":")[2] or 0)
-    _require_card(index)
+    try:
+        with warnings.catch_warnings(action="ignore"):  # torch warns of what it then raises.
+            torch.cuda.init()  # It opens no context. `device_count` alone also counts cards whose driver is too old.
+    except _CUDA_ERRORS as error:
+        raise InputError(f"the device cuda:{index} is not available: {_first_line(error)}") from None
+    if index >= (count := torch.cuda.device_count()):
+        raise InputError(f"the device cuda:{index} is not available: torch finds {count} CUDA devices")
     return Execution(f"cuda:{index}", 1, "bfloat16" if torch.cuda.get_device_capability(index) >= (8, 0) else "float32")
 
 
@@ -98,7 +103,7 @@ def make_groups(members: Sequence[Member], hardware: Hardware, workers: int) -> 
 
     groups = []
     for kind in alike.values():
-        fit_in_memory = memory / max(map(_training_bytes, kind))
+        fit_in_memory = memory / max(map(training_bytes, kind))
         fit_in_checkpoint = checkpoint / (_CHECKPOINT_BYTES_A_WEIGHT * _weight_count(kind[0]))
         largest = max(1, int(min(share, fit_in_memory, fit_in_checkpoint)))
         parts = math.ceil(len(kind) / largest)
@@ -106,27 +111,15 @@ def make_groups(members: Sequence[Member], hardware: Hardware, workers: int) -> 
     return groups
 
 
-def fits(group: Group, hardware: Hardware) -> bool:
-    """Return whether a worker's hardware of the group's kind can take it over."""
-    return group.execution.kind == "cpu" or sum(map(_training_bytes, group.members)) <= hardware.card_memory
+def ungrouped(members: Sequence[Member], groups: Sequence[Group]) -> list[Member]:
+    """Return the members that are in none of the groups."""
+    taken = {member.name for group in groups for member in group.members}
+    return [member for member in members if member.name not in taken]
 
 
 def continued(group: Group, device: str, threads: int) -> Group:
     """Return a stored group on another device of its kind, with its precision and, if possible, its threads."""
     return Group(group.members, replace(group.execution, device=device, threads=min(threads, group.execution.threads)))
-
-
-def _require_card(index: int) -> None:
-    """Raise `InputError` unless torch can reach this card. It opens no CUDA context."""
-    unavailable = f"the device cuda:{index} is not available"
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # torch warns of what it then raises.
-            torch.cuda.init()  # `device_count` alone would also count cards whose driver is too old.
-    except _CUDA_ERRORS as error:
-        raise InputError(f"{unavailable}: {_first_line(error)}") from None
-    if index >= torch.cuda.device_count():
-        raise InputError(f"{unavailable}: torch finds {torch.cuda.device_count()} CUDA devices")
 
 
 def free_card_memory(device: str) -> int:
@@ -146,17 +139,13 @@ def free_card_memory(device: str) -> int:
 
 def explain(error: BaseException, device: str) -> str | None:
     """Return the cause of a failure on a device and what to do about it, or None if it is not a known one."""
-
-    def says(phrases: tuple[str, ...]) -> bool:
-        return any(phrase in str(error) for phrase in phrases)
-
-    if isinstance(error, MemoryError) or says(_HOST_OUT_OF_MEMORY):
+    if isinstance(error, MemoryError) or re.search(_HOST_OUT_OF_MEMORY, str(error)):
         return "the machine ran out of memory; use fewer --threads, or train smaller models in a new folder"
-    if isinstance(error, torch.OutOfMemoryError) or says(_OUT_OF_MEMORY):
+    if isinstance(error, torch.OutOfMemoryError) or re.search(_OUT_OF_MEMORY, str(error)):
         return f"{device} ran out of memory; free the card, or train fewer models in a new folder"
-    if says(_NO_KERNEL):
+    if re.search(_NO_KERNEL, str(error)):
         return f"torch {torch.__version__} has no code for the card {device}; install a build of torch that has"
-    if says(_BUSY):
+    if re.search(_BUSY, str(error)):
         return f"another process holds {device}; wait for it, or choose another card"
     # A failure during a graph's capture is followed by a second one, which says only that the capture is invalid.
     return explain(error.__context__, device) if error.__context__ else None
@@ -174,19 +163,15 @@ def _cpu_precision() -> str:
     return "bfloat16" if features.get("amx_bf16") or (features.get("avx512_bf16") and not intel) else "float32"
 
 
-def _input_count(c: Configuration) -> int:
-    return c.source.token_count + c.settings.context + 2
-
-
 def _weight_count(member: Member) -> int:
-    c = member.configuration
-    return 12 * len(member.shape) * c.settings.width**2 + 2 * _input_count(c) * c.settings.width
+    settings, tokens = member.configuration.settings, member.configuration.source.token_count
+    return 12 * len(member.shape) * settings.width**2 + 2 * (tokens + settings.context + 2) * settings.width
 
 
-def _training_bytes(member: Member) -> int:
+def training_bytes(member: Member) -> int:
     """Return a generous estimate for one model: weights, gradients, moments and one step's activations."""
     c = member.configuration
-    width, context, inputs = c.settings.width, c.settings.context, _input_count(c)
+    width, context, inputs = c.settings.width, c.settings.context, c.source.token_count + c.settings.context + 2
     position = 24 * width + 12 * inputs + 4 * member.shape[0] * (min(inputs, width) + context)
     position += sum(32 * width + 4 * heads * (width + context) for heads in member.shape[1:])
     return 4 * (6 * _weight_count(member) + c.recipe.batch * context * position)

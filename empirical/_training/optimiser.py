@@ -2,8 +2,8 @@
 
 import contextlib
 import gc
-from collections.abc import Callable, Iterable, Iterator
-from functools import cache
+from collections.abc import Callable, Iterable
+from functools import cache, partial
 
 import torch
 from torch import Tensor
@@ -16,6 +16,8 @@ from empirical._training.ensemble import Ensemble
 _WARM_UP_STEPS = 3
 _CLEARING_STEPS = 100
 _VANISHING = 1e-26  # A moment this small moves no weight, and does not decay to a subnormal float in those steps.
+
+_adam = partial(adam, fused=True, amsgrad=False, beta1=0.9, weight_decay=0, eps=1e-8, maximize=False)
 
 
 class Optimiser:
@@ -38,49 +40,25 @@ class Optimiser:
             state |= {f"{kind}.{name}": tensor for name, tensor in zip(self._trained, tensors, strict=True)}
         return state
 
-    def restore(self, saved: dict[str, Tensor]) -> None:
-        """Go back to a saved `state`."""
-        for name, tensor in self.state().items():
-            tensor.copy_(saved[name])
-
     def step(self, index: int, batch: Batch) -> None:
         """Take step number `index` of the recipe."""
         self._rate.fill_(self._recipe.learning_rate_at(index))
         self._nudge.fill_(self._recipe.nudge_at(index))
-        if self._device.type != "cuda":
-            self._update(batch)
-            if index % _CLEARING_STEPS == 0:
-                self._clear_vanishing_moments()
+        if self._device.type == "cuda":
+            self._graph = self._graph or StepGraph(self._update, batch, self.state().values())
+            self._graph.replay(batch)
             return
-        self._graph = self._graph or StepGraph(self._update, batch, self.state().values())
-        self._graph.replay(batch)
-
-    def _clear_vanishing_moments(self) -> None:
-        """Set to 0 what is left of a dead neuron's moments, before it is subnormal. A CPU is slow on such floats."""
-        for moment in self._first + self._second:
-            moment.masked_fill_(moment.abs() < _VANISHING, 0)
+        self._update(batch)
+        if index % _CLEARING_STEPS == 0:  # A dead neuron's moments would turn subnormal, and a CPU is slow on those.
+            for moment in self._first + self._second:
+                moment.masked_fill_(moment.abs() < _VANISHING, 0)
 
     def _update(self, batch: Batch) -> None:
         weights = list(self._trained.values())
-        gradients = self._ensemble.gradients(batch, self._nudge, weights)
+        gradients = [gradient.contiguous() for gradient in self._ensemble.gradients(batch, self._nudge, weights)]
+        state, capturable = (self._first, self._second, [], self._counts), self._device.type == "cuda"
         with torch.no_grad():
-            adam(
-                weights,
-                [gradient.contiguous() for gradient in gradients],
-                self._first,
-                self._second,
-                [],
-                self._counts,
-                fused=True,
-                capturable=self._device.type == "cuda",
-                amsgrad=False,
-                beta1=0.9,
-                beta2=self._recipe.beta2,
-                lr=self._rate,
-                weight_decay=0,
-                eps=1e-8,
-                maximize=False,
-            )
+            _adam(weights, gradients, *state, capturable=capturable, beta2=self._recipe.beta2, lr=self._rate)
 
 
 class StepGraph:
@@ -92,7 +70,10 @@ class StepGraph:
         self._buffers = Batch(*(tensor.clone() for tensor in batch))
         before = [(tensor, tensor.clone()) for tensor in state]
         gc.collect()  # An earlier graph that died after this capture would take the stream's cuBLAS workspace along.
-        with torch.cuda.device(self._device), _tf32_products():
+        with torch.cuda.device(self._device), contextlib.ExitStack() as undo:
+            matmul = torch.backends.cuda.matmul
+            undo.callback(setattr, matmul, "fp32_precision", matmul.fp32_precision)
+            matmul.fp32_precision = "tf32"
             self._graph, stream = torch.cuda.CUDAGraph(), _capture_stream(self._device)
             stream.wait_stream(torch.cuda.current_stream())
             with torch.cuda.stream(stream):
@@ -105,22 +86,10 @@ class StepGraph:
             tensor.copy_(saved)
 
     def replay(self, batch: Batch) -> None:
-        """Take the step on another batch."""
         with torch.cuda.device(self._device):
             for buffer, tensor in zip(self._buffers, batch, strict=True):
                 buffer.copy_(tensor)
             self._graph.replay()
-
-
-@contextlib.contextmanager
-def _tf32_products() -> Iterator[None]:
-    """Let CUDA multiply float32 matrices in TF32 for a while."""
-    matmul = torch.backends.cuda.matmul
-    before, matmul.fp32_precision = matmul.fp32_precision, "tf32"
-    try:
-        yield
-    finally:
-        matmul.fp32_precision = before
 
 
 @cache

@@ -29,46 +29,28 @@ _line: tuple[Connection, Any]
 """In a worker: the pipe to its parent, and the lock under which the workers take turns on that."""
 
 
-class ThisMachine:
-    """The site that trains on this machine's cores, or on one of its cards."""
-
-    def __init__(self, device: str | None) -> None:
-        self._device = device
-        self._hardware = _hardware_of(device) if device else _best_hardware()
-
-    def train(self, folder: RunFolder, members: Sequence[Member]) -> Messages:
-        """Train the members. Stored groups go on as they began, and the rest are grouped for this machine."""
-        chosen = self._hardware.execution
-        offered = [chosen] if self._device else [chosen, rules.choose_execution("cpu")]
-        by_kind, groups = {execution.kind: execution for execution in offered}, []
-        for group in folder.unfinished_groups(members):
-            if here := by_kind.get(group.execution.kind):
-                groups.append(rules.continued(group, here.device, rules.available_cores()))
-            elif folder.resume(group):
-                raise folder.begun_elsewhere(group)
-        covered = {member.name for group in groups for member in group.members}
-        rest = [member for member in members if member.name not in covered]
-        groups += rules.make_groups(rest, self._hardware, rules.worker_count(chosen))
-        folder.begin(groups, rules.library_versions())
-        return train_in_pool(groups, folder.resume)
-
-
-def _best_hardware() -> rules.Hardware:
-    """Return the first card if it works, or else the CPU."""
-    if torch.cuda.is_available():
+def find_hardware(device: str | None) -> rules.Hardware:
+    """Return what a device offers: by default the first card if it works, or else the CPU."""
+    if not device and torch.cuda.is_available():
         try:
-            return _hardware_of("cuda")
+            return find_hardware("cuda")
         except InputError as error:
             rules.log.warning("Training on the CPU, because %s.", error)
-    return _hardware_of("cpu")
-
-
-def _hardware_of(device: str) -> rules.Hardware:
-    """Return what a device offers. Another process tries a card, so that this one never holds it."""
-    execution = rules.choose_execution(device)
+    execution = rules.choose_execution(device or "cpu")
     if execution.kind == "cpu":
-        return rules.Hardware(execution, card_memory=0)
+        return rules.Hardware(execution)
+    # Another process tries the card, so that this one never holds it.
     return rules.Hardware(execution, call_in_worker(rules.free_card_memory, execution.device))
+
+
+def train_here(hardware: rules.Hardware, or_cpu: bool, folder: RunFolder, members: Sequence[Member]) -> Messages:
+    """Train on this machine. Stored groups go on as they began, on the CPU too if `or_cpu`."""
+    devices = ({"cpu": "cpu"} if or_cpu else {}) | {hardware.execution.kind: hardware.execution.device}
+    stored = folder.unfinished_groups(members, devices)
+    groups = [rules.continued(group, devices[group.execution.kind], rules.available_cores()) for group in stored]
+    groups += rules.make_groups(rules.ungrouped(members, stored), hardware, rules.worker_count(hardware.execution))
+    folder.begin(groups, rules.library_versions())
+    return train_in_pool(groups, folder.resume)
 
 
 def call_in_worker(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -124,29 +106,20 @@ def _workers(
     pool = loky.ProcessPoolExecutor(count, initializer=_start_worker, initargs=line, env=environment)
     with ours, theirs:
         try:
-            with _deferring_ctrl_c():
+            with contextlib.ExitStack() as undo:
+                if os.name == "posix":  # The workers inherit that Ctrl-C is held back, so it cannot cut their imports.
+                    resource_tracker.ensure_running()  # Its start would let the signal through again.
+                    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+                    undo.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
                 tasks = [pool.submit(function, *job) for job in jobs]
             for task in tasks:
                 task.add_done_callback(hang_up_if_broken)
             yield tasks, ours
         except loky.BrokenProcessPool:
-            raise InputError(
-                "a training process was killed (the system may have run out of memory: try fewer --threads); "
-                "the same command resumes"
-            ) from None
+            cause = "the system may have run out of memory: try fewer --threads"
+            raise InputError(f"a training process was killed ({cause}); the same command resumes") from None
         finally:
             pool.shutdown(kill_workers=True)
-
-
-@contextlib.contextmanager
-def _deferring_ctrl_c() -> Iterator[None]:
-    """Hold Ctrl-C back. Workers that start meanwhile inherit that, so it cannot interrupt their imports."""
-    with contextlib.ExitStack() as stack:
-        if os.name == "posix":
-            resource_tracker.ensure_running()  # Its start would let the signal through again.
-            before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-            stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
-        yield
 
 
 def _start_worker(pipe: Connection, turn: Any) -> None:

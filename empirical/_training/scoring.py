@@ -36,11 +36,10 @@ class BlockLoss(NamedTuple):
 
 
 class Divergence(NamedTuple):
-    """Nats a token, averaged over every position from BOS on."""
+    """A KL in nats a token, over every position from BOS on: in all, and of each factor's marginal."""
 
     total: float
     factors: list[float]
-    """The KL of each factor's marginal."""
 
 
 def score(model: Transformer, source: Source, quick: bool = False) -> dict[str, Any]:

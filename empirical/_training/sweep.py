@@ -1,7 +1,8 @@
 """Training whatever a run folder still lacks."""
 
-import contextlib
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from empirical._configuration.configuration import Member
@@ -9,7 +10,7 @@ from empirical._configuration.extras import require_extra
 from empirical._runs.folder import RunFolder
 from empirical._runs.model_files import Checkpoint
 from empirical._training.execution import read_device
-from empirical._training.pool import ThisMachine
+from empirical._training.pool import find_hardware, train_here
 from empirical._training.trainer import Advanced, Messages
 from spectral import InputError
 from spectral._support import counted
@@ -24,11 +25,11 @@ Site = Callable[[RunFolder, Sequence[Member]], Messages]
 """Groups the members, tells the folder of each group, and trains them. Closing the generator stops that."""
 
 
-@contextlib.contextmanager
+@contextmanager
 def open_site(device: str | None, client: "Client | str | None") -> Iterator[Site]:
     """Open this machine or a cluster. One that cannot be used is refused here, before anything is written."""
     if client is None:
-        yield ThisMachine(device).train
+        yield partial(train_here, find_hardware(device), not device)
         return
     require_extra("cluster")
     from empirical._training.cluster import Dispatcher
@@ -51,33 +52,25 @@ def complete(
 ) -> None:
     """Record the predictions, then train every member that has no model file yet."""
     # Everything stored is read first, so that a corrupt file stops the run before it costs anything.
-    missing = []
-    for member in members:
-        if folder.model_path(member).exists():
-            folder.run(member)
-        else:
-            missing.append(member)
+    missing = [member for member in members if not (folder.model_path(member).exists() and folder.run(member))]
     steps = dict.fromkeys((member.name for member in missing), 0)
-    for group in folder.unfinished_groups(missing):
+    for group in folder.unfinished_groups(missing, ["cpu", "cuda"]):
         if checkpoint := folder.resume(group):
             steps |= {member.name: checkpoint.step for member in group.members if member.name in steps}
-    folder.add_predictions(predictions)
+    folder.add("predictions", predictions)
     if not missing:
         folder.save()
         return
 
-    total, shown = sum(member.configuration.recipe.steps for member in missing), 0
-    label = f"Training {counted(len(missing), 'model')}"
-    with stage(label, total) as advance, contextlib.closing(site(folder, missing)) as messages:
+    total = sum(member.configuration.recipe.steps for member in missing)
+    with stage(f"Training {counted(len(steps), 'model')}", total) as shown, closing(site(folder, missing)) as messages:
         for group, message in messages:
             if isinstance(message, Advanced):
                 steps |= {member.name: message.step for member in group.members if member.name in steps}
-                done = sum(steps.values())
-                advance(done - shown)
-                shown = done
+                shown.to(sum(steps.values()), total)
                 if progress:
-                    progress(done, total)
+                    progress(sum(steps.values()), total)
             elif isinstance(message, Checkpoint):
-                folder.save_checkpoint(group, message.data)
+                folder.write(folder.checkpoint_path(group), message.data)
             else:
                 folder.save_model(group, message.name, message.data)

@@ -7,20 +7,19 @@ import os
 import pickle
 import tempfile
 import threading
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import filelock
 import torch
 from distributed import get_worker
 
-from empirical._configuration.configuration import Group
+from empirical._configuration.configuration import Execution, Group
 from empirical._configuration.cores import granted_cores
 from empirical._runs.lock import take_lock
 from empirical._runs.model_files import Checkpoint
-from empirical._training.execution import choose_execution, free_card_memory, library_versions
+from empirical._training.execution import Hardware, choose_execution, free_card_memory, library_versions
 from empirical._training.trainer import Advanced, Finished, Message, train
 from spectral import InputError
 from spectral._support import version
@@ -29,23 +28,18 @@ _ONE_ENSEMBLE = threading.Lock()  # A killed client's last task may still be run
 _claims: dict[str, tuple[int, filelock.BaseFileLock]] = {}
 
 
-@dataclass(frozen=True)
+@dataclass
 class Survey:
     """What a worker has to train with."""
 
     versions: dict[str, str]
     host_cores: int
-    own_cores: int
-    """Those of the host's cores that the worker's job or container was granted."""
-    host_memory: float
-    """The worker's limit, in bytes."""
-    cpu_precision: str
+    cpu: Hardware
+    """Its threads are the cores that the worker's job or container was granted."""
+    card: Hardware | None = None
+    """The one that this worker holds, if it found one free."""
     sees_cards: bool = False
     """Whether it holds a card, or could if another worker let go of one."""
-    card: str | None = None
-    """The device that this worker holds, if it found one free."""
-    card_precision: str = ""
-    card_memory: float = 0
     card_fault: str = ""
     """Why a card that it tried cannot be used."""
 
@@ -59,41 +53,31 @@ def release() -> str:
     return f"{version()} (source {digest[:8]})"
 
 
-def survey(use_card: bool) -> tuple[str, dict[str, Any]]:
-    """Return `release` and the fields of `Survey`, in plain types that a client of another release can read."""
+def survey(use_card: bool) -> tuple[str, bytes]:
+    """Return `release`, and a `Survey` as bytes, which a client of another release can leave unread."""
     worker = get_worker()
-    found = Survey(
-        versions=library_versions(),
-        host_cores=os.cpu_count() or 1,
-        own_cores=granted_cores(),
-        host_memory=worker.memory_manager.memory_limit or math.inf,
-        cpu_precision=choose_execution("cpu").mlp_precision,
-    )
-    return release(), asdict(_with_card(found, worker.address) if use_card else found)
+    cpu = Execution("cpu", granted_cores(), choose_execution("cpu").mlp_precision)
+    memory = worker.memory_manager.memory_limit or math.inf
+    found = Survey(library_versions(), os.cpu_count() or 1, Hardware(cpu, host_memory=memory))
+    for index, name in enumerate(card_names() if use_card else []):
+        try:
+            if _claim(worker.address, index, name):
+                with _ONE_ENSEMBLE:
+                    card = choose_execution(f"cuda:{index}")
+                    found.card = Hardware(card, free_card_memory(card.device), memory)
+            found.sees_cards = True
+        except InputError as error:
+            _claims.pop(worker.address)[1].release()
+            found.card_fault = str(error)
+        if found.card:
+            break
+    return release(), pickle.dumps(found)
 
 
 def card_names() -> list[str]:
     """Return the UUID of each visible card, which unlike its index is the same for every process."""
     count = torch.cuda.device_count() if torch.cuda.is_available() else 0
     return [str(torch.cuda.get_device_properties(index).uuid) for index in range(count)]
-
-
-def _with_card(found: Survey, worker: str) -> Survey:
-    """Add to a survey the card that the worker holds, or else the first that is free and works."""
-    for index, name in enumerate(card_names()):
-        if not _claim(worker, index, name):
-            found = replace(found, sees_cards=True)
-            continue
-        try:
-            with _ONE_ENSEMBLE:
-                card = choose_execution(f"cuda:{index}")
-                memory = free_card_memory(card.device)
-        except InputError as error:
-            _claims.pop(worker)[1].release()
-            found = replace(found, card_fault=str(error))
-            continue
-        return replace(found, sees_cards=True, card=card.device, card_precision=card.mlp_precision, card_memory=memory)
-    return found
 
 
 def _claim(worker: str, index: int, name: str) -> bool:

@@ -1,5 +1,6 @@
 """Training one group. It touches no file: checkpoints and finished models leave as messages."""
 
+import itertools
 import time
 from collections.abc import Generator, Iterator
 from dataclasses import asdict
@@ -68,22 +69,18 @@ class Trainer:
         models = [initial_model(member) for member in group.members]
         self.ensemble = Ensemble(models, device, getattr(torch, group.execution.mlp_precision))
         self._optimiser = Optimiser(self.ensemble, self._recipe, frozen=("W_E",) if shared.settings.one_hot else ())
-        sources = [member.configuration.source for member in group.members]
-        self._draw = shared.source.sampler(sources, shared.settings.context, device)
-        self._chunk = _steps_sampled_at_once(group)
-        self._batches: dict[int, Batch] = {}
         self._curves: list[list[dict[str, Any]]] = [[] for _ in models]
         self._snapshots: dict[str, Tensor] = {}
         if resumed:
             tensors, record = unpack("checkpoint", resumed.data, "the checkpoint")
-            self._optimiser.restore(tensors)
+            for name, tensor in self._optimiser.state().items():
+                tensor.copy_(tensors[name])
             self.step, self._curves = record["step"], record["curves"]
             self._snapshots = {name: tensor for name, tensor in tensors.items() if name.startswith("model")}
+        self._batches = _batches(group, self.step)
 
     def advance(self) -> None:
-        if self.step not in self._batches:
-            self._sample_chunk()
-        self._optimiser.step(self.step, self._batches[self.step])
+        self._optimiser.step(self.step, next(self._batches))
         self.step += 1
 
     def run(self, checkpoint_seconds: float) -> Iterator[Message]:
@@ -99,7 +96,8 @@ class Trainer:
                 self._record_curves()
             now, done = time.monotonic(), self.step == self._recipe.steps
             if now - saved > checkpoint_seconds or done:
-                yield Checkpoint(self.step, self._checkpoint())
+                record = {"members": identities(self.group.members), "step": self.step, "curves": self._curves}
+                yield Checkpoint(self.step, pack("checkpoint", self._optimiser.state() | self._snapshots, record))
                 # A large ensemble on a slow disk saves less often, so that saving takes a fifth of the time at most.
                 took = time.monotonic() - now
                 saved = now + took + max(0, 4 * took - checkpoint_seconds)
@@ -109,14 +107,6 @@ class Trainer:
         for index, member in enumerate(self.group.members):
             yield Finished(member.name, self._model_file(index))
 
-    def _sample_chunk(self) -> None:
-        """Replace the batches by those of the chunk of steps that holds the current one."""
-        self._batches = {}  # Frees the old ones first.
-        first, size = self.step - self.step % self._chunk, self._recipe.batch
-        seeds = [member.seed for member in self.group.members]
-        sequences = self._draw(seeds, first * size, self._chunk * size)
-        self._batches = dict(enumerate(make_batches(sequences, size, self._recipe.exact_targets), start=first))
-
     def _record_curves(self) -> None:
         """Note each model's loss at this step, with a snapshot of its embeddings and attention."""
         for index, member in enumerate(self.group.members):
@@ -125,10 +115,6 @@ class Trainer:
             for name, weight in model.weights.items():
                 if not name.endswith(_NOT_IN_SNAPSHOTS):
                     self._snapshots[f"model{index}.step.{self.step}.{name}"] = weight.detach().half().cpu()
-
-    def _checkpoint(self) -> bytes:
-        record = {"members": identities(self.group.members), "step": self.step, "curves": self._curves}
-        return pack("checkpoint", self._optimiser.state() | self._snapshots, record)
 
     def _model_file(self, index: int) -> bytes:
         member, model, prefix = self.group.members[index], self.ensemble.model(index), f"model{index}."
@@ -158,11 +144,16 @@ def train(group: Group, resumed: Checkpoint | None, checkpoint_seconds: float) -
         torch.set_num_threads(threads)
 
 
-def _steps_sampled_at_once(group: Group) -> int:
-    """Return for how many steps the data fit in memory at once, from 1 to 100."""
-    shared = group.members[0].configuration
-    source, context = shared.source, shared.settings.context
+def _batches(group: Group, step: int) -> Iterator[Batch]:
+    """Yield the batches from a step on. They are sampled for as many steps at once as fit in memory, up to 100."""
+    shared, seeds = group.members[0].configuration, [member.seed for member in group.members]
+    source, context, size = shared.source, shared.settings.context, shared.recipe.batch
     factors = source.oracle.factors if source.oracle else ()
     widest = max([source.token_count + 1, *(factor.token_count * factor.state_count for factor in factors)])
-    entries_a_step = len(group.members) * shared.recipe.batch * context * (widest + context)
-    return max(1, min(100, (_CPU_CHUNK if group.execution.kind == "cpu" else _CARD_CHUNK) // entries_a_step))
+    entries_a_step = len(seeds) * size * context * (widest + context)
+    chunk = max(1, min(100, (_CPU_CHUNK if group.execution.kind == "cpu" else _CARD_CHUNK) // entries_a_step))
+    sources = [member.configuration.source for member in group.members]
+    draw = source.sampler(sources, context, torch.device(group.execution.device))
+    for first in itertools.count(step - step % chunk, chunk):  # A resumed run keeps the chunks, and so their rounding.
+        past = max(step - first, 0)
+        yield from make_batches(draw(seeds, first * size, chunk * size), size, shared.recipe.exact_targets)[past:]

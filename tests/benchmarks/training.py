@@ -21,8 +21,8 @@ from empirical._experiment.procedure import validate_all
 from empirical._experiment.studies import TABLE_1
 from empirical._experiment.sweeps import Sweep
 from empirical._runs.model_files import TrainedModel
+from empirical._training.ensemble import merge_heads
 from empirical._training.execution import choose_execution
-from empirical._training.stacking import merge_heads
 from empirical._training.trainer import Trainer
 from spectral._input.spectrum import read_factors
 

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import threading
 import time
+from dataclasses import replace
 
 import pytest
 from distributed import Client, Status, get_worker
@@ -170,7 +171,9 @@ def pretend(tmp_path, monkeypatch):
 
     def survey(use_card):
         release, found = real_survey(use_card)
-        return release, found | {"host_memory": mine().get("memory", 16 * GIB)}
+        found, memory = pickle.loads(found), mine().get("memory", 16 * GIB)
+        found.cpu, found.card = (part and replace(part, host_memory=memory) for part in (found.cpu, found.card))
+        return release, pickle.dumps(found)
 
     def train_for(seconds, pickled_group, step, checkpoint):
         group = pickle.loads(pickled_group).record()
@@ -201,7 +204,7 @@ def pretend(tmp_path, monkeypatch):
     for name, fake in fakes.items():
         monkeypatch.setattr(tasks, name, fake)
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    monkeypatch.setattr("empirical._experiment.procedure.assess", lambda *_: None)
+    monkeypatch.setattr("empirical._experiment.procedure._settle", lambda *_: [])
     monkeypatch.setattr("empirical._experiment.procedure.awaited_members", lambda _: [])
     monkeypatch.setattr("empirical._experiment.procedure._save_summary", lambda *_: None)
     return place
@@ -326,7 +329,7 @@ def test_models_half_trained_on_a_gpu_are_not_forced_onto_a_cpu(tmp_path, monkey
         with pytest.raises(KeyboardInterrupt):
             sweep(tmp_path, heads=[1], client=client, device="cpu", progress=interrupt)
         folder = RunFolder(tmp_path)
-        folder.begin([group._replace(execution=Execution("cuda:3", 1, "bfloat16")) for group in folder._groups], {})
+        folder.begin([group._replace(execution=Execution("cuda:3", 1, "bfloat16")) for group in folder._groups()], {})
         for site in (None, client):
             with pytest.raises(InputError, match="half trained on cuda"):
                 sweep(tmp_path, heads=[1], client=site, device="cpu")

@@ -13,8 +13,7 @@ from empirical._configuration.shapes import read_model_shape
 from empirical._data.sampling import Sampler, Sequences
 from empirical._model.transformer import Architecture, layer_shapes, weight_name
 from empirical._training.batches import make_batches
-from empirical._training.ensemble import Ensemble
-from empirical._training.stacking import split_heads
+from empirical._training.ensemble import Ensemble, split_heads
 from empirical._training.trainer import Trainer, initial_model
 from spectral._input.spectrum import read_factors
 
