@@ -1,19 +1,21 @@
-"""A source with its settings, one model of such a configuration, and models that train together."""
+"""A source with its settings, one model of such a configuration with its shape, and models that train together."""
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cache
 from typing import Any, NamedTuple, Self
 
+from conic._surface import Shape, ShapeLike, read_shape
 from empirical._configuration.settings import MAX_STEPS, Recipe, Settings, recipe_for, stored_settings
-from empirical._configuration.shapes import Shape, read_model_shape, shape_text
 from empirical._data.opening import SourceLike, read_source
 from empirical._data.source import Source, identity_of, recorded_source
 from spectral import InputError
 from spectral._shared import MAX_JOINT_TOKENS, require_numbers
+from spectral._support import quoted
 
+MAX_LAYERS = 8
 LONGER = 3
 """How many times the steps a second training takes."""
 
@@ -93,6 +95,31 @@ class Group(NamedTuple):
     def record(self) -> dict[str, Any]:
         members = [[member.configuration.name, list(member.shape), member.seed] for member in self.members]
         return {"members": members, **asdict(self.execution)}
+
+
+def read_model_shape(given: ShapeLike) -> Shape:
+    """Return a shape that can be trained, or raise `InputError`. A layer may have no heads, if another has some."""
+    shape = read_shape(given)
+    if not any(shape):
+        raise InputError(f"the shape {quoted(shape_text(shape))} has no heads; write it like 2,1")
+    if len(shape) > MAX_LAYERS:
+        raise InputError(f"a shape of {len(shape)} layers is past the limit of {MAX_LAYERS} for training")
+    return shape
+
+
+def shape_text(shape: Sequence[int]) -> str:
+    """Return a shape as tables and file names give it, such as "2+1"."""
+    return "+".join(map(str, shape))
+
+
+def in_order(shapes: Iterable[Shape]) -> list[Shape]:
+    """Return the distinct shapes, by their number of layers and then by their number of heads."""
+    return sorted(set(shapes), key=lambda shape: (len(shape), sum(shape), shape))
+
+
+def fits_inside(small: Shape, large: Shape) -> bool:
+    """Return whether a model of the large shape can be the small one, by leaving heads and last layers idle."""
+    return len(small) <= len(large) and all(few <= many for few, many in zip(small, large, strict=False))
 
 
 def require_trainable(source: Source, settings: Settings) -> None:

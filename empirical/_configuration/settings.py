@@ -1,6 +1,6 @@
 """The options of a model, and the recipes that train it."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
 from spectral import InputError
@@ -119,8 +119,8 @@ def stored_settings(settings: Settings) -> dict[str, Any]:
     A setting that came after the first release is left out while it has its default. So a new one, whose default
     must mean what was done before, changes neither the name nor the record of any stored run.
     """
-    default = asdict(Settings())
-    return {name: value for name, value in asdict(settings).items() if name in _ALWAYS_STORED or value != default[name]}
+    changed = sorted(field.name for field in fields(settings) if getattr(settings, field.name) != field.default)
+    return {name: getattr(settings, name) for name in (*_ALWAYS_STORED, *changed)}
 
 
 def read_tolerance(tolerance: NumberLike) -> float:

@@ -7,9 +7,8 @@ from functools import cache
 
 import numpy as np
 
-from empirical._configuration.configuration import Configuration, Member
+from empirical._configuration.configuration import Configuration, Member, Shape
 from empirical._configuration.settings import Settings
-from empirical._configuration.shapes import Shape
 from empirical._experiment.gains import Losses, TrainedGain, measure_again, measure_gains, predicted_share
 from empirical._experiment.outcome import TrainedUnits
 from empirical._experiment.prediction import NO_HEADS, Prediction

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from empirical._configuration.shapes import Shape, shape_text
+from empirical._configuration.configuration import Shape, shape_text
 from empirical._experiment.gains import TrainedGain
 from empirical._experiment.outcome import SOLE_NAME, Outcome, by_kind_of_model, deciding_gain, describe
 

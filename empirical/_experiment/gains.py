@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import stdtrit
 
-from empirical._configuration.shapes import Shape, fits_inside, shape_text
+from empirical._configuration.configuration import Shape, fits_inside, shape_text
 from empirical._experiment.prediction import NO_HEADS, Forecast, Prediction
 from spectral._support import Floats, counted
 

@@ -10,9 +10,8 @@ from typing import Any, get_args
 
 import numpy as np
 
-from empirical._configuration.configuration import Configuration
+from empirical._configuration.configuration import Configuration, Shape, shape_text
 from empirical._configuration.settings import PRESETS, Settings, stored_settings
-from empirical._configuration.shapes import Shape, shape_text
 from empirical._experiment.gains import TrainedGain
 from empirical._experiment.prediction import Prediction
 from empirical._experiment.seeds import HeadCount

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 import conic
 from conic._surface import MAX_LAG, excess_by_shape, noise_level
-from empirical._configuration.configuration import Configuration
-from empirical._configuration.shapes import Shape, shape_text
+from empirical._configuration.configuration import Configuration, Shape, shape_text
 from empirical._data.source import Oracle
 from empirical._data.tokens import TokenSource
 from empirical._experiment.references import HeldOutLosses, held_out_losses

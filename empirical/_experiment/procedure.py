@@ -151,12 +151,12 @@ def validate_all(
                     for note in predictions[given.name].warnings:
                         warn(note_about(given.name, note) if len(plan) > 1 else note)
 
-            records = [{"configuration": name} | p.to_json() for name, p in predictions.items()]
-            complete(folder, [member for group in members.values() for member in group], records, site, progress)
+            folder.add("predictions", [{"configuration": name} | p.to_json() for name, p in predictions.items()])
+            complete(folder, [member for group in members.values() for member in group], site, progress)
             judges = [partial(assess, folder, members[c.name], predictions[c.name], plan[c].tolerance) for c in plan]
             validations = [judge() for judge in judges]
             while again := [member for validation in validations for member in awaited_members(validation)]:
-                complete(folder.longer(), again, [], site, progress)  # All configurations together, to fill a cluster.
+                complete(folder.longer(), again, site, progress)  # All configurations together, to fill a cluster.
                 validations = [judges[i]() if awaited_members(v) else v for i, v in enumerate(validations)]
             _save_summary(folder, validations)
     return validations

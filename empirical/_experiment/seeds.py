@@ -4,8 +4,8 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from empirical._configuration.configuration import Shape, fits_inside, in_order
 from empirical._configuration.settings import Settings
-from empirical._configuration.shapes import Shape, fits_inside, in_order
 from empirical._runs.folder import Run
 
 STALL_SHARE = 0.05

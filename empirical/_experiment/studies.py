@@ -6,9 +6,8 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from conic._surface import PUBLISHED
-from empirical._configuration.configuration import Configuration
+from empirical._configuration.configuration import Configuration, Shape, in_order
 from empirical._configuration.settings import Settings
-from empirical._configuration.shapes import Shape, in_order
 from empirical._data.opening import SourceLike, read_source
 from empirical._experiment.survey import DRAWS, random_process
 from empirical._experiment.sweeps import Sweep

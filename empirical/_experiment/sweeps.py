@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from conic._surface import ShapeLike, read_sample_size
+from empirical._configuration.configuration import MAX_LAYERS, Shape, in_order, read_model_shape
 from empirical._configuration.settings import MAX_WIDTH, Settings, read_tolerance
-from empirical._configuration.shapes import MAX_LAYERS, Shape, in_order, read_model_shape
 from spectral import InputError
 from spectral._shared import NumberLike, read_integer
 

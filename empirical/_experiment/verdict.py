@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from empirical._configuration.shapes import Shape
+from empirical._configuration.configuration import Shape
 from empirical._experiment.gains import TrainedGain, models_text
 from empirical._experiment.prediction import Prediction
 from empirical._experiment.references import HeldOutLosses

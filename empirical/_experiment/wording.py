@@ -3,9 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from empirical._configuration.configuration import LONGER
+from empirical._configuration.configuration import LONGER, shape_text
 from empirical._configuration.settings import Settings
-from empirical._configuration.shapes import shape_text
 from empirical._data.source import HELD_OUT_SEQUENCES
 from empirical._experiment import figures
 from empirical._experiment.outcome import (

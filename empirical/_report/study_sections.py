@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from empirical._analysis.sweeps import Profile
-from empirical._configuration.shapes import shape_text
+from empirical._configuration.configuration import shape_text
 from empirical._experiment.studies import DEPTH_CASES, KINDS_OF_MODEL, REACH
 from empirical._experiment.validation import Validation
 from empirical.measure._figures import panels

@@ -11,8 +11,8 @@ from typing import Any, Self
 import filelock
 import numpy as np
 
-from empirical._configuration.configuration import Configuration, Group, Member, digest_of, identities
-from empirical._configuration.shapes import Shape, read_model_shape
+from conic._surface import Shape
+from empirical._configuration.configuration import Configuration, Group, Member, digest_of, identities, read_model_shape
 from empirical._data.source import Source, identity_of
 from empirical._runs import model_files as files
 from empirical._runs.lock import is_lost, take_lock

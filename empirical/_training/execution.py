@@ -12,7 +12,7 @@ from importlib import metadata
 
 import torch
 
-from empirical._configuration.configuration import Configuration, Execution, Group, Member
+from empirical._configuration.configuration import Execution, Group, Member
 from empirical._configuration.cores import available_cores
 from spectral import InputError
 from spectral._support import quoted, version

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from empirical._configuration.configuration import Member
 from empirical._configuration.extras import require_extra
@@ -43,21 +43,14 @@ def open_site(device: str | None, client: "Client | str | None") -> Iterator[Sit
         yield lambda folder, members: Dispatcher(connection, device, folder, members).run()
 
 
-def complete(
-    folder: RunFolder,
-    members: Sequence[Member],
-    predictions: Sequence[dict[str, Any]],
-    site: Site,
-    progress: Progress | None,
-) -> None:
-    """Record the predictions, then train every member that has no model file yet."""
+def complete(folder: RunFolder, members: Sequence[Member], site: Site, progress: Progress | None) -> None:
+    """Train every member that has no model file yet."""
     # Everything stored is read first, so that a corrupt file stops the run before it costs anything.
     missing = [member for member in members if not (folder.model_path(member).exists() and folder.run(member))]
     steps = dict.fromkeys((member.name for member in missing), 0)
     for group in folder.unfinished_groups(missing, ["cpu", "cuda"]):
         if checkpoint := folder.resume(group):
             steps |= {member.name: checkpoint.step for member in group.members if member.name in steps}
-    folder.add("predictions", predictions)
     if not missing:
         folder.save()
         return

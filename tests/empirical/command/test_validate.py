@@ -334,9 +334,14 @@ def test_the_default_text_fits_a_screen_and_explain_adds_the_rule(command, tiny)
 
 
 def test_slow_saves_do_not_starve_the_training(tmp_path, monkeypatch):
+    def write(path, data):
+        saves.extend([path] * (path.parent.name == "checkpoints"))  # Each takes 5 s, and a step 0.1 s.
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(data)
+
     clock, saves = itertools.count(), []
     monkeypatch.setattr(trainer, "time", SimpleNamespace(monotonic=lambda: next(clock) / 10 + 5 * len(saves)))
-    monkeypatch.setattr(RunFolder, "save_checkpoint", lambda *_: saves.append(None))  # Each takes 5 s, a step 0.1 s.
+    monkeypatch.setattr(RunFolder, "write", lambda _, path, data: write(path, data))
     empirical.validate(
         [0.7], empirical.Settings(width=4, context=3, steps=100), heads=[1], seeds=1, out=tmp_path, device="cpu"
     )

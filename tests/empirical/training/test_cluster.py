@@ -204,7 +204,7 @@ def pretend(tmp_path, monkeypatch):
     for name, fake in fakes.items():
         monkeypatch.setattr(tasks, name, fake)
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    monkeypatch.setattr("empirical._experiment.procedure._settle", lambda *_: [])
+    monkeypatch.setattr("empirical._experiment.procedure.assess", lambda *_: None)
     monkeypatch.setattr("empirical._experiment.procedure.awaited_members", lambda _: [])
     monkeypatch.setattr("empirical._experiment.procedure._save_summary", lambda *_: None)
     return place

@@ -8,8 +8,7 @@ import torch
 from torch.nn import functional as F
 
 from empirical import Settings, Transformer
-from empirical._configuration.configuration import Configuration, Execution, Group, Member
-from empirical._configuration.shapes import read_model_shape
+from empirical._configuration.configuration import Configuration, Execution, Group, Member, read_model_shape
 from empirical._data.sampling import Sampler, Sequences
 from empirical._model.transformer import Architecture, layer_shapes, weight_name
 from empirical._training.batches import make_batches

@@ -18,7 +18,8 @@ def trained(out, tokens, progress=None, client=None, heads=(1,), **settings):
     configuration = Configuration.of("model", tokens, Settings(**{"width": 8, "context": 4, "steps": 6} | settings))
     with open_site("cpu", client) as site, RunFolder.locked(out) as folder:
         members = [Member(*folder.adopt([configuration]), (count,), 0) for count in heads]
-        complete(folder, members, [{"configuration": "model", "h_min": 1}], site, progress)
+        folder.add("predictions", [{"configuration": "model", "h_min": 1}])
+        complete(folder, members, site, progress)
         return [folder.run(member) for member in members]
 
 
