@@ -1,22 +1,30 @@
 """A count from token data, put to the test by training on them."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import empirical
-import spectral
 from empirical._command.validate import main
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 
 TINY = ["--width", 6, "--context", 4, "--steps", 5, "--heads", 1, "--seeds", 2, "--device", "cpu"]
-THEORY = empirical.Settings(attention_only=True, lag_only=True, width=16, context=5, steps=400)
+THEORY = empirical.Settings(attention_only=True, lag_only=True, width=32, context=5)
 
 
 def independent(size, seed=0):
     return np.random.default_rng(seed).integers(4, size=size)
+
+
+def spins(mean_of):
+    """Rows of 0 and 1. As a spin of -1 or 1, each has a mean that is this function of the spins before it."""
+    random, rows = np.random.default_rng(0), np.ones((2000, 120))
+    for place in range(3, 120):
+        rows[:, place] = np.where(random.uniform(-1, 1, len(rows)) < mean_of(rows[:, :place].T), 1, -1)
+    return (rows[:, 20:] > 0).astype(int)
 
 
 def test_a_file_and_its_array_are_one_run_and_other_tokens_are_refused(command, refusal, tmp_path):
@@ -43,8 +51,8 @@ def test_the_flags_of_a_process_are_refused(refusal, tmp_path, words):
 
 
 @pytest.mark.slow
-def test_a_negative_decay_is_counted_and_confirmed_and_one_head_is_refuted(tmp_path):
-    tokens = spectral.mess3(zeta="-0.5", q="0.8").sample(1, 300_000, seed=0)[0]
+def test_effects_of_both_signs_confirm_two_heads_and_refute_one(tmp_path):
+    tokens = spins(lambda before: 0.2 * before[-2] - 0.2 * before[-3])
     validation = empirical.validate(tokens, THEORY, heads=[1, 2, 3], seeds=3, out=tmp_path)
     second = validation.gains[1]
     assert (validation.h_predicted, validation.verdict) == (2, "confirmed")
@@ -58,12 +66,13 @@ def test_no_head_pays_for_independent_tokens_even_if_they_tell_their_position(tm
     tokens = independent((15_000, 20))
     by_place = np.random.default_rng(1).random(tokens.shape) < bias
     tokens = np.where(by_place, np.arange(20) // 2 % 4, tokens)
-    validation = empirical.validate(tokens, THEORY, seeds=2, out=tmp_path)
+    validation = empirical.validate(tokens, replace(THEORY, width=16, steps=400), seeds=2, out=tmp_path)
     assert (validation.h_predicted, [gain.status for gain in validation.gains]) == (0, ["idle", "idle"])
 
 
 @pytest.mark.slow
 def test_data_that_only_pairs_of_tokens_predict_are_beyond_the_theory(tmp_path):
-    tokens = spectral.rrxor().sample(1, 100_000, seed=0)[0]
-    validation = empirical.validate(tokens, empirical.Settings(width=24, steps=600), heads=[2], seeds=1, out=tmp_path)
+    tokens = spins(lambda before: 0.5 * before[-1] * before[-2])
+    settings = empirical.Settings(width=24, context=5, steps=400)
+    validation = empirical.validate(tokens, settings, heads=[2], seeds=1, out=tmp_path)
     assert (validation.verdict, validation.reason.kind) == ("unresolved", "beyond_theory")
