@@ -25,7 +25,7 @@ class Curve:
         ratios = np.array([self.measured[count].mean / self.proposed[count] for count in counts])
         ratios = ratios.clip(1 / _MOST_CORRECTION, _MOST_CORRECTION)
         correction = np.interp(range(len(self.proposed)), counts, np.log(ratios)) if counts else 0
-        values = self.proposed * np.exp(correction)
+        values = np.multiply(self.proposed, np.exp(correction))
         for count, point in self.measured.items():
             values[count] = point.mean
         return values

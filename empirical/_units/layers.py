@@ -113,6 +113,12 @@ class _Search:
         """Return the curves to measure at a count. With no units there is nothing to keep, so they are the same."""
         return [self.shared, self.pruned] if count else [self.shared]
 
+    def settle(self, count: int) -> None:
+        """Pruning is one way to share, so where it measured better, it is what the layer shares."""
+        pruned = self.pruned.measured.setdefault(count, self.shared.measured[count])
+        if pruned.mean < self.shared.measured[count].mean:
+            self.shared.matrices[count], self.shared.measured[count] = self.pruned.matrices[count], pruned
+
     def wanted(self) -> Iterator[int | None]:
         """Yield the counts that the answers rest on, as far as what is measured shows them."""
         yield from range(self.heads) if self.heads <= _ALWAYS_MEASURED else [0]
@@ -165,7 +171,8 @@ def find_layer_units(
         results = measure(model, held_out, [{search.layer: way.matrices[count]} for search, count, way in trials])
         for (search, count, way), result in zip(trials, results, strict=True):
             way.measured[count] = result
-            search.pruned.measured[0] = search.shared.measured[0]
+        for search, count in points:
+            search.settle(count)
     return tuple(search.result() for search in searches)
 
 

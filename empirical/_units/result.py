@@ -151,8 +151,8 @@ class Units(Displayed):
         if self.h_min is None:
             return f"{computes}."
         return (
-            f"{computes}, which need{'s' if one else ''} {counted(self.h_min, 'head')} in one layer. "
-            "Units are what this model uses, and that H_min is what it needs."
+            f"{computes}, which need{'s' if one else ''} {counted(self.h_min, 'head')} in one layer (H_min). "
+            "Units are what this model uses, and H_min is what it needs."
         )
 
     def _modes_table(self) -> Table:

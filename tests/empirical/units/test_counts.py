@@ -125,6 +125,19 @@ def test_the_joint_kl_is_that_of_the_returned_model_on_sequences_that_were_not_f
     assert [np.linalg.matrix_rank(layer.matrix[:, :-1], 1e-8) for layer in units.layers] == [2, 2]
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_sharing_never_costs_more_than_pruning(seed):
+    for layer in units_of(tied(gpt2, range(4), seed), layers=None).layers:
+        assert all(point.kl <= point.pruned_kl for point in layer.curve)
+
+
+def test_heads_that_write_nothing_are_no_units():
+    model = tied(gpt2, range(3))
+    model.transformer.h[1].attn.c_proj.weight.data.zero_()
+    (layer,) = units_of(model).layers
+    assert (layer.units, layer.pruned_heads, layer.worth) == (0, 0, pytest.approx(0, abs=1e-9))
+
+
 def test_pruning_proposes_the_best_of_all_subsets():
     scores = np.random.default_rng(0).normal(size=(60, 30)) @ np.random.default_rng(1).normal(size=(30, 30))
     cost = proposals.Cost((scores.T @ scores).reshape(5, 6, 5, 6))
