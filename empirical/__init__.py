@@ -10,7 +10,6 @@ import spectral._startup
 
 if TYPE_CHECKING:
     from empirical import measure
-    from empirical._analysis.monitoring import kl_to_bayes
     from empirical._analysis.pipeline import analyze
     from empirical._analysis.probing import probe
     from empirical._analysis.results import Analysis
@@ -27,6 +26,7 @@ if TYPE_CHECKING:
     from empirical._report.writing import write_report
     from empirical._units.find import find_units
     from empirical._units.result import Units
+    from empirical.measure._prediction import kl_to_bayes
 
 __all__ = [
     "Analysis",
@@ -68,7 +68,7 @@ _MODULES = {
     "batches": "_data.batches",
     "compile_cover": "_model.compiler",
     "find_units": "_units.find",
-    "kl_to_bayes": "_analysis.monitoring",
+    "kl_to_bayes": "measure._prediction",
     "load_model": "_checkpoints.opening",
     "mix_heads": "_checkpoints.editing",
     "probe": "_analysis.probing",

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from empirical.measure._figures import panels
+from empirical.measure._figures import evenly_spaced, panels
 from empirical.measure._kernels import KERNELS
 from empirical.measure._loss import LOSS
 from empirical.measure._measurement import Measured
 from empirical.measure._prediction import KL_FLOOR, PREDICTION
 from empirical.measure._probes import DRAWN_LAYERS, PROBES
-from empirical.measure._results import evenly_spaced, table_of
+from empirical.measure._results import table_of
 from spectral._support import Document, Picture, Section
 
 _SHOWN_STEPS, _DRAWN_LAGS = 6, 4

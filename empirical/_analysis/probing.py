@@ -38,14 +38,6 @@ def probe(
             sequences start with it, that is BOS, and the others are the process's tokens in order.
         process: One or more processes, or the eigenvalues of Mess3 factors with q = 0.6.
         untrained: The activations of an untrained model on the same tokens, for that control.
-
-    >>> import spectral
-    >>> process = spectral.rrxor()
-    >>> tokens = process.sample(500, 10, seed=0)
-    >>> beliefs = process.numeric().beliefs(tokens)[:, 1:]
-    >>> result = probe(beliefs, tokens, process)
-    >>> round(result.best_r2, 3), result.controls.tokens < 0.2
-    (1.0, True)
     """
     oracle = Oracle(read_factors(process))
     words, has_bos = _read_tokens(tokens, oracle)

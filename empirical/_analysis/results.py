@@ -9,13 +9,42 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from empirical._analysis.course import course_document
-from empirical._analysis.terms import TERMS
 from empirical._experiment.outcome import describe
 from empirical.measure._list import MEASUREMENTS
 from empirical.measure._measurement import Measured
 from empirical.measure._results import Plotted, plain
 from spectral import ProcessLike
-from spectral._support import Block, Document, Picture, Section, Table, counted
+from spectral._support import PAPER, Block, Document, Picture, Section, Table, Terms, counted
+
+_MAIN = ("probes", "kernels")  # The short text says why the first of these is missing. The report has all.
+_IN_JSON = ("name", "warnings", "notes", "bos", "eos", "in_context", "sequences", "skipped")
+_MEANINGS = {
+    "The paper": f'"{PAPER}". It gives the theory that is tested here.',
+    "Process": "What makes the data. It moves between hidden states and emits a token at each step. Models see only "
+    "the tokens. Mess3 is a process with three states and three tokens. A token names the state with chance q.",
+    "Factor": "One of several independent processes that run side by side, written A x B. A token then stands for one "
+    "token of each.",
+    "Belief": "The exact chance of each hidden state, given the tokens so far, by Bayes' rule. The Bayes predictor "
+    "predicts from it, and no model can do better.",
+    "KL": "How far one prediction is from another, in nats a token. A model's KL to Bayes is its cross-entropy less "
+    "that of the Bayes predictor, and 0 is perfect.",
+    "Loss": "The cross-entropy of the next token, in nats. A figure after \u00b1 is a standard error.",
+    "Ignoring the context": "Predicting from no token at all, not even the current one.",
+    "Lag": "How many steps back a token lies. The current token has lag 0.",
+    "Linear update": "The theory's stand-in for Bayes' rule (the paper's Eq. 3): add up the effect that each token "
+    "would have alone, faded by its lag. The result is the constrained belief.",
+    "Eigenvalue \u03b6 (zeta)": "How an effect fades. In Mess3 the linear update gives lag k the weight \u03b6^k, "
+    "which alternates in sign if \u03b6 is negative.",
+    "Best linear predictor": "The same kind of sum with the best weights by least squares, the Wiener weights.",
+    "Lag-only model": "One whose attention sees positions and not tokens, as the theory assumes. A full model has "
+    "ordinary attention and an MLP.",
+    "Stream": "The transformer's residual stream. The skip connection is its direct path from the current token.",
+    "L1H5": "Head 5 of layer 1. Layers, heads and positions count from 0.",
+    "BOS": "The special token that begins a sequence.",
+    "R\u00b2": "The share of the variance that a fit explains: 1 is perfect, and 0 is no better than a constant.",
+}
+TERMS = Section("Terms", [Terms(_MEANINGS)], folded=True)
+"""A page opens offline, so it cannot link to the manual for them."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,36 +85,21 @@ class Analysis(Measured, Plotted):
 
         Layers and heads count from 0. Each measurement adds its own keys to these:
 
-        - `name`: the model's file, or what kind of model it is.
+        - `name`, `warnings`, `notes`, `bos`, `eos`, `in_context`, `sequences`, `skipped`, `left_out`: the attributes.
         - `source`: what it was measured on.
         - `process`, `token_order`: the name of each factor of the process, and how their tokens make one id.
         - `preset`: how the model was trained, if by `empirical-validate`.
-        - `warnings`: reasons to doubt the numbers.
-        - `notes`: what was assumed in reading the model and the source.
         - `layers`, `heads_by_layer`, `heads`: the model's shape, and the heads of its first layer.
-        - `bos`, `eos`: the ids that begin and end a sequence.
-        - `in_context`: whether a pretrained model was given a process in context.
-        - `sequences`: how many it was measured on.
-        - `skipped`: the reason for each measurement that was not taken, by its name.
-        - `left_out`: that reason for the paper's measurements of one layer.
         - `checkpoints`: for a folder of them, the main measurements of each, with its `step`.
         """
-        numbers = {
-            "name": self.name,
+        numbers = {name: getattr(self, name) for name in _IN_JSON} | {
             "source": self.source_name,
             "process": self.oracle and [factor.name for factor in self.factors],
             "token_order": self.oracle and self.oracle.process.token_order,
             "preset": self.settings and self.settings.preset,
-            "warnings": self.warnings,
-            "notes": self.notes,
             "layers": self.architecture.layers,
             "heads": self.architecture.heads,
             "heads_by_layer": self.architecture.heads_by_layer,
-            "bos": self.bos,
-            "eos": self.eos,
-            "in_context": self.in_context,
-            "sequences": self.sequences,
-            "skipped": self.skipped,
             "left_out": self.left_out or None,
         }
         if self.step is not None:
@@ -114,10 +128,10 @@ class Analysis(Measured, Plotted):
         for name, reason in self.skipped.items():
             by_reason[reason].append(name)
         reasons = [f"{', '.join(names)}: {reason}." for reason, names in by_reason.items()]
-        section = Section("Measurements that were skipped", reasons)
-        reason, names = max(by_reason.items(), key=lambda item: len(item[1]), default=("", []))
-        summary = f'{len(self.skipped)} measurements were skipped, such as "{names[0]}": {reason}.' if names[1:] else ""
-        return Document([], reason=[summary], details=[section])
+        main = [
+            f'The measurement "{name}" was skipped: {self.skipped[name]}.' for name in _MAIN if name in self.skipped
+        ]
+        return Document([], reason=main[:1], details=[Section("Measurements that were skipped", reasons)])
 
     def _draw(self, axes: Axes) -> None:
         (self.probes or self.head_removal or self.loss).plot(axes)

@@ -21,27 +21,24 @@ from spectral._support import Floats
 
 @dataclass(frozen=True)
 class Profile:
-    """The few measurements that a sweep takes of every one of its models."""
+    """The few measurements that a sweep takes of every one of its models. An array has a row for each factor."""
 
     configuration: str
     heads: int
     seed: int
     kl: float
     alpha_r2: Floats
-    """(factors,)"""
     raw_r2: Floats
-    """(factors,): of the head whose own pattern fits that factor best."""
+    """That of the head whose own pattern fits the factor best."""
     shape_errors: Floats
-    """(factors, 2): against Eq. 3 and against the Wiener weights."""
     polysemy: float
     collaboration: float
     effective_heads: float
     skip: Floats
-    """(factors,)"""
     diagonal: Floats
-    """(factors,): diagonal attention's share of lag 0."""
+    """Diagonal attention's share of lag 0."""
     by_lag: Floats
-    """(heads, lags): mean attention, the heads ordered by their weight on lag 0."""
+    """The mean attention, with a row for each head, in the order of their weight on lag 0."""
 
 
 def profile(configuration: str, run: Run) -> Profile:

@@ -47,9 +47,5 @@ def _analyze(args: argparse.Namespace) -> int:
         print(json.dumps(analyses_json(analyses) | {"report": str(page)}))
     else:
         texts = [blocks_text(analysis._document().blocks(args.explain)) for analysis in analyses]
-        print(
-            *(text.replace("\u00b2", "^2").replace("\u00b1", "+-") for text in texts),
-            f"The report is {page}",
-            sep="\n\n",
-        )
+        print(*texts, f"The report is {page}", sep="\n\n")
     return 0

@@ -5,16 +5,14 @@ of one layer, with any number of heads. A `process` is one or more processes, or
 q = 0.6. A model that does not fit raises `spectral.InputError`. Sequences are held out, and seeds are fixed.
 """
 
-from empirical.measure._ablation import lag_ablation
 from empirical.measure._attention import effective_attention
 from empirical.measure._coupling import coupling
 from empirical.measure._dynamics import training_dynamics
 from empirical.measure._geometry import belief_geometry
+from empirical.measure._interventions import lag_ablation, qk_interventions
 from empirical.measure._kernels import lag_kernels
-from empirical.measure._ov import ov_writes
 from empirical.measure._patterns import raw_attention
-from empirical.measure._qk import qk_interventions
-from empirical.measure._subspaces import factor_subspaces
+from empirical.measure._subspaces import factor_subspaces, ov_writes
 
 __all__ = [
     "belief_geometry",

@@ -12,21 +12,12 @@ from torch.nn import functional as F
 
 from empirical._checkpoints.opening import ModelLike
 from empirical._model.transformer import untrained
-from empirical.measure._ablation import ABLATION, ABLATION_FLOOR
 from empirical.measure._figures import finish, head_label, panels
+from empirical.measure._interventions import ABLATION, ABLATION_FLOOR
 from empirical.measure._measurement import Measured, Measurement, Subject, nudge, one_layer, oracle
 from empirical.measure._one_layer import OneLayer, centred
-from empirical.measure._regression import readout
-from empirical.measure._results import (
-    PlottedByFactor,
-    by_factor,
-    head_names,
-    plain,
-    r_squared,
-    table_by_lag,
-    table_of,
-    to_numpy,
-)
+from empirical.measure._regression import r_squared, readout, to_numpy
+from empirical.measure._results import PlottedByFactor, by_factor, head_names, plain, table_by_lag, table_of
 from empirical.measure._trial import along_displacement, relative_wiener, states_by_factor, theory_weights
 from spectral import NumericProcess, ProcessLike
 from spectral._support import Block, Document, Floats, Picture, Section, Table
@@ -124,11 +115,6 @@ def effective_attention(model: ModelLike, process: ProcessLike) -> EffectiveAtte
     position and a ridge of 1e-5 of the trace. Values include W_O, are centred over tokens at each position, and leave
     out BOS. Numerator and denominator are averaged apart, by the tokens' frequencies, so any process serves. Alpha
     misses what lies at right angles to g(z), as in a rotation, but `update_error` does not.
-
-    >>> import conic, empirical
-    >>> model = empirical.compile_cover(conic.solve([0.7, -0.5], first_lag=1))
-    >>> effective_attention(model, [0.7, -0.5]).alpha[:, 1:3].round(2).tolist()
-    [[0.7, 0.49], [-0.5, 0.25]]
     """
     subject = OneLayer.of(model, process)
     fitting, lags = subject.fitting, subject.trial.length
@@ -220,10 +206,8 @@ def _r2_on_relevant_lags(found: Measured) -> Floats:
 def _describe(attention: EffectiveAttention, found: Measured) -> Document:
     control, finding = found[CONTROL], ""
     if fits := by_factor(attention.r2()):
-        finding = (
-            f"The heads together weigh the earlier tokens as the theory asks with R\u00b2 {fits}, where an untrained "
-            f"model has {by_factor(control.r2())}."
-        )
+        finding = f"The heads together weigh the lags as the theory asks with R\u00b2 {fits}."
+        finding += f" An untrained model has {by_factor(control.r2())}."
     introduction = (
         "A head's attention cannot be negative, but its values can add or subtract a token's effect on a factor's "
         "belief. The effective attention \u03b1 is the product of the two: the signed weight that a head gives the "
@@ -275,7 +259,7 @@ def _figure(attention: EffectiveAttention, found: Measured) -> Figure:
         axes.plot(range(1, len(control)), control[1:], ":", color="0.5", label="untrained model")
         attention.plot(axes, n)
         axes.get_legend().set_visible(not n)
-        axes.set_title(f"factor {n + 1}: {found.factors[n].name}", fontsize=10, parse_math=False)
+        axes.set_title(f"factor {n + 1}", fontsize=10)
     return figure
 
 

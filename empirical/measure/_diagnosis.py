@@ -100,17 +100,13 @@ def _alternatives(trial: Trial, assumed: Collection[Assumption], is_poor: bool) 
     """Yield the trial with an assumption changed, and how to name that. Some matter only for a poor model."""
     reordered = list(_other_token_order(trial)) if "process" in assumed else []
     yield from reordered
-    for other, cause in _other_activations(trial) if "activation" in assumed else ():
-        yield other, cause
-        for with_order, order_cause in reordered if is_poor else ():
-            yield replace(other, source=with_order.source), f"{order_cause} with {cause}"
+    others = [*_other_activations(trial)] if "activation" in assumed else []
+    others += _other_bos(trial) if "BOS" in assumed and is_poor else ()
+    yield from others
     if not is_poor:
         return
-    if "BOS" in assumed:
-        for other, cause in _other_bos(trial):
-            yield other, cause
-            for with_order, order_cause in reordered:
-                yield replace(other, source=with_order.source), f"{order_cause} with {cause}"
+    for (other, cause), (with_order, order_cause) in itertools.product(others, reordered):
+        yield replace(other, source=with_order.source), f"{order_cause} with {cause}"
     if "process" in assumed and trial.positions > (usual := Settings().context):
         yield replace(trial, positions=usual), f"untrained late positions (try --context {usual})"
     if isinstance(trial.model, OwnModel):

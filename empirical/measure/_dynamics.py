@@ -16,7 +16,8 @@ from empirical._runs.model_files import TrainedModel
 from empirical.measure._figures import MAX_NAMED_HEADS, factor_colour, panels
 from empirical.measure._measurement import Measured, Measurement, Subject, nudge, one_layer, oracle
 from empirical.measure._one_layer import OneLayer, centred
-from empirical.measure._results import Plotted, factor_columns, table_of, to_numpy
+from empirical.measure._regression import to_numpy
+from empirical.measure._results import Plotted, factor_columns, table_of
 from empirical.measure._subspaces import principal_subspaces
 from spectral import InputError
 from spectral._support import Block, Document, Floats, Picture, Section, counted, user_path

@@ -33,6 +33,12 @@ def finish(axes: Axes, x: str, y: str, legend: bool = True, zero: bool = True) -
         axes.legend(fontsize=8)
 
 
+def evenly_spaced(layers: int, most: int) -> list[int]:
+    """Return all layers, or `most` evenly spaced ones that end with the last."""
+    count = min(layers, most)
+    return [(step + 1) * layers // count - 1 for step in range(count)]
+
+
 def head_label(head: int) -> str | None:
     """Return the name in a legend of a head of layer 0."""
     return head_name(0, head) if head < MAX_NAMED_HEADS else None

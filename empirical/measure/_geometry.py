@@ -11,8 +11,8 @@ from empirical._checkpoints.opening import ModelLike
 from empirical.measure._figures import MAX_NAMED_HEADS, panels
 from empirical.measure._measurement import Measured, Measurement, nudge, one_layer, oracle
 from empirical.measure._one_layer import OneLayer
-from empirical.measure._regression import readout
-from empirical.measure._results import NOT_IN_JSON, PlottedByFactor, by_factor, head_name, plain, r_squared, to_numpy
+from empirical.measure._regression import r_squared, readout, to_numpy
+from empirical.measure._results import NOT_IN_JSON, PlottedByFactor, by_factor, head_name, plain
 from empirical.measure._trial import Batch, states_by_factor
 from spectral import ProcessLike
 from spectral._shared import draw_beliefs

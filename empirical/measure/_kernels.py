@@ -16,12 +16,12 @@ from torch import Tensor
 
 from empirical._checkpoints.opening import ModelLike
 from empirical.measure._coupling import collaboration, polysemy, sharing_text
-from empirical.measure._figures import finish, panels
+from empirical.measure._figures import evenly_spaced, finish, panels
 from empirical.measure._measurement import Measured, Measurement, Subject, head_outputs, nudge, oracle, run_tallies
 from empirical.measure._prediction import predicted_by_factor
 from empirical.measure._probes import SHOWN_LAYERS
 from empirical.measure._regression import Regression
-from empirical.measure._results import PlottedByFactor, evenly_spaced, head_names, plain, table_by_lag
+from empirical.measure._results import PlottedByFactor, head_names, plain, table_by_lag
 from empirical.measure._trial import (
     Batch,
     Trial,
@@ -178,13 +178,7 @@ class KernelTally:
 
 
 def lag_kernels(model: ModelLike, process: ProcessLike) -> LagKernels:
-    """Return the kernels of a `model` of any depth on a `process`. For BOS at another id, use `empirical.analyze`.
-
-    >>> import conic, empirical
-    >>> model = empirical.compile_cover(conic.solve([0.7], first_lag=1))
-    >>> lag_kernels(model, [0.7]).stream[0, 0, :3].round(2).tolist()
-    [1.0, 0.7, 0.49]
-    """
+    """Return the kernels of a `model` of any depth on a `process`. BOS is inferred."""
     trial = Trial.given(model, process)
     if not trial.model.has_head_outputs:
         raise InputError("lag kernels need what each head adds to the stream, which this model does not show")
@@ -225,7 +219,7 @@ def _describe(kernels: LagKernels, found: Measured) -> Document:
     )
     picture = Picture(
         "kernels",
-        lambda: _figure(kernels, found),
+        lambda: _figure(kernels),
         caption="A row for each factor. Left: each head, blue where it adds the token's effect and red where it "
         "subtracts it. Middle: the stream after each layer's attention. Right: the output.",
         look_for="Whether the black lines follow the markers. The left and the middle are read through a fit to the "
@@ -247,13 +241,13 @@ def _file(kernels: LagKernels) -> Table:
     return Table("", header, rows, name="kernels", shown=False)
 
 
-def _figure(kernels: LagKernels, found: Measured) -> Figure:
+def _figure(kernels: LagKernels) -> Figure:
     """Draw a row for each factor: the heads' kernels, the streams', and the output's."""
-    figure, grid = panels(len(found.factors), 3, 4.1, 3.4)
+    figure, grid = panels(len(kernels.theory), 3, 4.1, 3.4)
     for n, (heads, streams, output) in enumerate(grid):
         _draw_heads(heads, kernels, n)
         kernels.plot(streams, factor=n)
-        streams.set_title(f"factor {n + 1}: {found.factors[n].name}", fontsize=10, parse_math=False)
+        streams.set_title(f"factor {n + 1}", fontsize=10)
         output.plot(kernels.output[n, :_SHOWN_LAGS], ".-", color="black", label="model")
         output.plot(kernels.bayes[n, :_SHOWN_LAGS], "+", color="darkorange", ms=9, label="Bayes")
         finish(output, "lag", "kernel of the output")
@@ -262,10 +256,8 @@ def _figure(kernels: LagKernels, found: Measured) -> Figure:
 
 def _draw_heads(axes: Axes, kernels: LagKernels, factor: int) -> None:
     """Draw the largest kernels of heads, as a map of head against lag."""
-    largest, names = (
-        np.sort(np.argsort(-kernels.coupling[:, factor])[:_SHOWN_HEADS]),
-        head_names(map(len, kernels.head)),
-    )
+    largest = np.sort(np.argsort(-kernels.coupling[:, factor])[:_SHOWN_HEADS])
+    names = head_names(map(len, kernels.head))
     values = np.concatenate(kernels.head)[largest, factor, :_SHOWN_LAGS]
     limit = max(np.abs(np.nan_to_num(values)).max(), 0.05)
     image = axes.imshow(values, cmap="RdBu", vmin=-limit, vmax=limit, aspect="auto")

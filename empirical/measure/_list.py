@@ -3,27 +3,23 @@
 from collections.abc import Sequence
 from typing import Any
 
-from empirical.measure._ablation import ABLATION
 from empirical.measure._attention import ATTENTION, CONTROL
 from empirical.measure._belief_mse import BELIEF_MSE
-from empirical.measure._causal import CAUSAL
 from empirical.measure._coupling import COUPLING
 from empirical.measure._diagnosis import DIAGNOSIS
 from empirical.measure._dynamics import DYNAMICS
-from empirical.measure._evidence import EVIDENCE
+from empirical.measure._evidence import CAUSAL, EVIDENCE
 from empirical.measure._geometry import GEOMETRY
+from empirical.measure._heads import LAGS, REMOVAL
+from empirical.measure._interventions import ABLATION, QK
 from empirical.measure._kernels import KERNELS
-from empirical.measure._lags import LAGS
 from empirical.measure._loss import LOSS
 from empirical.measure._measurement import Measurement
-from empirical.measure._ov import OV
 from empirical.measure._patterns import RAW
 from empirical.measure._prediction import PREDICTION
 from empirical.measure._probes import PROBES
-from empirical.measure._qk import QK
-from empirical.measure._removal import REMOVAL
 from empirical.measure._shape import SHAPE
-from empirical.measure._subspaces import SUBSPACES
+from empirical.measure._subspaces import OV, SUBSPACES
 
 MEASUREMENTS: Sequence[Measurement[Any]] = (
     PREDICTION,

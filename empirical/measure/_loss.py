@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from empirical._model.passes import TokenMean
 from empirical.measure._figures import alone, finish
 from empirical.measure._measurement import Measured, Measurement, Subject
-from empirical.measure._results import Plotted, table_of, with_error
+from empirical.measure._results import Plotted, table_of
 from spectral import InputError
 from spectral._support import Block, Document, Floats, Picture, Section, progress, warning
 
@@ -33,10 +33,9 @@ class Loss(Plotted):
     """The loss of predicting each of them from the frequencies of all the others."""
 
     def _blocks(self) -> list[Block]:
-        return [
-            f"Its loss is {with_error(self.mean, self.error)} nats a token, on {self.tokens:,} tokens. Their "
-            f"frequencies alone give {self.from_frequencies:.4g}."
-        ]
+        error = f" \u00b1 {self.error:.2g}" if self.error > 0 else ""
+        loss = f"Its loss is {self.mean:.4g}{error} nats a token, on {self.tokens:,} tokens."
+        return [f"{loss} Their frequencies alone give {self.from_frequencies:.4g}."]
 
     def _draw(self, axes: Axes) -> None:
         axes.plot(self.by_position, ".-", color="black", ms=4, lw=0.8, label="model")

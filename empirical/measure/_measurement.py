@@ -142,13 +142,11 @@ class Measurement(Generic[R]):
         """Put the result under its keys. If it was skipped, they are null."""
         for key, where in self.keys.items():
             outer, _, inner = key.rpartition(".")
-            if (parent := numbers[outer] if outer else numbers) is not None:
-                parent[inner] = plain(self._value(found, where)) if self in found else None
-
-    def _value(self, found: Measured, where: str | Callable[[Measured], Any]) -> Any:
-        if callable(where):
-            return where(found)
-        return value_of(found[self], where) if where else found[self]
+            if (parent := numbers[outer] if outer else numbers) is None:
+                continue
+            parent[inner] = None
+            if self in found:
+                parent[inner] = plain(where(found) if callable(where) else value_of(found[self], where))
 
 
 def take_all(measurements: Sequence[Measurement[Any]], subject: Subject) -> None:

@@ -12,7 +12,8 @@ from empirical.measure._attention import SCORED_LAGS
 from empirical.measure._figures import finish, head_label, panels
 from empirical.measure._measurement import Measured, Measurement, nudge, one_layer, oracle
 from empirical.measure._one_layer import OneLayer
-from empirical.measure._results import Plotted, by_factor, head_names, r_squared, table_by_lag, table_of, to_numpy
+from empirical.measure._regression import r_squared, to_numpy
+from empirical.measure._results import Plotted, by_factor, head_names, table_by_lag, table_of
 from spectral import ProcessLike
 from spectral._support import Block, Document, Floats, Picture, Section
 

@@ -8,13 +8,17 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from torch import Tensor
 
+from empirical._checkpoints.opening import ModelLike, open_model
+from empirical._configuration.settings import Settings
 from empirical._data.divergence import kl_between, kl_by_factor, marginals
+from empirical._data.opening import read_source
 from empirical._data.source import HELD_OUT_SEQUENCES, Oracle
+from empirical._model.vocabulary import BosLike, find_vocabulary
 from empirical.measure._figures import alone, finish
 from empirical.measure._measurement import Measured, Measurement, Subject, one_layer, oracle
 from empirical.measure._results import Plotted, table_of
 from empirical.measure._trial import Batch, Targets, Trial, tokens_by_factor
-from spectral import InputError
+from spectral import InputError, ProcessLike
 from spectral._support import Block, Document, Floats, Note, Picture, Section, warning
 
 KL_FLOOR = 1e-9  # Below this a KL counts as 0, as on a log scale.
@@ -48,11 +52,16 @@ class ModelLoss(Plotted):
     """The mean probability that the model gives to the process's tokens at all."""
 
     def _blocks(self) -> list[Block]:
-        where = " at its trained positions" if self.untrained_positions else ""
-        return [
-            f"The model's KL to the Bayes predictor is {self.trained_kl:.1e} nats a token{where}. Ignoring the context "
-            f"costs {self.context_free_kl:.1e}."
-        ]
+        kl, context_free = self.trained_kl, self.context_free_kl
+        where = " at its trained positions" * bool(self.untrained_positions)
+        where += " at the later positions, once it has seen the process in context" * bool(self.first_scored)
+        loss = f"The model's KL to the Bayes predictor is {kl:.1e} nats a token{where}."
+        if context_free < KL_FLOOR:
+            return [f"{loss} There is nothing to gain from the context, which tells nothing about the next token."]
+        verdict = f"makes {np.floor(1000 * (1 - kl / context_free)) / 10:g}% of the gain that the context allows"
+        if kl >= context_free:
+            verdict = "predicts worse than with no context"
+        return [f"{loss} Ignoring the context costs {context_free:.1e}, so it {verdict}."]
 
     def _draw(self, axes: Axes) -> None:
         kl, untrained = np.maximum(self.by_position, KL_FLOOR), self.untrained_positions
@@ -109,6 +118,40 @@ class PredictionTally:
             context_free_kl=float(context_free[trained].mean()),
             alphabet_mass=float(self._mass[first:].mean() / self._sequences),
         )
+
+
+def kl_to_bayes(
+    model: ModelLike,
+    process: ProcessLike,
+    *,
+    context: int | None = None,
+    sequences: int | None = None,
+    bos: BosLike = "auto",
+) -> float:
+    """Return how far a model's loss is above the best possible one, in nats a token. It is the `kl` of `analyze`.
+
+    The model's mode, its gradients and torch's random state stay as they were, and every call scores the same
+    held-out sequences.
+
+    Args:
+        model: Anything that `as_model` takes. It need have no attention, so a recurrent model will do.
+        process: One or more processes, or the eigenvalues of Mess3 factors.
+        context: How many positions to score. The default is all that the model has, or 10 if it shows no limit.
+        sequences: How many sequences to score. The default is 4,096, or fewer where they are long.
+        bos: The id of BOS, or None if there is none. By default it is inferred.
+
+    >>> import conic, empirical
+    >>> model = empirical.compile_cover(conic.solve([0.7], first_lag=1))
+    >>> kl_to_bayes(model, [0.7]) < kl_to_bayes(empirical.remove_heads(model, [(0, 0)]), [0.7]) / 3
+    True
+    """
+    source, opened = read_source(process), open_model(model, needs_patterns=False).model
+    if source.oracle is None:
+        raise InputError("the KL to Bayes needs a known process; on token data, watch the held-out loss")
+    vocabulary = find_vocabulary(opened, source.token_count, bos)
+    context = Settings().context if context is None and opened.context is None else context
+    trial = Trial.of(opened, source, vocabulary, context, sequences)
+    return measure_prediction(trial, trial.sequences).kl
 
 
 def measure_prediction(trial: Trial, sequences: int) -> ModelLoss:
@@ -200,23 +243,12 @@ def _untrained_warning(prediction: ModelLoss, has_eos: bool) -> Note:
 
 
 def _describe(prediction: ModelLoss, found: Measured) -> Document:
-    kl, context_free = prediction.trained_kl, prediction.context_free_kl
-    where = " at its trained positions" if prediction.untrained_positions else ""
     method = f"Each fit on this page is made on half of the {found.sequences:,} sequences, and scored on the others."
     if found.in_context:
-        where = " at the later positions, once it has seen the process in context"
         method += (
             f" The first {prediction.first_scored:,} positions are not scored. On the rest the model gives "
             f"{prediction.alphabet_mass:.1%} of its probability to the alphabet, over which it is renormalised."
         )
-    if context_free < KL_FLOOR:
-        verdict = "has nothing to gain from the context, which tells nothing about the next token"
-    elif kl >= context_free:
-        verdict = "predicts worse than with no context"
-    else:
-        verdict = f"makes {np.floor(1000 * (1 - kl / context_free)) / 10:g}% of the gain that the context allows"
-    cost = "" if context_free < KL_FLOOR else f", and ignoring the context costs {context_free:.1e}"
-    answer = f"It {verdict}. Its KL to the Bayes predictor is {kl:.1e} nats a token{where}{cost}."
     picture = Picture(
         "kl-by-position",
         lambda: _figure(prediction),
@@ -226,7 +258,7 @@ def _describe(prediction: ModelLoss, found: Measured) -> Document:
     )
     columns = {"position": range(len(prediction.by_position)), "KL": prediction.by_position}
     section = Section("How well the model predicts", [method, picture, table_of("", columns, "kl-by-position")])
-    return Document([answer], details=[section])
+    return Document(prediction._blocks(), details=[section])
 
 
 def _figure(prediction: ModelLoss) -> Figure:

@@ -1,9 +1,9 @@
 """Belief probes: affine maps from activations to the Bayes belief, always scored beside their controls."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property, partial
-from typing import Any, Self
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 import torch
@@ -12,19 +12,10 @@ from matplotlib.figure import Figure
 from torch import Tensor
 
 from empirical._data.source import Oracle
-from empirical.measure._figures import alone, finish, panels
+from empirical.measure._figures import alone, evenly_spaced, finish, panels
 from empirical.measure._measurement import Measured, Measurement, Subject, oracle, run_tallies, stream
 from empirical.measure._regression import Affine, Regression, ValidatedRegression
-from empirical.measure._results import (
-    NOT_IN_JSON,
-    Plotted,
-    Result,
-    by_factor,
-    evenly_spaced,
-    factor_columns,
-    plain,
-    table_of,
-)
+from empirical.measure._results import NOT_IN_JSON, Plotted, Result, by_factor, factor_columns, plain, table_of
 from empirical.measure._trial import Batch, Targets, Trial, states_by_factor
 from spectral._shared import draw_beliefs
 from spectral._support import Block, Column, Document, Floats, Note, Picture, Section, Table, info
@@ -107,7 +98,8 @@ class Probes(Plotted):
         for colour, (name, r2) in enumerate(self.controls._named().items()):
             axes.axhline(r2, color=f"C{colour}", linestyle=":", label=name)
         # The scale is logarithmic in what is left unexplained, since good probes and controls all lie near 1.
-        axes.set_yscale("function", functions=_stretched_scale())
+        stretched = (lambda r2: -np.log(np.maximum(1.001 - r2, 1e-6)), lambda height: 1.001 - np.exp(-height))
+        axes.set_yscale("function", functions=stretched)
         axes.set_yticks([0, 0.5, 0.8, 0.9, 0.95, 0.99, 1], ["0", "0.5", "0.8", "0.9", "0.95", "0.99", "1"])
         axes.set(xlim=(-0.5, len(layers) - 0.5), ylim=(-0.3, 1.0003))
         finish(axes, "layer", "R\u00b2 of the Bayes belief")
@@ -202,13 +194,6 @@ def _score_table(scores: dict[str, float]) -> Table:
     title = "How much of the Bayes belief a linear probe reads, on held-out sequences"
     note = "A probe shows something only where it is well above the control that reads the earlier tokens alone."
     return Table(title, ["", Column("R^2", "z.3f")], plain(list(scores.items())), [note], left=1, name="probes")
-
-
-def _stretched_scale() -> tuple[Callable[..., Any], Callable[..., Any]]:
-    """Return -log(1.001 - R^2) and its inverse. They are numpy's functions, so that the figure can be pickled."""
-    heights = np.linspace(-5, 14, 1000)
-    r2 = 1.001 - np.exp(-heights)
-    return partial(np.interp, xp=r2, fp=heights), partial(np.interp, xp=heights, fp=r2)
 
 
 def untrained_r2(trial: Trial) -> float | None:

@@ -2,8 +2,11 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
+
+from spectral._support import Floats
 
 READOUT_RIDGE = 1e-5
 _RIDGES = torch.logspace(-9, 3, 25, dtype=torch.float64)  # Relative to the variance of one input.
@@ -129,6 +132,17 @@ def readout(stream: Tensor, target: Tensor) -> Tensor:
     regression = Regression()
     regression.add(stream, target)
     return regression.slopes()[0]
+
+
+def to_numpy(tensor: Tensor) -> Floats:
+    """Return a tensor as a float64 array."""
+    return tensor.detach().double().cpu().numpy()
+
+
+def r_squared(estimate: Floats, truth: Floats) -> float:
+    """Return 1 - SSE/SST along the first axis, with no fitted scale. It is NaN if the truth does not vary."""
+    spread = ((truth - truth.mean(0)) ** 2).sum()
+    return float(1 - ((estimate - truth) ** 2).sum() / spread) if spread > 1e-20 else np.nan
 
 
 def _error(regression: Regression, target: int, affine: Affine) -> Tensor:

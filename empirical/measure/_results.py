@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 from matplotlib.axes import Axes
-from torch import Tensor
 
 from spectral._support import Block, Column, Displayed, Document, Floats, Table, blocks_text, given_or_new_axes
 
@@ -67,8 +66,8 @@ class PlottedByFactor(Result):
 
 
 def value_of(result: Any, name: str) -> Any:
-    """Return a result's attribute, or what its method of that name returns."""
-    value = getattr(result, name)
+    """Return a result's attribute, or what its method of that name returns. The name "" is the whole result."""
+    value = getattr(result, name) if name else result
     return value() if callable(value) else value
 
 
@@ -80,12 +79,6 @@ def head_name(layer: int, head: int) -> str:
 def head_names(heads_by_layer: Iterable[int]) -> list[str]:
     """Return the name of each head of each layer."""
     return [head_name(layer, head) for layer, heads in enumerate(heads_by_layer) for head in range(heads)]
-
-
-def evenly_spaced(layers: int, most: int) -> list[int]:
-    """Return all layers, or `most` evenly spaced ones that end with the last."""
-    count = min(layers, most)
-    return [(step + 1) * layers // count - 1 for step in range(count)]
 
 
 def table_of(title: str, columns: Mapping[str, Iterable[Any]], name: str = "", source: str = "") -> Table:
@@ -114,25 +107,6 @@ def by_factor(values: Floats) -> str:
     named = len(values) > 1
     parts = [f"{value:z.3f}" + named * f" for factor {n}" for n, value in enumerate(values, 1) if np.isfinite(value)]
     return " and ".join(parts) if len(parts) <= 2 else ", ".join(parts)
-
-
-def with_error(mean: float, error: float) -> str:
-    """Return a mean and its standard error, to the digit that the error's second is."""
-    if not 0 < error < np.inf:
-        return f"{mean:.4g}"
-    decimals = int(np.clip(1 - np.floor(np.log10(error)), 0, 6))
-    return f"{mean:.{decimals}f} \u00b1 {error:.{decimals}f}"
-
-
-def to_numpy(tensor: Tensor) -> Floats:
-    """Return a tensor as a float64 array."""
-    return tensor.detach().double().cpu().numpy()
-
-
-def r_squared(estimate: Floats, truth: Floats) -> float:
-    """Return 1 - SSE/SST along the first axis, with no fitted scale. It is NaN if the truth does not vary."""
-    spread = ((truth - truth.mean(0)) ** 2).sum()
-    return float(1 - ((estimate - truth) ** 2).sum() / spread) if spread > 1e-20 else np.nan
 
 
 def plain(value: Any) -> Any:

@@ -13,7 +13,7 @@ from empirical._data.source import ProcessSource
 from empirical._model.interface import Edit, OwnModel
 from empirical._model.transformer import Architecture, untrained
 from empirical._model.vocabulary import Vocabulary
-from empirical.measure._causal import _Writer, causal_test
+from empirical.measure._evidence import _Writer, causal_test
 from empirical.measure._kernels import KernelTally
 from empirical.measure._measurement import run_tallies
 from empirical.measure._prediction import PredictionTally

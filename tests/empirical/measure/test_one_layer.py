@@ -17,8 +17,7 @@ from empirical._data.source import ProcessSource
 from empirical._model.compiler import compile_heads
 from empirical._model.transformer import Architecture, untrained
 from empirical._training.scoring import held_out_kl
-from empirical.measure._ablation import LagAblation
-from empirical.measure._qk import _shuffled_within_lag
+from empirical.measure._interventions import LagAblation, _shuffled_within_lag
 from spectral import FactoredProcess, InputError, even_ones, mess3, noisy_cycle, predictor_losses, wiener_weights
 from spectral._input.spectrum import read_factors
 

@@ -11,8 +11,8 @@ from scipy.signal import lfilter
 import conic
 import empirical
 from empirical._data.source import Oracle
+from empirical.measure._figures import evenly_spaced
 from empirical.measure._regression import Regression, ValidatedRegression
-from empirical.measure._results import evenly_spaced
 from empirical.measure._trial import Targets, lag_count
 from spectral import FactoredProcess, InputError, from_hmm, mess3, rrxor
 
