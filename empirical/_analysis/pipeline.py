@@ -21,9 +21,9 @@ from empirical._model.passes import Sample
 from empirical._model.vocabulary import BosLike, find_vocabulary
 from empirical.measure._list import MEASUREMENTS
 from empirical.measure._measurement import Subject, take_all
-from empirical.measure._trial import MIN_SEQUENCES, Trial, read_sequences
+from empirical.measure._trial import MAX_SEQUENCES, MIN_SEQUENCES, Trial
 from spectral import InputError
-from spectral._shared import NumberLike, TokenOrder, is_token_data
+from spectral._shared import NumberLike, TokenOrder, is_token_data, read_integer
 from spectral._support import Note, note_about, progress, user_path, warning, warnings_among
 
 _WORK = 3e12  # Weights times tokens, in one pass over the usual sample.
@@ -172,7 +172,7 @@ def _samples(model: Model, rows: Rows, asked: int | None, trial: Trial | None) -
     weights = width * (sizes.vocabulary + 12 * sizes.layers * width)
     usual = max(MIN_SEQUENCES, int(np.clip(_WORK / weights, *_TOKENS)) // rows.positions)
     for_edits = int(np.clip(2 * _WORK / weights / sum(sizes.heads_by_layer), *_EDITED_TOKENS)) // rows.positions
-    wanted = usual if asked is None else read_sequences(asked)
+    wanted = usual if asked is None else read_integer(asked, "sequences", MIN_SEQUENCES, MAX_SEQUENCES)
     count = trial.sequences if trial else min(wanted, rows.count or wanted)
     sample = Sample(rows.draw, range(count), rows.positions)
     return sample, sample.part(0, max(2, for_edits, for_edits * wanted // usual))

@@ -69,10 +69,7 @@ def _read_tokens(tokens: ArrayLike | Tensor, oracle: Oracle) -> tuple[NDArray[np
     """Return the process's tokens, and whether a BOS came before them."""
     ids = _as_tensor(tokens, "tokens").cpu().numpy()
     if ids.ndim != 2 or len(ids) < MIN_SEQUENCES or ids.shape[1] < 2:
-        raise InputError(
-            f"tokens must have the shape (sequences, positions), with at least {MIN_SEQUENCES} sequences of 2 tokens, "
-            f"not {ids.shape}"
-        )
+        raise InputError(f"tokens must be at least {MIN_SEQUENCES} sequences of 2 tokens, a row each, not {ids.shape}")
     process, first, rest = oracle.process, ids[0, 0], ids[:, 1:]
     has_spare_id = not 0 <= first < process.token_count or (first not in rest and rest.max() == process.token_count)
     has_bos = bool((ids[:, 0] == first).all() and has_spare_id)
@@ -90,9 +87,7 @@ def _read_layers(activations: ActivationsLike, shape: tuple[int, int], name: str
         layers = list(whole) if whole.ndim == 4 else [whole]
     for layer in layers:
         if layer.ndim != 3 or layer.shape[:2] != shape or not layer.shape[2]:
-            raise InputError(
-                f"{name} must have the shape ({shape[0]}, {shape[1]}, width), like the tokens, not {tuple(layer.shape)}"
-            )
+            raise InputError(f"{name} must have the shape ({shape[0]}, {shape[1]}, width), not {tuple(layer.shape)}")
         if not all(part.isfinite().all() for part in layer.split(1024)):
             raise InputError(f"{name} must be finite, but some are NaN or infinite")
     return layers

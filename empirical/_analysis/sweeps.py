@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,29 +16,9 @@ from empirical._configuration.cores import available_cores, using_cores
 from empirical._experiment.validation import Validation
 from empirical._runs.folder import Run, featured_runs
 from empirical._runs.model_files import TrainedModel
-from spectral._support import Floats
 
-
-@dataclass(frozen=True)
-class Profile:
-    """The few measurements that a sweep takes of every one of its models. An array has a row for each factor."""
-
-    configuration: str
-    heads: int
-    seed: int
-    kl: float
-    alpha_r2: Floats
-    raw_r2: Floats
-    """That of the head whose own pattern fits the factor best."""
-    shape_errors: Floats
-    polysemy: float
-    collaboration: float
-    effective_heads: float
-    skip: Floats
-    diagonal: Floats
-    """Diagonal attention's share of lag 0."""
-    by_lag: Floats
-    """The mean attention, with a row for each head, in the order of their weight on lag 0."""
+Profile = dict[str, Any]
+"""The few measurements that a sweep takes of every one of its models."""
 
 
 def profile(configuration: str, run: Run) -> Profile:
@@ -49,26 +29,26 @@ def profile(configuration: str, run: Run) -> Profile:
     process = oracle.process
     attention, raw = measure.effective_attention(file.model, process), measure.raw_attention(file.model, process)
     coupling = measure.coupling(attention)
-    return Profile(
-        configuration=configuration,
-        heads=run.heads,
-        seed=run.seed,
-        kl=run.kl or 0,
-        alpha_r2=attention.r2(),
-        raw_r2=np.fmax.reduce(raw.r2),
-        shape_errors=attention.shape_errors(),
-        polysemy=coupling.polysemy,
-        collaboration=coupling.collaboration,
-        effective_heads=coupling.mean_effective_heads,
-        skip=attention.skip,
-        diagonal=attention.alpha[:, 0],
-        by_lag=raw.profiles[np.argsort(-raw.profiles[:, 0])],
-    )
+    return {
+        "configuration": configuration,
+        "heads": run.heads,
+        "seed": run.seed,
+        "kl": run.kl or 0,
+        "alpha_r2": attention.r2(),
+        "raw_r2": np.fmax.reduce(raw.r2),  # Of the head whose own pattern fits each factor best.
+        "shape_errors": attention.shape_errors(),
+        "polysemy": coupling.polysemy,
+        "collaboration": coupling.collaboration,
+        "effective_heads": coupling.mean_effective_heads,
+        "skip": attention.skip,
+        "diagonal": attention.alpha[:, 0],
+        "by_lag": raw.profiles[np.argsort(-raw.profiles[:, 0])],
+    }
 
 
 def by_heads(profiles: list[Profile]) -> dict[int, list[Profile]]:
     """Return the profiles of each head count."""
-    return {heads: [p for p in profiles if p.heads == heads] for heads in sorted({p.heads for p in profiles})}
+    return {heads: [p for p in profiles if p["heads"] == heads] for heads in sorted({p["heads"] for p in profiles})}
 
 
 def measure_sweeps(

@@ -5,7 +5,7 @@ import json
 import sys
 from collections.abc import Sequence
 
-from empirical._command.arguments import add_arguments, model_overrides, report_folder, source_argument
+from empirical._command.arguments import add_arguments, report_folder, source_argument
 from empirical._configuration.cores import read_threads, using_cores
 from empirical._configuration.extras import require_extra
 from spectral._startup import end_startup
@@ -33,12 +33,13 @@ def _analyze(args: argparse.Namespace) -> int:
     out = report_folder(args, "analysis", "measurements")
     from empirical._analysis.pipeline import Request, analyze_all
     from empirical._analysis.results import analyses_json
+    from empirical._checkpoints.opening import Overrides
     from empirical._report.writing import write_report
 
     end_startup()  # Again, for what has just been loaded.
     request = Request(source, args.bos, args.alphabet, args.context, args.sequences)
     with using_cores(threads):
-        analyses = analyze_all(args.model, model_overrides(args), request)
+        analyses = analyze_all(args.model, Overrides.read(args.heads, args.activation, args.config), request)
         if args.json or not sys.stdout.isatty():  # In a terminal, the text is about to show them.
             for warning in (warning for analysis in analyses for warning in analysis.warnings):
                 print(warning.labelled, file=sys.stderr, flush=True)

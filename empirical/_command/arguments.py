@@ -4,7 +4,6 @@ import argparse
 import hashlib
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from empirical._configuration.cores import add_threads_argument
 from empirical._data.opening import read_source
@@ -20,18 +19,11 @@ from spectral._shared import (
 )
 from spectral._support import Parser, user_path
 
-if TYPE_CHECKING:
-    from empirical._checkpoints.opening import Overrides
-
 
 def add_arguments(parser: Parser) -> None:
     """Add MODEL, the flags that say how to open it and what to measure it on, and those of the output."""
-    parser.add_argument(
-        "model",
-        metavar="MODEL",
-        help="a checkpoint or a folder of them, a run folder or a model file of one, "
-        "the folder of a Hugging Face model, or hf:NAME[@REVISION]",
-    )
+    kinds = "a checkpoint, a folder of them, a run folder, a Hugging Face folder, or hf:NAME[@REVISION]"
+    parser.add_argument("model", metavar="MODEL", help=kinds)
     source = parser.add_argument_group("what to measure it on (default: its own samples)")
     one_source = source.add_mutually_exclusive_group()
     add_data_arguments(one_source, parser.add_argument_group("how to read --data"))
@@ -40,19 +32,13 @@ def add_arguments(parser: Parser) -> None:
     source.add_argument("--q", help="the fidelity of the Mess3 factors of --zeta (default: 0.6)")
     source.add_argument("--token-order", choices=("paper", "simplexity"), help="z1 + 3 z2 (default), or 3 z1 + z2")
     source.add_argument("--bos", metavar="ID|none", default="auto", help="the id of BOS (default: inferred)")
-    source.add_argument(
-        "--alphabet",
-        nargs="+",
-        metavar="TEXT",
-        help='how the model spells the tokens of a process (default: " A" " B" ...); ids if it has no tokenizer',
-    )
+    spelling = 'how the model spells the tokens of a process (default: " A" " B" ...); ids if it has no tokenizer'
+    source.add_argument("--alphabet", nargs="+", metavar="TEXT", help=spelling)
     source.add_argument("--context", metavar="N", help="use only N positions, BOS included")
     source.add_argument("--sequences", metavar="N", help="how many to measure on (default: by the model's size)")
 
     stored = parser.add_argument_group("what a state dict does not record")
-    stored.add_argument(
-        "--config", metavar="FILE", help="its config, as JSON or YAML (default: inside or beside MODEL)"
-    )
+    stored.add_argument("--config", metavar="FILE", help="its JSON or YAML config (default: inside or beside MODEL)")
     stored.add_argument("--heads", metavar="H", help="the heads of each layer; in a run folder, it picks the model")
     stored.add_argument("--activation", metavar="NAME", help="relu (default), gelu, gelu_new or silu")
 
@@ -77,13 +63,6 @@ def source_argument(args: argparse.Namespace) -> Source | Tokens | None:
     if args.token_order:
         raise InputError("--token-order goes with --zeta or --process")
     return data
-
-
-def model_overrides(args: argparse.Namespace) -> "Overrides":
-    """Return what `open_model` takes beside `args.model`."""
-    from empirical._checkpoints.opening import Overrides
-
-    return Overrides.read(args.heads, args.activation, args.config)
 
 
 def report_folder(args: argparse.Namespace, stem: str, kind: str) -> Path:

@@ -5,7 +5,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 
-from empirical._command.arguments import add_arguments, model_overrides, report_folder, source_argument
+from empirical._command.arguments import add_arguments, report_folder, source_argument
 from empirical._configuration.cores import read_threads, using_cores
 from empirical._configuration.extras import require_extra
 from spectral._startup import end_startup
@@ -39,13 +39,13 @@ def _units(args: argparse.Namespace) -> int:
     require_extra("empirical")
     out = report_folder(args, "units", "units")
     require_replaceable(out / "mixing.json", "conic-heads mixing")
-    from empirical._checkpoints.opening import open_model
+    from empirical._checkpoints.opening import Overrides, open_model
     from empirical._report.folder import write_document
     from empirical._units.find import find_units
 
     end_startup()  # Again, for what has just been loaded.
     with using_cores(threads):
-        opened = open_model(args.model, model_overrides(args))
+        opened = open_model(args.model, Overrides.read(args.heads, args.activation, args.config))
         units = find_units(
             opened.model,
             source,

@@ -1,7 +1,6 @@
 """The report of sweeps: the verdict, what is measured inside the models, and the comparisons of the studies."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from functools import partial
 from typing import Any
 
@@ -23,6 +22,7 @@ from spectral._support import Block, Document, Picture, Section, Table
 
 # The configurations of the study "paper" that its section 3 walks through.
 _WALKED_THROUGH = ("distinct-positive", "same-magnitude")
+_SHARING = ("polysemy", "collaboration", "effective_heads")
 _MAX_PROFILED = 20  # With more configurations, their panels could not be read.
 _INSIDE_DATA_MODELS = "To look inside a model, give its file and the same data to empirical-analyze or empirical-units."
 # Table 2 as published: the mean KL with small and with default initialisation.
@@ -58,7 +58,7 @@ def sweep_document(validations: Sequence[Validation]) -> tuple[Document, dict[st
 
     numbers = {
         "configurations": [validation.to_json() for validation in validations],
-        "models": [plain(asdict(profile)) for group in models for profile in group],
+        "models": [plain(profile) for group in models for profile in group],
         "analyses": [analysis.to_json() for analysis in analyses.values()],
     }
     return verdict_document(validations) + Document([], details=sections), numbers
@@ -70,8 +70,8 @@ def _legibility(validations: Sequence[Validation], models: Sequence[list[Profile
     rows = []
     for v, group in zip(validations, models, strict=True):
         for p in group:
-            model = [v.name, v.settings.preset, p.heads, p.seed, p.kl, p.polysemy, p.collaboration, p.effective_heads]
-            by_factor = zip(p.alpha_r2, p.raw_r2, p.skip, p.diagonal, strict=True)
+            model = [v.name, v.settings.preset, *(p[field] for field in ("heads", "seed", "kl", *_SHARING))]
+            by_factor = zip(p["alpha_r2"], p["raw_r2"], p["skip"], p["diagonal"], strict=True)
             rows += [[*model, factor, *scores] for factor, scores in enumerate(by_factor, start=1)]
     introduction = (
         "The theory says what the heads must write together, and leaves open how they divide it. So a single head's "
@@ -107,9 +107,9 @@ def _legibility_figure(validations: Sequence[Validation], profiles: Sequence[lis
     """Return Figure 7b: each model's worst factor, for the routed sum and for the best single pattern."""
     figure, grid = sweep_panels(validations)
     for axes, validation, models in zip(grid, validations, profiles, strict=True):
-        across = np.array([places(validation)[(profile.heads,)] for profile in models])
+        across = np.array([places(validation)[(profile["heads"],)] for profile in models])
         for shift, field, label in ((-0.1, "alpha_r2", "routed sum"), (0.1, "raw_r2", "best single head")):
-            scores = [np.maximum(np.fmin.reduce(getattr(p, field)), 0) for p in models]
+            scores = [np.maximum(np.fmin.reduce(p[field]), 0) for p in models]
             axes.plot(across + shift, scores, "o", markersize=4, alpha=0.7, label=label)
         label_sweep(axes, validation, "R\u00b2 of the worst factor (at least 0)")
         axes.set_ylim(-0.05, 1.05)
@@ -119,15 +119,15 @@ def _legibility_figure(validations: Sequence[Validation], profiles: Sequence[lis
 def _sharing_figure(validations: Sequence[Validation], profiles: Sequence[list[Profile]]) -> Figure:
     """Return Figures 7c and 8: the mean over seeds, with its 95% confidence interval."""
     figure, (grid,) = panels(1, 3, 4.2, 4)
-    fields = {"polysemy": "polysemy", "collaboration": "collaboration", "effective_heads": "effective heads"}
-    most = max((profile.heads for models in profiles for profile in models), default=1)
-    for axes, (field, label) in zip(grid, fields.items(), strict=True):
+    most = max((profile["heads"] for models in profiles for profile in models), default=1)
+    for axes, field in zip(grid, _SHARING, strict=True):
         for validation, models in zip(validations, profiles, strict=True):
-            values = {heads: [getattr(p, field) for p in seeds] for heads, seeds in by_heads(models).items()}
+            values = {heads: [p[field] for p in seeds] for heads, seeds in by_heads(models).items()}
             errors = [_half_interval(by_seed) for by_seed in values.values()]
             means = [np.mean(by_seed) for by_seed in values.values()]
             axes.errorbar(list(values), means, errors, fmt="o-", markersize=4, linewidth=1, label=validation.name)
-        axes.set(xlabel="heads", ylabel=label, ylim=(0, 1.05 * (most if field == "effective_heads" else 1)))
+        top = most if field == "effective_heads" else 1
+        axes.set(xlabel="heads", ylabel=field.replace("_", " "), ylim=(0, 1.05 * top))
         axes.locator_params(axis="x", integer=True, min_n_ticks=1)
     if len(validations) > 1:
         figure.legend(*grid[0].get_legend_handles_labels(), loc="outside lower center", ncols=5, fontsize=8)
@@ -168,9 +168,7 @@ def _width_against_depth(validations: Sequence[Validation]) -> list[Section]:
         "Can a few heads in several layers do the work of more heads in one? A shape lists the heads layer by layer. "
         "H_min is the number that the theory asks of one layer."
     )
-    caption = (
-        f"The best seeds. A shape reaches the plateau if it is at most {REACH:.0e} above H_min heads in one layer."
-    )
+    caption = f"The best seeds. A shape reaches the plateau if at most {REACH:.0e} above H_min heads in one layer."
     table = Table("", header, rows, [caption], left=1, name="depth")
     return [Section("Width against depth", [question, table])] if rows else []
 
@@ -178,15 +176,13 @@ def _width_against_depth(validations: Sequence[Validation]) -> list[Section]:
 def _table_2(measured: Measured) -> list[Section]:
     rows = []
     for (name, heads), published in _TABLE_2.items():
-        losses = [[p.kl for p in measured.get(f"{name}-{init}", {}).get(heads, [])] for init in ("small", "default")]
+        losses = [[p["kl"] for p in measured.get(f"{name}-{init}", {}).get(heads, [])] for init in ("small", "default")]
         if all(losses):
             small, default = losses
             ratio = np.mean(default) / np.mean(small)
             rows.append([name, heads, *_mean_and_spread(small), *_mean_and_spread(default), ratio, *published])
     header = ["configuration", "heads", "small", "std", "default", "std", "ratio", "paper: small", "paper: default"]
-    question = (
-        "Do small initial weights train to a lower loss than TransformerLens's default ones? A ratio above 1 says so."
-    )
+    question = "Do small initial weights reach a lower loss than TransformerLens's default? A ratio above 1 says so."
     caption = (
         "The mean KL over seeds and its standard deviation (std), for each initialisation. The last two columns are "
         'the published values, which are for the preset "paper".'
@@ -238,7 +234,7 @@ def _one_hot(measured: Measured, nudge: str) -> list[Section]:
 
 def _attention_by_lag(groups: dict[str, list[Profile]]) -> Figure:
     """Return Figure 9: each head's mean attention and its range over seeds, for models of one head count."""
-    stacks = {label: np.array([p.by_lag for p in models]) for label, models in groups.items()}
+    stacks = {label: np.array([p["by_lag"] for p in models]) for label, models in groups.items()}
     figure, (grid,) = panels(1, next(iter(stacks.values())).shape[1])
     for head, axes in enumerate(grid):
         for label, stack in stacks.items():
@@ -250,7 +246,7 @@ def _attention_by_lag(groups: dict[str, list[Profile]]) -> Figure:
 
 
 def _means(models: list[Profile], *fields: str) -> list[float]:
-    return np.hstack([np.mean([getattr(p, field) for p in models], axis=0) for field in fields]).tolist()
+    return np.hstack([np.mean([p[field] for p in models], axis=0) for field in fields]).tolist()
 
 
 def _mean_and_spread(losses: list[float]) -> tuple[float, float | None]:

@@ -14,12 +14,12 @@ from empirical._checkpoints.opening import ModelLike
 from empirical._model.transformer import untrained
 from empirical.measure._figures import finish, head_label, panels
 from empirical.measure._interventions import ABLATION, ABLATION_FLOOR
-from empirical.measure._measurement import Measured, Measurement, Subject, nudge, one_layer, oracle
+from empirical.measure._measurement import Measured, Measurement, Subject, nudge, of_one_layer
 from empirical.measure._one_layer import OneLayer, centred
 from empirical.measure._regression import r_squared, readout, to_numpy
 from empirical.measure._results import PlottedByFactor, by_factor, head_names, plain, table_by_lag, table_of
-from empirical.measure._trial import along_displacement, relative_wiener, states_by_factor, theory_weights
-from spectral import NumericProcess, ProcessLike
+from empirical.measure._trial import states_by_factor
+from spectral import InputError, NumericProcess, Process, ProcessLike, wiener_weights
 from spectral._support import Block, Document, Floats, Picture, Section, Table
 
 SCORED_LAGS = 6
@@ -60,11 +60,9 @@ class EffectiveAttention(PlottedByFactor):
 
         It scores from lag 1 to each factor's entry of `last_lags`, or by default to lag 6.
         """
-        if last_lags is None:
-            last_lags = [SCORED_LAGS] * len(self.theory)
         scores = []
-        for alpha, theory, last in zip(self.alpha, self.theory, last_lags, strict=True):
-            measured, wanted = alpha[1 : last + 1], theory[1 : last + 1]
+        for n, last in enumerate(last_lags or [SCORED_LAGS] * len(self.theory)):
+            measured, wanted = self.alpha[n, 1 : last + 1], self.theory[n, 1 : last + 1]
             scores.append(r_squared(measured, wanted) if len(measured) >= 3 else np.nan)
         return np.array(scores)
 
@@ -129,6 +127,30 @@ def effective_attention(model: ModelLike, process: ProcessLike) -> EffectiveAtte
         update_error=np.array([_update_error(w) for w in writes]),
         wiener=np.array([relative_wiener(factor, lags) for factor in subject.oracle.factors]),
     )
+
+
+def along_displacement(process: NumericProcess, vectors: Floats) -> Floats:
+    """Return vectors of shape (..., tokens, states) as multiples of g(x), weighting each token by its frequency.
+
+    The result is NaN if the tokens say nothing about the state.
+    """
+    weighted = process.marginal[:, None] * process.displacements
+    size = (weighted * process.displacements).sum()
+    return (vectors * weighted).sum((-2, -1)) / (size or np.nan)
+
+
+def theory_weights(process: NumericProcess, lags: int) -> Floats:
+    """Return the weight that Eq. 3 gives each lag from 0. For Mess3 it is zeta^k."""
+    return along_displacement(process, process.lag_updates(lags))
+
+
+def relative_wiener(process: Process, lags: int) -> Floats:
+    """Return the best linear weight of each lag from 0, relative to that of lag 0."""
+    try:
+        weights = wiener_weights(process, lags + 1)
+    except InputError:  # Too many tokens and lags.
+        return np.full(lags, np.nan)
+    return weights / (weights[0] or np.nan)
 
 
 def _writes_by_factor(subject: OneLayer, f: Tensor) -> list[_FactorWrites]:
@@ -263,13 +285,9 @@ def _figure(attention: EffectiveAttention, found: Measured) -> Figure:
     return figure
 
 
-ATTENTION: Measurement[EffectiveAttention] = Measurement(
-    "attention",
-    [oracle, one_layer],
-    lambda subject: effective_attention(*subject.one_layer),
-    {key: key for key in ("alpha", "skip", "update_error", "readout_r2")}
-    | {f"alpha_{key}": key for key in ("per_head", "theory", "wiener", "shape_errors", "r2", "largest_error")}
-    | {"alpha_r2_relevant_lags": _r2_on_relevant_lags},
-    _describe,
+_KEYS = {key: key for key in ("alpha", "skip", "update_error", "readout_r2")}
+_KEYS |= {f"alpha_{key}": key for key in ("per_head", "theory", "wiener", "shape_errors", "r2", "largest_error")}
+ATTENTION: Measurement[EffectiveAttention] = of_one_layer(
+    "attention", effective_attention, {**_KEYS, "alpha_r2_relevant_lags": _r2_on_relevant_lags}, _describe
 )
 CONTROL: Measurement[EffectiveAttention] = Measurement("control", ATTENTION.needs, _control, {"control": _control_json})

@@ -159,7 +159,7 @@ def _other_process(trial: Trial, stated_kl: float, context_free_kl: float) -> _E
     batch = Batch(replace(trial, positions=min(trial.positions, _FITTED_POSITIONS)), range(_SEQUENCES))
     predicted = [own.numpy() for own in predicted_by_factor(trial, batch.logits)]
     by_factor = list(zip(trial.oracle.factors, batch.targets.subwords, predicted, strict=True))
-    if not any(map(has_memory, predicted)):
+    if max(own.std(0).max() for own in predicted) <= _NO_MEMORY:  # That is no sign of any particular process.
         return _Explanation(math.inf, "")
     if all(factor.token_count == 3 for factor in trial.oracle.factors):
         found = [nearest_mess3(words, own) for _, words, own in by_factor]
@@ -195,11 +195,6 @@ def nearest_mess3(words: NDArray[np.int64], predicted: Floats) -> Process:
     rounded = (best.round(decimals).clip(*_BOUNDS) for decimals in (2, 3))
     p, q = next((point for point in rounded if mismatch(point) <= _ROUNDING_COST * mismatch(best)), best)
     return mess3(f"{p:.4f}", f"{q:.4f}")
-
-
-def has_memory(predicted: Floats) -> bool:
-    """Return whether predictions depend on the tokens. If not, they are no sign of any particular process."""
-    return bool(predicted.std(0).max() > _NO_MEMORY)
 
 
 @torch.inference_mode(False)

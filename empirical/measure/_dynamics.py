@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
 
 from empirical._model.first_layer import FirstLayer
 from empirical._model.interface import OwnModel
@@ -46,9 +47,7 @@ class TrainingDynamics(Plotted):
         return [table_of(title, {"step": self.steps, **factor_columns(self.factor_kl.mean(0))})]
 
     def _draw(self, axes: Axes) -> None:
-        curves = {
-            f"factor {n + 1}": (self.factor_kl[..., n], factor_colour(n)) for n in range(self.factor_kl.shape[-1])
-        }
+        curves = {f"factor {n + 1}": (kl.T, factor_colour(n)) for n, kl in enumerate(self.factor_kl.T)}
         _draw_course(axes, self.steps, curves)
         axes.set(ylabel="KL to Bayes", yscale="log")
 
@@ -78,7 +77,7 @@ def training_dynamics(paths: Iterable[str | os.PathLike[str]]) -> TrainingDynami
     energies = [_energy(file) for file in files]
     first_final = energies[0][-1]
     reference = first_final[np.argsort(-first_final[:, 0])]
-    orders = [_matching(reference, energy[-1]) for energy in energies]
+    orders = [linear_sum_assignment(cdist(reference, energy[-1], "sqeuclidean"))[1].tolist() for energy in energies]
     return TrainingDynamics(
         steps=list(files[0].snapshots),
         factor_kl=np.array([[point["factor_kl"] for point in file.record["curve"]] for file in files]),
@@ -102,12 +101,6 @@ def _energy(file: TrainedModel) -> Floats:
         energy.append(np.stack([((mixed @ into) ** 2).sum((0, 2, 3)) for into in into_factors], 1))
     totals = energy[-1].sum(0)
     return np.array(energy) / np.where(totals > 0, totals, 1)
-
-
-def _matching(reference: Floats, shares: Floats) -> list[int]:
-    """Return the order of the heads in which their shares, (heads, factors), come closest to the reference."""
-    distances = ((reference[:, None] - shares) ** 2).sum(-1)
-    return linear_sum_assignment(distances)[1].tolist()
 
 
 def _our_run(subject: Subject) -> str:

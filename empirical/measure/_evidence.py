@@ -100,8 +100,8 @@ class CausalTest(Plotted):
         axes.bar(places + 0.2, self.random, 0.4, color="0.7", label="random change")
         axes.axhline(self.unchanged, color="C0", linestyle=":", label="unchanged")
         axes.set_xticks(places, list(map(str, self.layers)))
-        axes.set(xlabel="after layer", ylabel="KL from the other belief's prediction", ymargin=0.35)
-        axes.legend(fontsize=8, loc="upper center", ncols=3, columnspacing=0.8, handlelength=1.2)
+        axes.set(xlabel="after layer", ylabel="KL from the other belief's prediction")
+        axes.legend(fontsize=8)
 
 
 def causal_test(trial: Trial, probes: ProbeTally, untrained_positions: list[int]) -> CausalTest:

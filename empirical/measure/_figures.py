@@ -16,10 +16,11 @@ def panels(rows: int, columns: int, width: float = 4.4, height: float = 3.3) -> 
     return figure, figure.subplots(rows, columns, squeeze=False)
 
 
-def alone(result: Any, width: float = 6, height: float = 3.2) -> Figure:
-    """Return a figure with nothing but a result's own plot."""
+def alone(result: Any, width: float = 6.5, height: float = 3.2) -> Figure:
+    """Return a figure with nothing but a result's own plot, and any legend beside that."""
     figure, ((axes,),) = panels(1, 1, width, height)
-    result.plot(axes)
+    if result.plot(axes).get_legend():
+        axes.legend(fontsize=8, loc="center left", bbox_to_anchor=(1, 0.5))
     return figure
 
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from empirical._checkpoints.opening import ModelLike
 from empirical.measure._figures import MAX_NAMED_HEADS, panels
-from empirical.measure._measurement import Measured, Measurement, nudge, one_layer, oracle
+from empirical.measure._measurement import Measured, nudge, of_one_layer
 from empirical.measure._one_layer import OneLayer
 from empirical.measure._regression import r_squared, readout, to_numpy
 from empirical.measure._results import NOT_IN_JSON, PlottedByFactor, by_factor, head_name, plain
@@ -43,9 +43,7 @@ class Geometry(PlottedByFactor):
 
     def _draw(self, axes: Axes, factor: int) -> None:
         draw_beliefs(axes, self.recovered[factor], self.truth[factor])
-        axes.set_title(
-            f"factor {factor + 1}, {self.source}\n{self.target}, R\u00b2 = {self.r2[factor]:.3f}", fontsize=9
-        )
+        axes.set_title(f"factor {factor + 1}, {self.source}\nR\u00b2 = {self.r2[factor]:.3f}", fontsize=9)
 
 
 def belief_geometry(model: ModelLike, process: ProcessLike) -> list[Geometry]:
@@ -72,9 +70,8 @@ def _sources(subject: OneLayer, batch: Batch) -> dict[str, Tensor]:
 
 def _regress(subject: OneLayer, source: str, fitting: Tensor, scoring: Tensor) -> Geometry:
     is_bayes = source == "after the MLP"
-    fitted, truth = (
-        batch.targets.bayes if is_bayes else batch.targets.constrained for batch in (subject.fitting, subject.scoring)
-    )
+    halves = subject.fitting.targets, subject.scoring.targets
+    fitted, truth = (targets.bayes if is_bayes else targets.constrained for targets in halves)
     recovered = (scoring - fitting.mean(0)).double() @ readout(fitting, fitted) + fitted.mean(0)
     ours = [to_numpy(part) for part in states_by_factor(subject.oracle, recovered)]
     exact = [to_numpy(part) for part in states_by_factor(subject.oracle, truth)]
@@ -109,6 +106,4 @@ def _figure(geometries: list[Geometry]) -> Figure:
     return figure
 
 
-GEOMETRY = Measurement(
-    "geometry", [oracle, one_layer], lambda subject: belief_geometry(*subject.one_layer), {"geometry": ""}, _describe
-)
+GEOMETRY = of_one_layer("geometry", belief_geometry, {"geometry": ""}, _describe)

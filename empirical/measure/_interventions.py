@@ -11,7 +11,7 @@ from torch import Tensor
 from empirical._checkpoints.opening import ModelLike
 from empirical._model.interface import on_cpu
 from empirical.measure._figures import alone, factor_colour, finish
-from empirical.measure._measurement import Measured, Measurement, Subject, one_layer, oracle
+from empirical.measure._measurement import Measured, Measurement, Subject, of_one_layer, oracle
 from empirical.measure._one_layer import OneLayer
 from empirical.measure._prediction import divergences
 from empirical.measure._results import Plotted, factor_columns, table_by_lag, table_of
@@ -93,13 +93,11 @@ def _describe_ablation(ablation: LagAblation, _: Measured) -> Document:
     return Document([], details=[Section("How far back the model looks", [picture, file])])
 
 
-ABLATION = Measurement(
-    "ablation",
-    [oracle, _trained_on_it],
-    lambda subject: _ablation(subject.trial),
-    {"lag_ablation": ""},
-    _describe_ablation,
-)
+def _take(subject: Subject) -> LagAblation:
+    return _ablation(subject.trial)
+
+
+ABLATION = Measurement("ablation", [oracle, _trained_on_it], _take, {"lag_ablation": ""}, _describe_ablation)
 
 
 @dataclass(frozen=True, repr=False)
@@ -121,9 +119,8 @@ class QKInterventions(Plotted):
         ]
 
     def _draw(self, axes: Axes) -> None:
-        bars = axes.bar(
-            ["tokens", "positions", "within lag"], [self.tokens, self.positions, self.within_lag], color="0.45"
-        )
+        rises = [self.tokens, self.positions, self.within_lag]
+        bars = axes.bar(["tokens", "positions", "within lag"], rises, color="0.45")
         axes.bar_label(bars, fmt="%.1e")
         axes.set(xlabel="what is shuffled", ylabel="rise in loss (nats)", ymargin=0.12)
 
@@ -179,10 +176,4 @@ def _describe_shuffles(rises: QKInterventions, _: Measured) -> Document:
     return Document([], details=[Section("What attention depends on", [*rises._blocks(), picture, file])])
 
 
-QK = Measurement(
-    "qk",
-    [oracle, one_layer],
-    lambda subject: qk_interventions(*subject.one_layer),
-    {"qk_interventions": ""},
-    _describe_shuffles,
-)
+QK = of_one_layer("qk", qk_interventions, {"qk_interventions": ""}, _describe_shuffles)

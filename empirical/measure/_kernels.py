@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from torch import Tensor
 
 from empirical._checkpoints.opening import ModelLike
+from empirical.measure._attention import along_displacement, relative_wiener, theory_weights
 from empirical.measure._coupling import collaboration, polysemy, sharing_text
 from empirical.measure._figures import evenly_spaced, finish, panels
 from empirical.measure._measurement import Measured, Measurement, Subject, head_outputs, nudge, oracle, run_tallies
@@ -22,15 +23,7 @@ from empirical.measure._prediction import predicted_by_factor
 from empirical.measure._probes import SHOWN_LAYERS
 from empirical.measure._regression import Regression
 from empirical.measure._results import PlottedByFactor, head_names, plain, table_by_lag
-from empirical.measure._trial import (
-    Batch,
-    Trial,
-    along_displacement,
-    relative_wiener,
-    states_by_factor,
-    theory_weights,
-    tokens_by_factor,
-)
+from empirical.measure._trial import Batch, Trial, states_by_factor, tokens_by_factor
 from spectral import InputError, ProcessLike
 from spectral._support import Block, Document, Floats, Note, Picture, Section, Table, info
 
@@ -89,11 +82,7 @@ class LagKernels(PlottedByFactor):
         sources |= {"stream, theory": self.theory, "output": self.output, "output, Bayes": self.bayes}
         prefixes = [f"factor {n + 1}: " for n in range(len(self.theory))] if len(self.theory) > 1 else [""]
         rows = {prefix + name: kernel[n] for n, prefix in enumerate(prefixes) for name, kernel in sources.items()}
-        note = (
-            "In the residual stream, 1 is the whole effect of one token on the belief. In the output, it is the rise "
-            "in the chance that the same token comes next. Lag 0 is the current token. The stream is read through a "
-            "fit to the theory, which flatters it, so judge the model by its output beside Bayes."
-        )
+        note = "The stream is read through a fit to the theory, which flatters it, so judge by the output beside Bayes."
         return [table_by_lag("Lag kernels: how strongly the token at each lag acts", rows, [note])]
 
     def _draw(self, axes: Axes, factor: int) -> None:
@@ -130,16 +119,14 @@ class KernelTally:
         predicted = torch.cat(predicted_by_factor(self._trial, batch.scored(batch.logits)), -1)
         targets = batch.targets
         codes = targets.lagged_codes(self._trial.lags)
-        self._on_codes.add(
-            codes, torch.cat(heads, -1), torch.cat(streams, -1), targets.bayes, predicted, targets.next_token
-        )
+        inside = torch.cat(heads, -1), torch.cat(streams, -1)
+        self._on_codes.add(codes, *inside, targets.bayes, predicted, targets.next_token)
 
     def result(self) -> LagKernels:
         """Return the kernels."""
         factors, lags = self._trial.oracle.factors, self._trial.lags
-        heads, streams, belief, output, bayes = (
-            slopes.unflatten(0, (lags, -1)) for slopes in self._on_codes.slopes(_CODE_RIDGE)
-        )
+        slopes = self._on_codes.slopes(_CODE_RIDGE)
+        heads, streams, belief, output, bayes = (part.unflatten(0, (lags, -1)) for part in slopes)
         layer_starts = np.cumsum(self._trial.model.architecture.heads_by_layer)[:-1]
         return LagKernels(
             head=np.split(self._belief_kernels(heads), layer_starts),
@@ -201,16 +188,14 @@ def missed_lag(output: Floats, bayes: Floats) -> Note | None:
 
 def _describe(kernels: LagKernels, found: Measured) -> Document:
     comparisons, faults = [], []
-    for n, (output, bayes) in enumerate(zip(kernels.output, kernels.bayes, strict=True)):
-        output, bayes = output[:_COMPARED_LAGS], bayes[:_COMPARED_LAGS]
+    for n, (output, bayes) in enumerate(np.stack([kernels.output, kernels.bayes], 1)[..., :_COMPARED_LAGS]):
         if np.abs(bayes).max() >= _FAINT:
             ours, exact = (", ".join(f"{weight:z.2f}" for weight in kernel) for kernel in (output, bayes))
             subject = f"For factor {n + 1} the" if len(found.factors) > 1 else "The"
             text = f"{subject} output weighs the tokens at lags 0 to {len(bayes) - 1} by {ours}, and Bayes by {exact}."
+            comparisons.append(text)
             if fault := missed_lag(output, bayes):
                 faults.append(f"{text} {fault}")
-            else:
-                comparisons.append(text)
     introduction = (
         "A lag kernel says how strongly the token k steps back acts on a part of the model. For a head or the stream, "
         "it is a multiple of the effect that this token alone has on the belief. For the output, it is the rise in the "
@@ -222,8 +207,7 @@ def _describe(kernels: LagKernels, found: Measured) -> Document:
         lambda: _figure(kernels),
         caption="A row for each factor. Left: each head, blue where it adds the token's effect and red where it "
         "subtracts it. Middle: the stream after each layer's attention. Right: the output.",
-        look_for="Whether the black lines follow the markers. The left and the middle are read through a fit to the "
-        "theory, which flatters them, so trust the right where they disagree.",
+        look_for="Whether the black lines follow the markers. Trust the right most, since it needs no fitted read-out.",
     )
     is_noise = not (np.abs(np.concatenate(kernels.head)[..., 1:]) >= _FAINT).any()
     sharing = "" if is_noise else sharing_text(kernels.coupling)

@@ -116,6 +116,7 @@ class Subject:
         return as_measured(self.trial), self.trial.oracle.process
 
 
+Keys = Mapping[str, str | Callable[[Measured], Any]]
 Need = Callable[[Subject], str]
 """It returns why a subject does not meet it, or "" if the subject does."""
 
@@ -129,7 +130,7 @@ class Measurement(Generic[R]):
     needs: Sequence[Need]
     take: Callable[[Subject], R]
     """It may read the results of the measurements before it in the list, if it has their needs too."""
-    keys: Mapping[str, str | Callable[[Measured], Any]]
+    keys: Keys
     """Its JSON: each key's attribute of the result ("" for all of it), or a function. "a.b" is b inside a."""
     describe: Callable[[R, Measured], Document] = lambda *_: Document([])
     """What it has to say: a short finding as the document's reason, and its section as the details."""
@@ -194,6 +195,13 @@ def head_outputs(subject: Subject) -> str:
 def one_layer(subject: Subject) -> str:
     """The need of the paper's own model of one layer."""
     return why_not_one_layer(subject.opened.model)
+
+
+def of_one_layer(
+    name: str, measure: Callable[[OwnModel, ProcessLike], R], keys: Keys, describe: Callable[[R, Measured], Document]
+) -> Measurement[R]:
+    """Return the entry of one of the paper's measurements, which take a model and a process."""
+    return Measurement(name, [oracle, one_layer], lambda subject: measure(*subject.one_layer), keys, describe)
 
 
 def nudge_caveat(settings: Iterable[Settings | None]) -> str:

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from empirical._checkpoints.opening import ModelLike
 from empirical.measure._attention import SCORED_LAGS
 from empirical.measure._figures import finish, head_label, panels
-from empirical.measure._measurement import Measured, Measurement, nudge, one_layer, oracle
+from empirical.measure._measurement import Measured, nudge, of_one_layer
 from empirical.measure._one_layer import OneLayer
 from empirical.measure._regression import r_squared, to_numpy
 from empirical.measure._results import Plotted, by_factor, head_names, table_by_lag, table_of
@@ -114,6 +114,4 @@ def _figure(raw: RawAttention) -> Figure:
     return figure
 
 
-RAW = Measurement(
-    "raw", [oracle, one_layer], lambda subject: raw_attention(*subject.one_layer), {"raw_attention": ""}, _describe
-)
+RAW = of_one_layer("raw", raw_attention, {"raw_attention": ""}, _describe)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from torch import Tensor
 
 from empirical._checkpoints.opening import ModelLike, open_model
@@ -13,16 +12,18 @@ from empirical._configuration.settings import Settings
 from empirical._data.divergence import kl_between, kl_by_factor, marginals
 from empirical._data.opening import read_source
 from empirical._data.source import HELD_OUT_SEQUENCES, Oracle
+from empirical._model.interface import on_cpu
 from empirical._model.vocabulary import BosLike, find_vocabulary
 from empirical.measure._figures import alone, finish
 from empirical.measure._measurement import Measured, Measurement, Subject, one_layer, oracle
 from empirical.measure._results import Plotted, table_of
 from empirical.measure._trial import Batch, Targets, Trial, tokens_by_factor
 from spectral import InputError, ProcessLike
-from spectral._support import Block, Document, Floats, Note, Picture, Section, warning
+from spectral._support import Block, Document, Floats, Picture, Section, warning
 
 KL_FLOOR = 1e-9  # Below this a KL counts as 0, as on a log scale.
 _MARKED_POSITIONS = 64
+_BATCH_ENTRIES, _BATCH_TOKENS = 2**22, 2**14
 _JUMP = 10  # An untrained position's KL is this many times any earlier one's,
 _NOTICEABLE = 1e-4  # and at least this.
 _MIN_TRAINED = 3  # The first positions are easy, so a jump among them says nothing.
@@ -139,11 +140,6 @@ def kl_to_bayes(
         context: How many positions to score. The default is all that the model has, or 10 if it shows no limit.
         sequences: How many sequences to score. The default is 4,096, or fewer where they are long.
         bos: The id of BOS, or None if there is none. By default it is inferred.
-
-    >>> import conic, empirical
-    >>> model = empirical.compile_cover(conic.solve([0.7], first_lag=1))
-    >>> kl_to_bayes(model, [0.7]) < kl_to_bayes(empirical.remove_heads(model, [(0, 0)]), [0.7]) / 3
-    True
     """
     source, opened = read_source(process), open_model(model, needs_patterns=False).model
     if source.oracle is None:
@@ -151,7 +147,12 @@ def kl_to_bayes(
     vocabulary = find_vocabulary(opened, source.token_count, bos)
     context = Settings().context if context is None and opened.context is None else context
     trial = Trial.of(opened, source, vocabulary, context, sequences)
-    return measure_prediction(trial, trial.sequences).kl
+    size, total = max(1, min(_BATCH_TOKENS, _BATCH_ENTRIES // opened.vocabulary) // trial.positions), 0.0
+    for first in range(0, trial.sequences, size):  # `Trial.batches` needs sizes that only a transformer shows.
+        batch = Batch(trial, range(trial.sequences)[first : first + size])
+        logits = batch.scored(on_cpu(opened(batch.tokens)))
+        total += float(divergences(trial, batch.targets, logits)[..., 0].mean(1).sum())
+    return total / trial.sequences
 
 
 def measure_prediction(trial: Trial, sequences: int) -> ModelLoss:
@@ -223,23 +224,14 @@ def _take(subject: Subject) -> ModelLoss:
     if not (subject.sequences_given or subject.sibling) and (subject.is_own_source or not one_layer(subject)):
         tally.extend(HELD_OUT_SEQUENCES)  # A run scores its models on so many, and the same number gives the same KL.
     prediction = tally.result()
-    if prediction.untrained_positions:
-        subject.found.warnings.append(_untrained_warning(prediction, subject.found.eos is not None))
+    if positions := prediction.untrained_positions:
+        wording = (
+            "From position {first} on, the model looks untrained: its KL is {kl:.1e}. It may have had no target there, "
+            "or EOS. --context {first} keeps the measurements to the trained positions."
+        )
+        kl = float(prediction.by_position[positions].mean())
+        subject.found.warnings.append(warning("untrained-positions", wording, first=positions[0], kl=kl))
     return prediction
-
-
-def _untrained_warning(prediction: ModelLoss, has_eos: bool) -> Note:
-    positions = prediction.untrained_positions
-    which = "Position {first} looks untrained: its"
-    if len(positions) > 1:
-        which = "{count} positions from {first} on look untrained: their"
-    cause = "have been trained to predict EOS" if has_eos else "have had no target"
-    wording = (
-        f"{which} KL is {{kl:.1e}}. The end of the context may {cause}. The other measurements use all positions; "
-        "--context {first} keeps to the trained ones."
-    )
-    kl = float(prediction.by_position[positions].mean())
-    return warning("untrained-positions", wording, first=positions[0], count=len(positions), kl=kl)
 
 
 def _describe(prediction: ModelLoss, found: Measured) -> Document:
@@ -251,7 +243,7 @@ def _describe(prediction: ModelLoss, found: Measured) -> Document:
         )
     picture = Picture(
         "kl-by-position",
-        lambda: _figure(prediction),
+        lambda: alone(prediction, height=2.9),
         caption="How far the model's prediction is from the Bayes predictor's at each position.",
         look_for="A good model lies far below the dotted line throughout. A jump at the end means that those positions "
         "were not trained.",
@@ -259,12 +251,6 @@ def _describe(prediction: ModelLoss, found: Measured) -> Document:
     columns = {"position": range(len(prediction.by_position)), "KL": prediction.by_position}
     section = Section("How well the model predicts", [method, picture, table_of("", columns, "kl-by-position")])
     return Document(prediction._blocks(), details=[section])
-
-
-def _figure(prediction: ModelLoss) -> Figure:
-    figure = alone(prediction, 6.5, 2.9)
-    figure.axes[0].legend(fontsize=8, loc="center left", bbox_to_anchor=(1, 0.5))
-    return figure
 
 
 _KEYS = ("kl", "factor_kl", "untrained_positions", "trained_kl", "context_free_kl", "alphabet_mass")

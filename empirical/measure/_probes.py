@@ -233,9 +233,8 @@ def _describe(probes: Probes, found: Measured) -> Document:
     introduction = (
         "A probe is a linear fit from the stream after a layer to the belief. Its R\u00b2 alone flatters, so it stands "
         "beside four controls: the same fit from the earlier tokens themselves (tokens), from the exact chances of the "
-        "next token (next token), from an untrained model (untrained), and to the beliefs of other sequences "
-        "(shuffled). Where the next token's chances settle the belief, that control is near 1, and any good predictor "
-        "holds the belief by its last layer."
+        "next token (next token), which any good predictor holds, from an untrained model (untrained), and to the "
+        "beliefs of other sequences (shuffled)."
     )
     if len(probes.joined_layers) < len(probes.belief_r2):
         joined = ", ".join(map(str, probes.joined_layers))

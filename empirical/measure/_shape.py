@@ -39,10 +39,7 @@ def _describe(verdict: ShapeVerdict, found: Measured) -> Document:
         lead += " A shape lists the heads of each layer. A virtual head is a path through at most one head of each."
     reason = verdict.reason
     if verdict.h_min == 0:
-        reason = (
-            "Here no earlier token has an effect by itself, so the count is 0. It says nothing of what the model gains "
-            "from tokens in combination."
-        )
+        reason = "Here the count is 0, as no earlier token has an effect by itself. Tokens in combination still may."
     too_few = [f"In theory it has too few heads: one layer would need {verdict.h_min}."] * (verdict.suffices is False)
     return Document([], reason=too_few, details=[Section("The heads that the process needs", [f"{lead} {reason}"])])
 

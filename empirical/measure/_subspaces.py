@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from empirical._checkpoints.opening import ModelLike
 from empirical.measure._figures import MAX_NAMED_HEADS, factor_colour, finish, panels
-from empirical.measure._measurement import Measured, Measurement, nudge, one_layer, oracle
+from empirical.measure._measurement import Measured, nudge, of_one_layer
 from empirical.measure._one_layer import OneLayer, centred
 from empirical.measure._regression import to_numpy
 from empirical.measure._results import Plotted, Result, factor_columns, head_names, plain, table_of
@@ -43,9 +43,7 @@ class FactorSubspaces(Result):
         return float(pairs.mean()) if len(pairs) else 0.0
 
     def _blocks(self) -> list[Block]:
-        text = (
-            f"The factors' subspaces hold {self.explained_together:.1%} of the variance of the stream after attention."
-        )
+        text = f"The factors' subspaces hold {self.explained_together:.1%} of the stream's variance after attention."
         if len(self.bases) > 1:
             text += f" Their overlap is {self.overlap:.3f}, from 0 if they are at right angles to 1 if they coincide."
         return [text]
@@ -118,13 +116,8 @@ def _describe_subspaces(subspaces: FactorSubspaces, _: Measured) -> Document:
     return Document([], details=[Section("The factors' subspaces", [meaning, *subspaces._blocks()])])
 
 
-SUBSPACES = Measurement(
-    "subspaces",
-    [oracle, one_layer],
-    lambda subject: factor_subspaces(*subject.one_layer),
-    {f"subspace_{key}": key for key in ("overlap", "explained", "explained_together")},
-    _describe_subspaces,
-)
+_KEYS = {f"subspace_{key}": key for key in ("overlap", "explained", "explained_together")}
+SUBSPACES = of_one_layer("subspaces", factor_subspaces, _KEYS, _describe_subspaces)
 
 
 @dataclass(frozen=True, repr=False)
@@ -231,10 +224,4 @@ def _figure(writes: OVWrites) -> Figure:
     return figure
 
 
-OV = Measurement(
-    "ov",
-    SUBSPACES.needs,
-    lambda subject: ov_writes(*subject.one_layer, subject.found[SUBSPACES]),
-    {"ov_writes": ""},
-    _describe_writes,
-)
+OV = of_one_layer("ov", ov_writes, {"ov_writes": ""}, _describe_writes)

@@ -15,12 +15,12 @@ from empirical._checkpoints.opening import ModelLike, as_model
 from empirical._data.source import Oracle, ProcessSource, Source
 from empirical._model.interface import Activations, Model, on_cpu
 from empirical._model.vocabulary import Vocabulary, find_vocabulary
-from spectral import InputError, NumericProcess, Process, ProcessLike, wiener_weights
+from spectral import InputError, NumericProcess, ProcessLike
 from spectral._shared import MAX_CONTEXT, next_token, read_factors, read_integer
 from spectral._support import Floats, progress
 
-_SEQUENCES = 4096
-MIN_SEQUENCES, _MAX_SEQUENCES = 4, 10_000_000
+SEQUENCES = 4096
+MIN_SEQUENCES, MAX_SEQUENCES = 4, 10_000_000
 _MAX_TOKENS = 2**17  # Long sequences are fewer.
 _IN_CONTEXT_SEQUENCES, _IN_CONTEXT_POSITIONS, _MAX_IN_CONTEXT_POSITIONS = 16, 1000, 8192
 _LEARNING_SHARE = 0.4  # The positions on which a pretrained model learns the process are not scored.
@@ -128,10 +128,6 @@ def lag_count(oracle: Oracle, length: int, samples: int) -> int:
     return max(1, min(length, affordable, _MAX_CODES // codes))
 
 
-def read_sequences(count: int) -> int:
-    return read_integer(count, "sequences", MIN_SEQUENCES, _MAX_SEQUENCES)
-
-
 def states_by_factor(oracle: Oracle, values: Tensor) -> tuple[Tensor, ...]:
     """Split a last axis that holds every factor's states."""
     return values.split([factor.state_count for factor in oracle.factors], -1)
@@ -140,30 +136,6 @@ def states_by_factor(oracle: Oracle, values: Tensor) -> tuple[Tensor, ...]:
 def tokens_by_factor(oracle: Oracle, values: Tensor) -> tuple[Tensor, ...]:
     """Split a last axis that holds every factor's tokens."""
     return values.split([factor.token_count for factor in oracle.factors], -1)
-
-
-def along_displacement(process: NumericProcess, vectors: Floats) -> Floats:
-    """Return vectors of shape (..., tokens, states) as multiples of g(x), weighting each token by its frequency.
-
-    The result is NaN if the tokens say nothing about the state.
-    """
-    weighted = process.marginal[:, None] * process.displacements
-    size = (weighted * process.displacements).sum()
-    return (vectors * weighted).sum((-2, -1)) / (size or np.nan)
-
-
-def theory_weights(process: NumericProcess, lags: int) -> Floats:
-    """Return the weight that Eq. 3 gives each lag from 0. For Mess3 it is zeta^k."""
-    return along_displacement(process, process.lag_updates(lags))
-
-
-def relative_wiener(process: Process, lags: int) -> Floats:
-    """Return the best linear weight of each lag from 0, relative to that of lag 0."""
-    try:
-        weights = wiener_weights(process, lags + 1)
-    except InputError:  # Too many tokens and lags.
-        return np.full(lags, np.nan)
-    return weights / (weights[0] or np.nan)
 
 
 @dataclass(frozen=True)
@@ -201,8 +173,9 @@ class Trial:
             raise InputError(f"{positions} positions is past the limit of {limit}; choose fewer with --context")
         if sequences is None:
             tokens = _IN_CONTEXT_SEQUENCES * _IN_CONTEXT_POSITIONS if in_context else _MAX_TOKENS
-            sequences = max(MIN_SEQUENCES, min(_SEQUENCES, tokens // positions))
-        return cls(model, source, vocabulary, positions, read_sequences(sequences))
+            sequences = max(MIN_SEQUENCES, min(SEQUENCES, tokens // positions))
+        sequences = read_integer(sequences, "sequences", MIN_SEQUENCES, MAX_SEQUENCES)
+        return cls(model, source, vocabulary, positions, sequences)
 
     @classmethod
     def given(cls, model: ModelLike, process: ProcessLike) -> Self:
@@ -246,8 +219,7 @@ class Trial:
         sizes = self.model.architecture
         kept = 3 * sizes.layers * sizes.width
         codes = self.lags * sum(factor.token_count for factor in self.oracle.factors)
-        patterns = max(sizes.heads_by_layer, default=0) * self.positions
-        widest = max(kept, codes, patterns, sizes.vocabulary, sizes.mlp_width)
+        widest = max(kept, codes, sizes.vocabulary, sizes.mlp_width, max(sizes.heads_by_layer) * self.positions)
         size = max(1, _BATCH_ENTRIES // (self.positions * widest))
         with progress(stage, total=len(sequences)) as advance:
             for start in range(0, len(sequences), size):

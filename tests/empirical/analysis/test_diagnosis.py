@@ -91,7 +91,7 @@ def test_untrained_late_positions_are_named_and_do_not_count_against_the_model(m
     noise = torch.randn(3, TRAINED.architecture.width, generator=torch.Generator().manual_seed(0))
     longer = changed(weights={"W_pos": torch.cat([TRAINED.weights["W_pos"], noise])}, context=13)
     (warning,) = empirical.analyze(longer, [0.7, -0.5], token_order="simplexity", sequences=64).warnings
-    assert (warning.kind, warning.values["first"], warning.values["count"]) == ("untrained-positions", 10, 3)
+    assert (warning.kind, warning.values["first"]) == ("untrained-positions", 10)
 
 
 @pytest.mark.parametrize(
