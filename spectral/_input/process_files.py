@@ -181,10 +181,16 @@ def _mat(file: Path, notes: list[Note]) -> Mapping[str, Any]:
             raise
         except Exception:  # For a damaged file, scipy raises errors of nearly every type.
             raise InputError("it is cut short, or is no MATLAB file up to version 7; save it with -v7") from None
-    arrays = {name: loaded[name].toarray() if sparse.issparse(loaded[name]) else loaded[name] for name in wanted}
-    if len(sizes) == 1 and (only := arrays[wanted[0]]).size == 1 and only.dtype.names:  # A struct holds the keys.
-        return {name: only[name].item() for name in only.dtype.names}
-    return dict.fromkeys(sizes) | arrays
+    if len(sizes) == 1 and (only := loaded[wanted[0]]).size == 1 and only.dtype.names:  # A struct holds the keys.
+        loaded = {name: only[name].item() for name in only.dtype.names}
+        sizes, wanted = {}, list(loaded)
+
+    def plain(array: Any) -> Any:
+        if sparse.issparse(array):
+            return array.toarray()
+        return [*map(plain, array.flat)] if array.dtype == object else array  # A cell array is a list.
+
+    return dict.fromkeys(sizes) | {name: plain(loaded[name]) for name in wanted}
 
 
 def _table(file: Path, notes: list[Note]) -> Mapping[str, Any]:

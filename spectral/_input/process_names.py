@@ -4,7 +4,7 @@ import difflib
 import inspect
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import sympy as sp
 
@@ -18,7 +18,7 @@ from spectral._support.errors import InputError, quoted
 
 LAG = sp.Symbol("k", integer=True, nonnegative=True)
 
-_FAMILIES = {
+_FAMILIES: dict[str, Callable[..., Process]] = {
     name: build
     for name, build in inspect.getmembers(families, inspect.isfunction)
     if build.__module__ == families.__name__ and not name.startswith("_")

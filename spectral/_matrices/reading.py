@@ -119,7 +119,7 @@ def _is_by_columns(moves: np.ndarray) -> bool:
     Where moves are rare, the rows come close to 1 either way, so their miss is set against the chance of leaving.
     """
     try:
-        values = moves.astype(float).clip(0, 2)
+        values = np.array(moves.tolist(), dtype=float).clip(0, 2)
     except (TypeError, ValueError, OverflowError):  # Fractions in text and formulas are exact.
         return _sums_to_one(moves.T) and not _sums_to_one(moves)
     by_rows, by_columns = np.abs(values.sum(1) - 1), np.abs(values.sum(0) - 1).max()

@@ -225,7 +225,10 @@ class _Formula:
             case ast.UnaryOp(op=ast.UAdd() | ast.USub() as sign, operand=operand):
                 return -self._built(operand) if isinstance(sign, ast.USub) else self._built(operand)
             case ast.Call(func=ast.Name(id=name), args=[argument], keywords=[]) if name in FUNCTIONS:
-                return self._checked(self._applied(name, self._built(argument)))
+                inner = self._built(argument)
+                if name != "sqrt" and inner.is_number and abs(inner.evalf()) > _MAX_ARGUMENT:
+                    raise self._past(f"{_MAX_ARGUMENT:,} for the argument of {name}")
+                return self._checked(FUNCTIONS[name](inner))
             case ast.BinOp(ast.BinOp(op=ast.Div()) as left, ast.MatMult()) if left.col_offset == node.col_offset:
                 raise self._unreadable("a quotient such as 1/2a could be a/2 or 1/(2*a); write one of these")
             case ast.BinOp(left, ast.Div(), ast.Name(name)) if self._leaves[name].is_Integer and self._ends_in_1(left):
@@ -265,11 +268,6 @@ class _Formula:
         if exponent < 0 and base.as_numer_denom()[0].expand() == 0:
             raise InputError(f"{quoted(self._text)} divides by zero")
         return base**exponent
-
-    def _applied(self, name: str, argument: sp.Expr) -> sp.Expr:
-        if name != "sqrt" and argument.is_number and abs(argument.evalf()) > _MAX_ARGUMENT:
-            raise self._past(f"{_MAX_ARGUMENT:,} for the argument of {name}")
-        return FUNCTIONS[name](argument)
 
     def _checked(self, value: sp.Expr) -> sp.Expr:
         """Return a part of the formula if it is within the limits, so that the next step is cheap too."""

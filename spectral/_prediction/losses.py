@@ -102,9 +102,9 @@ def predictor_losses(process: Process | FactoredProcess | FittedModel, context: 
     factors = factors_of(process)
     context = read_context(factors, context)
     parts = [_factor_losses(factor, context) for factor in factors]
-    totals = {field.name: sum(getattr(part, field.name) for part in parts) for field in fields(PredictorLosses)}
-    shares = {name: totals[name] / len(parts) for name in ("constrained_clipped", "best_linear_clipped")}
-    return PredictorLosses(**totals | shares | {"enumerated": all(part.enumerated for part in parts)})
+    totals: dict[str, Any] = {f.name: sum(getattr(part, f.name) for part in parts) for f in fields(PredictorLosses)}
+    totals |= {name: totals[name] / len(parts) for name in ("constrained_clipped", "best_linear_clipped")}
+    return PredictorLosses(**totals | {"enumerated": all(part.enumerated for part in parts)})
 
 
 class _Contexts(NamedTuple):

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -160,17 +160,14 @@ class FactoredProcess(Displayed):
         """Return the joint process in float64 arrays. For one factor's beliefs use its own `numeric` on `split`."""
         self._require_joint(self.token_count * self.state_count**2, _MAX_FLOAT_ENTRIES)
         parts = [factor.numeric() for factor in self.factors]
-        stationary = reduce(np.kron, [part.stationary for part in parts])
-        matrices, displacements = [], []
-        for token in range(self.token_count):
-            pairs = list(zip(parts, self.subtokens(token), strict=True))
-            matrices.append(reduce(np.kron, [part.matrices[z] for part, z in pairs]))
-            posterior = reduce(np.kron, [part.stationary + part.displacements[z] for part, z in pairs])
-            displacements.append((posterior - stationary) * all(part.marginal[z] > 0 for part, z in pairs))
-        start = reduce(np.kron, [part.start for part in parts])
-        generalised = any(part.generalised for part in parts)
-        normaliser = reduce(np.kron, [part.normaliser for part in parts]) if generalised else None
-        return NumericProcess(np.array(matrices), stationary, np.array(displacements), start, normaliser)
+        product = partial[np.ndarray](reduce, np.kron)
+        order = FactoredProcess(self.factors, "simplexity").join(self.split(range(self.token_count)))
+        matrices = product(part.matrices for part in parts)[order]
+        stationary, start = product(part.stationary for part in parts), product(part.start for part in parts)
+        posteriors = product(part.stationary + part.displacements for part in parts)[order]
+        occurs = product(part.marginal > 0 for part in parts)[order]
+        normaliser = product(part.normaliser for part in parts) if any(part.generalised for part in parts) else None
+        return NumericProcess(matrices, stationary, (posteriors - stationary) * occurs[:, None], start, normaliser)
 
     def sample(self, count: int, length: int, seed: int | None = None) -> NDArray[np.int64]:
         """Return `count` random sequences of `length` joint tokens, new at each call unless a `seed` is given."""

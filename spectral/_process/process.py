@@ -385,10 +385,8 @@ def process_record(process: Process) -> dict[str, Any]:
 def process_of_record(record: Mapping[str, Any]) -> Process:
     """Return the process of a `process_record`, whose fractions may be longer than typed ones."""
     exact = np.frompyfunc(lambda text: sp.Rational(*map(int, text.split("/"))), 1, 1)
-    matrices, start, normaliser = (
-        exact(np.array(record[key], dtype=object)) if key in record else None
-        for key in ("matrices", "start", "normaliser")
-    )
+    arrays = {key: exact(np.array(record[key], object)) for key in ("matrices", "start", "normaliser") if key in record}
+    matrices, start, normaliser = arrays["matrices"], arrays.get("start"), arrays.get("normaliser")
     # A process that was rounded from floats was accepted within a margin, and must be so again.
     read = read_array(matrices, start, record.get("generalised", False), normaliser, counts=False, rounded=True)
     return process_of(replace(read, given_array=None), record["name"])

@@ -23,6 +23,12 @@ def test_the_text_fits_on_a_screen(command, spec):
     assert len(command(main, "--process", spec).out.splitlines()) <= 28
 
 
+def test_roots_without_radicals_are_left_to_explain(command, tmp_path):
+    np.save(file := tmp_path / "p.npy", np.array([[1, 2, 3, 4], [5, 1, 1, 3], [2, 6, 1, 1], [1, 1, 7, 1]]) / 10)
+    assert "CRootOf" not in command(main, "--process", file).out
+    assert "CRootOf" in command(main, "--process", file, "--explain").out
+
+
 def test_a_word_gets_its_beliefs_and_explain_every_step(command):
     assert "eta = [3/5, 1/5, 1/5]" in command(main, "--process", "mess3(zeta=0.7)", "--word", 0).out
     assert "P_lambda_1" not in command(main).out

@@ -162,6 +162,13 @@ def test_the_names_of_hmmlearn_and_matlab_are_read(tmp_path):
         assert (process, {note.kind for note in process.notes}) == (from_hmm(TRANSITION, EMISSION), kinds)
 
 
+def test_a_matlab_cell_array_lists_the_matrices(tmp_path):
+    cells = np.empty(2, dtype=object)
+    cells[0], cells[1] = np.einsum("ij,jx->xij", TRANSITION, EMISSION)
+    scipy.io.savemat(tmp_path / "p.mat", {"T": cells})
+    assert load_process(tmp_path / "p.mat") == from_hmm(TRANSITION, EMISSION)
+
+
 def test_a_damaged_matlab_file_is_refused(refusal, tmp_path):
     scipy.io.savemat(tmp_path / "p.mat", {"TRANS": TRANSITION})
     whole = (tmp_path / "p.mat").read_bytes()
