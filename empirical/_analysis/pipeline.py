@@ -24,7 +24,7 @@ from empirical.measure._measurement import Subject, take_all
 from empirical.measure._trial import MAX_SEQUENCES, MIN_SEQUENCES, Trial
 from spectral import InputError
 from spectral._shared import NumberLike, TokenOrder, is_token_data, read_integer
-from spectral._support import Note, note_about, progress, user_path, warning, warnings_among
+from spectral._support import Note, info, note_about, progress, user_path, warning, warnings_among
 
 _WORK = 3e12  # Weights times tokens, in one pass over the usual sample.
 _TOKENS, _EDITED_TOKENS = (2**12, 2**17), (2**9, 2**14)  # The fewest and the most.
@@ -69,8 +69,8 @@ def analyze(
         token_order: How the factors' tokens make a joint token: "paper" (z1 + 3 z2) or "simplexity" (3 z1 + z2).
         heads: The heads of each layer, which a TransformerLens 4 state dict does not record.
         activation: The MLP's activation, for a state dict without a config. The default is "relu".
-        context: How many positions to use. On a process the default is all, or up to 1,000 for a pretrained
-            model. Otherwise it is the length of the data's rows if they fit, or else up to 128.
+        context: How many positions to use. On a process the default is all, 10 for a model with over 256, or 1,000
+            for a pretrained one. Otherwise it is the length of the data's rows if they fit, or else up to 128.
         bos: The id of BOS, or None if there is none. By default it is inferred.
         config: A JSON or YAML file with a state dict's TransformerLens config. By default one is sought inside and
             beside the file.
@@ -123,6 +123,8 @@ def measure_model(
     if isinstance(source, Source) and source.oracle:
         vocabulary = find_vocabulary(model, source.token_count, request.bos, request.alphabet)
         trial = Trial.of(model, source, vocabulary, context, asked)
+        if context is None and trial.positions != model.context:
+            notes.append(info("positions", "It was given {count:,} positions (see --context).", count=trial.positions))
         context = trial.positions
         notes += [note_about(factor.name, note) for factor in source.oracle.factors for note in factor.notes]
     rows = model_rows(model, source, context=context, bos=request.bos, alphabet=request.alphabet)

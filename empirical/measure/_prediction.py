@@ -8,7 +8,6 @@ from matplotlib.axes import Axes
 from torch import Tensor
 
 from empirical._checkpoints.opening import ModelLike, open_model
-from empirical._configuration.settings import Settings
 from empirical._data.divergence import kl_between, kl_by_factor, marginals
 from empirical._data.opening import read_source
 from empirical._data.source import HELD_OUT_SEQUENCES, Oracle
@@ -137,7 +136,7 @@ def kl_to_bayes(
     Args:
         model: Anything that `as_model` takes. It need have no attention, so a recurrent model will do.
         process: One or more processes, or the eigenvalues of Mess3 factors.
-        context: How many positions to score. The default is all that the model has, or 10 if it shows no limit.
+        context: How many positions to score. The default is all that the model has, or 10 if that is over 256.
         sequences: How many sequences to score. The default is 4,096, or fewer where they are long.
         bos: The id of BOS, or None if there is none. By default it is inferred.
     """
@@ -145,7 +144,6 @@ def kl_to_bayes(
     if source.oracle is None:
         raise InputError("the KL to Bayes needs a known process; on token data, watch the held-out loss")
     vocabulary = find_vocabulary(opened, source.token_count, bos)
-    context = Settings().context if context is None and opened.context is None else context
     trial = Trial.of(opened, source, vocabulary, context, sequences)
     size, total = max(1, min(_BATCH_TOKENS, _BATCH_ENTRIES // opened.vocabulary) // trial.positions), 0.0
     for first in range(0, trial.sequences, size):  # `Trial.batches` needs sizes that only a transformer shows.

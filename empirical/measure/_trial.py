@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from empirical._checkpoints.opening import ModelLike, as_model
+from empirical._configuration.settings import Settings
 from empirical._data.source import Oracle, ProcessSource, Source
 from empirical._model.interface import Activations, Model, on_cpu
 from empirical._model.vocabulary import Vocabulary, find_vocabulary
@@ -160,17 +161,14 @@ class Trial:
         sequences: int | None = None,
     ) -> Self:
         """Check the user's choices, and fill in those that are left open."""
-        available = model.context or model.read_context(context, MAX_CONTEXT)
-        if available < 3:
-            raise InputError(f"a context of {available} has no lag to measure; it needs at least 3")
         in_context = vocabulary.in_context
         limit = _MAX_IN_CONTEXT_POSITIONS if in_context else MAX_CONTEXT
-        if context is not None:
-            positions = read_integer(context, "context", 3, min(available, limit))
-        else:
-            positions = min(available, _IN_CONTEXT_POSITIONS) if in_context else available
-        if positions > limit:
-            raise InputError(f"{positions} positions is past the limit of {limit}; choose fewer with --context")
+        available = min(model.context or limit, limit)
+        if available < 3:
+            raise InputError(f"a context of {available} has no lag to measure; it needs at least 3")
+        # A table past the limit, such as 5,000 sinusoids, is a cap and not the length that was trained.
+        usual = _IN_CONTEXT_POSITIONS if in_context else available if available == model.context else Settings().context
+        positions = min(usual, available) if context is None else read_integer(context, "context", 3, available)
         if sequences is None:
             tokens = _IN_CONTEXT_SEQUENCES * _IN_CONTEXT_POSITIONS if in_context else _MAX_TOKENS
             sequences = max(MIN_SEQUENCES, min(SEQUENCES, tokens // positions))

@@ -138,6 +138,14 @@ def test_a_model_that_hides_its_stream_is_still_measured_on_a_process():
     assert hidden.head_removal.kl[0] == pytest.approx(shown.head_removal.kl[0])
 
 
+def test_a_long_table_of_positions_is_a_cap_and_not_the_length_to_measure(model):
+    capped = copy.deepcopy(model)
+    capped.places = nn.Embedding.from_pretrained(model.places.weight.repeat(100, 1))
+    analysis = empirical.analyze(capped, [0.7], alphabet=[0, 1, 2], sequences=8)
+    assert len(analysis.prediction.by_position) == 10
+    assert {"count": 10} in [note.values for note in analysis.notes if note.kind == "positions"]
+
+
 def test_the_control_is_skipped_where_no_untrained_model_can_be_built(model):
     analysis = empirical.analyze(lambda tokens: model(tokens), [0.7], alphabet=[0, 1, 2], sequences=16)
     assert analysis.probes.controls.untrained is None
