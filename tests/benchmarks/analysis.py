@@ -1,9 +1,12 @@
-"""Whole runs of `empirical-analyze`, reports included. Run: python tests/benchmarks/analysis.py [--pretrained]
+"""Whole runs of `empirical-analyze`, reports included.
 
-`--pretrained` adds DistilGPT-2, which is downloaded.
+python tests/benchmarks/analysis.py [--pretrained] [--text FILE]
+
+`--pretrained` adds DistilGPT-2, which is downloaded, on a process. `--text` adds it on a text, such as the paper's, on
+a tenth of that and on ten times it. Their peaks show whether memory grows with the tokens.
 """
 
-import sys
+import argparse
 import tempfile
 from pathlib import Path
 
@@ -18,6 +21,11 @@ FOUR_LAYERS = Architecture(3, 10, 64, (1, 1, 1, 1), 8, 256)  # The model that mo
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--pretrained", action="store_true")
+    parser.add_argument("--text", type=Path)
+    parser.add_argument("--only", default="", help="run only the jobs whose name has this")
+    arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         config, state = empirical.to_transformer_lens(untrained(FOUR_LAYERS, init="default"), version=2)
         torch.save({"config": config, "state_dict": state}, deep := Path(folder, "deep.pt"))
@@ -27,9 +35,15 @@ def main():
             "Four layers": ([deep, *mess3], 3),
             "Four layers, 40,960 sequences": ([deep, *mess3, "--sequences", 40960], 1),
         }
-        if "--pretrained" in sys.argv:
+        if arguments.pretrained:
             jobs["DistilGPT-2"] = (["hf:distilbert/distilgpt2", *mess3], 1)
-            jobs["DistilGPT-2, 160 sequences"] = (["hf:distilbert/distilgpt2", *mess3, "--sequences", 160], 1)
+        if arguments.text:
+            text = arguments.text.read_text("utf-8")
+            parts = {"a tenth of the": text[: len(text) // 10], "the": text, "ten times the": 10 * text}
+            for name, part in parts.items():
+                (path := Path(folder, f"{len(part)}.txt")).write_text(part, "utf-8")
+                jobs[f"DistilGPT-2 on {name} text"] = (["hf:distilbert/distilgpt2", "--data", path], 1)
+        jobs = {name: job for name, job in jobs.items() if arguments.only in name}
         print(f"{machine()}\n\n| Model | Seconds | Peak MiB |\n|---|---:|---:|")
         for name, (words, repeats) in jobs.items():
             command = [script("empirical-analyze"), *map(str, words), "--out", str(Path(folder, "report"))]

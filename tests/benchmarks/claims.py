@@ -1,12 +1,15 @@
-"""The table of docs/reproduction.md that sets the preset `fast` beside the paper's own training.
+"""The figures behind "Against the paper" in docs/analysis.md, which set the preset `fast` beside the paper's training.
 
 python tests/benchmarks/claims.py runs/claims
 
-It trains what the folder lacks, which under `paper` takes hours, and resumes if stopped. With --no-training it measures
-the models that are there. Each cell is the mean over seeds, with their lowest and highest.
+It trains what the folder lacks, and resumes if stopped. Three seeds of one case under `paper` take from half an hour to
+over an hour on one core. With --no-training it measures the models that are there. It then rewrites the rows of
+claims.csv for which it has models, each with the mean over seeds, the lowest and the highest.
 """
 
 import argparse
+import csv
+import itertools
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -21,7 +24,14 @@ from empirical._experiment.sweeps import Sweep
 from empirical._runs.model_files import TrainedModel
 from spectral._shared import read_factors
 
-RECIPES = {"fast": "`fast`", "no-nudge": "`fast` with no nudge", "paper": "`paper`"}
+RECIPES = ("fast", "no-nudge", "paper")
+TABLE = Path(__file__).with_suffix(".csv")
+MASKINGS = {
+    "": {},
+    ", rows renormalised": {"renormalise": True},
+    ", BOS masked too": {"mask_bos": True},
+    ", BOS masked too and rows renormalised": {"renormalise": True, "mask_bos": True},
+}
 
 
 class Case(NamedTuple):
@@ -68,7 +78,7 @@ class Measured:
 
     @cached_property
     def last_lags(self):
-        return measure.lag_ablation(*self.subject).last_relevant
+        return {name: measure.lag_ablation(*self.subject, **way).last_relevant for name, way in MASKINGS.items()}
 
     @cached_property
     def energy(self):
@@ -123,8 +133,11 @@ FIGURES = [
     ("Best head's R² for the second factor's decay", POSITIVE, best_head(1)),
     ("The same, if it may use odd or even lags alone", BY_HEADS[:2], best_head(1, plain_decay=False)),
     ("Best head's R² for the first factor's beliefs", POSITIVE, geometry),
-    ("Last lag that matters for the first factor", POSITIVE, lambda m: m.last_lags[0]),
-    ("Last lag that matters for the second", POSITIVE, lambda m: m.last_lags[1]),
+    *(
+        (f"Last lag that matters for factor {n + 1}{way}", POSITIVE, lambda m, way=way, n=n: m.last_lags[way][n])
+        for way in MASKINGS
+        for n in range(2)
+    ),
     ("Collaboration", BY_HEADS, collaboration),
     ("Effective heads", BY_HEADS, effective_heads),
     ("Diagonal attention", SAME_MAGNITUDE, Measured.diagonal),
@@ -145,33 +158,32 @@ def train(recipe, case, folder, seeds):
     validate_all({configuration: Sweep.read(seeds=seeds, heads=[case.heads])}, folder)
 
 
-def cell(values):
-    if not values:
-        return "not run"
-    digits = 0 if np.mean(values) >= 10 or all(isinstance(value, int) for value in values) else 2
-    mean, lowest, highest = (f"{summary(values):.{digits}f}" for summary in (np.mean, min, max))
-    return mean if lowest == highest else f"{mean} ({lowest} to {highest})"
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--recipes", nargs="+", choices=RECIPES, default=list(RECIPES))
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--no-training", action="store_true")
     arguments = parser.parse_args()
 
     models = {}
     for recipe in arguments.recipes:
-        for name, case in CASES.items():
+        for name in arguments.cases:
             folder = arguments.folder / recipe / name
             if not arguments.no_training:
-                train(recipe, case, folder, arguments.seeds)
+                train(recipe, CASES[name], folder, arguments.seeds)
             models[recipe, name] = [Measured(path) for path in sorted(folder.glob("models/*.safetensors"))]
 
-    print("| Figure | Models |", " | ".join(RECIPES[recipe] for recipe in arguments.recipes), "|")
-    print("|---|---|" + "---:|" * len(arguments.recipes))
+    header, *rows = csv.reader(TABLE.read_text("utf-8").splitlines())
+    stored, table = {tuple(row[:3]): row for row in rows}, [header]
     for title, names, figure in FIGURES:
-        for name in names:
-            cells = [cell([figure(model) for model in models[recipe, name]]) for recipe in arguments.recipes]
-            print(f"| {title if name == names[0] else ''} | {describe(CASES[name])} |", " | ".join(cells), "|")
+        for name, recipe in itertools.product(names, RECIPES):
+            key = (title, describe(CASES[name]), recipe)
+            if values := [figure(model) for model in models.get((recipe, name), [])]:
+                summaries = [f"{summary(values):.3g}" for summary in (np.mean, min, max)]
+                table.append([*key, len(values), *summaries, ""])
+            elif key in stored:
+                table.append(stored[key])
+    with TABLE.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows(table)
