@@ -63,8 +63,6 @@ nav:
       - data.md
       - symbols.md
       - training.md
-      - hardware.md
-      - cluster.md
       - models.md
   - Reference:
       - api/commands.md
@@ -74,7 +72,6 @@ nav:
       - api/empirical.measure.md
       - verdict.md
       - measurements.md
-      - formats.md
       - benchmarks.md
   - Explanation:
       - theory.md
