@@ -49,8 +49,6 @@ from spectral._process.process import (
 from spectral._tokens.data import POOLED, distinct_and_pooled, read_ids, read_tokens
 from spectral._tokens.files import is_plain_text
 from spectral._tokens.options import (
-    Names,
-    Split,
     TokensLike,
     add_data_arguments,
     as_tokens,

@@ -4,17 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from conic._data.halves import Halves
 from conic._data.result import SPARE_HEADS, DataCount, Gain
 from conic._tradeoff.estimator import MAX_LAG
 from conic._tradeoff.pairs import PairCounts
 from spectral import InputError
 from spectral._shared import (
-    Names,
     NumberLike,
-    Split,
     TokenData,
     TokensLike,
     as_tokens,
@@ -35,30 +31,19 @@ _BY_ROWS = "If the sequences run down the columns, transpose them, or name one w
 
 
 def from_data(
-    tokens: TokensLike,
-    *,
-    max_lag: NumberLike = 8,
-    tolerance: NumberLike = "1e-5",
-    split: Split | None = None,
-    column: Names = (),
-    ignore: Names = (),
-    keep: Names = (),
-    dtype: str | None = None,
+    tokens: TokensLike, *, max_lag: NumberLike = 8, tolerance: NumberLike = "1e-5", **options: Any
 ) -> DataCount:
     """Count the attention heads that some data pay for, with no model of their source and no training.
 
     Heads are fitted to how often one token follows another at each distance, on half of the data, and scored on the
-    other half. Markers, padding, copies and the position pay for no head. docs/data.md gives the method and formats.
+    other half. Markers, padding, copies and the position pay for no head. The data must hold 100 tokens, 3 in a row.
 
     Args:
         tokens: The path of a token file. Or one sequence, an array with a sequence a row, or a list of sequences, of
             whole numbers or strings.
         max_lag: The last lag that a head attends to, up to 32. It is lowered if the sequences are too short for it.
         tolerance: The least gain that counts, in nats a token.
-        split: As in `spectral.Tokens`, like `column`, `ignore`, `keep` and `dtype`.
-
-    Raises:
-        InputError: If the data cannot be read, hold under 100 tokens, or have no sequences of 3 tokens.
+        **options: How to read the tokens, as in `spectral.Tokens`: `split`, `column`, `ignore`, `keep` and `dtype`.
 
     Here each token is the pair of two Mess3 tokens, with eigenvalues 0.7 and -0.5:
 
@@ -73,9 +58,7 @@ def from_data(
     least_gain = read_number(tolerance, [])
     if not 0 <= least_gain <= 100:
         raise InputError(f"the tolerance {short_text(least_gain)} is not between 0 and 100 nats")
-    options: dict[str, Any] = {"split": split, "column": column, "ignore": ignore, "keep": keep, "dtype": dtype}
-    given = {name: value for name, value in options.items() if value is not None and np.size(value)}
-    data = read_tokens(replace(as_tokens(tokens), **given))
+    data = read_tokens(replace(as_tokens(tokens), **options))
     return count_heads(distinct_and_pooled(data), last_lag, float(least_gain), read=data)[0]
 
 
@@ -115,7 +98,7 @@ def count_heads(
             break
         most_heads *= 2
 
-    profiles = fit_profiles(halves.whole(), h_data, allowance=scores.error[h_data])
+    attention, patterns, notes = fit_profiles(halves.whole(), h_data, allowance=scores.error[h_data])
     resolution = max(scores.resolution(h_data + 1, data.tokens), feature_resolution(halves))
     count = DataCount(
         h_data=h_data,
@@ -125,14 +108,14 @@ def count_heads(
         current_token_gain=float(scores.gain[0]),
         resolution=resolution,
         too_few=resolution > max(tolerance, _ORDINARY_GAIN),
-        attention=profiles.attention,
-        patterns=profiles.patterns,
+        attention=attention,
+        patterns=patterns,
         max_lag=halves.max_lag,
         tolerance=tolerance,
         sequences=read.sequences,
         vocabulary=data.names,
         read_as=data.description,
-        notes=[*data.notes, *scores.notes(h_data), *profiles.notes],
+        notes=[*data.notes, *scores.notes(h_data), *notes],
     )
     return replace(count, notes=list(distinct_notes([*_doubts(count, max_lag), *count.notes]))), halves.whole()
 

@@ -103,18 +103,11 @@ def _about_each_half(gains: Floats) -> Floats:
     return (by_half - by_half.mean(axis=0)).reshape(gains.shape)
 
 
-class Profiles(NamedTuple):
-    """Arrays of shape (lags, heads) whose columns peak at 1."""
+def fit_profiles(counts: PairCounts, heads: int, allowance: float) -> tuple[Floats, Floats, list[Note]]:
+    """Return the attention and the patterns of heads that are fitted to all the data, as `DataCount` holds them.
 
-    attention: Floats
-    patterns: Floats
-    notes: list[Note]
-
-
-def fit_profiles(counts: PairCounts, heads: int, allowance: float) -> Profiles:
-    """Fit heads to all the data. If they are near copies, prefer others that lose at most `allowance` nats more.
-
-    Noise alone can ask for a slightly negative weight, which the best fit then reaches by near copies that cancel.
+    Noise alone can ask for a slightly negative weight, which the best fit then reaches by near copies that cancel. So
+    plainer heads are preferred if they lose at most `allowance` nats more.
     """
     with progress("Fitting the lag profiles"):
         fit = LagOnly.of_counts(counts)
@@ -133,7 +126,7 @@ def fit_profiles(counts: PairCounts, heads: int, allowance: float) -> Profiles:
         wording = "To keep the fit small, {share:.0%} of the correlations were left out. Fewer lags leave out less."
         notes.append(info("left_out", wording, share=statistics.left_out))
     patterns = np.linalg.svd(best.weights[1:].reshape(len(best.attention), -1), full_matrices=False)[0][:, :heads]
-    return Profiles(best.attention, patterns / patterns[np.abs(patterns).argmax(axis=0), range(len(patterns.T))], notes)
+    return best.attention, patterns / patterns[np.abs(patterns).argmax(axis=0), range(len(patterns.T))], notes
 
 
 def _are_near_copies(attention: Floats) -> bool:

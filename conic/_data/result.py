@@ -56,10 +56,6 @@ class DataCount(Displayed):
         vocabulary: The tokens' names, the commonest first.
         read_as: How the data were read.
         notes: What was skipped, left out or pooled, and any reason for doubt. Each is a string with a `severity`.
-
-    >>> import conic
-    >>> conic.from_data(["a", "a", "b", "b"] * 25_000, max_lag=2)
-    <DataCount: 100,000 tokens pay for 1 head on lags 1..2>
     """
 
     h_data: int
@@ -116,19 +112,38 @@ class DataCount(Displayed):
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw each head's gain with two standard errors, into `ax` or a new pyplot figure, and return the axes."""
-        from conic._data.figure import draw_gains
-
-        axes = given_or_new_axes(ax)
-        draw_gains(np.array(list(map(astuple, self.gains))), self.h_data, self.tolerance, axes)
+        axes, rows = given_or_new_axes(ax), np.array(list(map(astuple, self.gains)))
+        paying, rest = np.split(rows, [self.h_data])
+        for part, colour, label in ((paying, "C0", "counted"), (rest, "0.55", "not counted")):
+            if len(part):
+                axes.errorbar(part[:, 0], part[:, 1], 2 * part[:, 2], fmt="o", color=colour, capsize=3, label=label)
+        axes.axhline(0, color="0.8", linewidth=0.8, zorder=0)
+        axes.axhline(self.tolerance, color="C3", linestyle="--", linewidth=1, label="tolerance")
+        axes.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(max(self.tolerance, 1e-7))))
+        axes.autoscale_view()
+        axes.locator_params(axis="x", integer=True, min_n_ticks=1)
+        axes.set(xlabel="head", ylabel="held-out gain ± 2 errors (nats a token)")
         axes.set_title(f"{self.tokens:,} tokens: count {self.h_data}" + ", too few" * self.too_few, fontsize=10)
+        axes.legend(fontsize=8)
         return axes
 
     def _figure(self) -> "Figure":
-        """Return the gains beside the lag profiles, if any head pays."""
-        from conic._data.figure import Figure, add_profiles
+        """Return the gains beside the profiles, if any head pays. Each profile is a row, since lines would tangle."""
+        from matplotlib.figure import Figure
 
         figure = Figure(figsize=(10 if self.h_data else 5, 4.6), layout="constrained")
-        self.plot(add_profiles(figure, self.attention, self.patterns) if self.h_data else figure.add_subplot())
+        axes = figure.subplot_mosaic([["gains", "head"], ["gains", "pattern"]] if self.h_data else [["gains"]])
+        self.plot(axes.pop("gains"))
+        shown = {"head": ("Lag profiles", self.attention), "pattern": ("Signed patterns", self.patterns)}
+        extent = (0.5, self.max_lag + 0.5, self.h_data + 0.5, 0.5)
+        for row, panel in axes.items():
+            title, profiles = shown[row]
+            image = panel.imshow(profiles.T, "RdBu", vmin=-1, vmax=1, aspect="auto", extent=extent)
+            panel.locator_params(integer=True, min_n_ticks=1)
+            panel.set(xlabel="lag", ylabel=row)
+            panel.set_title(title, fontsize=10)
+        if axes:
+            figure.colorbar(image, ax=list(axes.values()), label="weight, as a share of the row's peak")
         return figure
 
     def _document(self) -> Document:

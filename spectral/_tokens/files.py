@@ -105,9 +105,7 @@ def _read_raw(path: Path, given: str | None) -> Reading:
         low, high = set(np.unique(numbers % 256)), set(np.unique(numbers // 256))
         are_wider = numbers[1::2].mean() < min(1, numbers[::2].mean() / 10)
         if are_wider or (low == high and 1 < len(low) < 200):
-            raise InputError(
-                f"these are no uint16; give --dtype, such as {'uint32 or int64' if are_wider else 'uint8'}"
-            )
+            raise InputError(f"these are no uint16; give --dtype, such as {'uint32' if are_wider else 'uint8'}")
     return read_mapped(lambda: np.memmap(path, dtype, "r"), f"raw {dtype}")
 
 
@@ -124,6 +122,8 @@ def _read_characters(text: IO[str], tokens: Tokens) -> Reading:
         raise InputError(_NOT_TEXT)
     if re.match(r"LOCUS {3}|ID {3}\S+;", sample):
         raise InputError("it is a GenBank or EMBL entry; convert it to FASTA")
+    if sample.startswith("```"):
+        raise InputError("it was copied with its code fence; delete the lines with ```")
     if tokens.split is None and JSON_RECORD.match(sample):
         return read_json_lines(lines, tokens)
     if tokens.split is None and (FASTQ.match(sample) or FASTA.match(sample)):
@@ -134,11 +134,9 @@ def _read_characters(text: IO[str], tokens: Tokens) -> Reading:
     header = [opening.readline().rstrip("\n") for _ in range(length)]
     sample = sample[opening.tell() :]
     may_be_table = header and (tokens.column or not tokens.split)
-    if not (may_be_table and (reading := read_table(header[-1].removeprefix("# "), sample, lines, tokens))):
+    if not (table := may_be_table and read_table(header[-1].removeprefix("# "), sample, lines, tokens)):
         tokens._allow("text with no row of names", "split")
-        reading = read_text(sample, chunks, tokens.split)
-    else:
-        header.pop()
-    titles = [quoted(line) for line in header if line.strip()]
+    reading = table or read_text(sample, chunks, tokens.split)
+    titles = [quoted(line) for line in (header[:-1] if table else header) if line.strip()]
     notes = [info("header", "Skipped the header {titles:list}.", titles=titles)] if titles else []
     return reading._replace(notes=[*notes, *reading.notes])

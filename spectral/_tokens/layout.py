@@ -46,10 +46,10 @@ def _is_heading(line: str, below: list[str]) -> bool:
     if _open_with_numbers(rows):
         return not _open_with_numbers([fields, *rows])
     letters, words = "".join(fields), Counter(_FIELD.findall(text))
+    new = {field for field in fields if field not in words}
     has_new_letters = sum(map(letters.count, set(letters) - set(later))) >= len(letters) / 5
-    has_new_words = any(field[0].isalpha() for field in fields) and words.keys().isdisjoint(fields)
-    are_names = len(set(fields)) > len(fields) * 0.7 and max(map(len, fields)) <= 40
-    return are_names and (has_new_letters or (has_new_words and len(fields) > 1 and len(words) < 0.8 * words.total()))
+    has_new_words = len(new) == len(fields) > 1 and letters[0].isalpha() and len(words) < 0.8 * words.total()
+    return len(new) > 0.7 * len(fields) and max(map(len, fields)) <= 40 and bool(has_new_letters or has_new_words)
 
 
 def _counts_up(line: str) -> bool:

@@ -16,6 +16,7 @@ _MISSING = re.compile(r"NA|NaN|#?N/A|<NA>|NULL|#[A-Z/0]+[!?]|(?i:<pad>|\[pad\])"
 _MISSING_NUMBER = re.compile(r"(?i)nan|na|n/a|null|none|[.?]")
 _INSIDE, _START, _END, _BOTH = range(4)  # Which edges of its sequence a run of one token touches.
 _FEWEST = 10  # So many occurrences show where a value lies.
+_NEAR = 6  # In runs. Further from the edge, a token may have another frequency.
 _PREDICTED = 6  # In standard deviations.
 
 
@@ -68,9 +69,10 @@ def _missing(data: TokenData, unknown: Collection[str]) -> set[int]:
 def _negatives(data: TokenData, kept: set[int]) -> set[int]:
     """Return the negative ids, but for those of an alphabet that is symmetric about 0 inside the sequences."""
     values = {token: float(name) for token, name in enumerate(data.names) if NUMBER.fullmatch(name)}
-    if not (negatives := {token for token, value in values.items() if value < 0 and data.counts[token]} - kept):
+    negatives = {token for token, value in values.items() if value < 0 and value.is_integer() and data.counts[token]}
+    if not (negatives := negatives - kept):
         return negatives
-    runs = _runs(data)[0, _INSIDE]
+    runs = _runs(data)[0][_INSIDE]
     inside = {value for token, value in values.items() if (runs if runs.any() else data.counts)[token]}
     positives = [value for value in inside if value > 0]
     if sum(-value in inside for value in positives) <= 0.8 * len(positives):
@@ -82,12 +84,11 @@ def _negatives(data: TokenData, kept: set[int]) -> set[int]:
 
 def _padding(data: TokenData, kept: set[int]) -> dict[int, int]:
     """Return each id that pads, and at which edges. One that is also a token closes or opens with far longer runs."""
-    runs, lengths, squares = _runs(data)
-    mean = lengths / runs.clip(1)
+    runs, mean = _runs(data)
     padding = dict.fromkeys(np.flatnonzero(_only_at_edges(data, runs) & (mean > 1).any(axis=0)).tolist(), _BOTH)
     for edge, other in ((_START, _END), (_END, _START)):
         is_usual = runs[edge] > np.maximum(runs[edge].sum() / 2, 1.5 * runs[other]).clip(_FEWEST)
-        is_long = mean[edge] > np.maximum(2 * squares[_INSIDE] / lengths[_INSIDE].clip(1), 3 * mean[other].clip(1))
+        is_long = mean[edge] > 3 * np.maximum(mean[_INSIDE], mean[other]).clip(1)
         padding = dict.fromkeys(np.flatnonzero(is_usual & is_long).tolist(), edge) | padding
     padding = {token: edges for token, edges in padding.items() if token not in kept}
     closing = [token for token, edges in padding.items() if edges == _END or not runs[_START, token]]
@@ -99,9 +100,9 @@ def _padding(data: TokenData, kept: set[int]) -> dict[int, int]:
 
 def _marks(data: TokenData) -> set[int]:
     """Return the ids, such as BOS, that open or close most sequences and occur nowhere else."""
-    runs, lengths, _ = _runs(data)
+    runs, mean = _runs(data)
     is_usual = (runs > runs.sum(axis=1, keepdims=True) / 2).any(axis=0)
-    return set(np.flatnonzero(_only_at_edges(data, runs) & is_usual & (lengths == runs).all(axis=0)).tolist())
+    return set(np.flatnonzero(_only_at_edges(data, runs) & is_usual & (mean <= 1).all(axis=0)).tolist())
 
 
 def _only_at_edges(data: TokenData, runs: Floats) -> np.ndarray:
@@ -125,20 +126,20 @@ def _is_predicted(data: TokenData, filler: int, fillers: list[int]) -> bool:
     return bool(excess > _PREDICTED * np.sqrt((2 + 1 / expected).sum()))
 
 
-def _runs(data: TokenData) -> Floats:
-    """Return the number of runs, their total length and that of its square, each by edge and then by id.
+def _runs(data: TokenData) -> tuple[Floats, Floats]:
+    """Return the number of runs and the mean length of those near an edge, each by edge and then by id.
 
     This stops once every common token has been seen inside a sequence. A run that fills a sequence shows nothing.
     """
     size = len(data.names)
-    sums = np.zeros((3, 4, size))
-    for piece in data.pieces():
-        ids, length, edges = _edges(piece)
-        for power, total in enumerate(sums):
-            total += np.bincount((edges * size + ids)[ids >= 0], length[ids >= 0] ** power, 4 * size).reshape(4, size)
-        if sums[0, _INSIDE, data.counts >= _FEWEST].all():
+    runs, near_runs, near_lengths = np.zeros((3, 4, size))
+    for ids, length, edges in map(_edges, data.pieces()):
+        is_near = np.convolve(np.append(edges, 0), np.ones(2 * _NEAR + 1))[_NEAR : _NEAR + len(ids)] > 0
+        for total, weights in ((runs, np.ones(len(ids))), (near_runs, is_near), (near_lengths, is_near * length)):
+            total += np.bincount((edges * size + ids)[ids >= 0], weights[ids >= 0], 4 * size).reshape(4, size)
+        if runs[_INSIDE, data.counts >= _FEWEST].all():
             break
-    return sums[:, :_BOTH]
+    return runs[:_BOTH], (near_lengths / near_runs.clip(1))[:_BOTH]
 
 
 def _edges(ids: Ids) -> tuple[Ids, Ids, Ids]:

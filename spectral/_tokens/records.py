@@ -15,7 +15,7 @@ from spectral._tokens.store import END_NAME, Ids, Reading, Vocabulary, batches, 
 
 FASTA = re.compile(r"(?:[ \t]*(?:[;#].*)?\n)*[ \t]*>.*\n\s*([A-Za-z>;*.-]|\d+[ \t]*(\n|$))")
 FASTQ = re.compile(r"\s*@.*\n\s*[A-Za-z.]*\s*\n\+")
-JSON_RECORD = re.compile(r'[\s\[]*\{\s*"')
+JSON_RECORD = re.compile(r'((//|#).*\n)*[\s\[]*\{\s*"')
 
 _LAYOUT = str.maketrans("", "", " \t\n\xa0\ufeff")
 _NOT_RESIDUES = str.maketrans("", "", "0123456789-.")  # Numbering, and an alignment's gaps.

@@ -14,15 +14,10 @@ from spectral._support.errors import InputError
 
 Ids = NDArray[np.intp]
 
-GAP = -1
-"""It takes the place of something that is no token, such as padding. Its name is the empty string."""
-END = -2
-"""It follows a sequence. Its name is `END_NAME`, which no text holds."""
-END_NAME = "\0"
+GAP = -1  # It takes the place of something that is no token, such as padding. Its name is the empty string.
+END, END_NAME = -2, "\0"  # It follows a sequence. No text holds its name.
 
-PIECE = 2**18
-"""About how many tokens, or characters, are handled at once."""
-
+PIECE = 2**18  # About how many tokens, or characters, are handled at once.
 MAX_DISTINCT = 2_000_000
 _IN_MEMORY = 2**22  # Bytes. More go to a temporary file.
 

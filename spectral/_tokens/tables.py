@@ -88,9 +88,10 @@ def _roles(names: list[str], cells: Sequence[Sequence[str]], chosen: list[str]) 
         others = [column for column in rest if _recur(cells[column], share=0.5) and not _recur(cells[column], key)]
         ids, times = ids or others, times or others
     keys = {role: found[0] for role, found in (("id", ids), ("time", times)) if found}
-    leads_with_sequences = are_sequences(cells[0]) and not (_ID.fullmatch(names[0]) or are_sequences(cells[1]))
-    has_labels = not (_recur(cells[0]) or leads_with_sequences)
-    used = used or [column for column in rest if column not in keys.values() and (column or not has_labels)] or rest
+    labels = [column for column in rest if _ID.fullmatch(names[column]) and column not in ids]
+    if not _recur(cells[0]) and (not are_sequences(cells[0]) or are_sequences(cells[1])):
+        labels.append(0)
+    used = used or [column for column in rest if column not in (*keys.values(), *labels)] or rest
     are_whole = any(are_sequences(list(filter(None, cells[column]))) for column in used)
     if len(used) == 1 and (are_whole or (len(ids) < 2 and len(times) < 2)):
         return {} if are_whole else keys, used
@@ -143,7 +144,7 @@ def _sorted(rows: Iterable[list[str]], keys: dict[str, int], state: int, vocabul
 
 def _time(cell: str) -> float:
     """Return the number of a time such as 3, "wave3", 2024-01 or 2024-01-31 12:00."""
-    text = cell.strip()
+    text = cell.strip().replace("/", "-")
     try:
         if not re.match(r"\d{4}-\d", text):
             return float(re.sub(r"^[A-Za-z]+[._]?", "", text))

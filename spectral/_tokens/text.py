@@ -15,7 +15,7 @@ from spectral._tokens import layout
 from spectral._tokens.options import Split
 from spectral._tokens.store import END, END_NAME, GAP, Ids, Reading, Vocabulary, whole_pieces
 
-LIST = re.compile(r"\s*(\[\s*)+([-\d\"']|([Tt]rue|[Ff]alse),)")
+LIST = re.compile(r"\s*(\[\s*)+([-\d\"']|[A-Za-z]+,)")
 _LISTS_AS_LINES = str.maketrans("[]\n", " \n ")
 _NO_TOKENS = {
     layout.find_comments: "lines that start with #",

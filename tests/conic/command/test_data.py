@@ -45,3 +45,12 @@ def test_split_reaches_the_reader(command, path):
 )
 def test_flags_that_would_be_ignored_are_refused(refusal, path, flags):
     assert flags[-2 * (len(flags) > 1)] in refusal(main, "--data", path, *flags)
+
+
+def test_the_default_text_fits_on_a_screen(command, path):
+    assert len(command(main, "--data", path).out.splitlines()) <= 20
+
+
+def test_a_space_is_shown_as_a_token(command, path):
+    path.write_text("to be or not " * 20)
+    assert "' '" in command(main, "--data", path, "--split", "characters", "--max-lag", 1).out

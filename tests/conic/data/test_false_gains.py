@@ -58,16 +58,35 @@ def spoiled(random, rows):
     return rows
 
 
-@pytest.mark.parametrize("seeds", [range(8), pytest.param(range(8, 108), marks=pytest.mark.slow)], ids=["few", "many"])
-def test_independent_tokens_pay_for_no_head_however_they_are_spoiled(seeds):
+def share_without_heads(seeds):
     counts = []
     for random in map(np.random.default_rng, seeds):
         chances = np.tile(random.dirichlet(np.full(random.integers(2, 12), 5)), (random.integers(16, 100), 1))
         counts.append(count(spoiled(random, drawn(random, chances, random.integers(300, 1500)))).h_data)
-    assert np.mean(np.array(counts) == 0) >= 0.95
+    return np.mean(np.array(counts) == 0)
 
 
-@pytest.mark.parametrize("seeds", [range(3), pytest.param(range(3, 33), marks=pytest.mark.slow)], ids=["few", "many"])
+@pytest.mark.parametrize("seeds", [range(4), pytest.param(range(4, 104), marks=pytest.mark.slow)], ids=["few", "many"])
+def test_independent_tokens_pay_for_no_head_however_they_are_spoiled(seeds):
+    assert share_without_heads(seeds) >= 0.95
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("remedy", "nothing"),
+    [
+        ("spectral._tokens.data.without_markers", lambda data, *_: data),
+        ("spectral._tokens.data.without_copies", lambda pieces, _: pieces),
+        ("conic._data.count.find_positions", lambda data: (data, None)),
+    ],
+    ids=["markers", "copies", "position"],
+)
+def test_that_property_fails_without_any_one_remedy(monkeypatch, remedy, nothing):
+    monkeypatch.setattr(remedy, nothing)
+    assert share_without_heads(range(12)) < 0.95
+
+
+@pytest.mark.parametrize("seeds", [range(1), pytest.param(range(1, 33), marks=pytest.mark.slow)], ids=["few", "many"])
 def test_two_real_heads_stay_two_however_the_data_are_spoiled(seeds):
     for random in map(np.random.default_rng, seeds):
         rows = flipping(random, 1500, 100)
@@ -98,6 +117,19 @@ def test_copies_within_one_sequence_are_found_across_pieces(monkeypatch):
     monkeypatch.setattr("spectral._tokens.store.PIECE", 3000)
     found = count(np.tile(np.random.default_rng(0).integers(4, size=5000), 20))
     assert (found.h_data, found.copied_tokens) == (0, pytest.approx(95_000, rel=0.01))
+
+
+def test_overlapping_reads_pay_for_no_head():
+    random = np.random.default_rng(0)
+    genome = random.integers(4, size=5000)
+    found = count([genome[start : start + 80] for start in random.integers(4920, size=2000)])
+    assert found.h_data == 0
+    assert len(genome) < found.tokens - found.copied_tokens < 2 * len(genome)
+
+
+def test_a_token_that_grows_common_is_no_padding():
+    chances = np.linspace([0.1, 0.9], [0.9, 0.1], 2000)
+    assert count(drawn(np.random.default_rng(0), chances, 60)).tokens == 120_000
 
 
 def test_a_stretch_that_echoes_within_a_heads_reach_is_no_copy():

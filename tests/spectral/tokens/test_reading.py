@@ -18,6 +18,7 @@ GRID = RANDOM.integers(3, size=(40, 30))
 ROWS = [list(map(str, row)) for row in GRID]
 RAGGED = [row[: 10 + n % 21] for n, row in enumerate(ROWS)]
 FLAT = [token for row in ROWS for token in row]
+PAIRS = [FLAT[start : start + 60] for start in range(0, 1200, 60)]
 WEATHER = [[["sunny", "rainy", "fog"][token] for token in row] for row in GRID]
 PLACES = [[["New York", "Rome", "Lima"][token] for token in row] for row in GRID]
 ACTIONS = [[["add to cart", "view an item", "go back home"][token] for token in row] for row in GRID]
@@ -31,6 +32,10 @@ def lines(rows, between=" ", end="\n"):
 
 def numbered(rows, first=0):
     return [[str(number), *row] for number, row in enumerate(rows, first)]
+
+
+def covariates(rows):
+    return numbered([str(n % 2), *row] for n, row in enumerate(rows))
 
 
 def quoted(rows):
@@ -129,6 +134,7 @@ TEXTS = {
     "a dash as a token": (lines(ROWS, "").replace("0", "-"), None),
     "a dash that never repeats": ("0-00-0-000-" * 20 + "0", None),
     "negative numbers": (saved(GRID - 1, fmt="%d").decode(), (GRID - 1).astype(str).tolist()),
+    "negative fractions": (lines(ROWS).replace("0", "-0.5"), [[t.replace("0", "-0.5") for t in row] for row in ROWS]),
     "tuples": (lines([[str(tuple(row))] for row in GRID.tolist()]), ROWS),
     "a column of lists": (",tokens\n" + lines(numbered(quoted([[row] for row in GRID.tolist()])), ","), ROWS),
     "a column of lists of words": ("x\n" + lines(quoted([[row] for row in WEATHER])), WEATHER),
@@ -211,6 +217,18 @@ TEXTS = {
         long("city date sky", lambda n, t, state: (f"c{n}", f"2024-01-{t + 1:02}", state), ";"),
         WEATHER,
     ),
+    "a long table whose id has any name": (long("sky trial bird", lambda n, t, state: (state, t, n)), WEATHER),
+    "a long table whose time has any name": (long("id x sky", lambda n, t, state: (n, f"w{t}", state)), WEATHER),
+    "a long table, dates with slashes": (long("id day s", lambda n, t, s: (n, f"2024/01/{t + 1:02}", s)), WEATHER),
+    "a panel of years": (lines([["id", "sex", *map(str, range(1990, 2020))], *covariates(ROWS)], ","), ROWS),
+    "a panel of days": (lines([["id", "sex", *(f"day {n}" for n in range(30))], *covariates(WEATHER)], ";"), WEATHER),
+    "lengths first, below a size": ("40\n" + lines([[str(len(row)), *row] for row in RAGGED], ","), RAGGED),
+    "tensors": (lines([[f"tensor({row})"] for row in GRID.tolist()]), ROWS),
+    "a column of wrapped arrays": (
+        "x,id\n" + "".join(f'"{GRID[n : n + 2].ravel()}",{n}\n' for n in range(0, 40, 2)),
+        PAIRS,
+    ),
+    "JSON that opens with null": (json.dumps([[None, *row] for row in GRID.tolist()]), ROWS),
     "a log of events": (
         "user,action\n" + lines([[f"u{n}", row[t]] for t in range(30) for n, row in enumerate(ACTIONS)], ","),
         ACTIONS,
@@ -247,6 +265,7 @@ def test_the_size_of_a_piece_changes_nothing(file, monkeypatch, text, expected):
         (GRID.ravel().astype(np.uint8), [FLAT]),
         (GRID.reshape(-1, 1), [FLAT]),
         (GRID[..., None], ROWS),
+        (GRID[:, None], ROWS),
         (GRID.ravel() > 0, [[min(token, "1") for token in FLAT]]),
         (GRID * 2**61 + 1, (GRID * 2**61 + 1).astype(str).tolist()),
     ],
@@ -357,8 +376,14 @@ def test_raw_numbers_are_one_sequence(file, saved_as, suffix, dtype):
 
 @pytest.mark.parametrize(
     ("content", "dtype"),
-    [(GRID.astype("u4").tobytes(), None), (GRID.tobytes(), None), (b"123", None), (b"12", "text")],
-    ids=range(4),
+    [
+        (GRID.astype("u4").tobytes(), None),
+        (GRID.tobytes(), None),
+        (GRID.astype("u1").tobytes(), None),
+        (b"123", None),
+        (b"12", "text"),
+    ],
+    ids=range(5),
 )
 def test_raw_numbers_of_another_type_are_refused(file, content, dtype):
     with pytest.raises(InputError, match="--dtype"):
@@ -377,10 +402,11 @@ def padded(value, side="end", rows=RAGGED):
         (padded("7"), ["padding"]),
         (padded("7", "start"), ["padding"]),
         (padded("7", rows=[["7"] * (n % 3) + row for n, row in enumerate(RAGGED)]), ["padding"]),
+        (padded("7")[:20] + padded("8")[20:], ["padding"]),
         (padded("NA"), ["missing"]),
         (padded("7", rows=[["<s>", *row, "</s>"] for row in RAGGED]), ["padding", "marks"]),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_padding_and_marks_are_left_out(rows, left_out):
     sequences, data = read(rows)
@@ -488,6 +514,11 @@ def test_rare_tokens_are_pooled():
         (lines([["".join(row), row[0]] for row in ROWS], "\t"), "first column.*looks like sequences"),
         (lines(quoted(PLACES)), "New York.*hold the mark"),
         (lines(quoted(PLACES), ",").replace("Rome", "Rome, GA"), "Rome, GA.*hold the mark"),
+        ("ids\n" + '"tensor([1, 2, 0,  ..., 0, 1, 1])"\n' * 40, r'"\.\.\." for most'),
+        ("1 2 0 ... 0 1 1\n" * 40, r'"\.\.\." for most'),
+        (long("id time state", lambda n, t, state: (n, t, state)).partition("\n")[2], "three columns"),
+        (f"```\n{lines(ROWS)}```", "code fence"),
+        ("// a remark\n" + records(x=ROWS), "line 1"),
         (fastq(DNA)[:-20], "cut short"),
         (records(x=ROWS)[:-20], "line 40"),
         (records(x=ROWS) + "{}", "no list 'x'"),
