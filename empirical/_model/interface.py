@@ -19,6 +19,7 @@ from spectral._shared import read_integer
 _NEVER = 0.05  # An id whose mean chance is below this share of an even one is taken never to be predicted.
 MAX_SMALL_VOCABULARY = 4096  # Among more ids, ordinary ones are as rare as that.
 _BATCH_ENTRIES = 2**23
+_SHORT_CONTEXT = 10  # For a model that shows no limit. It is that of `batches`, and few are trained on less.
 MAX_COPIED = 2**28  # The parameters of an untrained control, which then takes 1 GiB.
 
 
@@ -130,14 +131,14 @@ class Model(ABC):
             gradients: Whether gradients flow from the logits to the patterns and to what the edit uses, even under
                 `torch.no_grad`. None flow to the model's parameters.
         """
-        chosen = self.read_layers(layers)
-
-        def change(layer: int, pattern: Tensor) -> Tensor:
-            assert edit is not None
-            return edit(layer, pattern.requires_grad_() if gradients else pattern)
-
+        chosen = frozenset(self.read_layers(layers if edit else ()))
+        given = edit or NO_EDIT.change
+        change = (lambda layer, pattern: given(layer, pattern.requires_grad_())) if gradients else given
         with torch.inference_mode(False), torch.set_grad_enabled(gradients):
-            return self.forward(self.read_tokens(tokens), PatternEdit(change, frozenset(chosen)) if edit else NO_EDIT)
+            logits = self.forward(self.read_tokens(tokens), PatternEdit(change, chosen))
+        if gradients and chosen and not logits.requires_grad:
+            raise InputError("no gradient reaches the model's patterns; take torch.no_grad out of its forward pass")
+        return logits
 
     def patterns(self, tokens: Any) -> list[Tensor]:
         """Return each layer's pattern, of shape (batch, head, destination, source), on the model's device."""
@@ -202,9 +203,7 @@ class Model(ABC):
         """Return how many positions to use: those asked for, or else all that the model has, up to `usual`."""
         if context is not None:
             return read_integer(context, "context", 2, self.context or 2**20)
-        if self.context is None:
-            raise InputError("the model does not show how many positions it was trained on; give them as `context`")
-        return min(self.context, usual)
+        return min(self.context or _SHORT_CONTEXT, usual)
 
     def read_layers(self, layers: Iterable[int] | None) -> list[int]:
         """Return these layers in order, or all of them for None. Refuse one that the model does not have."""

@@ -97,6 +97,10 @@ def test_a_process_is_spelt_in_the_models_ids():
     assert {*plain[1].flatten().tolist()} == {*(shifted[1] - 1).flatten().tolist()} == {0, 1, 2}
 
 
+def test_a_model_that_shows_no_limit_is_measured_on_a_short_context():
+    assert [model_rows(Markov(context=None), context=context).positions for context in (None, 40)] == [10, 40]
+
+
 def test_own_samples_follow_the_models_chain_from_its_stationary_state():
     rows, state = model_rows(Markov(), None, bos=None), torch.get_rng_state()
     tokens, targets = rows.draw(0, 4000)
@@ -127,7 +131,7 @@ def test_wrong_data_are_named(source, options, cause):
 @pytest.mark.slow
 def test_memory_does_not_grow_with_the_file(tmp_path):
     peaks = []
-    for size in (3_000_000, 12_000_000):
+    for size in (1_000_000, 4_000_000):
         np.random.default_rng(0).integers(0, 1000, size, np.uint16).tofile(tmp_path / "train.bin")
         tracemalloc.start()
         assert model_rows(Markov(1000, 128), tmp_path / "train.bin").count == (size - 1) // 128

@@ -145,3 +145,8 @@ def test_chances_and_rows_of_positions_are_not_taken_for_what_is_needed():
         for function in (as_model, lambda model: empirical.kl_to_bayes(model, [0.7, 0.3])):
             with pytest.raises(InputError, match=cause):
                 function(given)
+
+
+def test_a_model_that_gives_no_gradients_says_so():
+    with pytest.raises(InputError, match="no_grad"):
+        as_model(torch.no_grad()(Net().forward)).logits(TOKENS, lambda _, pattern: pattern, gradients=True)
