@@ -53,10 +53,8 @@ def find_config(
             raise InputError(f"{str(named)!r} is the config of another model: {mismatch}")
         return config
 
-    found = _configs_beside(checkpoint, notes)
-    inside = {"the checkpoint": _config_within(document)}
-    fitting = {}
-    for source, config in (found | inside).items():
+    found, fitting = _configs_beside(checkpoint, notes) | {"the checkpoint": _config_within(document)}, {}
+    for source, config in found.items():
         if mismatch := _mismatch(config, sizes):
             notes.append(warning("unused_config", _UNUSED, cause=f"in {source}, {mismatch}"))
         elif config:
@@ -147,15 +145,12 @@ def _config_within(document: Any) -> LensConfig:
 def _merged(configs: Mapping[str, LensConfig]) -> LensConfig:
     """Return all the settings together, unless two sources disagree on one."""
     merged: LensConfig = {}
-    sources: dict[str, str] = {}
     for source, config in configs.items():
         for name, value in config.items():
             if merged.setdefault(name, value) != value:
-                raise InputError(
-                    f"{name} is {merged[name]!r} in {sources[name]} but {value!r} in {source}; "
-                    "give the model's own config with --config"
-                )
-            sources.setdefault(name, source)
+                first = next(other for other in configs if name in configs[other])
+                clash = f"{name} is {merged[name]!r} in {first} but {value!r} in {source}"
+                raise InputError(f"{clash}; give the model's own config with --config")
     return merged
 
 

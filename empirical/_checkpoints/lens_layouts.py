@@ -12,10 +12,7 @@ from empirical._model.transformer import EPSILON, Architecture, Transformer, as_
 from spectral import InputError
 from spectral._support import listing
 
-_HOOKED_ENDS = {"W_E": "embed.W_E", "W_pos": "pos_embed.W_pos", "W_U": "unembed.W_U", "b_U": "unembed.b_U"}
-_HOOKED_ENDS |= {"ln_final_w": "ln_final.w", "ln_final_b": "ln_final.b"}
-_BRIDGE_ENDS = {"W_E": "embed.weight", "W_pos": "pos_embed.weight", "W_U": "unembed.weight", "b_U": "unembed.bias"}
-_BRIDGE_ENDS |= {"ln_final_w": "ln_final.weight", "ln_final_b": "ln_final.bias"}
+_ENDS = {"E": "embed", "pos": "pos_embed", "U": "unembed"}
 _LINEAR_MAPS = ("W_O", "W_in", "W_out", "W_U")
 _BUFFER = re.compile(r"\.attn\.(mask|IGNORE|rotary_sin|rotary_cos)$")  # These follow from the config.
 _OF_GPT2 = {"wte": "embed", "wpe": "pos_embed", "ln_f": "ln_final", "lm_head": "unembed", "ln_1": "ln1", "ln_2": "ln2"}
@@ -24,7 +21,7 @@ _OF_GPT2 |= {"attn.c_proj": "attn.o", "mlp.c_fc": "mlp.in", "mlp.c_proj": "mlp.o
 
 def is_bridge(state: Mapping[str, Any]) -> bool:
     """Return whether a state dict has the layout of TransformerLens 4."""
-    return sum(key in state for key in _BRIDGE_ENDS.values()) > sum(key in state for key in _HOOKED_ENDS.values())
+    return any(_key(name, bridge=True) in state for name in ("W_E", "W_Q", "W_U"))
 
 
 def gpt2_kind(state: Mapping[str, Any]) -> str:
@@ -72,6 +69,8 @@ def stored_sizes(state: Mapping[str, Any]) -> dict[str, int]:
             if weight.ndim != len(meanings) or not weight.numel():
                 raise InputError(f"{key} has shape {tuple(weight.shape)}, where {len(meanings)} axes are needed")
             sizes |= {meaning: size for meaning, size in zip(meanings, weight.shape, strict=True) if meaning}
+        elif name in ("W_E", "W_Q"):
+            raise InputError(f"missing {key}")
     return sizes
 
 
@@ -84,32 +83,30 @@ def checked_weights(state: Mapping[str, Any], expected: Mapping[str, Tensor]) ->
     """Return a state dict's weights. Refuse it if their keys or shapes are not those expected, and name them."""
     state, expected = ({key: both[key] for key in both if not _BUFFER.search(key)} for both in (state, expected))
     present = [key for key in expected if key in state]
+    floats = [key for key in present if isinstance(state[key], Tensor) and state[key].is_floating_point()]
+    finite = [key for key in floats if state[key].float().isfinite().all()]
     problems = {
         "missing": [key for key in expected if key not in state],
         "unexpected": [key for key in state if key not in expected],
-        "not finite floating-point weights:": [key for key in present if not _is_weight(state[key])],
+        "not finite floating-point weights:": [key for key in present if key not in finite],
     }
     if any(problems.values()):
         raise InputError("; ".join(f"{kind} {listing(keys, 6)}" for kind, keys in problems.items() if keys))
-    misshapen = [
-        f"{key} has shape {tuple(state[key].shape)}, not {tuple(expected[key].shape)}"
-        for key in present
-        if state[key].shape != expected[key].shape
-    ]
-    if misshapen:
+    if misshapen := [key for key in present if state[key].shape != expected[key].shape]:
+        shapes = [f"{key} has shape {tuple(state[key].shape)}, not {tuple(expected[key].shape)}" for key in misshapen]
         advice = "; a bridge around a Hugging Face model opens only live, or from `save_pretrained`"
-        raise InputError(listing(misshapen, 6) + (advice if is_bridge(state) else ""))
+        raise InputError(listing(shapes, 6) + (advice if is_bridge(state) else ""))
     return state
 
 
 def read_weights(state: Mapping[str, Any], architecture: Architecture) -> dict[str, Tensor]:
     """Return a state dict's weights under our names. Without LayerNorm's, its gains are 1 and its biases 0."""
     bridge, weights = is_bridge(state), as_tensors(blank_weights(architecture))
-    keys = _keys(architecture, bridge, has_norm_weights(state))
-    checked_weights(state, _state_dict(weights, keys, bridge))
-    for name, key in keys.items():
-        stored = state[key].detach().float().cpu()
-        weights[name] = _from_bridge(name, stored, weights[name].shape) if bridge else stored
+    stored = checked_weights(state, _state_dict(weights, bridge, has_norm_weights(state)))
+    for name, blank in weights.items():
+        if (key := _key(name, bridge)) in stored:
+            weight = stored[key].detach().float().cpu()
+            weights[name] = _from_bridge(name, weight, blank.shape) if bridge else weight
     return weights
 
 
@@ -133,7 +130,7 @@ def to_transformer_lens(model: Transformer, version: int = 4) -> tuple[dict[str,
     for name, shape in weight_shapes(sizes).items():
         weight = model.weights[name].detach()
         weights[name] = torch.cat([weight, weight.new_zeros(shape[0] - len(weight), *shape[1:])])
-    state = _state_dict(weights, _keys(sizes, version == 4, sizes.layer_norm), version == 4)
+    state = _state_dict(weights, version == 4, sizes.layer_norm)
     for layer in range(sizes.layers) if version < 4 else ():
         state[f"blocks.{layer}.attn.mask"] = torch.ones(sizes.context, sizes.context, dtype=torch.bool).tril()
         state[f"blocks.{layer}.attn.IGNORE"] = torch.tensor(-torch.inf)
@@ -164,28 +161,22 @@ def with_heads(model: Transformer, heads: int) -> Transformer:
     return Transformer(new, weights)
 
 
-def _keys(architecture: Architecture, bridge: bool, with_norms: bool) -> dict[str, str]:
-    """Return TransformerLens's key for each of our weights."""
-    return {name: _key(name, bridge) for name in weight_shapes(architecture) if with_norms or "ln" not in name}
-
-
 def _key(name: str, bridge: bool) -> str:
     """Return the key of a weight, such as "blocks.0.attn.W_Q" or "blocks.0.attn.q.weight" for "W_Q"."""
-    if name in _HOOKED_ENDS:
-        return (_BRIDGE_ENDS if bridge else _HOOKED_ENDS)[name]
-    *prefix, first, second = name.split("_")
-    block = f"blocks.{prefix[0].removeprefix('layer') if prefix else 0}"
+    layer, _, plain = name.removeprefix("layer").partition("_") if name.startswith("layer") else (0, "", name)
+    first, second = plain.rsplit("_", 1)
+    kind = "bias" if "b" in (first, second) else "weight"
     if first.startswith("ln"):
-        return f"{block}.{first}.{ ({'w': 'weight', 'b': 'bias'}[second] if bridge else second) }"
-    module = f"{block}.{'mlp' if second in ('in', 'out') else 'attn'}"
-    return (
-        f"{module}.{second.lower()}.{'weight' if first == 'W' else 'bias'}" if bridge else f"{module}.{first}_{second}"
-    )
+        return ("" if first == "ln_final" else f"blocks.{layer}.") + f"{first}.{kind if bridge else second}"
+    if second in _ENDS:
+        return f"{_ENDS[second]}.{kind if bridge else plain}"
+    module = f"blocks.{layer}.{'mlp' if second in ('in', 'out') else 'attn'}"
+    return f"{module}.{second.lower()}.{kind}" if bridge else f"{module}.{plain}"
 
 
-def _state_dict(weights: Mapping[str, Tensor], keys: dict[str, str], bridge: bool) -> dict[str, Tensor]:
-    state = {key: _to_bridge(name, weights[name]) if bridge else weights[name] for name, key in keys.items()}
-    return {key: weight.contiguous() for key, weight in state.items()}
+def _state_dict(weights: Mapping[str, Tensor], bridge: bool, with_norms: bool) -> dict[str, Tensor]:
+    kept = {name: weight for name, weight in weights.items() if with_norms or "ln" not in name}
+    return {_key(name, bridge): (_to_bridge(name, kept[name]) if bridge else kept[name]).contiguous() for name in kept}
 
 
 def _to_bridge(name: str, weight: Tensor) -> Tensor:
@@ -202,7 +193,3 @@ def _from_bridge(name: str, stored: Tensor, shape: tuple[int, ...]) -> Tensor:
     if name.endswith(("W_Q", "W_K", "W_V")):
         return stored.unflatten(0, (shape[0], -1)).mT.contiguous()
     return (stored.T if name.endswith(_LINEAR_MAPS) else stored).reshape(shape).contiguous()
-
-
-def _is_weight(value: Any) -> bool:
-    return isinstance(value, Tensor) and value.is_floating_point() and bool(value.float().isfinite().all())

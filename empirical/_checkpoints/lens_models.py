@@ -6,6 +6,7 @@ import inspect
 import math
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from torch import Tensor
@@ -35,9 +36,7 @@ class LensModel(TorchModel):
         self.with_patterns()
         self.special_ids = special_ids_in(self.tokenizer, self.vocabulary)
         mlp_width = 0 if config.attn_only else config.d_mlp or 4 * config.d_model
-        self.architecture = Architecture(
-            self.vocabulary, config.n_ctx, config.d_model, self.heads_by_layer, config.d_head, mlp_width
-        )
+        self.architecture = replace(self.architecture, head_width=config.d_head, mlp_width=mlp_width)
 
     def _fresh(self) -> Model:
         wrapped: Any = getattr(self._module, "original_model", None)
@@ -61,9 +60,6 @@ def complete_config(state: Mapping[str, Any], config: LensConfig, heads: int | N
     if not has_norm_weights(state) and norm in ("LN", "RMS"):
         shown["normalization_type"] = f"{norm}Pre"  # The gains and biases have been folded into other weights.
     config = config | shown
-    for size, weight in {"d_model": "the embedding", "n_layers": "the blocks"}.items():
-        if not config.get(size):
-            raise InputError(f"the weights of {weight} are missing")
     if "n_ctx" not in config:
         raise InputError("it does not record its number of positions; give n_ctx with --config")
     return config | _head_sizes(state, config, heads)
@@ -218,13 +214,9 @@ def _score_factor(config: LensConfig, layer: int) -> float:
 def _head_sizes(state: Mapping[str, Any], config: LensConfig, heads: int | None) -> LensConfig:
     """Return the number of heads and their width. Version 4 stores the heads side by side, and records neither."""
     if not is_bridge(state):
-        if "n_heads" not in config or "d_head" not in config:
-            raise InputError("missing blocks.0.attn.W_Q")
         if heads not in (None, config["n_heads"]):
             raise InputError(f"it has {config['n_heads']} heads, not {heads}")
         return {}
-    if "blocks.0.attn.q.weight" not in state:
-        raise InputError("missing blocks.0.attn.q.weight")
     width = len(state["blocks.0.attn.q.weight"])
     heads = heads or config.get("n_heads") or width // config.get("d_head", width + 1)
     if not heads:

@@ -91,10 +91,7 @@ def as_model(model: ModelLike) -> Model:
 
 
 def open_model(source: ModelLike, overrides: Overrides | None = None, needs_patterns: bool = True) -> Opened:
-    """Return any one model as a `Model`, with what is known about it.
-
-    Of a folder of checkpoints that is the last, and of a run folder the one that `analyze` measures.
-    """
+    """Return one model: of a folder of checkpoints the last, and of a run folder the one that `analyze` measures."""
     overrides = overrides or Overrides()
     if not isinstance(source, str | os.PathLike):
         return _open_live(source, needs_patterns)
@@ -133,8 +130,7 @@ def _loading(source: PathLike) -> Iterator[None]:
 def _open_live(module: Any, needs_patterns: bool) -> Opened:
     module = getattr(module, "_orig_mod", module)  # What torch.compile was given.
     if isinstance(module, type | Mapping) or not callable(module):
-        kind = "class" if isinstance(module, type) else type(module).__name__
-        kind = "state dict" if isinstance(module, Mapping) else kind
+        kind = "state dict" if isinstance(module, Mapping) else "class" if callable(module) else type(module).__name__
         raise InputError(f"a model or the path of one is needed here, not a {kind}")
     if isinstance(module, Model):
         require_implemented(module)
@@ -160,8 +156,7 @@ def _live_lens(module: Any) -> Model:
         ours = OwnModel(lens_models.our_transformer(state, config).to(model.device))
     except (InputError, KeyError):
         return model
-    sizes = model.architecture
-    tokens = torch.randint(sizes.vocabulary, (8, sizes.context), generator=torch.Generator().manual_seed(0))
+    tokens = torch.randint(model.vocabulary, (8, module.cfg.n_ctx), generator=torch.Generator().manual_seed(0))
     return ours if torch.allclose(ours(tokens), model(tokens).float(), rtol=1e-4, atol=1e-4) else model
 
 

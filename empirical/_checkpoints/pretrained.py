@@ -31,11 +31,11 @@ class HuggingFaceModel(TorchModel):
         if module.get_output_embeddings() is None or module.config.is_encoder_decoder:
             raise InputError(f"a {type(module).__name__} does not continue a text; load it with AutoModelForCausalLM")
         self._module, self.tokenizer = module, tokenizer
-        config = self._config = module.config.get_text_config()
+        config = module.config.get_text_config()
         context = getattr(config, "max_position_embeddings", None) or getattr(config, "max_seq_len", None)
         super().__init__(self._call, [module], config.vocab_size, context or 2048)  # Bloom states none.
         self.with_patterns()
-        self.special_ids = self._special_ids()
+        self.special_ids = self._special_ids(config)
         stated = getattr(config, "intermediate_size", None) or getattr(config, "n_inner", None)
         mlp_width = stated if isinstance(stated, int) else 4 * self.architecture.width
         self.architecture = replace(self.architecture, mlp_width=mlp_width)
@@ -47,9 +47,7 @@ class HuggingFaceModel(TorchModel):
             nonlocal cache, done
             ids = self.read_tokens(tokens)
             with torch.no_grad(), borrowed([self._module]):
-                result = self._module(
-                    input_ids=ids[:, done:], attention_mask=torch.ones_like(ids), past_key_values=cache, use_cache=True
-                )
+                result = self._call(ids, done, past_key_values=cache, use_cache=True)
             cache = result.get("past_key_values")
             done = 0 if cache is None else ids.shape[1]
             return result.logits[:, -1]
@@ -59,19 +57,17 @@ class HuggingFaceModel(TorchModel):
     def _fresh(self) -> Model:
         return HuggingFaceModel(type(self._module)(copy.deepcopy(self._module.config)))
 
-    def _call(self, tokens: Tensor) -> Any:
-        return self._module(input_ids=tokens, attention_mask=tokens.new_ones(tokens.shape), use_cache=False)
+    def _call(self, tokens: Tensor, done: int = 0, use_cache: bool = False, **cache: Any) -> Any:
+        mask = tokens.new_ones(tokens.shape)
+        return self._module(input_ids=tokens[:, done:], attention_mask=mask, use_cache=use_cache, **cache)
 
-    def _special_ids(self) -> dict[str, int]:
+    def _special_ids(self, config: Any) -> dict[str, int]:
         """Return the special ids that are the user's own.
 
         A config holds its class's default ids whether or not they were meant. So such an id counts only if the
         tokenizer has it too, or the model never predicts it. Beside a true BOS, an EOS need only be the rarest id.
         """
-        stated, defaults = (
-            special_ids_in(self._config, self.vocabulary),
-            special_ids_in(type(self._config)(), self.vocabulary),
-        )
+        stated, defaults = (special_ids_in(holder, self.vocabulary) for holder in (config, type(config)()))
         chosen = {name: token for name, token in stated.items() if token != defaults.get(name)}
         if self.tokenizer is not None:
             return chosen | special_ids_in(self.tokenizer, self.vocabulary)
@@ -102,8 +98,6 @@ def open_pretrained(name: str, revision: str | None = None) -> HuggingFaceModel:
     with progress(f"Loading {name}"), _quiet():
         try:
             module, loading = _load(name, revision)
-        except InputError:
-            raise
         except Exception as error:  # The Hub, the config and the weights each fail in their own way.
             raise InputError(_why_not_loaded(name, error)) from None
     if missing := sorted(loading["missing_keys"]):
@@ -132,7 +126,8 @@ def _load(name: str, revision: str | None) -> tuple[Any, dict[str, Any]]:
     """
     from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText
 
-    config = AutoConfig.from_pretrained(name, revision=revision, trust_remote_code=False)
+    source = {"pretrained_model_name_or_path": name, "revision": revision, "trust_remote_code": False}
+    config = AutoConfig.from_pretrained(**source)
     text_config = config.get_text_config()
     if any(getattr(part, "quantization_config", None) for part in (config, text_config)):
         raise InputError(f"its weights are quantised, so {_NEEDS_CODE}")
@@ -141,27 +136,20 @@ def _load(name: str, revision: str | None) -> tuple[Any, dict[str, Any]]:
     can_fuse = getattr(loader._model_mapping.get(type(config), None), "_supports_sdpa", False)
     has_cap = getattr(text_config, "attn_logit_softcapping", None)  # The fused attention would leave it out.
     config._experts_implementation = "eager"
+    attention = "sdpa" if can_fuse and not has_cap else "eager"
     return loader.from_pretrained(
-        name,
-        revision=revision,
-        config=config,
-        attn_implementation="sdpa" if can_fuse and not has_cap else "eager",
-        trust_remote_code=False,
-        dtype=torch.float32,
-        output_loading_info=True,
+        **source, config=config, attn_implementation=attention, dtype=torch.float32, output_loading_info=True
     )
 
 
 def _why_not_loaded(name: str, error: Exception) -> str:
     text = " ".join(str(error).split())
-    if "trust_remote_code" in text:
-        return _NEEDS_CODE
+    cause = text.split(". ")[0][:160]
+    if isinstance(error, InputError) or "trust_remote_code" in text:
+        return text if isinstance(error, InputError) else _NEEDS_CODE
     if (isinstance(error, OSError) or "model_type` key" in text) and not os.path.isdir(name):
-        return (
-            "it cannot be fetched from Hugging Face; check the name, any revision, the connection and your access "
-            f"({text.split('. ')[0][:120]})"
-        )
-    return f"transformers cannot load it as a causal language model ({text.split('. ')[0][:200]})"
+        return f"it cannot be fetched from Hugging Face; check the name, revision, connection and access ({cause})"
+    return f"transformers cannot load it as a causal language model ({cause})"
 
 
 @contextlib.contextmanager

@@ -31,7 +31,7 @@ RowsLike: TypeAlias = SourceLike | None
 Ids: TypeAlias = NDArray[np.int64]
 
 NO_TARGET = -100
-"""The target of a position that is not scored. torch's cross-entropy skips it."""
+"""The target of a position that has no next token, or is only filled up. torch's cross-entropy skips it."""
 USUAL_POSITIONS = 128
 
 _LONGEST_ROW = 8192  # Of a model that shows no limit.
@@ -51,10 +51,7 @@ class Rows:
     bos: int | None
     """The id that each begins with, or None."""
     draw: Callable[[int, int], tuple[Tensor, Tensor]]
-    """From the first index and a count, to the tokens and their targets, each (count, positions) and on the CPU.
-
-    A position that has no next token, or is only filled up, has the target `NO_TARGET`.
-    """
+    """From the first index and a count, to the tokens and their targets, each (count, positions) and on the CPU."""
     notes: Sequence[Note] = ()
     own_samples: bool = False
     oracle: Oracle | None = None
@@ -266,15 +263,13 @@ class _Samples:
 
     def __call__(self, first: int, count: int) -> tuple[Tensor, Tensor]:
         blocks = range(first // self._block, (first + count - 1) // self._block + 1)
-        ids = np.concatenate([self._read(block) for block in blocks]).reshape(-1, self._length)
-        return _shifted(torch.from_numpy(ids[first % self._block :][:count]), self._bos)
-
-    def _read(self, block: int) -> Ids:
-        if block not in self._places:
-            ids = self._sample(torch.Generator().manual_seed(block))
+        for block in sorted(set(blocks) - set(self._places)):
+            ids = self._sample(torch.Generator().manual_seed(block)).numpy()
             self._places[block] = self._kept.size
-            self._kept.append(ids.numpy())
-        return self._kept.read(self._places[block], self._block * self._length)
+            self._kept.append(ids)
+        parts = [self._kept.read(self._places[block], self._block * self._length) for block in blocks]
+        ids = np.concatenate(parts).reshape(-1, self._length)
+        return _shifted(torch.from_numpy(ids[first % self._block :][:count]), self._bos)
 
     def _sample(self, random: torch.Generator) -> Tensor:
         if self._bos is not None:

@@ -31,16 +31,12 @@ def checkpoints_by_step(folder: Path, notes: list[Note]) -> dict[int, Path]:
     if len(paths) == 1:
         return {steps.get(name, 0): path for path, name in paths.items()}
     if not steps:
-        raise InputError(
-            f"the names in {str(folder)!r} do not show one step each, as in step_1000.pt; rename them or give one file"
-        )
+        raise InputError(f"the names in {str(folder)!r} do not show one step each, as in step_1000.pt; give one file")
     by_step: dict[int, Path] = {}
     for path, name in paths.items():
         if name in steps and by_step.setdefault(steps[name], path) != path:
             first, second = (str(each.relative_to(folder)) for each in (by_step[steps[name]], path))
-            raise InputError(
-                f"{first!r} and {second!r} are both at step {steps[name]}; keep the checkpoints of one run in a folder"
-            )
+            raise InputError(f"{first!r} and {second!r} are both at step {steps[name]}; keep one run in a folder")
     if unplaced := [str(path.relative_to(folder)) for path, name in paths.items() if name not in steps]:
         notes.append(info("not_in_series", "Left out, as not named like the others: {names:list}.", names=unplaced))
     return dict(sorted(by_step.items()))
@@ -110,7 +106,4 @@ def _checkpoints_in(folder: Path) -> dict[Path, str]:
 
 def _value(number: str) -> float:
     """Return a number such as "200", "1e6" or "1.5k"."""
-    unit = _UNITS.get(number[-1])
-    if unit is None:
-        return float(number)
-    return float(round(float(number[:-1]) * unit))
+    return float(round(float(number[:-1]) * _UNITS[number[-1]]) if number[-1] in _UNITS else number)

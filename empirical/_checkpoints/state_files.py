@@ -46,13 +46,11 @@ class _Fields:
 
 def is_our_file(path: Path) -> bool:
     """Return whether this is a model file or a checkpoint of one of our runs."""
-    if path.suffix.lower() != ".safetensors":
-        return False
     try:
         with safetensors.safe_open(path, "pt") as file:
             return METADATA_KEY in (file.metadata() or {})
     except (OSError, safetensors.SafetensorError):
-        return False  # `read_document` says what is wrong with it.
+        return False  # It is of another kind, or `read_document` says what is wrong with it.
 
 
 def is_step_folder(folder: Path) -> bool:
@@ -63,9 +61,7 @@ def is_step_folder(folder: Path) -> bool:
 def read_document(path: Path) -> Any:
     """Return what a PyTorch or safetensors file holds."""
     if not path.is_file():
-        raise InputError(
-            "it is a folder; a run keeps its files in models/" if path.is_dir() else "there is no such file"
-        )
+        raise InputError("it is a folder; give one of its files" if path.is_dir() else "there is no such file")
     try:
         if path.suffix.lower() == ".safetensors":
             return safetensors.torch.load_file(path)

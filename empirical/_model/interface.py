@@ -87,9 +87,8 @@ class Model(ABC):
     heads_by_layer: tuple[int, ...]
     """The heads of each layer. With grouped queries, those are the queries' heads."""
     device: torch.device = torch.device("cpu")
-    """Where it runs."""
     dtype: torch.dtype = torch.float32
-    """The precision in which it runs."""
+    """Where it runs, and in what precision."""
     tokenizer: Any = None
     """Its Hugging Face tokenizer, if it has one."""
     special_ids: Mapping[str, int] = MappingProxyType({})

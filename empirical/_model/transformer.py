@@ -33,7 +33,6 @@ class Architecture:
     width: int
     """That of the residual stream."""
     heads_by_layer: tuple[int, ...]
-    """The heads of each layer."""
     head_width: int
     """That of each head's queries, keys and values."""
     mlp_width: int
@@ -96,9 +95,6 @@ class Transformer(nn.Module):
     layers have a prefix, as in "layer1_W_Q".
     """
 
-    architecture: Architecture
-    weights: nn.ParameterDict
-
     def __init__(self, architecture: Architecture, weights: Mapping[str, Tensor]) -> None:
         super().__init__()
         self.architecture = architecture
@@ -109,10 +105,7 @@ class Transformer(nn.Module):
         return self.unembed(self.resid_pre(tokens, layer=self.architecture.layers))
 
     def resid_pre(self, tokens: Tensor, *, layer: int = 0) -> Tensor:
-        """Return the stream that enters a layer, of shape (batch, position, width).
-
-        The number of layers gives the stream after the last.
-        """
+        """Return the stream (batch, position, width) that enters a layer. One past the last gives the final stream."""
         stream = self.weights["W_E"][tokens] + self.weights["W_pos"][: tokens.shape[1]]
         for earlier in range(layer):
             stream = self.resid_post(self._attend(stream, earlier)[1], layer=earlier)
