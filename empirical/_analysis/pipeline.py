@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from empirical._analysis.results import Analysis
+from empirical._checkpoints.files import checkpoints_by_step, featured_models
 from empirical._checkpoints.opening import Assumption, ModelLike, Opened, Overrides, PathLike, open_model
 from empirical._checkpoints.pretrained import is_pretrained_folder
 from empirical._checkpoints.rows import Rows, RowsLike, model_rows
-from empirical._checkpoints.series import checkpoints_by_step, featured_models
 from empirical._configuration.cores import using_cores
 from empirical._data.opening import read_source
 from empirical._data.source import Source, source_of

@@ -18,14 +18,10 @@ from spectral._shared import read_integer
 from spectral._support import json_bytes, output_path, read_json, stamp, user_path, write_atomically
 
 MixingLike: TypeAlias = Mapping[int, ArrayLike | Tensor]
-"""A mixing matrix for each layer that is changed."""
 
 
 def remove_heads(model: ModelLike, heads: Iterable[tuple[int, int]]) -> Model:
-    """Return the model in which these heads, as pairs (layer, head) counted from 0, write nothing.
-
-    It shares the weights of `model`, which stays as it was.
-    """
+    """Return the model in which these heads, pairs (layer, head) from 0, write nothing. `model` stays as it was."""
     whole = as_model(model)
     try:
         pairs = [(layer, head) for layer, head in heads]

@@ -9,14 +9,14 @@ from typing import Any, TypeAlias
 import numpy as np
 import yaml
 
-from empirical._checkpoints.state_files import is_step_folder, nested_mappings
+from empirical._checkpoints.files import is_step_folder, nested_mappings
 from spectral import InputError
 from spectral._support import Note, info, quoted, read_json, warning
 
 LensConfig: TypeAlias = dict[str, Any]
 
 SIZES = ("n_layers", "d_model", "n_heads", "d_head", "d_mlp", "n_ctx", "d_vocab", "d_vocab_out")
-SAME_ACTIVATION = {"gelu_fast": "gelu_new", "gelu_pytorch_tanh": "gelu_new", "swish": "silu"}
+_SAME_ACTIVATION = {"gelu_fast": "gelu_new", "gelu_pytorch_tanh": "gelu_new", "swish": "silu"}
 # The settings that only TransformerLens itself runs: those that are switched on, and those that are above 0.
 SWITCHES = ["parallel_attn_mlp", "gated_mlp", "final_rms", "post_embedding_ln", "use_normalization_before_and_after"]
 SWITCHES += ["use_local_attn", "use_qk_norm", "use_logn_attn", "use_attention_sinks"]
@@ -82,7 +82,7 @@ def read_config(fields: Mapping[Any, Any]) -> LensConfig:
                 config[name] = int(whole[1])
         elif name in _WORDS:
             word = str(value).strip() if name in _CAPITALISED else str(value).strip().lower()
-            config[name] = None if word.lower() in ("none", "null") else word
+            config[name] = None if word.lower() in ("none", "null") else _SAME_ACTIVATION.get(word, word)
         elif value is None:
             continue
         elif name in _FLAGS:
@@ -92,12 +92,6 @@ def read_config(fields: Mapping[Any, Any]) -> LensConfig:
         elif isinstance(name, str) and _DETAIL.fullmatch(name) and isinstance(value, int | float | list | dict):
             config[name] = value
     return config
-
-
-def activation(config: LensConfig) -> str:
-    """Return the activation, under our name if we have it."""
-    name = config.get("act_fn") or "relu"
-    return SAME_ACTIVATION.get(name, name)
 
 
 def _configs_beside(checkpoint: Path, notes: list[Note]) -> dict[str, LensConfig]:

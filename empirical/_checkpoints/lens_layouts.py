@@ -75,7 +75,6 @@ def stored_sizes(state: Mapping[str, Any]) -> dict[str, int]:
 
 
 def has_norm_weights(state: Mapping[str, Any]) -> bool:
-    """Return whether a state dict has any gain or bias of a LayerNorm."""
     return any(re.match(r"ln_final\.|blocks\.\d+\.ln[12]\.", key) for key in state)
 
 

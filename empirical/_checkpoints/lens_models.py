@@ -11,7 +11,7 @@ from typing import Any
 
 from torch import Tensor
 
-from empirical._checkpoints.lens_config import AMOUNTS, SWITCHES, LensConfig, activation
+from empirical._checkpoints.lens_config import AMOUNTS, SWITCHES, LensConfig
 from empirical._checkpoints.lens_layouts import checked_weights, has_norm_weights, is_bridge, read_weights, stored_sizes
 from empirical._checkpoints.pretrained import HuggingFaceModel, special_ids_in
 from empirical._model.interface import Model
@@ -59,7 +59,7 @@ def complete_config(state: Mapping[str, Any], config: LensConfig, heads: int | N
         raise InputError(f"its weights are those of normalization_type={shown['normalization_type']!r}, not {norm!r}")
     if not has_norm_weights(state) and norm in ("LN", "RMS"):
         shown["normalization_type"] = f"{norm}Pre"  # The gains and biases have been folded into other weights.
-    config = config | shown
+    config = config | shown | {"act_fn": config.get("act_fn") or "relu"}
     if "n_ctx" not in config:
         raise InputError("it does not record its number of positions; give n_ctx with --config")
     return config | _head_sizes(state, config, heads)
@@ -74,7 +74,7 @@ def our_transformer(state: Mapping[str, Any], config: LensConfig) -> Transformer
         heads_by_layer=(config["n_heads"],) * config["n_layers"],
         head_width=config["d_head"],
         mlp_width=0 if config["attn_only"] else config.get("d_mlp", 4 * config["d_model"]),
-        activation="relu" if config["attn_only"] else activation(config),
+        activation="relu" if config["attn_only"] else config["act_fn"],
         layer_norm=config["normalization_type"] is not None,
         epsilon=config.get("eps", EPSILON),
     )
@@ -90,13 +90,11 @@ def lens_own_model(state: Mapping[str, Any], config: LensConfig, features: list[
     bridge, described = is_bridge(state), " and ".join(features)
     installed = [found.version for found in importlib.metadata.distributions(name="transformer-lens")]
     if not installed or not installed[0].startswith("4." if bridge else ("2.", "3.")):
-        versions, package = ("4", "transformer_lens>=4,<5") if bridge else ("2 or 3", "transformer_lens>=2,<4")
-        raise InputError(
-            f"it has {described}, so TransformerLens {versions}, which saved it, has to run it: pip install '{package}'"
-        )
+        package = "transformer_lens>=4,<5" if bridge else "transformer_lens>=2,<4"
+        raise InputError(f"it has {described}, so the library that saved it has to run it: pip install '{package}'")
     try:
         with fixed_seed():
-            module = _boot(config if config["attn_only"] else {"act_fn": "relu"} | config, bridge)
+            module = _boot(config, bridge)
     except (AssertionError, KeyError, NotImplementedError, TypeError, ValueError) as error:
         raise InputError(f"TransformerLens cannot build a model with {described}: {error}") from None
     module.load_state_dict(checked_weights(state, module.state_dict()), strict=False)
@@ -114,7 +112,7 @@ def usual_for_gpt2(kind: str, sizes: Mapping[str, int], given: LensConfig, notes
     return usual
 
 
-def assumptions(state: Mapping[str, Any], recorded: LensConfig, config: LensConfig) -> list[Note]:
+def assumptions(state: Mapping[str, Any], recorded: LensConfig, given: LensConfig, config: LensConfig) -> list[Note]:
     """Return a note for each thing that the user should know was taken for granted."""
     notes = []
     if not recorded:
@@ -122,9 +120,9 @@ def assumptions(state: Mapping[str, Any], recorded: LensConfig, config: LensConf
             "No config was found, so we assume {activation}causal attention scaled by sqrt(d_head), standard "
             "positions, no soft caps and no parallel MLP (see --config)."
         )
-        named = "" if config["attn_only"] else f"the activation {activation(config)}, "
+        named = "" if config["attn_only"] else f"the activation {config['act_fn']}, "
         notes.append(info("no_config", wording, activation=named))
-    elif "act_fn" not in config and not config["attn_only"]:
+    elif "act_fn" not in given and not config["attn_only"]:
         notes.append(info("no_activation", "The config has no act_fn, so we assume relu (see --activation)."))
     if recorded.get("eps") == _ADAM_EPSILON:
         wording = "The config's eps of 1e-8 is taken as LayerNorm's. If it is Adam's, give a --config without it."
@@ -191,7 +189,7 @@ def beyond_our_transformer(state: Mapping[str, Any], config: LensConfig, of_vers
     }
     names = [name for name in (*SWITCHES, *AMOUNTS) if config.get(name, 0) > 0]
     names += [name for name, values in ours.items() if config.get(name) not in (None, *values)]
-    if not config["attn_only"] and activation(config) not in ACTIVATIONS:
+    if not config["attn_only"] and config["act_fn"] not in ACTIVATIONS:
         names.append("act_fn")
     for name in _SCALINGS if of_version_4 else ():  # It does not treat these as 2 and 3 do, so it speaks for itself.
         alone = {key: value for key, value in config.items() if key == name or key not in _SCALINGS}
@@ -234,9 +232,8 @@ def _boot(config: LensConfig, bridge: bool) -> Any:
     known = inspect.signature(make_config).parameters
     if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in known.values()):
         # A later version writes all its settings into a config, also those that are switched off.
-        switched_on = [name for name in config if name not in known and config[name] is True and "yarn_" not in name]
-        if switched_on:
-            raise ValueError(f"this version has no {switched_on[0]}")
+        if unknown := [name for name in config if name not in known and config[name] is True and "yarn_" not in name]:
+            raise ValueError(f"this version has no {unknown[0]}")
         config = {name: value for name, value in config.items() if name in known}
     if bridge:
         return lens.model_bridge.TransformerBridge.boot_native(make_config(**config), device="cpu")

@@ -10,10 +10,8 @@ from typing import Any, Literal, TypeAlias
 import torch
 from torch import Tensor, nn
 
-from empirical._checkpoints import lens_config, lens_models, pretrained
+from empirical._checkpoints import files, lens_config, lens_models, pretrained
 from empirical._checkpoints.lens_layouts import gpt2_as_bridge, gpt2_kind, has_norm_weights, is_bridge, stored_sizes
-from empirical._checkpoints.series import checkpoints_by_step, featured_models
-from empirical._checkpoints.state_files import find_state_dict, is_our_file, is_step_folder, read_document
 from empirical._configuration.settings import MAX_WIDTH
 from empirical._model.interface import Model, OwnModel, require_implemented
 from empirical._model.torch_model import PlainModel
@@ -57,9 +55,8 @@ class Overrides:
 
     @classmethod
     def read(cls, heads: int | None, activation: str | None, config: PathLike | None) -> "Overrides":
-        """Check the user's values."""
-        name = activation and lens_config.activation({"act_fn": activation.strip().lower()})
-        if name not in (None, *ACTIVATIONS):
+        name = activation and lens_config.read_config({"act_fn": activation})["act_fn"]
+        if activation is not None and name not in ACTIVATIONS:
             known = ", ".join(ACTIVATIONS)
             raise InputError(f"unknown activation {quoted(activation)}; the known ones are {known}, or use --config")
         count = None if heads is None else read_integer(heads, "heads", 1, MAX_WIDTH)
@@ -107,13 +104,13 @@ def open_model(source: ModelLike, overrides: Overrides | None = None, needs_patt
             name = str(source).removeprefix(_HUB).strip()
             return Opened(name, pretrained.open_pretrained(*name.split("@", 1)))
     if os.path.exists(path / "run.json"):
-        seeds, *others = featured_models(path, overrides.heads)
+        seeds, *others = files.featured_models(path, overrides.heads)
         if others:
             raise InputError(f"{str(path)!r} holds {1 + len(others)} configurations; give a file in its models folder")
         return _open_file(seeds[0], replace(overrides, heads=None))
     if os.path.isdir(path):
         notes: list[Note] = []
-        *_, last = checkpoints_by_step(path, notes).values()
+        *_, last = files.checkpoints_by_step(path, notes).values()
         opened = open_model(last, overrides)
         return replace(opened, name=f"{path.resolve().name}/{opened.name}", notes=[*opened.notes, *notes])
     return _open_file(path, overrides)
@@ -161,7 +158,7 @@ def _live_lens(module: Any) -> Model:
 
 
 def _open_file(path: Path, overrides: Overrides, as_ours: bool = False) -> Opened:
-    if not is_our_file(path):
+    if not files.is_our_file(path):
         with _loading(path):
             return _open_state_dict(path, overrides, as_ours)
     trained = TrainedModel.read(path)
@@ -181,17 +178,17 @@ def _open_file(path: Path, overrides: Overrides, as_ours: bool = False) -> Opene
 def _open_state_dict(path: Path, overrides: Overrides, as_ours: bool) -> Opened:
     """Return the model in a file. With `as_ours`, refuse one that only TransformerLens runs."""
     notes: list[Note] = []
-    document = read_document(path)
-    stored = find_state_dict(document, notes)
+    document = files.read_document(path)
+    stored = files.find_state_dict(document, notes)
     kind = gpt2_kind(stored)
     state = gpt2_as_bridge(stored, transposed=kind == "GPT-2") if kind else stored
     recorded = lens_config.find_config(path, document, overrides.config, stored_sizes(state), notes)
     given = recorded | ({"act_fn": overrides.activation} if overrides.activation else {})
     usual = lens_models.usual_for_gpt2(kind, stored_sizes(state), given, notes) if kind else {}
     config = lens_models.complete_config(state, given | usual, overrides.heads)
-    notes += lens_models.assumptions(state, recorded | usual, config)
+    notes += lens_models.assumptions(state, recorded | usual, given | usual, config)
 
-    name = f"{path.parent.name}/{path.name}" if is_step_folder(path.parent) else path.name
+    name = f"{path.parent.name}/{path.name}" if files.is_step_folder(path.parent) else path.name
     if features := lens_models.beyond_our_transformer(state, config, is_bridge(stored)):
         if kind or as_ours:
             advice = "build the model in Python, and pass that" if kind else "use empirical.as_model"

@@ -106,7 +106,6 @@ def open_pretrained(name: str, revision: str | None = None) -> HuggingFaceModel:
 
 
 def find_tokenizer(name: str, revision: str | None = None) -> Any:
-    """Return the tokenizer that goes with a model's name or folder, or None."""
     from transformers import AutoTokenizer
 
     try:

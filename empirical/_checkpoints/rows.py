@@ -2,13 +2,11 @@
 
 import gzip
 import io
-import os
 import re
 import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from math import gcd
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -138,7 +136,7 @@ class _Store:
 
     def append(self, values: Ids) -> None:
         try:
-            self._file.seek(0, os.SEEK_END)
+            self._file.seek(0, io.SEEK_END)
             self._file.write(values.astype(self._dtype).tobytes())
         except OSError as error:
             raise InputError(f"no temporary copy could be written ({error}); set TMPDIR to a roomy folder") from None
@@ -171,16 +169,14 @@ class _Stream:
             wording = "The rows were used as they are, though they do not begin with BOS. --bos {bos} puts it first."
             remark = info if self._model.tokenizer is not None else warning
             notes, bos = [*notes, remark("rows_without_bos", wording, bos=bos)], None
-        draw, count = self._windows(name, self.longest, None)
-        return Rows(name, self.longest, count, bos, draw, notes)
+        return replace(self._windows(name, self.longest, None), bos=bos, notes=notes)
 
     def cut(self, name: str, context: int | None, bos: int | None, notes: Sequence[Note]) -> Rows:
         """Return the sequences cut into rows, each after BOS if there is one. A BOS in the data begins a new row."""
-        positions = self._model.read_context(context, USUAL_POSITIONS)
-        draw, count = self._windows(name, positions, bos)
+        rows = self._windows(name, self._model.read_context(context, USUAL_POSITIONS), bos)
         wording = "The tokens were cut into {rows:#row} of {positions} positions, {opening} (see --context and --bos)."
-        note = info("cut_into_rows", wording, rows=count, positions=positions, opening=opening_text(bos))
-        return Rows(name, positions, count, bos, draw, [*notes, note])
+        note = info("cut_into_rows", wording, rows=rows.count, positions=rows.positions, opening=opening_text(bos))
+        return replace(rows, notes=[*notes, note])
 
     def _depths(self, bos: int | None) -> Iterator[tuple[Ids, Ids, Ids]]:
         """Yield places, their ids, and how many tokens of its sequence end at each. A last gap ends the data."""
@@ -191,8 +187,8 @@ class _Stream:
             last_gap = gaps[-1]
             yield places, ids, places - gaps
 
-    def _windows(self, name: str, positions: int, bos: int | None) -> tuple[Callable[..., tuple[Tensor, Tensor]], int]:
-        """Return `Rows.draw` and the count. A short sequence is filled up, and the end of a long one is left over."""
+    def _windows(self, name: str, positions: int, bos: int | None) -> Rows:
+        """Return rows of this length. A short sequence is filled up, and the end of a long one is left over."""
         overlap = int(bos is None)  # Without BOS, a row's first token is the target of the row before.
         width, starts, before = positions + overlap, _Store(np.int64), 0
         for places, _, depth in self._depths(bos):
@@ -203,7 +199,7 @@ class _Stream:
         if not (total := starts.size):
             raise InputError(f"there is no sequence of two tokens in {name}")
         # Steps of the golden ratio spread every run of rows evenly over the file.
-        step = next(step for step in range(int(_GOLDEN * total), total + 1) if gcd(step, total) == 1)
+        step = next(step for step in range(int(_GOLDEN * total), total + 1) if np.gcd(step, total) == 1)
         outputs = self._model([[0, 0]]).shape[-1]
 
         def draw(first: int, count: int) -> tuple[Tensor, Tensor]:
@@ -213,7 +209,7 @@ class _Stream:
             tokens, targets = _shifted(torch.from_numpy(ids), bos)
             return tokens, targets.masked_fill(targets >= outputs, NO_TARGET)
 
-        return draw, total
+        return Rows(name, positions, total, bos, draw)
 
 
 def _tokenised(path: Path, model: Model, notes: list[Note]) -> Iterator[Ids]:

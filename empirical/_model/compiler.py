@@ -34,11 +34,9 @@ def compile_cover(cover: Cover | Depth, process: ProcessLike | None = None, *, c
     The skip connection carries lag 0, the heads carry lags 1 to `context - 2`, and BOS takes the attention that is
     left over. After the last layer, coordinate i of the factors' beliefs, side by side, is `resid_mid[..., 2 * i]`.
 
-    Args:
-        cover: The result of `conic.solve` for one layer of `h_min` heads, or that of `conic.depth` for the shape
-            `heads_by_layer`.
-        process: A process with the cover's lag curve. By default it is the cover's own, or Mess3 factors with q = 0.6.
-        context: The input positions, BOS included. BOS is the model's last token.
+    `cover` comes from `conic.solve`, for one layer of `h_min` heads, or from `conic.depth`, for its `heads_by_layer`.
+    `process` has the cover's lag curve, and is by default the cover's own, or Mess3 factors with q = 0.6. `context`
+    counts BOS, which is the model's last token.
 
     >>> import conic, torch
     >>> model = compile_cover(conic.solve([0.7, -0.5], first_lag=1, max_lag=8))
@@ -47,32 +45,22 @@ def compile_cover(cover: Cover | Depth, process: ProcessLike | None = None, *, c
     """
     if not isinstance(cover, Cover | Depth):
         raise InputError(f"give the result of conic.solve or of conic.depth, not a {type(cover).__name__}")
-    factored = _process_of(cover, process)
-    if not cover.h_min:
-        raise InputError("the cover has no heads, so there is no attention to compile")
-    max_lag = Settings(context=context).context - 2
-    if isinstance(cover, Depth):
-        heads = cover.construction(max_lag=max_lag)
-        return _compile_layers(factored, heads.readout[1:], heads.attention)
-    attention = np.array([list(cover.attention_at(lag)) for lag in range(1, max_lag + 1)], dtype=float)
-    return compile_heads(factored, np.array(cover.rays, dtype=float), attention)
-
-
-def compile_heads(process: FactoredProcess, rays: Floats, attention: Floats) -> Transformer:
-    """Return one layer whose heads write `rays` (heads, coordinates) with weights `attention` (lags from 1, heads)."""
-    return _compile_layers(process, rays, [attention.T])
-
-
-def _process_of(cover: Cover | Depth, process: ProcessLike | None) -> FactoredProcess:
     if process is None and not (process := cover.processes or cover.curve.eigenvalues):
         raise InputError("no Mess3 factors have this cover's lag curve; give the process")
     factored = read_factors(process)
     if factored.lag_curve() != cover.curve:
         raise InputError("the cover was not solved for this process: their lag curves differ")
-    return factored
+    if not cover.h_min:
+        raise InputError("the cover has no heads, so there is no attention to compile")
+    max_lag = Settings(context=context).context - 2
+    if isinstance(cover, Depth):
+        heads = cover.construction(max_lag=max_lag)
+        return compile_layers(factored, heads.readout[1:], heads.attention)
+    attention = np.array([list(cover.attention_at(lag)) for lag in range(1, max_lag + 1)], dtype=float)
+    return compile_layers(factored, np.array(cover.rays, dtype=float), [attention.T])
 
 
-def _compile_layers(process: FactoredProcess, rays: Floats, attention: Sequence[Floats]) -> Transformer:
+def compile_layers(process: FactoredProcess, rays: Floats, attention: Sequence[Floats]) -> Transformer:
     """Return the model with these weights, an array (heads, lags from 1) for each layer.
 
     `rays` has a row for each path through at least one head, in the order of `Construction.paths`.

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -23,8 +22,7 @@ _SHORT_CONTEXT = 10  # For a model that shows no limit. It is that of `batches`,
 MAX_COPIED = 2**28  # The parameters of an untrained control, which then takes 1 GiB.
 
 
-@dataclass(frozen=True)
-class LayerActivations:
+class LayerActivations(NamedTuple):
     """One layer's part of a forward pass. A stream has the shape (batch, position, width)."""
 
     after_mlp: Tensor
@@ -44,15 +42,13 @@ class LayerActivations:
         return torch.einsum("bphk,hkw->bphw", self.mixed.to(output_map), output_map)
 
 
-@dataclass(frozen=True)
-class Activations:
+class Activations(NamedTuple):
     """A whole forward pass, in float32 on the CPU."""
 
     embedding: Tensor
     """The stream that enters the first layer."""
     layers: list[LayerActivations]
     logits: Tensor
-    """(batch, position, vocabulary)"""
 
 
 class Edit(NamedTuple):
@@ -76,8 +72,6 @@ class Model(ABC):
     ...         return edit(0, pattern)[:, 0] @ torch.eye(2)[tokens]
     >>> Averaging()([[0, 1]]).tolist()
     [[[1.0, 0.0], [0.5, 0.5]]]
-    >>> Averaging().logits([[0, 1]], lambda layer, pattern: pattern.triu()).tolist()
-    [[[1.0, 0.0], [0.0, 0.5]]]
     """
 
     vocabulary: int
@@ -121,14 +115,10 @@ class Model(ABC):
         layers: Iterable[int] | None = None,
         gradients: bool = False,
     ) -> Tensor:
-        """Return the logits with `edit(layer, pattern)` in place of each layer's pattern.
+        """Return the logits with `edit(layer, pattern)` in place of the pattern of each of `layers`, by default all.
 
-        Args:
-            tokens: Ids of shape (batch, position), on any device.
-            edit: It gets each pattern in at least float32, in the order of the layers, and returns the one to use.
-            layers: The layers to edit, by default all. The others keep their fast attention.
-            gradients: Whether gradients flow from the logits to the patterns and to what the edit uses, even under
-                `torch.no_grad`. None flow to the model's parameters.
+        The edit gets the patterns in order, in at least float32. With `gradients`, those flow from the logits to the
+        patterns and to what the edit uses, even under `torch.no_grad`, but never to the model's parameters.
         """
         chosen = frozenset(self.read_layers(layers if edit else ()))
         given = edit or NO_EDIT.change

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -19,8 +18,7 @@ _BATCH_TOKENS = 4096
 _BLOCK_ENTRIES = 2**19  # Of logits that are compared at once, so that they stay in the cache.
 
 
-@dataclass(frozen=True)
-class Sample:
+class Sample(NamedTuple):
     """Some of a model's rows. They are drawn a batch at a time, so that memory does not grow with their number."""
 
     draw: Callable[[int, int], tuple[Tensor, Tensor]]
@@ -29,7 +27,7 @@ class Sample:
     positions: int
 
     def part(self, first: int, count: int) -> "Sample":
-        return replace(self, indices=self.indices[first : first + count])
+        return self._replace(indices=self.indices[first : first + count])
 
     def batch_size(self, model: Model) -> int:
         entries = max(model.vocabulary, sum(model.heads_by_layer) * self.positions)

@@ -7,7 +7,6 @@ is square and causal. A `TorchFunctionMode` sees both, in the order of the layer
 import contextlib
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 import torch
@@ -24,8 +23,7 @@ _SOFTMAXES = (F.softmax, torch.softmax, Tensor.softmax, torch.special.softmax)
 _PRODUCTS = ("matmul", "bmm", "einsum", "scaled_dot_product_attention")
 
 
-@dataclass(frozen=True)
-class PatternEdit:
+class PatternEdit(NamedTuple):
     """A change to the patterns of some layers. The other layers need not form theirs."""
 
     change: PatternChange
@@ -59,12 +57,10 @@ def mix_pattern(pattern: Tensor, matrix: Tensor) -> Tensor:
 
 
 class Layout(NamedTuple):
-    """How a model makes its patterns."""
+    """The heads and the layer of each call that makes patterns. Where each head is a module, a layer takes several."""
 
     heads: Sequence[int]
-    """The heads of each call."""
     layers: Sequence[int]
-    """The layer of each call. Where each head is a module, a layer takes several."""
     heads_first: bool = False
     """Whether the heads' axis comes before the batch's."""
 
@@ -104,7 +100,10 @@ class PatternHook(TorchFunctionMode):
         if func is F.scaled_dot_product_attention:
             return self._attend(*args, **kwargs)
         if func is F.multi_head_attention_forward:
-            return self._look_inside(func, types, args, kwargs)
+            if not hasattr(torch.overrides, "redispatch_function"):
+                raise InputError(f"torch {torch.__version__} hides nn.MultiheadAttention's patterns; upgrade to 2.13")
+            with self:  # A mode would otherwise not see the calls inside it.
+                return torch.overrides.redispatch_function(func, types, args, kwargs)
         if func is F.linear and args:
             self.projected = args[0]
         result = func(*args, **kwargs)
@@ -175,16 +174,6 @@ class PatternHook(TorchFunctionMode):
         if attn_mask is not None:
             scores += torch.where(attn_mask, 0.0, -math.inf) if attn_mask.dtype == torch.bool else attn_mask
         return (self._through_edit(scores.softmax(-1)) @ _precise(value)).to(value.dtype)
-
-    def _look_inside(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        """Call a function of torch whose inner calls a mode would otherwise not see."""
-        if not hasattr(torch.overrides, "redispatch_function"):
-            raise InputError(
-                f"torch {torch.__version__} hides the patterns of nn.MultiheadAttention, as it has no "
-                "torch.overrides.redispatch_function; upgrade to torch 2.13"
-            )
-        with self:
-            return torch.overrides.redispatch_function(func, types, args, kwargs)
 
 
 class Survey(PatternHook):

@@ -92,14 +92,15 @@ def _layer_activations(block: Block, calls: dict[nn.Module, _Call]) -> LayerActi
     whole = calls[block.module]
     if block.writer is None:
         return LayerActivations(block.turned(whole.given))
-    write = calls[block.writer]
-    after, before = block.turned(whole.given), block.turned(whole.taken + write.given.reshape_as(whole.taken))
-    if not block.shows_heads or (matrix := _output_map(block.writer)) is None:
-        return LayerActivations(after, before)
-    if isinstance(block.writer, nn.MultiheadAttention):
+    write, after, before = calls[block.writer], block.turned(whole.given), block.turned(whole.taken)
+    if isinstance(block.writer, nn.MultiheadAttention):  # Its layout need not be the block's.
+        before = before + (write.given if block.writer.batch_first else write.given.transpose(0, 1))
         mixed = on_cpu(write.projected).unflatten(0, (-1, len(after))).transpose(0, 1)
     else:
+        before = before + block.turned(write.given.reshape_as(whole.taken))
         mixed = block.turned(calls[getattr(block.writer, "hook_z", block.writer)].taken)
+    if not block.shows_heads or (matrix := _output_map(block.writer)) is None:
+        return LayerActivations(after, before)
     by_head = (block.heads, -1)
     return LayerActivations(after, before, mixed.flatten(2).unflatten(2, by_head), on_cpu(matrix).unflatten(0, by_head))
 
@@ -138,7 +139,8 @@ def _find_writer(block: _Call, inside: list[_Call], tolerance: float) -> nn.Modu
     for place, call in enumerate(inside):
         later = inside[place + 1 :]
         seen = [result, *streams(c.taken for c in later), *(result - part for part in streams(c.given for c in later))]
-        for written in streams([call.given]):
+        is_turned = isinstance(call.module, nn.MultiheadAttention) and call.given.shape != stream.shape
+        for written in streams([call.given.transpose(0, 1) if is_turned else call.given]):
             allowed = torch.minimum(tolerance * (stream.norm(dim=-1) + result.norm(dim=-1)), written.norm(dim=-1) / 4)
             if any(((stream + written - sum_).norm(dim=-1) - allowed).median() <= 0 for sum_ in seen):
                 return call.module

@@ -3,7 +3,6 @@
 import contextlib
 import copy
 import sys
-from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Self
@@ -31,6 +30,8 @@ class TorchModel(Model):
 
     heads_by_layer: tuple[int, ...] = ()
     _blocks: Sequence[Block] = ()
+    _fresh: Callable[..., Model | None]
+    """Each subclass's way to the same kind of model with random weights, on the CPU."""
 
     def __init__(
         self, function: Callable[[Tensor], Any], roots: Sequence[nn.Module], vocabulary: int, context: int | None
@@ -70,11 +71,8 @@ class TorchModel(Model):
             return self._logits(tokens)
         hook = PatternHook(edit, tokens, self._layout)
         logits = hook.run(partial(self._logits, tokens))
-        if hook.calls != len(self._layout.heads):
-            raise InputError(
-                f"the model made {hook.calls} attention patterns on {tokens.shape[1]} positions, but "
-                f"{len(self._layout.heads)} on a few, so they cannot all be found"
-            )
+        if hook.calls != (usual := len(self._layout.heads)):
+            raise InputError(f"the model's patterns cannot all be found: it made {usual} before, and now {hook.calls}")
         return logits
 
     def run(self, tokens: Tensor, edit: Edit | None = None, patterns: PatternEdit = NO_EDIT) -> Activations:
@@ -86,10 +84,6 @@ class TorchModel(Model):
         with contextlib.suppress(Exception), fixed_seed():  # A user's class may fail in any way. It is only a control.
             return self._fresh()
         return None
-
-    @abstractmethod
-    def _fresh(self) -> Model | None:
-        """Return the same kind of model with random weights, on the CPU."""
 
     def _logits(self, tokens: Tensor) -> Tensor:
         with borrowed(self._roots):
@@ -161,7 +155,7 @@ class TorchModel(Model):
             return
         self._blocks, self.has_stream = plain, True
         everywhere = frozenset(range(len(blocks)))
-        without_first = PatternEdit(lambda _, pattern: F.pad(pattern[:, 1:], (0, 0, 0, 0, 1, 0)), everywhere)
+        without_first = PatternEdit(lambda _, pattern: torch.cat([0 * pattern[:, :1], pattern[:, 1:]], 1), everywhere)
         layers = self._read(blocks, tokens, None, without_first).layers
         if all(layer.mixed is not None and not layer.mixed[:, :, 0].any() for layer in layers):
             self._blocks, self.has_head_outputs = blocks, True
@@ -278,10 +272,7 @@ def _logits_in(result: Any, tokens: Tensor, vocabulary: int) -> Tensor:
             "the model returns only the last position's logits. nanoGPT does so without targets: pass "
             "`lambda tokens: model(tokens, tokens)[0]` in its place"
         )
-    raise InputError(
-        f"the model returns the shape {tuple(logits.shape)} for tokens of shape {tuple(tokens.shape)}, where logits "
-        "of shape (batch, position, vocabulary) are needed"
-    )
+    raise InputError(f"the model returns the shape {tuple(logits.shape)}, and not (batch, position, vocabulary)")
 
 
 @contextlib.contextmanager

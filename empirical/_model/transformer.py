@@ -77,7 +77,6 @@ def layer_shapes(architecture: Architecture, layer: int) -> dict[str, tuple[int,
 
 
 def weight_shapes(architecture: Architecture) -> dict[str, tuple[int, ...]]:
-    """Return the name and shape of every weight."""
     width, vocabulary = architecture.width, architecture.vocabulary
     shapes: dict[str, tuple[int, ...]] = {"W_E": (vocabulary, width), "W_pos": (architecture.context, width)}
     for layer in range(architecture.layers):
@@ -207,5 +206,4 @@ def blank_weights(architecture: Architecture) -> dict[str, Floats]:
 
 
 def as_tensors(weights: Mapping[str, Floats]) -> dict[str, Tensor]:
-    """Return numpy weights as float32 tensors."""
     return {name: torch.from_numpy(array).float() for name, array in weights.items()}

@@ -96,10 +96,8 @@ def _trained_on_process(model: Model, token_count: int, said: int | Literal["aut
 def _default_alphabet(model: Model, token_count: int) -> list[str | int]:
     """Return " A", " B", ..., or "A", "B", ... for a tokenizer in which those are not single tokens."""
     if model.tokenizer is None:
-        raise InputError(
-            f"the model has {model.vocabulary} tokens and no tokenizer, but the process has "
-            f"{token_count}; give the ids that stand for them with --alphabet"
-        )
+        sizes = f"the model has {model.vocabulary} tokens and no tokenizer, but the process has {token_count}"
+        raise InputError(f"{sizes}; give the ids that stand for them with --alphabet")
     if token_count > len(_LETTERS):
         raise InputError(f"{token_count} tokens are more than there are letters; spell them with --alphabet")
     letters = _LETTERS[:token_count]

@@ -12,8 +12,8 @@ import safetensors.torch
 import torch
 
 import empirical
+from empirical._checkpoints.files import checkpoints_by_step
 from empirical._checkpoints.opening import as_model
-from empirical._checkpoints.series import checkpoints_by_step
 from empirical._command.analyze import main
 from empirical._model.vocabulary import find_vocabulary
 from spectral import InputError
@@ -115,6 +115,7 @@ def test_safetensors_in_half_precision(tmp_path, dtype):
         (torch.load(DATA / "v4-plain.pt"), "--heads"),
         ({"loss": torch.ones(3)}, "no state dict"),
         (torch.nn.LSTM(3, 4).state_dict(), "LSTM, and no transformer; give its activations to empirical.probe"),
+        (torch.nn.ModuleDict({"gru": torch.nn.GRU(3, 4), "unembed": torch.nn.Linear(4, 3)}).state_dict(), "recurrent"),
         ({"model": torch.nn.Conv1d(3, 4, 2).state_dict()}, "no transformer"),
         (torch.nn.TransformerEncoderLayer(4, 2, 4).state_dict(), "Build the model in Python"),
         (torch.ones(3), "no state dict"),

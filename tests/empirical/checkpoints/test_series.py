@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import empirical
-from empirical._checkpoints.series import steps_in
+from empirical._checkpoints.files import steps_in
 from empirical._command.analyze import main
 from empirical._model.transformer import Architecture, untrained
 

@@ -150,3 +150,19 @@ def test_chances_and_rows_of_positions_are_not_taken_for_what_is_needed():
 def test_a_model_that_gives_no_gradients_says_so():
     with pytest.raises(InputError, match="no_grad"):
         as_model(torch.no_grad()(Net().forward)).logits(TOKENS, lambda _, pattern: pattern, gradients=True)
+
+
+def test_attention_that_takes_positions_first_shows_its_heads_in_a_block_that_does_not():
+    class Turning(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.attention = nn.MultiheadAttention(12, 3, bias=False)
+
+        def forward(self, stream):
+            turned = stream.transpose(0, 1)
+            return stream + self.attention(turned, turned, turned, attn_mask=mask(len(turned)))[0].transpose(0, 1)
+
+    run = as_model(nn.Sequential(nn.Embedding(11, 12), Turning(), nn.Linear(12, 11))).run(TOKENS[:, :4])
+    written = run.layers[0].after_mlp - run.embedding
+    torch.testing.assert_close(run.layers[0].head_outputs().sum(2), written)
+    torch.testing.assert_close(run.layers[0].before_mlp, run.layers[0].after_mlp)

@@ -7,7 +7,7 @@ import pytest
 
 from empirical import Settings, measure
 from empirical._configuration.configuration import Configuration
-from empirical._model.compiler import compile_heads
+from empirical._model.compiler import compile_layers
 from empirical._runs.model_files import pack
 from spectral import InputError
 from spectral._shared import read_factors
@@ -23,7 +23,7 @@ def few_sequences(monkeypatch):
 def model_file(path, rays, kl=0.5):
     """Heads of one pattern that write `rays` in the end. At step 0 they write half as much, and at step 1 nothing."""
     process = read_factors(ZETA)
-    model = compile_heads(process, np.array(rays, dtype=float), np.full((2, len(rays)), 0.3))
+    model = compile_layers(process, np.array(rays, dtype=float), [np.full((len(rays), 2), 0.3)])
     tensors = {name: weight.detach() for name, weight in model.weights.items()}
     tensors |= {f"step.{step}.W_O": scale * tensors["W_O"] for step, scale in enumerate([0.5, 0, 1])}
     tensors["b_V"] += 1  # What is written for every sequence alike is no energy.

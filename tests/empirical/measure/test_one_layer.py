@@ -14,7 +14,7 @@ import conic
 from empirical import Transformer, as_model, compile_cover, measure
 from empirical._data.sampling import held_out
 from empirical._data.source import ProcessSource
-from empirical._model.compiler import compile_heads
+from empirical._model.compiler import compile_layers
 from empirical._model.transformer import Architecture, untrained
 from empirical._training.scoring import held_out_kl
 from empirical.measure._interventions import LagAblation, _shuffled_within_lag
@@ -23,6 +23,11 @@ from spectral._input.spectrum import read_factors
 
 SPECTRA = [(0.7, 0.4), (0.7, 0.7), (0.5, -0.5), (0.7, -0.5), (-0.5, -0.5), (-0.5, -0.25)]
 LAGS = np.arange(1, 9)
+
+
+def compile_heads(process, rays, attention):
+    """Return one layer whose heads write `rays` with the weights `attention`, of shape (lags from 1, heads)."""
+    return compile_layers(process, rays, [attention.T])
 
 
 @cache
