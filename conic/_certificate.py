@@ -13,7 +13,7 @@ from conic._problem.heads import Heads, NoProofError, condition_number
 from conic._solver.count import Count
 from conic._verify import FORMAT, Verification, check, format_version
 from conic._verify.exact import CertificateError
-from spectral import InputError, LagCurve
+from spectral import InputError, LagCurve, Process
 from spectral._shared import exact_rows
 from spectral._support import Displayed, json_bytes, output_path, progress, read_json, user_path, write_atomically
 
@@ -47,21 +47,43 @@ class Proof:
 class Certified(Displayed):
     """A result that has a certificate. Whatever needs one that is out of reach raises `spectral.InputError`."""
 
+    _count: Count
+
     @property
-    def _certificate(self) -> dict[str, Any]:
+    def h_min(self) -> int:
+        """The least number of heads in one layer."""
+        return self._count.h_min
+
+    @property
+    def max_lag(self) -> int | None:
+        """The last lag that is covered, or None for all lags."""
+        return self._count.lags.last
+
+    @property
+    def curve(self) -> LagCurve:
+        """The lag curve whose points p_k the heads write."""
+        return self._count.spectrum.curve
+
+    @property
+    def processes(self) -> tuple[Process, ...]:
+        """The independent factors, if processes were given."""
+        return self._count.spectrum.factors
+
+    @property
+    def _proof(self) -> Proof:
         raise NotImplementedError
 
     def certificate(self) -> dict[str, Any]:
         """Return the proof as a JSON document, in the format that `conic.verify` documents and checks."""
-        return copy.deepcopy(self._certificate)
+        return copy.deepcopy(self._proof.certificate)
 
     def save_certificate(self, path: str | os.PathLike[str]) -> None:
         """Write the certificate to a JSON file. Only an earlier certificate is replaced, and not if the write fails."""
-        write_atomically(output_path(os.fspath(path), "certificate"), json_bytes(self._certificate))
+        write_atomically(output_path(os.fspath(path), "certificate"), json_bytes(self._proof.certificate))
 
     def verify(self) -> bool:
         """Check the certificate afresh, in exact arithmetic, and return whether it proves every bound."""
-        return bool(verify(self._certificate))
+        return bool(verify(self._proof.certificate))
 
 
 def proof_size(count: Count) -> int:
@@ -89,7 +111,10 @@ def prove(count: Count) -> Proof:
     try:
         with progress("Building the rays"):
             heads = count.heads()
-            certificate["upper"] = _upper_bound(heads)
+            upper: dict[str, Any] = {"rays": exact_rows(heads.rays), "attention": exact_rows(heads.attention)}
+            if heads.transfer is not None:
+                upper["transfer"] = exact_rows(heads.transfer)
+            certificate["upper"] = upper | ({"ellipsoids": heads.ellipsoids} if heads.ellipsoids else {})
     except NoProofError as error:
         heads = None
         missing["upper"] = str(error)
@@ -98,15 +123,6 @@ def prove(count: Count) -> Proof:
     if len(verification.failures) > len(missing):
         raise RuntimeError(f"a bug in conic-heads: its own proof failed ({'; '.join(verification.failures)})")
     return Proof(heads, certificate, verification, missing)
-
-
-def _upper_bound(heads: Heads) -> dict[str, Any]:
-    upper: dict[str, Any] = {"rays": exact_rows(heads.rays), "attention": exact_rows(heads.attention)}
-    if heads.transfer is not None:
-        upper["transfer"] = exact_rows(heads.transfer)
-    if heads.ellipsoids:
-        upper["ellipsoids"] = heads.ellipsoids
-    return upper
 
 
 def verify(certificate: Mapping[str, Any] | str | os.PathLike[str]) -> Verification:

@@ -8,13 +8,10 @@ import argparse
 import os
 from collections.abc import Callable, Sequence
 
-from conic._command.count import count_heads, count_in_symbols
-from conic._command.data import count_from_data
-from conic._command.verify import verify_certificate
-from conic._paper import paper_tables, written_as
+from conic._command.tasks import count_from_data, count_heads, count_in_symbols, print_tables, verify_certificate
 from spectral import InputError
 from spectral._shared import add_counts_argument, add_data_arguments, add_spectrum_arguments, data_argument
-from spectral._support import TABLE_FORMATS, Parser, run, user_path
+from spectral._support import TABLE_FORMATS, Parser, figure_path, output_path, run, user_path
 
 _DESCRIPTION = """\
 How many attention heads does a process need? With a proof.
@@ -40,17 +37,12 @@ _EXAMPLES = """\
 exit status: 0 for an answer, 1 for a certificate that fails, 2 for bad input"""
 
 
-def _print_tables(args: argparse.Namespace) -> int:
-    print(written_as(paper_tables(), args.format, args.explain))
-    return 0
-
-
 _TASKS: dict[str, Callable[[argparse.Namespace], int]] = {
     "--regions": count_in_symbols,
     "--zeta": count_heads,
     "--process": count_heads,
     "--data": count_from_data,
-    "--table": _print_tables,
+    "--table": print_tables,
     "--verify": verify_certificate,
 }
 """The first of these flags that was given picks the task, which returns the exit status."""
@@ -87,10 +79,7 @@ _CLASHES = {
 }
 """Flags that exclude each other, and why."""
 
-_HINTS = {
-    "--format": "use --json here",
-    "--q": "H_min does not depend on it, unless q = 1/3",
-}
+_HINTS = {"--format": "; use --json here", "--q": "; H_min does not depend on it, unless q = 1/3"}
 """What to add when a flag is refused."""
 
 
@@ -113,43 +102,29 @@ def _parser() -> Parser:
     reading.add_argument("--q", help="for a loss with --zeta: how often a token names its state (default: 0.6)")
 
     count = parser.add_argument_group("what to count")
-    count.add_argument(
-        "--first-lag", metavar="0|1", help="1 leaves the current token to the skip connection (default: 0)"
-    )
-    count.add_argument(
-        "--max-lag", metavar="K", help="how far back heads look (default: no end; 8 for a loss and --data)"
-    )
+    count.add_argument("--first-lag", metavar="0|1", help="1 leaves lag 0 to the skip connection (default: 0)")
+    count.add_argument("--max-lag", metavar="K", help="the last lag (default: none; 8 for a loss and --data)")
     count.add_argument(
         "--target",
         choices=("belief", "predictive"),
         help="track the whole hidden state (default), or only what changes a prediction",
     )
     count.add_argument("--layers", metavar="L", help="count the heads of L layers, from lag 1 (L up to 128)")
-    count.add_argument(
-        "--regions", action="store_true", help="give the count as a formula in symbols, such as a or 1-a"
-    )
+    count.add_argument("--regions", action="store_true", help="give a formula in symbols, such as a or 1-a")
 
     loss = parser.add_argument_group("what fewer heads cost")
-    loss.add_argument(
-        "--tradeoff",
-        action="store_true",
-        help="add the estimated loss of each number of heads, on lags 1..8 by default",
-    )
+    loss.add_argument("--tradeoff", action="store_true", help="estimate the loss of each head count, on lags 1..8")
     loss.add_argument("--token-attention", action="store_true", help="also for attention that depends on the tokens")
     loss.add_argument(
         "--tolerance",
         metavar="NATS",
         help="find the fewest heads that lose less than NATS (default: 1e-7); for --data, the least gain (1e-5)",
     )
-    loss.add_argument(
-        "--sample-size", metavar="N", help="for a process fitted to N tokens: the heads that beat its noise"
-    )
+    loss.add_argument("--sample-size", metavar="N", help="for a fit to N tokens: the heads that beat its noise")
 
     output = parser.add_argument_group("output")
     output.add_argument("--json", action="store_true", help="print one JSON object")
-    output.add_argument(
-        "--certificate", metavar="FILE", help="write a proof of the count, for --verify (processes: up to 16 modes)"
-    )
+    output.add_argument("--certificate", metavar="FILE", help="write a proof for --verify (processes: up to 16 modes)")
     output.add_argument("--plot", metavar="FILE", help="draw the answer (.png, .pdf or .svg)")
     output.add_argument(
         "--format",
@@ -164,7 +139,9 @@ def _dispatch(args: argparse.Namespace) -> int:
     _check_combination(args)
     _check_files(args)
     args.data = data_argument(args)
-    _settle_format(args)
+    if args.json and args.format not in (None, "json"):
+        raise InputError(f"--json contradicts --format {args.format}")
+    args.format = args.format or ("json" if args.json else "text")
     flag = next(flag for flag in _TASKS if _is_given(args, flag))
     return _TASKS[flag](args)
 
@@ -176,26 +153,19 @@ def _check_combination(args: argparse.Namespace) -> None:
             raise InputError(f"{one} does not go with {other}: {reason}")
     for flag, companions in _GOES_WITH.items():
         if _is_given(args, flag) and not any(_is_given(args, companion) for companion in companions):
-            hint = f"; {_HINTS[flag]}" if flag in _HINTS else ""
-            raise InputError(f"{flag} goes with {' or '.join(companions)}{hint}")
+            raise InputError(f"{flag} goes with {' or '.join(companions)}{_HINTS.get(flag, '')}")
 
 
 def _check_files(args: argparse.Namespace) -> None:
-    """Refuse an output that is also an input or the other output, under any of its names."""
+    """Make the outputs paths, before any work. None may be an input or the other output, under any of its names."""
     named = [*(args.process or ()), args.data]
     taken = {os.path.realpath(user_path(name)) for name in named if name}
     for output in filter(None, (args.certificate, args.plot)):
         if (path := os.path.realpath(user_path(output))) in taken:
             raise InputError(f"{output!r} is named twice, and writing it would replace an input or the other output")
         taken.add(path)
-
-
-def _settle_format(args: argparse.Namespace) -> None:
-    """Make --json and --format say the same, so that a task may read either."""
-    if args.json and args.format not in (None, "json"):
-        raise InputError(f"--json contradicts --format {args.format}")
-    args.format = args.format or ("json" if args.json else "text")
-    args.json = args.format == "json"
+    args.certificate = None if args.certificate is None else output_path(args.certificate, "certificate")
+    args.plot = None if args.plot is None else figure_path(args.plot)
 
 
 def _is_given(args: argparse.Namespace, flag: str) -> bool:

@@ -106,14 +106,13 @@ def _written(combination: _Combination, width: int, lag: sp.Expr) -> list[sp.Exp
     for pattern, row in combination.items():
         for (_, column), entry in row.to_dok().items():
             amplitudes[column][pattern.polynomial, pattern.order] += sp.QQ.to_sympy(entry) * _X**pattern.shift
-    return [sp.Add(*(_term(*key, amplitude, lag) for key, amplitude in column.items())) for column in amplitudes]
 
+    def term(polynomial: sp.Poly, order: int, amplitude: sp.Expr) -> sp.Expr:
+        if polynomial.TC() == 0:
+            return amplitude * sp.KroneckerDelta(lag, order)
+        return lag**order * _sum_over_roots(polynomial, amplitude, lag)
 
-def _term(polynomial: sp.Poly, order: int, amplitude: sp.Expr, lag: sp.Expr) -> sp.Expr:
-    """Return k^order times the sum of amplitude(x) x^k over the roots, or the pattern of the root 0."""
-    if polynomial.TC() == 0:
-        return amplitude * sp.KroneckerDelta(lag, order)
-    return lag**order * _sum_over_roots(polynomial, amplitude, lag)
+    return [sp.Add(*(term(*key, amplitude) for key, amplitude in column.items())) for column in amplitudes]
 
 
 def _sum_over_roots(polynomial: sp.Poly, amplitude: sp.Expr, lag: sp.Expr) -> sp.Expr:

@@ -10,12 +10,12 @@ from conic._certificate import Certified, Proof, prove
 from conic._cover.closed_form import attention_in_symbols
 from conic._cover.estimate import Estimate
 from conic._cover.explanation import attention_table, eigenvalue_lines, explanation, rays_table
-from conic._cover.losses import Dependence, Predictors, assess_predictors
+from conic._cover.losses import Dependence, assess_predictors
 from conic._problem.heads import Heads, heads_latex
+from conic._problem.spectrum import Mode
 from conic._solver.count import Count
-from conic._solver.modes import Mode, silent_modes
 from conic._verify import Verification
-from spectral import InputError, LagCurve, Process
+from spectral import InputError, PredictorLosses
 from spectral._shared import MAX_LAG, exact_rows, exact_text, read_integer
 from spectral._support import Block, Document, Note, counted, given_or_new_axes, warnings_among
 
@@ -25,6 +25,10 @@ if TYPE_CHECKING:
 
 _LATEX_LAGS = 4
 _JSON_LAGS = 10
+_PREDICTORS = (
+    "H_min counts the heads of the linear update, which adds up the tokens' separate effects. The best linear "
+    "predictor weighs each lag freely. The losses are over contexts of 0 to 9 tokens."
+)
 _MINOR_NOTES = {"beyond_mess3", "conditioning", "no_predictors"}
 """The kinds of notes that cast no doubt on the count, and so stand among the details."""
 
@@ -39,14 +43,10 @@ class Cover(Certified):
     `condition_number` and `attention_at`.
     """
 
-    h_min: int
-    """The least number of heads."""
     rank: int
     """The dimension of the span of the lag points."""
     first_lag: int
     """The first lag that is covered: 0 or 1."""
-    max_lag: int | None
-    """The last lag that is covered, or None for all lags."""
     decided_by: Literal["lp", "exact"]
     """Whether the linear program found the witness, or exact arithmetic did. Either way it is checked exactly."""
     notes: tuple[Note, ...]
@@ -82,20 +82,10 @@ class Cover(Certified):
         """Whether the closed cone of the lag points holds no line."""
         return self.h_min == self.rank
 
-    @property
-    def curve(self) -> LagCurve:
-        """The lag curve whose points p_k are covered."""
-        return self._count.spectrum.curve
-
-    @property
-    def processes(self) -> tuple[Process, ...]:
-        """The independent factors, if processes were given."""
-        return self._count.spectrum.factors
-
     @cached_property
     def modes(self) -> tuple[Mode, ...]:
         """The eigenvalues by falling modulus, each with its `value` and `multiplicity`; 0 if it does not count."""
-        return (*self._count.modes, *silent_modes(self._count.spectrum, self._count.modes))
+        return (*self._count.modes, *self._count.silent_modes)
 
     @property
     def reason(self) -> str:
@@ -155,7 +145,8 @@ class Cover(Certified):
         - `estimate`: its own `heads`, `tolerance`, `first_lag` and `max_lag`, the `excess_kl` of 0 to `heads` heads,
           and the `reason` why H_min differs
         """
-        spectrum, proof, notes = self._count.spectrum, self._early_proof, [*self.notes, *self._predictors.notes]
+        spectrum, proof, (losses, doubts) = self._count.spectrum, self._early_proof, self._predictors
+        notes = [*self.notes, *doubts]
         answer: dict[str, Any] = {
             "h_min": self.h_min,
             "h_modes": self.h_modes,
@@ -178,7 +169,7 @@ class Cover(Certified):
         else:
             answer["process"] = [factor.name for factor in spectrum.factors]
             answer["modes"] = [mode.to_json() for mode in self.modes]
-            answer["predictors"] = self._predictors.to_json()
+            answer["predictors"] = losses and losses.to_json() | {"predicts_badly": losses.predicts_badly}
         if self._dependences:
             answer["dependence"] = [dependence.to_json() for dependence in self._dependences]
         if self._estimate:
@@ -190,7 +181,7 @@ class Cover(Certified):
         return answer
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw what decides the count, into `ax` or a new figure: the cone for real eigenvalues, else the modes."""
+        """Return `ax`, or new axes, with what decides the count: the cone for real eigenvalues, else the modes."""
         from conic._cover.figure import cover_panels  # Loads matplotlib.
 
         axes = given_or_new_axes(ax)
@@ -216,8 +207,8 @@ class Cover(Certified):
         return heads_latex(rays, attention, rf"{write(lag)} = {lags.first}, \ldots{last}", write)
 
     def _document(self) -> Document:
-        count, heads = self._count, self._early_heads
-        notes = sorted([*self._predictors.notes, *self.notes], key=lambda note: note.severity != "warning")
+        count, heads, (losses, doubts) = self._count, self._early_heads, self._predictors
+        notes = sorted([*doubts, *self.notes], key=lambda note: note.severity != "warning")
         reason: list[Block] = [self.reason]
         details: list[Block] = [f"Decided by {'a linear program' if self.decided_by == 'lp' else 'exact arithmetic'}."]
         if self.h_modes:
@@ -229,7 +220,8 @@ class Cover(Certified):
             details += [agreeing, self._estimate.grounds()]
         if self.processes:
             details += eigenvalue_lines(count, self.modes)
-        details += [*self._predictors.tables(), *(dependence.table() for dependence in self._dependences)]
+        details += [losses.table(), _PREDICTORS] if losses else []
+        details += [dependence.table() for dependence in self._dependences]
         details += [note for note in notes if note.kind in _MINOR_NOTES]
         if heads and self.h_min:
             (details if self._estimate else reason).append(attention_table(count, heads))
@@ -259,16 +251,12 @@ class Cover(Certified):
         return self.h_tolerance is not None and self.h_tolerance < self.h_min
 
     @cached_property
-    def _predictors(self) -> Predictors:
+    def _predictors(self) -> tuple[PredictorLosses | None, list[Note]]:
         return assess_predictors(self.processes)
 
     @property
     def _early_heads(self) -> Heads | None:
         return self._early_proof.heads if self._early_proof else None
-
-    @property
-    def _certificate(self) -> dict[str, Any]:
-        return self._proof.certificate
 
     @cached_property
     def _proof(self) -> Proof:

@@ -46,7 +46,7 @@ class Estimate:
     @property
     def tolerance(self) -> float:
         """The loss, in nats a token, below which a number of heads is enough."""
-        return self._tolerance_for(gain=self.excess_kl[0])
+        return self._negligible(gain=self.excess_kl[0])[0]
 
     @cached_property
     def excess_kl(self) -> list[float]:
@@ -54,7 +54,7 @@ class Estimate:
         assert self.lags.last is not None
         estimator = LagOnly.of_process(self.process, self.lags.first, self.lags.last)
         losses = [estimator.excess((0,))]
-        tolerance = self._tolerance_for(gain=losses[0])
+        tolerance, _ = self._negligible(gain=losses[0])
         while losses[-1] >= tolerance:  # With a head for each lag, the excess is 0.
             losses.append(estimator.excess((len(losses),)))
         return losses
@@ -77,13 +77,13 @@ class Estimate:
 
     def answer(self) -> str:
         """Return how many heads matter, the loss that they leave, and why it counts as negligible."""
-        heads = counted(self.heads, "head")
+        heads, (tolerance, why) = counted(self.heads, "head"), self._negligible(gain=self.excess_kl[0])
         bring, leave = ("brings", "leaves") if self.heads == 1 else ("bring", "leave")
         left = f", and {heads} {leave} {self.excess_kl[-1]:.2g} of that" if self.heads else ""
         return (
             f"{heads} {bring} all but a negligible loss for {self.process.name} (one layer, {self.lags}): "
             f"{self.key} = {self.heads}. By estimate, attention can lower the loss by {self.excess_kl[0]:.2g} nats a "
-            f"token{left}. Negligible means below {self.tolerance:.2g}{self._why_negligible()}."
+            f"token{left}. Negligible means below {tolerance:.2g}{why}."
         )
 
     def grounds(self) -> str:
@@ -116,20 +116,14 @@ class Estimate:
             )
         return " ".join(sentences)
 
-    def _tolerance_for(self, gain: float) -> float:
-        if self.sample_size is not None:
-            return noise_level(self.process, self.sample_size)
-        if self.given_tolerance is not None:
-            return self.given_tolerance
-        return max(NEGLIGIBLE_SHARE * gain, LEAST_TOLERANCE)
-
-    def _why_negligible(self) -> str:
+    def _negligible(self, gain: float) -> tuple[float, str]:
+        """Return the tolerance where attention can gain so much, and a clause that says where it comes from."""
         if self.sample_size is not None:
             fit = f"{counted(free_parameters(self.process), 'parameter')} to {self.sample_size:,} tokens"
-            return f", which a fit of {fit} gains from noise alone"
+            return noise_level(self.process, self.sample_size), f", which a fit of {fit} gains from noise alone"
         if self.given_tolerance is not None:
-            return ", the tolerance that was given"
-        return f", which is {NEGLIGIBLE_SHARE:.0%} of the gain" if self.tolerance > LEAST_TOLERANCE else ""
+            return self.given_tolerance, ", the tolerance that was given"
+        return max((NEGLIGIBLE_SHARE * gain, f", which is {NEGLIGIBLE_SHARE:.0%} of the gain"), (LEAST_TOLERANCE, ""))
 
 
 def estimated_lags(process: FactoredProcess, counted_lags: Lags) -> Lags:

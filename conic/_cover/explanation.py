@@ -14,9 +14,9 @@ from fractions import Fraction
 import sympy as sp
 
 from conic._problem.heads import Heads
-from conic._problem.spectrum import Spectrum
+from conic._problem.lags import Lags
+from conic._problem.spectrum import Mode, Spectrum
 from conic._solver.count import Count
-from conic._solver.modes import Mode
 from spectral._shared import short_text
 from spectral._support import Table, counted, listing
 
@@ -51,10 +51,13 @@ def explanation(count: Count) -> str:
     patterns = decay_patterns(count)
     if count.lags.count <= len(patterns.names):
         return _short_window(count.h_min, patterns)
-    if not patterns.signed:
-        signs = _none_is_negative(count.h_min)
-    else:
+    if patterns.signed:
         signs = _one_carries(count, patterns) if count.pointed else _none_carries(count, patterns)
+    elif count.h_min == 1:
+        signs = "Attention cannot be negative, and this pattern never is. So 1 head is enough."
+    else:
+        enough = f"So {count.h_min} heads are enough, one for each."
+        signs = f"Attention cannot be negative, and no pattern here ever is. {enough}"
     return f"{_what_is_needed(patterns)} {signs}"
 
 
@@ -77,12 +80,6 @@ def _short_window(lags: int, patterns: Patterns) -> str:
         f"{listing(patterns.names)}. But there are only {lags} lags, so a head for each lag is enough. Fewer are not, "
         "since the weights of no lag are a combination of those of the others."
     )
-
-
-def _none_is_negative(heads: int) -> str:
-    if heads == 1:
-        return "Attention cannot be negative, and this pattern never is. So 1 head is enough."
-    return f"Attention cannot be negative, and no pattern here ever is. So {heads} heads are enough, one for each."
 
 
 def _one_carries(count: Count, patterns: Patterns) -> str:
@@ -123,7 +120,7 @@ def decay_patterns(count: Count) -> Patterns:
     names = {mode: _mode_names(mode, count.lags.first, digits) for mode in count.modes}
     signed = [mode for mode in count.modes if mode.imaginary or mode.is_negative]
     rival = None
-    if not count.pointed_on_all_lags:
+    if count.count_on(Lags(count.lags.first, None)) > sum(map(len, names.values())):
         slowest = [mode for mode in signed if mode.high >= signed[0].low]
         rival = names[max(slowest, key=lambda mode: mode.multiplicity)][0]
     return Patterns(
@@ -145,7 +142,9 @@ def _mode_names(mode: Mode, first_lag: int, digits: int) -> list[str]:
         exact = short_text(mode.real)
         is_shown = not mode.error and len(exact) <= _LONGEST_EXACT[digits]
         simple = [_power(exact if is_shown else f"{mode.value.real:.{digits}g}")]
-    return [_growth(order) + name for order in reversed(range(mode.multiplicity)) for name in simple]
+    # What a Jordan block adds is k+1, not k, so that it is positive at lag 0.
+    growths = [{0: "", 1: "(k+1) "}.get(order, f"(k+1)^{order} ") for order in reversed(range(mode.multiplicity))]
+    return [growth + name for growth in growths for name in simple]
 
 
 def _digits_that_tell_apart(modes: list[Mode]) -> int:
@@ -155,11 +154,6 @@ def _digits_that_tell_apart(modes: list[Mode]) -> int:
         if next_high < low and f"{size:.6g}" == f"{next_size:.6g}":
             return 14
     return 6
-
-
-def _growth(order: int) -> str:
-    """Return the factor that a Jordan block adds. It is k+1, not k, so that it is positive at lag 0."""
-    return {0: "", 1: "(k+1) "}.get(order, f"(k+1)^{order} ")
 
 
 def _power(base: str) -> str:
@@ -184,7 +178,6 @@ def eigenvalue_lines(count: Count, modes: Sequence[Mode]) -> list[str]:
 
 
 def attention_table(count: Count, heads: Heads) -> Table:
-    """Return a row for each head, with its weights at the first lags."""
     lags = count.lags.head(_SHOWN_LAGS)
     by_lag = [_cells(heads.attention_after(steps).to_Matrix()) for steps in range(len(lags))]
     rows = [[str(head), *weights] for head, weights in enumerate(zip(*by_lag, strict=True), start=1)]
@@ -193,7 +186,6 @@ def attention_table(count: Count, heads: Heads) -> Table:
 
 
 def rays_table(count: Count, heads: Heads) -> Table:
-    """Return a row for each head, with what it writes."""
     columns = _coordinate_names(count.spectrum)
     if count.spectrum.zeta is not None:
         title = "Rays: how strongly each head writes to each factor"
@@ -219,11 +211,8 @@ def _coordinate_names(spectrum: Spectrum) -> list[str]:
 
 
 def _cells(row: Iterable[sp.Rational]) -> list[str]:
-    return [_number_text(value) for value in list(row)[:_SHOWN]]
-
-
-def _number_text(value: sp.Rational) -> str:
-    """Return the exact number where that is short, and else six digits after a tilde."""
-    if max(abs(value.numerator), value.denominator) < _EXACT_BELOW:
-        return short_text(value)
-    return f"~{Context(prec=6).divide(value.numerator, value.denominator):g}"
+    """Return each of the first numbers exactly where that is short, and else six digits after a tilde."""
+    return [
+        short_text(x) if max(abs(x.p), x.q) < _EXACT_BELOW else f"~{Context(prec=6).divide(x.p, x.q):g}"
+        for x in list(row)[:_SHOWN]
+    ]

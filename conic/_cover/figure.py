@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -12,9 +13,6 @@ from matplotlib.ticker import MaxNLocator
 from conic._problem.heads import Heads, rational_matrix, scaled_rows
 from conic._problem.spectrum import eigenvalue_text
 from conic._solver.count import Count
-from conic._solver.modes import silent_modes
-from conic._solver.real.count import RealCount
-from conic._solver.real.modes import RealModes
 from spectral._support import Floats
 
 Panel = Callable[[Axes], None]
@@ -39,32 +37,29 @@ def cover_figure(count: Count, heads: Heads | None, h_tolerance: int | None) -> 
 
 def cover_panels(count: Count, heads: Heads | None) -> list[Panel]:
     """Return a function for each panel of the figure. The first draws the one that decides the count."""
-    panels: list[Panel] = [partial(_draw_spectrum, count=count)]
+    modes = partial(_draw_spectrum, count=count)
     if count.h_min == 0 or heads is None:
-        return panels
-    if isinstance(count, RealCount):
-        panels = _real_panels(count, heads)
-    elif count.spectrum.curve.start.cols == 2:
-        panels.append(partial(_draw_cone, count=count, heads=heads, columns={0: "coordinate 1", 1: "coordinate 2"}))
-    return [*panels, partial(_draw_attention, count=count, heads=heads)]
+        return [modes]
+    cone, attention = partial(_draw_cone, count=count, heads=heads), partial(_draw_attention, count=count, heads=heads)
+    eigenvalues = count.spectrum.curve.eigenvalues
+    if eigenvalues is None:
+        is_plane = count.spectrum.curve.start.cols == 2
+        return [modes, *[partial(cone, columns={0: "coordinate 1", 1: "coordinate 2"})] * is_plane, attention]
 
-
-def _real_panels(count: RealCount, heads: Heads) -> list[Panel]:
-    """Return the cone in the plane of two real modes, and if there are more, a panel with all of them."""
-    real, eigenvalues = count.real_modes, count.spectrum.curve.eigenvalues or ()
-    size = len(real.values)
-    shown = [real.values[j] for j in _deciding_modes(real)]
+    # The plane of the largest positive and the largest negative eigenvalue shows whether the cone is pointed.
+    positive, negative = [m for m in count.modes if m.is_positive], [m for m in count.modes if m.is_negative]
+    shown = [mode.real for mode in dict.fromkeys([*positive[:1], *negative[:1], *count.modes])][:2]
     columns = {eigenvalues.index(zeta): f"$({float(zeta):.6g})^k$" for zeta in shown}
     # With no positive mode, the shadow of a pointed cone of more dimensions may cover the whole plane.
-    faithful = size <= 2 or real.anchor is not None or not count.pointed
-    cone = partial(_draw_cone, count=count, heads=heads, columns=columns, modes=size, shade=faithful)
-    return [cone] if size <= 2 else [cone, partial(_draw_modes, real=real)]
+    size = len(count.modes)
+    cone = partial(cone, columns=columns, modes=size, shade=size <= 2 or bool(positive) or not count.pointed)
+    return [cone, attention] if size <= 2 else [cone, modes, attention]
 
 
 def _draw_spectrum(axes: Axes, count: Count) -> None:
     """Draw the modes in the complex plane, with the circle of the largest modulus among those that count."""
     counted = np.array([mode.value for mode in count.modes])
-    silent = np.array([mode.value for mode in silent_modes(count.spectrum, count.modes)])
+    silent = np.array([mode.value for mode in count.silent_modes])
     for values, marker, colour, label in ((counted, "o", "black", "counts"), (silent, "x", "0.55", "does not count")):
         if len(values):
             with_conjugates = np.concatenate([values, values.conj()])
@@ -86,13 +81,6 @@ def _draw_spectrum(axes: Axes, count: Count) -> None:
     axes.legend(fontsize=8, loc="upper center", bbox_to_anchor=(0.5, -0.15), ncols=2, frameon=False)
 
 
-def _deciding_modes(real: RealModes) -> list[int]:
-    """Return the plane that shows whether the cone is pointed: the largest positive and negative eigenvalue."""
-    negative = next((j for j, zeta in enumerate(real.values) if zeta < 0), None)
-    order = [j for j in (real.anchor, negative, *range(len(real.values))) if j is not None]
-    return list(dict.fromkeys(order))[:2]
-
-
 def _draw_cone(
     axes: Axes, count: Count, heads: Heads, columns: dict[int, str], modes: int = 2, shade: bool = True
 ) -> None:
@@ -109,7 +97,9 @@ def _draw_cone(
     if shade and not padding:
         _shade(axes, directions, points[0], 3 * reach)
     for head, direction in zip(rays, directions, strict=True):
-        _draw_ray(axes, 0.95 * reach * direction, _colour(head, count.h_min), f"ray of head {head + 1}")
+        style: dict[str, Any] = {"color": _colour(head, count.h_min), "linewidth": 2}
+        axes.annotate("", 0.95 * reach * direction, (0, 0), arrowprops=style | {"arrowstyle": "-|>", "shrinkA": 0})
+        axes.plot([], [], label=f"ray of head {head + 1}", **style)  # An arrow gets no entry in the legend.
     _draw_points(axes, points, lags, reach)
 
     names = list(columns.values())
@@ -123,12 +113,6 @@ def _draw_cone(
     axes.axvline(0, color="0.8", linewidth=0.6, zorder=1)
     if len(rays) <= _LEGEND:
         axes.legend(loc="upper left", fontsize=8)
-
-
-def _draw_ray(axes: Axes, tip: Floats, colour: tuple[float, ...], label: str) -> None:
-    arrow = {"arrowstyle": "-|>", "color": colour, "linewidth": 2, "shrinkA": 0}
-    axes.annotate("", (tip[0], tip[1]), (0, 0), arrowprops=arrow)
-    axes.plot([], [], color=colour, linewidth=2, label=label)  # An arrow gets no entry in the legend.
 
 
 def _draw_points(axes: Axes, points: Floats, lags: range, reach: float) -> None:
@@ -152,17 +136,6 @@ def _shade(axes: Axes, directions: Floats, inside: Floats, radius: float) -> Non
     axes.fill([0, *radius * np.cos(arc)], [0, *radius * np.sin(arc)], color="#dce9f5", linewidth=0, zorder=0)
 
 
-def _draw_modes(axes: Axes, real: RealModes) -> None:
-    """Draw each real mode by lag, relative to the largest modulus."""
-    lags = real.lags.head(_LAGS)
-    for j, zeta in reversed(list(enumerate(real.values))):
-        ratio = float(zeta / real.radius)
-        colour = "black" if j == 0 else colormaps["viridis"](0.15 + 0.75 * j / len(real.values))
-        axes.plot(lags, [ratio**k for k in lags], ".-", color=colour, label=f"$\\zeta$ = {float(zeta):.6g}")
-    title = f"{len(real.values)} modes span {real.rank} dimensions"
-    _label_lag_axes(axes, title, r"$\zeta^k / \rho^k$ ($\rho$: the largest modulus)", len(real.values))
-
-
 def _draw_attention(axes: Axes, count: Count, heads: Heads) -> None:
     lags = count.lags.head(_LAGS)
     by_head = zip(*(heads.attention_after(steps).to_Matrix() for steps in range(len(lags))), strict=True)
@@ -170,14 +143,10 @@ def _draw_attention(axes: Axes, count: Count, heads: Heads) -> None:
         peak = max(weights) or 1
         profile = [float(weight / peak) for weight in weights]
         axes.plot(lags, profile, "o-", markersize=4, color=_colour(head, count.h_min), label=f"head {head + 1}")
-    _label_lag_axes(axes, "Attention is never negative", "$A_h(k)$, relative to its peak", count.h_min)
-
-
-def _label_lag_axes(axes: Axes, title: str, quantity: str, lines: int) -> None:
-    axes.set(title=title, xlabel="lag $k$", ylabel=quantity)
+    axes.set(title="Attention is never negative", xlabel="lag $k$", ylabel="$A_h(k)$, relative to its peak")
     axes.axhline(0, color="0.8", linewidth=0.6, zorder=1)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    if lines <= _LEGEND:
+    if count.h_min <= _LEGEND:
         axes.legend(fontsize=8)
 
 

@@ -14,51 +14,18 @@ from conic._solver.choice import find_count
 from conic._solver.count import Count
 from spectral import FactoredProcess, InputError, PredictorLosses, Process, joint, predictor_losses
 from spectral._shared import independent_factors
-from spectral._support import Cell, Column, Note, Table, info, warning
+from spectral._support import Note, Table, info, warning
 
 _ROUNDING = 1e-12
 
 
-@dataclass(frozen=True)
-class Predictors:
-    """The predictors' losses, with why the count may say little about a transformer."""
-
-    losses: PredictorLosses | None
-    """None for eigenvalues alone, and for a process that is out of reach."""
-    notes: tuple[Note, ...] = ()
-
-    def to_json(self) -> dict[str, Any] | None:
-        return asdict(self.losses) | {"predicts_badly": self.losses.predicts_badly} if self.losses else None
-
-    def tables(self) -> list[Table]:
-        if (losses := self.losses) is None:
-            return []
-        rows: list[list[Cell]] = [
-            ["ignoring the context", losses.context_free_kl, None],
-            ["linear update (Eq. 3)", losses.constrained_kl, losses.constrained_clipped],
-            ["best linear", losses.best_linear_kl, losses.best_linear_clipped],
-        ]
-        contexts = "all" if losses.enumerated else "sampled"
-        legend = (
-            f"KL is the loss above the best possible prediction, in nats a token over {contexts} contexts of 0 to 9 "
-            "tokens. H_min counts the heads of the linear update, which adds up the tokens' separate effects (Eq. 3 of "
-            "the paper). The best linear predictor weighs each lag freely. A prediction is clipped where it gives a "
-            "token a negative chance."
-        )
-        columns = [Column("predictor"), Column("KL", ".3e"), Column("clipped", ".1%")]
-        return [Table("How well the theory predicts this process", columns, rows, [legend], left=1)]
-
-
-def assess_predictors(factors: tuple[Process, ...]) -> Predictors:
-    """Return the losses on the processes that a cover was made for, if there are any."""
-    if not factors:
-        return Predictors(None)
+def assess_predictors(factors: tuple[Process, ...]) -> tuple[PredictorLosses | None, list[Note]]:
+    """Return the losses if there are processes within reach, and why the count may say little about a transformer."""
     try:
-        losses = predictor_losses(FactoredProcess(factors))
+        losses = predictor_losses(FactoredProcess(factors)) if factors else None
     except InputError as error:
-        wording = "How well the theory predicts is not computed: {why}."
-        return Predictors(None, (info("no_predictors", wording, why=str(error)),))
-    return Predictors(losses, tuple(_doubts(losses)))
+        return None, [info("no_predictors", "How well the theory predicts is not computed: {why}.", why=str(error))]
+    return losses, list(_doubts(losses)) if losses else []
 
 
 def _doubts(losses: PredictorLosses) -> Iterator[Note]:

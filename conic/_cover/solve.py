@@ -1,20 +1,25 @@
 """H_min from start to finish: read, decide, have the verifier confirm it, and say what would change it."""
 
+from collections.abc import Iterator
+from fractions import Fraction
+
 from conic._certificate import Proof, proof_size, prove
 from conic._cover.cover import Cover
 from conic._cover.estimate import Estimate, estimated_lags, read_sample_size
 from conic._cover.losses import dependences
-from conic._cover.notes import count_notes, proof_notes
-from conic._problem.lags import Lags
-from conic._problem.spectrum import Spectrum, read_spectrum
+from conic._problem.heads import FLOAT_RESOLUTION
+from conic._problem.lags import PAPER_WINDOW, Lags
+from conic._problem.spectrum import Eigenvalue, Spectrum, read_spectrum
 from conic._solver.choice import find_count
 from conic._solver.count import Count
-from spectral import FactoredProcess, InputError, SpectrumLike
-from spectral._shared import NumberLike, Target, read_factors, why_inexact
+from conic._solver.real import RealCount
+from spectral import FactoredProcess, InputError, Process, SpectrumLike
+from spectral._shared import LAYOUT, NumberLike, Target, lag_curves, other_layouts, read_factors, why_inexact
 from spectral._support import Note, distinct_notes, info, progress, warning
 
 _CHEAP_PROOF_SIZE = 8
 _CHEAP_PROOF_WORK = 250_000  # Modes cubed, times the bits of the longest entry: about two seconds.
+_MAX_RECOUNTED_RANK = 32
 
 
 def solve(
@@ -44,10 +49,8 @@ def solve(
             loss that many tokens cannot tell from 0. For this, eigenvalues stand for Mess3 factors with q = 0.6.
 
     Examples:
-        >>> solve([0.3, -0.5]).h_min
-        3
-        >>> solve([0.3, -0.5], first_lag=1, max_lag=8).h_min
-        2
+        >>> solve([0.3, -0.5]).h_min, solve([0.3, -0.5], first_lag=1, max_lag=8).h_min
+        (3, 2)
         >>> fit = solve(["mess3(zeta=0.7)", "mess3(zeta=0.69)"], sample_size=30_000)
         >>> fit.h_min, fit.h_tolerance, fit.tolerance
         (2, 1, 0.0004)
@@ -63,10 +66,8 @@ def solve(
         dependent = dependences(count)
         notes += [*count_notes(count), *(dependence.note for dependence in dependent), *notes_on_proof]
     return Cover(
-        h_min=count.h_min,
         rank=count.rank,
         first_lag=lags.first,
-        max_lag=lags.last,
         decided_by=count.decided_by,
         notes=distinct_notes(notes),
         _count=count,
@@ -81,7 +82,9 @@ def _estimate_if_wanted(
 ) -> Estimate | None:
     """Return the estimate if a sample size was given or a process may be inexact. If it cannot be had, add a note."""
     if sample_size is not None:
-        process = _as_process(spectrum)
+        if not spectrum.factors and (spectrum.zeta is None or any(zeta.imaginary for zeta in spectrum.zeta)):
+            raise InputError("a sample size needs a process, or real eigenvalues that stand for Mess3 factors")
+        process = read_factors(spectrum.factors or [zeta.real for zeta in spectrum.zeta or ()])
         return Estimate(process, estimated_lags(process, lags), read_sample_size(sample_size))
     if not spectrum.factors:
         return None
@@ -99,15 +102,6 @@ def _estimate_if_wanted(
         return None
 
 
-def _as_process(spectrum: Spectrum) -> FactoredProcess:
-    """Return the spectrum's processes, or the Mess3 factors with its eigenvalues."""
-    if spectrum.factors:
-        return FactoredProcess(spectrum.factors)
-    if spectrum.zeta is None or any(zeta.imaginary for zeta in spectrum.zeta):
-        raise InputError("a sample size needs a process, or real eigenvalues that stand for Mess3 factors")
-    return read_factors([zeta.real for zeta in spectrum.zeta])
-
-
 def _prove_if_wanted(count: Count, certify: bool | None) -> tuple[Proof | None, list[Note]]:
     """Return the proof if it was asked for or is cheap, and notes on it or on its absence."""
     required = certify or (certify is None and count.spectrum.has_explicit_eigenvalues)
@@ -120,7 +114,7 @@ def _prove_if_wanted(count: Count, certify: bool | None) -> tuple[Proof | None, 
                 raise
             why = str(error)
         else:
-            return proof, proof_notes(proof, count)
+            return proof, list(proof_notes(proof, count))
     wording = "The count is exact, but neither bound has a certificate: {why}."
     return None, [info("no_certificate", wording, bound="both", why=why)]
 
@@ -133,3 +127,109 @@ def _proof_is_cheap(count: Count) -> bool:
     entries = (entry for factor in count.spectrum.factors for matrix in factor.matrices for entry in matrix.values())
     bits = max((entry.denominator.bit_length() for entry in entries), default=0)
     return size**3 * bits <= _CHEAP_PROOF_WORK
+
+
+def count_notes(count: Count) -> Iterator[Note]:
+    """Yield a note for each nearby question that has another answer, and for eigenvalues beyond Mess3."""
+    yield from _layout_notes(count)
+    yield from _rounding_notes(count)
+
+    wording, other_lags = "H_min is {h_min} on {lags}, but {other} on {other_lags}", Lags(count.lags.first, None)
+    if count.lags.last is None:
+        wording, other_lags = wording + ", which attention supplies in the paper's models", PAPER_WINDOW
+    if (other := count.count_on(other_lags)) != count.h_min:
+        yield info("other_lags", f"{wording}.", h_min=count.h_min, lags=count.lags, other=other, other_lags=other_lags)
+
+    yield from count.notes()
+    yield from _target_notes(count) if count.spectrum.factors else _range_notes(count.spectrum)
+
+
+def _layout_notes(count: Count) -> Iterator[Note]:
+    """Give the count for another order of an array's axes, if the array is an HMM in that order too and it differs."""
+    spectrum = count.spectrum
+    readings: dict[str, dict[Process, Process]] = {}
+    for factor in dict.fromkeys(spectrum.factors):
+        for layout, reading in other_layouts(factor):
+            readings.setdefault(layout, {})[factor] = reading
+
+    for layout, others in readings.items():  # Arrays that are given together were most likely saved alike.
+        factors = [others.get(factor, factor) for factor in spectrum.factors]
+        try:
+            other = find_count(read_spectrum(factors, spectrum.target, []), count.lags).h_min
+        except InputError:
+            continue
+        if other != count.h_min:
+            wording = (
+                "The axes of {names:list} were read as {read}, which gives H_min = {h_min}. Read as {layout} the "
+                "numbers are a valid HMM too, and H_min is {other}. Check which was meant."
+            )
+            values = {"names": [factor.name for factor in others], "read": LAYOUT, "layout": layout}
+            yield info("other_layout", wording, h_min=count.h_min, other=other, **values)
+            return
+
+
+def _rounding_notes(count: Count) -> Iterator[Note]:
+    """Warn if rounded entries could have made some of the modes, and give the count without those."""
+    spectrum = count.spectrum
+    if not spectrum.factors or spectrum.merged:
+        return
+    parts, merged = lag_curves(spectrum.factors, spectrum.target, digits=6)
+    if merged is None or merged.values["modes"] > _MAX_RECOUNTED_RANK:
+        return
+    wording = "H_min is {h_min} for the entries as read, and {other} if eigenvalues that agree to 5 digits are one."
+    if not why_inexact(FactoredProcess(spectrum.factors)):  # If it is inexact, the answer says so already.
+        wording += " If the entries were rounded, that is likely what you meant; give exact ones."
+    if (other := find_count(Spectrum(parts), count.lags).h_min) != count.h_min:
+        yield warning("close_modes", wording, h_min=count.h_min, other=other)
+
+
+def _target_notes(count: Count) -> Iterator[Note]:
+    """Give the count for the other target, where it differs."""
+    target = count.spectrum.target
+    other_target: Target = "predictive" if target == "belief" else "belief"
+    spectrum = read_spectrum(count.spectrum.factors, other_target, [])
+    if spectrum.parts != count.spectrum.parts and (other := find_count(spectrum, count.lags).h_min) != count.h_min:
+        wording = (
+            "H_min is {h_min} for the target {target}, but {other} for the target {other_target}: part of the belief "
+            "update changes no future word's probability."
+        )
+        yield info("other_target", wording, h_min=count.h_min, target=target, other=other, other_target=other_target)
+
+
+def _range_notes(spectrum: Spectrum) -> Iterator[Note]:
+    """Name the typed eigenvalues that no Mess3 process has."""
+    distinct = dict.fromkeys(spectrum.zeta or ())
+    outside = [str(zeta) for zeta in distinct if zeta.imaginary or not Fraction(-1, 2) <= zeta.real < 1]
+    if outside:
+        wording = "Mess3 reaches only real eigenvalues in [-1/2, 1), so not {outside:list}. The count still holds."
+        yield info("beyond_mess3", wording, outside=outside)
+    if Eigenvalue(Fraction(1), Fraction(0)) in distinct:
+        wording = "If these are all the eigenvalues of a transition matrix, leave out the 1: no head supplies it."
+        yield info("eigenvalue_1", wording)
+
+
+def proof_notes(proof: Proof, count: Count) -> Iterator[Note]:
+    """Yield a note for each bound without a certificate, and one if the rays are badly conditioned."""
+    wording = "The count is exact, but its {bound} bound has no certificate: {why}."
+    for bound, why in proof.missing.items():
+        yield info("no_certificate", wording, bound=bound, why=why)
+    if proof.heads is None:
+        return
+    condition = proof.condition_number
+    if condition is None:
+        size = f"above {FLOAT_RESOLUTION:.0e}"
+    elif condition <= count.rank + 1:  # Real eigenvalues over all lags never exceed that.
+        return
+    elif condition < 1e300:
+        size = f"{float(condition):.3g}"
+    else:
+        size = str(condition.evalf(3))  # Too large for a float.
+
+    if proof.heads.transfer is None:
+        cause = ". Each head serves one lag, and a wider cone may be better conditioned"
+    elif isinstance(count, RealCount):
+        cause = ". The last lags point almost opposite ways, so the heads' writes must nearly cancel"
+    else:
+        cause = ". They were not chosen to make it small"
+    wording = "The rays have condition number {size}, which is how much they magnify errors{cause}."
+    yield info("conditioning", wording, size=size, cause=cause)

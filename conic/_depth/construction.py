@@ -100,7 +100,7 @@ class Construction(Displayed):
         return float(np.abs(self.readout * self.scales).sum(0).max(initial=0))
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw how the heads compose: the attention by lag of each head, and of each path through several."""
+        """Return `ax`, or new axes, with the attention by lag of each head, and of each path through several."""
         from conic._depth.figure import draw_paths  # Loads matplotlib.
 
         return draw_paths(self.paths, self.kernels, ax)
@@ -122,16 +122,6 @@ class Construction(Displayed):
         paths = counted(virtual_heads(self.shape), "virtual head")
         written = f"They write lags 1..{len(self.points) - 1} with an error of {self.error:.1g}."
         return Document([f"Heads of the shape {shape_text(self.shape)} make {paths}. {written}"])
-
-
-def normalised(attention: Sequence[Floats]) -> tuple[Floats, ...]:
-    """Return each layer's attention with rows that sum to 1. A head with no weight at all attends to lag 1."""
-    layers = []
-    for layer in attention:
-        weights = np.maximum(layer, 0)  # Rounding can leave a weight of 0 slightly below it.
-        weights[~weights.any(1), 0] = 1
-        layers.append(weights / weights.sum(1, keepdims=True))
-    return tuple(layers)
 
 
 def construct(judge: Judge, shape: Shape, max_lag: int) -> Construction:
@@ -160,7 +150,10 @@ def _candidates(judge: Judge, shape: Shape, max_lag: int) -> Iterator[Constructi
     points, scales = _lag_points(judge.count.spectrum.curve, max_lag), _scales(judge.count.spectrum)
     for plan in judge.plans(used):
         for attention in attention_by_plan(judge, plan, used, max_lag):
-            yield Construction(normalised(attention), points, scales)
+            layers = [np.maximum(layer, 0) for layer in attention]  # Rounding can leave a 0 slightly below it.
+            for layer in layers:
+                layer[~layer.any(1), 0] = 1  # A head with no weight at all attends to lag 1.
+            yield Construction(tuple(layer / layer.sum(1, keepdims=True) for layer in layers), points, scales)
 
 
 def _lag_points(curve: LagCurve, max_lag: int) -> Floats:
@@ -194,22 +187,28 @@ def attention_by_plan(judge: Judge, plan: Plan, shape: Shape, max_lag: int) -> I
         weights = np.array([heads.attention_after(steps).to_list_flat() for steps in range(max_lag)], dtype=float)
         yield np.split(weights.T, np.cumsum(shape)[:-1])
     elif plan.kind == "delays":
-        yield [_delays(heads, 1 + virtual_heads(shape[:layer]), max_lag) for layer, heads in enumerate(shape)]
+        yield delays(shape, max_lag)
     else:
         generator = np.random.default_rng(0)
         for _ in range(int(np.clip(_WORK / (1 + virtual_heads(shape)) ** 2 / max_lag, 3, _DRAWS))):
+            # Convolution commutes, so a layer may come at any depth that has as many heads.
             drawn = [_draw(share, max_lag, generator) for share in plan.shares]
-            yield [_take_layer(drawn, heads) if heads else np.zeros((0, max_lag)) for heads in shape]
+            yield arranged(drawn, shape, max_lag)
 
 
-def _take_layer(layers: list[Floats], heads: int) -> Floats:
-    """Remove and return a layer of so many heads. Convolution commutes, so any layer may come at any depth."""
-    return layers.pop([len(layer) for layer in layers].index(heads))
+def delays(shape: Shape, max_lag: int) -> list[Floats]:
+    """Return layers whose virtual heads attend to one lag each, as the digits of a number count up from 1."""
+    lags, layers = np.arange(1, max_lag + 1), []
+    for layer, heads in enumerate(shape):
+        spacing = 1 + virtual_heads(shape[:layer])
+        layers.append((lags == spacing * np.arange(1, heads + 1)[:, None]).astype(float))
+    return layers
 
 
-def _delays(heads: int, spacing: int, max_lag: int) -> Floats:
-    """Return heads that attend to lags spacing, 2 * spacing, ... Each lag is then one sum of a delay a layer."""
-    return (np.arange(1, max_lag + 1) == spacing * np.arange(1, heads + 1)[:, None]).astype(float)
+def arranged(layers: Sequence[Floats], shape: Shape, lags: int) -> list[Floats]:
+    """Return the layers in the order of `shape`, with an empty one for each 0."""
+    by_size = {heads: iter([layer for layer in layers if len(layer) == heads]) for heads in shape}
+    return [next(by_size[heads]) if heads else np.zeros((0, lags)) for heads in shape]
 
 
 def _draw(share: Share, max_lag: int, generator: np.random.Generator) -> Floats:

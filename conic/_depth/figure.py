@@ -65,7 +65,8 @@ def draw_paths(paths: Sequence[tuple[int, ...]], kernels: Floats, ax: Axes | Non
     image = ax.imshow(scaled, cmap="Blues", vmin=0, vmax=1, aspect="auto", extent=extent, interpolation="nearest")
     ax.figure.colorbar(image, ax=ax, label="Attention, over the largest of its row")
     labelled = range(0, len(slots), -(-len(slots) // (2 * _MAX_LABELLED_ROWS)))
-    ax.set_yticks(labelled, [_path_name(paths[slots[row]]) for row in labelled], fontsize=8)
+    names = [[f"L{layer}H{head - 1}" for layer, head in enumerate(paths[slots[row]]) if head] for row in labelled]
+    ax.set_yticks(labelled, [" → ".join(heads) for heads in names], fontsize=8)
     ax.set_ylabel("Virtual head")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     return ax
@@ -73,8 +74,3 @@ def draw_paths(paths: Sequence[tuple[int, ...]], kernels: Floats, ax: Axes | Non
 
 def _label(shape: Shape) -> str:
     return used_text(shape).replace(" ", "")
-
-
-def _path_name(path: tuple[int, ...]) -> str:
-    """Return text such as "L0H1 → L1H0": head 1 of layer 0, read by head 0 of layer 1."""
-    return " → ".join(f"L{layer}H{head - 1}" for layer, head in enumerate(path) if head)

@@ -4,25 +4,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from conic._certificate import Certified
+from conic._certificate import Certified, Proof
 from conic._depth.construction import Construction, construct
-from conic._depth.shapes import (
-    Shape,
-    ShapeLike,
-    even_shape,
-    heads_between,
-    read_layers,
-    read_shape,
-    shape_text,
-    used_text,
-    virtual_heads,
-)
+from conic._depth.shapes import Shape, ShapeLike, heads_between, read_layers, read_shape, used_text, virtual_heads
 from conic._depth.verdicts import Judge, certify
 from conic._problem.lags import Lags
 from conic._problem.spectrum import estimate_notes, read_spectrum
 from conic._solver.choice import find_count
-from conic._verify import Verification
-from spectral import InputError, LagCurve, Process, SpectrumLike
+from conic._solver.count import Count
+from spectral import InputError, SpectrumLike
 from spectral._shared import NumberLike, Target, read_integer
 from spectral._support import Cell, Column, Document, Note, Table, counted, distinct_notes, info
 
@@ -54,7 +44,8 @@ class Depth(Certified):
     """Bounds on the heads that several layers need to write a lag curve. Made by `depth`.
 
     Both bounds of each pair are proved. Where they differ, the true number is not known, and lies between them.
-    The certificate proves all four and `h_min`. It has the limits of that for one layer.
+    The certificate proves all four and `h_min`. It has the limits of that for one layer. The lags start at 1,
+    since the skip connection carries lag 0.
     """
 
     layers: int
@@ -72,26 +63,7 @@ class Depth(Certified):
     notes: tuple[Note, ...] = field(repr=False)
     """What was assumed in reading the input."""
     _judge: Judge = field(repr=False)
-
-    @property
-    def h_min(self) -> int:
-        """The heads that one layer needs on the same lags."""
-        return self._judge.count.h_min
-
-    @property
-    def max_lag(self) -> int | None:
-        """The last lag, or None for all lags. The first is 1, since the skip connection carries lag 0."""
-        return self._judge.count.lags.last
-
-    @property
-    def curve(self) -> LagCurve:
-        """The lag curve that the heads write."""
-        return self._judge.count.spectrum.curve
-
-    @property
-    def processes(self) -> tuple[Process, ...]:
-        """The independent factors, if processes were given."""
-        return self._judge.count.spectrum.factors
+    _count: Count = field(repr=False)
 
     def suffices(self, shape: ShapeLike) -> bool | None:
         """Return whether a model of this `shape`, such as (2, 1) or "2,1", can write the lag curve.
@@ -102,20 +74,7 @@ class Depth(Certified):
 
     def explain(self, shape: ShapeLike) -> str:
         """Return a sentence that says whether a shape suffices, and why. The shape is as for `suffices`."""
-        heads = read_shape(shape)
-        subject = f"The shape {shape_text(heads)}"
-        if reason := self._judge.why_too_small(heads):
-            return f"{subject} is too small: {reason}."
-        plan = self._judge.plan(heads)
-        if plan is None:
-            return f"{subject} lies between the bounds: it has enough virtual heads, but no construction is known."
-        if plan.kind == "side by side":
-            needed = counted(self.h_min, "head")
-            return f"{subject} suffices: one layer would need {needed}, and its layers together have at least as many."
-        paths = counted(virtual_heads(heads), "virtual head")
-        if plan.kind == "delays":
-            return f"{subject} suffices: it makes {paths}, enough to give each lag its own."
-        return f"{subject} suffices: its layers can share the modes, and it makes {paths}."
+        return self._judge.explain(read_shape(shape))
 
     def construction(self, shape: ShapeLike | None = None, *, max_lag: NumberLike | None = None) -> Construction:
         """Return heads that write the lag curve: their attention by lag, their value maps and the read-out.
@@ -130,12 +89,12 @@ class Depth(Certified):
         if not self.suffices(heads):
             raise InputError(f"there are no heads to build. {self.explain(heads)}")
         last = read_integer(self.max_lag or 16 if max_lag is None else max_lag, "max lag", 1, _MAX_CONSTRUCTED_LAG)
-        if last not in self._judge.count.lags:
-            raise InputError(f"lag {last} is not covered: these bounds are for {self._judge.count.lags}")
+        if last not in self._count.lags:
+            raise InputError(f"lag {last} is not covered: these bounds are for {self._count.lags}")
         return construct(self._judge, heads, last)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw how many heads suffice for each number of layers up to `layers`, into `ax` or a new figure."""
+        """Return `ax`, or new axes, with how many heads suffice for each number of layers up to `layers`."""
         from conic._depth.figure import draw_shapes  # Loads matplotlib.
 
         return draw_shapes(self._judge, self.layers, ax)
@@ -169,14 +128,15 @@ class Depth(Certified):
         if self.at_least < self.at_most or self.per_layer_at_least < self.per_layer_at_most:
             wording = "The bounds do not meet. Both ends of a range are proved, and the true number is not known."
             doubts.append(info("open_bounds", wording))
-        answer = self._answer() + (" These bounds are certified." if self._is_certified else "")
+        is_certified = self._judge.early_proof and self._proof.verification
+        answer = self._answer() + (" These bounds are certified." if is_certified else "")
         if self.layers == 1 or not self.at_most:
             return Document([answer], doubts)
-        return Document([answer], doubts, [self._verdicts(), self.table()], [_HOW_LAYERS_HELP])
+        return Document([answer], doubts, [self._judge.verdicts(self.layers), self.table()], [_HOW_LAYERS_HELP])
 
     def _answer(self) -> str:
         need = f"{counted(self.layers, 'layer needs', 'layers need')} {heads_between(self.at_least, self.at_most)}"
-        about = f"for {self._judge.count.spectrum.name} on {self._judge.count.lags}"
+        about = f"for {self._count.spectrum.name} on {self._count.lags}"
         if self.layers == 1 or not self.at_most:
             return f"{need} {about}."
         if max(self.heads_by_layer) == self.at_most:
@@ -186,15 +146,6 @@ class Depth(Certified):
         spare = ", with none in any other layer" if 0 in self.heads_by_layer else ""
         each = heads_between(self.per_layer_at_least, self.per_layer_at_most)
         return f"{need} in all {about}. {shape}{spare}. If all layers have as many heads, each needs {each}."
-
-    def _verdicts(self) -> str:
-        """Return the verdicts on the best shapes of each total, from one that suffices down to one that does not."""
-        shapes = [self.heads_by_layer]
-        shapes += [even_shape(total, self.layers) for total in range(self.at_most - 1, self.at_least - 2, -1)]
-        if self.per_layer_at_least < self.per_layer_at_most:
-            shapes.append((self.per_layer_at_least,) * self.layers)
-        why = "A head can read what an earlier one wrote, and each path through the layers is a virtual head."
-        return " ".join([why, *map(self.explain, dict.fromkeys(used_text(shape) for shape in shapes if any(shape)))])
 
     def _figure(self) -> "Figure":
         """Return which shapes suffice, beside how the heads of the smallest compose."""
@@ -212,17 +163,8 @@ class Depth(Certified):
         return figure
 
     @cached_property
-    def _proof(self) -> tuple[dict[str, Any], Verification]:
+    def _proof(self) -> Proof:
         return certify(self._judge, self.to_json())
-
-    @property
-    def _certificate(self) -> dict[str, Any]:
-        return self._proof[0]
-
-    @property
-    def _is_certified(self) -> bool:
-        """Whether the verifier confirms every bound. It is asked only if the proof for one layer came with them."""
-        return self._judge.early_proof is not None and bool(self._proof[1])
 
 
 def depth(
@@ -261,6 +203,7 @@ def find_depth(judge: Judge, layers: int, notes: tuple[Note, ...] = ()) -> Depth
         per_layer_at_most=per_layer_at_most,
         notes=notes,
         _judge=judge,
+        _count=judge.count,
     )
     if judge.early_proof:
         bounds.certificate()  # It raises if the verifier disagrees, so that no such bound is returned.

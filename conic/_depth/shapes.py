@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import TypeAlias
 
 from spectral import InputError
@@ -46,28 +46,10 @@ def virtual_heads(shape: Iterable[int]) -> int:
     return math.prod(1 + heads for heads in shape) - 1
 
 
-def with_heads(shape: Shape) -> Shape:
-    """Return the layers that have heads, from the smallest up."""
-    return tuple(sorted(heads for heads in shape if heads))
-
-
 def even_shape(total: int, layers: int) -> Shape:
     """Return the most even shape of `total` heads. Every other, unless it is a reordering, has fewer virtual heads."""
     each, extra = divmod(total, layers)
     return (each + 1,) * extra + (each,) * (layers - extra)
-
-
-def falling_shapes(total: int, layers: int, most: int) -> Iterator[Shape]:
-    """Yield the shapes of `total` heads in which each layer has 1 to `most`, and no more than the layer before."""
-    if layers == 0:
-        if total == 0:
-            yield ()
-        return
-    for first in range(min(most, total - layers + 1), 0, -1):
-        if first * layers < total:
-            return
-        for rest in falling_shapes(total - first, layers - 1, first):
-            yield (first, *rest)
 
 
 def heads_between(low: int, high: int) -> str:
@@ -76,5 +58,20 @@ def heads_between(low: int, high: int) -> str:
 
 
 def used_text(shape: Shape) -> str:
-    """Return the text of a shape without its empty layers."""
-    return shape_text(tuple(heads for heads in shape if heads) or (0,))
+    """Return the text of a shape without its empty layers, widest first."""
+    return shape_text(canonical(shape) or (0,))
+
+
+def canonical(shape: Shape) -> Shape:
+    """Return the layers that have heads, widest first. Convolution commutes, so this shape can write the same."""
+    return tuple(sorted((heads for heads in shape if heads), reverse=True))
+
+
+def shapes_with_one_head_fewer(shape: Shape) -> set[Shape]:
+    return {canonical((*shape[:index], heads - 1, *shape[index + 1 :])) for index, heads in enumerate(shape)}
+
+
+def shapes_with_one_more_head(shape: Shape, layers: int) -> set[Shape]:
+    """Return the canonical shapes of at most so many layers that one more head makes."""
+    padded = (*shape, 0)[:layers]
+    return {canonical((*padded[:index], heads + 1, *padded[index + 1 :])) for index, heads in enumerate(padded)}

@@ -7,16 +7,18 @@ carries the others: one of its own, or a helper, which the lag curve does not ha
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, Literal
 
+from sympy.utilities.iterables import multiset_permutations, ordered_partitions
+
 from conic._certificate import Proof, prove, verify
-from conic._depth.shapes import Shape, even_shape, falling_shapes, virtual_heads, with_heads
+from conic._depth.shapes import Shape, canonical, even_shape, shape_text, virtual_heads
+from conic._problem.spectrum import Mode
 from conic._solver.count import Count
-from conic._solver.modes import Mode
-from conic._verify import DEPTH_FORMAT_VERSION, Verification
+from conic._verify import DEPTH_FORMAT_VERSION
 from spectral._shared import exact_text
 from spectral._support import counted
 
@@ -67,11 +69,12 @@ class Judge:
             return None
 
         # With no virtual head to spare, every head is made of the curve's own modes, and no two layers share a mode.
-        layers = with_heads(shape)
+        layers = canonical(shape)[::-1]
+        lack, usable = None, sum(not mode.is_negative for mode in self.modes)
         if max_lag is None:
             lack = _lack_on_all_lags(layers, self.modes)
-        else:
-            lack = _lack_on_window(layers, self.modes) if max_lag >= 2 * rank else None
+        elif max_lag >= 2 * rank and usable < len(layers):  # A sum of negative modes changes sign within the window.
+            lack = f"a mode of its own that is not negative, and the process has {usable}"
         return lack and f"with no virtual head to spare, each of its {len(layers)} layers needs {lack}"
 
     def plans(self, shape: Shape) -> Iterator[Plan]:
@@ -97,6 +100,29 @@ class Judge:
             return False
         return True if self.plan(shape) else None
 
+    def explain(self, shape: Shape) -> str:
+        subject = f"The shape {shape_text(shape)}"
+        if reason := self.why_too_small(shape):
+            return f"{subject} is too small: {reason}."
+        plan = self.plan(shape)
+        if plan is None:
+            return f"{subject} lies between the bounds: it has enough virtual heads, but no construction is known."
+        if plan.kind == "side by side":
+            needed = counted(self.count.h_min, "head")
+            return f"{subject} suffices: one layer would need {needed}, and its layers together have at least as many."
+        paths = counted(virtual_heads(shape), "virtual head")
+        if plan.kind == "delays":
+            return f"{subject} suffices: it makes {paths}, enough to give each lag its own."
+        return f"{subject} suffices: its layers can share the modes, and it makes {paths}."
+
+    def verdicts(self, layers: int) -> str:
+        """Return the verdicts on the best shapes of each total, from one that suffices down to one that does not."""
+        smallest, (low, high) = self.smallest_shape(layers), self.per_layer_bounds(layers)
+        totals = range(sum(smallest) - 1, self.fewest_possible(layers) - 2, -1)
+        shapes = [smallest, *(even_shape(total, layers) for total in totals), *[(low,) * layers] * (low < high)]
+        why = "A head can read what an earlier one wrote, and each path through the layers is a virtual head."
+        return " ".join([why, *map(self.explain, dict.fromkeys(canonical(shape) for shape in shapes if any(shape)))])
+
     def fewest_possible(self, layers: int) -> int:
         """Return the fewest heads in all that are not ruled out.
 
@@ -108,7 +134,8 @@ class Judge:
         """Return a shape that suffices with the fewest heads, in as few of the layers as that allows."""
         for total in range(self.fewest_possible(layers), self.count.h_min):
             for used in range(2, min(layers, total) + 1):
-                for shape in falling_shapes(total, used, most=total):
+                falling = (tuple(reversed(rising)) for rising in ordered_partitions(total, used))
+                for shape in sorted(falling, reverse=True):
                     if self.plan(shape):
                         return shape + (0,) * (layers - used)
         return (self.count.h_min,) + (0,) * (layers - 1)
@@ -144,34 +171,16 @@ def _lack_on_all_lags(layers: Shape, modes: Sequence[Mode]) -> str | None:
     return None
 
 
-def _lack_on_window(layers: Shape, modes: Sequence[Mode]) -> str | None:
-    """A sum of negative modes changes its sign within the window."""
-    available = sum(not mode.is_negative for mode in modes)
-    if available < len(layers):
-        return f"a mode of its own that is not negative, and the process has {available}"
-    return None
-
-
 def share_modes(shape: Shape, modes: Sequence[Mode], on_window: bool) -> tuple[Share, ...] | None:
     """Return a share for each layer with heads, in an order that has room for all modes. None if there is none."""
-    layers = with_heads(shape)
-    for order in _orders(layers):
+    layers = canonical(shape)
+    # The first order is rising, which leaves the most room beside the largest mode.
+    for order in map(tuple, multiset_permutations(layers)):
         for helpers in range(len(layers) + 1):
             shares = _fill(order, modes, helpers, on_window)
             if shares is not None:
                 return shares
     return None
-
-
-def _orders(layers: Shape) -> Iterator[Shape]:
-    """Yield each distinct order once. The first is rising, which leaves the most room beside the largest mode."""
-    if not layers:
-        yield ()
-    for first in sorted(set(layers)):
-        rest = list(layers)
-        rest.remove(first)
-        for order in _orders(tuple(rest)):
-            yield (first, *order)
 
 
 def _fill(order: Shape, modes: Sequence[Mode], helpers: int, on_window: bool) -> tuple[Share, ...] | None:
@@ -214,8 +223,8 @@ def _is_carried(mode: Mode, carrier: Mode | None, group: list[Mode], on_window: 
     return mode.high <= carrier.low and group.count(mode) < group.count(carrier)
 
 
-def certify(judge: Judge, bounds: dict[str, Any]) -> tuple[dict[str, Any], Verification]:
-    """Return the document that proves the bounds, and what the verifier made of it."""
+def certify(judge: Judge, bounds: dict[str, Any]) -> Proof:
+    """Return the proof for one layer, extended to the bounds."""
     one_layer = judge.one_layer_proof
     factors: dict[tuple[Fraction, ...], list[Mode]] = {}
     for mode in dict.fromkeys(judge.modes):
@@ -234,7 +243,7 @@ def certify(judge: Judge, bounds: dict[str, Any]) -> tuple[dict[str, Any], Verif
     verification = verify(certificate)
     if not verification and not one_layer.missing:
         raise RuntimeError(f"a bug in conic-heads: its own proof failed ({'; '.join(verification.failures)})")
-    return certificate, verification
+    return replace(one_layer, certificate=certificate, verification=verification)
 
 
 def _factor_json(roots: list[Mode]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Any, Protocol, SupportsInt
+from typing import Any, TypeAlias
 
 import numpy as np
 import sympy as sp
@@ -13,18 +13,10 @@ from sympy.polys.matrices import DomainMatrix
 from spectral._support import Floats
 
 Vector = tuple[Fraction, ...]
+Rational: TypeAlias = int | Fraction | sp.Rational
+"""An exact number of any library. python-flint's serve too."""
 FLOAT_RESOLUTION = 1e12
 _MAX_EXACT_WORK = 5 * 10**6
-
-
-class Rational(Protocol):
-    """An exact number of any library: Python's, sympy's or python-flint's."""
-
-    @property
-    def numerator(self) -> SupportsInt: ...
-
-    @property
-    def denominator(self) -> SupportsInt: ...
 
 
 class NoProofError(Exception):
@@ -96,7 +88,8 @@ def condition_number(rays: DomainMatrix) -> sp.Float | None:
     """
     if rays.shape[0] == 0:
         return sp.Float(1)
-    rays = _distinct_columns(rays)
+    distinct = {frozenset(nonzero.items()): column for column, nonzero in rays.transpose().to_dod().items()}
+    rays = rays.extract(range(rays.shape[0]), sorted(distinct.values()))
     scaled, log_scales = scaled_rows(rays)
     lengths = np.linalg.norm(scaled, axis=1)
     singular = np.linalg.svd(scaled / lengths[:, None], compute_uv=False)
@@ -121,14 +114,6 @@ def scaled_rows(matrix: DomainMatrix) -> tuple[Floats, Floats]:
         signs[index] = 1 if x > 0 else -1
     scales = logs.max(axis=1)
     return signs * 10 ** (logs - scales[:, None]), scales
-
-
-def _distinct_columns(rays: DomainMatrix) -> DomainMatrix:
-    """Return the rays without columns of zeros, and with each other column once."""
-    places: dict[frozenset, int] = {}
-    for j, nonzero_entries in rays.transpose().to_dod().items():
-        places[frozenset(nonzero_entries.items())] = j
-    return rays.extract(range(rays.shape[0]), sorted(places.values()))
 
 
 def _dual_rays(rays: DomainMatrix) -> DomainMatrix | None:

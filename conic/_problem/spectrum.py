@@ -1,13 +1,14 @@
 """Whatever `solve` is given, read as a lag curve together with the claim that a certificate makes about it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import sympy as sp
 
+from conic._problem.heads import Vector
 from spectral import FactoredProcess, InputError, LagCurve, Process, SpectrumLike
 from spectral._shared import (
     MAX_EIGENVALUES,
@@ -36,15 +37,6 @@ class Eigenvalue(NamedTuple):
     imaginary: Fraction
 
     @property
-    def squared_modulus(self) -> Fraction:
-        return self.real**2 + self.imaginary**2
-
-    @property
-    def size(self) -> int:
-        """The number of its coordinates in a lag point."""
-        return 2 if self.imaginary else 1
-
-    @property
     def curve(self) -> LagCurve:
         """Its powers: one coordinate, or the real and the imaginary part."""
         a, b = self
@@ -57,6 +49,64 @@ class Eigenvalue(NamedTuple):
             return short_text(self.real)
         sign = "-" if self.imaginary < 0 else "+"
         return f"{short_text(self.real)}{sign}{short_text(abs(self.imaginary))}j"
+
+
+@dataclass(frozen=True)
+class Mode:
+    """An eigenvalue, with exact bounds on its modulus. A complex one stands for its conjugate too.
+
+    It is within `error` of real + imaginary j, and that disc holds no other. Unless it is 0, the disc does not hold 0.
+    So `real` and `imaginary` have the sign of a real eigenvalue, and show whether it is real.
+    """
+
+    value: complex = field(compare=False)
+    """The eigenvalue in floats."""
+    multiplicity: int
+    """The size of its Jordan block in the lag curve, or 0 if it does not count."""
+    real: Fraction = field(repr=False)
+    imaginary: Fraction = field(repr=False)
+    error: Fraction = field(repr=False)
+    factor: Vector = field(repr=False)
+    """Its irreducible polynomial, from the constant term up."""
+
+    @classmethod
+    def exactly(cls, real: Fraction, imaginary: Fraction = Fraction(0), multiplicity: int = 1) -> Self:
+        """Return the mode of an eigenvalue with a rational `real` and `imaginary` part, and its `multiplicity`."""
+        factor = (real**2 + imaginary**2, -2 * real, Fraction(1)) if imaginary else (-real, Fraction(1))
+        return cls(complex(real, abs(imaginary)), multiplicity, real, abs(imaginary), Fraction(0), factor)
+
+    @property
+    def size(self) -> int:
+        """How many dimensions one copy of it spans."""
+        return 2 if self.imaginary else 1
+
+    @property
+    def is_positive(self) -> bool:
+        """Whether it is real and above 0."""
+        return not self.imaginary and self.real > 0
+
+    @property
+    def is_negative(self) -> bool:
+        """Whether it is real and below 0."""
+        return not self.imaginary and self.real < 0
+
+    @cached_property
+    def low(self) -> Fraction:
+        """A lower bound on the squared modulus."""
+        return self.real**2 + self.imaginary**2 - 2 * self.error * (abs(self.real) + self.imaginary)
+
+    @cached_property
+    def high(self) -> Fraction:
+        """An upper bound on the squared modulus."""
+        return self.real**2 + self.imaginary**2 + self.error * (2 * (abs(self.real) + self.imaginary) + self.error)
+
+    def to_json(self) -> dict[str, float]:
+        """Return `real`, `imaginary` and `multiplicity`, as they stand under `modes` in the JSON of a cover."""
+        return {"real": self.value.real, "imaginary": self.value.imag, "multiplicity": self.multiplicity}
+
+    def __str__(self) -> str:
+        block = f" (Jordan block of {self.multiplicity})" if self.multiplicity > 1 else ""
+        return eigenvalue_text(self.value) + block
 
 
 @dataclass(frozen=True)
@@ -142,23 +192,19 @@ def refuse_symbols(items: Iterable[Any]) -> None:
         try:
             require_numbers(item) if isinstance(item, Process) else read_complex(item, [])
         except InputError as error:
-            if isinstance(item, Process) or _is_symbolic(item):
-                raise InputError(
-                    f"{error}. For a formula in the symbols, add --regions or call conic.regions"
-                ) from None
-
-
-def _is_symbolic(item: Any) -> bool:
-    try:
-        return bool(read_expression(item, []).free_symbols)
-    except InputError:
-        return False
+            try:
+                is_symbolic = isinstance(item, Process) or read_expression(item, []).free_symbols
+            except InputError:
+                continue
+            if is_symbolic:
+                advice = "For a formula in the symbols, add --regions or call conic.regions"
+                raise InputError(f"{error}. {advice}") from None
 
 
 def _of_eigenvalues(items: list[Any], target: Target, notes: list[Note]) -> Spectrum:
     zeta = tuple(Eigenvalue(*read_complex(item, notes)) for item in items)
     for z in zeta:
-        if z.squared_modulus > 1:
+        if z.real**2 + z.imaginary**2 > 1:
             raise InputError(f"the eigenvalue {z} has a modulus above 1, which no stochastic matrix has")
     if target != "belief":
         wording = "Eigenvalues alone do not say which modes affect predictions, so all of them count."
@@ -202,3 +248,7 @@ def eigenvalue_text(value: complex) -> str:
         return f"{real:.6g} ± {abs(value.imag):.6g}i" if real else f"±{abs(value.imag):.6g}i"
     text = f"{value.real:.6g}"
     return f"1-{1 - value.real:.2g}" if text == "1" and value.real < 1 else text
+
+
+def by_falling_modulus(modes: Iterable[Mode]) -> list[Mode]:
+    return sorted(modes, key=lambda mode: (mode.real**2 + mode.imaginary**2, mode.real), reverse=True)

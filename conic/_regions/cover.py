@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 import sympy as sp
 from flint import fmpq
@@ -15,10 +15,13 @@ from conic._regions.formula import Formula, JointRoot, carrier, joint_modes
 from conic._regions.signs.cases import Case, all_cases, short_domain
 from conic._regions.signs.polynomials import NEGATIVE, NON_POSITIVE, both, sign_of, value_at
 from conic._regions.symbols import Ratio, Symbols
-from conic._regions.writing import all_of, conditions_text, latex_notation
+from conic._regions.writing import all_of, conditions_text
 from spectral import InputError
 from spectral._shared import MAX_LAG, NumberLike, read_integer, read_number, symbol_name, sympy_text
 from spectral._support import Displayed, Document, Table, counted
+
+_Heads: TypeAlias = tuple[list[sp.Expr], sp.Matrix, list[sp.Expr]]
+"""The eigenvalues, the rays and the attention."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,7 +72,7 @@ class SymbolicCover(Displayed):
     def _latex(self, printer: Any) -> str:
         write = printer._print
         attention = [f"({write(self._lag)}) = {write(weight)}" for weight in self._attention]
-        where = conditions_text([self._lag >= self.first_lag, *self._shown_region], latex_notation(write))
+        where = conditions_text([self._lag >= self.first_lag, *self._shown_region], write)
         return heads_latex(self.rays, attention, r",\; ".join(where), write)
 
     def _document(self) -> Document:
@@ -79,12 +82,6 @@ class SymbolicCover(Displayed):
         rows = list(zip(range(1, self.h_min + 1), rays, map(str, self._attention), strict=True))
         title = f"For the eigenvalues ({', '.join(map(str, self.eigenvalues))})"
         return Document([answer], reason=[Table(title, ["head", "ray", "attention"], rows, left=3)] if rows else [])
-
-
-class _Heads(NamedTuple):
-    eigenvalues: list[sp.Expr]
-    rays: sp.Matrix
-    attention: list[sp.Expr]
 
 
 def find_cover(formula: Formula, lags: Lags, at: Mapping[sp.Symbol | str, NumberLike] | None) -> SymbolicCover:
@@ -103,16 +100,17 @@ def find_cover(formula: Formula, lags: Lags, at: Mapping[sp.Symbol | str, Number
         case = Case(formula.domain, symbols.radicands, _read_point(at, formula))
         heads, conditions = build(case), case.conditions
     assert heads is not None
+    eigenvalues, rays, attention = heads
     region = short_domain(both(formula.stated, conditions), symbols.assumed)
     shown = short_domain(both(symbols.assumed, region), {})
     return SymbolicCover(
-        h_min=len(heads.attention),
+        h_min=len(attention),
         region=sp.And(*symbols.relations(region)),
-        eigenvalues=tuple(heads.eigenvalues),
-        rays=sp.ImmutableMatrix(heads.rays),
+        eigenvalues=tuple(eigenvalues),
+        rays=sp.ImmutableMatrix(rays),
         first_lag=lags.first,
         _lag=lag,
-        _attention=sp.ImmutableMatrix(1, len(heads.attention), heads.attention),
+        _attention=sp.ImmutableMatrix(1, len(attention), attention),
         _shown_region=symbols.relations(shown),
     )
 
@@ -133,7 +131,7 @@ def _heads_in(case: Case, formula: Formula, first_lag: int, lag: sp.Symbol) -> _
     """Return the heads that serve throughout the case, or None if it has no count."""
     roots_by_factor = []
     for factor in formula.factors:
-        if (found := factor.modes(case)) is None:
+        if (found := factor(case)) is None:
             return None
         roots_by_factor.append(found)
     if any(mode.multiplicity > 1 for mode in joint_modes(case, roots_by_factor, 0)):
@@ -142,7 +140,7 @@ def _heads_in(case: Case, formula: Formula, first_lag: int, lag: sp.Symbol) -> _
     rays, attention = _for_distinct_modes(case, modes, formula.symbols, lag)
     # Equal eigenvalues share a mode's column, and a 0 that was dropped gets a column of zeros.
     copies = sp.Matrix(len(modes), len(roots), lambda i, j: int(case.is_zero(modes[i].value.plus(roots[j], -1).top)))
-    return _Heads([_expression(root, formula.symbols) for root in roots], rays * copies, attention)
+    return [_expression(root, formula.symbols) for root in roots], rays * copies, attention
 
 
 def _for_distinct_modes(

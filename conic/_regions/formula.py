@@ -10,19 +10,10 @@ from functools import partial
 import sympy as sp
 
 from conic._problem.lags import Lags
-from conic._regions.modes import CurveFactor, EigenvalueFactor, Factor, ProcessFactor
+from conic._regions.modes import Factor, ProcessFactor, curve_factor, eigenvalue_factor
 from conic._regions.signs.cases import Case, all_cases, short_domain, short_union
-from conic._regions.signs.feasibility import is_possible
-from conic._regions.signs.polynomials import (
-    ANY,
-    NON_NEGATIVE,
-    POSITIVE,
-    Conditions,
-    ExhaustedError,
-    Term,
-    at_most,
-    both,
-)
+from conic._regions.signs.feasibility import ExhaustedError, at_most, is_possible
+from conic._regions.signs.polynomials import ANY, NON_NEGATIVE, POSITIVE, Conditions, Term, both
 from conic._regions.spectrum import Part, SymbolicSpectrum
 from conic._regions.symbols import Ratio, Symbols
 from conic._regions.writing import Cases
@@ -35,16 +26,6 @@ MAX_STEPS = 2_000_000
 
 
 @dataclass(frozen=True)
-class Piece:
-    """One line of a formula."""
-
-    count: int | None
-    """H_min, or None where it is undefined."""
-    union: list[Conditions]
-    """The line applies where one of these holds, and no earlier line applies."""
-
-
-@dataclass(frozen=True)
 class Formula:
     """H_min by rising count. It is undefined outside the domain."""
 
@@ -52,7 +33,8 @@ class Formula:
     factors: list[Factor]
     stated: Conditions
     """The domain, apart from the signs that the symbols were declared with."""
-    pieces: list[Piece]
+    pieces: dict[int | None, list[Conditions]]
+    """Each count, None first, applies where one of its conditions holds and no earlier count applies."""
 
     @property
     def domain(self) -> Conditions:
@@ -60,8 +42,7 @@ class Formula:
 
     @property
     def terms(self) -> list[Term]:
-        """The polynomials in the domain and the pieces."""
-        parts = [self.domain, *(part for piece in self.pieces for part in piece.union)]
+        parts = [self.domain, *(part for union in self.pieces.values() for part in union)]
         return list(dict.fromkeys(term for part in parts for term in part))
 
     def count_at(self, sign: Callable[[Term], int]) -> int | None:
@@ -70,21 +51,18 @@ class Formula:
         def holds(conditions: Conditions) -> bool:
             return all(sign(term) in signs for term, signs in conditions.items())
 
-        return (
-            next(piece.count for piece in self.pieces if any(map(holds, piece.union))) if holds(self.domain) else None
-        )
-
-    def condition(self, piece: Piece) -> sp.Basic:
-        return sp.Or(*(sp.And(*self.symbols.relations(part)) for part in piece.union))
+        counts = (count for count, union in self.pieces.items() if any(map(holds, union)))
+        return next(counts) if holds(self.domain) else None
 
     def cases(self) -> Cases:
-        return [(piece.count, [*map(self.symbols.relations, piece.union)]) for piece in self.pieces]
+        return [(count, [*map(self.symbols.relations, union)]) for count, union in self.pieces.items()]
 
     def pairs(self) -> list[tuple[sp.Expr, sp.Basic]]:
         """Return the arguments of a `Piecewise`, which is nan where there is no count."""
         outside = [self.symbols.relation(term, ANY - signs) for term, signs in self.stated.items()]
-        undefined = sp.Or(*outside, *(self.condition(piece) for piece in self.pieces if piece.count is None))
-        defined = [(sp.Integer(piece.count), self.condition(piece)) for piece in self.pieces if piece.count is not None]
+        conditions = {count: sp.Or(*(sp.And(*part) for part in union)) for count, union in self.cases()}
+        undefined = sp.Or(*outside, conditions.pop(None, False))
+        defined = [(sp.Integer(count), condition) for count, condition in conditions.items()]
         return defined if undefined is sp.false else [(sp.nan, undefined), *defined]
 
 
@@ -99,8 +77,14 @@ class JointRoot:
 def find_formula(spectrum: SymbolicSpectrum, lags: Lags) -> Formula:
     symbols = Symbols(spectrum.symbols)
     if spectrum.exact is not None:
-        return Formula(symbols, [], {}, [Piece(find_count(spectrum.exact, lags).h_min, [{}])])
-    factors = _factors(spectrum.parts, symbols)
+        return Formula(symbols, [], {}, {find_count(spectrum.exact, lags).h_min: [{}]})
+    if (count := len(set(spectrum.parts))) > (limit := MAX_FACTORS[len(symbols.symbols)]):
+        raise InputError(
+            f"regions in {', '.join(map(str, symbols.symbols))} are limited to {limit} different eigenvalues or "
+            f"processes, and there are {count}; fewer symbols allow more"
+        )
+    distinct = {part: _factor(part, symbols) for part in dict.fromkeys(spectrum.parts)}
+    factors = [factor for part in spectrum.parts if (factor := distinct[part])]
     try:
         with at_most(MAX_STEPS):
             return _formula_of(factors, symbols, spectrum, lags)
@@ -111,69 +95,54 @@ def find_formula(spectrum: SymbolicSpectrum, lags: Lags) -> Formula:
 
 
 def _formula_of(factors: list[Factor], symbols: Symbols, spectrum: SymbolicSpectrum, lags: Lags) -> Formula:
+    nowhere = InputError(f"{spectrum.name} has no count: at every value of its symbols, {spectrum.why_undefined}")
     if not is_possible(both(symbols.assumed, symbols.required)):
-        raise _nowhere(spectrum)
+        raise nowhere
     stated = short_domain(symbols.required, symbols.assumed)
     domain = both(symbols.assumed, stated)
-    cases = _cases_by_count(factors, lags, domain, symbols)
+
+    compute = partial(count_in, factors=list(dict.fromkeys(factors)), lags=lags)
+    cases: dict[int | None, list[Conditions]] = {}
+    for conditions, count in all_cases(compute, domain, symbols.radicands):
+        cases.setdefault(count, []).append(conditions)
     counts = sorted(cases, key=lambda count: -1 if count is None else count)
     if counts == [None]:
-        raise _nowhere(spectrum)
+        raise nowhere
 
-    pieces = []
+    pieces: dict[int | None, list[Conditions]] = {}
     for index, count in enumerate(counts):
         later = [case for other in counts[index + 1 :] for case in cases[other]]
-        pieces.append(Piece(count, short_union(cases[count], later, domain) if later else [{}]))
-    return Formula(symbols, factors, stated, [piece for piece in pieces if piece.union])
-
-
-def _factors(parts: Sequence[Part], symbols: Symbols) -> list[Factor]:
-    """Return a factor for each part that can have a mode, unless there are too many."""
-    if (count := len(set(parts))) > (limit := MAX_FACTORS[len(symbols.symbols)]):
-        raise InputError(
-            f"regions in {', '.join(map(str, symbols.symbols))} are limited to {limit} different eigenvalues or "
-            f"processes, and there are {count}; fewer symbols allow more"
-        )
-    factors = {part: _factor(part, symbols) for part in dict.fromkeys(parts)}
-    return [factor for part in parts if (factor := factors[part])]
+        pieces[count] = short_union(cases[count], later, domain) if later else [{}]
+    return Formula(symbols, factors, stated, {count: union for count, union in pieces.items() if union})
 
 
 def _factor(part: Part, symbols: Symbols) -> Factor | None:
+    """Return the factor of a part, unless it has no mode."""
     if isinstance(part, LagCurve):
-        return CurveFactor(part, "the lag curve", symbols)
+        return curve_factor(part, "the lag curve", symbols)
     if not isinstance(part, Process):
-        return EigenvalueFactor(part, symbols)
+        return eigenvalue_factor(part, symbols)
     if part.free_symbols:
-        return ProcessFactor(part, symbols)
-    return CurveFactor(part.lag_curve(), part.name, symbols) if part.lag_curve().start.cols else None
-
-
-def _cases_by_count(
-    factors: list[Factor], lags: Lags, domain: Conditions, symbols: Symbols
-) -> dict[int | None, list[Conditions]]:
-    found = all_cases(partial(count_in, factors=list(dict.fromkeys(factors)), lags=lags), domain, symbols.radicands)
-    cases: dict[int | None, list[Conditions]] = {}
-    for conditions, count in found:
-        cases.setdefault(count, []).append(conditions)
-    return cases
-
-
-def _nowhere(spectrum: SymbolicSpectrum) -> InputError:
-    return InputError(f"{spectrum.name} has no count: at every value of its symbols, {spectrum.why_undefined}")
+        return ProcessFactor(part, symbols).modes
+    return curve_factor(part.lag_curve(), part.name, symbols) if part.lag_curve().start.cols else None
 
 
 def count_in(case: Case, factors: Sequence[Factor], lags: Lags) -> int | None:
     """Return H_min at every point of the case, or None if it is undefined there."""
     roots_by_factor = []
     for factor in factors:
-        if (roots := factor.modes(case)) is None:
+        if (roots := factor(case)) is None:
             return None
         roots_by_factor.append(roots)
     modes = joint_modes(case, roots_by_factor, lags.first)
     rank = sum(mode.multiplicity for mode in modes)
     if lags.count <= rank or rank == 0:
         return len(lags.head(rank))
-    is_pointed = carrier(case, modes) is not None if lags.last is None else _is_pointed_on_a_window(case, modes)
+    if lags.last is None:
+        is_pointed = carrier(case, modes) is not None
+    else:  # On a window, a mode must be positive, or 0 be the only one.
+        signs = NON_NEGATIVE if len(modes) == 1 else POSITIVE
+        is_pointed = any(case.has_sign(mode.value.signed, signs) for mode in modes)
     return rank if is_pointed else rank + 1
 
 
@@ -206,10 +175,3 @@ def carrier(case: Case, modes: Sequence[JointRoot]) -> JointRoot | None:
         if all(outlasts(mode, other) for other in modes if other is not mode) and outlasts(mode, mode):
             return mode
     return None
-
-
-def _is_pointed_on_a_window(case: Case, modes: list[JointRoot]) -> bool:
-    """Return whether a mode is positive or 0 is the only one, which decides a window of more lags than modes."""
-    if len(modes) == 1:
-        return case.has_sign(modes[0].value.signed, NON_NEGATIVE)
-    return any(case.has_sign(mode.value.signed, POSITIVE) for mode in modes)

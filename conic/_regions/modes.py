@@ -6,7 +6,7 @@ Small matrices of polynomials are held in numpy arrays.
 import math
 from collections.abc import Callable, Sequence
 from functools import cache, reduce
-from typing import Protocol, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import sympy as sp
@@ -18,15 +18,13 @@ from conic._regions.signs.polynomials import (
     NON_NEGATIVE,
     NON_ZERO,
     ONE,
-    PARAMETERS,
     RING,
     UNKNOWN,
     Polynomial,
     Term,
     coefficients,
-    variables_of,
 )
-from conic._regions.symbols import Ratio, Symbols
+from conic._regions.symbols import Ratio, Symbols, is_plain
 from conic._regions.writing import all_of
 from spectral import InputError, LagCurve, Process
 from spectral._shared import has_own_start
@@ -34,50 +32,37 @@ from spectral._shared import has_own_start
 MAX_COORDINATES = 6
 _INSTEAD = "conic.solve, or conic-hmin without --regions, counts the heads at any one value of the symbols"
 Matrix: TypeAlias = NDArray[np.object_]
-
+Factor: TypeAlias = Callable[[Case], list[Ratio] | None]
+"""Gives the modes in one case, each as often as it is a root, or None if there is no count in that case."""
 X = RING.gen(UNKNOWN)
 
 
-class Factor(Protocol):
-    """An eigenvalue, a lag curve or a process."""
+def eigenvalue_factor(eigenvalue: sp.Expr, symbols: Symbols) -> Factor:
+    """Return the factor of one real eigenvalue, whose modulus must be at most 1."""
+    known_roots = len(symbols.radicands)
+    mode = symbols.read(eigenvalue)
+    radicands = symbols.radicands[known_roots:]
+    margins = [Ratio(ONE).plus(mode, sign).signed for sign in (1, -1)]
+    for margin in filter(is_plain, margins):
+        symbols.require(margin, NON_NEGATIVE)
 
-    def modes(self, case: Case) -> list[Ratio] | None:
-        """Return the modes, each as often as it is a root, or None if there is no count in this case."""
-
-
-class EigenvalueFactor:
-    """One real eigenvalue, whose modulus must be at most 1."""
-
-    def __init__(self, eigenvalue: sp.Expr, symbols: Symbols) -> None:
-        self._eigenvalue, known_roots = eigenvalue, len(symbols.radicands)
-        self._mode = symbols.read(eigenvalue)
-        self._radicands = symbols.radicands[known_roots:]
-        self._margins = [Ratio(ONE).plus(self._mode, sign).signed for sign in (1, -1)]
-        for margin in self._margins:
-            if variables_of(margin).issubset(PARAMETERS):
-                symbols.require(margin, NON_NEGATIVE)
-
-    def modes(self, case: Case) -> list[Ratio] | None:
-        if any(case.has_sign(radicand, NEGATIVE) for radicand in self._radicands):
+    def modes(case: Case) -> list[Ratio] | None:
+        if any(case.has_sign(radicand, NEGATIVE) for radicand in radicands):
             raise InputError(
-                f"the eigenvalue {self._eigenvalue} is complex for some values of its symbols, and regions need real "
+                f"the eigenvalue {eigenvalue} is complex for some values of its symbols, and regions need real "
                 "eigenvalues; declare the symbols' signs, or give the square root a symbol of its own"
             )
-        return [self._mode] if all(case.has_sign(margin, NON_NEGATIVE) for margin in self._margins) else None
+        return [mode] if all(case.has_sign(margin, NON_NEGATIVE) for margin in margins) else None
+
+    return modes
 
 
-class CurveFactor:
-    """The points p_0 C^k of a lag curve."""
-
-    def __init__(self, curve: LagCurve, name: str, symbols: Symbols) -> None:
-        if (size := curve.start.cols) > MAX_COORDINATES:
-            raise InputError(f"{name} has {size} modes, and regions are limited to {MAX_COORDINATES} a factor")
-        (start,), _ = read_matrices([curve.start], symbols)
-        (step,), scale = read_matrices([curve.step], symbols)
-        self._sequence = _Sequence(start, step, scale, characteristic_polynomial(step), name, symbols)
-
-    def modes(self, case: Case) -> list[Ratio] | None:
-        return self._sequence.modes(case)
+def curve_factor(curve: LagCurve, name: str, symbols: Symbols) -> Factor:
+    if (size := curve.start.cols) > MAX_COORDINATES:
+        raise InputError(f"{name} has {size} modes, and regions are limited to {MAX_COORDINATES} a factor")
+    (start,), _ = read_matrices([curve.start], symbols)
+    (step,), scale = read_matrices([curve.step], symbols)
+    return _Sequence(start, step, scale, characteristic_polynomial(step), name, symbols).modes
 
 
 class ProcessFactor:
@@ -87,20 +72,17 @@ class ProcessFactor:
         self._process, self._symbols = process, symbols
         self._matrices, self._scale = read_matrices(process.matrices, symbols)
         self._transition = self._matrices.sum(axis=0)
-        (self._normaliser,), self._normaliser_scale = read_matrices([process.normaliser], symbols)
+        (self._normaliser,), _ = read_matrices([process.normaliser], symbols)
         # An update has mass 0, so one eigenvalue 1 is never among its modes.
         self._polynomial, _ = divided_by_root(characteristic_polynomial(self._transition), self._scale)
-        self._has_start = has_own_start(process)
-        (self._start,), start_scale = read_matrices(
-            [process.start if self._has_start else process.normaliser.T], symbols
-        )
-        self._sequence: Callable[[int, tuple[int, ...]], _Sequence] = cache(self._updates)
-        self._long_run: Callable[[int], Matrix] = cache(self._find_long_run)
+        start = process.start if has_own_start(process) else process.normaliser.T
+        (self._start,), start_scale = read_matrices([start], symbols)
+        self._sequence, self._long_run = cache(self._updates), cache(self._find_long_run)
 
         if not process.generalised:
             for entry in [*times(self._scale, self._matrices).flat, *times(start_scale, self._start).flat]:
                 symbols.require(entry, NON_NEGATIVE)
-        if not self._has_start:  # Then the stationary distribution must be unique.
+        if not has_own_start(process):  # Then the stationary distribution must be unique.
             symbols.require(divided_by_root(self._polynomial, self._scale)[1], NON_ZERO)
 
     def modes(self, case: Case) -> list[Ratio] | None:
@@ -130,7 +112,9 @@ class ProcessFactor:
 
     def _find_long_run(self, repeats: int) -> Matrix:
         """Return a multiple of pi: the start with every other mode removed. It is 0 nowhere in such a case."""
-        return without_common_factor(applied(self._start, [self._without_ones(repeats)], self._transition))
+        row = applied(self._start, [self._without_ones(repeats)], self._transition)
+        common = reduce(Polynomial.gcd, row.flat)
+        return np.frompyfunc(lambda entry: entry / common, 1, 1)(row)
 
     def _mass(self, row: Matrix) -> Polynomial:
         return (row @ self._normaliser)[0, 0]
@@ -149,9 +133,9 @@ class _Sequence:
     def __init__(
         self, rows: Matrix, step: Matrix, scale: Polynomial, polynomial: Polynomial, name: str, symbols: Symbols
     ) -> None:
-        self._rows, self._step, self._scale, self._name, self._symbols = rows, step, scale, name, symbols
+        self._scale, self._name, self._symbols = scale, name, symbols
         self._factors = [factor for factor, power in Term.of(polynomial).factored[1] for _ in range(power)]
-        self._entries: Callable[[tuple[Term, ...]], list[Polynomial]] = cache(self._find_entries)
+        self._entries = cache(lambda factors: list(applied(rows, [each.polynomial for each in factors], step).flat))
 
     def modes(self, case: Case) -> list[Ratio]:
         """Return the roots that the sequence cannot do without. Two that meet both stay only in a Jordan block."""
@@ -175,9 +159,6 @@ class _Sequence:
                     f"are the roots of a polynomial that does not factor. Instead, {_INSTEAD}"
                 )
         return needed
-
-    def _find_entries(self, factors: tuple[Term, ...]) -> list[Polynomial]:
-        return list(applied(self._rows, [factor.polynomial for factor in factors], self._step).flat)
 
     def _split(self, factor: Term, case: Case) -> list[Term]:
         """Return the linear factors of one of degree 1 or 2."""
@@ -203,7 +184,7 @@ def _degree(factor: Term) -> int:
 def read_matrices(matrices: Sequence[sp.MatrixBase], symbols: Symbols) -> tuple[Matrix, Polynomial]:
     """Return the matrices, stacked, times the common denominator of their entries, and that denominator."""
     ratios = [symbols.read(entry) for matrix in matrices for entry in matrix]
-    if not all(variables_of(ratio.top).issubset(PARAMETERS) for ratio in ratios):
+    if not all(is_plain(ratio.top) for ratio in ratios):
         raise InputError("a process has irrational entries; H_min is solved for rational ones")
     common = reduce(lambda left, right: left * right / left.gcd(right), (ratio.bottom for ratio in ratios), ONE)
     entries = np.empty(len(ratios), dtype=object)
@@ -214,12 +195,6 @@ def read_matrices(matrices: Sequence[sp.MatrixBase], symbols: Symbols) -> tuple[
 
 def times(number: Polynomial, matrix: Matrix) -> Matrix:
     return np.frompyfunc(lambda entry: number * entry, 1, 1)(matrix)
-
-
-def without_common_factor(matrix: Matrix) -> Matrix:
-    """Return a matrix that is not 0 divided by the greatest common divisor of its entries."""
-    common = reduce(Polynomial.gcd, matrix.flat)
-    return np.frompyfunc(lambda entry: entry / common, 1, 1)(matrix)
 
 
 def characteristic_polynomial(matrix: Matrix) -> Polynomial:

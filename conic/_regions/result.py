@@ -1,16 +1,16 @@
-"""`regions`, and the `Piecewise` that it returns."""
+"""`regions`, and the sympy `Piecewise` that it returns, which stays right on its boundaries when values are put in."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import sympy as sp
+from sympy.functions.elementary.piecewise import ExprCondPair
 
 from conic._problem.lags import Lags
-from conic._regions.piecewise import ExactPiecewise, as_piecewise, has_declared_sign, pieces_of, with_signs_stated
 from conic._regions.spectrum import SymbolicSpectrum, read_symbolic
 from conic._regions.writing import all_of, cases_latex, cases_text, conditions_text
 from spectral import InputError, SpectrumLike
-from spectral._shared import NumberLike, sympy_text
+from spectral._shared import NumberLike, SymbolLike, ValuesLike, read_expression, symbol_name, sympy_text, value_pairs
 from spectral._support import (
     Column,
     Document,
@@ -39,6 +39,96 @@ _EXTRA_HEAD = {
     True: "a negative eigenvalue outlasts every positive one",
     False: "an eigenvalue is negative and none is positive. One head a lag is always enough",
 }
+
+
+class ExactPiecewise(sp.Piecewise):
+    """A `Piecewise` whose `subs` reads floats exactly and heeds declared signs. Of one piece, it equals that value."""
+
+    @property
+    def symbols(self) -> tuple[sp.Symbol, ...]:
+        """The symbols that can be given values, in alphabetical order."""
+        return tuple(sorted(self.free_symbols, key=str))
+
+    def subs(
+        self, /, *values: ValuesLike | SymbolLike | NumberLike, simultaneous: bool = False, **named: NumberLike
+    ) -> sp.Expr:
+        """Return the count with values put in, read exactly. It is nan outside the domain and the declared signs.
+
+        `values` and `simultaneous` are as for sympy's `subs`, and a symbol may be given by its name. Values may also be
+        `named`, as in `subs(a=0.1)`.
+        """
+        known = {symbol_name(symbol.name): symbol for symbol in self.symbols}
+        pairs = [(self._meant(old, known), _exact(new, known)) for old, new in value_pairs(values, named)]
+        stand_ins = {old: sp.Dummy(old.name, real=True) for old, _ in pairs if _ruled_out(old)}
+        pairs = [(old.xreplace(stand_ins), new.xreplace(stand_ins)) for old, new in pairs]
+        is_ordered = bool(values) and not isinstance(values[0], Mapping | sp.Dict | set)
+        result = with_signs_stated(self.args, stand_ins).subs(
+            pairs if is_ordered else dict(pairs), simultaneous=simultaneous
+        )
+        result = result.xreplace({stand_in: symbol for symbol, stand_in in stand_ins.items()})
+        return as_piecewise(ExactPiecewise, result) if isinstance(result, sp.Piecewise) else result
+
+    @property
+    def func(self) -> type[sp.Piecewise]:
+        """What sympy rebuilds it with."""
+        return sp.Piecewise
+
+    def __eq__(self, other: object) -> bool:
+        return bool(self._plain == (other._plain if isinstance(other, ExactPiecewise) else other))
+
+    def __hash__(self) -> int:
+        return hash(self._plain)
+
+    def __int__(self) -> int:
+        return int(self._plain)
+
+    @property
+    def _plain(self) -> sp.Expr:
+        return sp.Piecewise(*self.args, evaluate=False) if self.args[1:] else self.args[0].expr
+
+    def _meant(self, old: sp.Basic | str, known: Mapping[str, sp.Symbol]) -> sp.Basic:
+        """Return the formula's own symbol for a name, or for a symbol of that name with other assumptions."""
+        if isinstance(old, str):
+            return known.get(symbol_name(old), sp.Symbol(old))
+        if type(old) is sp.Symbol and old not in self.symbols:
+            return known.get(symbol_name(old.name), old)
+        return sp.sympify(old, strict=True)
+
+
+def pieces_of(formula: sp.Expr) -> tuple[ExprCondPair, ...]:
+    return formula.args if isinstance(formula, sp.Piecewise) else (ExprCondPair(formula, True),)
+
+
+def as_piecewise(kind: type[ExactPiecewise], formula: sp.Expr) -> Any:
+    """Return a plain `Piecewise` or a number as one of this kind. Its constructor would leave a number bare."""
+    return sp.Basic.__new__(kind, *pieces_of(formula))
+
+
+def with_signs_stated(pairs: Iterable[ExprCondPair], stand_ins: Mapping[sp.Symbol, sp.Symbol]) -> sp.Expr:
+    """Return the formula in stand-ins of no declared sign. It is nan where one has a sign that its symbol cannot."""
+    pieces = [pair.xreplace(stand_ins) for pair in pairs]
+    outside = [sp.Rel(stand_in, 0, _ruled_out(symbol)) for symbol, stand_in in stand_ins.items()]
+    if pieces[0].expr is sp.nan:  # sympy would join two pieces of one value by multiplying their conditions out.
+        outside.append(pieces.pop(0).cond)
+    return sp.Piecewise((sp.nan, sp.Or(*outside)), *pieces)
+
+
+def _ruled_out(symbol: sp.Basic) -> str:
+    """Return how the values that a symbol cannot have compare with 0, such as "<=" for a positive one, if any."""
+    if not isinstance(symbol, sp.Symbol):
+        return ""
+    facts = {"<": symbol.is_negative, ">": symbol.is_positive, "=": symbol.is_zero}
+    marks = "".join(mark for mark, holds in facts.items() if holds is False)
+    return "==" if marks == "=" else marks
+
+
+def _exact(value: NumberLike, known: Mapping[str, sp.Symbol]) -> sp.Expr:
+    """Return a value with its text or its floats read exactly. sympy's own, such as infinity, stay as they are."""
+    return value if isinstance(value, sp.Basic) and not value.has(sp.Float) else read_expression(value, [], known)
+
+
+# sympy picks a printer by the class's name, and would take any other name for that of an unknown function.
+ExactPiecewise.__name__ = "Piecewise"
 
 
 def regions(spectrum: SpectrumLike, first_lag: int = 0, *, max_lag: int | None = None) -> "Regions":
@@ -72,7 +162,6 @@ def regions(spectrum: SpectrumLike, first_lag: int = 0, *, max_lag: int | None =
 
 
 def require_drawable(spectrum: SymbolicSpectrum) -> None:
-    """Raise `InputError` unless a phase diagram has an axis for each symbol."""
     if len(spectrum.symbols) not in (1, 2):
         advice = "give the others values" if spectrum.symbols else "write a symbol for a number"
         raise InputError(f"a phase diagram has one or two symbols, not {len(spectrum.symbols)}; {advice}")
@@ -132,7 +221,7 @@ class Regions(ExactPiecewise):
         - `piecewise`, `latex`: the whole formula. `sympy.sympify` reads `piecewise` and each `condition`
         """
         # Text loses a symbol's assumptions, so its declared sign becomes a condition.
-        plain = {symbol: sp.Symbol(symbol.name) for symbol in self.symbols if has_declared_sign(symbol)}
+        plain = {symbol: sp.Symbol(symbol.name) for symbol in self.symbols if _ruled_out(symbol)}
         whole = with_signs_stated(self.args, plain)
         return {
             "symbols": [str(symbol) for symbol in self.symbols],
@@ -200,14 +289,13 @@ class Regions(ExactPiecewise):
         elsewhere = f" Elsewhere there is no count: {self._spectrum.why_undefined}." if self._formula.stated else ""
         return [f"This holds for {all_of(self._domain)}.{elsewhere}"] if self._formula.domain else []
 
-    def _cases_latex(self, write: Callable[[sp.Expr], str], lead: str = "") -> str:
-        return cases_latex(self._formula.cases(), self._domain, write, lead)
-
     def _equation(self) -> str:
-        return self._cases_latex(sp.latex, r"H_{\min} = ")
+        return cases_latex(self._formula.cases(), self._domain, sp.latex, r"H_{\min} = ")
 
     def _latex(self, printer: Any, **options: Any) -> str:
-        return printer._print(self._plain, **options) if options else self._cases_latex(printer._print)
+        if options:
+            return printer._print(self._plain, **options)
+        return cases_latex(self._formula.cases(), self._domain, printer._print)
 
     def _repr_latex_(self) -> str:
         return rf"$\displaystyle {self._equation()}$"

@@ -37,7 +37,6 @@ class SymbolicSpectrum:
 
 
 def read_symbolic(given: SpectrumLike) -> SymbolicSpectrum:
-    """Return what a user gave, read exactly, or raise `InputError`."""
     if isinstance(given, LagCurve) and given.eigenvalues:
         given = given.eigenvalues
     notes: list[Note] = []

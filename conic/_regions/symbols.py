@@ -43,7 +43,6 @@ class Ratio(NamedTuple):
     bottom: Polynomial = ONE
 
     def plus(self, other: "Ratio", times: int = 1) -> "Ratio":
-        """Return self + times * other."""
         shared = self.bottom.gcd(other.bottom)
         own, others = self.bottom / shared, other.bottom / shared
         return Ratio(self.top * others + times * other.top * own, self.bottom * others)
@@ -112,9 +111,7 @@ class Symbols:
         """Return the variable that stands for the square root of a polynomial."""
         if radicand not in self.radicands:
             if len(self.radicands) == len(SQUARE_ROOTS):
-                raise InputError(
-                    f"regions are limited to {len(SQUARE_ROOTS)} different square roots in the eigenvalues"
-                )
+                raise InputError(f"regions are limited to {len(SQUARE_ROOTS)} different square roots")
             self.radicands.append(radicand)
         return RING.gen(SQUARE_ROOTS[self.radicands.index(radicand)])
 
@@ -147,11 +144,9 @@ class Symbols:
         return [self.relation(term, conditions[term]) for term in sorted(conditions, key=lambda term: term.complexity)]
 
     def _power(self, base: sp.Expr, exponent: sp.Rational) -> Ratio:
-        top, bottom = self.read(base)
-        if abs(exponent) * max(top.total_degree(), bottom.total_degree()) > MAX_DEGREE:
-            raise _too_high(base**exponent)
+        top, bottom = _within_limit(self.read(base), base, exponent)
         if exponent < 0:
-            if not variables_of(top).issubset(PARAMETERS):
+            if not is_plain(top):
                 raise InputError(f"regions need the denominator of {quoted(base**exponent)} without its square root")
             self.require(top, NON_ZERO)
             top, bottom = bottom, top
@@ -160,11 +155,13 @@ class Symbols:
         return Ratio(top ** abs(exponent.p), bottom ** abs(exponent.p))
 
 
-def _within_limit(ratio: Ratio, expression: sp.Expr) -> Ratio:
-    if max(ratio.top.total_degree(), ratio.bottom.total_degree()) > MAX_DEGREE:
-        raise _too_high(expression)
+def is_plain(polynomial: Polynomial) -> bool:
+    """Return whether it holds no square root."""
+    return variables_of(polynomial).issubset(PARAMETERS)
+
+
+def _within_limit(ratio: Ratio, expression: sp.Expr, power: sp.Rational = sp.S.One) -> Ratio:
+    if abs(power) * max(ratio.top.total_degree(), ratio.bottom.total_degree()) > MAX_DEGREE:
+        past = quoted(expression**power)
+        raise InputError(f"regions are limited to expressions of degree {MAX_DEGREE}, which {past} is past")
     return ratio
-
-
-def _too_high(expression: sp.Expr) -> InputError:
-    return InputError(f"regions are limited to expressions of degree {MAX_DEGREE}, which {quoted(expression)} is past")

@@ -3,7 +3,7 @@
 from conic._problem.lags import Lags
 from conic._problem.spectrum import Spectrum
 from conic._solver.count import Count
-from conic._solver.real.count import RealCount
+from conic._solver.real import RealCount
 
 
 def find_count(spectrum: Spectrum, lags: Lags) -> Count:

@@ -1,13 +1,11 @@
 """What each kind of spectrum must work out."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
 from typing import Any, Literal
 
 from conic._problem.heads import Heads
 from conic._problem.lags import Lags
-from conic._problem.spectrum import Spectrum
-from conic._solver.modes import Mode, find_modes
+from conic._problem.spectrum import Mode, Spectrum
 from spectral._support import Note
 
 
@@ -25,10 +23,14 @@ class Count(ABC):
         """The rank, and one more if the closed cone holds a line: the theorem of docs/theory.md."""
         return self.rank if self.pointed else self.rank + 1
 
-    @cached_property
-    def modes(self) -> list[Mode]:
-        """The distinct eigenvalues that count from the first lag on, by falling modulus."""
-        return find_modes(self.spectrum, self.lags.first)
+    @property
+    def silent_modes(self) -> list[Mode]:
+        """The eigenvalues that do not count. Where rounding was undone, those are only split copies, and left out."""
+        if not self.spectrum.factors or self.spectrum.merged:
+            return []
+        from conic._solver.radius import other_modes  # Typed eigenvalues do without python-flint.
+
+        return other_modes(self.spectrum, self.modes)
 
     @property
     def h_modes(self) -> int | None:
@@ -37,12 +39,14 @@ class Count(ABC):
         if self.lags != Lags(0, None) or not is_plain:
             return None
         factors = {mode.factor for mode in self.modes}
-        return len(self.modes) + sum(mode.is_negative and mode.mirrored_factor not in factors for mode in self.modes)
+        negative = [mode.factor for mode in self.modes if mode.is_negative]
+        mirrored = [tuple(x * (-1) ** (len(each) - 1 - power) for power, x in enumerate(each)) for each in negative]
+        return len(self.modes) + sum(factor not in factors for factor in mirrored)
 
     @property
     @abstractmethod
-    def pointed_on_all_lags(self) -> bool:
-        """Whether the cone is pointed if the lags have no end."""
+    def modes(self) -> list[Mode]:
+        """The distinct eigenvalues that count from the first lag on, by falling modulus."""
 
     @abstractmethod
     def count_on(self, lags: Lags) -> int:

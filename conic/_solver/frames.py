@@ -108,12 +108,10 @@ def identity(size: int) -> fmpq_mat:
 
 
 def stack(matrices: Sequence[fmpq_mat]) -> fmpq_mat:
-    """Return the matrices one below the other."""
     return fmpq_mat([row for matrix in matrices for row in matrix.tolist()])
 
 
 def rational(value: Rational) -> fmpq:
-    """Return any library's rational as python-flint's."""
     return fmpq(int(value.numerator), int(value.denominator))
 
 

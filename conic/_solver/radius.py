@@ -5,15 +5,19 @@ multiplicity no other root of that modulus exceeds. The largest positive root is
 in balls that shrink until their moduli are told apart from the anchor or proved equal to it.
 """
 
+import itertools
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 from typing import NamedTuple
 
 from flint import acb, arb, ctx, fmpq, fmpq_poly
 
-from conic._solver.frames import X, factor_polynomial
+from conic._problem.heads import fraction
+from conic._problem.spectrum import Mode, Spectrum, by_falling_modulus
+from conic._solver.frames import X, factor_polynomial, to_flint
 from spectral import InputError, LagCurve
 
 _PRECISIONS = (128, 512, 2048, 8192, 32768)
@@ -42,13 +46,9 @@ class Root:
         """A ball around its absolute value. A comparison of two balls is true only if it is certain."""
         return abs(self.ball)
 
-    @property
-    def is_rational(self) -> bool:
-        return bool(self.factor.degree() == 1)
-
     def approximation(self, bits: int) -> fmpq:
         """Return a real root to `bits` bits, and exactly if it is rational."""
-        if self.is_rational:
+        if self.factor.degree() == 1:
             return -self.factor[0]
         with ctx.workprec(bits + 8):
             balls = [ball for ball, _ in self.factor.complex_roots()]
@@ -85,7 +85,8 @@ class Radius:
     """Whether the largest other modulus is within 1e-9 of the anchor, but not equal to it."""
 
 
-def spectral_radius(parts: Iterable[LagCurve]) -> Radius:
+@lru_cache(maxsize=8)
+def spectral_radius(parts: tuple[LagCurve, ...]) -> Radius:
     all_factors = irreducible_factors(map(factor_polynomial, dict.fromkeys(parts)))
     factors = [(factor, multiplicity) for factor, multiplicity in all_factors if factor != X]
     if not factors:
@@ -128,7 +129,8 @@ def _decide(roots: list[Root]) -> Radius | None:
     modulus = float(largest.modulus)
     positives = [root for root in roots if root.positive]
     anchor = positives[0] if positives else None
-    near_tie = anchor is not None and _nearly_ties(anchor, roots)
+    other = next((root for root in roots if not root.positive), None)
+    near_tie = bool(anchor and other and 0 < abs(other.modulus - anchor.modulus) < _NEAR_TIE)
 
     if largest.modulus > 0 and all(largest.modulus > root.modulus for root in positives):
         outside = RootOutside(largest.factor, order=0, radius=_radius_between(positives, largest))
@@ -143,16 +145,10 @@ def _decide(roots: list[Root]) -> Radius | None:
     if rival is None:
         period = math.lcm(*map(_order_of_direction, ties))
         return Radius(True, modulus, anchor=anchor, period=period, near_tie=near_tie)
-    if not anchor.is_rational:
+    if anchor.factor.degree() > 1:
         return Radius(False, modulus, anchor=anchor)
     outside = RootOutside(rival.factor, order=anchor.multiplicity, radius=-anchor.factor[0])
     return Radius(False, modulus, anchor=anchor, outside=outside)
-
-
-def _nearly_ties(anchor: Root, roots: list[Root]) -> bool:
-    """Return whether the largest root that is not positive has nearly the anchor's modulus, but not quite."""
-    other = next((root for root in roots if not root.positive), None)
-    return other is not None and bool(0 < abs(other.modulus - anchor.modulus) < _NEAR_TIE)
 
 
 def _tied_by_symmetry(root: Root, anchor: Root, ties: list[Root]) -> bool:
@@ -204,3 +200,46 @@ def _radius_between(positives: list[Root], largest: Root) -> fmpq:
         if candidate < high or low >= high:
             return candidate
         unit /= 10
+
+
+def counted_modes(spectrum: Spectrum, first_lag: int) -> list[Mode]:
+    """Return the distinct roots of the minimal polynomial. One root at 0 acts on lag 0 alone."""
+    factors = irreducible_factors(map(factor_polynomial, dict.fromkeys(spectrum.parts)))
+    lowered = [(factor, power - first_lag if factor == X else power) for factor, power in factors]
+    return _enclosed_roots([(factor, power) for factor, power in lowered if power])
+
+
+def other_modes(spectrum: Spectrum, counted: list[Mode]) -> list[Mode]:
+    """Return the other eigenvalues of the processes' transition matrices, apart from one 1 each."""
+    transitions = (to_flint(each.transition.tolist(), each.state_count) for each in dict.fromkeys(spectrum.factors))
+    factors = irreducible_factors(transition.charpoly() // (X - 1) for transition in transitions)
+    known = {mode.factor for mode in counted}
+    return _enclosed_roots([(factor, 0) for factor, _ in factors if tuple(map(fraction, factor.coeffs())) not in known])
+
+
+def _enclosed_roots(factors: Factors) -> list[Mode]:
+    """Return the roots, to as many digits as it takes to keep their discs well apart, and away from 0."""
+    degree = sum(factor.degree() * max(power, 1) for factor, power in factors)
+    origin = [0] if all(factor[0] for factor, _ in factors) else []
+    digits = 30
+    while True:
+        # Rounding moves a root by less than 10^-digits. The verifier's bound on that is up to 2 * degree times larger.
+        error = Fraction(2 * degree, 10**digits)
+        with ctx.workprec(4 * digits):
+            roots = roots_of(factors)
+            points = [root.ball for root in roots] + origin
+            gaps = (abs(a - b) * error.denominator for a, b in itertools.combinations(points, 2))
+            if all(gap > 4 * error.numerator for gap in gaps):
+                break
+        digits *= 2
+
+    modes = set()
+    for root in roots:
+        factor = tuple(map(fraction, root.factor.coeffs()))
+        real, imaginary = (round(fraction(exact(x, 4 * digits)), digits) for x in (root.ball.real, root.ball.imag))
+        if root.factor.degree() == 1:
+            modes.add(Mode.exactly(-factor[0], multiplicity=root.multiplicity))
+        elif imaginary >= 0:
+            value = complex(float(root.ball.real) if real else 0, float(root.ball.imag))
+            modes.add(Mode(value, root.multiplicity, real, imaginary, error, factor))
+    return by_falling_modulus(modes)

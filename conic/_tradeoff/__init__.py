@@ -8,6 +8,6 @@ In the order of reading:
     search           the best heads for a shape
     estimator        the `Estimator` interface, and `LagOnly`, which does all that for a process or for data
     token_attention  the estimator for heads that also read tokens
-    budgets          what was found for each shape; `figure` draws it
+    budgets          what was found for each number of heads and each shape; `figure` draws it
     result           `tradeoff`, and the `Tradeoff` that it returns
 """

@@ -1,33 +1,19 @@
-"""What an estimator finds for each number of heads, and for each shape, and the tables that show it."""
+"""What an estimator finds for each number of heads, and for each shape."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from conic._depth.shapes import Shape, shape_text, virtual_heads
+from conic._depth.shapes import Shape, shape_text, shapes_with_one_head_fewer, shapes_with_one_more_head, virtual_heads
 from conic._depth.verdicts import Judge
-from conic._problem.lags import Lags
 from conic._tradeoff.estimator import LagOnly
-from conic._tradeoff.profiles import shapes_with_one_head_fewer, shapes_with_one_more_head
 from spectral import FactoredProcess
 from spectral._shared import along_displacement
-from spectral._support import Cell, Column, Displayed, Document, Floats, Table, counted
+from spectral._support import Displayed, Document, Floats, counted
 
-_SHOWN = 8  # The most factors, and the most lags, in a table.
-_LOWER_BOUND = Column("lower bound", ".3e", "lower_bound")
-_VERDICTS = {True: "yes", False: "no", None: "unknown"}
-_TITLE = "The estimated loss of {}, in nats a token above the best linear predictor, for {}"
-
-
-class Losses(NamedTuple):
-    """One estimator's excess for 0, 1, 2, ... heads in one layer, and how it is shown."""
-
-    excess_kl: list[float]
-    label: str
-    column: Column
-    assumptions: str
+_LOSS = "the estimated loss is {:.3g} nats a token above the best linear predictor's."
 
 
 @dataclass(frozen=True)
@@ -58,7 +44,7 @@ class Budget(Displayed):
         }
 
     def _document(self) -> Document:
-        return Document([f"With {counted(self.heads, 'head')}, {_loss_text(self)}"])
+        return Document([f"With {counted(self.heads, 'head')}, {_LOSS.format(self.excess_kl)}"])
 
 
 @dataclass(frozen=True)
@@ -104,7 +90,7 @@ class ShapeBudget(Displayed):
         }
 
     def _document(self) -> Document:
-        return Document([f"With the shape {self.name} (the heads of each layer), {_loss_text(self)}"])
+        return Document([f"With the shape {self.name} (the heads of each layer), {_LOSS.format(self.excess_kl)}"])
 
 
 def find_budgets(process: FactoredProcess, estimator: LagOnly, h_window: int, tolerance: float) -> list[Budget]:
@@ -138,56 +124,3 @@ def find_shapes(estimator: LagOnly, layers: int, judge: Judge, tolerance: float)
         grown = {larger for shape in candidates for larger in shapes_with_one_more_head(shape, layers)}
         candidates = [shape for shape in grown if shapes_with_one_head_fewer(shape) <= short]
         candidates.sort(key=lambda shape: (len(shape), virtual_heads(shape), shape))
-
-
-def loss_table(budgets: list[Budget], losses: list[Losses], about: str) -> Table:
-    """Return a row for each number of heads in one layer, with a column for each estimator."""
-    own, *others = losses
-    columns = [Column("heads"), own.column, _LOWER_BOUND, *(other.column for other in others)]
-    rows: list[list[Cell]] = [
-        [budget.heads, budget.excess_kl, budget.lower_bound, *(other.excess_kl[budget.heads] for other in others)]
-        for budget in budgets
-    ]
-    return Table(_TITLE.format("each number of heads in one layer", about), columns, rows)
-
-
-def shape_table(shapes: list[ShapeBudget], tolerance: float, about: str) -> Table:
-    columns = [Column("shape"), Column("heads"), Column("virtual heads", key="virtual_heads")]
-    columns += [LagOnly.column, _LOWER_BOUND]
-    columns += [Column("below tolerance", key="below_tolerance"), Column("writes Eq. 3", key="suffices")]
-    rows: list[list[Cell]] = []
-    for shape in shapes:
-        verdicts: list[Cell] = [shape.excess_kl < tolerance, _VERDICTS[shape.suffices]]
-        rows.append([shape.name, shape.heads, shape.virtual_heads, shape.excess_kl, shape.lower_bound, *verdicts])
-    return Table(_TITLE.format("each shape (the heads of each layer)", about), columns, rows, left=1)
-
-
-def heads_table(budgets: list[Budget], lags: Lags) -> Table:
-    factors = budgets[-1].rays.shape[1]
-    writes = [Column(f"factor {n + 1}", "z.3f") for n in range(min(factors, _SHOWN))]
-    rows = [
-        [budget.heads, head + 1, *budget.rays[head, :_SHOWN], *budget.attention[:_SHOWN, head]]
-        for budget in budgets
-        for head in range(budget.heads)
-    ]
-    cut = " (--json has every factor and lag)" if max(factors, lags.count) > _SHOWN else ""
-    title = f"The best heads: what each writes to each factor, and its attention by lag{cut}"
-    return Table(title, ["heads", "head", *writes, *_lag_columns(lags)], rows)
-
-
-def shape_heads_table(shape: ShapeBudget, lags: Lags) -> Table:
-    rows = [
-        [f"L{layer}H{head}", *profile[:_SHOWN]]
-        for layer, attention in enumerate(shape.attention)
-        for head, profile in enumerate(attention.T)
-    ]
-    title = f"The attention by lag of the shape {shape.name} (--json has every shape and lag)"
-    return Table(title, ["head", *_lag_columns(lags)], rows)
-
-
-def _lag_columns(lags: Lags) -> list[Column]:
-    return [Column(f"lag {lag}", "z.3f") for lag in lags.head(_SHOWN)]
-
-
-def _loss_text(budget: Budget | ShapeBudget) -> str:
-    return f"the estimated loss is {budget.excess_kl:.3g} nats a token above the best linear predictor's."

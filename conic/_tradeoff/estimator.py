@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -19,29 +19,30 @@ MAX_LAG = 32
 MAX_WORK = 300_000
 
 
-class Estimator(ABC):
-    """Estimates the excess of a shape: its KL above the best linear predictor's, in nats a token."""
+class Losses(NamedTuple):
+    """One estimator's excess for 0, 1, 2, ... heads in one layer, and how it is shown."""
 
+    excess_kl: list[float]
     label: str
     """What a figure calls its curve."""
     column: Column
-    """How a table heads it."""
+    assumptions: str
+
+
+class Estimator(ABC):
+    """Estimates the excess of a shape: its KL above the best linear predictor's, in nats a token."""
 
     @abstractmethod
     def excess(self, shape: Shape) -> float:
         """Return the excess of the best heads that are found. It never rises as heads are added."""
 
-    @property
     @abstractmethod
-    def assumptions(self) -> str:
-        """What the estimate takes for granted, in words."""
+    def losses(self, budgets: int) -> Losses:
+        """Return the excess of one layer with each number of heads below `budgets`."""
 
 
 class LagOnly(Estimator):
     """Finds the best lag-only heads for the pair statistics of independent factors, and keeps what it has found."""
-
-    label = "best found"
-    column = Column("excess KL", ".3e", "excess_kl")
 
     def __init__(self, statistics: Sequence[PairStatistics], first_lag: int) -> None:
         self.statistics, self.first_lag, self.max_lag = statistics, first_lag, statistics[0].max_lag
@@ -58,15 +59,16 @@ class LagOnly(Estimator):
         """Return the estimator on lags 1 to K, for pairs that were counted up to K + 1 steps apart."""
         return cls([PairStatistics.of_counts(counts)], first_lag=1)
 
-    @property
-    def assumptions(self) -> str:
+    def losses(self, budgets: int) -> Losses:
         lag_0 = ", lag 0 is free through the skip connection" if self.first_lag else ""
-        return (
+        assumptions = (
             f"This is an estimate. It assumes that attention depends on lag alone{lag_0}, the prediction is linear in "
             f"the tokens, and the KL is quadratic in the error, averaged over contexts of 0 to {self.max_lag + 1} "
             "tokens. The lower bound is proved under the same assumptions. An MLP, or attention that reads tokens, can "
             "do better."
         )
+        excess = [self.excess((heads,)) for heads in range(budgets)]
+        return Losses(excess, "best found", Column("excess KL", ".3e", "excess_kl"), assumptions)
 
     def excess(self, shape: Shape) -> float:
         return self.optimum(shape).excess

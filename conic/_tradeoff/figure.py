@@ -1,33 +1,18 @@
 """The figures of a trade-off: the loss against the heads, and how the heads of several layers compose."""
 
 import itertools
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from conic._depth.figure import draw_paths
 from conic._problem.lags import Lags
-from conic._tradeoff.budgets import Budget, Losses, ShapeBudget
-from conic._tradeoff.estimator import LagOnly
+from conic._tradeoff.budgets import Budget, ShapeBudget
+from conic._tradeoff.estimator import Losses
 from conic._tradeoff.profiles import path_profiles
 
 _MARKERS = "osD^vP*X"
-
-
-def tradeoff_figure(plot: Callable[[Axes], Axes], smallest: ShapeBudget | None) -> Figure:
-    """Return the plot of the loss, beside the virtual heads of the smallest shape that is enough, if there is one."""
-    if smallest is None or not smallest.heads:
-        figure = Figure(figsize=(6.4, 4.6), layout="constrained")
-        plot(figure.add_subplot())
-        return figure
-    figure = Figure(figsize=(11.5, 4.8), layout="constrained")
-    left, right = figure.subplots(1, 2, width_ratios=(3, 2))
-    plot(left)
-    _draw_composition(smallest, right)
-    return figure
 
 
 def draw_losses(axes: Axes, losses: list[Losses], tolerance: float) -> None:
@@ -45,7 +30,7 @@ def draw_losses(axes: Axes, losses: list[Losses], tolerance: float) -> None:
 
 
 def draw_budgets(axes: Axes, budgets: list[Budget], h_window: int, lags: Lags) -> None:
-    axes.plot([budget.excess_kl for budget in budgets], "o-", label=LagOnly.label, clip_on=False)
+    axes.plot([budget.excess_kl for budget in budgets], "o-", label="best found", clip_on=False)
     axes.plot([budget.lower_bound for budget in budgets], "v:", color="0.4", label="lower bound", clip_on=False)
     axes.axvline(h_window, color="C2", linestyle="--", linewidth=1, label=rf"$H_{{\min}}$ on {lags}")
     axes.set_xlabel("heads")
@@ -59,17 +44,12 @@ def draw_shapes(axes: Axes, all_shapes: list[ShapeBudget], tolerance: float) -> 
         offsets = (np.arange(len(shapes)) - (len(shapes) - 1) / 2) * min(0.25, 0.85 / len(shapes))
         for shape, offset in zip(shapes, offsets, strict=True):
             depth = len(shape.heads_by_layer)
-            style: dict[str, Any] = {
-                "marker": _MARKERS[depth - 1],
-                "color": f"C{depth - 1}",
-                "linestyle": "",
-                "clip_on": False,
-            }
+            style: dict[str, Any] = {"marker": _MARKERS[depth - 1], "color": f"C{depth - 1}", "linestyle": ""}
             if depth not in labelled:
                 labelled.add(depth)
                 axes.plot([], [], label="1 layer" if depth == 1 else f"{depth} layers", fillstyle="none", **style)
             place = (heads + offset, shape.excess_kl)
-            axes.plot(*place, fillstyle="full" if shape.excess_kl < tolerance else "none", **style)
+            axes.plot(*place, fillstyle="full" if shape.excess_kl < tolerance else "none", clip_on=False, **style)
             turn = 90 if len(all_shapes) > 12 else 0
             name = shape.name.replace(" ", "")
             axes.annotate(name, place, (0, 6), textcoords="offset points", ha="center", size=8, rotation=turn)
@@ -79,7 +59,7 @@ def draw_shapes(axes: Axes, all_shapes: list[ShapeBudget], tolerance: float) -> 
     axes.set_xlabel("heads in all layers")
 
 
-def _draw_composition(shape: ShapeBudget, axes: Axes) -> None:
+def draw_composition(shape: ShapeBudget, axes: Axes) -> None:
     """Draw a row for each virtual head: first the heads themselves, then the paths through several."""
     paths = list(itertools.product(*(range(1 + heads) for heads in shape.heads_by_layer)))
     profiles = path_profiles([layer.T for layer in shape.attention], lags=len(shape.attention[0]))

@@ -14,27 +14,11 @@ from collections.abc import Sequence
 import numpy as np
 import scipy
 
-from conic._depth.shapes import Shape
 from spectral._support import Floats
 
 Layers = Sequence[Floats]
 
 _INDEPENDENT = 1e-10  # A direction that is smaller than this share of the largest is lost in rounding.
-
-
-def canonical(shape: Shape) -> Shape:
-    """Return the layers that have heads, widest first. Convolution commutes, so this shape has the same loss."""
-    return tuple(sorted((heads for heads in shape if heads), reverse=True))
-
-
-def shapes_with_one_head_fewer(shape: Shape) -> set[Shape]:
-    return {canonical((*shape[:index], heads - 1, *shape[index + 1 :])) for index, heads in enumerate(shape)}
-
-
-def shapes_with_one_more_head(shape: Shape, layers: int) -> set[Shape]:
-    """Return the canonical shapes of at most so many layers that one more head makes."""
-    padded = (*shape, 0)[:layers]
-    return {canonical((*padded[:index], heads + 1, *padded[index + 1 :])) for index, heads in enumerate(padded)}
 
 
 def virtual_profiles(layers: Layers, lags: int) -> Floats:
@@ -54,29 +38,11 @@ def virtual_slopes(layers: Layers, lags: int) -> Floats:
     return np.concatenate(parts, axis=2)[1:]
 
 
-def spanned_profiles(layers: Layers, lags: int) -> Floats:
-    """Return orthonormal profiles with the span of the virtual heads."""
-    # Only each layer's span matters, and products of near copies would lose their differences to rounding.
-    separated = [orthonormalising(layer) @ layer for layer in layers]
-    profiles = virtual_profiles(separated, lags)
-    return orthonormalising(profiles) @ profiles
-
-
 def orthonormalising(profiles: Floats) -> Floats:
     """Return the matrix whose product with the profiles is an orthonormal basis of their span."""
     left, values, _ = np.linalg.svd(profiles, full_matrices=False)
     kept = values > _INDEPENDENT * values.max(initial=0)
     return (left[:, kept] / values[kept]).T
-
-
-def counting_layers(shape: Shape, lags: int) -> list[Floats]:
-    """Return layers whose virtual heads attend to one lag each, as the digits of a number count up from 1."""
-    layers, stride = [], 1
-    for heads in shape:
-        attended = [min(stride * digit, lags + 1) for digit in range(1, heads + 1)]
-        layers.append(np.eye(lags + 2)[attended, 1:-1])
-        stride *= 1 + heads
-    return layers
 
 
 def path_profiles(layers: Layers, lags: int) -> Floats:

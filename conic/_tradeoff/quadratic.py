@@ -52,7 +52,7 @@ class LowRank:
         needed = vectors[:, self._singular_values > _LEAST_SINGULAR_VALUE]
         self.envelope = _envelope(np.linalg.solve(metric, needed).T)
         spare = metric @ np.column_stack([self.envelope, np.eye(lags)])
-        self.profiles = np.linalg.solve(metric, _completed(needed, spare)).T
+        self.profiles: Floats = np.linalg.solve(metric, _completed(needed, spare)).T.astype(float)
 
     def lower_bound(self, profiles: int) -> float:
         """Return an excess that no set of so many lag profiles beats."""
@@ -202,6 +202,5 @@ def _padded(cost: FactorCost, features: int) -> tuple[Floats, Floats]:
     lags, own, _ = cost.best.shape
     covariance = np.eye(lags * features).reshape(lags, features, lags, features)
     covariance[:, :own, :, :own] = cost.covariance.reshape(lags, own, lags, own)
-    return covariance.reshape(lags * features, -1), np.pad(
-        cost.best, ((0, 0), (0, features - own), (0, features - own))
-    )
+    added = (0, features - own)
+    return covariance.reshape(lags * features, -1), np.pad(cost.best, ((0, 0), added, added))

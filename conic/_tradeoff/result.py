@@ -10,26 +10,20 @@ from conic._depth.verdicts import Judge
 from conic._problem.lags import Lags
 from conic._problem.spectrum import read_spectrum
 from conic._solver.choice import find_count
-from conic._tradeoff.budgets import (
-    Budget,
-    Losses,
-    ShapeBudget,
-    find_budgets,
-    find_shapes,
-    heads_table,
-    loss_table,
-    shape_heads_table,
-    shape_table,
-)
-from conic._tradeoff.estimator import Estimator, LagOnly, require_within_reach
+from conic._tradeoff.budgets import Budget, ShapeBudget, find_budgets, find_shapes
+from conic._tradeoff.estimator import Estimator, LagOnly, Losses, require_within_reach
 from spectral import FactoredProcess, InputError, ProcessLike, predictor_losses
 from spectral._shared import NumberLike, Target, read_factors, read_number, short_text
-from spectral._support import Block, Displayed, Document, Floats, Note, Table, counted, given_or_new_axes, info
+from spectral._support import Block, Cell, Column, Displayed, Document, Note, Table, counted, given_or_new_axes, info
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+_SHOWN = 8  # The most factors, and the most lags, in a table.
+_LOWER_BOUND = Column("lower bound", ".3e", "lower_bound")
+_VERDICTS = {True: "yes", False: "no", None: "unknown"}
+_TITLE = "The estimated loss of {}, in nats a token above the best linear predictor, for {}"
 _CANCELLING_RAY = 20
 _NEAR_COPIES = 1e4  # A condition number.
 _WHY = (
@@ -125,7 +119,7 @@ class Tradeoff(Displayed):
         return answer
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the excess against the heads, into `ax` or a new figure, with a point for each of `shapes`."""
+        """Return `ax`, or new axes, with the excess against the heads, and a point for each of `shapes`."""
         from conic._tradeoff.figure import draw_budgets, draw_losses, draw_shapes  # Loads matplotlib.
 
         axes = given_or_new_axes(ax)
@@ -138,9 +132,16 @@ class Tradeoff(Displayed):
 
     def table(self) -> Table:
         """Return a row for each number of heads, or for each of `shapes` if there are any."""
-        if self.shapes:
-            return shape_table(self.shapes, self.tolerance, self._about)
-        return loss_table(self.budgets, self._losses, self._about)
+        if not self.shapes:
+            return self._loss_table()
+        columns = [Column("shape"), Column("heads"), Column("virtual heads", key="virtual_heads")]
+        columns += [self._losses[0].column, _LOWER_BOUND]
+        columns += [Column("below tolerance", key="below_tolerance"), Column("writes Eq. 3", key="suffices")]
+        rows: list[list[Cell]] = []
+        for shape in self.shapes:
+            verdicts: list[Cell] = [shape.excess_kl < self.tolerance, _VERDICTS[shape.suffices]]
+            rows.append([shape.name, shape.heads, shape.virtual_heads, shape.excess_kl, shape.lower_bound, *verdicts])
+        return Table(_TITLE.format("each shape (the heads of each layer)", self._about), columns, rows, left=1)
 
     def __repr__(self) -> str:
         return f"Tradeoff(h_tolerance={self.h_tolerance}, tolerance={self.tolerance:g}, h_window={self.h_window})"
@@ -148,10 +149,9 @@ class Tradeoff(Displayed):
     def _document(self) -> Document:
         details: list[Block] = [_TERMS, self.assumptions]
         if smallest := self.shape_tolerance:
-            details.append(loss_table(self.budgets, self._losses, self._about))
-            details += [shape_heads_table(smallest, self._lags)] if smallest.heads else []
+            details += [self._loss_table(), self._shape_heads_table(smallest) if smallest.heads else ""]
         elif len(self.budgets) > 1:
-            details.append(heads_table(self.budgets, self._lags))
+            details.append(self._heads_table())
         exact = f"The exact count for one layer on these lags (h_window) is {self.h_window}."
         return Document([f"{self._answer()} {exact}"], self.notes, [_WHY, self.table()], details)
 
@@ -166,11 +166,53 @@ class Tradeoff(Displayed):
         fewer = f" With {heads - 1} it loses {self._least_excess(heads - 1):.2g}." if heads else ""
         return f"One layer needs an estimated {counted(heads, 'head')} {losing}.{fewer}"
 
+    def _loss_table(self) -> Table:
+        """Return a row for each number of heads in one layer, with a column for each estimator."""
+        own, *others = self._losses
+        columns = [Column("heads"), own.column, _LOWER_BOUND, *(other.column for other in others)]
+        rows: list[list[Cell]] = [
+            [budget.heads, budget.excess_kl, budget.lower_bound, *(other.excess_kl[budget.heads] for other in others)]
+            for budget in self.budgets
+        ]
+        return Table(_TITLE.format("each number of heads in one layer", self._about), columns, rows)
+
+    def _heads_table(self) -> Table:
+        factors = self.budgets[-1].rays.shape[1]
+        columns = [f"factor {n + 1}" for n in range(min(factors, _SHOWN))]
+        columns += [f"lag {lag}" for lag in self._lags.head(_SHOWN)]
+        rows = [
+            [budget.heads, head + 1, *budget.rays[head, :_SHOWN], *budget.attention[:_SHOWN, head]]
+            for budget in self.budgets
+            for head in range(budget.heads)
+        ]
+        cut = " (--json has every factor and lag)" if max(factors, self._lags.count) > _SHOWN else ""
+        title = f"The best heads: what each writes to each factor, and its attention by lag{cut}"
+        return Table(title, ["heads", "head", *(Column(name, "z.3f") for name in columns)], rows)
+
+    def _shape_heads_table(self, shape: ShapeBudget) -> Table:
+        rows = [
+            [f"L{layer}H{head}", *profile[:_SHOWN]]
+            for layer, attention in enumerate(shape.attention)
+            for head, profile in enumerate(attention.T)
+        ]
+        title = f"The attention by lag of the shape {shape.name} (--json has every shape and lag)"
+        return Table(title, ["head", *(Column(f"lag {lag}", "z.3f") for lag in self._lags.head(_SHOWN))], rows)
+
     def _figure(self) -> "Figure":
         """Return the plot. If a shape is enough, the virtual heads of the smallest stand beside it."""
-        from conic._tradeoff.figure import tradeoff_figure  # Loads matplotlib.
+        from matplotlib.figure import Figure
 
-        return tradeoff_figure(self.plot, self.shape_tolerance)
+        from conic._tradeoff.figure import draw_composition
+
+        figure = Figure(figsize=(6.4, 4.8), layout="constrained")
+        if (smallest := self.shape_tolerance) and smallest.heads:
+            figure.set_figwidth(11.5)
+            left, right = figure.subplots(1, 2, width_ratios=(3, 2))
+            self.plot(left)
+            draw_composition(smallest, right)
+        else:
+            self.plot(figure.add_subplot())
+        return figure
 
     def _least_excess(self, heads: int) -> float:
         return min(losses.excess_kl[heads] for losses in self._losses)
@@ -221,7 +263,8 @@ def tradeoff(
     process = read_factors(spectrum, q)
     lags = Lags.read(first_lag, max_lag)
     max_lag = require_within_reach(process, lags.last)
-    limit = _read_tolerance(tolerance)
+    if not (limit := read_number(tolerance, [])) >= 1e-12:
+        raise InputError(f"the tolerance {short_text(limit)} is below 1e-12 nats, all that floats resolve here")
     if layers is not None:
         layers = read_layers(layers)
         if lags.first == 0:
@@ -234,25 +277,20 @@ def tradeoff(
         estimators.append(TokenAttention(process, lag_only))
 
     count = find_count(read_spectrum(process, target, []), lags)
-    budgets = find_budgets(process, lag_only, count.h_min, limit)
-    shapes = list(find_shapes(lag_only, layers, Judge(count), limit)) if layers else []
+    budgets = find_budgets(process, lag_only, count.h_min, float(limit))
+    shapes = list(find_shapes(lag_only, layers, Judge(count), float(limit))) if layers else []
     return Tradeoff(
         budgets=budgets,
         h_window=count.h_min,
         first_lag=lags.first,
         max_lag=max_lag,
-        tolerance=limit,
+        tolerance=float(limit),
         process=process.name,
         notes=_notes(process, budgets, shapes, lags.first, max_lag),
         layers=layers,
         shapes=shapes,
-        _losses=[_losses_of(estimator, len(budgets)) for estimator in estimators],
+        _losses=[estimator.losses(len(budgets)) for estimator in estimators],
     )
-
-
-def _losses_of(estimator: Estimator, budgets: int) -> Losses:
-    excess = [estimator.excess((heads,)) for heads in range(budgets)]
-    return Losses(excess, estimator.label, estimator.column, estimator.assumptions)
 
 
 def _notes(
@@ -270,24 +308,11 @@ def _notes(
         )
         notes.append(info("rough_estimate", wording, estimate=estimate, kl=kl))
     large_rays = any(np.abs(budget.rays).max(initial=0) > _CANCELLING_RAY for budget in budgets)
-    if large_rays or any(_has_near_copies(layer) for shape in shapes for layer in shape.attention):
+    used = [layer[:, layer.any(axis=0)] for shape in shapes for layer in shape.attention if layer.any()]
+    if large_rays or any(np.linalg.cond(layer) > _NEAR_COPIES for layer in used):
         wording = (
             "At some budgets the best heads are near copies with large writes that nearly cancel. A trained model may "
             "not find such heads, and then loses more."
         )
         notes.append(info("near_copies", wording))
     return notes
-
-
-def _has_near_copies(attention: Floats) -> bool:
-    used = attention[:, attention.any(axis=0)]
-    return bool(used.size and np.linalg.cond(used) > _NEAR_COPIES)
-
-
-def _read_tolerance(tolerance: NumberLike) -> float:
-    limit = read_number(tolerance, [])
-    if not limit >= 1e-12:
-        raise InputError(
-            f"the tolerance {short_text(limit)} is below 1e-12 nats, which is all that floats resolve here"
-        )
-    return float(limit)

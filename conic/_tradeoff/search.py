@@ -12,18 +12,16 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from conic._depth.shapes import Shape, shape_text, virtual_heads
+from conic._depth.construction import arranged, delays
+from conic._depth.shapes import Shape, canonical, shape_text, virtual_heads
 from conic._tradeoff.profiles import (
     Layers,
-    canonical,
     complement,
-    counting_layers,
     most_positive_mixture,
     nearby_heads,
     orthonormal,
     orthonormalising,
     plain_heads,
-    spanned_profiles,
     virtual_profiles,
     virtual_slopes,
 )
@@ -68,11 +66,11 @@ class Search:
         key = canonical(shape)
         if key not in self._optima:
             self._optima[key] = self._optimise(key)
-        return Optimum(_arranged(self._optima[key].layers, shape, self._cost.lags), self._optima[key].excess)
+        return Optimum(arranged(self._optima[key].layers, shape, self._cost.lags), self._optima[key].excess)
 
     def _optimise(self, shape: Shape) -> Optimum:
         if virtual_heads(shape) >= self._cost.lags:  # With a virtual head for each lag, every predictor is in reach.
-            return Optimum(counting_layers(shape, self._cost.lags), 0.0)
+            return Optimum(delays(shape, self._cost.lags), 0.0)
         inherited = list(self._inherited(shape))
         best = min(inherited, key=lambda optimum: optimum.excess)
         if best.excess < RESOLUTION / 100:
@@ -94,7 +92,7 @@ class Search:
             rest.remove(other)
             merged = self.best((one + other, *rest))
             layers = [merged.layers[0][:one], merged.layers[0][one:], *merged.layers[1:]]
-            yield Optimum(_arranged(layers, shape, self._cost.lags), min(merged.excess, self._scored(layers).excess))
+            yield Optimum(arranged(layers, shape, self._cost.lags), min(merged.excess, self._scored(layers).excess))
 
     def _search(self, shape: Shape, inherited: list[Optimum]) -> Optimum:
         """Take a few steps from every start, and follow the most promising to the end."""
@@ -161,17 +159,13 @@ class Search:
             yield [nearby_heads(layer, slack) for layer in point.layers]
 
     def _scored(self, layers: Layers) -> Optimum:
-        return Optimum(layers, self._cost.fit(spanned_profiles(layers, self._cost.lags)).excess)
+        # Only each layer's span matters, and products of near copies would lose their differences to rounding.
+        profiles = virtual_profiles([orthonormalising(layer) @ layer for layer in layers], self._cost.lags)
+        return Optimum(layers, self._cost.fit(orthonormalising(profiles) @ profiles).excess)
 
 
 def _condition(optimum: Optimum) -> float:
     return max(float(np.linalg.cond(layer)) for layer in optimum.layers)
-
-
-def _arranged(layers: Layers, shape: Shape, lags: int) -> Layers:
-    """The layers in the order of `shape`, with an empty one for each 0."""
-    by_size = {heads: iter([layer for layer in layers if len(layer) == heads]) for heads in shape}
-    return [next(by_size[heads]) if heads else np.zeros((0, lags)) for heads in shape]
 
 
 def _dealt(profiles: Floats, shape: Shape) -> Layers:
@@ -186,7 +180,9 @@ def descend(cost: Quadratic, start: Layers, steps: int, precision: float) -> Poi
     for _ in range(steps):
         if point.fit.excess < SOLVED or not len(point.mixing):
             break
-        gradient, curvature = _slopes(cost, point)
+        gradient, curvature = cost.slopes(point.fit)  # The chain rule takes these from the profiles to the layers.
+        chain = np.tensordot(point.mixing, virtual_slopes(point.layers, cost.lags), axes=1).reshape(len(gradient), -1)
+        gradient, curvature = gradient @ chain, chain.T @ curvature @ chain
         while (trial := _step(cost, point, gradient, curvature, damping)).fit.excess >= point.fit.excess:
             damping *= 8
             if damping > _MOST_DAMPING or trial.fit.excess - point.fit.excess < 1e-12 * point.fit.excess:
@@ -203,13 +199,6 @@ def _evaluate(cost: Quadratic, layers: Layers) -> Point:
     profiles = virtual_profiles(layers, cost.lags)
     mixing = orthonormalising(profiles)
     return Point(layers, cost.fit(mixing @ profiles), mixing)
-
-
-def _slopes(cost: Quadratic, point: Point) -> tuple[Floats, Floats]:
-    """The gradient and the Gauss-Newton matrix in the layers' weights, by the chain rule."""
-    gradient, curvature = cost.slopes(point.fit)
-    chain = np.tensordot(point.mixing, virtual_slopes(point.layers, cost.lags), axes=1).reshape(len(gradient), -1)
-    return gradient @ chain, chain.T @ curvature @ chain
 
 
 def _step(cost: Quadratic, point: Point, gradient: Floats, curvature: Floats, damping: float) -> Point:

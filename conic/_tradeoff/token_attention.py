@@ -20,7 +20,7 @@ from scipy.special import entr
 
 from conic._depth.shapes import Shape
 from conic._problem.lags import lag_pattern
-from conic._tradeoff.estimator import Estimator, LagOnly
+from conic._tradeoff.estimator import Estimator, LagOnly, Losses
 from conic._tradeoff.profiles import nearby_heads, orthonormal
 from spectral import FactoredProcess, InputError, NumericProcess, predictor_losses
 from spectral._shared import along_displacement, bayes_update, next_token
@@ -170,9 +170,6 @@ def _bounded_exp(scores: Floats) -> Floats:
 class TokenAttention(Estimator):
     """Fits one layer of heads to one sample of a process's sequences, and scores them on another."""
 
-    label = "attention that reads tokens"
-    column = Column("with tokens", ".3e", "token_excess_kl")
-
     def __init__(self, process: FactoredProcess, lag_only: LagOnly) -> None:
         subtokens = sum(factor.token_count for factor in process.factors)
         if lag_only.first_lag != 1 or lag_only.max_lag > _MAX_LAG or subtokens > _MAX_SUBTOKENS:
@@ -188,14 +185,16 @@ class TokenAttention(Estimator):
         losses = predictor_losses(process, self._context)
         self._best_linear_kl, self._kl_by_heads = losses.best_linear_kl, [losses.current_token_kl]
 
-    @property
-    def assumptions(self) -> str:
-        return (
+    def losses(self, budgets: int) -> Losses:
+        assumptions = (
             "These are estimates for a model without an MLP. With tokens, the KL is that of a reduced model of "
             "softmax attention, fitted from one start on sampled sequences, so it is noisy. It can beat the best "
             "linear predictor, which makes its excess negative while further heads still help. The other "
             "figures assume attention that depends on lag alone, a linear prediction and a quadratic KL."
         )
+        excess = [self.excess((heads,)) for heads in range(budgets)]
+        label, column = "attention that reads tokens", Column("with tokens", ".3e", "token_excess_kl")
+        return Losses(excess, label, column, assumptions)
 
     def excess(self, shape: Shape) -> float:
         (heads,) = shape

@@ -4,12 +4,11 @@ A certificate claims that `h_min` is the least number of rays whose cone holds e
 first_lag <= k <= max_lag (null: no end). Vectors are rows, and p_(k+1) = p_k C. To audit the check, read:
 
     exact       how numbers are read and multiplied
-    claim       how p and C are built from the claim alone, with `process` for a hidden Markov model
+    claim       how p and C are built from the claim alone
     upper       why h_min rays are enough
-    lower       why fewer are not, with `relation` for sums of lag points
+    lower       why fewer are not, with `roots` where the eigenvalues are known only as those of a polynomial
+    depth       the bounds for several layers, which a claim may also state
 
-For real eigenvalues that is all. Other spectra also need `ellipsoid` for the upper bound and `roots` for the lower.
-A claim may also state bounds for several layers, which `depth` checks.
 Every condition of the proof is one call of `require`.
 """
 
@@ -97,11 +96,7 @@ class Verification:
 
 
 def check(certificate: Json) -> Verification:
-    """Check both bounds of a certificate, given its parsed JSON.
-
-    Raises:
-        CertificateError: The document is no certificate, has a newer format, or states no valid claim.
-    """
+    """Check both bounds of a parsed certificate. Raise `CertificateError` for another format, or no valid claim."""
     is_certificate = isinstance(certificate, dict) and certificate.get("format") == FORMAT
     require(is_certificate, f"it is not a certificate, whose 'format' is '{FORMAT}'")
     version = integer(certificate, "format_version", 1, math.inf)

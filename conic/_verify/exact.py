@@ -100,14 +100,10 @@ def identity(size: int) -> Matrix:
     return [[int(i == j) for j in range(size)] for i in range(size)]
 
 
-def common_denominator(vector: Row) -> int:
-    """Return the least positive number that makes every entry an integer."""
-    return math.lcm(*{x.denominator for x in vector})
-
-
-def numerators(vector: Row, denominator: int) -> Row:
-    """Return the vector times a common denominator, as integers."""
-    return [x.numerator * (denominator // x.denominator) if x else 0 for x in vector]
+def numerators(vector: Row) -> tuple[Row, int]:
+    """Return the vector as integers, and the least positive denominator that they share."""
+    denominator = math.lcm(*{x.denominator for x in vector})
+    return [x.numerator * (denominator // x.denominator) if x else 0 for x in vector], denominator
 
 
 def residues(vector: Row, modulus: int) -> Row:

@@ -5,35 +5,48 @@ line. So neither does the closed cone of the points.
 """
 
 import math
+import operator
+import random
+from fractions import Fraction
 
 from .claim import Claim
-from .exact import Json, Matrix, Row, field, integer, is_non_negative, require, residues, row, sparse_residues, times
-from .relation import check_relation
+from .exact import (
+    CertificateError,
+    Json,
+    Matrix,
+    Row,
+    Sparse,
+    field,
+    identity,
+    integer,
+    is_non_negative,
+    numerators,
+    require,
+    residues,
+    row,
+    sparse,
+    sparse_residues,
+    times,
+    transposed,
+)
 from .roots import check_radius_fails
 
 _MAX_MODULUS = 2**64
+_FAILURE = "the weights do not cancel nonzero points"
+_MAX_BLOCKS = 1000
+"""The most steps that Horner's rule takes. A longer list of weights is taken several weights a step."""
 
 
 def check_lower(claim: Claim, proof: Json) -> None:
     """Raise `CertificateError` unless the proof shows that at least `claim.h_min` rays are needed."""
     rank = integer(proof, "rank", 0, min(claim.lag_count, len(claim.start)))
     modulus = integer(proof, "modulus", 2, _MAX_MODULUS)
-    _check_independent(_first_points(claim, rank, modulus), modulus)
+    points = _orbit(residues(claim.start, modulus), sparse_residues(claim.step, modulus), rank - 1, modulus)
+    _check_independent(points[:rank], modulus)
     if rank >= claim.h_min:
         return
     require(rank + 1 == claim.h_min, f"a rank of {rank} cannot prove {claim.h_min}")
     _check_line(claim, rank, field(proof, "line"))
-
-
-def _first_points(claim: Claim, count: int, modulus: int) -> Matrix:
-    """Return the first `count` lag points modulo an integer."""
-    step = sparse_residues(claim.step, modulus)
-    point = residues(claim.start, modulus)
-    points = []
-    for _ in range(count):
-        points.append(point)
-        point = [x % modulus for x in times(point, step, len(point))]
-    return points
 
 
 def _check_independent(points: Matrix, modulus: int) -> None:
@@ -77,7 +90,11 @@ def _check_line(claim: Claim, rank: int, line: Json) -> None:
     """
     kind = field(line, "kind")
     if kind == "cancelling weights":
-        _check_cancelling_weights(claim, line)
+        # If y >= 0 and sum y_k p_k = 0, the cone holds -p_k as well as p_k, wherever y_k > 0.
+        weights = row(field(line, "weights"))
+        require(len(weights) <= claim.lag_count, "the weights reach past the last lag")
+        require(is_non_negative(weights), "a cancelling weight is negative")
+        check_relation(claim, weights)
         return
     require(claim.lag_count == math.inf, "the eigenvalues prove nothing on a window")
     if kind == "dominant eigenvalue":
@@ -85,14 +102,6 @@ def _check_line(claim: Claim, rank: int, line: Json) -> None:
     else:
         require(kind == "root outside", "the line is of an unknown kind")
         _check_root_outside(claim, rank, line)
-
-
-def _check_cancelling_weights(claim: Claim, line: Json) -> None:
-    """Check that y >= 0 and sum y_k p_k = 0. Then the cone holds -p_k as well as p_k, wherever y_k > 0."""
-    weights = row(field(line, "weights"))
-    require(len(weights) <= claim.lag_count, "the weights reach past the last lag")
-    require(is_non_negative(weights), "a cancelling weight is negative")
-    check_relation(claim, weights)
 
 
 def _check_dominant_eigenvalue(claim: Claim) -> None:
@@ -109,3 +118,78 @@ def _check_root_outside(claim: Claim, rank: int, line: Json) -> None:
     require(polynomial[-1] == 1, "the polynomial is not monic")
     check_relation(claim, polynomial)  # The first `rank` points are independent, so no lower degree cancels them.
     check_radius_fails(polynomial, line)
+
+
+def check_relation(claim: Claim, weights: Row) -> None:
+    """Raise `CertificateError` unless sum y_k p_k = 0, with some weight y_k != 0 on a point p_k != 0.
+
+    The points are not computed, since their digits grow with every lag. Horner's rule builds the sum from the last
+    weight down. If the whole sum is 0, each partial sum is the negative of what the earlier weights will add, and stays
+    about as short as the weights themselves. If not, the partial sums can grow. So the sum is first taken modulo a
+    prime, where nothing grows. That step can only reject.
+    """
+    used = [lag for lag, weight in enumerate(weights) if weight]
+    require(len(used) > 0, _FAILURE)
+    leading_zeros = used[0]
+    weights = weights[leading_zeros : used[-1] + 1]
+
+    # In n coordinates, v C^k = 0 for some k >= n only if v C^n = 0. So n leading zeros have the effect of any more.
+    point = claim.advance(claim.start, min(leading_zeros, len(claim.start)))
+    require(any(point), _FAILURE)  # If the first point with a weight is 0, so are all after it.
+
+    require(_may_cancel(weights, point, claim.step, _random_prime()), _FAILURE)
+    require(not any(_weighted_sum(weights, point, claim.step)), _FAILURE)
+
+
+def _weighted_sum(weights: Row, point: Row, step: Sparse, modulus: int | None = None) -> Row:
+    """Return the sum of weights[k] * point C^k: exactly, or modulo an integer if one is given.
+
+    Horner's rule takes the weights in blocks of b. Each step multiplies the total by C^b, and adds one block's sum over
+    the first b points. That sum is taken in integers, which are many times faster than fractions.
+    """
+    size = len(point)
+    block_length = len(weights) // _MAX_BLOCKS + 1
+    leap = sparse([_orbit(unit, step, block_length, modulus)[-1] for unit in identity(size)])
+    coordinates = transposed(_orbit(point, step, block_length - 1, modulus))
+    scaled_coordinates = [numerators(coordinate) for coordinate in coordinates]
+
+    total: Row = [0] * size
+    for first in reversed(range(0, len(weights), block_length)):
+        block, block_denominator = numerators(weights[first : first + block_length])
+        total = times(total, leap, size)
+        for index, (coordinate, denominator) in enumerate(scaled_coordinates):
+            product = sum(map(operator.mul, block, coordinate))  # The last block can be shorter.
+            if modulus:
+                total[index] = (total[index] + product) % modulus
+            else:
+                total[index] += Fraction(product, block_denominator * denominator)
+    return total
+
+
+def _orbit(vector: Row, step: Sparse, last: int, modulus: int | None) -> Matrix:
+    """Return the vector times C^k, for k from 0 to `last`."""
+    orbit = [vector]
+    for _ in range(last):
+        vector = times(vector, step, len(vector))
+        if modulus:
+            vector = [x % modulus for x in vector]
+        orbit.append(vector)
+    return orbit
+
+
+def _may_cancel(weights: Row, point: Row, step: Sparse, prime: int) -> bool:
+    """Return False if the weighted sum is not 0 modulo the prime, for then it is not 0."""
+    try:
+        weights, point, step = residues(weights, prime), residues(point, prime), sparse_residues(step, prime)
+    except CertificateError:  # The prime divides a denominator, and tells nothing.
+        return True
+    return not any(_weighted_sum(weights, point, step, prime))
+
+
+def _random_prime() -> int:
+    """Return a probable prime that no certificate can foresee. The time depends on it, but the verdict never does."""
+    generator = random.SystemRandom()
+    while True:
+        candidate = generator.randrange(2**29, 2**30)
+        if pow(2, candidate - 1, candidate) == 1:
+            return candidate

@@ -72,21 +72,15 @@ def _reaches_unit_circle(polynomial: Row) -> bool:
 
 def _real_roots_above(polynomial: Row, t: Fraction) -> int:
     """Return the number of distinct real roots above t, which must not be a root, by Sturm's theorem."""
-    chain = _sturm_chain(polynomial)
-    at_t = [sum(x * t**power for power, x in enumerate(member)) for member in chain]
-    at_infinity = [member[-1] for member in chain]
-    return _sign_changes(at_t) - _sign_changes(at_infinity)
-
-
-def _sturm_chain(polynomial: Row) -> list[Row]:
-    """Return the polynomial, its derivative, and the negated remainder of each by the next, until that is 0."""
-    chain = [polynomial]
+    chain = [polynomial]  # Then come its derivative, and the negated remainder of each member by the next.
     member = [power * x for power, x in enumerate(polynomial)][1:]
     while member:
         _, remainder = _divide(chain[-1], member)
         chain.append(member)
         member = [-x for x in remainder]
-    return chain
+    at_t = [sum(x * t**power for power, x in enumerate(member)) for member in chain]
+    at_infinity = [member[-1] for member in chain]
+    return _sign_changes(at_t) - _sign_changes(at_infinity)
 
 
 def _sign_changes(values: Row) -> int:

@@ -10,10 +10,12 @@ discriminant or a resultant is 0. Those have one variable fewer, and are treated
 
 import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import lru_cache
 
-from flint import arb, fmpq, fmpq_poly
+from flint import fmpq, fmpq_poly
 
 from conic._regions.signs.polynomials import (
     ANY,
@@ -29,7 +31,6 @@ from conic._regions.signs.polynomials import (
     both,
     coefficients,
     sign_of,
-    spend,
 )
 
 _MAX_DEGREE = 40
@@ -41,6 +42,28 @@ _MAX_ROOTS = 200
 _MAX_LINES = 200
 
 Point = dict[int, fmpq]
+_steps_left: ContextVar[float] = ContextVar("steps_left", default=math.inf)
+
+
+class ExhaustedError(Exception):
+    """The steps that were allowed have been spent. How long a proof takes cannot be told from its input."""
+
+
+@contextmanager
+def at_most(steps: int) -> Iterator[None]:
+    """Allow so many steps within the block."""
+    token = _steps_left.set(steps)
+    try:
+        yield
+    finally:
+        _steps_left.reset(token)
+
+
+def spend(steps: int) -> None:
+    """Count steps, of which each is about one operation on a short polynomial."""
+    _steps_left.set(_steps_left.get() - steps)
+    if _steps_left.get() < 0:
+        raise ExhaustedError
 
 
 def is_possible(conditions: Conditions) -> bool:
@@ -319,12 +342,7 @@ def _real_roots(factor: Term, variable: int) -> list[tuple[fmpq, fmpq]]:
     if factor.degree == 1:
         return [(-numbers[0] / numbers[1],) * 2]
     balls = [root.real for root, _ in fmpq_poly(numbers).complex_roots() if root.imag.is_zero()]
-    return [(_exact(ball.lower()), _exact(ball.upper())) for ball in balls]
-
-
-def _exact(number: arb) -> fmpq:
-    mantissa, exponent = number.man_exp()
-    return mantissa * fmpq(2) ** int(exponent)
+    return [(ball.lower().fmpq(), ball.upper().fmpq()) for ball in balls]
 
 
 def _short_number(low: fmpq, high: fmpq) -> fmpq:

@@ -1,8 +1,6 @@
-"""Polynomials with rational coefficients, conditions on their signs, and a limit on the work of deciding those."""
+"""Polynomials with rational coefficients, and conditions on their signs."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import TypeAlias
@@ -24,7 +22,6 @@ Signs: TypeAlias = frozenset[int]
 NEGATIVE, ZERO, POSITIVE = frozenset({-1}), frozenset({0}), frozenset({1})
 NON_NEGATIVE, NON_POSITIVE, NON_ZERO = ZERO | POSITIVE, ZERO | NEGATIVE, NEGATIVE | POSITIVE
 ANY = NON_ZERO | ZERO
-_steps_left: ContextVar[float] = ContextVar("steps_left", default=float("inf"))
 
 
 @dataclass(frozen=True)
@@ -47,7 +44,6 @@ class Term:
 
     @property
     def factors(self) -> list["Term"]:
-        """The distinct irreducible factors."""
         return [factor for factor, _ in self.factored[1]]
 
     @cached_property
@@ -83,7 +79,6 @@ def value_at(polynomial: Polynomial, point: Sequence[fmpq]) -> fmpq:
 
 
 def scaled(signs: Signs, sign: int) -> Signs:
-    """Return the signs after multiplication by a number of the given sign."""
     return frozenset(sign * each for each in signs)
 
 
@@ -104,24 +99,3 @@ def coefficients(polynomial: Polynomial, variable: int) -> list[Polynomial]:
 def _first_seen(term: Term) -> Term:
     """Return an equal term that was seen before, whose factors may be known already."""
     return term
-
-
-class ExhaustedError(Exception):
-    """The steps that were allowed have been spent. How long a proof takes cannot be told from its input."""
-
-
-@contextmanager
-def at_most(steps: int) -> Iterator[None]:
-    """Allow so many steps within the block."""
-    token = _steps_left.set(steps)
-    try:
-        yield
-    finally:
-        _steps_left.reset(token)
-
-
-def spend(steps: int) -> None:
-    """Count steps, of which each is about one operation on a short polynomial."""
-    _steps_left.set(_steps_left.get() - steps)
-    if _steps_left.get() < 0:
-        raise ExhaustedError

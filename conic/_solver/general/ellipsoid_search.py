@@ -19,8 +19,8 @@ from conic._problem.heads import Heads, NoProofError
 from conic._solver.frames import ONE, Frame, X, column, companion, coordinates, identity, krylov, orbit, stack
 from conic._solver.general.rays import Ellipsoid, Inside, enclosing_heads
 from conic._solver.radius import Root, exact, irreducible_factors, roots_of
-from conic._verify.ellipsoid import check_never_negative
 from conic._verify.exact import CertificateError, rows
+from conic._verify.upper import check_never_negative
 from spectral._shared import exact_rows
 
 _PRECISIONS = (16, 32, 64, 128, 256, 512, 1024)
@@ -89,7 +89,9 @@ def _around_orbit(row: fmpq_mat, step: fmpq_mat, growth: fmpq, is_exact: bool, b
         axes = _component(circling, nearby)
         shape += _CIRCLING_WEIGHT * axes.transpose() * _circling_shape(circling, growth) * axes
     if decaying.degree() > 0:
-        decay = _largest_squared_modulus(decaying, bits)
+        with ctx.workprec(_WORKING_BITS_PER_BIT * bits):
+            slowest = roots_of(irreducible_factors([decaying]))[0]
+            decay = exact(slowest.modulus.upper() ** 2, ctx.prec)
         if decay >= rate:
             return None
         between = (decay + rate) / 2
@@ -132,14 +134,6 @@ def _factors_of_modulus(polynomial: fmpq_poly, modulus: fmpq) -> fmpq_poly:
         if factor[0] != 0 and reflected == factor * factor[0]:
             product *= factor
     return product
-
-
-def _largest_squared_modulus(polynomial: fmpq_poly, bits: int) -> fmpq:
-    """Return the square of the largest modulus among the roots, to well over `bits` bits."""
-    working_bits = _WORKING_BITS_PER_BIT * bits
-    with ctx.workprec(working_bits):
-        largest = roots_of(irreducible_factors([polynomial]))[0]
-        return exact(abs(largest.ball).upper() ** 2, working_bits)
 
 
 def _gramian(polynomial: fmpq_poly, rate: fmpq, bits: int) -> fmpq_mat:

@@ -1,13 +1,13 @@
 """The constructions of rays that need no search: along axes, around points or ellipsoids, and for typed eigenvalues.
 
 A polyhedral cone is invariant only under a power of the step that grows as the leading moduli draw together, and under
-none at a tie at an irrational angle. The cone over an ellipsoid has neither trouble. conic/_verify/ellipsoid.py has the
+none at a tie at an irrational angle. The cone over an ellipsoid has neither trouble. conic/_verify/upper.py has the
 proof.
 """
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import sympy as sp
@@ -15,14 +15,11 @@ from flint import fmpq, fmpq_mat
 from sympy.polys.matrices import DomainMatrix
 
 from conic._problem.heads import Heads, fraction, round_up
-from conic._problem.spectrum import Eigenvalue
-from conic._solver.frames import Frame, column, identity, lag_points, orbit, rational, stack, to_domain
-from conic._solver.modes import Mode
+from conic._problem.spectrum import Eigenvalue, Mode
+from conic._solver.frames import Frame, identity, lag_points, orbit, rational, stack, to_domain
 from spectral import LagCurve
 from spectral._shared import exact_rows, exact_text
 
-Deficits = list[fmpq]
-"""For a column w that is positive on a set of points p: for each coordinate j, a bound on -p_j / (p w) there."""
 _ROOT_BITS = 10
 
 
@@ -60,57 +57,16 @@ def spanning(frame: Frame) -> Heads:
     )
 
 
-def point_deficits(points: Sequence[fmpq_mat], w: fmpq_mat) -> list[Deficits] | None:
-    """Return -p / (p w) for each point, or None unless p w is positive at all of them."""
-    deficits = []
-    for point in points:
-        height = (point * w)[0, 0]
-        if height <= 0:
-            return None
-        deficits.append((-point / height).entries())
-    return deficits
-
-
-def attention_map(w: fmpq_mat, deficits: Sequence[Deficits]) -> fmpq_mat:
-    """Return F such that the attention A = p F is non-negative wherever one of the lists of deficits holds.
-
-    One head attends to p w. Each other head attends to one coordinate, plus enough of p w to cover its deficit.
-    """
-    size = w.nrows()
-    first = next(j for j in range(size) if w[j, 0] != 0)
-    shares = [rational(round_up(fraction(max(bounds)))) for bounds in zip(*deficits, strict=True)]
-    shares[first] = fmpq(1)
-    own_coordinates = identity(size)
-    own_coordinates[first, first] = 0
-    return own_coordinates + w * fmpq_mat([shares])
-
-
-def simplicial(frame: Frame, to_attention: fmpq_mat, period: int) -> Heads:
-    """Return the heads whose attention is A = p F. Their rays are the rows of the inverse of F."""
-    rays = to_attention.inv()
-    first_points = stack(orbit(frame.start, frame.step, period))
-    return Heads(
-        rays=to_domain(rays),
-        attention=to_domain(first_points * to_attention),
-        transfer=to_domain(rays * frame.step**period * to_attention),
-    )
-
-
 def _raised_to_zero(rows: list[list[fmpq]]) -> DomainMatrix:
-    raised = []
-    for row in rows:
-        lowest = min(row)
-        raised.append([weight - lowest for weight in row])
+    raised = [[weight - lowest for weight in row] for row, lowest in zip(rows, map(min, rows), strict=True)]
     return to_domain(fmpq_mat(raised))
 
 
 class Inside(NamedTuple):
-    """The row t centre + z shape. It lies in the cone if t^2 >= z shape z' and t >= 0."""
+    """The row t centre + z shape, of scale t and direction z. It lies in the cone if t >= sqrt(z shape z')."""
 
     scale: fmpq
-    """t."""
     direction: fmpq_mat
-    """z."""
 
 
 @dataclass(frozen=True)
@@ -129,8 +85,8 @@ class Ellipsoid:
     shifts: tuple[fmpq, ...] = ()
     """The number a of each difference s_(k+1) - a s_k that was taken of the orbit beforehand."""
 
-    def deficits(self, w: fmpq_mat) -> Deficits | None:
-        """Return the deficits of the whole ellipsoid, or None if p w is not positive throughout it.
+    def deficits(self, w: fmpq_mat) -> list[fmpq] | None:
+        """Return for each coordinate j its deficit, a bound on -p_j / (p w) here. None if p w is not always positive.
 
         On the ellipsoid, p f lies within sqrt(f' shape f) of its value at the centre, for any column f.
         """
@@ -168,19 +124,29 @@ def enclosing_heads(
 ) -> Heads | None:
     """Return one head a dimension, whose cone holds the points and the ellipsoids. None unless w is positive on them.
 
-    With m ellipsoids, each holds every m-th lag point.
+    With m ellipsoids, each holds every m-th lag point. One head attends to p w. Each other head attends to one
+    coordinate, plus enough of p w to cover its deficit. So the attention is p F, and the rays are the inverse of F.
     """
-    deficits = point_deficits(points, w)
-    if deficits is None:
+    heights = [(point * w)[0, 0] for point in points]
+    around = [ellipsoid.deficits(w) for ellipsoid in ellipsoids]
+    if any(height <= 0 for height in heights) or None in around:
         return None
-    for ellipsoid in ellipsoids:
-        bounds = ellipsoid.deficits(w)
-        if bounds is None:
-            return None
-        deficits.append(bounds)
-    to_attention = attention_map(w, deficits)
-    heads = simplicial(frame, to_attention, period=max(1, len(ellipsoids)))
-    return replace(heads, ellipsoids=[ellipsoid.record(to_attention) for ellipsoid in ellipsoids])
+    deficits = [(-point / height).entries() for point, height in zip(points, heights, strict=True)]
+    shares = [rational(round_up(fraction(max(bounds)))) for bounds in zip(*deficits, *around, strict=True)]
+
+    first = next(j for j in range(frame.rank) if w[j, 0] != 0)
+    shares[first] = fmpq(1)
+    own_coordinates = identity(frame.rank)
+    own_coordinates[first, first] = 0
+    to_attention = own_coordinates + w * fmpq_mat([shares])
+
+    rays, period = to_attention.inv(), max(1, len(ellipsoids))
+    return Heads(
+        rays=to_domain(rays),
+        attention=to_domain(stack(orbit(frame.start, frame.step, period)) * to_attention),
+        transfer=to_domain(rays * frame.step**period * to_attention),
+        ellipsoids=[ellipsoid.record(to_attention) for ellipsoid in ellipsoids],
+    )
 
 
 def _root_above(value: fmpq) -> fmpq:
@@ -232,25 +198,16 @@ def modal_heads(frame: Frame, mode_count: int) -> Heads:
     return heads
 
 
-def modal_window_heads(frame: Frame, modes: Sequence[Mode], lag_count: int) -> Heads:
-    """Return one head a dimension for a window, where some mode is positive. Its coordinate keeps its sign."""
-    anchor = next(index for index, mode in enumerate(modes) if mode.is_positive)
-    place = sum(mode.size for mode in modes[:anchor])
-    w = column(int(i == place) for i in range(frame.rank))
-    heads = enclosing_heads(frame, w, points=orbit(frame.start, frame.step, lag_count))
-    assert heads is not None
-    return heads
-
-
 def _columns(zeta: Sequence[Eigenvalue], places: dict[Mode, int], rank: int) -> fmpq_mat:
     """Return the matrix that copies each mode's coordinates to every eigenvalue that has it, in the order typed."""
-    columns = fmpq_mat(rank, sum(z.size for z in zeta))
+    modes = [Mode.exactly(*z) for z in zeta]
+    columns = fmpq_mat(rank, sum(mode.size for mode in modes))
     j = 0
-    for z in zeta:
-        i = places.get(Mode.exactly(*z))
+    for z, mode in zip(zeta, modes, strict=True):
+        i = places.get(mode)
         if i is not None:
             columns[i, j] = 1
             if z.imaginary:
                 columns[i + 1, j + 1] = 1 if z.imaginary > 0 else -1
-        j += z.size
+        j += mode.size
     return columns

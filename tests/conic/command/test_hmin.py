@@ -73,7 +73,7 @@ def test_processes_answer_like_their_eigenvalues(command):
     ],
 )
 def test_bad_input_is_refused_before_any_solving(refusal, monkeypatch, words, cause):
-    monkeypatch.setattr("conic._solver.real.count.lp_witness", lambda _: pytest.fail("the solver was reached"))
+    monkeypatch.setattr("conic._solver.real.lp_witness", lambda _: pytest.fail("the solver was reached"))
     assert cause in refusal(main, "--zeta", *words)
 
 

@@ -7,7 +7,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import conic
-from conic._regions.diagram import Diagram
+from conic._regions.figure import Diagram
 from spectral import InputError
 
 

@@ -8,13 +8,19 @@ import pytest
 import sympy as sp
 
 import spectral
-from conic._verify import relation
-from conic._verify.claim import read_claim
-from conic._verify.ellipsoid import _is_semidefinite
+from conic._verify import lower
+from conic._verify.claim import (
+    _first_updates,
+    _Span,
+    _stationary_distribution,
+    _word_probes,
+    process_recurrence,
+    read_claim,
+)
 from conic._verify.exact import CertificateError, residues, sparse, sparse_residues
 from conic._verify.lower import _check_independent
-from conic._verify.process import _first_updates, _Span, _stationary_distribution, _word_probes, process_recurrence
 from conic._verify.roots import _divide_out, _reaches_unit_circle, _real_roots_above, check_radius_fails
+from conic._verify.upper import _is_semidefinite
 
 
 def holds(check, *arguments):
@@ -73,34 +79,34 @@ def test_one_dependence_among_many_points_is_found(modulus):
 
 @pytest.mark.parametrize("count", [1, 2, 3, 4, 7, 9, 10])
 def test_a_sum_in_blocks_is_the_sum_of_its_terms(count, monkeypatch):
-    monkeypatch.setattr(relation, "_MAX_BLOCKS", 3)
+    monkeypatch.setattr(lower, "_MAX_BLOCKS", 3)
     generator = random.Random(count)
     weights, point, *step = (
         [Fraction(generator.randint(-9, 9), generator.randint(1, 9)) for _ in range(size)] for size in (count, 2, 2, 2)
     )
     terms = [weight * sp.Matrix([point]) * sp.Matrix(step) ** lag for lag, weight in enumerate(weights)]
     total = [Fraction(x) for x in sum(terms, sp.zeros(1, 2))]
-    assert relation._weighted_sum(weights, point, sparse(step)) == total
+    assert lower._weighted_sum(weights, point, sparse(step)) == total
     reduced = residues(weights, 101), residues(point, 101), sparse_residues(sparse(step), 101)
-    assert relation._weighted_sum(*reduced, 101) == residues(total, 101)
+    assert lower._weighted_sum(*reduced, 101) == residues(total, 101)
 
 
 @pytest.mark.parametrize("zeros", [0, 1, 5])
 def test_a_long_list_cancels_only_while_every_weight_is_right(zeros):
     claim = read_claim({"zeta": ["-1/2", "-1/3", "0"], "first_lag": 1, "max_lag": None, "h_min": 3})
     weights = [0] * zeros + [1, 6, *[12] * 2500, 11, 6] + [0] * zeros  # (1 + 2x)(1 + 3x)(1 + x + x^2 + ...)
-    assert holds(relation.check_relation, claim, weights)
+    assert holds(lower.check_relation, claim, weights)
     for lag in (0, 1234, -1):
         wrong = list(weights)
         wrong[lag] += 1
-        assert not holds(relation.check_relation, claim, wrong)
+        assert not holds(lower.check_relation, claim, wrong)
 
 
 def test_weights_that_do_not_cancel_never_reach_the_exact_sum(monkeypatch):
     """There, 100,000 of them would grow to as many digits."""
-    monkeypatch.setattr(relation, "Fraction", None)
+    monkeypatch.setattr(lower, "Fraction", None)
     claim = read_claim({"zeta": ["-1", "-1/3"], "first_lag": 0, "max_lag": None, "h_min": 3})
-    assert not holds(relation.check_relation, claim, [1] * 100)
+    assert not holds(lower.check_relation, claim, [1] * 100)
 
 
 def test_a_root_proof_passes_exactly_if_what_it_says_is_so():

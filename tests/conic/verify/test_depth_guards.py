@@ -14,7 +14,7 @@ import sympy as sp
 import conic
 import spectral
 from conic._verify import check
-from conic._verify.depth_modes import Disc, _are_apart, _holds_a_root
+from conic._verify.depth import Disc, _are_apart, _holds_a_root
 from conic._verify.exact import CertificateError
 
 

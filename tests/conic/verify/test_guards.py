@@ -16,7 +16,7 @@ PRIME = 1_073_741_789
 
 @pytest.fixture(autouse=True)
 def foreseen_prime(monkeypatch):
-    monkeypatch.setattr("conic._verify.relation._random_prime", lambda: PRIME)
+    monkeypatch.setattr("conic._verify.lower._random_prime", lambda: PRIME)
 
 
 def matrix(text):

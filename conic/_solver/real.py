@@ -1,10 +1,12 @@
 """H_min and its rays for one real eigenvalue a coordinate, which is the paper's case (Eq. 43). See docs/theory.md."""
 
 import itertools
-from collections.abc import Sequence
-from dataclasses import replace
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import sympy as sp
@@ -12,16 +14,128 @@ from sympy.polys.matrices import DomainMatrix
 
 from conic._problem.heads import Heads, Vector, condition_number, fraction, rational_matrix, round_up, sparse_inverse
 from conic._problem.lags import Lags
-from conic._problem.spectrum import Spectrum
+from conic._problem.spectrum import Mode, Spectrum
 from conic._solver.count import Count
 from conic._solver.lp import cancelling_weights, propose_separator, propose_support
-from conic._solver.real.modes import RealModes, Witness, exact_count, exact_witness, require_within_reach, separates
+from spectral import InputError
 from spectral._shared import exact_text, short_text
-from spectral._support import Floats, Note, info
+from spectral._support import Floats, Note, counted, info
 
+_SETTLING_LAGS = 512
+MAX_POINT_DIGITS = 200_000
+# Each limit on work is about half a minute on the machine of docs/benchmarks.md.
+_MAX_STEPPING_WORK = 2e11
+_MAX_LISTING_WORK = 3e11
 _NEAR_TIE = Fraction(1, 10**9)
 _PERIOD = 2  # After two lags, every mode has its sign again.
 _ZERO, _ONE = Fraction(0), Fraction(1)
+
+
+@dataclass(frozen=True)
+class RealModes:
+    """Cover the points p_k = (zeta_1^k, ..., zeta_n^k) on `lags`."""
+
+    values: Vector
+    """The distinct eigenvalues that are not 0 on every lag, by falling modulus; of a pair, the positive first."""
+    lags: Lags
+
+    @classmethod
+    def of(cls, eigenvalues: Iterable[Fraction], lags: Lags) -> Self:
+        modes = {zeta for zeta in eigenvalues if zeta != 0 or lags.first == 0}
+        return cls(tuple(sorted(modes, key=lambda zeta: (-abs(zeta), -zeta))), lags)
+
+    @property
+    def rank(self) -> int:
+        """The dimension of the points' span: any n consecutive points form a Vandermonde matrix."""
+        return len(self.lags.head(len(self.values)))
+
+    @property
+    def independent(self) -> bool:
+        """Whether there are no more lags than modes, so that the points are linearly independent."""
+        return self.lags.count <= len(self.values)
+
+    @property
+    def radius(self) -> Fraction:
+        """rho, the largest modulus."""
+        return abs(self.values[0]) if self.values else Fraction(0)
+
+    @property
+    def negative_dominates(self) -> bool:
+        """Whether the largest modulus belongs to a negative eigenvalue only."""
+        return bool(self.values) and self.values[0] < 0
+
+    @property
+    def anchor(self) -> int | None:
+        """The index of the largest positive eigenvalue, if there is one."""
+        return next((j for j, zeta in enumerate(self.values) if zeta > 0), None)
+
+    @property
+    def pointed(self) -> bool:
+        """The exact criterion, proved in docs/theory.md."""
+        has_carrier = self.lags.last is not None and self.anchor is not None
+        return not self.negative_dominates or self.independent or has_carrier
+
+    @property
+    def h_min(self) -> int:
+        return self.rank if self.pointed else self.rank + 1
+
+    def point(self, lag: int) -> Vector:
+        return tuple(zeta**lag for zeta in self.values)
+
+    def limit_directions(self) -> list[Vector]:
+        """Return the limits of p_k / rho^k along even and odd k. A window has none."""
+        radius = self.radius
+        if self.lags.last is not None or not radius:
+            return []
+        odd = tuple(zeta / radius if abs(zeta) == radius else Fraction(0) for zeta in self.values)
+        even = tuple(abs(entry) for entry in odd)
+        return [even] if even == odd else [even, odd]
+
+
+def separates(modes: RealModes, w: Vector) -> bool:
+    """Return whether w . p > 0 is proved for every nonzero lag point and every limit direction."""
+    for direction in modes.limit_directions():
+        if sum(weight * x for weight, x in zip(w, direction, strict=True)) <= 0:
+            return False
+    weighted_modes = [(weight, zeta) for weight, zeta in zip(w, modes.values, strict=True) if weight != 0]
+    if not weighted_modes:
+        return False
+    _, slowest_mode = weighted_modes[0]
+    for lag in modes.lags.head(_SETTLING_LAGS):
+        slowest, *others = [weight * zeta**lag for weight, zeta in weighted_modes]
+        if slowest + sum(others) <= 0:
+            return lag > 0 and modes.radius == 0  # With 0 as the only mode, later points are all zero.
+        if slowest_mode > 0 and slowest > sum(map(abs, others)):
+            return True  # The slowest term is positive and outweighs the rest, so it does at every later lag.
+    return modes.lags.count <= _SETTLING_LAGS
+
+
+def require_within_reach(modes: RealModes) -> None:
+    """Raise `InputError` for a window whose numbers grow too long. Over all lags every job is cheap."""
+    last, size = modes.lags.last, len(modes.values)
+    if last is None or not size:
+        return
+    digits = max(math.log10(zeta.denominator) for zeta in modes.values)
+    if digits * last > MAX_POINT_DIGITS or _share_of_work_limit(modes, last, digits) > 1:
+        raise InputError(
+            f"out of reach: {counted(size, 'eigenvalue')} of up to {math.ceil(digits)} digits to lag "
+            f"{last:,} need exact numbers of about {math.ceil(digits * last):,} digits; reduce the max lag, "
+            "the digits or the number of eigenvalues, or ask for all lags"
+        )
+
+
+def _share_of_work_limit(modes: RealModes, last: int, digits: float) -> float:
+    """Return the estimated work over its limit, for eigenvalues with denominators of up to so many digits."""
+    size = len(modes.values)
+    if modes.rank == size and not modes.negative_dominates:
+        return 0  # The rays for all lags serve.
+    if modes.pointed and not modes.independent:
+        # The verifier steps through the window in integers, over a common denominator.
+        common = math.log10(math.lcm(*(zeta.denominator for zeta in modes.values))) + 1
+        return size * last**2 * (common * (1 + common / 4) + 4 * digits**2) / _MAX_STEPPING_WORK
+    # The certificate lists the points, or weights that cancel them; a product of fractions is quadratic.
+    lags = len(modes.lags.head(size + 1))
+    return size * lags * (digits * lags + 1000) ** 2 / _MAX_LISTING_WORK
 
 
 class RealCount(Count):
@@ -30,20 +144,19 @@ class RealCount(Count):
     def __init__(self, spectrum: Spectrum, lags: Lags) -> None:
         self.spectrum, self.lags = spectrum, lags
         self._eigenvalues = tuple(map(fraction, spectrum.curve.eigenvalues or ()))
-        self.real_modes = RealModes.of(self._eigenvalues, lags)
-        require_within_reach(self.real_modes)
-        proposal = lp_witness(self.real_modes)
-        self._witness = proposal or exact_witness(self.real_modes)
-        self.rank = self.real_modes.rank
-        self.pointed = self._witness.pointed
-        self.decided_by = "lp" if proposal else "exact"
+        self._modes = RealModes.of(self._eigenvalues, lags)
+        require_within_reach(self._modes)
+        self._weights = lp_witness(self._modes)
+        self.rank = self._modes.rank
+        self.pointed = self._modes.pointed if self._weights is None else not self._weights
+        self.decided_by = "exact" if self._weights is None else "lp"
 
-    @property
-    def pointed_on_all_lags(self) -> bool:
-        return not self.real_modes.negative_dominates
+    @cached_property
+    def modes(self) -> list[Mode]:
+        return [*map(Mode.exactly, self._modes.values)]
 
     def count_on(self, lags: Lags) -> int:
-        return exact_count(RealModes.of(self._eigenvalues, lags))
+        return RealModes.of(self._eigenvalues, lags).h_min
 
     def notes(self) -> list[Note]:
         """Give both counts, where distinct moduli are so close that they may have been meant as equal, or as 0."""
@@ -55,7 +168,7 @@ class RealCount(Count):
         for smaller, larger in close:
             merged[larger] = merged[smaller]
         tied = [merged[zeta] if zeta >= 0 else -merged[-zeta] for zeta in self._eigenvalues]
-        other = exact_count(RealModes.of(tied, self.lags))
+        other = RealModes.of(tied, self.lags).h_min
         pairs = [f"{short_text(a)} and {short_text(b)}" for a, b in close]
         wording = (
             "The absolute values {pairs:list} are within 1e-9. H_min is {h_min} as given, and {other} if they are "
@@ -64,21 +177,26 @@ class RealCount(Count):
         return [info("near_tie", wording, pairs=pairs, h_min=self.h_min, other=other)]
 
     def heads(self) -> Heads:
-        heads = build_heads(self.real_modes, self.pointed)
+        heads = build_heads(self._modes, self.pointed)
         # Repeated eigenvalues share a mode's column, and a 0 that was dropped gets a column of zeros.
-        modes = self.real_modes.values
+        modes = self._modes.values
         copies = [[int(zeta == mode) for zeta in self._eigenvalues] for mode in modes]
         return replace(heads, rays=heads.rays * rational_matrix(copies, len(self._eigenvalues)))
 
     def line(self) -> dict[str, Any]:
         if self.lags.last is None:
             return {"kind": "dominant eigenvalue"}
-        return {"kind": "cancelling weights", "weights": [exact_text(y) for y in self._witness.weights]}
+        # No mode is positive, so prod (x - zeta) has no negative coefficient, and it vanishes on every mode.
+        x = sp.Dummy()
+        factors = (sp.Poly([zeta.denominator, -zeta.numerator], x) for zeta in self._modes.values)
+        weights = self._weights or reversed(sp.prod(factors).all_coeffs())
+        return {"kind": "cancelling weights", "weights": [*map(exact_text, weights)]}
 
 
-def lp_witness(modes: RealModes) -> Witness | None:
-    """Return the LP's witness once exact arithmetic has confirmed it, or None if it has none or cvxpy is absent.
+def lp_witness(modes: RealModes) -> Vector | None:
+    """Return the LP's side of Gordan's alternative once exact arithmetic has confirmed it, and else None.
 
+    That is y >= 0 with sum y_k p_k = 0 for a line, and no weights at all where some w separates the points from 0.
     The programs see the limit directions and the first n + 1 points, since a window of real eigenvalues
     holds a line only if those points do. The exact check of a separating w covers every lag.
     """
@@ -93,7 +211,7 @@ def lp_witness(modes: RealModes) -> Witness | None:
     if proposal is not None:
         w = tuple(x / scale for x, scale in zip(proposal, column_scales, strict=True))
         if separates(modes, w):
-            return Witness(True)
+            return ()
     if modes.independent:
         return None  # Independent points never cancel, so the margin was too small for floats.
 
@@ -104,7 +222,7 @@ def lp_witness(modes: RealModes) -> Witness | None:
     if weights is None:
         return None
     by_row = dict(zip(support, weights, strict=True))
-    return Witness(False, tuple(by_row.get(i, Fraction(0)) for i in range(len(lags))))
+    return tuple(by_row.get(i, _ZERO) for i in range(len(lags)))
 
 
 def _scaled_points(modes: RealModes, lags: range) -> tuple[Floats, list[Fraction]]:
@@ -142,18 +260,12 @@ def build_heads(modes: RealModes, pointed: bool) -> Heads:
     candidates = []
     if spans_every_mode and modes.anchor is not None:
         candidates.append(_simplicial(modes, _rays_for_window(modes)))
-    if modes.independent:
-        candidates.append(_one_a_lag(modes))
+    if modes.independent:  # Each lag gets a head, whose ray is that lag's point.
+        points = rational_matrix([*map(modes.point, modes.lags.head(modes.rank))], len(modes.values))
+        candidates.append(Heads(rays=points, attention=DomainMatrix.eye(modes.rank, sp.QQ), transfer=None))
     if len(candidates) == 1:
         return candidates[0]
     return min(candidates, key=lambda heads: condition_number(heads.rays) or sp.oo)
-
-
-def _one_a_lag(modes: RealModes) -> Heads:
-    """Return a head for each lag, whose ray is that lag's point."""
-    points = [modes.point(lag) for lag in modes.lags.head(modes.rank)]
-    rays = rational_matrix(points, len(modes.values))
-    return Heads(rays=rays, attention=DomainMatrix.eye(modes.rank, sp.QQ), transfer=None)
 
 
 def _rays_for_all_lags(modes: RealModes) -> list[Vector]:
@@ -163,7 +275,7 @@ def _rays_for_all_lags(modes: RealModes) -> list[Vector]:
     if len(modes.values) == 2:
         lowest_ratio = min(modes.values[1] / modes.radius, _ZERO)
         return [(_ONE, _ONE), (_ONE, lowest_ratio)]
-    return _tilted_axes(modes, 0, _odd_lag_deficits(modes))
+    return _tilted_axes(0, _odd_lag_deficits(modes))
 
 
 def _rays_for_window(modes: RealModes) -> list[Vector]:
@@ -177,7 +289,7 @@ def _rays_for_window(modes: RealModes) -> list[Vector]:
     # A negative mode is lowest, relative to the anchor, at the first odd lag or at the last.
     last_odd = last if last % 2 == 1 else last - 1
     deficits = [round_up(max(-ratio, -(ratio**last_odd), _ZERO)) for ratio in ratios]
-    return _tilted_axes(modes, anchor, deficits)
+    return _tilted_axes(anchor, deficits)
 
 
 def _odd_lag_deficits(modes: RealModes) -> list[Fraction]:
@@ -185,13 +297,13 @@ def _odd_lag_deficits(modes: RealModes) -> list[Fraction]:
     return [-zeta / modes.radius if zeta < 0 else _ZERO for zeta in modes.values]
 
 
-def _tilted_axes(modes: RealModes, anchor: int, deficits: Sequence[Fraction]) -> list[Vector]:
+def _tilted_axes(anchor: int, deficits: Sequence[Fraction]) -> list[Vector]:
     """Return the axes, with the anchor's tilted to e - c. Any other is as long as its deficit, if that is above 1.
 
     Those lengths keep the numbers of the transfer matrix short.
     """
     rays = _diagonal([max(_ONE, deficit) for deficit in deficits])
-    rays[anchor] = tuple(x - deficit for x, deficit in zip(modes.unit(anchor), deficits, strict=True))
+    rays[anchor] = tuple((j == anchor) - deficit for j, deficit in enumerate(deficits))
     return rays
 
 
@@ -209,8 +321,7 @@ def _spanning(modes: RealModes) -> Heads:
     """Return a head for every axis, and one with the ray -c, which attends to the odd lags with weight rho^k."""
     size, radius = len(modes.values), modes.radius
     deficits = _odd_lag_deficits(modes)
-    rays = [modes.unit(j) for j in range(size)]
-    rays.append(tuple(-deficit for deficit in deficits))
+    rays = [*_diagonal([_ONE] * size), tuple(-deficit for deficit in deficits)]
 
     attention = []
     for lag in range(modes.lags.first, modes.lags.first + _PERIOD):
