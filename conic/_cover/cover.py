@@ -238,7 +238,7 @@ class Cover(Certified):
         in_theory = f"{exact}: in theory, one layer needs {counted(self.h_min, 'attention head')}.{proved}"
         if estimate and estimate.heads > self.h_min:
             return [in_theory, f"{estimate.answer()} {estimate.comparison(count)}"]
-        agreeing = f" So many matter by estimate too: {estimate.key} = {self.h_min}." if estimate else ""
+        agreeing = f" The estimate agrees: {estimate.key} = {self.h_min}." if estimate else ""
         return [in_theory + agreeing]
 
     def _figure(self) -> "Figure":

@@ -153,8 +153,9 @@ def _read_curve(stated: Json) -> _Subject:
     origin = row(field(stated, "start"))
     size = len(origin)
     factors = [_Factor(origin, rows(field(stated, "step"), size, size))]
+    text = f"the listed curve of {size} coordinate{'' if size == 1 else 's'}"
     curve = {"start": stated["start"], "step": stated["step"]}
-    return _Subject(f"the listed curve of {size} coordinates", {"curve": curve}, factors, _plain_eigenvalues(factors))
+    return _Subject(text, {"curve": curve}, factors, _plain_eigenvalues(factors))
 
 
 def _plain_eigenvalues(factors: list[_Factor]) -> list[Eigenvalue]:
