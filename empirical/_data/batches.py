@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from empirical._data.opening import SourceLike, read_source
-from empirical._data.tokens import Part, Windows
+from empirical._data.sampling import Windows
 from spectral import InputError
 from spectral._shared import NumberLike, TokensLike, is_token_data, read_integer, read_tokens
 
@@ -49,8 +49,8 @@ def batches(
     context, seed = read_integer(context, "context", 1, _MOST_POSITIONS), read_integer(seed, "seed", 0, 2**62)
     size = read_integer(size, "size", 1, _MOST_POSITIONS // context)
     if q is None and is_token_data(source):
-        part, token_count = _stored(source)
-        draw = Windows(part, token_count, context, short=True, offsets=None).at_random
+        runs, token_count = _stored(source)
+        draw = Windows(runs, token_count, context, short=True, offsets=None).at_random
     else:
         process = read_source(source, q)
         draw, token_count = process.sampler([process], context, None), process.token_count
@@ -66,8 +66,8 @@ def batches(
     return itertools.chain.from_iterable(map(drawn, itertools.count(0, count)))
 
 
-def _stored(given: TokensLike) -> tuple[Part, int]:
-    """Return all the tokens, mapped from a temporary file, and the id of BOS."""
+def _stored(given: TokensLike) -> tuple[list[np.ndarray], int]:
+    """Return the runs of all the tokens, which are mapped from a temporary file, and the id of BOS."""
     data = read_tokens(given, marks=False)
     names = sorted(name for name, count in zip(data.names, data.counts, strict=True) if count)
     if not names:
@@ -84,5 +84,5 @@ def _stored(given: TokensLike) -> tuple[Part, int]:
             seen += np.count_nonzero(piece >= 0)
         file.flush()
         lengths = np.diff(np.unique(np.concatenate(edges)))
-        unknown = np.broadcast_to(0, len(lengths))
-        return Part(np.memmap(file, ids.dtype, "r"), lengths, places=unknown, blocks=unknown), bos
+        unknown = np.broadcast_to(0, len(lengths))  # Neither places nor blocks matter here.
+        return [np.memmap(file, ids.dtype, "r"), lengths, unknown, unknown], bos

@@ -1,9 +1,9 @@
-"""Sequences as tensors, and how those of a process are sampled on the training device."""
+"""Sequences as tensors, and how they are drawn from a process or from token data."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,6 +15,7 @@ from spectral import FactoredProcess
 Device = torch.device | None
 """None is the CPU."""
 
+_FACTOR_ARRAYS = ("start", "emission", "matrices", "normaliser")
 _HELD_OUT_SEED = -1  # Training seeds are never negative.
 _STEP, _FIRST, _SECOND = (bits - 2**64 for bits in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB))
 """The constants of SplitMix64, as signed integers."""
@@ -48,15 +49,6 @@ class Sequences:
         return reduce(lambda high, low: (high[..., None] * low[..., None, :]).flatten(-2), self.marginals)
 
 
-class _Factor(NamedTuple):
-    """One factor of each model's process, with the models along the first axis."""
-
-    start: Tensor
-    emission: Tensor
-    matrices: Tensor
-    normaliser: Tensor
-
-
 class Sampler:
     """Draws for several models at once, each from its own process. The processes must have one shape.
 
@@ -69,8 +61,8 @@ class Sampler:
         self._factors = []
         for same_place in zip(*(process.factors for process in processes), strict=True):
             numeric = [factor.numeric() for factor in same_place]
-            stacked = [np.stack([getattr(factor, name) for factor in numeric]) for name in _Factor._fields]
-            self._factors.append(_Factor(*(torch.from_numpy(array).to(device) for array in stacked)))
+            stacked = [np.stack([getattr(factor, name) for factor in numeric]) for name in _FACTOR_ARRAYS]
+            self._factors.append([torch.from_numpy(array).to(device) for array in stacked])
         if processes[0].token_order == "paper":
             self._factors.reverse()  # So that the most significant subtoken comes first.
 
@@ -93,26 +85,72 @@ def held_out(process: FactoredProcess, context: int, count: int, first: int = 0,
     return Sequences(sequences.following[0], sequences.alphabet, [marginal[0] for marginal in sequences.marginals])
 
 
-def _sample_factor(factor: _Factor, noise: Tensor) -> tuple[Tensor, Tensor]:
+def _sample_factor(factor: Sequence[Tensor], noise: Tensor) -> tuple[Tensor, Tensor]:
     """Return a factor's subtokens and predictions, by the Bayes update (Eq. 1) at each position in turn.
 
     `noise` has the shape (models, context, sequences). The sequences run along the last axis throughout, where
     elementwise work is fastest, and that is why this update is not `spectral`'s.
     """
-    models, tokens, states, _ = factor.matrices.shape
-    by_target = factor.matrices.mT.reshape(models, tokens * states, states)
-    cumulative = factor.emission.cumsum(-1).mT
-    belief = factor.start[..., None].expand(-1, -1, noise.shape[-1])  # (models, states, sequences)
+    start, emission, matrices, normaliser = factor  # Each has the models along its first axis.
+    models, tokens, states, _ = matrices.shape
+    by_target = matrices.mT.reshape(models, tokens * states, states)
+    cumulative = emission.cumsum(-1).mT
+    belief = start[..., None].expand(-1, -1, noise.shape[-1])  # (models, states, sequences)
     subtokens, predictions = [], []
     for number in noise.split(1, 1):
-        predictions.append(factor.emission.mT @ belief)
+        predictions.append(emission.mT @ belief)
         drawn = (cumulative[:, :-1] @ belief <= number).sum(1)
         subtokens.append(drawn)
         after_each_token = (by_target @ belief).unflatten(1, (tokens, states))
         belief = after_each_token.gather(1, drawn[:, None, None].expand(-1, 1, states, -1))[:, 0]
-        belief = belief / (factor.normaliser[..., None] * belief).sum(1, keepdim=True)
+        belief = belief / (normaliser[..., None] * belief).sum(1, keepdim=True)
     # A generalised process gives an impossible token as a sum that cancels, which may round to just below 0.
     return torch.stack(subtokens, -1), torch.stack(predictions, 1).clamp_(min=0).permute(0, 3, 1, 2)
+
+
+class Windows:
+    """The windows of token data. If `short`, a run that is too short for one has one, with its end masked.
+
+    `runs` holds the ids, and for each unbroken run its length, its first token's place in its sequence, and its block.
+    """
+
+    def __init__(
+        self, runs: Sequence[np.ndarray], alphabet: int, context: int, short: bool, offsets: np.ndarray | None
+    ) -> None:
+        self._ids, self._lengths, self._places, self._blocks = runs
+        self._alphabet, self._context, self._short, self._offsets = alphabet, context, short, offsets
+        self._starts = self._lengths.cumsum() - self._lengths
+        self._before = np.append(0, (self._lengths // context).clip(int(short)).cumsum())
+        self.count = int(self._before[-1])  # Of those that fit side by side.
+
+    def at_random(self, seeds: Sequence[int], first: int, count: int, device: Device = None) -> Sequences:
+        """Return part of each seed's endless stream. A run is drawn as often as windows fit into it."""
+        counters = torch.arange(2 * first, 2 * (first + count)).view(count, 2)
+        which, where = uniform(torch.tensor(seeds), counters).permute(2, 0, 1).numpy()
+        run = np.searchsorted(self._before, (which * self.count).astype(np.intp), side="right") - 1
+        room = (self._lengths[run] - self._context).clip(0) + 1
+        return self._sequences(run, (where * room).astype(np.intp), device)
+
+    def side_by_side(self, first: int, count: int, device: Device) -> Sequences:
+        """Return some of the windows that do not overlap, in one shuffled order."""
+        numbers = self._shuffled[first : first + count]
+        run = np.searchsorted(self._before, numbers, side="right") - 1
+        blocks = self._blocks[run].clip(0).astype(np.int64)
+        return self._sequences(run, (numbers - self._before[run]) * self._context, device, blocks=blocks)
+
+    @cached_property
+    def _shuffled(self) -> np.ndarray:
+        return np.random.RandomState(0).permutation(self.count)
+
+    def _sequences(self, run: np.ndarray, start: np.ndarray, device: Device, **arrays: Any) -> Sequences:
+        within, lengths = start[..., None] + np.arange(self._context), self._lengths[run, None]
+        if self._short:
+            arrays["real"], within = within < lengths, np.minimum(within, lengths - 1)
+        arrays["following"] = np.array(self._ids[self._starts[run, None] + within], np.int64)
+        if self._offsets is not None:
+            arrays["offsets"] = self._offsets.take(self._places[run, None] + within, axis=0, mode="clip")
+        tensors: dict[str, Any] = {name: torch.from_numpy(array).to(device) for name, array in arrays.items()}
+        return Sequences(alphabet=self._alphabet, **tensors)
 
 
 def uniform(seeds: Tensor, counters: Tensor) -> Tensor:

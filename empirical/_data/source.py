@@ -69,7 +69,6 @@ class Oracle:
 
     @property
     def factors(self) -> tuple[Process, ...]:
-        """The independent parts of the process."""
         return self.process.factors
 
 
@@ -124,7 +123,7 @@ def recorded_source(record: dict[str, Any]) -> Source:
     """Return the source that `Source.record` described."""
     if "tokens" in record:
         return RecordedTokens(record["tokens"])
-    return ProcessSource(FactoredProcess(map(process_of_record, record["factors"]), record["token_order"]))
+    return source_of(list(map(process_of_record, record["factors"])), record["token_order"])
 
 
 def identity_of(record: dict[str, Any]) -> list[Any]:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import copy
 import hashlib
 from collections.abc import Iterator, Sequence
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -28,7 +28,7 @@ from spectral._shared import (
 from spectral._support import info
 
 if TYPE_CHECKING:
-    from empirical._data.sampling import Device, Sequences
+    from empirical._data.sampling import Device, Sequences, Windows
     from empirical._data.source import Draw
 
 MOST_TOKENS = 5 * 2**22
@@ -41,15 +41,6 @@ _SHORTEST_STRETCH = 100
 _FEWEST_WHOLE = 50  # A sequence that holds more than one in so many of the tokens is cut into stretches.
 _NEGLIGIBLE = 0.1  # Runs that are shorter than a window are left out if they hold no more than this share.
 _TRAINING, _UNUSED = -1, -2  # In place of a held-out token's block.
-
-
-class Part(NamedTuple):
-    """Tokens, and for each unbroken run of them its length, its first token's place in its sequence, and its block."""
-
-    ids: np.ndarray
-    lengths: np.ndarray
-    places: np.ndarray
-    blocks: np.ndarray
 
 
 class TokenSource(RecordedTokens):
@@ -80,7 +71,7 @@ class TokenSource(RecordedTokens):
         name, sizes = path.name if path else "an array", {"token_count": len(data.names), "tokens": read.tokens}
         super().__init__({"name": name, "digest": digest.hexdigest(), **sizes, "names": data.names})
         self._training, self._held_out = map(_joined, zip(*found, strict=True))
-        self.training_tokens, self.held_out_tokens = len(self._training.ids), len(self._held_out.ids)
+        self.training_tokens, self.held_out_tokens = len(self._training[0]), len(self._held_out[0])
 
         wording = "Of {tokens:,} tokens, evenly spread stretches of {kept:,} in all are used."
         notes = [info("sampled", wording, tokens=data.tokens, kept=MOST_TOKENS)] * (data.tokens > MOST_TOKENS)
@@ -113,58 +104,13 @@ class TokenSource(RecordedTokens):
         return other
 
     def _windows_of(self, context: int) -> list[Windows]:
+        from empirical._data.sampling import Windows
+
         if context not in self._windows:
             parts = self._training, self._held_out
-            short = any(part.lengths[part.lengths < context].sum() > _NEGLIGIBLE * len(part.ids) for part in parts)
+            short = any(lengths[lengths < context].sum() > _NEGLIGIBLE * len(ids) for ids, lengths, *_ in parts)
             self._windows[context] = [Windows(part, self.token_count, context, short, self._offsets) for part in parts]
         return self._windows[context]
-
-
-class Windows:
-    """The windows of a part's runs. If `short`, a run that is too short for one has one, with its end masked."""
-
-    def __init__(self, part: Part, alphabet: int, context: int, short: bool, offsets: np.ndarray | None) -> None:
-        self._part, self._alphabet, self._context, self._short, self._offsets = part, alphabet, context, short, offsets
-        self._starts = part.lengths.cumsum() - part.lengths
-        self._before = np.append(0, (part.lengths // context).clip(int(short)).cumsum())
-        self.count = int(self._before[-1])  # Of those that fit side by side.
-
-    def at_random(self, seeds: Sequence[int], first: int, count: int, device: Device = None) -> Sequences:
-        """Return part of each seed's endless stream. A run is drawn as often as windows fit into it."""
-        import torch
-
-        from empirical._data.sampling import uniform
-
-        counters = torch.arange(2 * first, 2 * (first + count)).view(count, 2)
-        which, where = uniform(torch.tensor(seeds), counters).permute(2, 0, 1).numpy()
-        run = np.searchsorted(self._before, (which * self.count).astype(np.intp), side="right") - 1
-        room = (self._part.lengths[run] - self._context).clip(0) + 1
-        return self._sequences(run, (where * room).astype(np.intp), device)
-
-    def side_by_side(self, first: int, count: int, device: Device) -> Sequences:
-        """Return some of the windows that do not overlap, in one shuffled order."""
-        numbers = self._shuffled[first : first + count]
-        run = np.searchsorted(self._before, numbers, side="right") - 1
-        blocks = self._part.blocks[run].clip(0).astype(np.int64)
-        return self._sequences(run, (numbers - self._before[run]) * self._context, device, blocks=blocks)
-
-    @cached_property
-    def _shuffled(self) -> np.ndarray:
-        return np.random.RandomState(0).permutation(self.count)
-
-    def _sequences(self, run: np.ndarray, start: np.ndarray, device: Device, **arrays: Any) -> Sequences:
-        import torch
-
-        from empirical._data.sampling import Sequences
-
-        within, lengths = start[..., None] + np.arange(self._context), self._part.lengths[run, None]
-        if self._short:
-            arrays["real"], within = within < lengths, np.minimum(within, lengths - 1)
-        arrays["following"] = np.array(self._part.ids[self._starts[run, None] + within], np.int64)
-        if self._offsets is not None:
-            arrays["offsets"] = self._offsets.take(self._part.places[run, None] + within, axis=0, mode="clip")
-        tensors: dict[str, Any] = {name: torch.from_numpy(array).to(device) for name, array in arrays.items()}
-        return Sequences(alphabet=self._alphabet, **tensors)
 
 
 def _split(data: TokenData) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
@@ -189,12 +135,13 @@ def _split(data: TokenData) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray
         yield ids, places, np.where((ids >= 0) & (before * stretches % data.tokens < MOST_TOKENS), blocks, _UNUSED)
 
 
-def _part(ids: np.ndarray, places: np.ndarray, blocks: np.ndarray, is_own: np.ndarray) -> Part:
+def _part(ids: np.ndarray, places: np.ndarray, blocks: np.ndarray, is_own: np.ndarray) -> list[np.ndarray]:
+    """Return some of a piece's tokens in unbroken runs, as `Windows` takes them."""
     edges = np.flatnonzero(np.diff(blocks, prepend=_UNUSED, append=_UNUSED))
     starts, lengths = (values[is_own[edges[:-1]]] for values in (edges[:-1], np.diff(edges)))
     runs = (values.astype(np.int32) for values in (lengths, places[starts], blocks[starts]))
-    return Part(ids[is_own].astype(np.min_scalar_type(ids.max(initial=0))), *runs)
+    return [ids[is_own].astype(np.min_scalar_type(ids.max(initial=0))), *runs]
 
 
-def _joined(parts: tuple[Part, ...]) -> Part:
-    return Part(*map(np.concatenate, zip(*parts, strict=True)))
+def _joined(parts: Sequence[list[np.ndarray]]) -> list[np.ndarray]:
+    return list(map(np.concatenate, zip(*parts, strict=True)))

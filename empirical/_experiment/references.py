@@ -9,12 +9,11 @@ from scipy.linalg import solve_triangular
 from torch import Tensor
 
 from conic._surface import PairCounts, PairStatistics, Predictor
-from empirical._data.divergence import kl_between, marginals
 from empirical._data.opening import read_source
 from empirical._data.sampling import Sequences, held_out
 from empirical._data.source import HELD_OUT_SEQUENCES, Oracle, Source
 from empirical._model.transformer import Transformer
-from empirical._training.scoring import BlockLoss, held_out_loss
+from empirical._training.scoring import BlockLoss, held_out_loss, kl_between, marginals
 from spectral import Process
 from spectral._support import Floats
 

@@ -15,7 +15,7 @@ from conic._surface import Shape
 from empirical._configuration.configuration import Configuration, Group, Member, digest_of, identities, read_model_shape
 from empirical._data.source import Source, identity_of
 from empirical._runs import model_files as files
-from empirical._runs.lock import is_lost, take_lock
+from empirical._runs.lock import take_lock
 from empirical._runs.model_files import Checkpoint
 from spectral import InputError, Process
 from spectral._shared import process_record, why_inexact
@@ -234,7 +234,7 @@ class RunFolder:
 
     def write(self, path: Path, data: bytes) -> None:
         """Write a file of this folder whole, or leave the earlier one."""
-        if self._lock and is_lost(self._lock):
+        if isinstance(self._lock, filelock.SoftFileLease) and self._lock.compromise is not None:  # It lapsed.
             raise InputError(f"this process lost its lock on {str(self.path)!r}; the same command resumes")
         with contextlib.suppress(OSError):  # The write then fails, and says why.
             path.parent.mkdir(exist_ok=True)

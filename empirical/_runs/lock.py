@@ -29,11 +29,6 @@ def take_lock(path: Path) -> filelock.BaseFileLock:
     return lock
 
 
-def is_lost(lock: filelock.BaseFileLock) -> bool:
-    """Return whether a lease has lapsed, as when its holder was suspended and another process took over."""
-    return isinstance(lock, filelock.SoftFileLease) and lock.compromise is not None
-
-
 def _take_lease(path: Path) -> filelock.SoftFileLease:
     """Wait until a lease is free or has lapsed, but give up at its holder's first sign of life."""
     lease = filelock.SoftFileLease(

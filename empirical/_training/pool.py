@@ -63,7 +63,9 @@ def train_in_pool(groups: Sequence[Group], resume: Callable[[Group], Checkpoint 
     """Yield the messages of all groups as they come. Closing the generator stops the workers."""
     count = min(len(groups), *(rules.worker_count(group.execution) for group in groups))
     on_cpu = all(group.execution.kind == "cpu" for group in groups)  # A GPU has a worker, so as not to wait for a disk.
-    if (count == 1 and on_cpu and _torch_has_its_defaults()) or multiprocessing.current_process().daemon:
+    new = torch.empty(0)  # A notebook has often switched gradients off, or changed a default.
+    torch_is_usual = torch.is_grad_enabled() and new.dtype == torch.float32 and new.is_cpu
+    if (count == 1 and on_cpu and torch_is_usual) or multiprocessing.current_process().daemon:
         for group in groups:
             yield from ((group, message) for message in train(group, resume(group), CHECKPOINT_SECONDS))
         return
@@ -82,12 +84,6 @@ def train_in_pool(groups: Sequence[Group], resume: Callable[[Group], Checkpoint 
             for task in [task for task in tasks if task.done()]:
                 task.result()
                 tasks.remove(task)
-
-
-def _torch_has_its_defaults() -> bool:
-    """Return whether this process can train. A notebook has often switched gradients off, or changed a default."""
-    new = torch.empty(0)
-    return torch.is_grad_enabled() and new.dtype == torch.float32 and new.is_cpu
 
 
 @contextlib.contextmanager

@@ -10,19 +10,16 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from empirical._data.divergence import kl_by_factor
 from empirical._data.sampling import Device, Sequences
-from empirical._data.source import HELD_OUT_SEQUENCES, Source
+from empirical._data.source import HELD_OUT_SEQUENCES, Oracle, Source
 from empirical._data.tokens import HELD_OUT_BLOCKS, TokenSource
 from empirical._model.first_layer import FirstLayer, chunk_entries
 from empirical._model.transformer import Transformer
-
-Predictor = Callable[[Sequences], Tensor]
-"""From sequences to logits of shape (sequences, context, tokens), with or without one for BOS."""
 
 _CURVE_SEQUENCES, _CURVE_WINDOWS = 256, 2048  # The second is for token data, whose targets are noisy.
 
@@ -35,19 +32,12 @@ class BlockLoss(NamedTuple):
     block_tokens: list[int]
 
 
-class Divergence(NamedTuple):
-    """A KL in nats a token, over every position from BOS on: in all, and of each factor's marginal."""
-
-    total: float
-    factors: list[float]
-
-
 def score(model: Transformer, source: Source, quick: bool = False) -> dict[str, Any]:
     """Return a model's losses as its file records them. JSON has no NaN, so a model that diverged gets None."""
     if not isinstance(source, TokenSource):
-        kl, factors = held_out_kl(model, source, _CURVE_SEQUENCES if quick else HELD_OUT_SEQUENCES)
-        finite = all(map(math.isfinite, [kl, *factors]))
-        return {"kl": kl, "factor_kl": factors} if finite else {"kl": None, "factor_kl": None}
+        kls = held_out_kl(model, source, _CURVE_SEQUENCES if quick else HELD_OUT_SEQUENCES)
+        finite = all(map(math.isfinite, kls))
+        return {"kl": kls[0], "factor_kl": kls[1:]} if finite else {"kl": None, "factor_kl": None}
 
     def predict(sequences: Sequences) -> Tensor:
         places = torch.arange(sequences.tokens.numel(), device=device)
@@ -63,16 +53,16 @@ def score(model: Transformer, source: Source, quick: bool = False) -> dict[str, 
 
 @torch.no_grad()
 def held_out_loss(
-    predict: Predictor, source: Source, context: int, count: int | None = None, device: Device = None
+    logits_of: Callable[..., Tensor], source: Source, context: int, count: int | None = None, device: Device = None
 ) -> BlockLoss:
-    """Return the cross-entropy on the held-out sequences, or on the first `count`. It adds the source's offsets."""
+    """Return the cross-entropy of `logits_of(sequences)` and the offsets, on all held-out ones or the first `count`."""
     available = source.held_out_count(context) or HELD_OUT_SEQUENCES
     count = min(count or available, available)
     size = max(1, chunk_entries(device or torch.device("cpu")) // (context * (source.token_count + 1)))
     sums = torch.zeros(2, HELD_OUT_BLOCKS, dtype=torch.float64)
     for first in range(0, count, size):
         data = source.held_out(context, min(size, count - first), first, device)
-        logits = predict(data).double()
+        logits = logits_of(data).double()  # BOS may have one or not.
         if data.offsets is not None:
             logits = logits + F.pad(data.offsets, (0, logits.shape[-1] - data.alphabet))
         losses = logits.logsumexp(-1) - logits.gather(-1, data.following[..., None])[..., 0]
@@ -84,8 +74,8 @@ def held_out_loss(
 
 
 @torch.no_grad()
-def held_out_kl(model: Transformer, source: Source, count: int = HELD_OUT_SEQUENCES) -> Divergence:
-    """Return KL(Bayes || model) on the first `count` held-out sequences. Mass on BOS counts in the total only."""
+def held_out_kl(model: Transformer, source: Source, count: int = HELD_OUT_SEQUENCES) -> list[float]:
+    """Return `kl_by_factor` in nats a token, over every position of the first `count` held-out sequences."""
     assert source.oracle
     sizes, device = model.architecture, model.weights["W_E"].device
     block, sums = max(1, chunk_entries(device) // (sizes.context * sizes.vocabulary)), []
@@ -94,8 +84,7 @@ def held_out_kl(model: Transformer, source: Source, count: int = HELD_OUT_SEQUEN
         tokens, places, counts, bayes = _held_out_prefixes(source, sizes.context, size, first, device)
         log_chances = _logits(model, tokens, places).T.double().contiguous().log_softmax(0)[:-1]
         sums.append(counts @ kl_by_factor(bayes.T, log_chances.T, source.oracle))
-    total, *factors = (torch.stack(sums).sum(0) / (count * sizes.context)).tolist()
-    return Divergence(total, factors)
+    return (torch.stack(sums).sum(0) / (count * sizes.context)).tolist()
 
 
 @lru_cache(maxsize=4)  # Every model of a run asks for the same.
@@ -133,3 +122,30 @@ def _logits(model: Transformer, tokens: Tensor, places: Tensor) -> Tensor:
             stream = first_layer.resid_mid_at(piece, its_places - start)
         logits.append(model.unembed(model.resid_post(stream, layer=last)))
     return torch.cat(logits)
+
+
+def kl_between(exact: Tensor, predicted: Tensor) -> Tensor:
+    """Return KL(exact || predicted) for distributions along the last axis."""
+    return (exact * (_log(exact) - _log(predicted))).sum(-1)
+
+
+def kl_by_factor(bayes: Tensor, log_chances: Tensor, oracle: Oracle) -> Tensor:
+    """Return the KL in total and then of each factor, along the last axis.
+
+    Both tensors have the joint tokens on their last axis. The model's chances may sum to less than 1, which counts in
+    the total only.
+    """
+    total = (bayes * (_log(bayes) - log_chances)).sum(-1)
+    by_factor = map(kl_between, marginals(bayes, oracle), marginals(log_chances.softmax(-1), oracle))
+    return torch.stack([total, *by_factor], -1)
+
+
+def marginals(joint: Tensor, oracle: Oracle) -> list[Tensor]:
+    """Return each factor's distribution of subtokens, from distributions of joint tokens along the last axis."""
+    subtokens = oracle.process.split(range(oracle.process.token_count))
+    memberships = (np.eye(factor.token_count)[own] for factor, own in zip(oracle.factors, subtokens, strict=True))
+    return [joint @ joint.new_tensor(membership) for membership in memberships]
+
+
+def _log(chances: Tensor) -> Tensor:
+    return chances.clamp(min=max(1e-300, torch.finfo(chances.dtype).tiny)).log()

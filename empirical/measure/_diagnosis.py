@@ -17,12 +17,12 @@ from torch.optim import LBFGS
 from empirical._checkpoints.lens_layouts import with_heads
 from empirical._checkpoints.opening import Assumption
 from empirical._configuration.settings import Settings
-from empirical._data.divergence import kl_between
 from empirical._data.source import source_of
 from empirical._experiment.verdict import CONVERGED_KL, converged
 from empirical._model.interface import OwnModel
 from empirical._model.transformer import ACTIVATIONS, Transformer
 from empirical._model.vocabulary import find_vocabulary
+from empirical._training.scoring import kl_between
 from empirical.measure._measurement import Measurement, Subject, oracle
 from empirical.measure._prediction import PREDICTION, ModelLoss, measure_prediction, predicted_by_factor
 from empirical.measure._trial import Batch, Trial

@@ -8,11 +8,11 @@ from matplotlib.axes import Axes
 from torch import Tensor
 
 from empirical._checkpoints.opening import ModelLike, open_model
-from empirical._data.divergence import kl_between, kl_by_factor, marginals
 from empirical._data.opening import read_source
 from empirical._data.source import HELD_OUT_SEQUENCES, Oracle
 from empirical._model.interface import on_cpu
 from empirical._model.vocabulary import BosLike, find_vocabulary
+from empirical._training.scoring import kl_between, kl_by_factor, marginals
 from empirical.measure._figures import alone, finish
 from empirical.measure._measurement import Measured, Measurement, Subject, one_layer, oracle
 from empirical.measure._results import Plotted, table_of

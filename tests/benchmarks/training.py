@@ -100,7 +100,7 @@ def converge(models, reference_step):
             fast.advance()
         spent += time.process_time() - start
         reference.append(milliseconds({"": reference_step}, 1, 4)[""] / 1e3)
-    return spent / models, held_out_kl(fast.ensemble.model(0), ProcessSource(PROCESS)).total, statistics.mean(reference)
+    return spent / models, held_out_kl(fast.ensemble.model(0), ProcessSource(PROCESS))[0], statistics.mean(reference)
 
 
 def whole_run(*words):

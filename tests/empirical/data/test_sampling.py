@@ -54,9 +54,9 @@ def test_the_kl_of_a_uniform_model_is_the_context_free_one_factor_by_factor():
     model = untrained(Architecture(10, 10, 4, (1,), 4, 0))
     model.weights["W_U"].data.zero_()
     model.weights["b_U"].data[9] = -50
-    divergence = held_out_kl(model, ProcessSource(process))
-    assert divergence.factors == pytest.approx([predictor_losses(f).context_free_kl for f in process.factors], rel=0.02)
-    assert divergence.total == pytest.approx(sum(divergence.factors))
+    total, *factors = held_out_kl(model, ProcessSource(process))
+    assert factors == pytest.approx([predictor_losses(f).context_free_kl for f in process.factors], rel=0.02)
+    assert total == pytest.approx(sum(factors))
 
 
 def test_sequences_and_targets_begin_at_the_start():

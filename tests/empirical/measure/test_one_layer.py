@@ -59,8 +59,7 @@ def test_a_compiled_model_has_the_theorys_alpha(zeta):
 def test_a_compiled_model_predicts_about_as_well_as_eq_3():
     process = read_factors([0.5, -0.5])
     assert (
-        held_out_kl(compiled(0.5, -0.5), ProcessSource(process), 2048).total
-        < 2 * predictor_losses(process).constrained_kl
+        held_out_kl(compiled(0.5, -0.5), ProcessSource(process), 2048)[0] < 2 * predictor_losses(process).constrained_kl
     )
 
 
@@ -198,8 +197,8 @@ def test_a_shuffle_within_lags_moves_weights_along_their_diagonal_only():
 def test_the_ablation_of_all_lags_from_1_costs_what_a_model_without_them_loses():
     without = compile_heads(read_factors([0.7]), np.ones((1, 1)), np.zeros((8, 1)))
     gap = (
-        held_out_kl(without, ProcessSource(read_factors([0.7])), 1024).total
-        - held_out_kl(compiled(0.7), ProcessSource(read_factors([0.7])), 1024).total
+        held_out_kl(without, ProcessSource(read_factors([0.7])), 1024)[0]
+        - held_out_kl(compiled(0.7), ProcessSource(read_factors([0.7])), 1024)[0]
     )
     assert measure.lag_ablation(compiled(0.7), [0.7]).rise[0, 0] == pytest.approx(gap, rel=0.02)
 

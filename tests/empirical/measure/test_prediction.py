@@ -28,7 +28,7 @@ def test_the_kl_is_the_one_that_training_reports(order):
         measure_prediction(trial_of(model, process), 300),
         held_out_kl(model, ProcessSource(process), 300),
     )
-    assert [prediction.kl, *prediction.factor_kl] == pytest.approx([reported.total, *reported.factors])
+    assert [prediction.kl, *prediction.factor_kl] == pytest.approx(reported)
 
 
 def test_a_uniform_guess_has_its_closed_form_at_each_position():

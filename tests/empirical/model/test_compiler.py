@@ -47,8 +47,8 @@ def test_the_measured_kernel_is_that_of_eq_3_after_both_layers_and_not_before():
 def test_two_layers_of_one_head_predict_as_one_layer_of_three_does():
     process = read_factors([0.9, 0.45, -0.5])
     deep, wide = compile_cover(conic.depth(process, 2)), compile_cover(conic.solve(process, first_lag=1))
-    assert held_out_kl(deep, ProcessSource(process), 512).total == pytest.approx(
-        held_out_kl(wide, ProcessSource(process), 512).total, rel=0.01
+    assert held_out_kl(deep, ProcessSource(process), 512)[0] == pytest.approx(
+        held_out_kl(wide, ProcessSource(process), 512)[0], rel=0.01
     )
 
 

@@ -7,13 +7,12 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from empirical import load_model
-from empirical._data import divergence
 from empirical._data.sampling import held_out
 from empirical._data.source import Oracle, ProcessSource
 from empirical._model import first_layer
 from empirical._model.first_layer import FirstLayer
 from empirical._model.transformer import Architecture, Transformer, untrained, weight_shapes
-from empirical._training.scoring import _held_out_prefixes, held_out_kl
+from empirical._training.scoring import _held_out_prefixes, held_out_kl, kl_by_factor
 from spectral import FactoredProcess, even_ones, mess3
 
 PROCESS = FactoredProcess([mess3(zeta=0.7), even_ones()])  # Some of its tokens are impossible at times.
@@ -43,9 +42,9 @@ def test_the_kl_over_distinct_prefixes_is_that_over_all_positions(changes, monke
     count = 200 if model.architecture.context < 10 else 4
     sequences = held_out(PROCESS, model.architecture.context, count)
     log_chances = model(sequences.tokens).double().log_softmax(-1)[..., :-1]
-    plain = divergence.kl_by_factor(sequences.predictions, log_chances, Oracle(PROCESS)).mean((0, 1))
+    plain = kl_by_factor(sequences.predictions, log_chances, Oracle(PROCESS)).mean((0, 1))
     found = held_out_kl(model, ProcessSource(PROCESS), count)
-    assert [found.total, *found.factors] == pytest.approx(plain.tolist(), rel=1e-5)
+    assert found == pytest.approx(plain.tolist(), rel=1e-5)
 
 
 def test_a_loaded_model_has_gradients_on_a_large_batch():

@@ -10,7 +10,7 @@ import torch
 
 import empirical
 from empirical._command.validate import main
-from empirical._training import optimiser, pool, trainer
+from empirical._training import pool, trainer
 from empirical._training.batches import Batch
 
 TINY = ["--zeta", 0.7, "--width", 4, "--context", 3, "--steps", 1, "--heads", 1, "--seeds", 1]
@@ -117,13 +117,13 @@ def fake_cuda(monkeypatch):
     fake = mock.MagicMock()
     for name in ("device", "CUDAGraph", "Stream", "stream", "current_stream", "graph"):
         monkeypatch.setattr(torch.cuda, name, getattr(fake, name))
-    optimiser._capture_stream.cache_clear()
+    trainer._capture_stream.cache_clear()
     yield fake
-    optimiser._capture_stream.cache_clear()
+    trainer._capture_stream.cache_clear()
 
 
 def capture(step, state=()):
-    return optimiser.StepGraph(step, Batch(*(torch.ones(1) for _ in Batch._fields)), state)
+    return trainer.StepGraph(step, Batch(*(torch.ones(1) for _ in Batch._fields)), state)
 
 
 def test_captures_share_a_stream_outlive_no_dead_graph_and_undo_their_steps(fake_cuda):
