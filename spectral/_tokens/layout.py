@@ -4,6 +4,7 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import cache
 from statistics import median
 
 from spectral._support.errors import InputError, quoted
@@ -161,7 +162,8 @@ def differ(columns: Iterable[Sequence[str]]) -> bool:
 
 def split_cells(text: str, separator: str | None) -> list[list[str]]:
     """Return the filled cells of each line that has any."""
-    rows = (list(filter(None, map(unquoted, line.split(separator)))) for line in text.split("\n"))
+    bare = cache(unquoted)
+    rows = (list(filter(None, map(bare, line.split(separator)))) for line in text.split("\n"))
     return list(filter(None, rows))
 
 

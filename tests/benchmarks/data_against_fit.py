@@ -1,7 +1,9 @@
 """The gains of `conic.from_data` against a lag-only model with a softmax output, fitted to a genome by likelihood.
 
-Run: python tests/benchmarks/data_against_fit.py GENOME.fna.gz (one record of A, C, G and T; some minutes)
-The model shares no code with the estimate, and its starts are random.
+Run: python tests/benchmarks/data_against_fit.py GENOME.fna.gz > tests/benchmarks/data_against_fit.csv
+The genome is one record of A, C, G and T. This takes some minutes. The model shares no code with the estimate, keeps
+the genome's copies, and starts at random. It has local optima, and a search that stops in one moves that gain to the
+next head, so compare totals before single heads.
 """
 
 import gzip
@@ -81,12 +83,12 @@ def main(path):
         ]
         return np.mean(losses) / 100
 
-    print("| Head | Estimate | Fitted model | Ratio |\n|---:|---:|---:|---:|")
+    print("head,estimate,fitted_model,ratio")
     before = held_out_loss(0)
     for gain in conic.from_data(path, max_lag=LAGS).gains[:HEADS]:
         after = held_out_loss(gain.heads)
         fitted, before = before - after, after
-        print(f"| {gain.heads} | {gain.gain:.2e} | {fitted:.2e} | {gain.gain / fitted:.2f} |", flush=True)
+        print(f"{gain.heads},{gain.gain:.2e},{fitted:.2e},{gain.gain / fitted:.2f}", flush=True)
 
 
 if __name__ == "__main__":
