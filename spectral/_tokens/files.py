@@ -88,7 +88,7 @@ def _read_file(path: Path, tokens: Tokens, stack: ExitStack) -> Reading:
 
 def _mapped(path: Path | str) -> np.ndarray:
     try:
-        return np.load(path, mmap_mode="r")  # type: ignore[no-any-return]
+        return np.load(path, mmap_mode="r")
     except ValueError:
         raise InputError("it is cut short, or holds Python objects. Save unequal lengths as lines of text") from None
 

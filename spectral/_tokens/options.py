@@ -103,14 +103,14 @@ def is_token_data(given: Any) -> bool:
             return not (path.is_file() and path.stat().st_size < _LARGEST_PROCESS_FILE and load_process(path))
         except InputError:
             return True
-    if isinstance(given, Tokens) or (getattr(given, "ndim", 0) and "int" in str(getattr(given, "dtype", ""))):
+    if isinstance(given, Tokens) or (getattr(given, "ndim", False) and "int" in str(getattr(given, "dtype", ""))):
         return True
     entries = list(itertools.islice(_entries(given), 1000))
     return len(entries) > _MOST_WHOLE_EIGENVALUES and not any(map(_FRACTION.search, entries))
 
 
 def _entries(given: Any) -> Iterator[str]:
-    if isinstance(given, list | tuple) or getattr(given, "ndim", 0):
+    if isinstance(given, list | tuple) or getattr(given, "ndim", False):
         for item in given:
             yield from _entries(item)
     else:
