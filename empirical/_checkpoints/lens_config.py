@@ -34,6 +34,7 @@ _TELLING = {*SIZES, *_FLAGS, *_WORDS, *_NUMBERS} - {"eps", "window_size"}  # An 
 _OF_GPT2 = {"n_head": "n_heads", "n_embd": "d_model", "n_layer": "n_layers", "activation_function": "act_fn"}
 _OF_GPT2 |= {"layer_norm_epsilon": "eps", "scale_attn_weights": "use_attn_scale"}
 _ENDINGS = (".json", ".yaml", ".yml")
+_NOT_YAML = "it is neither JSON nor plain YAML, without Python tags"
 _UNUSED = "A config was not used: {cause}."
 _CONFIG_WORD = r"(config|cfg|hparams|args|arch)"
 
@@ -124,8 +125,7 @@ def _read_file(file: Path) -> LensConfig:
     try:
         return _config_within(read_json(file) if file.suffix.lower() == ".json" else yaml.safe_load(file.read_bytes()))
     except (InputError, OSError, yaml.YAMLError) as error:
-        not_yaml = isinstance(error, yaml.YAMLError) and "it is neither JSON nor plain YAML, without Python tags"
-        cause = not_yaml or getattr(error, "strerror", error)
+        cause = _NOT_YAML if isinstance(error, yaml.YAMLError) else getattr(error, "strerror", None) or error
         raise InputError(f"cannot read the config {str(file)!r}: {cause}") from None
 
 
@@ -149,7 +149,6 @@ def _merged(configs: Mapping[str, LensConfig]) -> LensConfig:
 
 
 def _mismatch(config: LensConfig, sizes: Mapping[str, int]) -> str:
-    """Return a size in which the config differs from the weights, or nothing."""
     name = next((name for name in sizes if config.get(name, sizes[name]) != sizes[name]), None)
     return f"its {name} is {config[name]}, and the weights have {sizes[name]}" if name else ""
 

@@ -26,7 +26,7 @@ def is_bridge(state: Mapping[str, Any]) -> bool:
 
 def gpt2_kind(state: Mapping[str, Any]) -> str:
     """Return "GPT-2", whose linear maps are (inputs, outputs), or "nanoGPT", whose are the other way round, or ""."""
-    shape = getattr(state.get("h.0.attn.c_attn.weight"), "shape", ())
+    shape: Any = getattr(state.get("h.0.attn.c_attn.weight"), "shape", ())
     return "" if len(shape) != 2 else "GPT-2" if shape[0] < shape[1] else "nanoGPT"
 
 

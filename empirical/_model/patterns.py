@@ -7,6 +7,7 @@ is square and causal. A `TorchFunctionMode` sees both, in the order of the layer
 import contextlib
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 import torch
@@ -23,7 +24,8 @@ _SOFTMAXES = (F.softmax, torch.softmax, Tensor.softmax, torch.special.softmax)
 _PRODUCTS = ("matmul", "bmm", "einsum", "scaled_dot_product_attention")
 
 
-class PatternEdit(NamedTuple):
+@dataclass(frozen=True)
+class PatternEdit:
     """A change to the patterns of some layers. The other layers need not form theirs."""
 
     change: PatternChange
