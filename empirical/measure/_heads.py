@@ -81,7 +81,7 @@ def _describe_lags(attention: AttentionByLag, found: Measured) -> Document:
         caption="Each head's mean attention on the token that many steps back, and on the first position. There is a "
         "row for each head, and a line between layers.",
         look_for="A dark cell at lag 1 is a head that attends to the token before, and one under \u201cfirst\u201d a "
-        "head that is idle at most positions. This shows where a head looks, and not whether the model needs it.",
+        "head that parks its weight there. This shows where a head looks, and not whether the model needs it.",
     )
     columns = {"head": head_names(map(len, attention.by_lag)), "first position": np.concatenate(attention.on_first)}
     file = table_of("", columns | {f"lag {lag}": weights for lag, weights in enumerate(by_lag.T)}, "attention-by-lag")
@@ -119,7 +119,7 @@ class HeadRemoval(Plotted):
         image = axes.imshow(grid.clip(least), cmap="viridis", norm=LogNorm(least, most), aspect="auto")
         axes.set(xlabel="head", ylabel="layer")
         axes.locator_params(integer=True, min_n_ticks=1, nbins=16)
-        axes.figure.colorbar(image, ax=axes, pad=0.02, label="KL without the head (nats)")
+        axes.figure.colorbar(image, ax=axes, pad=0.02, label="KL (nats)")
 
 
 def _without(layer: int, head: int) -> PatternEdit:
@@ -137,7 +137,8 @@ def _take_removal(subject: Subject) -> HeadRemoval:
 
 def _describe_removal(removal: HeadRemoval, found: Measured) -> Document:
     kl, by_lag = np.concatenate(removal.kl), np.nan_to_num(np.concatenate(found[LAGS].by_lag))
-    strongest = (by_lag * np.arange(by_lag.shape[1], 0, -1)).argmax(1)  # In all, as few positions have a long lag.
+    in_all = by_lag * np.arange(by_lag.shape[1], 0, -1)  # Few positions have a long lag, so its mean says little.
+    strongest = (by_lag * (2 * in_all >= in_all.max(1, keepdims=True))).argmax(1)
     columns = {
         "head": np.array(head_names(map(len, removal.kl))),
         "KL if removed": kl,
@@ -147,8 +148,8 @@ def _describe_removal(removal: HeadRemoval, found: Measured) -> Document:
         "on the first position": np.concatenate(found[LAGS].on_first),
     }
     costliest = np.argsort(-kl, kind="stable")[:_LISTED_HEADS]
-    which = "each head" if len(kl) <= _LISTED_HEADS else f"the {_LISTED_HEADS} costliest of {len(kl)} heads"
-    title = f"Removing {which}, one at a time, on {counted(removal.sequences, 'sequence')}"
+    which = f": the {_LISTED_HEADS} costliest of {len(kl)}" if len(kl) > _LISTED_HEADS else ""
+    title = f"Each head removed in turn, on {counted(removal.sequences, 'sequence')}{which}"
     method = (
         "Each head in turn is made to write nothing, and the predictions are compared with the whole model's. That "
         "takes away what the head adds on average too. Heads can stand in for each other, so one that is cheap to "

@@ -1,6 +1,6 @@
 """The paper's edits of attention: masking the long lags (Figure 10), and shuffling what it sees (Figure 2)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -13,7 +13,7 @@ from empirical._model.interface import on_cpu
 from empirical.measure._figures import alone, factor_colour, finish
 from empirical.measure._measurement import Measured, Measurement, Subject, of_one_layer, oracle
 from empirical.measure._one_layer import OneLayer
-from empirical.measure._prediction import divergences
+from empirical.measure._prediction import divergences, measure_prediction
 from empirical.measure._results import Plotted, factor_columns, table_by_lag, table_of
 from empirical.measure._trial import Batch, Trial
 from spectral import ProcessLike
@@ -53,7 +53,7 @@ def lag_ablation(
     """Return what a `model` loses on a `process` with all attention at lags of tau or more masked, for tau up to 16.
 
     The masked weights are set to 0 in every head. The paper leaves two things open, so they are options: whether to
-    `renormalise` the rest to a sum of 1, and whether to `mask_bos` too, like a token that far back.
+    `renormalise` the rest to a sum of 1, and to `mask_bos` like a token. Positions that look untrained are left out.
     """
     return _ablation(Trial.given(model, process), renormalise, mask_bos)
 
@@ -65,8 +65,11 @@ def _ablation(trial: Trial, renormalise: bool = False, mask_bos: bool = False) -
             kept[..., 0] = pattern[..., 0]
         return kept / kept.sum(-1, keepdim=True).clamp(min=1e-30) if renormalise else kept
 
+    sequences = range(trial.sequences // 4)
+    untrained = measure_prediction(trial, len(sequences)).untrained_positions  # Masking may well help there.
+    trial = replace(trial, positions=min(untrained, default=trial.positions))
     lags = np.arange(1, min(trial.length - 1, _MAX_ABLATED_LAG) + 1)
-    sequences, sums = range(trial.sequences // 4), np.zeros((1 + len(lags), len(trial.oracle.factors)))
+    sums = np.zeros((1 + len(lags), len(trial.oracle.factors)))
     for batch in trial.batches(sequences, "Masking the long lags"):
         for row, lag in enumerate([trial.positions, *lags.tolist()]):  # The first masks nothing.
             logits = batch.scored(on_cpu(trial.model.logits(batch.tokens, partial(masked, lag))))

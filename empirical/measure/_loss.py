@@ -34,8 +34,8 @@ class Loss(Plotted):
 
     def _blocks(self) -> list[Block]:
         error = f" \u00b1 {self.error:.2g}" if self.error > 0 else ""
-        loss = f"Its loss is {self.mean:.4g}{error} nats a token, on {self.tokens:,} tokens."
-        return [f"{loss} Their frequencies alone give {self.from_frequencies:.4g}."]
+        loss = f"Its loss is {self.mean:#.4g}{error} nats a token, on {self.tokens:,} tokens."
+        return [f"{loss} Their frequencies alone give {self.from_frequencies:#.4g}."]
 
     def _draw(self, axes: Axes) -> None:
         axes.plot(self.by_position, ".-", color="black", ms=4, lw=0.8, label="model")

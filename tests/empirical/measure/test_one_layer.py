@@ -11,7 +11,7 @@ import torch
 from matplotlib.figure import Figure
 
 import conic
-from empirical import Transformer, as_model, compile_cover, measure
+from empirical import Transformer, as_model, compile_cover, load_model, measure
 from empirical._data.sampling import held_out
 from empirical._data.source import ProcessSource
 from empirical._model.compiler import compile_layers
@@ -285,3 +285,13 @@ def test_a_model_with_bos_at_another_id_gives_the_same(name):
     weights |= {"W_E": weights["W_E"][order], "W_U": weights["W_U"][:, order], "b_U": weights["b_U"][order]}
     moved = as_model(Transformer(usual.architecture, weights))
     assert getattr(measure, name)(moved, [0.7]).to_json() == getattr(measure, name)(usual, [0.7]).to_json()
+
+
+def test_an_untrained_last_position_does_not_hide_what_the_long_lags_are_worth():
+    model = load_model("tests/data/transformer_lens/trained.pt")
+    process = FactoredProcess(read_factors([0.7, -0.5]).factors, "simplexity")
+    weights = dict(model.weights)
+    weights["W_pos"] = torch.cat([weights["W_pos"], 10 * weights["W_pos"][:1].flip(1)])
+    longer = Transformer(replace(model.architecture, context=11), weights)
+    rises = [measure.lag_ablation(either, process).rise for either in (longer, model)]
+    np.testing.assert_allclose(*rises, atol=1e-8)

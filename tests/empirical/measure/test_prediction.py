@@ -71,7 +71,12 @@ def test_long_sequences_are_fewer(context, sequences):
 
 @pytest.mark.parametrize(
     ("context", "choices", "cause"),
-    [(2, {}, "no lag"), (257, {}, "limit of 256"), (5, {"context": 6}, "context"), (5, {"sequences": 3}, "sequences")],
+    [
+        (2, {}, "no lag"),
+        (300, {"context": 257}, "256"),
+        (5, {"context": 6}, "context"),
+        (5, {"sequences": 3}, "sequences"),
+    ],
 )
 def test_what_is_past_a_limit_is_refused(context, choices, cause):
     with pytest.raises(InputError, match=cause):
