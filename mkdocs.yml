@@ -20,6 +20,7 @@ validation:
 hooks:
   - docs/_site/api.py
   - docs/_site/commands.py
+  - docs/_site/measurements.py
   - docs/_site/notebooks.py
   - docs/_site/plain_markdown.py
 
@@ -54,7 +55,6 @@ nav:
   - Contents: index.md
   - Tutorial:
       - concepts.md
-      - tour.md
       - notebooks/from_tokens.md
       - notebooks/phase_diagram.md
   - Tasks:
@@ -64,18 +64,18 @@ nav:
       - symbols.md
       - training.md
       - models.md
+      - analysis.md
   - Reference:
       - api/commands.md
       - api/spectral.md
       - api/conic.md
       - api/empirical.md
       - api/empirical.measure.md
+      - api/measurements.md
       - verdict.md
-      - measurements.md
       - benchmarks.md
   - Explanation:
       - theory.md
-      - reproduction.md
       - survey.md
       - width-and-depth.md
       - architecture.md
