@@ -15,6 +15,7 @@ MAX_STEPS = 10**8
 
 _PASSES = 4  # Over token data. More teach a model the noise of its training tokens.
 _SMALLEST_BATCH, _LARGEST_BATCH = 8, 256
+_FULL_RATE_WIDTH = 32  # In wider models, sampled targets at that rate fix a head on lag 0 before it has learnt its own.
 
 # Every stored run lists these. Never add to them: that would change the name of every run folder.
 _ALWAYS_STORED = ("preset", "steps", "attention_only", "lag_only", "one_hot", "init", "width", "context")
@@ -105,11 +106,13 @@ class Settings:
 
 
 def recipe_for(settings: Settings, training_tokens: int | None) -> Recipe:
-    """Return the recipe of a new run. On token data, "fast" has sampled targets and a batch that suits their number."""
+    """Return the recipe of a new run. On token data, "fast" has sampled targets, and a batch and a rate to suit."""
     recipe = PRESETS[settings.preset]
     if training_tokens is not None and recipe.exact_targets:
         batch = _PASSES * training_tokens // (recipe.steps * settings.context)
-        recipe = replace(recipe, exact_targets=False, batch=min(max(batch, _SMALLEST_BATCH), _LARGEST_BATCH))
+        batch = min(max(batch, _SMALLEST_BATCH), _LARGEST_BATCH)
+        rate = recipe.learning_rate * min(_FULL_RATE_WIDTH / settings.width, 1)
+        recipe = replace(recipe, exact_targets=False, batch=batch, learning_rate=rate)
     return replace(recipe, steps=settings.steps or recipe.steps)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import empirical
+import spectral
 from empirical._command.validate import main
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -76,3 +77,12 @@ def test_data_that_only_pairs_of_tokens_predict_are_beyond_the_theory(tmp_path):
     settings = empirical.Settings(width=24, context=5, steps=400)
     validation = empirical.validate(tokens, settings, heads=[2], seeds=1, out=tmp_path)
     assert (validation.verdict, validation.reason.kind) == ("unresolved", "beyond_theory")
+
+
+@pytest.mark.slow
+def test_at_the_default_width_every_seed_of_two_heads_learns_both_decays(tmp_path):
+    """At too high a learning rate, most seeds keep one head on lag 0, and end with the loss of one head."""
+    slow, alternating = (spectral.mess3(zeta=z).sample(1, 10**6, seed=n)[0] for n, z in [(2, "0.7"), (3, "-0.5")])
+    settings = empirical.Settings(attention_only=True, lag_only=True)
+    validation = empirical.validate(3 * slow + alternating, settings, heads=[2], seeds=4, out=tmp_path)
+    assert max(run.loss for run in validation.runs) < validation.prediction.best_linear_loss + validation.tolerance
