@@ -213,7 +213,7 @@ def _one_hot(measured: Measured, nudge: str) -> list[Section]:
     groups = {kind: measured.get(f"same-magnitude-{kind}", {}).get(2, []) for kind in ("learned", "one-hot")}
     if not all(groups.values()):
         return []
-    rows = [[kind, *_means(models, "kl", "skip", "diagonal")] for kind, models in groups.items()]
+    rows = [plain([kind, *_means(models, "kl", "skip", "diagonal")]) for kind, models in groups.items()]
     header = ["embedding", "KL", "skip, 0.5", "skip, -0.5", "diagonal, 0.5", "diagonal, -0.5"]
     question = (
         "The current token can reach the belief by the skip connection, or by attention to itself (diagonal). Does the "

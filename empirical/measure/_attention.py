@@ -1,7 +1,7 @@
 """Effective subspace attention: what the heads of one layer write together, by lag (Eqs. 6, 7 and 11 to 14)."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -254,8 +254,8 @@ def _describe(attention: EffectiveAttention, found: Measured) -> Document:
 
 
 def _fit_table(attention: EffectiveAttention, found: Measured) -> list[Block]:
-    columns = {
-        "factor": np.arange(1, len(found.factors) + 1).tolist(),
+    columns: dict[str, Any] = {
+        "factor": range(1, len(found.factors) + 1),
         "R2, lags 1-6": attention.r2(),
         "largest error": attention.largest_error(),
         "last relevant lag": found[ABLATION].last_relevant,

@@ -4,6 +4,7 @@ Each head and each factor is weighted by its share of the whole matrix, so a dea
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import entr
@@ -32,7 +33,7 @@ class Coupling(Result):
 
     def _blocks(self) -> list[Block]:
         title = "How much each head writes for each factor: the mean square of its effective attention from lag 1"
-        columns = {"head": head_names([len(self.matrix)]), **factor_columns(self.matrix)}
+        columns: dict[str, Any] = {"head": head_names([len(self.matrix)]), **factor_columns(self.matrix)}
         return [sharing_text(self.matrix), table_of(title, columns, "coupling", "Eq. 15")]
 
 

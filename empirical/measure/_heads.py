@@ -83,7 +83,8 @@ def _describe_lags(attention: AttentionByLag, found: Measured) -> Document:
         look_for="A dark cell at lag 1 is a head that attends to the token before, and one under \u201cfirst\u201d a "
         "head that parks its weight there. This shows where a head looks, and not whether the model needs it.",
     )
-    columns = {"head": head_names(map(len, attention.by_lag)), "first position": np.concatenate(attention.on_first)}
+    names = np.array(head_names(map(len, attention.by_lag)))
+    columns = {"head": names, "first position": np.concatenate(attention.on_first)}
     file = table_of("", columns | {f"lag {lag}": weights for lag, weights in enumerate(by_lag.T)}, "attention-by-lag")
     return Document([], details=[Section("Where each head attends", [picture, nudge(found), file])])
 
@@ -109,7 +110,7 @@ class HeadRemoval(Plotted):
 
     def _blocks(self) -> list[Block]:
         rows = [[layer, *plain(by_head)] for layer, by_head in enumerate(self._grid())]
-        columns = ["layer", *(Column(f"H{head}", ".2g") for head in range(len(rows[0]) - 1))]
+        columns = [Column("layer"), *(Column(f"H{head}", ".2g") for head in range(len(rows[0]) - 1))]
         return [Table("The KL that removing each head causes, in nats a token", columns, rows, name="head-removal")]
 
     def _draw(self, axes: Axes) -> None:

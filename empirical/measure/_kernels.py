@@ -220,7 +220,7 @@ def _file(kernels: LagKernels) -> Table:
     sources |= {f"stream, layer {layer}": kernel for layer, kernel in enumerate(kernels.stream)}
     sources |= {"Eq. 3": kernels.theory, "Wiener": kernels.wiener, "Bayes belief": kernels.belief}
     sources |= {"output": kernels.output, "Bayes output": kernels.bayes}
-    rows = [[name, n, *plain(by_lag)] for name, kernel in sources.items() for n, by_lag in enumerate(kernel, start=1)]
+    rows = [plain([name, n, *by_lag]) for name, kernel in sources.items() for n, by_lag in enumerate(kernel, start=1)]
     header = ["source", "factor", *(f"lag {lag}" for lag in range(kernels.theory.shape[1]))]
     return Table("", header, rows, name="kernels", shown=False)
 
