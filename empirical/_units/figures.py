@@ -47,7 +47,7 @@ def draw_curve(ax: Axes, layer: LayerUnits) -> None:
     ax.set_ylim(bottom=floor * 1.3)
     ax.set_title(f"Layer {layer.layer}: {layer.units} units of {layer.heads} heads")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.legend(fontsize="small", frameon=False)
+    ax.legend(fontsize="small", framealpha=1, edgecolor="none")
 
 
 def draw_shares(ax: Axes, layer: LayerUnits) -> None:

@@ -89,7 +89,8 @@ def find_units(
 
     found = find_layer_units(whole, fitting, held_out, chosen, tolerance, count)
     mixing = {layer.layer: layer.matrix for layer in found}
-    shared, pruned = measure(whole, held_out, [mixing, {layer.layer: layer.pruned_matrix for layer in found}])
+    pruning = {layer.layer: layer.pruned_matrix for layer in found}
+    shared, pruned = measure(whole, held_out, [mixing, pruning], "all layers at once")
     max_lag = max(rows.positions - 2, 1)
     decays = _modes(whole, rows, bos, max_lag) if modes else Modes()
     notes = [*opened.notes, *rows.notes, *decays.notes]

@@ -1,5 +1,6 @@
 """Each layer's count of units. The estimate proposes counts, and they are measured until each answer is bracketed."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -166,9 +167,11 @@ def find_layer_units(
             advance()
     _measure_rounding(model, held_out, searches)
 
+    rounds = itertools.count(1)
     while points := [(search, count) for search in searches for count in _missing(search)]:
         trials = [(search, count, way) for search, count in points for way in search.ways(count)]
-        results = measure(model, held_out, [{search.layer: way.matrices[count]} for search, count, way in trials])
+        mixings = [{search.layer: way.matrices[count]} for search, count, way in trials]
+        results = measure(model, held_out, mixings, f"round {next(rounds)}")
         for (search, count, way), result in zip(trials, results, strict=True):
             way.measured[count] = result
         for search, count in points:
@@ -176,9 +179,9 @@ def find_layer_units(
     return tuple(search.result() for search in searches)
 
 
-def measure(model: Model, held_out: Sample, mixings: Sequence[dict[int, Floats]]) -> list[Estimate]:
+def measure(model: Model, held_out: Sample, mixings: Sequence[dict[int, Floats]], stage: str) -> list[Estimate]:
     """Return the KL from the unchanged model under each mixing."""
-    return edit_costs(model, held_out, list(map(_as_edit, mixings)), "Measuring on held-out sequences")
+    return edit_costs(model, held_out, list(map(_as_edit, mixings)), f"Measuring on held-out sequences ({stage})")
 
 
 def _as_edit(mixing: dict[int, Floats]) -> PatternEdit:
@@ -195,5 +198,5 @@ def _measure_rounding(model: Model, held_out: Sample, searches: Sequence[_Search
     if precision <= torch.finfo(torch.float32).eps:
         return
     nudged = [{search.layer: (1 + precision / 2) * search.shared.matrices[-1]} for search in searches]
-    for search, result in zip(searches, measure(model, held_out, nudged), strict=True):
+    for search, result in zip(searches, measure(model, held_out, nudged, "rounding"), strict=True):
         search.rounding = result.mean
