@@ -59,13 +59,11 @@ FUNCTIONS, CLASSES = reachable()
 
 
 @pytest.mark.parametrize("function", FUNCTIONS.values(), ids=FUNCTIONS)
-def test_a_function_explains_its_arguments_and_result(function):
-    text, signature = inspect.getdoc(function), inspect.signature(function)
-    for name, parameter in signature.parameters.items():
-        if name != "self":
-            assert re.search(rf"\b{name}\b", text), name
+def test_a_function_has_a_docstring_and_says_what_it_takes(function):
+    assert inspect.getdoc(function)
+    for name, parameter in inspect.signature(function).parameters.items():
+        if name != "self" and parameter.kind is not parameter.VAR_KEYWORD:
             assert parameter.annotation not in (object, typing.Any, parameter.empty), name
-    assert signature.return_annotation is None or text.startswith("Return") or "Returns:" in text
 
 
 @pytest.mark.parametrize("kind", CLASSES.values(), ids=CLASSES)

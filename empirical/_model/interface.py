@@ -4,9 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 from empirical._model.first_layer import FirstLayer
@@ -14,6 +15,8 @@ from empirical._model.patterns import NO_EDIT, Layout, PatternChange, PatternEdi
 from empirical._model.transformer import Architecture, Transformer, untrained, weight_name
 from spectral import InputError
 from spectral._shared import read_integer
+
+IdsLike: TypeAlias = Tensor | ArrayLike
 
 _NEVER = 0.05  # An id whose mean chance is below this share of an even one is taken never to be predicted.
 MAX_SMALL_VOCABULARY = 4096  # Among more ids, ordinary ones are as rare as that.
@@ -48,7 +51,9 @@ class Activations(NamedTuple):
     embedding: Tensor
     """The stream that enters the first layer."""
     layers: list[LayerActivations]
+    """What each layer did."""
     logits: Tensor
+    """(batch, position, vocabulary)."""
 
 
 class Edit(NamedTuple):
@@ -81,8 +86,9 @@ class Model(ABC):
     heads_by_layer: tuple[int, ...]
     """The heads of each layer. With grouped queries, those are the queries' heads."""
     device: torch.device = torch.device("cpu")
+    """Where it runs."""
     dtype: torch.dtype = torch.float32
-    """Where it runs, and in what precision."""
+    """The precision that it runs in."""
     tokenizer: Any = None
     """Its Hugging Face tokenizer, if it has one."""
     special_ids: Mapping[str, int] = MappingProxyType({})
@@ -103,13 +109,13 @@ class Model(ABC):
         The tokens are checked and on `device`. A layer that is not in `edit.layers` need not call `edit`.
         """
 
-    def __call__(self, tokens: Any) -> Tensor:
+    def __call__(self, tokens: IdsLike) -> Tensor:
         """Return the logits, of shape (batch, position, vocabulary), on the model's device and with no gradients."""
         return self.logits(tokens)
 
     def logits(
         self,
-        tokens: Any,
+        tokens: IdsLike,
         edit: PatternChange | None = None,
         *,
         layers: Iterable[int] | None = None,
@@ -129,7 +135,7 @@ class Model(ABC):
             raise InputError("no gradient reaches the model's patterns; take torch.no_grad out of its forward pass")
         return logits
 
-    def patterns(self, tokens: Any) -> list[Tensor]:
+    def patterns(self, tokens: IdsLike) -> list[Tensor]:
         """Return each layer's pattern, of shape (batch, head, destination, source), on the model's device."""
         found: dict[int, Tensor] = {}
         self.logits(tokens, found.setdefault)
@@ -200,7 +206,7 @@ class Model(ABC):
         chosen = range(last + 1) if layers is None else layers
         return sorted({read_integer(layer, "a layer", 0, last) for layer in chosen})
 
-    def read_tokens(self, tokens: Any) -> Tensor:
+    def read_tokens(self, tokens: IdsLike) -> Tensor:
         """Return token ids on the model's device. Refuse those that it cannot take."""
         try:
             ids = torch.as_tensor(tokens)

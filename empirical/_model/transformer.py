@@ -33,6 +33,7 @@ class Architecture:
     width: int
     """That of the residual stream."""
     heads_by_layer: tuple[int, ...]
+    """The heads of each layer."""
     head_width: int
     """That of each head's queries, keys and values."""
     mlp_width: int

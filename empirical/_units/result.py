@@ -15,7 +15,20 @@ from empirical._units.decays import rate_text
 from empirical._units.figures import counts_figure, layers_figure
 from empirical._units.layers import LayerUnits
 from empirical._units.modes import ModelMode
-from spectral._support import Block, Column, Displayed, Document, Note, Picture, Section, Table, Terms, counted, listing
+from spectral._support import (
+    Block,
+    Cell,
+    Column,
+    Displayed,
+    Document,
+    Note,
+    Picture,
+    Section,
+    Table,
+    Terms,
+    counted,
+    listing,
+)
 
 _NAMED = 6
 _TERMS = {
@@ -185,7 +198,7 @@ def _layer_section(layer: LayerUnits) -> Section:
         "pattern that each unit supplies; and each unit's mean attention by lag.",
         "Heads that are dark in one row alone act as one. A row with one dark cell is a head that is a unit by itself.",
     )
-    rows = [
+    rows: list[list[Cell]] = [
         [f"L{layer.layer}H{unit.anchor}", " ".join(map(str, unit.heads)), unit.is_one_head, *unit.shares]
         for unit in layer.basis
     ]

@@ -41,11 +41,11 @@ def gather_statistics(model: Model, sample: Sample, layers: Sequence[int]) -> di
             used_count += int(used.sum())
             reaching += torch.tensor([int(used[:, lag + 1 :].sum()) for lag in lags])
             advance(len(tokens))
-    divisors = (used_count, used_count, reaching.clamp(min=1))
-    return {
-        layer: Statistics(*(total.div_(divisor).numpy() for total, divisor in zip(totals, divisors, strict=True)))
-        for layer, totals in sums.items()
-    }
+    statistics = {}
+    for layer, (fisher, overlaps, by_lag) in sums.items():
+        means = fisher.div_(used_count), overlaps / used_count, by_lag / reaching.clamp(min=1)
+        statistics[layer] = Statistics(*(mean.numpy() for mean in means))
+    return statistics
 
 
 def _gradients(

@@ -5,8 +5,17 @@ from typing import Any
 
 PAPER = "When Is an Attention Head a Computational Unit? Shared Circuits Despite Orthogonal Representations"
 
-FORMAT_VERSIONS = {"process": 1, "derivation": 1, "run": 2, "model": 2, "checkpoint": 1, "result": 1, "measurements": 1}
-FORMAT_VERSIONS |= {"mixing": 1, "units": 1}
+FORMAT_VERSIONS = {
+    "process": 1,
+    "derivation": 1,
+    "run": 2,
+    "model": 2,
+    "checkpoint": 1,
+    "result": 2,
+    "measurements": 1,
+    "units": 1,
+    "mixing": 1,
+}
 """A certificate's version is in `conic._verify`, which imports nothing of ours."""
 
 

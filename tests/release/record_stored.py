@@ -16,7 +16,6 @@ import torch
 import conic
 import empirical
 import spectral
-from empirical._checkpoints.editing import write_mixing
 from empirical._training import execution, pool, trainer
 
 TOKENS = [[6, 0, 5, 4]]
@@ -68,8 +67,6 @@ def record(folder):
     for name, (spectrum, options) in DEPTH_CERTIFICATES.items():
         conic.depth(spectrum, **options).save_certificate(f"certificates/{name}.json")
     record_processes()
-    model = empirical.as_model(folder.parents[1] / "transformer_lens" / "trained.pt")
-    write_mixing("mixing.json", model, {0: [[0.5, 0.25, 0.125], [-1, 2, 0]]})
 
     execution.available_cores, pool.CHECKPOINT_SECONDS, trainer._PROGRESS_SECONDS = lambda: 1, -1, -1
     torch.cpu.get_capabilities = dict  # So that the products are in float32, which every CPU rounds alike.

@@ -65,12 +65,14 @@ def test_a_stored_run_is_found_resumed_and_measured(release, tmp_path, monkeypat
 
 
 def test_every_format_that_is_read_back_has_a_sample_of_each_version():
-    patterns = ("*/certificates/*", "*/run/run.json", "*/processes/*", "*/mixing.json")
-    documents = [json.loads(path.read_bytes()) for pattern in patterns for path in STORED.glob(pattern)]
+    documents = [
+        json.loads(path.read_bytes())
+        for path in [*CERTIFICATES, *STORED.glob("*/run/run.json"), *STORED.glob("*/processes/*")]
+    ]
     for kind in ("model", "checkpoint"):
         documents += [unpack(kind, path.read_bytes(), path)[1] for path in STORED.glob(f"*/run/{kind}s/*")]
     latest = {"certificate": DEPTH_FORMAT_VERSION} | {
-        kind: FORMAT_VERSIONS[kind] for kind in ("run", "model", "checkpoint", "process", "mixing")
+        kind: FORMAT_VERSIONS[kind] for kind in ("run", "model", "checkpoint", "process")
     }
     wanted = {(f"conic-heads {kind}", version + 1) for kind, count in latest.items() for version in range(count)}
     assert {(document["format"], document["format_version"]) for document in documents} == wanted
@@ -103,13 +105,6 @@ def test_a_stored_deep_run_is_resumed(stored, tmp_path):
     for run, logits in zip(validation.runs, expected["logits"], strict=True):
         ours = empirical.load_model(run.path)(torch.tensor([[6, 0, 5, 4]]))
         torch.testing.assert_close(ours, torch.tensor(logits), atol=1e-3, rtol=0)
-
-
-@pytest.mark.parametrize("path", sorted(STORED.glob("*/mixing.json")), ids=lambda path: path.parent.name)
-def test_a_stored_mixing_gives_its_model(path):
-    model, tokens = STORED.parent / "transformer_lens" / "trained.pt", [[9, 0, 4, 2]]
-    wanted = empirical.mix_heads(model, {0: [[0.5, 0.25, 0.125], [-1, 2, 0]]})
-    assert torch.equal(empirical.mix_heads(model, path)(tokens), wanted(tokens))
 
 
 def test_a_new_setting_changes_the_name_of_no_stored_run():

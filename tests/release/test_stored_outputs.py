@@ -1,6 +1,7 @@
 """Files that only users' own programs read: today's must hold all that a stored one of the same version holds.
 
 The first release wrote those in format-1/outputs, by the commands below. The last ran on format-1/run.
+Those in format-2/outputs are from that command too, and from `empirical-units` on one of its models.
 """
 
 import json
@@ -20,6 +21,7 @@ OUTPUTS = STORED / "format-1" / "outputs"
 DERIVE = "--process mess3(zeta=0.7) --word 0 1 --format json"
 DERIVE_IN_SYMBOLS = "--process noisy_cycle(3,e,0.8) --format json"
 VALIDATE = "--process mess3(zeta=0.7) even_ones --width 4 --context 4 --steps 20 --seeds 1 --heads 1 --out"
+DROPPED = {"h_plateau"}  # By version 2 of a result.
 
 
 def leaves(value, path=()):
@@ -61,6 +63,6 @@ def test_a_result_and_its_measurements_keep_every_entry(command, tmp_path, monke
     for name in ("result.json", "measurements.json"):
         stored, today = read(OUTPUTS / name), read(run / name)
         assert stored != today  # The file was written again.
-        assert [place for place in stored if place not in today] == []
+        assert [place for place in stored if place not in today and place[-1] not in DROPPED] == []
         losses = {place: value for place, value in stored.items() if place[-1] in ("kl", "best")}
         assert {place: today[place] for place in losses} == pytest.approx(losses, rel=1e-4)
