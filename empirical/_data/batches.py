@@ -2,15 +2,15 @@
 
 import itertools
 import tempfile
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, cast
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from empirical._data.opening import SourceLike, read_source
-from empirical._data.sampling import Windows
+from empirical._data.sampling import Sequences, Windows
 from spectral import InputError
 from spectral._shared import NumberLike, TokensLike, is_token_data, read_integer, read_tokens
 
@@ -49,8 +49,8 @@ def batches(
     context, seed = read_integer(context, "context", 1, _MOST_POSITIONS), read_integer(seed, "seed", 0, 2**62)
     size = read_integer(size, "size", 1, _MOST_POSITIONS // context)
     if q is None and is_token_data(source):
-        runs, token_count = _stored(source)
-        draw = Windows(runs, token_count, context, short=True, offsets=None).at_random
+        runs, token_count = _stored(cast(TokensLike, source))
+        draw: Callable[..., Sequences] = Windows(runs, token_count, context, short=True, offsets=None).at_random
     else:
         process = read_source(source, q)
         draw, token_count = process.sampler([process], context, None), process.token_count
@@ -81,7 +81,7 @@ def _stored(given: TokensLike) -> tuple[list[np.ndarray], int]:
         for piece in data.pieces():
             file.write(ids[piece[piece >= 0]].tobytes())
             edges.append(np.unique(seen + (piece >= 0).cumsum()[piece < 0]))
-            seen += np.count_nonzero(piece >= 0)
+            seen += int(np.count_nonzero(piece >= 0))
         file.flush()
         lengths = np.diff(np.unique(np.concatenate(edges)))
         unknown = np.broadcast_to(0, len(lengths))  # Neither places nor blocks matter here.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any
 
 from spectral import FactoredProcess, InputError, Process
 from spectral._shared import TokenOrder, process_of_record, process_record
@@ -105,7 +105,7 @@ class RecordedTokens(Source):
         self.name, self.token_count, self._record = record["name"], record["token_count"], record
         self.identity = self.layout = record["digest"]
 
-    def sampler(self, *arguments: Any, **options: Any) -> NoReturn:
+    def sampler(self, *arguments: Any, **options: Any) -> Any:
         raise InputError(f"a run keeps no copy of its tokens, from {self.name}; give them again, as with --data")
 
     held_out = sampler

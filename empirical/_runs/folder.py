@@ -21,8 +21,8 @@ from spectral import InputError, Process
 from spectral._shared import process_record, why_inexact
 from spectral._support import json_bytes, read_json, require_replaceable, stamp, write_atomically
 
-_OUTPUTS = ("models", "checkpoints", "longer", "figures", "tables")
-_OUTPUTS += ("result.json", "loss.png", "report.html", "measurements.json")
+_SUBFOLDERS = ("models", "checkpoints", "longer", "figures", "tables")
+_OUTPUTS = (*_SUBFOLDERS, "result.json", "loss.png", "report.html", "measurements.json")
 _FEWEST_DECIMALS, _MOST_DECIMALS = 6, 32
 _LOSSES = ("loss", "block_losses", "block_tokens", "training_loss")
 _LISTS = ("predictions", "versions", "configurations", "groups")
@@ -216,7 +216,7 @@ class RunFolder:
         if stated != (_essence(member.configuration.record()), member.shape, member.seed):
             raise InputError(f"{str(path)!r} is from another run, or was renamed; {_DELETE_IT}")
         kl, heads = record.get("kl"), max(member.shape)
-        losses = {"loss": kl} | {key: record[key] for key in _LOSSES if key in record}
+        losses: dict[str, Any] = {"loss": kl} | {key: record[key] for key in _LOSSES if key in record}
         return Run(heads, member.seed, kl, record.get("factor_kl"), path, shape=member.shape, **losses)
 
     def resume(self, group: Group) -> Checkpoint | None:

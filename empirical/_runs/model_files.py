@@ -78,7 +78,7 @@ def read_architecture(record: dict[str, Any]) -> Architecture:
     fields = dict(record["architecture"])
     if "heads" in fields:  # Formats 1 and 2 keep the first layer's heads apart.
         fields["heads_by_layer"] = (fields.pop("heads"), *fields.pop("later_heads", ()))
-    return Architecture(**fields | {"heads_by_layer": tuple(fields["heads_by_layer"])})
+    return Architecture(heads_by_layer=tuple(fields.pop("heads_by_layer")), **fields)
 
 
 @dataclass(frozen=True)

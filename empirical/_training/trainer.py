@@ -206,9 +206,9 @@ class Optimiser:
     def _update(self, batch: Batch) -> None:
         weights = list(self._trained.values())
         gradients = [gradient.contiguous() for gradient in self._ensemble.gradients(batch, self._nudge, weights)]
-        state, capturable = (self._first, self._second, [], self._counts), self._device.type == "cuda"
+        options: dict[str, Any] = {"capturable": self._device.type == "cuda", "beta2": self._recipe.beta2}
         with torch.no_grad():
-            _adam(weights, gradients, *state, capturable=capturable, beta2=self._recipe.beta2, lr=self._rate)
+            _adam(weights, gradients, self._first, self._second, [], self._counts, lr=self._rate, **options)
 
 
 class StepGraph:
