@@ -172,7 +172,7 @@ def find_layer_units(
         trials = [(search, count, way) for search, count in points for way in search.ways(count)]
         mixings = [{search.layer: way.matrices[count]} for search, count, way in trials]
         results = measure(model, held_out, mixings, f"round {next(rounds)}")
-        for (search, count, way), result in zip(trials, results, strict=True):
+        for (_, count, way), result in zip(trials, results, strict=True):
             way.measured[count] = result
         for search, count in points:
             search.settle(count)
