@@ -3,6 +3,7 @@
 import math
 import textwrap
 from collections.abc import Sequence
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -30,7 +31,7 @@ def draw_losses(axes: Axes, outcome: Outcome) -> None:
     prediction, place = outcome.prediction, places(outcome)
     joined = prediction.per_layer  # Other shapes have no natural order, so no line joins them.
 
-    def draw(points: list[tuple[Shape, float]], style: str, colour: str, label: str, **options: float) -> None:
+    def draw(points: list[tuple[Shape, float]], style: str, colour: str, label: str, **options: Any) -> None:
         if points:
             across = [place[shape] for shape, _ in points]
             axes.plot(across, [loss for _, loss in points], style, color=colour, label=label, **options)

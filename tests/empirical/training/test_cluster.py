@@ -12,6 +12,7 @@ import threading
 import time
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from distributed import Client, Status, get_worker
 from matplotlib.figure import Figure
@@ -417,3 +418,12 @@ def test_an_unreachable_scheduler_is_refused_before_a_folder_is_made(refusal, tm
 def test_without_dask_the_extra_is_named(refusal, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     assert "conic-heads[cluster]" in refusal(main, "--zeta", 0.7, "--scheduler", "127.0.0.1:1")
+
+
+@pytest.mark.slow
+def test_token_data_train_on_a_cluster_as_they_do_here(tmp_path):
+    tokens = np.random.default_rng(0).integers(4, size=4000)
+    here = empirical.validate(tokens, TINY, heads=[1], seeds=2, out=tmp_path / "here")
+    with in_process(1) as client:
+        there = empirical.validate(tokens, TINY, heads=[1], seeds=2, out=tmp_path / "there", client=client)
+    assert [run.loss for run in there.runs] == pytest.approx([run.loss for run in here.runs], rel=1e-6)
