@@ -12,6 +12,7 @@ from torch.nn import functional as F
 
 import conic
 import empirical
+import spectral
 from empirical._command.analyze import main
 from empirical._model.transformer import Architecture, untrained
 from empirical.measure._loss import _frequency_loss
@@ -181,3 +182,12 @@ def test_the_command_follows_checkpoints_on_a_file_of_tokens(command, tmp_path):
     assert len(text.splitlines()) < 25
     figures = {path.stem for path in (tmp_path / "report" / "figures").iterdir()}
     assert figures == {"loss-by-position", "attention-by-lag", "head-removal", "checkpoints"}
+
+
+@pytest.mark.slow
+def test_a_model_trained_on_data_is_measured_on_the_part_that_was_held_out(tmp_path):
+    data = spectral.mess3(0.05, 0.85).sample(1, 20_000, seed=0)[0]
+    settings = empirical.Settings(width=8, steps=5)
+    path = empirical.validate(data, settings, heads=[1], seeds=1, out=tmp_path).runs[0].path
+    assert empirical.analyze(path, data).loss.tokens == pytest.approx(len(data) / 5, rel=0.1)
+    assert empirical.analyze(path, data[:100]).loss.tokens == pytest.approx(100, abs=10)
