@@ -53,18 +53,23 @@ plugins:
 
 nav:
   - Contents: index.md
-  - Tutorial:
-      - concepts.md
-      - notebooks/from_tokens.md
-      - notebooks/phase_diagram.md
-  - Tasks:
-      - processes.md
+  - concepts.md
+  - Count heads:
       - counting.md
+      - processes.md
       - data.md
-      - symbols.md
+  - Check by training:
       - training.md
-      - models.md
+      - verdict.md
+      - notebooks/from_tokens.md
+  - Look inside a model:
+      - units.md
       - analysis.md
+      - models.md
+  - Use the symbols:
+      - symbols.md
+      - notebooks/phase_diagram.md
+      - theory.md
   - Reference:
       - api/commands.md
       - api/spectral.md
@@ -72,10 +77,5 @@ nav:
       - api/empirical.md
       - api/empirical.measure.md
       - api/measurements.md
-      - verdict.md
       - benchmarks.md
-  - Explanation:
-      - theory.md
-      - survey.md
-      - width-and-depth.md
       - architecture.md
