@@ -2,6 +2,7 @@
 
 python docs/figures/units.py toys
 python docs/figures/units.py text FILE
+python docs/figures/units.py picture FILE
 """
 
 import sys
@@ -73,9 +74,9 @@ def toys():
 
 
 def text(path):
-    rows, found = [], {}
+    rows = []
     for name in LANGUAGE_MODELS:
-        units = found[name] = empirical.find_units(f"hf:{name}", path, count=6)
+        units = empirical.find_units(f"hf:{name}", path, count=6)
         rows.append([name, "all", units.kl, units.kl_error, units.pruned_kl, units.pruned_kl_error, *[None] * 4])
         for layer in units.layers:
             six = layer.curve[6]
@@ -84,8 +85,9 @@ def text(path):
     costs = ["kl_of_6_units", "error", "kl_of_6_heads", "its_error"]
     save("text", ["model", "layer", *costs, "worth", "units_90", "units_99", "pruned_heads"], rows)
 
-    layers = found[LANGUAGE_MODELS[-1]].layers
-    middle = layers[len(layers) // 2]
+
+def picture(path):
+    (middle,) = empirical.find_units(f"hf:{LANGUAGE_MODELS[-1]}", path, count=6, layers=[6]).layers
     figure = Figure(figsize=(9, 3.3), layout="constrained")
     curve, shares = figure.subplots(1, 2)
     draw_curve(curve, middle)
@@ -101,4 +103,4 @@ def save(name, columns, rows):
 
 
 if __name__ == "__main__":
-    {"toys": toys, "text": text}[sys.argv[1]](*sys.argv[2:])
+    {"toys": toys, "text": text, "picture": picture}[sys.argv[1]](*sys.argv[2:])

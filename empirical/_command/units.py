@@ -38,7 +38,7 @@ def _units(args: argparse.Namespace) -> int:
     source, threads = source_argument(args), read_threads(args.threads)
     require_extra("empirical")
     out = report_folder(args, "units", "units")
-    require_replaceable(out / "mixing.json", "conic-heads mixing")
+    require_replaceable(out / "mixing.json", "mixing")
     from empirical._checkpoints.opening import Overrides, open_model
     from empirical._report.folder import write_document
     from empirical._units.find import find_units

@@ -25,10 +25,10 @@ def require_report_folder(folder: Path, kind: str = "measurements") -> None:
     """Refuse a folder in which a report, with numbers of this kind, would replace anything but an earlier one."""
     if os.path.exists(folder) and not os.path.isdir(folder):
         raise InputError(f"{str(folder)!r} is a file, and a report needs a folder")
-    require_replaceable(folder / f"{kind}.json", f"conic-heads {kind}")
-    require_replaceable(folder / "report.html", "Made by conic-heads")
+    require_replaceable(folder / f"{kind}.json", kind)
+    require_replaceable(folder / "report.html", "page")
     owners = ("measurements", "run") if kind == "measurements" else (kind,)
-    if any(holds_ours(folder / f"{owner}.json", f"conic-heads {owner}") for owner in owners):
+    if any(holds_ours(folder / f"{owner}.json", owner) for owner in owners):
         return
     for name in ("report.html", "figures", "tables"):
         if os.path.lexists(folder / name):

@@ -112,7 +112,7 @@ class RunFolder:
             raise InputError(f"cannot use {str(path)!r} as a run folder: {error.strerror}") from None
         try:
             folder = cls(path, lock)
-            require_replaceable(path / "loss.png", "Matplotlib" if folder._is_early else "conic-heads figure")
+            require_replaceable(path / "loss.png", "unmarked figure" if folder._is_early else "figure")
             yield folder
         finally:
             lock.release()
@@ -269,7 +269,7 @@ def _require_ours(path: Path) -> None:
     if taken and not (path / "run.json").exists():
         raise InputError(f"{str(path)!r} holds {taken[0]!r} but no run.json; choose another folder")
     for name, kind in [(".lock", "lock"), ("run.json", "run"), ("result.json", "result")]:
-        require_replaceable(path / name, f"conic-heads {kind}")
+        require_replaceable(path / name, kind)
 
 
 def default_folder(configurations: Sequence[Configuration]) -> Path:

@@ -4,6 +4,7 @@ import io
 import json
 import mmap
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FIGURE_FORMATS = ("png", "pdf", "svg")
+_MARKS = {"figure": "conic-heads figure", "unmarked figure": "Matplotlib", "page": "Made by conic-heads"}
 
 
 def user_path(name: str | os.PathLike[str]) -> Path:
@@ -64,18 +66,19 @@ def make_folder(path: Path) -> None:
         raise InputError(f"cannot make the folder {str(path)!r}: {error.strerror}") from None
 
 
-def holds_ours(path: Path, mark: str) -> bool:
-    """Return whether a file bears a mark that we write, such as the name of a format."""
+def holds_ours(path: Path, kind: str) -> bool:
+    """Return whether a file is our output of this kind. A JSON document must open with its format, not just hold it."""
+    mark = _MARKS.get(kind, rf'\A\s*\{{\s*"format":\s*"conic-heads {kind}"')
     try:
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-            return content.find(mark.encode()) >= 0
+            return bool(re.search(mark.encode(), content))
     except (OSError, ValueError):  # It is missing, unreadable or empty.
         return False
 
 
-def require_replaceable(path: Path, mark: str) -> None:
+def require_replaceable(path: Path, kind: str) -> None:
     """Refuse to write over anything but an earlier output of the same kind. That spares every input too."""
-    if os.path.isfile(path) and os.path.getsize(path) and not holds_ours(path, mark):
+    if os.path.isfile(path) and os.path.getsize(path) and not holds_ours(path, kind):
         raise InputError(
             f"{str(path)!r} exists, and is not an earlier output of this kind, so it is left as it is; "
             "choose another name, or delete it"
@@ -89,7 +92,7 @@ def output_path(text: str, kind: str) -> Path:
         raise InputError(f"cannot write {text!r}: it is a folder, not a file name")
     if not os.path.isdir(path.parent):
         raise InputError(f"cannot write {text!r}: there is no folder {str(path.parent)!r}")
-    require_replaceable(path, f"conic-heads {kind}")
+    require_replaceable(path, kind)
     return path
 
 

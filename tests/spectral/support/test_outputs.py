@@ -27,3 +27,10 @@ def test_a_document_does_not_replace_one_of_another_kind_even_through_a_link(tmp
     for path in (process, link):
         with pytest.raises(InputError, match="left as it is"):
             output_path(str(path), "certificate")
+
+
+@pytest.mark.parametrize("text", [json.dumps({"mine": 1, "proof": stamp("mixing")}), "See the conic-heads mixing."])
+def test_a_file_that_only_holds_or_names_an_output_is_not_replaced(tmp_path, text):
+    (path := tmp_path / "results.json").write_text(text)
+    with pytest.raises(InputError, match="left as it is"):
+        output_path(str(path), "mixing")
