@@ -13,7 +13,7 @@ from empirical._units.statistics import Statistics
 from spectral._support import Floats
 
 SAME_PATTERN = 0.9
-"""A head runs on one unit if that unit alone gives this share of its pattern's sum of squares."""
+"""A head runs on one unit if that unit gives this share of its pattern's sum of squares, before and after the cut."""
 _IN_USE = 0.1  # A head whose new pattern is weaker than this, relative to its own, takes part in no unit.
 
 
@@ -32,7 +32,9 @@ class Unit:
     weights: Floats
     """The multiple of it in each head's pattern."""
     shares: Floats
-    """The share of each head's pattern that it supplies. A head's shares sum to 1, and may be negative."""
+    """The share of each head's own pattern that it supplies, which may be negative.
+
+    A head's shares sum to the part of that pattern which its new one explains: 1 at most, and little if it is idle."""
 
 
 def find_basis(matrix: Floats, count: int, statistics: Statistics) -> tuple[tuple[Unit, ...], Floats]:
@@ -45,11 +47,15 @@ def find_basis(matrix: Floats, count: int, statistics: Statistics) -> tuple[tupl
     anchors = np.sort(order[:count])
     weights = np.linalg.lstsq(mixed[anchors].T, mixed.T)[0].T
 
-    in_use = size > _IN_USE * np.linalg.norm(own, axis=1)
+    # The cut may give an idle head any pattern at no cost, so only its likeness to the head's own says what that does.
+    own_size, divisor = np.linalg.norm(own, axis=1), size.clip(min=1e-100)
+    likeness = ((mixed * own).sum(1) / (divisor * own_size)).clip(min=0) ** 2
+    in_use = size > _IN_USE * own_size
     units = []
     for anchor, weight in zip(anchors.tolist(), weights.T, strict=True):
         supplied = weight[:, None] * mixed[anchor]
         alone = in_use & (((mixed - supplied) ** 2).sum(1) <= (1 - SAME_PATTERN) * size**2)
+        alone &= likeness >= SAME_PATTERN
         draws = in_use & ((supplied**2).sum(1) > (1 - SAME_PATTERN) * size**2)
         alone[anchor] = draws[anchor] = True
         unit = Unit(
@@ -58,7 +64,7 @@ def find_basis(matrix: Floats, count: int, statistics: Statistics) -> tuple[tupl
             is_one_head=bool(draws.sum() == 1 and kept[anchor] >= SAME_PATTERN),
             attention_by_lag=matrix[anchor] @ statistics.by_lag,
             weights=weight,
-            shares=(supplied * mixed).sum(1) / np.maximum(size**2, np.finfo(float).tiny),
+            shares=likeness * (supplied * mixed).sum(1) / divisor**2,
         )
         units.append(unit)
     return tuple(units), kept

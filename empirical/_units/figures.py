@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from empirical._units.layers import LayerUnits
+from spectral._support import counted
 
 _SHARED, _PRUNED = "tab:blue", "tab:orange"
 _MAX_TICKS = 16
@@ -45,7 +46,7 @@ def draw_curve(ax: Axes, layer: LayerUnits) -> None:
         ax.scatter([], [], 22, "white", edgecolors="grey", label="estimate")
     ax.set(yscale="log", xlabel="count", ylabel="KL (nats a token)")
     ax.set_ylim(bottom=floor * 1.3)
-    ax.set_title(f"Layer {layer.layer}: {layer.units} units of {layer.heads} heads")
+    ax.set_title(f"Layer {layer.layer}: {counted(layer.units, 'unit')} of {counted(layer.heads, 'head')}")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.legend(fontsize="small", framealpha=1, edgecolor="none")
 

@@ -138,6 +138,14 @@ def test_heads_that_write_nothing_are_no_units():
     assert (layer.units, layer.pruned_heads, layer.worth) == (0, 0, pytest.approx(0, abs=1e-9))
 
 
+def test_a_head_acts_as_one_with_no_head_whose_pattern_is_unlike_its_own():
+    model = empirical.remove_heads(tied(gpt2, [0, 0, 2, 0]), [(1, 3)])
+    (unit,) = units_of(model, count=1).layers[0].basis
+    assert unit.heads in {(0, 1), (2,)}
+    assert np.flatnonzero(unit.shares > 0.9).tolist() == list(unit.heads)
+    assert unit.shares[3] == pytest.approx(0, abs=1e-3)
+
+
 def test_pruning_proposes_the_best_of_all_subsets():
     scores = np.random.default_rng(0).normal(size=(60, 30)) @ np.random.default_rng(1).normal(size=(30, 30))
     cost = proposals.Cost((scores.T @ scores).reshape(5, 6, 5, 6))
