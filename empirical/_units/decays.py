@@ -35,6 +35,7 @@ _PRODUCTS = (
     "The decay {rates:list} is left out. It is the product of two others, which independent factors give without a "
     "head of its own."
 )
+_REVEALED = "H_min counts no head for {rates:list}, which the current token alone gives, as in a Markov chain."
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,8 @@ class Decay:
     dimensions: int
     strength: float
     """The correlation that each of its dimensions brings at lag 0."""
+    needs_attention: bool
+    """False if the current token alone gives it, as in a Markov chain, where C_(k+1) = C_k C_0."""
     readers: Complexes
     """(token, direction): the functions of an earlier token that fade at this rate."""
 
@@ -89,7 +92,9 @@ def fit_decays(groups: Floats) -> Fit:
         matrix = readers[:, members] @ writers[members]
         strength = np.linalg.norm(matrix) / np.sqrt(len(members))
         dimensions = len(members) * (2 if rate.imag else 1)
-        decays.append(Decay(rate, float(error), dimensions, float(strength), readers[:, members]))
+        unrevealed = np.linalg.norm(rate * matrix - matrix @ curve[0]) / np.linalg.norm(matrix)
+        needs_attention = bool(unrevealed > min(_ABOVE_NOISE * error, RESOLUTION))
+        decays.append(Decay(rate, float(error), dimensions, float(strength), needs_attention, readers[:, members]))
         fitted += np.multiply.outer(rate ** np.arange(len(curve)), matrix)
 
     # Lag 0 needs no attention, and must not hide a poor fit of the lags that do.
@@ -121,6 +126,8 @@ def _judged(decays: list[Decay], explained: float) -> Fit:
         return Fit((), (info("no_decays_fit", _NO_FIT, cause=cause, explained=explained),))
     left_out = [rate_text(decay.rate) for decay in products if decay.rate.imag >= 0]
     notes = [info("product_of_decays", _PRODUCTS, rates=left_out)] if left_out else []
+    if revealed := [rate_text(decay.rate) for decay in own if not decay.needs_attention]:
+        notes.append(info("decay_without_attention", _REVEALED, rates=revealed))
     return Fit(tuple(sorted(own, key=lambda decay: -decay.rate.real)), tuple(notes))
 
 

@@ -92,7 +92,8 @@ def find_modes(model: Model, own_samples: Sample, max_lag: int) -> Modes:
         ModelMode(decay.rate, decay.error, decay.dimensions, subspace)
         for decay, subspace in zip(fit.decays, subspaces, strict=True)
     )
-    counts_of_heads = {heads_needed(rates, max_lag) for rates in _within_errors(fit.decays)}
+    attended = [decay for decay in fit.decays if decay.needs_attention]
+    counts_of_heads = {heads_needed(rates, max_lag) for rates in _within_errors(attended)}
     least, most = min(counts_of_heads), max(counts_of_heads)
     if least < most:
         return Modes(modes, None, (*fit.notes, warning("h_min_open", _OPEN, least=least, most=most)))
@@ -145,7 +146,7 @@ def _faded(current: Floats, decay: Decay) -> Floats:
     return parts @ directions[: decay.dimensions].T
 
 
-def _within_errors(decays: tuple[Decay, ...]) -> list[list[complex]]:
+def _within_errors(decays: list[Decay]) -> list[list[complex]]:
     """Return the rates as they were found, and with each moved in turn as far as its error allows."""
     rates = [decay.rate for decay in decays]
     spectra = [rates]

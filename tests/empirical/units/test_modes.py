@@ -79,6 +79,18 @@ def test_a_cycle_gives_one_complex_rate():
     assert result.h_min == 3
 
 
+@pytest.mark.parametrize(("hidden_rates", "h_min"), [([], 0), ([0.7], 1)])
+def test_a_markov_chains_rate_needs_no_head(hidden_rates, h_min):
+    matrices = [np.array([[0.2, 0], [0.7, 0]]), np.array([[0, 0.8], [0, 0.3]])]
+    for rate in hidden_rates:
+        factor = spectral.mess3((1 - rate) / 3, 0.6).numeric().matrices
+        matrices = [np.kron(one, other) for one in factor for other in matrices]
+    result = modes_of(matrices)
+    assert [mode.rate for mode in result.modes] == pytest.approx([*hidden_rates, -0.5], abs=0.02)
+    assert result.h_min == h_min
+    assert "decay_without_attention" in [note.kind for note in result.notes]
+
+
 def test_rrxor_gives_no_rate():
     result = modes_of(spectral.rrxor().numeric().matrices)
     assert (result.modes, result.h_min, [note.kind for note in result.notes]) == ((), None, ["no_pair_statistics"])
