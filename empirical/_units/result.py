@@ -31,6 +31,7 @@ from spectral._support import (
 )
 
 _NAMED = 6
+_COLUMNS = "Worth: the KL with no units. Pruning: the heads it keeps. 99%, 90%: units for that much worth."
 _TERMS = {
     "Unit": "One of the attention patterns that a layer's heads share. Each head runs on a signed mixture of them, and "
     "keeps its own values and output, so units save patterns and no parameters.",
@@ -125,7 +126,7 @@ class Units(Displayed):
             sizes = (layer.layer, layer.heads, layer.worth, layer.tolerance)
             others = (layer.pruned_heads, layer.units_99, layer.units_90)
             rows.append([*sizes, layer.units, layer.kl, layer.kl_error, *below, *others])
-        return Table("", columns, rows, name="units")
+        return Table("", columns, rows, [_COLUMNS], name="units")
 
     def _document(self) -> Document:
         method = (
@@ -148,9 +149,8 @@ class Units(Displayed):
         alone = len(self.model.heads_by_layer) == 1
         subject = "This layer" if alone else f"Layer {self.layers[0].layer}"
         opening = f"{subject} has" if len(self.layers) == 1 else f"These {len(self.layers)} layers have"
-        # A count that was asked for may cost more than the tolerance, and then the heads do not act as so few.
-        within = all(layer.kl <= layer.tolerance for layer in self.layers)
-        verb = ("It acts as" if heads == 1 else "They act as") if within else "They were cut to"
+        fewest = all(map(_is_fewest, self.layers))
+        verb = ("It acts as" if heads == 1 else "They act as") if fewest else "They were cut to"
         return (
             f"{opening} {counted(heads, 'head')}. {verb} {counted(units, 'unit')}, at a KL of {self.kl:.2g} nats a "
             f"token. Pruning to as many heads costs {self.pruned_kl:.2g}."
@@ -173,6 +173,11 @@ class Units(Displayed):
         columns = [Column("rate", ".3f"), Column("imaginary", ".3f"), Column("±", ".3f", "error"), Column("dimensions")]
         note = f"They are read from the model's own samples. H_min is for the lags 1 to {self.max_lag}."
         return Table("", columns, rows, [note], name="modes")
+
+
+def _is_fewest(layer: LayerUnits) -> bool:
+    """Return whether the heads act as this many units. A count that was asked for may be too few, or too many."""
+    return layer.kl <= layer.tolerance and (not layer.units or layer.curve[layer.units - 1].kl > layer.tolerance)
 
 
 def _who_acts_how(layers: Sequence[LayerUnits]) -> str:

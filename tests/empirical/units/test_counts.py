@@ -146,6 +146,11 @@ def test_a_head_acts_as_one_with_no_head_whose_pattern_is_unlike_its_own():
     assert unit.shares[3] == pytest.approx(0, abs=1e-3)
 
 
+def test_heads_are_said_to_act_as_a_count_only_if_it_is_the_fewest():
+    model = tied(gpt2, [0, 1, 0, 1])
+    assert ["They act as" in units_of(model, count=count)._repr_html_() for count in (1, 2, 3)] == [False, True, False]
+
+
 def test_pruning_proposes_the_best_of_all_subsets():
     scores = np.random.default_rng(0).normal(size=(60, 30)) @ np.random.default_rng(1).normal(size=(30, 30))
     cost = proposals.Cost((scores.T @ scores).reshape(5, 6, 5, 6))
