@@ -27,11 +27,16 @@ _MODE_SEQUENCES = (1_024, 16_384)
 _SMALL_MODEL = 250_000  # Weights. A larger model gets fewer sequences, in proportion.
 _HELD_OUT_SHARE = 1 / 13
 _LEAST_HELD_OUT = 8
+_COMPARED = 1024  # Rows.
 _SURE = 2  # Standard errors.
 
 _CLOSE = (
     "The KL is within two standard errors of the tolerance in {count:#layer} ({layers:list}), so other sequences may "
     "give one unit more or fewer there. More --sequences narrow that."
+)
+_FEW = (
+    "The units rest on only {count:#different sequence}, so their counts and errors may be far off. "
+    "Give at least {least}."
 )
 _FEWER = (
     "The model has fewer units than H_min. Units are signed and have a tolerance, where H_min is exact; and decays "
@@ -94,6 +99,8 @@ def find_units(
     max_lag = max(rows.positions - 2, 1)
     decays = _modes(whole, rows, bos, max_lag) if modes else Modes()
     notes = [*opened.notes, *rows.notes, *decays.notes]
+    if (different := _different(rows, fitting.indices.stop)) < 2 * _LEAST_HELD_OUT:
+        notes.append(warning("few_sequences", _FEW, count=different, least=2 * _LEAST_HELD_OUT))
     if count is None:
         notes += _doubts(found, decays.h_min if len(whole.heads_by_layer) == 1 else None)
     return Units(
@@ -136,6 +143,11 @@ def _split(model: Model, rows: Rows, sequences: int | None) -> tuple[Sample, Sam
     return whole.part(held_out, total), whole.part(0, held_out)
 
 
+def _different(rows: Rows, used: int) -> int:
+    """Return how many of the first rows differ. Copies in data tell nothing new, but fresh draws may coincide."""
+    return used if rows.count is None else len(rows.draw(0, min(used, _COMPARED))[0].unique(dim=0))
+
+
 def _affordable(model: Model, least: int, most: int) -> int:
     """Return `most` for a small model, and fewer as its weights grow, down to `least`."""
     sizes = model.architecture
@@ -161,5 +173,6 @@ def _doubts(layers: Sequence[LayerUnits], h_min: int | None) -> list[Note]:
 
 
 def _is_close(layer: LayerUnits) -> bool:
-    deciding = layer.curve[max(layer.units - 1, 0) : layer.units + 1]
-    return any(abs(point.kl - layer.tolerance) < _SURE * (point.kl_error or 0) for point in deciding)
+    """A KL is positive and skewed, so its error is a factor: a large one says nothing of a tolerance far below."""
+    deciding = [point for point in layer.curve[max(layer.units - 1, 0) : layer.units + 1] if point.kl]
+    return any(point.kl * abs(np.log(point.kl / layer.tolerance)) < _SURE * (point.kl_error or 0) for point in deciding)

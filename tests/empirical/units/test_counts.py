@@ -151,6 +151,19 @@ def test_heads_are_said_to_act_as_a_count_only_if_it_is_the_fewest():
     assert ["They act as" in units_of(model, count=count)._repr_html_() for count in (1, 2, 3)] == [False, True, False]
 
 
+@pytest.mark.parametrize(("data", "warned"), [(rows(5), True), (np.tile(rows(3), (20, 1)), True), (rows(16), False)])
+def test_few_different_sequences_are_a_doubt(data, warned):
+    notes = empirical.find_units(tied(gpt2, range(2)), data, context=CONTEXT, modes=False).notes
+    assert ("few_sequences" in [note.kind for note in notes]) == warned
+
+
+def test_a_count_is_in_doubt_only_near_the_tolerance():
+    model = tied(gpt2, [0, 1, 2] * 2)
+    units = units_of(model, sequences=4)
+    near = units_of(model, sequences=4, tolerance=1.1 * units.layers[0].curve[2].kl)
+    assert ["count_is_close" in [note.kind for note in found.notes] for found in (units, near)] == [False, True]
+
+
 def test_pruning_proposes_the_best_of_all_subsets():
     scores = np.random.default_rng(0).normal(size=(60, 30)) @ np.random.default_rng(1).normal(size=(30, 30))
     cost = proposals.Cost((scores.T @ scores).reshape(5, 6, 5, 6))
