@@ -12,13 +12,13 @@ from empirical._analysis.results import Analysis
 from empirical._checkpoints.files import checkpoints_by_step, featured_models
 from empirical._checkpoints.opening import Assumption, ModelLike, Opened, Overrides, PathLike, open_model
 from empirical._checkpoints.pretrained import is_pretrained_folder
-from empirical._checkpoints.rows import Rows, RowsLike, model_rows
+from empirical._checkpoints.rows import Rows, RowsLike, model_rows, source_vocabulary
 from empirical._configuration.cores import using_cores
 from empirical._data.opening import read_source
 from empirical._data.source import Source, source_of
 from empirical._model.interface import Model
 from empirical._model.passes import Sample
-from empirical._model.vocabulary import BosLike, find_vocabulary
+from empirical._model.vocabulary import BosLike
 from empirical.measure._list import MEASUREMENTS
 from empirical.measure._measurement import Subject, take_all
 from empirical.measure._trial import MAX_SEQUENCES, MIN_SEQUENCES, Trial
@@ -121,7 +121,7 @@ def measure_model(
     source, notes = _source(own.source if own else None, request.source), list(opened.notes)
     trial, context, asked = None, request.context, request.sequences
     if isinstance(source, Source) and source.oracle:
-        vocabulary = find_vocabulary(model, source.token_count, request.bos, request.alphabet)
+        vocabulary = source_vocabulary(model, source, request.bos, request.alphabet)
         trial = Trial.of(model, source, vocabulary, context, asked)
         if context is None and trial.positions != model.context:
             notes.append(info("positions", "It was given {count:,} positions (see --context).", count=trial.positions))

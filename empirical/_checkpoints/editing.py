@@ -24,8 +24,8 @@ def remove_heads(model: ModelLike, heads: Iterable[tuple[int, int]]) -> Model:
     """Return the model in which these heads, pairs (layer, head) from 0, write nothing. `model` stays as it was."""
     whole = as_model(model)
     try:
-        pairs = [(layer, head) for layer, head in heads]
-    except (TypeError, ValueError):
+        pairs = [torch.tensor([layer, head]).tolist() for layer, head in heads]
+    except (RuntimeError, TypeError, ValueError):
         raise InputError("give the heads as a list of pairs (layer, head), such as [(1, 5)]") from None
     kept: dict[int, Tensor] = {}
     for given, head in pairs:

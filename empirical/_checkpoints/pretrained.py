@@ -100,6 +100,8 @@ def open_pretrained(name: str, revision: str | None = None) -> HuggingFaceModel:
             module, loading = _load(name, revision)
         except Exception as error:  # The Hub, the config and the weights each fail in their own way.
             raise InputError(_why_not_loaded(name, error)) from None
+    if loading["mismatched_keys"]:
+        raise InputError("its weights do not have the sizes that its config.json gives")
     if missing := sorted(loading["missing_keys"]):
         raise InputError(f"its files lack {len(missing)} weights of a causal language model, such as {missing[0]}")
     return HuggingFaceModel(module, find_tokenizer(name, revision))
@@ -136,9 +138,8 @@ def _load(name: str, revision: str | None) -> tuple[Any, dict[str, Any]]:
     has_cap = getattr(text_config, "attn_logit_softcapping", None)  # The fused attention would leave it out.
     config._experts_implementation = "eager"
     attention = "sdpa" if can_fuse and not has_cap else "eager"
-    return loader.from_pretrained(
-        **source, config=config, attn_implementation=attention, dtype=torch.float32, output_loading_info=True
-    )
+    source |= {"output_loading_info": True, "ignore_mismatched_sizes": True}  # The caller refuses those in plain words.
+    return loader.from_pretrained(**source, config=config, attn_implementation=attention, dtype=torch.float32)
 
 
 def _why_not_loaded(name: str, error: Exception) -> str:

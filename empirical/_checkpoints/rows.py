@@ -20,8 +20,17 @@ from empirical._data.opening import SourceLike, read_source
 from empirical._data.source import Oracle, Source
 from empirical._model.interface import Model, on_cpu
 from empirical._model.vocabulary import BosLike, Vocabulary, find_vocabulary, opening_text, read_bos
-from spectral import InputError
-from spectral._shared import POOLED, NumberLike, as_tokens, is_plain_text, is_token_data, read_ids, read_tokens
+from spectral import InputError, Tokens
+from spectral._shared import (
+    POOLED,
+    NumberLike,
+    TokenData,
+    as_tokens,
+    is_plain_text,
+    is_token_data,
+    read_ids,
+    read_tokens,
+)
 from spectral._support import Note, info, progress, warning
 
 RowsLike: TypeAlias = SourceLike | None
@@ -35,6 +44,7 @@ USUAL_POSITIONS = 128
 _LONGEST_ROW = 8192  # Of a model that shows no limit.
 _PIECE = 2**16
 _WARM_UP = 16
+_TRIAL_ROWS, _TRIAL_POSITIONS = 256, 8  # On which a BOS that nothing records is tried.
 _GOLDEN = 0.6180339887
 
 
@@ -87,9 +97,15 @@ def model_rows(
     if path and model.tokenizer is not None and is_plain_text(tokens):
         notes: list[Note] = []
         return _Stream(model, _tokenised(path, model, notes)).cut(path.name, context, opening, notes)
-    data = read_tokens(tokens) if model.token_names else read_ids(tokens, model.vocabulary)
+    data = read_tokens(tokens) if model.token_names else _read_ids(tokens, model.vocabulary)
     pieces = data.renumbered(_numbering(model, data.names, data.counts)) if model.token_names else data.pieces()
     stream, name = _Stream(model, pieces), path.name if path else "the given tokens"
+    if stream.pad in np.flatnonzero(data.counts):
+        wording = "The model names the id {pad} as padding, so it was left out ({count:#token})."
+        data.notes.append(info("pad_left_out", wording, pad=stream.pad, count=int(data.counts[stream.pad])))
+    if said == "auto" and opening is not None and "bos" not in model.special_ids and stream.openings != {opening}:
+        tried = stream.windows(name, model.read_context(None, _TRIAL_POSITIONS), opening)
+        opening = None if model._bos_harm(*tried.draw(0, _TRIAL_ROWS)) > 3 else opening  # Then it is a rare token.
     limit = model.read_context(context, _LONGEST_ROW) if context or model.context else _LONGEST_ROW
     needs_bos = model.token_names or (said not in ("auto", None) and stream.openings != {said})
     if data.sequences > 1 and stream.longest <= limit and not needs_bos:
@@ -97,11 +113,25 @@ def model_rows(
     return stream.cut(name, context, opening, data.notes)
 
 
+def source_vocabulary(
+    model: Model, source: Source, bos: BosLike = "auto", alphabet: Sequence[str | int] | None = None
+) -> Vocabulary:
+    """Return how a model spells a source. Of a padded vocabulary, the first spare id is tried as BOS."""
+    found = find_vocabulary(model, source.token_count, bos, alphabet)
+    if found.bos is not None or found.in_context or read_bos(bos, model) != "auto":
+        return found
+    spare = set(model.never_predicted) - {*found.ids, *model.special_ids.values()}
+    sequences = source.held_out(model.read_context(None, _TRIAL_POSITIONS), _TRIAL_ROWS, 0).following
+    if spare and model._bos_harm(*_shifted(torch.tensor(found.ids)[sequences], min(spare))) < 0:
+        return find_vocabulary(model, source.token_count, min(spare), alphabet)
+    return found
+
+
 def _source_rows(
     model: Model, source: Source, positions: int, bos: BosLike, alphabet: Sequence[str | int] | None
 ) -> Rows:
     """Return a source's held-out sequences, spelt in the model's ids."""
-    vocabulary = find_vocabulary(model, source.token_count, bos, alphabet)
+    vocabulary = source_vocabulary(model, source, bos, alphabet)
     length = positions + (vocabulary.bos is None)
 
     def draw(first: int, count: int) -> tuple[Tensor, Tensor]:
@@ -109,6 +139,19 @@ def _source_rows(
 
     count, notes = source.held_out_count(length), [vocabulary.note] if vocabulary.note else []
     return Rows(source.name, positions, count, vocabulary.bos, draw, notes, oracle=source.oracle, vocabulary=vocabulary)
+
+
+def _read_ids(tokens: Tokens, vocabulary: int) -> TokenData:
+    """Return the data's ids. Letters are numbered as `batches` does, if they fill the vocabulary but for BOS."""
+    try:
+        return read_ids(tokens, vocabulary)
+    except InputError:
+        data = read_tokens(tokens, marks=False)
+        names = sorted(name for name, count in zip(data.names, data.counts, strict=True) if count)
+        if any(map(str.isdecimal, names)) or vocabulary - len(names) not in (0, 1):
+            raise
+    note = info("sorted_ids", "The tokens are not ids, so they were numbered in sorted order, as `batches` does.")
+    return data.changed(data.renumbered(np.searchsorted(names, data.names)), names, [note])
 
 
 def _numbering(model: Model, names: list[str], counts: Ids) -> Ids:
@@ -155,9 +198,9 @@ class _Stream:
     def __init__(self, model: Model, pieces: Iterable[Ids]) -> None:
         self._model, self._ids = model, _Store(np.int32)
         named = model.special_ids
-        pad = -1 if named.get("pad") in (None, named.get("bos"), named.get("eos")) else named["pad"]
+        self.pad = -1 if named.get("pad") in (None, named.get("bos"), named.get("eos")) else named["pad"]
         for piece in pieces:
-            self._ids.append(np.where(piece == pad, -1, piece))
+            self._ids.append(np.where(piece == self.pad, -1, piece))
         self.longest, self.openings = 0, set[int]()
         for _, ids, depth in self._depths(None):
             self.longest = max(self.longest, int(depth.max()))
@@ -169,11 +212,11 @@ class _Stream:
             wording = "The rows were used as they are, though they do not begin with BOS. --bos {bos} puts it first."
             remark = info if self._model.tokenizer is not None else warning
             notes, bos = [*notes, remark("rows_without_bos", wording, bos=bos)], None
-        return replace(self._windows(name, self.longest, None), bos=bos, notes=notes)
+        return replace(self.windows(name, self.longest, None), bos=bos, notes=notes)
 
     def cut(self, name: str, context: int | None, bos: int | None, notes: Sequence[Note]) -> Rows:
         """Return the sequences cut into rows, each after BOS if there is one. A BOS in the data begins a new row."""
-        rows = self._windows(name, self._model.read_context(context, USUAL_POSITIONS), bos)
+        rows = self.windows(name, self._model.read_context(context, USUAL_POSITIONS), bos)
         wording = "The tokens were cut into {rows:#row} of {positions} positions, {opening} (see --context and --bos)."
         note = info("cut_into_rows", wording, rows=rows.count, positions=rows.positions, opening=opening_text(bos))
         return replace(rows, notes=[*notes, note])
@@ -187,7 +230,7 @@ class _Stream:
             last_gap = gaps[-1]
             yield places, ids, places - gaps
 
-    def _windows(self, name: str, positions: int, bos: int | None) -> Rows:
+    def windows(self, name: str, positions: int, bos: int | None) -> Rows:
         """Return rows of this length. A short sequence is filled up, and the end of a long one is left over."""
         overlap = int(bos is None)  # Without BOS, a row's first token is the target of the row before.
         width, starts, before = positions + overlap, _Store(np.int64), 0

@@ -194,6 +194,17 @@ class Model(ABC):
             return []
         return (self.mean_chances < _NEVER / self.vocabulary).nonzero()[:, 0].tolist()
 
+    def _bos_harm(self, tokens: Tensor, targets: Tensor) -> float:
+        """Return by how many standard errors the targets are likelier without the id that begins each row."""
+        with_bos, without = (
+            torch.nn.functional.cross_entropy(on_cpu(self(tokens[:, first:])).mT, targets[:, first:], reduction="none")
+            for first in (0, 1)
+        )
+        counts = targets[targets >= 0].bincount()
+        chances = counts[targets[:, 0].clamp(min=0)] / (counts.sum() + self.vocabulary)  # Of a first token with no BOS.
+        harm = with_bos.sum(1) - without.sum(1) + chances.log()
+        return float(harm.mean() / harm.std(correction=0)) * len(harm) ** 0.5
+
     def read_context(self, context: int | None, usual: int) -> int:
         """Return how many positions to use: those asked for, or else all that the model has, up to `usual`."""
         if context is not None:
@@ -271,7 +282,7 @@ class EditedModel(Model):
 
     def __init__(self, whole: Model, edit: PatternEdit) -> None:
         self._whole, self._edit = whole, edit
-        for name in (*Model.__annotations__, "architecture", "mean_chances", "bos"):  # An edit changes none of these.
+        for name in (*Model.__annotations__, "architecture", "mean_chances", "bos", "_bos_harm"):  # As if unedited.
             setattr(self, name, getattr(whole, name))
 
     def forward(self, tokens: Tensor, edit: PatternEdit) -> Tensor:

@@ -79,7 +79,7 @@ def _trained_on_process(model: Model, token_count: int, said: int | Literal["aut
     """
     size, recorded = model.vocabulary, set(model.special_ids.values())
     special = recorded if size - len(recorded) == token_count or size == token_count else set(model.never_predicted)
-    if size - len(special) != token_count or model.bos not in (None, *special) or said not in ("auto", *special):
+    if size - len(special) != token_count or model.bos not in (None, *special) or said not in ("auto", None, *special):
         special = set()
     usual = None if size == token_count else model.bos if special else model.special_ids.get("bos", token_count)
     bos = usual if said == "auto" else said
@@ -87,7 +87,7 @@ def _trained_on_process(model: Model, token_count: int, said: int | Literal["aut
     if len(others) not in (token_count, token_count + 1):
         choices = f"{token_count + 1} with BOS, {token_count} without, or {token_count + 2} with an EOS too"
         given = "" if said == "auto" else f" and --bos {'none' if bos is None else bos}"
-        raise InputError(f"the model has {size} tokens{given}, but the process needs {choices}")
+        raise InputError(f"the model has {size} tokens{given}, but the process needs {choices}; see --alphabet")
     ids, spare = tuple(others[:token_count]), {*others[token_count:], *special} - {bos}
     eos = model.special_ids["eos"] if model.special_ids.get("eos") in spare else min(spare - recorded, default=None)
     return Vocabulary(ids, bos, eos, note=_spelling(ids, bos, eos) if said == "auto" or eos is not None else None)

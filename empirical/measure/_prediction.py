@@ -1,5 +1,6 @@
 """How far a model's predictions are from the Bayes predictor's, position by position."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,10 +9,11 @@ from matplotlib.axes import Axes
 from torch import Tensor
 
 from empirical._checkpoints.opening import ModelLike, open_model
+from empirical._checkpoints.rows import source_vocabulary
 from empirical._data.opening import read_source
 from empirical._data.source import HELD_OUT_SEQUENCES, Oracle
 from empirical._model.interface import on_cpu
-from empirical._model.vocabulary import BosLike, find_vocabulary
+from empirical._model.vocabulary import BosLike
 from empirical._training.scoring import kl_between, kl_by_factor, marginals
 from empirical.measure._figures import alone, finish
 from empirical.measure._measurement import Measured, Measurement, Subject, one_layer, oracle
@@ -127,6 +129,7 @@ def kl_to_bayes(
     context: int | None = None,
     sequences: int | None = None,
     bos: BosLike = "auto",
+    alphabet: Sequence[str | int] | None = None,
 ) -> float:
     """Return how far a model's loss is above the best possible one, in nats a token. It is the `kl` of `analyze`.
 
@@ -139,11 +142,12 @@ def kl_to_bayes(
         context: How many positions to score. The default is all that the model has, or 10 if that is over 256.
         sequences: How many sequences to score. The default is 4,096, or fewer where they are long.
         bos: The id of BOS, or None if there is none. By default it is inferred.
+        alphabet: The model's token for each of the process's, as for `analyze`.
     """
     source, opened = read_source(process), open_model(model, needs_patterns=False).model
     if source.oracle is None:
         raise InputError("the KL to Bayes needs a known process; on token data, watch the held-out loss")
-    vocabulary = find_vocabulary(opened, source.token_count, bos)
+    vocabulary = source_vocabulary(opened, source, bos, alphabet)
     trial = Trial.of(opened, source, vocabulary, context, sequences)
     size, total = max(1, min(_BATCH_TOKENS, _BATCH_ENTRIES // opened.vocabulary) // trial.positions), 0.0
     for first in range(0, trial.sequences, size):  # `Trial.batches` needs sizes that only a transformer shows.

@@ -12,10 +12,11 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from empirical._checkpoints.opening import ModelLike, as_model
+from empirical._checkpoints.rows import source_vocabulary
 from empirical._configuration.settings import Settings
 from empirical._data.source import Oracle, ProcessSource, Source
 from empirical._model.interface import Activations, Model, on_cpu
-from empirical._model.vocabulary import Vocabulary, find_vocabulary
+from empirical._model.vocabulary import Vocabulary
 from spectral import InputError, NumericProcess, ProcessLike
 from spectral._shared import MAX_CONTEXT, next_token, read_factors, read_integer
 from spectral._support import Floats, progress
@@ -179,7 +180,7 @@ class Trial:
     def given(cls, model: ModelLike, process: ProcessLike) -> Self:
         """Return the usual trial of whatever a user gives to a single measurement."""
         opened, source = as_model(model), ProcessSource(read_factors(process))
-        return cls.of(opened, source, find_vocabulary(opened, source.token_count))
+        return cls.of(opened, source, source_vocabulary(opened, source))
 
     @property
     def oracle(self) -> Oracle:

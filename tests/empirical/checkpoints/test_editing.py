@@ -54,7 +54,7 @@ def test_the_sizes_of_a_plain_model_are_read_off_its_tables(nano_gpt, encoder):
 @pytest.mark.parametrize("options", [{}, {"lag_only": True}])
 def test_removing_heads_of_our_model_is_zeroing_their_output_weights(options):
     model = ours(**options)
-    edited = remove_heads(remove_heads(model, [(0, 2)]), np.array([[1, 0], [1, 1]]))
+    edited = remove_heads(remove_heads(model, torch.tensor([[0, 2]])), np.array([[1, 0], [1, 1]]))
     weights = {name: weight.detach().clone() for name, weight in model.weights.items()}
     weights["W_O"][2] = weights["layer1_W_O"][:2] = 0
     by_hand = empirical.Transformer(model.architecture, weights)(TOKENS)

@@ -138,6 +138,15 @@ def test_a_model_that_cannot_be_fetched_is_named(refusal, monkeypatch):
     assert "'hf:nobody/no-model': it cannot be fetched" in refusal(main, "hf:nobody/no-model", "--zeta", 0.7)
 
 
+def test_a_config_of_other_sizes_is_named(tmp_path):
+    config = transformers.GPT2Config(vocab_size=5, n_embd=4, n_layer=1, n_head=1)
+    transformers.GPT2LMHeadModel(config).save_pretrained(tmp_path)
+    config.vocab_size = 6
+    config.save_pretrained(tmp_path)
+    with pytest.raises(InputError, match="sizes"):
+        empirical.as_model(tmp_path)
+
+
 def test_a_models_own_code_is_never_run(refusal, tmp_path):
     config = json.loads((saved(tmp_path, "gpt2") / "config.json").read_text())
     own = {"AutoConfig": "own.Config", "AutoModelForCausalLM": "own.Model"}

@@ -59,11 +59,62 @@ def test_rows_without_the_models_bos_get_it_only_on_request():
         assert (everything(rows), rows.bos, kinds(rows)) == (sorted(array.tolist()), 9, [])
 
 
+class Chain(Markov):
+    """`CHAIN`, with spare ids that it never predicts. Only a model with BOS, id 3, knows how sequences go on."""
+
+    def __init__(self, vocabulary, has_bos):
+        super().__init__(vocabulary)
+        self.table, self.has_bos = torch.full((vocabulary, vocabulary), 1e-6), has_bos
+        self.table[:3, :3] += CHAIN
+        self.table[3:, :3] += CHAIN.matrix_power(99)[0] if has_bos else CHAIN[0]
+
+    def forward(self, tokens, edit):
+        edit(0, torch.eye(tokens.shape[1]).expand(len(tokens), 1, -1, -1))
+        is_lost = self.has_bos & (tokens[:, :1, None] != 3)
+        return self.table[tokens].log() * torch.where(is_lost, 0.5, 1)
+
+
+def chain_tokens(count):
+    random, ids = np.random.default_rng(0), [1]
+    for draw in random.random(count - 1):
+        ids.append(int((CHAIN[ids[-1]].cumsum(0)[:2] < draw).sum()))
+    return np.array(ids)
+
+
+@pytest.mark.parametrize("has_bos", [False, True])
+def test_a_rare_token_is_not_taken_for_bos(has_bos):
+    model, ids = Chain(4, has_bos), chain_tokens(1800)
+    for measured in (model, empirical.remove_heads(model, [(0, 0)])):
+        assert model_rows(measured, ids).bos == (3 if has_bos else None)
+    assert kinds(model_rows(model, ids.reshape(-1, 6))) == ["rows_without_bos"] * has_bos
+
+
+@pytest.mark.parametrize("has_bos", [False, True])
+def test_a_padded_vocabulary_has_bos_if_the_model_needs_it(has_bos):
+    model, process = Chain(8, has_bos), CHAIN.double().numpy().round(3)
+    assert model_rows(model, process).bos == (3 if has_bos else None)
+    assert empirical.kl_to_bayes(model, process, sequences=256) < 1e-4
+    assert model_rows(model, process, bos=None).bos is None
+    assert empirical.kl_to_bayes(model, process, sequences=256, alphabet=[1, 0, 2]) > 1
+
+
+def test_letters_have_the_ids_that_batches_gives_them(tmp_path):
+    path = tmp_path / "letters.fasta"
+    path.write_text(">read\nGATTCA\n" * 20)
+    batch = next(empirical.batches(path, size=1, context=6))
+    tokens, targets = model_rows(Markov(5, bos=4), path, bos=4).draw(0, 1)
+    assert tokens.tolist() == batch.tokens.tolist() == [[4, 2, 0, 3, 3, 1]]
+    assert targets.equal(batch.targets)
+    with pytest.raises(InputError, match="not an id"):
+        model_rows(Markov(9), path)
+
+
 def test_padding_is_not_scored():
     for pad in (-100, 0):
         rows = model_rows(Markov(10, pad=0), np.array([[1, 2, 3, 4], [5, 6, pad, pad], [pad, 7, 8, 9]]))
         assert everything(rows) == [[1, 2, 3, 4], [5, 6], [7, 8, 9]]
         assert (rows.draw(0, 3)[1] == NO_TARGET).sum() == 6
+        assert ("pad_left_out" in kinds(rows)) == (pad == 0)
 
 
 @settings(max_examples=25)
