@@ -24,6 +24,9 @@ _ENDS_OF_A_MOVE = ({"from", "to"}, {"source", "target"})
 _BY_COLUMNS = re.compile(r"(to|next) ?[\\/] ?(from|current)", re.IGNORECASE)
 
 _COMMENT = re.compile(r"^ *[#%](?![,;\t|]|[A-Z/0]+[!?]|N/A).*", re.MULTILINE)  # Not a corner, nor an error cell.
+_R_INDEX = re.compile(r"\[,\d+\]|\[\d+,\]")
+_PRINTED_ARRAY = re.compile(r"(?s)(?P<above>\s*)[\w =.(]*\[(?P<rows>[\s\[]*[\d.].*)\](, *\w+=[\w.]+)?[\s);]*")
+_ROW_END = re.compile(r"\],? *\[|; *\n?")  # In Python and in MATLAB.
 
 _MINUS = "\u2212"
 _SPACED_THOUSANDS = re.compile(r"[1-9]\d{0,2}([ '\u00a0\u202f\u2019]\d{3})+([.,]\d+)?")
@@ -100,8 +103,9 @@ def _read_lines(file: Path) -> tuple[list[_Line], str]:
     if "\0" in text:
         raise InputError("it is not UTF-8 text; save it as CSV UTF-8")
     text = _COMMENT.sub("", "\n".join(text.splitlines()))
-    if text.lstrip().startswith("["):  # numpy prints an array so.
-        text = re.sub(r"[][]", " ", text)
+    text = _R_INDEX.sub("", text)
+    if array := _PRINTED_ARRAY.fullmatch(text):
+        text = re.sub(r"[][]", " ", _ROW_END.sub("\n", array["above"] + array["rows"]))
 
     splits = {delimiter: _split(text, delimiter) for delimiter in ";\t,|"}
     delimiter = max(splits, key=lambda delimiter: _numbers_found(splits[delimiter]))
