@@ -59,6 +59,26 @@ def without_copies(pieces: Iterable[Ids], size: int) -> Iterator[Ids]:
         yield ids
 
 
+def are_shuffled_windows(ids: Ids) -> bool:
+    """Return whether short rows are windows that slid along one sequence, and no longer lie in that order.
+
+    A row's tail then opens another row. By chance, that happens no more often than it closes another.
+    """
+    closes = np.flatnonzero(ids == END)
+    lengths = np.diff(closes, prepend=-1) - 1
+    width = np.bincount(lengths.clip(max=_LONGEST), minlength=1).argmax()
+    rows = ids[closes[lengths == width, None] + np.arange(-width, 0)]
+    rows = rows[(rows >= 0).all(axis=1)].astype(np.uint64)
+    for shift in range(1, min(width // 3, _SHORTEST) + 1):
+        powers = np.full(width - shift, _MULTIPLIER, np.uint64).cumprod()
+        heads, tails = rows[:, :-shift] @ powers, rows[:, shift:] @ powers
+        repeats = np.unique(tails, return_counts=True)[1]
+        overlaps = np.count_nonzero(np.isin(tails, heads) & (tails != heads))
+        if overlaps > 2 * repeats[repeats > 1].sum() + max(30, len(rows) / 100):
+            return bool(np.count_nonzero(tails[:-1] == heads[1:]) < overlaps / 2)
+    return False
+
+
 def _stretches(ids: Ids, length: int) -> _Stretches:
     """Return each sequence, its opening, and stretches of `length` or more that cover it.
 

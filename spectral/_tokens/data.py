@@ -6,7 +6,7 @@ import numpy as np
 
 from spectral._support import Note, info, warning
 from spectral._support.errors import InputError, quoted
-from spectral._tokens.copies import without_copies
+from spectral._tokens.copies import are_shuffled_windows, without_copies
 from spectral._tokens.files import open_tokens
 from spectral._tokens.markers import without_markers
 from spectral._tokens.options import TokensLike, as_tokens
@@ -52,6 +52,11 @@ def distinct_and_pooled(data: TokenData) -> TokenData:
     numbering[order] = np.arange(len(order)).clip(max=MAX_VOCABULARY - 1)
     notes = _about_rare_tokens([data.names[token] for token in order], data.counts[order])
     rest = data.changed(without_copies(data.renumbered(numbering), max(len(names), 1)), names=names, notes=notes)
+    if are_shuffled_windows(next(rest.pieces())):
+        raise InputError(
+            "the rows are overlapping windows, shuffled, so no part of them can be held out. "
+            "Give the sequences that they were cut from, or the windows in order"
+        )
     if copied := data.tokens - rest.tokens:
         wording = "{copied:#token} ({share:.1%}) are copies of earlier stretches, and were not used again."
         rest.notes.append(info("copies", wording, copied=copied, share=copied / data.tokens))

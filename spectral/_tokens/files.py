@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
@@ -38,8 +38,7 @@ _NOT_TEXT = (
 def open_tokens(tokens: Tokens) -> Iterator[Reading]:
     """Yield the reading. A fault in a file, even one that shows only halfway, is an `InputError` that names it."""
     if tokens._path is None:
-        tokens._allow("an array")
-        yield read_array(tokens.source)
+        yield _read_memory(tokens.source, tokens)
         return
     try:
         with ExitStack() as stack:
@@ -63,6 +62,16 @@ def is_plain_text(tokens: Tokens) -> bool:
     except (ValueError, OSError, EOFError, zlib.error):
         return False
     return not ("\0" in sample or JSON_RECORD.match(sample) or re.match(r"[\s\[]*\[\s*-?\d+,", sample))
+
+
+def _read_memory(source: Any, tokens: Tokens) -> Reading:
+    """Read an array, or a data frame with named columns as the table that it would save."""
+    if hasattr(source, "to_csv") and source.ndim == 2 and source.shape[1] > 1 and str in map(type, source.columns):
+        heading, _, rows = source.to_csv(index=False, lineterminator="\n").partition("\n")
+        if table := read_table(heading, rows[:_SAMPLE], io.StringIO(rows), tokens):
+            return table
+    tokens._allow("an array")
+    return read_array(source)
 
 
 def _read_file(path: Path, tokens: Tokens, stack: ExitStack) -> Reading:
@@ -105,7 +114,8 @@ def _read_raw(path: Path, given: str | None) -> Reading:
         low, high = set(np.unique(numbers % 256)), set(np.unique(numbers // 256))
         are_wider = numbers[1::2].mean() < min(1, numbers[::2].mean() / 10)
         if are_wider or (low == high and 1 < len(low) < 200):
-            raise InputError(f"these are no uint16; give --dtype, such as {'uint32' if are_wider else 'uint8'}")
+            likely = "uint8" if not are_wider else "uint32" if numbers[2::4].any() else "int64"
+            raise InputError(f"these are no uint16; give --dtype, such as {likely}")
     return read_mapped(lambda: np.memmap(path, dtype, "r"), f"raw {dtype}")
 
 

@@ -17,6 +17,7 @@ _MISSING_NUMBER = re.compile(r"(?i)nan|na|n/a|null|none|[.?]")
 _INSIDE, _START, _END, _BOTH = range(4)  # Which edges of its sequence a run of one token touches.
 _FEWEST = 10  # So many occurrences show where a value lies.
 _NEAR = 6  # In runs. Further from the edge, a token may have another frequency.
+_VAST = 50  # Runs so many times longer than any token makes inside show padding, however few they are.
 _PREDICTED = 6  # In standard deviations.
 
 
@@ -88,8 +89,9 @@ def _padding(data: TokenData, kept: set[int]) -> dict[int, int]:
     padding = dict.fromkeys(np.flatnonzero(_only_at_edges(data, runs) & (mean > 1).any(axis=0)).tolist(), _BOTH)
     for edge, other in ((_START, _END), (_END, _START)):
         is_usual = runs[edge] > np.maximum(runs[edge].sum() / 2, 1.5 * runs[other]).clip(_FEWEST)
+        is_vast = mean[edge] > _VAST * mean[_INSIDE].max(initial=1)
         is_long = mean[edge] > 3 * np.maximum(mean[_INSIDE], mean[other]).clip(1)
-        padding = dict.fromkeys(np.flatnonzero(is_usual & is_long).tolist(), edge) | padding
+        padding = dict.fromkeys(np.flatnonzero((is_usual | is_vast) & is_long).tolist(), edge) | padding
     padding = {token: edges for token, edges in padding.items() if token not in kept}
     closing = [token for token, edges in padding.items() if edges == _END or not runs[_START, token]]
     if states := [token for token in closing if _is_predicted(data, token, closing)]:

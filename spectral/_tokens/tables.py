@@ -14,9 +14,10 @@ from spectral._support.errors import InputError, quoted
 from spectral._tokens.layout import DELIMITERS, SAMPLED_LINES, are_sequences, differ
 from spectral._tokens.options import Tokens
 from spectral._tokens.store import END, END_NAME, GAP, PIECE, Ids, Reading, Vocabulary, batches
-from spectral._tokens.text import read_text, word_name
+from spectral._tokens.text import read_text, token_kind, word_name
 
-_NUMBERED = re.compile(r"(.*?)(\d+)(\D*)")
+_NUMBERED = re.compile(r"(.*?)(\d{4}(?:\D\d\d?){1,2}|\d+)(\D*)")  # A date counts as one number.
+_EMPTY_CELLS = (".", "?", "*", "%", "null", "nan")  # As SAS, Weka, TraMineR, databases and numpy write them.
 _TIME = re.compile(
     r"(?i)(.*[\W_])?(t|ts|(date)?time(stamp|step|point)?|date|step|frame|pos(ition)?|order|period|wave|trial|visit|"
     r"round|iter(ation)?|year|quarter|month|week|day|hour|age)([\W_].*)?"
@@ -39,7 +40,8 @@ def read_table(heading: str, sample: str, lines: Iterator[str], tokens: Tokens) 
     if not (tokens._named("column") or (fits and (width > 1 or sample.startswith('"')))) or not width:
         return None
 
-    keys, used = _roles(names, columns + [("",) * len(columns[0])] * len(names), tokens._named("column"))
+    columns += [("",) * len(columns[0])] * len(names)
+    keys, used = _roles(names, columns, tokens._named("column"))
     rows = (row + [""] * (len(names) - len(row)) for row in _rows(lines, delimiter))
     skipped = [quoted(name) for column, name in enumerate(names) if name and column not in (*keys.values(), *used)]
     notes = [info("columns", "Skipped the columns {columns:list}.", columns=skipped)] if skipped else []
@@ -50,6 +52,7 @@ def read_table(heading: str, sample: str, lines: Iterator[str], tokens: Tokens) 
         text = read_text(sample, itertools.chain([sample], chunks), tokens.split)
         return text._replace(description=f"{text.description} (the column {first})", notes=[*notes, *text.notes])
     tokens._allow("a table", "column")
+    token_kind([cell for column in used for cell in columns[column] if cell])
     vocabulary = Vocabulary(word_name)
     if keys:
         by = " and ".join(f"{role} {quoted(names[column])}" for role, column in keys.items())
@@ -57,7 +60,8 @@ def read_table(heading: str, sample: str, lines: Iterator[str], tokens: Tokens) 
         return Reading(f"a long table: the tokens of {first}, by {by}", vocabulary.names, pieces, notes)
     sequences = batches([*(row[column] for column in used), END_NAME] for row in filter(any, rows))
     pieces = (vocabulary.of_fields(list(itertools.chain.from_iterable(batch))) for batch in sequences)
-    return Reading(f"a table: a sequence a row, from {first} to {last}", vocabulary.names, pieces, notes)
+    description = f"a table: a sequence a row, from {first} to {last}"
+    return Reading(description, vocabulary.names, pieces, notes, _EMPTY_CELLS)
 
 
 def _rows(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
@@ -69,6 +73,7 @@ def _roles(names: list[str], cells: Sequence[Sequence[str]], chosen: list[str]) 
     """Return the columns of a long table's id and time, and the columns of tokens."""
     listed, runs = f"its columns are {listing(list(map(quoted, names)), 8)}", _numbered(names)
     known = runs | {name: [column] for column, name in enumerate(names)}
+    chosen = chosen or ["input_ids"] * ("input_ids" in names)
     if missing := [name for name in chosen if name not in known]:
         raise InputError(f"--column {quoted(missing[0])} is not there: {listed}")
     if runs and not chosen:
@@ -108,7 +113,7 @@ def _numbered(names: list[str]) -> dict[str, list[int]]:
     stems = defaultdict(list)
     for column, name in enumerate(names):
         if match := _NUMBERED.fullmatch(name):
-            stems[(match[1] + match[3]).strip(" ._-")].append((int(match[2]), column))
+            stems[(match[1] + match[3]).strip(" ._-")].append((list(map(int, re.findall(r"\d+", match[2]))), column))
     return {stem: [column for _, column in sorted(run)] for stem, run in stems.items() if len(run) > 2}
 
 

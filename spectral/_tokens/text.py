@@ -43,7 +43,7 @@ def read_text(sample: str, chunks: Iterable[str], split: Split | None) -> Readin
     if split is None and spaced:
         split = "words" if layout.hold_words(text, rows, separator) else "lines"
     split = split or ("characters" if layout.are_sequences(cells) else "lines")
-    kind = "character" if split == "characters" else _kind(cells)
+    kind = "character" if split == "characters" else token_kind(cells)
     if (is_list or kind == "number") and re.search(r"[\s\d]\.\.\.", text):
         raise InputError('its arrays were printed cut short, with "..." for most tokens; write them with numpy.save')
 
@@ -87,7 +87,7 @@ def word_name(spelling: str, marks: str = "") -> str:
     return unicodedata.normalize("NFC", word)
 
 
-def _kind(cells: list[str]) -> str:
+def token_kind(cells: list[str]) -> str:
     """Return what most cells are. Refuse numbers that are too often fractional to be the names of tokens."""
     numbers = Counter({cell: count for cell, count in Counter(cells).items() if layout.NUMBER.fullmatch(cell)})
     if numbers.total() <= len(cells) / 2:

@@ -127,6 +127,15 @@ def test_overlapping_reads_pay_for_no_head():
     assert len(genome) < found.tokens - found.copied_tokens < 2 * len(genome)
 
 
+@pytest.mark.parametrize(("width", "stride"), [(12, 1), (32, 1), (32, 4)])
+def test_short_sliding_windows_pay_for_no_head_in_order_and_are_refused_once_shuffled(width, stride):
+    random = np.random.default_rng(0)
+    windows = np.lib.stride_tricks.sliding_window_view(random.integers(4, size=4000), width)[::stride]
+    assert count(windows).h_data == 0
+    with pytest.raises(spectral.InputError, match="overlapping windows"):
+        count(random.permutation(windows))
+
+
 def test_a_token_that_grows_common_is_no_padding():
     chances = np.linspace([0.1, 0.9], [0.9, 0.1], 2000)
     assert count(drawn(np.random.default_rng(0), chances, 60)).tokens == 120_000

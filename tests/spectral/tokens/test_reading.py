@@ -23,6 +23,7 @@ WEATHER = [[["sunny", "rainy", "fog"][token] for token in row] for row in GRID]
 PLACES = [[["New York", "Rome", "Lima"][token] for token in row] for row in GRID]
 ACTIONS = [[["add to cart", "view an item", "go back home"][token] for token in row] for row in GRID]
 IDS = [list(map(str, row)) for row in RANDOM.choice(RANDOM.integers(50_000, size=300), size=(40, 30))]
+MONTHS = [f"{2020 + n // 12}-{1 + n % 12:02}" for n in range(30)]
 DNA = ["".join(RANDOM.choice(list("ACGT"), size)) for size in (500, 130, 61)]
 
 
@@ -233,6 +234,14 @@ TEXTS = {
         "user,action\n" + lines([[f"u{n}", row[t]] for t in range(30) for n, row in enumerate(ACTIONS)], ","),
         ACTIONS,
     ),
+    "a column a month, newest first": (
+        lines([["id", *MONTHS[::-1]], *numbered(row[::-1] for row in WEATHER)], ","),
+        WEATHER,
+    ),
+    "a tokenizer's columns": (
+        "input_ids,attention_mask\n" + "".join(f'"{row}","{[1] * 30}"\n' for row in GRID.tolist()),
+        ROWS,
+    ),
     "a series, newest first": ("year,state\n" + lines(numbered([token] for token in FLAT)[::-1], ","), [FLAT]),
 }
 SAVED_AS = {
@@ -390,6 +399,31 @@ def test_raw_numbers_of_another_type_are_refused(file, content, dtype):
         read(file(content, ".bin"), dtype=dtype)
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "uint32", "int64"])
+def test_the_type_that_a_refusal_suggests_is_the_one_that_was_saved(file, dtype):
+    with pytest.raises(InputError, match=f"such as {dtype}$"):
+        read(file(GRID.astype(dtype).tobytes(), ".bin"))
+
+
+@pytest.mark.parametrize("mark", ["nan", "null", ".", "?", "*", "%"])
+def test_a_panels_mark_for_no_answer_is_a_gap(file, mark):
+    rows = [[*row[:9], mark, mark, *row[11:]] for row in WEATHER]
+    expected = [part for row in WEATHER for part in (row[:9], row[11:])]
+    assert read(file(lines([MONTHS, *rows], ",")))[0] == expected
+
+
+def test_a_data_frame_is_read_by_its_columns_names():
+    pandas = pytest.importorskip("pandas")
+    panel = pandas.DataFrame(WEATHER, columns=MONTHS).assign(id=range(40), sex=["f", "m"] * 20)
+    log = panel.melt("id", MONTHS, "month", "state").sample(frac=1, random_state=0)
+    assert read(panel)[0] == read(log)[0] == read(pandas.DataFrame(WEATHER))[0] == WEATHER
+
+
+def test_a_few_long_sequences_show_padding_with_an_id_that_is_also_a_token():
+    rows = [[*FLAT[start:], "1"] for start in (0, 300, 500, 900)]
+    assert read([row + ["0"] * (1201 - len(row)) for row in rows])[0] == rows
+
+
 def padded(value, side="end", rows=RAGGED):
     return [[*row, *[value] * (32 - len(row))] if side == "end" else [*[value] * (32 - len(row)), *row] for row in rows]
 
@@ -509,6 +543,7 @@ def test_rare_tokens_are_pooled():
         (npy(np.zeros((2, 3, 3))), r"shape \(2, 3, 3\)"),
         (npy(RANDOM.random(200)), "not a whole number"),
         (saved(RANDOM.random(200)), "measurements"),
+        (long("id time state", lambda n, t, _: (n, t, n / 7 + t / 1000)), "measurements"),
         (npy(np.eye(3)[GRID.ravel()]), "one-hot"),
         (str(GRID), r'"\.\.\." for most'),
         (lines([["".join(row), row[0]] for row in ROWS], "\t"), "first column.*looks like sequences"),
