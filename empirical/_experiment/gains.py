@@ -117,7 +117,8 @@ def measure_again(first: TrainedGain, longer: Losses, prediction: Prediction, to
 def predicted_share(first: Losses, longer: Losses, prediction: Prediction, tolerance: float) -> float | None:
     """Return how much of the best shape's gain over no heads the predicted shape reaches.
 
-    It is None if that shape has no seed, or if all attention gains no more than the tolerance.
+    It is None if that shape has no seed, if no trained shape has a head that it lacks, or if all attention gains no
+    more than the tolerance.
     """
     predicted: Shape | None = (prediction.heads,) * prediction.layers if prediction.heads else NO_HEADS
     if not prediction.per_layer:
@@ -125,10 +126,12 @@ def predicted_share(first: Losses, longer: Losses, prediction: Prediction, toler
             (forecast.shape for forecast in prediction.forecasts if forecast.suffices), key=sum, default=None
         )
     losses = longer if longer.seeds.get(predicted or NO_HEADS) else first
-    reached = None if predicted is None else losses.mean(predicted)
-    if reached is None:
+    if predicted is None or (reached := losses.mean(predicted)) is None:
         return None
-    whole = losses.no_heads - min([reached, *(statistics.fmean(seeds) for seeds in losses.seeds.values() if seeds)])
+    if all(fits_inside(shape, predicted) for shape in losses.seeds):
+        return None
+    means = [statistics.fmean(seeds) for seeds in losses.seeds.values() if seeds]
+    whole = losses.no_heads - min([reached, *means])
     return max(losses.no_heads - reached, 0) / whole if whole > tolerance else None
 
 

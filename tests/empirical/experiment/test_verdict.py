@@ -171,7 +171,12 @@ def test_the_share_is_of_the_best_shapes_gain_and_from_one_length_of_training():
     assert predicted_share(first, none, replace(TWO, expected=1), 1e-5) == pytest.approx(2 / 4)
     assert predicted_share(first, losses_of({2: 1e-3, 3: 1e-7}), TWO, 1e-5) == pytest.approx(4 / 5, rel=1e-4)
     assert predicted_share(losses_of({1: 3e-3}), none, TWO, 1e-5) is None
-    assert predicted_share(losses_of({2: NO_HEADS_KL}), none, TWO, 1e-5) is None
+    assert predicted_share(losses_of({2: NO_HEADS_KL, 3: NO_HEADS_KL}), none, TWO, 1e-5) is None
+
+
+@pytest.mark.parametrize(("spare", "share"), [({}, None), ({3: []}, 1)])
+def test_there_is_no_share_unless_a_spare_head_was_trained(spare, share):
+    assert predicted_share(losses_of({1: 3e-3, 2: 2e-3} | spare), losses_of({}), TWO, 1e-5) == share
 
 
 def test_on_data_the_interval_covers_the_true_gain_whichever_noise_is_larger():
