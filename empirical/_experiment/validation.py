@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from empirical._experiment.figures import draw_losses, draw_study
 from empirical._experiment.outcome import Outcome, gain_table, study_table
 from empirical._experiment.wording import verdict_document
-from spectral._support import Displayed, Document, Table, given_or_new_axes
+from spectral._support import Displayed, Document, Table, counted, given_or_new_axes
 
 
 class Validation(Outcome, Displayed):
@@ -27,7 +27,8 @@ class Validation(Outcome, Displayed):
             "nothing". For another verdict it is None.
         doubts: Grounds for doubting the verdict. Each is a string with a `kind`.
         tolerance: The smallest gain that matters.
-        share: How much of attention's whole gain the predicted heads reach, or None if attention gains nothing.
+        share: How much of attention's whole gain the predicted heads reach. It is None if attention gains nothing,
+            or if no spare head was trained to show the whole.
         gains: What each head gains, with its 95% interval. These decide the verdict.
         head_counts: A row for each shape.
         runs: Every model of the first training.
@@ -45,6 +46,9 @@ class Validation(Outcome, Displayed):
         axes = given_or_new_axes(ax)
         draw_losses(axes, self)
         return axes
+
+    def __repr__(self) -> str:
+        return f"<Validation of {counted(self.h_predicted, 'head')} on {self.process}: {self.verdict}>"
 
     def _document(self) -> Document:
         return verdict_document([self])

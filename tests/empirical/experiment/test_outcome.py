@@ -16,6 +16,8 @@ def test_a_validation_draws_and_displays_its_shapes(tmp_path):
     validation._repr_pretty_(SimpleNamespace(text=shown.append), False)
     assert "1+1 over 2" in shown[0]
     assert "<table" in validation._repr_html_()
+    assert validation.verdict in repr(validation)
+    assert len(repr(validation)) < 200
 
 
 def test_a_head_count_is_a_shape_of_one_layer(tmp_path, no_figures):
