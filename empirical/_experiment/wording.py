@@ -19,7 +19,7 @@ from empirical._experiment.outcome import (
 from empirical._experiment.prediction import Bounds, Prediction
 from empirical._experiment.seeds import STALL_SHARE, stall_factor
 from empirical._experiment.verdict import ESTIMATE_MARGIN
-from spectral._support import PAPER, Block, Document, Picture, Section, counted, note_about
+from spectral._support import PAPER, Block, Document, Picture, Section, counted, info, note_about
 
 _MAX_SPELLED_OUT = 6  # With more configurations, a page folds away the paragraphs about single ones.
 _VERBS = {"confirmed": "bear out", "refuted": "contradict", "unresolved": "neither confirm nor refute"}
@@ -68,7 +68,9 @@ def verdict_document(outcomes: Sequence[Outcome]) -> Document:
         return _overview(outcomes) + Document([], details=details)
     (outcome,) = outcomes
     claim = _claim(outcome.prediction)
-    notes = [*outcome.prediction.notes, *outcome.prediction.warnings]
+    reading = " ".join(outcome.prediction.notes)
+    notes = [info("reading", "{text}", text=reading)] if reading else []
+    notes += outcome.prediction.warnings
     return Document(
         answer=[_answer(outcome, claim), gain_table(outcomes), " ".join(_remarks(outcome))],
         doubts=[*notes, *(f"Doubt: {doubt}" for doubt in outcome.doubts)],

@@ -9,6 +9,7 @@ import pytest
 import empirical
 import spectral
 from empirical._command.validate import main
+from empirical._runs.folder import RunFolder
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 
@@ -42,6 +43,31 @@ def test_a_file_and_its_array_are_one_run_and_other_tokens_are_refused(command, 
 
     np.save(path, independent(4000, seed=1))
     assert "other tokens" in refusal(main, "--data", path, *TINY, "--out", run)
+
+
+def test_how_the_data_were_read_is_one_paragraph(command, tmp_path):
+    np.save(tmp_path / "twice.npy", np.tile(independent((40, 100)), (2, 1)))
+    text = command(main, "--data", tmp_path / "twice.npy", *TINY, "--out", tmp_path / "run").out
+    (note,) = [paragraph for paragraph in text.split("\n\n") if paragraph.startswith("Note:")]
+    assert "8,000" in note  # All tokens.
+    assert "4,000" in note  # The copies.
+
+
+@pytest.mark.slow
+def test_a_spare_head_on_data_is_trained_for_longer_once(tmp_path, monkeypatch):
+    """The losses are planted: one head reaches the true entropy, and a second gains 0.02 at either length."""
+
+    def planted(folder, member):
+        run, loss = real(folder, member), entropy - 0.02 * (member.shape == (2,))
+        return replace(run, loss=loss, training_loss=loss, block_losses=[loss] * len(run.block_losses))
+
+    real, entropy = RunFolder.run, (0.693 + 0.5) / 2  # The first half of a window has nothing to look back on.
+    monkeypatch.setattr(RunFolder, "run", planted)
+    tokens, settings = spins(lambda before: 0.6 * before[-2]), empirical.Settings(width=6, context=4, steps=4)
+    first = empirical.validate(tokens, settings, heads=[1, 2], seeds=2, out=tmp_path)
+    assert (first.h_predicted, first.verdict, len(first.longer_runs)) == (1, "refuted", 4)
+    again = empirical.validate(tokens, settings, heads=[1, 2], seeds=2, out=tmp_path, progress=pytest.fail)
+    assert again.to_json() == first.to_json()
 
 
 @pytest.mark.parametrize("words", [["--q", 0.7], ["--sample-size", 100], ["--counts"]])
