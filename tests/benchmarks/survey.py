@@ -32,7 +32,7 @@ def longer_only(configuration, sweep, folder, heads):
     both_counts = replace(sweep, shapes=((heads,), (heads + 1,)), expect=heads)
     (validation,) = validate_all({configuration.longer(): both_counts}, folder.with_name(f"{folder.name}-longer"))
     cells = longer_cells(validation)
-    if cells["status"] == "idle":  # Only the first training, with its fewer heads, can confirm.
+    if cells["status"] == "idle" and heads > 1:  # To confirm, it takes the first training's head fewer.
         cells["verdict"] = ""
     return cells
 
