@@ -13,8 +13,8 @@ NOTEBOOKS = sorted(ROOT.glob("docs/notebooks/*.ipynb"))
 ANSWERS = {
     "from_tokens": [
         "These data pay for 2 heads",
-        "2 heads bring all but a negligible loss",
-        "The loss levels off at 2",
+        "h_tolerance = 2",
+        "Verdict: confirmed",
     ],
     "phase_diagram": ["else if a + b <= 3/2", "H_min = 3 for", "1 < a + b <= 3/2", r"\begin{cases}"],
 }
