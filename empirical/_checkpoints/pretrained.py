@@ -104,6 +104,9 @@ def open_pretrained(name: str, revision: str | None = None) -> HuggingFaceModel:
         raise InputError("its weights do not have the sizes that its config.json gives")
     if missing := sorted(loading["missing_keys"]):
         raise InputError(f"its files lack {len(missing)} weights of a causal language model, such as {missing[0]}")
+    used = {re.sub(r"\d+", "#", key) for key in module.state_dict()}
+    if spare := sorted(key for key in loading["unexpected_keys"] if re.sub(r"\d+", "#", key) in used):
+        raise InputError(f"its files hold more layers than its config.json gives, such as {spare[0]}")
     return HuggingFaceModel(module, find_tokenizer(name, revision))
 
 

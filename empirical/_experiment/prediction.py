@@ -18,6 +18,7 @@ _CURVE_TOLERANCE = 1e-7  # The trade-off curve runs on until its excess is below
 
 # A gain g, scored on N tokens, has a variance of 2g / N. From this over N on, it is 4 standard errors above 0.
 _RESOLVED = 32
+ORDINARY_GAIN = 1e-3  # Data that cannot resolve a head of this gain are too few, as for the count.
 
 NO_HEADS: Shape = ()
 """Stands for the best predictor that sees the current token alone."""
@@ -168,6 +169,7 @@ def _from_tokens(source: TokenSource, context: int, sweep: Sweep) -> Prediction:
     count, pairs = source.count(context - 2)
     gains, deep = [max(gain.gain, 0) for gain in count.gains], sweep.layers > 1
     excess = tuple(float(sum(gains[heads:])) for heads in range(len(gains) + 1))
+    scored = min(source.held_out_tokens, context * source.held_out_count(context))
 
     def forecast(shape: Shape) -> Forecast:
         if len(shape) == 1:
@@ -186,7 +188,7 @@ def _from_tokens(source: TokenSource, context: int, sweep: Sweep) -> Prediction:
         layers=sweep.layers,
         per_layer=sweep.per_layer,
         bounds=Bounds(min(count.h_data, 1), count.h_data) if deep else None,
-        tolerance=max(count.resolution, _RESOLVED / source.held_out_tokens),
+        tolerance=max(count.resolution, _RESOLVED / scored),
         forecasts=tuple(map(forecast, sweep.shapes)),
         h_data=count.h_data,
         tokens=source.tokens,
@@ -278,6 +280,9 @@ def _tolerance_warnings(prediction: Prediction, sweep: Sweep) -> list[Note]:
     if sweep.tolerance not in (tolerance, DEFAULT_TOLERANCE):
         wording = "The tolerance is raised from {given:.2g} to {tolerance:.2g}, which is the sample's own noise."
         notes.append(warning("tolerance_raised", wording, given=sweep.tolerance, tolerance=tolerance))
+    if prediction.tokens and tolerance == prediction.tolerance > ORDINARY_GAIN:
+        wording = "The held-out tokens resolve only gains of {tolerance:.1e} nats, so training cannot settle the count."
+        notes.append(warning("too_few_to_settle", wording, tolerance=tolerance))
 
     prices = {}
     if not prediction.per_layer:

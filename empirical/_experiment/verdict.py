@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from empirical._configuration.configuration import Shape
+from empirical._data.tokens import MOST_TOKENS
 from empirical._experiment.gains import TrainedGain, models_text
-from empirical._experiment.prediction import Prediction
+from empirical._experiment.prediction import ORDINARY_GAIN, Prediction
 from empirical._experiment.references import HeldOutLosses
 from spectral._support import Note, info
 
@@ -16,7 +17,6 @@ Remedy = Literal["seeds", "steps", "heads", "data", "nothing"]
 
 CONVERGED_KL = 1e-4
 ESTIMATE_MARGIN = 10  # With an MLP, the estimated cost of a missing head has been about this many times too high.
-ORDINARY_GAIN = 1e-3  # Data that cannot resolve a head of this gain are too few, as for the count.
 _CLEAR = 3  # A gain of so many times the tolerance nearly always pays.
 
 _GAINED = "The gain of {gain.name} is {gain.gain:.1e} nats (95% interval {gain.low:.1e} to {gain.high:.1e})"
@@ -41,10 +41,10 @@ _ENDINGS: dict[str, tuple[Verdict, Remedy | None, str]] = {
         "linear predictor {linear:.1e}. Train for more steps."),
     "too_few": ("unresolved", "data",
         "The data are too few to settle {what}: they resolve gains of {resolution:.1e} nats. About {needed:,} tokens "
-        "would do, in place of {tokens:,}."),
+        "would do, in place of {tokens:,}.{limit}"),
     "memorised": ("unresolved", "data",
         "The models learnt their training tokens by heart, so their gains say little. About {needed:,} tokens would "
-        "do, in place of {tokens:,}, and a smaller width needs fewer."),
+        "do, in place of {tokens:,}, and a smaller width needs fewer.{limit}"),
     "no_heads": ("unresolved", "nothing", "The rule judges only 1 head or more. Of the trained heads, {paying} pays."),
     "needs_longer": ("unresolved", "steps", _PAYS + ", but both its sides have yet to be trained for longer."),
     "spare_head_pays": ("refuted", None, _PAYS + ", so the loss does not level off at {models}."),
@@ -119,6 +119,7 @@ class Evidence:
         tokens = self.prediction.tokens or 1
         unit = 10 ** int(math.log10(factor * tokens))
         needed = math.ceil(factor * tokens / unit) * unit
+        values["limit"] = f" But training uses at most {MOST_TOKENS:,}." if needed > MOST_TOKENS else ""
         return self.ending(kind, needed=needed, tokens=tokens, resolution=self.prediction.tolerance, **values)
 
 

@@ -215,6 +215,8 @@ class Model(ABC):
         """Return these layers in order, or all of them for None. Refuse one that the model does not have."""
         last = len(self.heads_by_layer) - 1
         chosen = range(last + 1) if layers is None else layers
+        if not isinstance(chosen, Iterable):
+            raise InputError(f"give the layers as a list, such as [{chosen}]")
         return sorted({read_integer(layer, "a layer", 0, last) for layer in chosen})
 
     def read_tokens(self, tokens: IdsLike) -> Tensor:

@@ -28,6 +28,7 @@ _SMALL_MODEL = 250_000  # Weights. A larger model gets fewer sequences, in propo
 _HELD_OUT_SHARE = 1 / 13
 _LEAST_HELD_OUT = 8
 _COMPARED = 1024  # Rows.
+_FINEST = 1e-8
 _SURE = 2  # Standard errors.
 
 _CLOSE = (
@@ -81,6 +82,8 @@ def find_units(
     if tolerance is not None and count is not None:
         raise InputError("give a tolerance or a count of units, not both")
     tolerance = None if tolerance is None else read_tolerance(tolerance)
+    if tolerance is not None and tolerance < _FINEST:
+        raise InputError(f"the tolerance must be at least {_FINEST:g}, since a smaller KL is lost in rounding")
     sequences = None if sequences is None else read_integer(sequences, "sequences", MIN_SEQUENCES, MAX_SEQUENCES)
     opened = open_model(model)
     whole = opened.model

@@ -26,6 +26,7 @@ from spectral._support import (
     Section,
     Table,
     Terms,
+    blocks_text,
     counted,
     listing,
 )
@@ -79,6 +80,9 @@ class Units(Displayed):
     """What was assumed, left out or is in doubt."""
     model: Model = field(repr=False)
     """The model that runs on the units alone."""
+
+    def __str__(self) -> str:
+        return blocks_text(self._document().blocks(explain=False))
 
     def to_json(self) -> dict[str, Any]:
         """Return what `empirical-units --json` prints.

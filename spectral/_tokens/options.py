@@ -106,7 +106,9 @@ def is_token_data(given: Any) -> bool:
     if isinstance(given, Tokens) or (getattr(given, "ndim", False) and "int" in str(getattr(given, "dtype", ""))):
         return True
     entries = list(itertools.islice(_entries(given), 1000))
-    return len(entries) > _MOST_WHOLE_EIGENVALUES and not any(map(_FRACTION.search, entries))
+    is_ragged = isinstance(given, list) and any(isinstance(row, list) and len(row) != len(given) for row in given)
+    is_long = len(entries) > _MOST_WHOLE_EIGENVALUES or (is_ragged and not set(entries) <= {"0", "1"})
+    return is_long and not any(map(_FRACTION.search, entries))
 
 
 def _entries(given: Any) -> Iterator[str]:

@@ -138,12 +138,13 @@ def test_a_model_that_cannot_be_fetched_is_named(refusal, monkeypatch):
     assert "'hf:nobody/no-model': it cannot be fetched" in refusal(main, "hf:nobody/no-model", "--zeta", 0.7)
 
 
-def test_a_config_of_other_sizes_is_named(tmp_path):
-    config = transformers.GPT2Config(vocab_size=5, n_embd=4, n_layer=1, n_head=1)
+@pytest.mark.parametrize(("change", "cause"), [({"vocab_size": 6}, "sizes"), ({"n_layer": 1}, "more layers")])
+def test_a_config_of_other_sizes_is_named(tmp_path, change, cause):
+    config = transformers.GPT2Config(vocab_size=5, n_embd=4, n_layer=2, n_head=1)
     transformers.GPT2LMHeadModel(config).save_pretrained(tmp_path)
-    config.vocab_size = 6
+    config.update(change)
     config.save_pretrained(tmp_path)
-    with pytest.raises(InputError, match="sizes"):
+    with pytest.raises(InputError, match=cause):
         empirical.as_model(tmp_path)
 
 

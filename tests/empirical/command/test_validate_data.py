@@ -9,6 +9,10 @@ import pytest
 import empirical
 import spectral
 from empirical._command.validate import main
+from empirical._configuration.configuration import Configuration
+from empirical._data.opening import read_source
+from empirical._experiment.prediction import predict
+from empirical._experiment.sweeps import Sweep
 from empirical._runs.folder import RunFolder
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -112,3 +116,11 @@ def test_at_the_default_width_every_seed_of_two_heads_learns_both_decays(tmp_pat
     settings = empirical.Settings(attention_only=True, lag_only=True)
     validation = empirical.validate(3 * slow + alternating, settings, heads=[2], seeds=4, out=tmp_path)
     assert max(run.loss for run in validation.runs) < validation.prediction.best_linear_loss + validation.tolerance
+
+
+def test_the_tolerance_counts_only_the_tokens_that_are_scored():
+    """A row of 19 holds one window of 10, so nearly half of the held-out tokens are in none."""
+    source = read_source(independent((1000, 19)))
+    prediction = predict(Configuration.of("model", source, empirical.Settings()), Sweep.read())
+    assert prediction.tolerance == pytest.approx(32 / (source.held_out_tokens * 10 / 19))
+    assert "too_few_to_settle" in [note.kind for note in prediction.warnings]

@@ -214,6 +214,8 @@ def test_the_callers_model_is_left_as_it_was():
     [
         ({"tolerance": 0}, "tolerance"),
         ({"tolerance": 0.1, "count": 1}, "not both"),
+        ({"tolerance": 1e-10}, "rounding"),
+        ({"layers": 0}, "as a list"),
         ({"count": 4}, "count"),
         ({"layers": [2]}, "layer"),
         ({"layers": []}, "no layer"),

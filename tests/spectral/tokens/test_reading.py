@@ -490,6 +490,8 @@ def test_prose_is_told_from_containers_of_ids(file):
 
 def test_token_data_are_told_from_processes(file):
     chain = file("0.5,0.5\n0.1,0.9\n", ".csv")
+    assert is_token_data([[0, 1, 3, 1, 4]])
+    assert is_token_data([[0, 1, 2], [2, 1]])
     assert all(
         map(
             is_token_data,
