@@ -107,7 +107,8 @@ class Estimate:
         elif self.heads < on_same_lags:
             sentences.append(
                 "H_min pays for every distinct eigenvalue, however weak it is or however close to another, and noise "
-                "or rounding splits repeated eigenvalues and makes new ones."
+                "or rounding splits repeated eigenvalues and makes new ones. Prediction can also take fewer patterns "
+                "than the belief."
             )
         elif self.heads > on_same_lags:
             sentences.append(

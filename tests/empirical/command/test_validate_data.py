@@ -121,6 +121,6 @@ def test_at_the_default_width_every_seed_of_two_heads_learns_both_decays(tmp_pat
 def test_the_tolerance_counts_only_the_tokens_that_are_scored():
     """A row of 19 holds one window of 10, so nearly half of the held-out tokens are in none."""
     source = read_source(independent((1000, 19)))
-    prediction = predict(Configuration.of("model", source, empirical.Settings()), Sweep.read())
+    prediction = predict(Configuration.of("model", source, empirical.Settings()), Sweep.read(seeds=2))
     assert prediction.tolerance == pytest.approx(32 / (source.held_out_tokens * 10 / 19))
     assert "too_few_to_settle" in [note.kind for note in prediction.warnings]
