@@ -16,6 +16,7 @@ _RIDGE = 1e-7  # Relative to F's mean diagonal. Heads with one pattern leave F s
 _MAX_SWEEPS = 200
 _SWEEP_WORK = 1e11  # Sweeps times H^6, which a sweep's time follows.
 _SETTLED = 1e-4  # A sweep that lowers the cost by less than this share is the last.
+_NOTHING = 1e-9  # Nats. A matrix that costs less is not improved.
 _BEAM_WORK = 10_000  # Sets of heads that are kept while pruning, times H^2.
 
 
@@ -105,7 +106,8 @@ def _real_heads(cost: Cost) -> list[Floats]:
 def _alternate(cost: Cost, matrix: Floats, count: int) -> Floats:
     """Return a better matrix with `count` units: in turn, fit what the units are and how much each head takes."""
     last = cost(matrix)
-    for _ in range(int(np.clip(_SWEEP_WORK / cost.heads**6, 1, _MAX_SWEEPS))):
+    sweeps = int(np.clip(_SWEEP_WORK / cost.heads**6, 1, _MAX_SWEEPS))
+    for _ in range(sweeps if last > _NOTHING else 0):
         takes = np.linalg.svd(matrix[:, :-1])[0][:, :count]
         matrix = _best_given_takes(cost, takes)
         units = np.linalg.svd(matrix[:, :-1])[2][:count]

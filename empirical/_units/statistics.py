@@ -12,6 +12,7 @@ from spectral import InputError
 from spectral._support import Floats, progress
 
 MAX_LAG = 32
+_PLENTY = 50  # Tokens for each entry of the mixing matrix, with which its Fisher information needs no help.
 
 
 class Statistics(NamedTuple):
@@ -43,9 +44,23 @@ def gather_statistics(model: Model, sample: Sample, layers: Sequence[int]) -> di
             advance(len(tokens))
     statistics = {}
     for layer, (fisher, overlaps, by_lag) in sums.items():
+        _shrink(fisher, overlaps, used_count)
         means = fisher.div_(used_count), overlaps / used_count, by_lag / reaching.clamp(min=1)
         statistics[layer] = Statistics(*(mean.numpy() for mean in means))
     return statistics
+
+
+def _shrink(fisher: Tensor, overlaps: Tensor, tokens: int) -> None:
+    """Move a Fisher information from few tokens towards one in which each head minds any change of its pattern.
+
+    With fewer tokens than the mixing matrix has entries, most changes would otherwise seem to cost nothing.
+    """
+    entries = len(fisher) * len(overlaps)
+    share = min(max(entries / tokens - 1 / _PLENTY, 0), 0.5)
+    sensitivities = torch.einsum("hjhj->h", fisher) / overlaps.trace()
+    fisher *= 1 - share
+    for head, sensitivity in enumerate(sensitivities):
+        fisher[head, :, head] += share * sensitivity * overlaps
 
 
 def _gradients(

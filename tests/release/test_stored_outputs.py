@@ -10,11 +10,12 @@ from pathlib import Path
 
 import pytest
 
+import empirical
 from conic._verify import DEPTH_FORMAT_VERSION
 from empirical._command import validate
 from empirical._runs.model_files import unpack
 from spectral._derive import command as derive
-from spectral._support.about import FORMAT_VERSIONS
+from spectral._support.about import FORMAT_VERSIONS, stamp
 
 STORED = Path(__file__).parents[1] / "data" / "stored"
 OUTPUTS = STORED / "format-1" / "outputs"
@@ -66,3 +67,10 @@ def test_a_result_and_its_measurements_keep_every_entry(command, tmp_path, monke
         assert [place for place in stored if place not in today and place[-1] not in DROPPED] == []
         losses = {place: value for place, value in stored.items() if place[-1] in ("kl", "best")}
         assert {place: today[place] for place in losses} == pytest.approx(losses, rel=1e-4)
+
+
+def test_units_keep_every_entry():
+    units = empirical.find_units(STORED / "format-1/run/models/model-h1-s0.safetensors", sequences=64)
+    stored, today = read(STORED / "format-2/outputs/units.json"), leaves(stamp("units") | units.to_json())
+    assert [place for place in stored if place not in today] == []
+    assert today["layers", 0, "worth"] == pytest.approx(stored["layers", 0, "worth"], rel=1e-2, abs=1e-8)

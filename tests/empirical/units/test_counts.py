@@ -105,6 +105,11 @@ def test_a_wide_layer_is_measured_where_its_counts_lie_and_estimated_elsewhere()
     assert all((point.kl_error is not None) == point.measured for point in layer.curve)
 
 
+@pytest.mark.parametrize("heads", [24, pytest.param(64, marks=pytest.mark.slow)])
+def test_ties_are_found_from_fewer_tokens_than_the_mixing_matrix_has_entries(heads):
+    assert units_of(tied(gpt2, [head % 7 for head in range(heads)])).layers[0].units == 7
+
+
 def test_the_joint_kl_is_that_of_the_returned_model_on_sequences_that_were_not_fitted(monkeypatch):
     model, seen = tied(gpt2, range(4)), {True: set(), False: set()}
     model.register_forward_pre_hook(
