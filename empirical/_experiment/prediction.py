@@ -280,7 +280,7 @@ def _tolerance_warnings(prediction: Prediction, sweep: Sweep) -> list[Note]:
     if sweep.tolerance not in (tolerance, DEFAULT_TOLERANCE):
         wording = "The tolerance is raised from {given:.2g} to {tolerance:.2g}, which is the sample's own noise."
         notes.append(warning("tolerance_raised", wording, given=sweep.tolerance, tolerance=tolerance))
-    if prediction.tokens and tolerance == prediction.tolerance > ORDINARY_GAIN:
+    if prediction.tokens and ORDINARY_GAIN < tolerance == prediction.tolerance:
         wording = "The held-out tokens resolve only gains of {tolerance:.1e} nats, so training cannot settle the count."
         notes.append(warning("too_few_to_settle", wording, tolerance=tolerance))
 

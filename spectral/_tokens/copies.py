@@ -66,7 +66,7 @@ def are_shuffled_windows(ids: Ids) -> bool:
     """
     closes = np.flatnonzero(ids == END)
     lengths = np.diff(closes, prepend=-1) - 1
-    width = np.bincount(lengths.clip(max=_LONGEST), minlength=1).argmax()
+    width = int(np.bincount(lengths.clip(max=_LONGEST), minlength=1).argmax())
     rows = ids[closes[lengths == width, None] + np.arange(-width, 0)]
     rows = rows[(rows >= 0).all(axis=1)].astype(np.uint64)
     for shift in range(1, min(width // 3, _SHORTEST) + 1):

@@ -1,6 +1,5 @@
 """Processes other than Mess3."""
 
-
 import pytest
 import sympy as sp
 from hypothesis import given

@@ -21,9 +21,7 @@ EXACT = {
     "complex eigenvalues": lambda: spectral.noisy_cycle(4),
     "a nilpotent part": lambda: spectral.rrxor("0.3", "0.6"),
     "a Jordan block": lambda: from_hmm([[0.5, 0.5, 0], [0, 0.5, 0.5], ["1/18", "1/18", "8/9"]]),
-    "opposite eigenvalues": lambda: joint(
-        FactoredProcess([STICKY, spectral.even_ones()])
-    ),
+    "opposite eigenvalues": lambda: joint(FactoredProcess([STICKY, spectral.even_ones()])),
 }
 
 
