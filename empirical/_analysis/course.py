@@ -23,7 +23,8 @@ def course_document(course: Sequence[Measured]) -> Document:
     """Return a short table of some checkpoints, and a section on them all."""
     if len(course) < 2:
         return Document([])
-    steps, points = [point.step or 0 for point in course], [_numbers(point, course[-1]) for point in course]
+    steps = [point.step or 0 for point in course]
+    points = [_numbers(point, course[-1]) for point in course]
     curves = {
         panel: {label: np.array([point[panel][label] for point in points]) for label in labels}
         for panel, labels in points[-1].items()
@@ -68,10 +69,12 @@ def _figure(steps: list[int], curves: dict[str, dict[str, Any]]) -> Figure:
     first = min(step for step in steps if step)
     for axes, (panel, labelled) in zip(row, curves.items(), strict=True):
         for label, values in labelled.items():
-            style = {"linestyle": ":", "color": axes.lines[-1].get_color()} if label[0] == "_" else {"marker": "."}
+            is_dotted = label[0] == "_"
+            style = {"linestyle": ":", "color": axes.lines[-1].get_color()} if is_dotted else {"marker": "."}
             axes.plot(steps, np.maximum(values, KL_FLOOR) if panel == "KL" else values, label=label, **style)
         if steps[-1] > 30 * first:
             axes.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(first)), linscale=0.3)
-        axes.set(xlabel="step", ylabel=panel, xlim=(steps[0], steps[-1]), yscale="log" if panel == "KL" else "linear")
+        scale = "log" if panel == "KL" else "linear"
+        axes.set(xlabel="step", ylabel=panel, xlim=(steps[0], steps[-1]), yscale=scale)
         axes.legend(fontsize=8)
     return figure

@@ -48,7 +48,8 @@ def profile(configuration: str, run: Run) -> Profile:
 
 def by_heads(profiles: list[Profile]) -> dict[int, list[Profile]]:
     """Return the profiles of each head count."""
-    return {heads: [p for p in profiles if p["heads"] == heads] for heads in sorted({p["heads"] for p in profiles})}
+    head_counts = sorted({p["heads"] for p in profiles})
+    return {heads: [p for p in profiles if p["heads"] == heads] for heads in head_counts}
 
 
 def measure_sweeps(
@@ -59,7 +60,10 @@ def measure_sweeps(
     These models are too small for torch to spread one operation well, above all on a busy machine. So a second thread
     takes the profiles from the front while this one analyses, and this one then takes them from the back.
     """
-    runs = [[(v.name, run) for run in v.runs if len(run.shape) == 1 and run.kl is not None] for v in profiled]
+    runs = []
+    for v in profiled:
+        measurable = [run for run in v.runs if len(run.shape) == 1 and run.kl is not None]
+        runs.append([(v.name, run) for run in measurable])
     jobs = [job for group in runs for job in group]
     cores = available_cores()
     share = max(1, cores // 2)
@@ -70,7 +74,8 @@ def measure_sweeps(
             if cores == 1:
                 wait(futures)
             analyses = _analyses(featured)
-            taken_back = {i: profile(*jobs[i]) for i in reversed(range(len(jobs))) if futures[i].cancel()}
+            from_the_back = reversed(range(len(jobs)))
+            taken_back = {i: profile(*jobs[i]) for i in from_the_back if futures[i].cancel()}
             profiles = (taken_back.get(i) or future.result() for i, future in enumerate(futures))
             return [list(islice(profiles, len(group))) for group in runs], analyses
         finally:

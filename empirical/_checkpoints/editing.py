@@ -31,7 +31,8 @@ def remove_heads(model: ModelLike, heads: Iterable[tuple[int, int]]) -> Model:
     for given, head in pairs:
         (layer,) = whole.read_layers([given])
         count = whole.heads_by_layer[layer]
-        kept.setdefault(layer, torch.ones(count, 1, 1))[read_integer(head, f"layer {layer}'s head", 0, count - 1)] = 0
+        layer_mask = kept.setdefault(layer, torch.ones(count, 1, 1))
+        layer_mask[read_integer(head, f"layer {layer}'s head", 0, count - 1)] = 0
     return EditedModel(whole, PatternEdit(lambda layer, pattern: pattern * kept[layer].to(pattern), frozenset(kept)))
 
 
@@ -64,7 +65,10 @@ def write_mixing(path: PathLike, model: Model, mixing: MixingLike) -> None:
     - `layers`: each changed layer's matrix P, as a list of rows, under the layer's number
     """
     heads = model.heads_by_layer
-    layers = {str(layer): _read_matrix(mixing[layer], layer, heads[layer]).tolist() for layer in sorted(mixing)}
+    layers = {}
+    for layer in sorted(mixing):
+        matrix = _read_matrix(mixing[layer], layer, heads[layer])
+        layers[str(layer)] = matrix.tolist()
     document = stamp("mixing") | {"heads_by_layer": list(heads), "layers": layers}
     write_atomically(output_path(os.fspath(path), "mixing"), json_bytes(document))
 

@@ -236,4 +236,7 @@ def _checkpoints_in(folder: Path) -> dict[Path, str]:
 
 def _value(number: str) -> float:
     """Return a number such as "200", "1e6" or "1.5k"."""
-    return float(round(float(number[:-1]) * _UNITS[number[-1]]) if number[-1] in _UNITS else number)
+    if number[-1] not in _UNITS:
+        return float(number)
+    scaled = float(number[:-1]) * _UNITS[number[-1]]
+    return float(round(scaled))

@@ -62,7 +62,8 @@ def stored_sizes(state: Mapping[str, Any]) -> dict[str, int]:
         "W_in": ("d_mlp", None) if bridge else (None, "d_mlp"),
         "b_U": ("d_vocab_out",),
     }
-    sizes = {"n_layers": len({match[1] for key in state if (match := re.match(r"blocks\.(\d+)\.", key))})}
+    numbers = {match[1] for key in state if (match := re.match(r"blocks\.(\d+)\.", key))}
+    sizes = {"n_layers": len(numbers)}
     for name, meanings in axes.items():
         key = _key(name, bridge)
         if isinstance(weight := state.get(key), Tensor):
@@ -80,7 +81,8 @@ def has_norm_weights(state: Mapping[str, Any]) -> bool:
 
 def checked_weights(state: Mapping[str, Any], expected: Mapping[str, Tensor]) -> Mapping[str, Tensor]:
     """Return a state dict's weights. Refuse it if their keys or shapes are not those expected, and name them."""
-    state, expected = ({key: both[key] for key in both if not _BUFFER.search(key)} for both in (state, expected))
+    state = {key: state[key] for key in state if not _BUFFER.search(key)}
+    expected = {key: expected[key] for key in expected if not _BUFFER.search(key)}
     present = [key for key in expected if key in state]
     floats = [key for key in present if isinstance(state[key], Tensor) and state[key].is_floating_point()]
     finite = [key for key in floats if state[key].float().isfinite().all()]
@@ -128,7 +130,8 @@ def to_transformer_lens(model: Transformer, version: int = 4) -> tuple[dict[str,
     weights = {}
     for name, shape in weight_shapes(sizes).items():
         weight = model.weights[name].detach()
-        weights[name] = torch.cat([weight, weight.new_zeros(shape[0] - len(weight), *shape[1:])])
+        padding = weight.new_zeros(shape[0] - len(weight), *shape[1:])
+        weights[name] = torch.cat([weight, padding])
     state = _state_dict(weights, version == 4, sizes.layer_norm)
     for layer in range(sizes.layers) if version < 4 else ():
         state[f"blocks.{layer}.attn.mask"] = torch.ones(sizes.context, sizes.context, dtype=torch.bool).tril()
@@ -175,7 +178,12 @@ def _key(name: str, bridge: bool) -> str:
 
 def _state_dict(weights: Mapping[str, Tensor], bridge: bool, with_norms: bool) -> dict[str, Tensor]:
     kept = {name: weight for name, weight in weights.items() if with_norms or "ln" not in name}
-    return {_key(name, bridge): (_to_bridge(name, kept[name]) if bridge else kept[name]).contiguous() for name in kept}
+    state = {}
+    for name, weight in kept.items():
+        key = _key(name, bridge)
+        laid_out = _to_bridge(name, weight) if bridge else weight
+        state[key] = laid_out.contiguous()
+    return state
 
 
 def _to_bridge(name: str, weight: Tensor) -> Tensor:

@@ -153,7 +153,8 @@ def _live_lens(module: Any) -> Model:
         ours = OwnModel(lens_models.our_transformer(state, config).to(model.device))
     except (InputError, KeyError):
         return model
-    tokens = torch.randint(model.vocabulary, (8, module.cfg.n_ctx), generator=torch.Generator().manual_seed(0))
+    random = torch.Generator().manual_seed(0)
+    tokens = torch.randint(model.vocabulary, (8, module.cfg.n_ctx), generator=random)
     return ours if torch.allclose(ours(tokens), model(tokens).float(), rtol=1e-4, atol=1e-4) else model
 
 

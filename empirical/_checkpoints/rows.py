@@ -102,7 +102,8 @@ def model_rows(
     stream, name = _Stream(model, pieces), path.name if path else "the given tokens"
     if stream.pad in np.flatnonzero(data.counts):
         wording = "The model names the id {pad} as padding, so it was left out ({count:#token})."
-        data.notes.append(info("pad_left_out", wording, pad=stream.pad, count=int(data.counts[stream.pad])))
+        pad_count = int(data.counts[stream.pad])
+        data.notes.append(info("pad_left_out", wording, pad=stream.pad, count=pad_count))
     if said == "auto" and opening is not None and "bos" not in model.special_ids and stream.openings != {opening}:
         tried = stream.windows(name, model.read_context(None, _TRIAL_POSITIONS), opening)
         opening = None if model._bos_harm(*tried.draw(0, _TRIAL_ROWS)) > 3 else opening  # Then it is a rare token.
@@ -166,7 +167,9 @@ def _numbering(model: Model, names: list[str], counts: Ids) -> Ids:
 def _shifted(ids: Tensor, bos: int | None) -> tuple[Tensor, Tensor]:
     """Return the inputs and the targets of sequences that are filled up with negative ids."""
     ids = ids if bos is None else F.pad(ids, (1, 0), value=bos)
-    return ids[:, :-1].clamp(min=0), ids[:, 1:].masked_fill(ids[:, 1:] < 0, NO_TARGET)
+    inputs = ids[:, :-1].clamp(min=0)
+    following = ids[:, 1:]
+    return inputs, following.masked_fill(following < 0, NO_TARGET)
 
 
 class _Store:
@@ -198,7 +201,8 @@ class _Stream:
     def __init__(self, model: Model, pieces: Iterable[Ids]) -> None:
         self._model, self._ids = model, _Store(np.int32)
         named = model.special_ids
-        self.pad = -1 if named.get("pad") in (None, named.get("bos"), named.get("eos")) else named["pad"]
+        not_padding = (None, named.get("bos"), named.get("eos"))
+        self.pad = -1 if named.get("pad") in not_padding else named["pad"]
         for piece in pieces:
             self._ids.append(np.where(piece == self.pad, -1, piece))
         self.longest, self.openings = 0, set[int]()
@@ -242,12 +246,15 @@ class _Stream:
         if not (total := starts.size):
             raise InputError(f"there is no sequence of two tokens in {name}")
         # Steps of the golden ratio spread every run of rows evenly over the file.
-        step = next(step for step in range(int(_GOLDEN * total), total + 1) if np.gcd(step, total) == 1)
+        candidates = range(int(_GOLDEN * total), total + 1)
+        step = next(step for step in candidates if np.gcd(step, total) == 1)
         outputs = self._model([[0, 0]]).shape[-1]
 
         def draw(first: int, count: int) -> tuple[Tensor, Tensor]:
-            chosen = [starts.read(index * step % total, 1)[0] for index in range(first, min(first + count, total))]
-            ids = np.array([self._ids.read(start, width) for start in chosen], np.int64).reshape(-1, width)
+            indices = range(first, min(first + count, total))
+            chosen = [starts.read(index * step % total, 1)[0] for index in indices]
+            pieces = [self._ids.read(start, width) for start in chosen]
+            ids = np.array(pieces, np.int64).reshape(-1, width)
             ids[np.logical_or.accumulate((ids < 0) | (ids == bos), axis=1)] = -1
             tokens, targets = _shifted(torch.from_numpy(ids), bos)
             return tokens, targets.masked_fill(targets >= outputs, NO_TARGET)
@@ -312,7 +319,8 @@ class _Samples:
 
     def _sample(self, random: torch.Generator) -> Tensor:
         if self._bos is not None:
-            return self._continued(torch.full((self._block, 1), self._bos), self._length, random)[:, 1:]
+            only_bos = torch.full((self._block, 1), self._bos)
+            return self._continued(only_bos, self._length, random)[:, 1:]
         # Nothing says how a sequence begins, so the first token is one that the model gives after running a while.
         starts = torch.multinomial(self._model.mean_chances, self._block, replacement=True, generator=random)[:, None]
         settled = self._continued(starts, min(self._length - 2, _WARM_UP), random)[:, -1:]
@@ -322,8 +330,10 @@ class _Samples:
         predict = self._model.predictor()
         with progress("Sampling from the model", total=steps) as advance:
             for _ in range(steps):
-                below = on_cpu(predict(ids))[:, : self._model.vocabulary].softmax(-1).cumsum(-1)
-                drawn = torch.searchsorted(below, (1 - torch.rand(len(ids), 1, generator=random)) * below[:, -1:])
+                logits = on_cpu(predict(ids))[:, : self._model.vocabulary]
+                below = logits.softmax(-1).cumsum(-1)
+                uniform = 1 - torch.rand(len(ids), 1, generator=random)
+                drawn = torch.searchsorted(below, uniform * below[:, -1:])
                 ids = torch.cat([ids, drawn], 1)
                 advance()
         return ids

@@ -61,7 +61,8 @@ def _units(args: argparse.Namespace) -> int:
         page = write_document(units._document(), units.to_json(), out, "units")
     units.save_mixing(out / "mixing.json")
     if args.json:
-        print(json.dumps(units.to_json() | {"report": str(page), "mixing": str(out / "mixing.json")}))
+        written = {"report": str(page), "mixing": str(out / "mixing.json")}
+        print(json.dumps(units.to_json() | written))
     else:
         print(blocks_text([*units._document().blocks(args.explain), f"The report is {page}"]))
     return 0

@@ -39,7 +39,8 @@ class Configuration:
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:
-        return cls(record["name"], recorded_source(record), Settings(**record["settings"]), Recipe(**record["recipe"]))
+        name, source = record["name"], recorded_source(record)
+        return cls(name, source, Settings(**record["settings"]), Recipe(**record["recipe"]))
 
     def record(self) -> dict[str, Any]:
         training = {"settings": stored_settings(self.settings), "recipe": asdict(self.recipe)}
@@ -48,7 +49,9 @@ class Configuration:
     def longer(self) -> Self:
         """Return the configuration that settles a doubt of whether this one trained for long enough."""
         steps = min(LONGER * self.recipe.steps, MAX_STEPS)
-        return replace(self, settings=replace(self.settings, steps=steps), recipe=replace(self.recipe, steps=steps))
+        settings = replace(self.settings, steps=steps)
+        recipe = replace(self.recipe, steps=steps)
+        return replace(self, settings=settings, recipe=recipe)
 
 
 class Member(NamedTuple):

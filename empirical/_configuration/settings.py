@@ -102,7 +102,8 @@ class Settings:
 
     def _read_number(self, name: str, lowest: int, highest: int) -> None:
         """Replace a field as it was typed, such as "1e5", by its integer."""
-        object.__setattr__(self, name, read_integer(getattr(self, name), name.replace("_", " "), lowest, highest))
+        checked = read_integer(getattr(self, name), name.replace("_", " "), lowest, highest)
+        object.__setattr__(self, name, checked)
 
 
 def recipe_for(settings: Settings, training_tokens: int | None) -> Recipe:

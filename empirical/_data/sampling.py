@@ -69,7 +69,8 @@ class Sampler:
     def sample(self, seeds: Sequence[int], first: int, count: int) -> Sequences:
         """Return sequences `first` to `first + count - 1` of each seed's stream, with shape (models, count, ...)."""
         draws = len(self._factors) * self._context
-        counters = torch.arange(first * draws, (first + count) * draws, device=self._device).view(count, draws).T
+        counters = torch.arange(first * draws, (first + count) * draws, device=self._device)
+        counters = counters.view(count, draws).T
         noise = uniform(torch.tensor(seeds, device=self._device), counters.contiguous())
         following, marginals = noise.new_zeros((), dtype=torch.int64), []
         for factor, factor_noise in zip(self._factors, noise.split(self._context, 1), strict=True):
@@ -102,7 +103,8 @@ def _sample_factor(factor: Sequence[Tensor], noise: Tensor) -> tuple[Tensor, Ten
         drawn = (cumulative[:, :-1] @ belief <= number).sum(1)
         subtokens.append(drawn)
         after_each_token = (by_target @ belief).unflatten(1, (tokens, states))
-        belief = after_each_token.gather(1, drawn[:, None, None].expand(-1, 1, states, -1))[:, 0]
+        which = drawn[:, None, None].expand(-1, 1, states, -1)
+        belief = after_each_token.gather(1, which)[:, 0]
         belief = belief / (normaliser[..., None] * belief).sum(1, keepdim=True)
     # A generalised process gives an impossible token as a sum that cancels, which may round to just below 0.
     return torch.stack(subtokens, -1), torch.stack(predictions, 1).clamp_(min=0).permute(0, 3, 1, 2)
@@ -127,7 +129,8 @@ class Windows:
         """Return part of each seed's endless stream. A run is drawn as often as windows fit into it."""
         counters = torch.arange(2 * first, 2 * (first + count)).view(count, 2)
         which, where = uniform(torch.tensor(seeds), counters).permute(2, 0, 1).numpy()
-        run = np.searchsorted(self._before, (which * self.count).astype(np.intp), side="right") - 1
+        indices = (which * self.count).astype(np.intp)
+        run = np.searchsorted(self._before, indices, side="right") - 1
         room = (self._lengths[run] - self._context).clip(0) + 1
         return self._sequences(run, (where * room).astype(np.intp), device)
 

@@ -66,7 +66,8 @@ class TokenSource(RecordedTokens):
 
         digest, found = hashlib.sha256(repr(data.names).encode()), []
         for ids, places, blocks in _split(data):
-            digest.update(np.stack([ids, places, blocks], axis=1, dtype="<i4")[ids >= 0].tobytes())
+            columns = np.stack([ids, places, blocks], axis=1, dtype="<i4")
+            digest.update(columns[ids >= 0].tobytes())
             found.append([_part(ids, places, blocks, own) for own in (blocks == _TRAINING, blocks >= 0)])
         name, sizes = path.name if path else "an array", {"token_count": len(data.names), "tokens": read.tokens}
         super().__init__({"name": name, "digest": digest.hexdigest(), **sizes, "names": data.names})
@@ -132,13 +133,16 @@ def _split(data: TokenData) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray
 
         group, member = np.divmod(stretch, _GROUP)
         blocks = np.where(member == held_out[group], group, _TRAINING)
-        yield ids, places, np.where((ids >= 0) & (before * stretches % data.tokens < MOST_TOKENS), blocks, _UNUSED)
+        is_used = (ids >= 0) & (before * stretches % data.tokens < MOST_TOKENS)
+        yield ids, places, np.where(is_used, blocks, _UNUSED)
 
 
 def _part(ids: np.ndarray, places: np.ndarray, blocks: np.ndarray, is_own: np.ndarray) -> list[np.ndarray]:
     """Return some of a piece's tokens in unbroken runs, as `Windows` takes them."""
     edges = np.flatnonzero(np.diff(blocks, prepend=_UNUSED, append=_UNUSED))
-    starts, lengths = (values[is_own[edges[:-1]]] for values in (edges[:-1], np.diff(edges)))
+    is_own_run = is_own[edges[:-1]]
+    starts = edges[:-1][is_own_run]
+    lengths = np.diff(edges)[is_own_run]
     runs = (values.astype(np.int32) for values in (lengths, places[starts], blocks[starts]))
     return [ids[is_own].astype(np.min_scalar_type(ids.max(initial=0))), *runs]
 

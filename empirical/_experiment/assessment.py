@@ -183,4 +183,5 @@ def _without_heads(
 
 def _by_heart(runs: Sequence[Run]) -> float:
     """Return how many times the data it would take for no model to learn them by heart, or 0 if none did."""
-    return max(((run.loss or 0) - (run.training_loss or 0) for run in runs if run.memorised), default=0) / _HARMLESS_GAP
+    gaps = ((run.loss or 0) - (run.training_loss or 0) for run in runs if run.memorised)
+    return max(gaps, default=0) / _HARMLESS_GAP

@@ -83,7 +83,8 @@ def label_sweep(axes: Axes, outcome: Outcome, quantity: str) -> None:
     title = f"{outcome.process}\n{describe(outcome.settings)}\n{verdict}"
     if outcome.name != SOLE_NAME:
         title = f"{outcome.name}: {title}"
-    axes.set_title("\n".join(textwrap.fill(line, 58) for line in title.splitlines()), fontsize=9, parse_math=False)
+    wrapped = "\n".join(textwrap.fill(line, 58) for line in title.splitlines())
+    axes.set_title(wrapped, fontsize=9, parse_math=False)
     axes.set(xlabel="heads" if prediction.layers == 1 else "heads, layer by layer", ylabel=quantity)
     axes.set_xticks(list(place.values()), [shape_text(shape) for shape in place])
     axes.legend(fontsize=8)
@@ -95,7 +96,8 @@ def gain_figure(outcomes: Sequence[Outcome]) -> Figure:
     rows = [(o, gain) for o in outcomes for gain in (_decisive(o.gains) if several else o.gains)]
     figure = Figure(figsize=(9, 1.2 + (0.22 if several else 0.4) * len(rows)), layout="constrained")
     axes = figure.add_subplot()
-    axes.set_xscale("symlog", linthresh=10 ** math.floor(math.log10(min(o.tolerance for o in outcomes))))
+    least_tolerance = min(o.tolerance for o in outcomes)
+    axes.set_xscale("symlog", linthresh=10 ** math.floor(math.log10(least_tolerance)))
     for y, (outcome, gain) in enumerate(rows):
         label = f"tolerance, {outcome.tolerance:.2g}"
         axes.vlines(outcome.tolerance, y - 0.5, y + 0.5, color="0.2", linestyle="--", linewidth=1, label=label)
@@ -117,8 +119,10 @@ def gain_figure(outcomes: Sequence[Outcome]) -> Figure:
 
 def _decisive(gains: Sequence[TrainedGain]) -> Sequence[TrainedGain]:
     """Return the gains that must pay, and of those that must be idle the one whose interval reaches highest."""
-    idle = sorted((gain for gain in gains if gain.claim == "idle"), key=lambda gain: gain.high or gain.gain or 0)
-    return [*(gain for gain in gains if gain.claim == "pays"), *idle[-1:]] or gains[-1:]
+    idle = [gain for gain in gains if gain.claim == "idle"]
+    idle.sort(key=lambda gain: gain.high or gain.gain or 0)
+    paying = [gain for gain in gains if gain.claim == "pays"]
+    return [*paying, *idle[-1:]] or gains[-1:]
 
 
 def study_figure(outcomes: Sequence[Outcome]) -> Figure:
@@ -143,10 +147,12 @@ def draw_study(axes: Axes, outcomes: Sequence[Outcome]) -> None:
             prices.append(price := max(gain.predicted, floor))
             axes.plot(price, max(gain.gain, floor), _MARKERS[outcome.verdict], color=colour, markersize=size)
             if gain.low is not None and gain.high is not None:
-                axes.vlines(price, max(gain.low, floor), max(gain.high, floor), color=colour, linewidth=0.8, alpha=0.5)
+                low, high = max(gain.low, floor), max(gain.high, floor)
+                axes.vlines(price, low, high, color=colour, linewidth=0.8, alpha=0.5)
 
     ends = [min(prices), 2 * max(prices)]
-    legend += [Line2D([], [], color="0.3", linestyle="", marker=m, label=verdict) for verdict, m in _MARKERS.items()]
+    for verdict, marker in _MARKERS.items():
+        legend.append(Line2D([], [], color="0.3", linestyle="", marker=marker, label=verdict))
     legend += axes.plot(ends, ends, color="0.3", linewidth=1, zorder=0, label="trained = predicted")
     legend.append(axes.axhline(tolerance, color="0.3", linestyle=":", label=f"tolerance, {tolerance:.2g}"))
     axes.set(xscale="log", yscale="log", xlabel="predicted gain of the last head (nats a token)")

@@ -43,8 +43,10 @@ class Losses:
         """Return the standard error that the held-out sample gives a gain. Both sides have the same blocks."""
         if shape not in self.blocks or over not in self.blocks:
             return 0
-        shares, gains = np.divide(self.block_tokens, sum(self.block_tokens)), self.blocks[over] - self.blocks[shape]
-        return float(np.linalg.norm(shares * (gains - shares @ gains))) * math.sqrt(len(gains) / self._degrees)
+        shares = np.divide(self.block_tokens, sum(self.block_tokens))
+        gains = self.blocks[over] - self.blocks[shape]
+        deviations = shares * (gains - shares @ gains)
+        return float(np.linalg.norm(deviations)) * math.sqrt(len(gains) / self._degrees)
 
     def interval(self, shape: Shape, over: Shape) -> tuple[float | None, float | None, float | None]:
         """Return the gain, and its 95% interval (Welch's) over the seeds of both sides and the held-out sample."""

@@ -238,7 +238,8 @@ def _shared_name(group: Sequence[Outcome]) -> str:
 
 def _eigenvalues(factor: Process) -> str:
     """Return the distinct eigenvalues beside 1 to two places, the largest first. A complex pair is written once."""
-    values = sorted(np.linalg.eigvals(factor.numeric().transition), key=lambda value: abs(value - 1))[1:]
+    spectrum = np.linalg.eigvals(factor.numeric().transition)
+    values = sorted(spectrum, key=lambda value: abs(value - 1))[1:]
     values.sort(key=abs, reverse=True)
     texts = [f"{v.real:z.2f}" + (f"±{abs(v.imag):.2f}i" if abs(v.imag) >= 0.005 else "") for v in values]
     return ", ".join(dict.fromkeys(texts))

@@ -47,7 +47,8 @@ class HeldOutLosses:
 def held_out_losses(source: Source, context: int, counts: PairCounts, attention: Floats) -> HeldOutLosses:
     """Return the losses of least squares on these counts, with the heads of `attention` (lags, heads) and without."""
     statistics, frequencies = PairStatistics.of_counts(counts), np.divide(counts.tokens, np.sum(counts.tokens))
-    skip, linear = (Predictor.fit(statistics, heads).weights for heads in (attention.T[:0], attention.T))
+    skip = Predictor.fit(statistics, attention.T[:0]).weights
+    linear = Predictor.fit(statistics, attention.T).weights
     context_free, current, best = (
         held_out_loss(partial(_linear_logits, statistics, frequencies, weights), source, context)
         for weights in (skip[:0], skip[:1], linear)
@@ -131,9 +132,10 @@ def _explained_by_tokens(error: Floats, tokens: np.ndarray, factor: Process) -> 
 
     marginal = factor.numeric().marginal
     scaled = error[..., marginal > 0] / np.sqrt(marginal[marginal > 0])
+    halves = (slice(0, None, 2), slice(1, None, 2))
     total = 0.0
     for position in range(context):
         seen = white[: 1 + position * (alphabet - 1)]
-        first, second = (seen[:, half::2] @ scaled[half::2, position] / (count / 2) for half in (0, 1))
+        first, second = (seen[:, half] @ scaled[half, position] / (count / 2) for half in halves)
         total += float((first * second).sum()) / 2
     return total / context

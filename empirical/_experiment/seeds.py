@@ -64,7 +64,8 @@ def flag_stalls(runs: Sequence[Run], settings: Settings, tolerance: float, no_he
 def seeds_that_count(runs: Sequence[Run]) -> dict[Shape, list[Run]]:
     """Return each shape's seeds that neither stalled nor diverged, from the smallest shape up."""
     shapes = in_order(run.shape for run in runs)
-    return {shape: [r for r in runs if r.shape == shape and r.loss is not None and not r.stalled] for shape in shapes}
+    counting = [run for run in runs if run.loss is not None and not run.stalled]
+    return {shape: [run for run in counting if run.shape == shape] for shape in shapes}
 
 
 def tabulate(runs: Sequence[Run]) -> list[HeadCount]:

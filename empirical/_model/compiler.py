@@ -85,7 +85,8 @@ def compile_layers(process: FactoredProcess, rays: Floats, attention: Sequence[F
     for layer, heads in enumerate(attention):
         for head, by_lag in enumerate(heads):
             own = {name: weights[weight_name(name, layer)][head] for name in ("W_Q", "W_K", "W_V", "b_V", "W_O")}
-            _set_head(own, stream, by_lag, read=range(filled), written=range((1 + head) * filled, (2 + head) * filled))
+            written = range((1 + head) * filled, (2 + head) * filled)
+            _set_head(own, stream, by_lag, read=range(filled), written=written)
         filled *= 1 + len(heads)
     _set_unembedding(weights, stream, process)
     return Transformer(architecture, as_tensors(weights))
@@ -105,7 +106,8 @@ class _Stream:
         features = np.eye(slots_read * states + context + 1)
         belief, *kept = np.split(features[: slots_read * states], slots_read)
         position, filler = features[slots_read * states : -1], features[-1]
-        store, load = np.kron(features, [1, -1]), np.kron(features, [[0.5], [-0.5]])
+        store = np.kron(features, [1, -1])
+        load = np.kron(features, [[0.5], [-0.5]])
         self.width = 2 * len(features)
 
         subtokens = process.split(range(process.token_count))

@@ -56,7 +56,8 @@ class TokenMean:
 
     def add(self, values: Tensor, used: Tensor) -> None:
         """Take in values of shape (rows, positions), where they are `used`."""
-        sums, lengths = (part.cpu().double().sum(1) for part in (values.where(used, 0), used))
+        sums = values.where(used, 0).cpu().double().sum(1)
+        lengths = used.cpu().double().sum(1)
         rows = torch.stack([sums, lengths, torch.ones_like(sums)]).numpy()
         self._products += rows @ rows.T
 
@@ -91,7 +92,8 @@ def _kl(chances: Tensor, log_chances: Tensor, logits: Tensor) -> Tensor:
     """
     rows = max(1, _BLOCK_ENTRIES // logits.shape[-1])
     parts = []
-    for p, log_p, block in zip(*(t.flatten(0, 1).split(rows) for t in (chances, log_chances, logits)), strict=True):
+    in_blocks = [whole.flatten(0, 1).split(rows) for whole in (chances, log_chances, logits)]
+    for p, log_p, block in zip(*in_blocks, strict=True):
         log_q = F.log_softmax(block, -1, dtype=torch.float32)
         ratio = (log_q - log_p).nan_to_num_(0)
         parts.append(log_q.exp_().sub_(p).addcmul_(p, ratio, value=-1).sum(-1))

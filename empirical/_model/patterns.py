@@ -145,7 +145,8 @@ class PatternHook(TorchFunctionMode):
         self._gathered.append(pattern)
         if self.layer == layer:
             return pattern
-        parts = self._edit(layer, torch.cat(self._gathered, 1)).split([part.shape[1] for part in self._gathered], 1)
+        edited = self._edit(layer, torch.cat(self._gathered, 1))
+        parts = edited.split([part.shape[1] for part in self._gathered], 1)
         self._edited.update(enumerate(parts, self.calls - len(parts)))
         self._gathered = []
         raise _Again
@@ -169,8 +170,10 @@ class PatternHook(TorchFunctionMode):
                 query, key, value, attn_mask, dropout_p, is_causal, scale=scale, enable_gqa=enable_gqa
             )
         if enable_gqa:
-            key, value = (part.repeat_interleave(query.shape[-3] // part.shape[-3], -3) for part in (key, value))
-        scores = (_precise(query) * (query.shape[-1] ** -0.5 if scale is None else scale)) @ _precise(key).mT
+            key = key.repeat_interleave(query.shape[-3] // key.shape[-3], -3)
+            value = value.repeat_interleave(query.shape[-3] // value.shape[-3], -3)
+        query_scale = query.shape[-1] ** -0.5 if scale is None else scale
+        scores = (_precise(query) * query_scale) @ _precise(key).mT
         if is_causal:
             scores += scores.new_full(scores.shape[-2:], -math.inf).triu(1)
         if attn_mask is not None:

@@ -138,11 +138,15 @@ def _find_writer(block: _Call, inside: list[_Call], tolerance: float) -> nn.Modu
 
     for place, call in enumerate(inside):
         later = inside[place + 1 :]
-        seen = [result, *streams(c.taken for c in later), *(result - part for part in streams(c.given for c in later))]
+        later_inputs = streams(c.taken for c in later)
+        later_outputs = streams(c.given for c in later)
+        seen = [result, *later_inputs, *(result - part for part in later_outputs)]
         is_turned = isinstance(call.module, nn.MultiheadAttention) and call.given.shape != stream.shape
         for written in streams([call.given.transpose(0, 1) if is_turned else call.given]):
-            allowed = torch.minimum(tolerance * (stream.norm(dim=-1) + result.norm(dim=-1)), written.norm(dim=-1) / 4)
-            if any(((stream + written - sum_).norm(dim=-1) - allowed).median() <= 0 for sum_ in seen):
+            rounding = tolerance * (stream.norm(dim=-1) + result.norm(dim=-1))
+            allowed = torch.minimum(rounding, written.norm(dim=-1) / 4)
+            misses = ((stream + written - sum_).norm(dim=-1) for sum_ in seen)
+            if any((miss - allowed).median() <= 0 for miss in misses):
                 return call.module
     return None
 

@@ -114,12 +114,14 @@ class TorchModel(Model):
             raise InputError("the model returns chances, and not logits; pass `lambda tokens: model(tokens).log()`")
         if self._differ(own, self(tokens)):
             raise InputError("the model's logits differ between two runs; switch off its dropout")
-        if self._differ(own[-1], self(torch.cat([others[:-1], tokens[-1:]]))[-1]):
+        other_rows_changed = torch.cat([others[:-1], tokens[-1:]])
+        if self._differ(own[-1], self(other_rows_changed)[-1]):
             raise InputError(
                 "the model's rows affect each other. If it takes (position, batch), pass "
                 "`lambda tokens: model(tokens.T).transpose(0, 1)`"
             )
-        if self._differ(own[:, :-1], self(torch.cat([tokens[:, :-1], others[:, -1:]], 1))[:, :-1]):
+        last_token_changed = torch.cat([tokens[:, :-1], others[:, -1:]], 1)
+        if self._differ(own[:, :-1], self(last_token_changed)[:, :-1]):
             raise InputError("the model sees later tokens, so it does not predict them; give it a causal mask")
 
     def _rows_are_apart(self) -> bool:
@@ -137,7 +139,8 @@ class TorchModel(Model):
         if self._layout.heads_first and not self._rows_are_apart():
             raise InputError("the axes of batch and head cannot be told apart in the model's patterns")
         alone = partial(self.logits, edit=lambda _, pattern: torch.eye(tokens.shape[1]).to(pattern).expand_as(pattern))
-        if self._differ(alone(tokens)[:, -1], alone(torch.cat([others[:, :-1], tokens[:, -1:]], 1))[:, -1]):
+        earlier_changed = torch.cat([others[:, :-1], tokens[:, -1:]], 1)
+        if self._differ(alone(tokens)[:, -1], alone(earlier_changed)[:, -1]):
             raise InputError(
                 f"the model's patterns cannot all be found: with the {len(self.heads_by_layer)} that were found shut "
                 f"off, earlier tokens still reach its logits, as through a recurrence or a convolution; {USE_PROBE}"
@@ -172,7 +175,8 @@ class PlainModel(TorchModel):
         roots = [owner] if isinstance(owner, nn.Module) else []
         with contextlib.suppress(InputError):  # This run finds its modules, and fails if they are not on the CPU.
             _Lookups([1, 0]).watch(function, roots)
-        short, long = (_Lookups(ids).watch(function, roots) for ids in ([1, 0], [1, 0, 1]))
+        short = _Lookups([1, 0]).watch(function, roots)
+        long = _Lookups([1, 0, 1]).watch(function, roots)
         context = min(short.by_position & long.by_position, default=None)  # In one run, a size may fit by chance.
         super().__init__(function, roots, min(long.by_token, default=long.outputs), context)
 
@@ -235,7 +239,9 @@ class _Lookups(TorchFunctionMode):
             sizes = list(args[0].shape)
             for index in args[1] if isinstance(args[1], tuple) else (args[1],):
                 if index is Ellipsis:
-                    sizes = sizes[len(sizes) - sum(part is not None for part in args[1][args[1].index(...) + 1 :]) :]
+                    after_ellipsis = args[1][args[1].index(...) + 1 :]
+                    axes_left = sum(part is not None for part in after_ellipsis)
+                    sizes = sizes[len(sizes) - axes_left :]
                 elif index is not None and sizes:
                     self._note(index, sizes.pop(0))
         return result
@@ -244,7 +250,9 @@ class _Lookups(TorchFunctionMode):
         if isinstance(index, slice):
             taken = list(range(size)[index][: len(self._ids) + 1])
         else:
-            taken = index.flatten().tolist() if isinstance(index, Tensor) and index.numel() == len(self._ids) else []
+            taken = []
+            if isinstance(index, Tensor) and index.numel() == len(self._ids):
+                taken = index.flatten().tolist()
         if taken == self._ids:
             self.by_token.add(size)
         elif taken == list(range(len(self._ids))):
@@ -264,7 +272,8 @@ def _logits_in(result: Any, tokens: Tensor, vocabulary: int) -> Tensor:
     if not tensors:
         raise InputError(f"the model returns a {type(result).__name__} in which no logits were found")
     # BOS and EOS may be inputs alone.
-    logits = next((part for part in tensors if vocabulary - part.shape[-1] in (0, 1, 2)), tensors[0])
+    fitting = (part for part in tensors if vocabulary - part.shape[-1] in (0, 1, 2))
+    logits = next(fitting, tensors[0])
     if logits.shape[:-1] == tokens.shape:
         return logits
     if logits.shape[:-1] in ((len(tokens),), (len(tokens), 1)):

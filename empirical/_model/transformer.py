@@ -146,7 +146,9 @@ class Transformer(nn.Module):
             stream = self.weights["W_E"][tokens[:, position, None]] + place
             for layer in range(self.architecture.layers):
                 seen = place if self.architecture.lag_only else stream
-                for kind, new in (("K", self._project(seen, "K", layer)), ("V", self._project(stream, "V", layer))):
+                new_key = self._project(seen, "K", layer)
+                new_value = self._project(stream, "V", layer)
+                for kind, new in (("K", new_key), ("V", new_value)):
                     cache[layer, kind] = torch.cat([cache[layer, kind], new], 2) if position else new
                 mixed = F.scaled_dot_product_attention(
                     self._project(seen, "Q", layer), cache[layer, "K"], cache[layer, "V"]
@@ -203,7 +205,8 @@ def untrained(architecture: Architecture, seed: int = 0, init: Init = "small", o
 
 def blank_weights(architecture: Architecture) -> dict[str, Floats]:
     """Return weights with LayerNorm's gains at 1, and all else at 0."""
-    return {name: np.full(shape, float(name.endswith("_w"))) for name, shape in weight_shapes(architecture).items()}
+    shapes = weight_shapes(architecture)
+    return {name: np.full(shape, float(name.endswith("_w"))) for name, shape in shapes.items()}
 
 
 def as_tensors(weights: Mapping[str, Floats]) -> dict[str, Tensor]:

@@ -68,7 +68,9 @@ def in_usual_order(model: Transformer, vocabulary: Vocabulary) -> Transformer:
     """Return the model with its ids renumbered: the process's tokens, then any BOS, and nothing else."""
     order = [*vocabulary.ids, *([] if vocabulary.bos is None else [vocabulary.bos])]
     weights = {name: weight.detach() for name, weight in model.weights.items()}
-    weights |= {"W_E": weights["W_E"][order], "W_U": weights["W_U"][:, order], "b_U": weights["b_U"][order]}
+    weights["W_E"] = weights["W_E"][order]
+    weights["W_U"] = weights["W_U"][:, order]
+    weights["b_U"] = weights["b_U"][order]
     return Transformer(replace(model.architecture, vocabulary=len(order)), weights)
 
 
@@ -79,7 +81,8 @@ def _trained_on_process(model: Model, token_count: int, said: int | Literal["aut
     """
     size, recorded = model.vocabulary, set(model.special_ids.values())
     special = recorded if size - len(recorded) == token_count or size == token_count else set(model.never_predicted)
-    if size - len(special) != token_count or model.bos not in (None, *special) or said not in ("auto", None, *special):
+    leaves_enough = size - len(special) == token_count
+    if not leaves_enough or model.bos not in (None, *special) or said not in ("auto", None, *special):
         special = set()
     usual = None if size == token_count else model.bos if special else model.special_ids.get("bos", token_count)
     bos = usual if said == "auto" else said

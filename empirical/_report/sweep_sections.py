@@ -138,7 +138,8 @@ def _half_interval(values: Sequence[float]) -> float:
     """Return half the width of the mean's 95% confidence interval, by Student's t. One value has none."""
     if len(values) < 2:
         return 0
-    return float(np.std(values, ddof=1) / np.sqrt(len(values)) * stdtrit(len(values) - 1, 0.975))
+    standard_error = np.std(values, ddof=1) / np.sqrt(len(values))
+    return float(standard_error * stdtrit(len(values) - 1, 0.975))
 
 
 def _study_sections(validations: Sequence[Validation], measured: Measured) -> list[Section]:
@@ -176,7 +177,8 @@ def _width_against_depth(validations: Sequence[Validation]) -> list[Section]:
 def _table_2(measured: Measured) -> list[Section]:
     rows = []
     for (name, heads), published in _TABLE_2.items():
-        losses = [[p["kl"] for p in measured.get(f"{name}-{init}", {}).get(heads, [])] for init in ("small", "default")]
+        by_init = [measured.get(f"{name}-{init}", {}).get(heads, []) for init in ("small", "default")]
+        losses = [[p["kl"] for p in seeds] for seeds in by_init]
         if all(losses):
             small, default = losses
             ratio = np.mean(default) / np.mean(small)
@@ -239,14 +241,16 @@ def _attention_by_lag(groups: dict[str, list[Profile]]) -> Figure:
     for head, axes in enumerate(grid):
         for label, stack in stacks.items():
             axes.plot(stack[:, head].mean(0), "o-", markersize=4, label=label)
-            axes.fill_between(range(stack.shape[2]), stack[:, head].min(0), stack[:, head].max(0), alpha=0.2)
+            lowest, highest = stack[:, head].min(0), stack[:, head].max(0)
+            axes.fill_between(range(stack.shape[2]), lowest, highest, alpha=0.2)
         axes.set(title=f"head {chr(ord('A') + head)}", xlabel="lag", ylabel="mean attention")
         axes.legend(fontsize=8)
     return figure
 
 
 def _means(models: list[Profile], *fields: str) -> list[float]:
-    return np.hstack([np.mean([p[field] for p in models], axis=0) for field in fields]).tolist()
+    means = [np.mean([p[field] for p in models], axis=0) for field in fields]
+    return np.hstack(means).tolist()
 
 
 def _mean_and_spread(losses: list[float]) -> tuple[float, float | None]:

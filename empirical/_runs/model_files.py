@@ -51,7 +51,9 @@ def unpack(kind: str, data: bytes, name: str | Path) -> tuple[dict[str, Tensor],
     except (safetensors.SafetensorError, KeyError):  # The second is for a type that torch lacks.
         raise InputError(f"{str(name)!r} is corrupt: it is cut short or is not a safetensors file") from None
     # safetensors gives the metadata of files only. The header is JSON, after its length in 8 bytes.
-    metadata = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")]).get("__metadata__") or {}
+    header_length = int.from_bytes(data[:8], "little")
+    header = json.loads(data[8 : 8 + header_length])
+    metadata = header.get("__metadata__") or {}
     if METADATA_KEY not in metadata:
         raise InputError(f"{str(name)!r} is not a conic-heads {kind}")
     if metadata.get("crc32") != _checksum(tensors, metadata[METADATA_KEY]):

@@ -52,7 +52,8 @@ def make_batches(sequences: Sequences, size: int, exact_targets: bool) -> list[B
     position_of_row.scatter_reduce_(-1, row_of_position, every_position, "amax")
 
     sequence_of_row = position_of_row // context
-    prefixes = tokens.mT.gather(-1, sequence_of_row[:, :, None].expand(-1, -1, context, -1))
+    sequence_of_source = sequence_of_row[:, :, None].expand(-1, -1, context, -1)
+    prefixes = tokens.mT.gather(-1, sequence_of_source)
     inputs = torch.zeros(steps, models, vocabulary + context, rows, device=device)
     inputs.scatter_(2, tokens.flatten(2).gather(-1, position_of_row)[:, :, None], 1)
     inputs[:, :, vocabulary:] = (depths == torch.arange(context, device=device)[:, None]).float()

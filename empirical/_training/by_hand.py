@@ -126,7 +126,8 @@ def _read_out(stream: Tensor, tail: Tail, targets: Tensor) -> tuple[Tensor, Tens
 
     d_logits = predictions.mul_(targets.sum(1, keepdim=True)).sub_(targets)
     d_logit_bias = d_logits.sum_to_size(tail.logit_bias.shape).clone()
-    through_scale = (d_logits * unbiased).sum(1, keepdim=True).mul_(scale.square()).div_(-stream.shape[1])
+    along_logits = (d_logits * unbiased).sum(1, keepdim=True)
+    through_scale = along_logits.mul_(scale.square()).div_(-stream.shape[1])
     d_unscaled = d_logits.mul_(scale)
     d_unembedding = torch.bmm(d_unscaled, stream.mT)
     d_stream = stream.mul_(through_scale).baddbmm_(tail.unembedding.mT, d_unscaled)

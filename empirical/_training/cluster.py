@@ -60,7 +60,8 @@ class Roster:
     def refresh(self) -> list[Worker]:
         """Survey the workers that are new, and return those that are gone or cannot work."""
         present, now = self._connection.workers(), time.monotonic()
-        self._paused_since = {a: self._paused_since.get(a, now) for a, (_, running) in present.items() if not running}
+        paused = [address for address, (_, running) in present.items() if not running]
+        self._paused_since = {address: self._paused_since.get(address, now) for address in paused}
         if new := [a for a, (_, running) in present.items() if running and a not in self._workers]:
             self._connection.require_same_dask()
             for address in new:

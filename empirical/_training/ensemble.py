@@ -51,7 +51,10 @@ class Ensemble:
         self._mlp_dtype = mlp_dtype
         self._layouts = [_head_layout(self._architectures, layer, device) for layer in range(sizes.layers)]
         merged = [merge_heads(model, _column_count(self._architectures)) for model in models]
-        self.weights = {name: torch.stack([w[name] for w in merged]).to(device).requires_grad_() for name in merged[0]}
+        self.weights: dict[str, Tensor] = {}
+        for name in merged[0]:
+            stacked = torch.stack([w[name] for w in merged])
+            self.weights[name] = stacked.to(device).requires_grad_()
         basis_size = (sizes.vocabulary + sizes.context) * (1 + self._layouts[0].value_mask.shape[1])
         self._on_basis = basis_size <= _BASIS_PER_WIDTH * sizes.width
         self._mlp_on_basis = sizes.mlp_width > 0 and basis_size <= sizes.width
@@ -79,7 +82,8 @@ class Ensemble:
         if self._on_basis:
             resid = self._first_mlp(*self._first_attention(batch, nudge))  # (models, rows, width)
         else:
-            resid = torch.bmm(batch.inputs.mT, torch.cat([self.weights["W_E"], self.weights["W_pos"]], 1))
+            embeddings = torch.cat([self.weights["W_E"], self.weights["W_pos"]], 1)
+            resid = torch.bmm(batch.inputs.mT, embeddings)
         for layer in range(1 if self._on_basis else 0, self._sizes.layers):
             resid = self._attention(resid, layer, batch, nudge)
             if self._sizes.mlp_width:
@@ -101,8 +105,10 @@ class Ensemble:
 
         # The rows of both circuits run over (head, embedding).
         keys_by_head = (keys[:, None] * layout.key_mask).flatten(1, 2)
-        qk, qk_bias = torch.bmm(keys_by_head, torch.cat([queries, query_bias], 1).mT).split([embedding_count, 1], -1)
-        ov = torch.bmm(torch.cat([value_bias, (values[:, None] * layout.value_mask).flatten(1, 2)], 1), w["W_O"])
+        queries_and_bias = torch.cat([queries, query_bias], 1)
+        qk, qk_bias = torch.bmm(keys_by_head, queries_and_bias.mT).split([embedding_count, 1], -1)
+        values_by_head = (values[:, None] * layout.value_mask).flatten(1, 2)
+        ov = torch.bmm(torch.cat([value_bias, values_by_head], 1), w["W_O"])
         ov_bias, ov = ov.split([1, heads * embedding_count], 1)
 
         # What LayerNorm multiplies by, for each source of each row.
@@ -116,7 +122,8 @@ class Ensemble:
         if self._sizes.lag_only:
             alone = norm_scale(position_vectors.square().mean(-1))
             asked = torch.addcmul(qk_bias, qk[..., vocabulary:], alone[:, None]).unflatten(1, (heads, -1))
-            by_position = torch.addcmul(score_bias, asked[:, :, vocabulary:], alone[:, None, :, None]).softmax(2)
+            of_positions = asked[:, :, vocabulary:]
+            by_position = torch.addcmul(score_bias, of_positions, alone[:, None, :, None]).softmax(2)
             pattern = torch.bmm(by_position.flatten(1, 2), own_position).view_as(source_tokens)
         else:
             own_scale = (scales[:, 0] * own_position).sum(1, keepdim=True)
@@ -135,9 +142,11 @@ class Ensemble:
         resid = torch.bmm(terms.mT, basis)
         if not self._mlp_on_basis:
             return self._mlp(resid, 0) if self._sizes.mlp_width else resid
-        variance = (torch.bmm(torch.bmm(basis, basis.mT), terms) * terms).sum(1, keepdim=True) / self._sizes.width
+        gram = torch.bmm(basis, basis.mT)
+        variance = (torch.bmm(gram, terms) * terms).sum(1, keepdim=True) / self._sizes.width
         weight, dtype = self._reading(basis), self._mlp_dtype
-        inputs = F.pad(terms * norm_scale(variance), (0, 0, 0, weight.shape[1] - terms.shape[1]), value=1)
+        extra_rows = weight.shape[1] - terms.shape[1]
+        inputs = F.pad(terms * norm_scale(variance), (0, 0, 0, extra_rows), value=1)
         hidden = torch.bmm(inputs.mT.to(dtype), weight).relu_()
         return resid + self.weights["b_out"] + torch.bmm(hidden, self.weights["W_out"].to(dtype))
 
@@ -167,7 +176,8 @@ class Ensemble:
             return projected.index_select(0, batch.row_of_position).view(models, sequences, context, -1)
 
         if self._sizes.lag_only:
-            queries, keys, _ = torch.baddbmm(bias, _standardise(self.weights["W_pos"]), weight)[:, None].chunk(3, -1)
+            of_positions = torch.baddbmm(bias, _standardise(self.weights["W_pos"]), weight)
+            queries, keys, _ = of_positions[:, None].chunk(3, -1)
             values = by_sequence(weight[..., 2 * columns :], bias[..., 2 * columns :])
             pattern = _pattern(queries, keys, layout.key_mask, score_bias)
             pattern = pattern[:, None].expand(-1, sequences, -1, -1).flatten(0, 1)  # The same for every sequence.
@@ -234,7 +244,8 @@ def merge_heads(model: Transformer, columns: int) -> dict[str, Tensor]:
         matrices = [merged.pop(weight_name(f"W_{kind}", layer)).transpose(0, 1).flatten(1) for kind in "QKV"]
         biases = [merged.pop(weight_name(f"b_{kind}", layer)).flatten() for kind in "QKV"]
         output = merged.pop(weight_name("W_O", layer)).flatten(0, 1)
-        merged[weight_name("W_QKV", layer)] = torch.cat([F.pad(matrix, (0, spare)) for matrix in matrices], 1)
+        padded = [F.pad(matrix, (0, spare)) for matrix in matrices]
+        merged[weight_name("W_QKV", layer)] = torch.cat(padded, 1)
         merged[weight_name("b_QKV", layer)] = torch.cat([F.pad(bias, (0, spare)) for bias in biases])
         merged[weight_name("W_O", layer)] = F.pad(output, (0, 0, 0, spare))
     return {name: torch.atleast_2d(weight) for name, weight in merged.items()}

@@ -68,9 +68,11 @@ def held_out_loss(
         losses = logits.logsumexp(-1) - logits.gather(-1, data.following[..., None])[..., 0]
         real = torch.ones_like(losses, dtype=torch.bool) if data.real is None else data.real
         blocks = torch.zeros_like(data.following[:, 0]) if data.blocks is None else data.blocks
-        sums.index_add_(1, blocks.cpu(), torch.stack([losses.where(real, 0), real.double()]).sum(-1).cpu())
+        by_sequence = torch.stack([losses.where(real, 0), real.double()]).sum(-1)
+        sums.index_add_(1, blocks.cpu(), by_sequence.cpu())
     summed, tokens = sums[:, sums[1] > 0]
-    return BlockLoss(float(summed.sum() / tokens.sum()), (summed / tokens).tolist(), tokens.long().tolist())
+    mean = float(summed.sum() / tokens.sum())
+    return BlockLoss(mean, (summed / tokens).tolist(), tokens.long().tolist())
 
 
 @torch.no_grad()
@@ -115,7 +117,8 @@ def _logits(model: Transformer, tokens: Tensor, places: Tensor) -> Tensor:
     starts = torch.arange(0, len(tokens), size) * sizes.context
     cuts = torch.searchsorted(places.cpu(), starts[1:])
     logits = []
-    for piece, its_places, start in zip(tokens.split(size), places.tensor_split(cuts), starts.tolist(), strict=True):
+    pieces = zip(tokens.split(size), places.tensor_split(cuts), starts.tolist(), strict=True)
+    for piece, its_places, start in pieces:
         if last:
             stream = model.resid_mid(piece, layer=last).flatten(0, 1)[its_places - start]
         else:

@@ -180,7 +180,8 @@ class Optimiser:
         self._second = [torch.zeros_like(weight) for weight in self._trained.values()]
         self._device = self._first[0].device
         self._counts = [torch.zeros((), device=self._device) for _ in self._trained]
-        self._rate, self._nudge = torch.zeros((), device=self._device), torch.zeros((), device=self._device)
+        self._rate = torch.zeros((), device=self._device)
+        self._nudge = torch.zeros((), device=self._device)
         self._graph: StepGraph | None = None
 
     def state(self) -> dict[str, Tensor]:

@@ -81,7 +81,8 @@ def fit_decays(groups: Floats) -> Fit:
 
     rates, vectors = np.linalg.eig(shift(curve))
     duals, tokens = np.linalg.pinv(vectors), curve.shape[-1]
-    readers, writers = (left[:tokens] * root) @ vectors, duals @ (root[:, None] * right[:, :tokens])
+    readers = (left[:tokens] * root) @ vectors
+    writers = duals @ (root[:, None] * right[:, :tokens])
     without_each = (groups.sum(0) - groups) / (len(groups) - 1)
     replicates = np.array([np.diag(duals @ shift(other) @ vectors) for other in without_each])
 
@@ -98,7 +99,8 @@ def fit_decays(groups: Floats) -> Fit:
         fitted += np.multiply.outer(rate ** np.arange(len(curve)), matrix)
 
     # Lag 0 needs no attention, and must not hide a poor fit of the lags that do.
-    misfit = np.sum(np.abs(curve - fitted)[1:] ** 2) - np.sum(noise[1:] ** 2)
+    squared_error = np.sum(np.abs(curve - fitted)[1:] ** 2)
+    misfit = squared_error - np.sum(noise[1:] ** 2)
     return _judged(decays, float(1 - misfit / max(np.sum(curve[1:] ** 2), least**2)))
 
 

@@ -20,7 +20,8 @@ def layers_figure(layers: Sequence[LayerUnits], figure: Figure | None = None) ->
     figure = figure or Figure()
     figure.set_size_inches(12, 3.1 * len(layers))
     figure.set_layout_engine("constrained")
-    for layer, (curve, shares, lags) in zip(layers, figure.subplots(len(layers), 3, squeeze=False), strict=True):
+    grid = figure.subplots(len(layers), 3, squeeze=False)
+    for layer, (curve, shares, lags) in zip(layers, grid, strict=True):
         draw_curve(curve, layer)
         if layer.basis:
             draw_shares(shares, layer)

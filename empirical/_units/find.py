@@ -148,7 +148,10 @@ def _split(model: Model, rows: Rows, sequences: int | None) -> tuple[Sample, Sam
 
 def _different(rows: Rows, used: int) -> int:
     """Return how many of the first rows differ. Copies in data tell nothing new, but fresh draws may coincide."""
-    return used if rows.count is None else len(rows.draw(0, min(used, _COMPARED))[0].unique(dim=0))
+    if rows.count is None:
+        return used
+    tokens, _ = rows.draw(0, min(used, _COMPARED))
+    return len(tokens.unique(dim=0))
 
 
 def _affordable(model: Model, least: int, most: int) -> int:
@@ -178,4 +181,8 @@ def _doubts(layers: Sequence[LayerUnits], h_min: int | None) -> list[Note]:
 def _is_close(layer: LayerUnits) -> bool:
     """A KL is positive and skewed, so its error is a factor: a large one says nothing of a tolerance far below."""
     deciding = [point for point in layer.curve[max(layer.units - 1, 0) : layer.units + 1] if point.kl]
-    return any(point.kl * abs(np.log(point.kl / layer.tolerance)) < _SURE * (point.kl_error or 0) for point in deciding)
+    for point in deciding:
+        distance = point.kl * abs(np.log(point.kl / layer.tolerance))
+        if distance < _SURE * (point.kl_error or 0):
+            return True
+    return False

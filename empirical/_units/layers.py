@@ -133,7 +133,8 @@ class _Search:
         units = self.shared.fewest(self.tolerance) if self._count is None else self._count
         basis, kept = find_basis(self.shared.matrices[units], units, self.statistics)
         curve = []
-        for count, (kl, pruned_kl) in enumerate(zip(self.shared.values(), self.pruned.values(), strict=True)):
+        both_kls = zip(self.shared.values(), self.pruned.values(), strict=True)
+        for count, (kl, pruned_kl) in enumerate(both_kls):
             measured = count in self.shared.measured
             errors = [way.measured[count].error if measured else None for way in (self.shared, self.pruned)]
             curve.append(Point(count, float(kl), float(pruned_kl), measured, *errors))

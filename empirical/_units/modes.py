@@ -102,7 +102,8 @@ def find_modes(model: Model, own_samples: Sample, max_lag: int) -> Modes:
 
 def _curve(model: Model, tokens: Tensor, batch_size: int) -> Floats:
     """Return the covariance of each token with the prediction k steps later, as (lag, token, predicted token)."""
-    chances = torch.cat([on_cpu(model(batch))[:, 1:-1].softmax(-1) for batch in tokens.split(batch_size)])
+    batches = tokens.split(batch_size)
+    chances = torch.cat([on_cpu(model(batch))[:, 1:-1].softmax(-1) for batch in batches])
     predictions = torch.nn.functional.pad(chances, (0, model.vocabulary - chances.shape[-1]))
     predictions -= predictions.mean(0)
     one_hot = torch.nn.functional.one_hot(tokens[:, 1:-1], model.vocabulary).float()

@@ -56,7 +56,8 @@ class Cost:
 def shared(cost: Cost) -> list[Floats]:
     """Return the best matrix that was found for each number of units, from 0 to all heads."""
     starts = _real_heads(cost)
-    return [starts[0], *(_alternate(cost, starts[count], count) for count in range(1, cost.heads)), cost.unchanged]
+    between = [_alternate(cost, starts[count], count) for count in range(1, cost.heads)]
+    return [starts[0], *between, cost.unchanged]
 
 
 def pruned(cost: Cost) -> list[Floats]:
@@ -65,7 +66,8 @@ def pruned(cost: Cost) -> list[Floats]:
     Every head may still attend to the current position, as when sharing. A beam search drops one head at a time.
     """
     heads = cost.heads
-    rows, columns = np.tile(np.arange(heads), 2), np.r_[np.arange(heads), np.full(heads, heads)]
+    rows = np.tile(np.arange(heads), 2)
+    columns = np.r_[np.arange(heads), np.full(heads, heads)]
     free = rows * (heads + 1) + columns
     square, pull = cost.square[np.ix_(free, free)], cost.pull.ravel()[free]
 
@@ -73,7 +75,8 @@ def pruned(cost: Cost) -> list[Floats]:
     for _ in range(heads):
         subsets = sorted({kept[:place] + kept[place + 1 :] for kept in beam for place in range(len(kept))})
         entries = np.array([[*kept, *range(heads, 2 * heads)] for kept in subsets])
-        values = np.linalg.solve(square[entries[:, :, None], entries[:, None]], pull[entries][..., None])[..., 0]
+        systems = square[entries[:, :, None], entries[:, None]]
+        values = np.linalg.solve(systems, pull[entries][..., None])[..., 0]
         order = np.argsort(-(values * pull[entries]).sum(1))
         beam = [subsets[index] for index in order[: _BEAM_WORK // heads**2 + 1]]
         matrix = np.zeros_like(cost.unchanged)
@@ -133,8 +136,10 @@ def _best_given_takes(cost: Cost, takes: Floats) -> Floats:
     pull = takes.T @ cost.pull[:, :-1]
     among_units = np.einsum("hr,hjgk,gs->rjsk", takes, fisher[:, :-1, :, :-1], takes, optimize=True)
     with_current = np.einsum("hr,hjg->rjg", takes, fisher[:, :-1, :, -1]).reshape(pull.size, -1)
-    reduced = np.block([[among_units.reshape(pull.size, -1), with_current], [with_current.T, fisher[:, -1, :, -1]]])
-    units, current = np.split(_solve(reduced, np.r_[pull.ravel(), cost.pull[:, -1]]), [pull.size])
+    among_current = fisher[:, -1, :, -1]
+    reduced = np.block([[among_units.reshape(pull.size, -1), with_current], [with_current.T, among_current]])
+    reduced_pull = np.r_[pull.ravel(), cost.pull[:, -1]]
+    units, current = np.split(_solve(reduced, reduced_pull), [pull.size])
     return np.c_[takes @ units.reshape(pull.shape), current]
 
 

@@ -181,7 +181,8 @@ class Units(Displayed):
 
 def _is_fewest(layer: LayerUnits) -> bool:
     """Return whether the heads act as this many units. A count that was asked for may be too few, or too many."""
-    return layer.kl <= layer.tolerance and (not layer.units or layer.curve[layer.units - 1].kl > layer.tolerance)
+    is_enough = layer.kl <= layer.tolerance
+    return is_enough and (not layer.units or layer.curve[layer.units - 1].kl > layer.tolerance)
 
 
 def _who_acts_how(layers: Sequence[LayerUnits]) -> str:
@@ -214,5 +215,6 @@ def _layer_section(layer: LayerUnits) -> Section:
     shares = [Column(f"H{head}", ".2f", f"share_of_head_{head}", shown=False) for head in range(layer.heads)]
     basis = Table("", ["unit", "heads that run on it alone", "one head by itself", *shares], rows, left=2, name=name)
     points = [vars(point) for point in layer.curve]
-    curve = Table("", points[0], [list(point.values()) for point in points], name=f"{name}_curve", shown=False)
+    cells = [list(point.values()) for point in points]
+    curve = Table("", points[0], cells, name=f"{name}_curve", shown=False)
     return Section(f"Layer {layer.layer}", [picture, basis if rows else "", curve])

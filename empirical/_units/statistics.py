@@ -37,7 +37,8 @@ def gather_statistics(model: Model, sample: Sample, layers: Sequence[int]) -> di
             used = targets >= 0
             for layer, (pattern, gradient) in _gradients(model, tokens, used, layers, random).items():
                 parts = _sums(pattern, gradient, used, lags)
-                for total, part in zip(sums.setdefault(layer, list(map(torch.zeros_like, parts))), parts, strict=True):
+                totals = sums.setdefault(layer, [torch.zeros_like(part) for part in parts])
+                for total, part in zip(totals, parts, strict=True):
                     total += part
             used_count += int(used.sum())
             reaching += torch.tensor([int(used[:, lag + 1 :].sum()) for lag in lags])
@@ -77,7 +78,8 @@ def _gradients(
     drawn = torch.searchsorted(cumulative, uniform).clamp(max=chances.shape[-1] - 1)
     slope = chances.neg_().scatter_add_(-1, drawn, torch.ones_like(uniform)).mul_(used[..., None])
     gradients = torch.autograd.grad(logits, list(patterns.values()), slope.to(logits.dtype), materialize_grads=True)
-    return {layer: (patterns[layer].detach(), gradient) for layer, gradient in zip(patterns, gradients, strict=True)}
+    by_layer = zip(patterns, gradients, strict=True)
+    return {layer: (patterns[layer].detach(), gradient) for layer, gradient in by_layer}
 
 
 def _sums(pattern: Tensor, gradient: Tensor, used: Tensor, lags: range) -> list[Tensor]:
@@ -87,8 +89,10 @@ def _sums(pattern: Tensor, gradient: Tensor, used: Tensor, lags: range) -> list[
     patterns = torch.cat([pattern, current], 1) * used[:, None, :, None]
     patterns[..., 0] = 0
     # Source 0 takes what is left of each row, so it loses what another source gains.
-    scores = torch.einsum("bhds,bjds->bdhj", gradient - gradient[..., :1], patterns).flatten(0, 1).flatten(1).double()
+    scores = torch.einsum("bhds,bjds->bdhj", gradient - gradient[..., :1], patterns)
+    scores = scores.flatten(0, 1).flatten(1).double()
     fisher = (scores.T @ scores).view(heads, heads + 1, heads, heads + 1)
     overlaps = torch.einsum("bhds,bjds->bhj", patterns, patterns).double().sum(0)
-    by_lag = torch.stack([patterns.diagonal(-lag, -2, -1).sum((0, 2)) for lag in lags], 1)
+    at_each_lag = [patterns.diagonal(-lag, -2, -1).sum((0, 2)) for lag in lags]
+    by_lag = torch.stack(at_each_lag, 1)
     return [part.double().cpu() for part in (fisher, overlaps, by_lag)]

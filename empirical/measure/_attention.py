@@ -72,7 +72,9 @@ class EffectiveAttention(PlottedByFactor):
         Each is relative to the length of alpha. The regression sets the scale, so only the shape tells them apart.
         """
         alpha = self.alpha[:, _SCORED]
-        return np.stack([_sines(alpha, self.theory[:, _SCORED]), _sines(alpha, self.wiener[:, _SCORED])], 1)
+        from_theory = _sines(alpha, self.theory[:, _SCORED])
+        from_wiener = _sines(alpha, self.wiener[:, _SCORED])
+        return np.stack([from_theory, from_wiener], 1)
 
     def largest_error(self) -> Floats:
         """Return each factor's largest distance from the theory on lags 1 to 6."""
@@ -199,7 +201,8 @@ def _readout_r2(subject: OneLayer, f: Tensor) -> Floats:
     batch = subject.scoring
     recovered = states_by_factor(subject.oracle, centred(subject.layer.resid_mid(batch.tokens).double() @ f))
     truth = states_by_factor(subject.oracle, centred(batch.targets.constrained))
-    return np.array([r_squared(to_numpy(ours), to_numpy(exact)) for ours, exact in zip(recovered, truth, strict=True)])
+    pairs = zip(recovered, truth, strict=True)
+    return np.array([r_squared(to_numpy(ours), to_numpy(exact)) for ours, exact in pairs])
 
 
 def _sines(first: Floats, second: Floats) -> Floats:

@@ -55,7 +55,10 @@ def coupling(attention: EffectiveAttention) -> Coupling:
 def polysemy(matrix: Floats) -> float:
     """Return Eq. 21: the mean entropy of a head over the factors, as a share of its largest possible value."""
     factors = matrix.shape[1]
-    return float(shares(matrix.sum(1)) @ _row_entropies(matrix) / np.log(factors)) if factors > 1 else 0.0
+    if factors <= 1:
+        return 0.0
+    mean_entropy = shares(matrix.sum(1)) @ _row_entropies(matrix)
+    return float(mean_entropy / np.log(factors))
 
 
 def collaboration(matrix: Floats) -> float:

@@ -131,7 +131,10 @@ def _other_activations(trial: Trial) -> Iterator[tuple[Trial, str]]:
 
 def _other_bos(trial: Trial) -> Iterator[tuple[Trial, str]]:
     size, tokens = trial.model.vocabulary, trial.source.token_count
-    choices: dict[int, list[int | str]] = {tokens + 1: [tokens, 0, "none"], tokens + 2: [tokens, 0, size - 1]}
+    choices: dict[int, list[int | str]] = {
+        tokens + 1: [tokens, 0, "none"],
+        tokens + 2: [tokens, 0, size - 1],
+    }
     vocabularies = {f"--bos {bos}": find_vocabulary(trial.model, tokens, bos) for bos in choices.get(size, [])}
     if size == tokens + 2:  # BOS and EOS may come first.
         ids = range(2, size)
@@ -170,7 +173,9 @@ def _other_process(trial: Trial, stated_kl: float, context_free_kl: float) -> _E
     if stated_kl < _FREE_FIT_SHARE * context_free_kl:
         return _Explanation(math.inf, "")
     shares = [refit(factor.numeric(), words, own) for factor, words, own in by_factor]
-    left = np.sum([after for _, after in shares]) / np.sum([before for before, _ in shares])
+    total_after = np.sum([after for _, after in shares])
+    total_before = np.sum([before for before, _ in shares])
+    left = total_after / total_before
     by_factors = sum(measure_prediction(trial, _SEQUENCES).factor_kl)  # The rest, such as probability on BOS, stays.
     cause = "a process with as many states and other probabilities, or too little training"
     return _Explanation(float(stated_kl - (1 - left) * min(by_factors, stated_kl)), cause)
@@ -181,8 +186,10 @@ def nearest_mess3(words: NDArray[np.int64], predicted: Floats) -> Process:
 
     def misses(parameters: Floats) -> Floats:
         p, q = parameters
-        matrices = np.einsum("a,b,abxij->xij", [2 - 4 * p, 4 * p - 1], [1 - q, q], _corners())
-        exact = NumericProcess(matrices, np.full(3, 1 / 3), np.zeros((3, 3))).predictions(words)
+        along_p, along_q = [2 - 4 * p, 4 * p - 1], [1 - q, q]
+        matrices = np.einsum("a,b,abxij->xij", along_p, along_q, _corners())
+        candidate = NumericProcess(matrices, np.full(3, 1 / 3), np.zeros((3, 3)))
+        exact = candidate.predictions(words)
         return (np.sqrt(exact[:, -predicted.shape[1] :]) - np.sqrt(predicted)).ravel()
 
     def mismatch(parameters: Floats) -> float:
@@ -190,7 +197,8 @@ def nearest_mess3(words: NDArray[np.int64], predicted: Floats) -> Process:
 
     # The mismatch is flat where tokens say nothing, at p = 1/3 and q = 1/3, so no search would cross q = 1/3.
     sides = [[point for point in _GRID if (point[1] > 1 / 3) == side] for side in (True, False)]
-    fits = [least_squares(misses, min(np.array(side), key=mismatch), bounds=_BOUNDS, max_nfev=20).x for side in sides]
+    starts = (min(np.array(side), key=mismatch) for side in sides)
+    fits = [least_squares(misses, start, bounds=_BOUNDS, max_nfev=20).x for start in starts]
     best = min(fits, key=mismatch)
     rounded = (best.round(decimals).clip(*_BOUNDS) for decimals in (2, 3))
     p, q = next((point for point in rounded if mismatch(point) <= _ROUNDING_COST * mismatch(best)), best)
@@ -213,14 +221,18 @@ def refit(stated: NumericProcess, words: NDArray[np.int64], predicted: Floats) -
         valid = matrices - torch.outer(excess, normaliser) / (len(matrices) * normaliser @ normaliser)
         beliefs = [start.expand(len(tokens[rows]), -1)]
         for column in tokens[rows].T:
-            beliefs.append(torch.nn.functional.normalize(torch.einsum("bi,bij->bj", beliefs[-1], valid[column])))
-        chances = (torch.stack(beliefs[-wanted.shape[1] :], 1) @ (valid @ normaliser).T).abs() + 1e-12
+            updated = torch.einsum("bi,bij->bj", beliefs[-1], valid[column])
+            beliefs.append(torch.nn.functional.normalize(updated))
+        last_beliefs = torch.stack(beliefs[-wanted.shape[1] :], 1)
+        emission = valid @ normaliser
+        chances = (last_beliefs @ emission.T).abs() + 1e-12
         return chances / chances.sum(-1, keepdim=True)
 
     def mismatch() -> Tensor:
         optimiser.zero_grad()
         ours, theirs = predictions(fitting), wanted[fitting]
-        loss = ((ours - theirs).square() / (ours + theirs)).sum(-1).mean().add(1e-12).log()
+        distances = ((ours - theirs).square() / (ours + theirs)).sum(-1)
+        loss = distances.mean().add(1e-12).log()
         loss.backward()
         return loss
 

@@ -98,7 +98,8 @@ def _energy(file: TrainedModel) -> Floats:
         model = OwnModel(Transformer(file.model.architecture, dict(file.model.weights) | snapshot)).transformer
         mixed = to_numpy(centred(FirstLayer(model).pattern(tokens) @ model.values(tokens)))
         into_factors = [to_numpy(model.weights["W_O"]) @ basis for basis in bases]
-        energy.append(np.stack([((mixed @ into) ** 2).sum((0, 2, 3)) for into in into_factors], 1))
+        by_factor = [((mixed @ into) ** 2).sum((0, 2, 3)) for into in into_factors]
+        energy.append(np.stack(by_factor, 1))
     totals = energy[-1].sum(0)
     return np.array(energy) / np.where(totals > 0, totals, 1)
 

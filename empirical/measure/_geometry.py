@@ -60,7 +60,8 @@ def _sources(subject: OneLayer, batch: Batch) -> dict[str, Tensor]:
     """Return each part of the stream that a belief is read from."""
     run = batch.run
     (layer,) = run.layers
-    sources = {head_name(0, h): run.embedding + output for h, output in enumerate(layer.head_outputs().unbind(2))}
+    outputs = layer.head_outputs().unbind(2)
+    sources = {head_name(0, h): run.embedding + output for h, output in enumerate(outputs)}
     assert layer.before_mlp is not None
     sources["all heads"] = layer.before_mlp
     if subject.model.architecture.mlp_width:
@@ -94,7 +95,9 @@ def _describe(geometries: list[Geometry], found: Measured) -> Document:
         look_for="Whether one head's output is enough for an R\u00b2 near 1, or only that of all heads together.",
         source="Figure 1 and Appendix K",
     )
-    rows = [plain([g.source, g.target, n + 1, r2]) for g in geometries for n, r2 in enumerate(g.r2)]
+    rows = []
+    for geometry in geometries:
+        rows += [plain([geometry.source, geometry.target, n + 1, r2]) for n, r2 in enumerate(geometry.r2)]
     file = Table("", ["source", "target", "factor", "R2"], rows, name="geometry", shown=False)
     return Document([], details=[Section("Beliefs by head", [picture, nudge(found), file])])
 

@@ -37,7 +37,8 @@ class AttentionByLag(Plotted):
 
     def _draw(self, axes: Axes) -> None:
         by_lag, heads = np.concatenate(self.by_lag)[:, :_DRAWN_LAGS], list(map(len, self.by_lag))
-        weights = np.column_stack([by_lag, np.full(len(by_lag), np.nan), np.concatenate(self.on_first)])
+        gap = np.full(len(by_lag), np.nan)
+        weights = np.column_stack([by_lag, gap, np.concatenate(self.on_first)])
         image = axes.imshow(weights, cmap="Blues", norm=PowerNorm(0.5, 0, 1), aspect="auto", interpolation="nearest")
         starts, names = np.cumsum([0, *heads[:-1]]), head_names(heads)
         labelled = range(len(names)) if len(names) <= _SHOWN_HEADS else starts

@@ -73,7 +73,8 @@ def _ablation(trial: Trial, renormalise: bool = False, mask_bos: bool = False) -
     for batch in trial.batches(sequences, "Masking the long lags"):
         for row, lag in enumerate([trial.positions, *lags.tolist()]):  # The first masks nothing.
             logits = batch.scored(on_cpu(trial.model.logits(batch.tokens, partial(masked, lag))))
-            sums[row] += divergences(trial, batch.targets, logits)[..., 1:].mean(1).sum(0).numpy()
+            kl = divergences(trial, batch.targets, logits)
+            sums[row] += kl[..., 1:].mean(1).sum(0).numpy()
     rises = (sums[1:] - sums[0]).T / len(sequences)
     return LagAblation(rises, [int(lags[rise >= ABLATION_FLOOR].max(initial=0)) for rise in rises])
 
@@ -136,7 +137,8 @@ def qk_interventions(model: ModelLike, process: ProcessLike) -> QKInterventions:
     generator = torch.Generator().manual_seed(0)
 
     def loss(pattern: Tensor) -> float:
-        logits = [model.unembed(model.resid_post(part)) for part in model.resid_mid(tokens, pattern).split(128)]
+        parts = model.resid_mid(tokens, pattern).split(128)
+        logits = [model.unembed(model.resid_post(part)) for part in parts]
         return float(divergences(subject.trial, batch.targets, torch.cat(logits))[..., 0].mean())
 
     pattern = model.pattern(tokens)

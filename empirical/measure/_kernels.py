@@ -160,7 +160,8 @@ class KernelTally:
         for n, own_predictions in enumerate(tokens_by_factor(known, slopes)):
             own = tokens_by_factor(known, own_predictions.mT)[n]
             centred = own - own.mean(-1, keepdim=True)  # What all codes share is rounding, magnified by 1 / ridge.
-            kernels.append(centred.diagonal(0, 1, 2).sum(1).numpy() / max(1, own.shape[-1] - 1))
+            traces = centred.diagonal(0, 1, 2).sum(1).numpy()
+            kernels.append(traces / max(1, own.shape[-1] - 1))
         return np.array(kernels)
 
 
@@ -177,7 +178,8 @@ def lag_kernels(model: ModelLike, process: ProcessLike) -> LagKernels:
 def missed_lag(output: Floats, bayes: Floats) -> Note | None:
     """Return a note on the first of the last few tokens that the output weighs far less than Bayes does."""
     clear = np.abs(bayes) >= _FAINT
-    for lag in np.flatnonzero(clear & (output * np.sign(bayes) < np.abs(bayes) / 4))[:1]:
+    too_weak = output * np.sign(bayes) < np.abs(bayes) / 4
+    for lag in np.flatnonzero(clear & too_weak)[:1]:
         wrong_sign = output[lag] * np.sign(bayes[lag]) <= -_FAINT
         alternates = bool(lag == 1 and clear[0] and bayes[0] * bayes[1] < 0)
         wording = "Lag {lag} has the wrong sign" if wrong_sign else "Lag {lag} has almost no weight"
@@ -188,7 +190,8 @@ def missed_lag(output: Floats, bayes: Floats) -> Note | None:
 
 def _describe(kernels: LagKernels, found: Measured) -> Document:
     comparisons, faults = [], []
-    for n, (output, bayes) in enumerate(np.stack([kernels.output, kernels.bayes], 1)[..., :_COMPARED_LAGS]):
+    compared = np.stack([kernels.output, kernels.bayes], 1)[..., :_COMPARED_LAGS]
+    for n, (output, bayes) in enumerate(compared):
         if np.abs(bayes).max() >= _FAINT:
             ours, exact = (", ".join(f"{weight:z.2f}" for weight in kernel) for kernel in (output, bayes))
             subject = f"For factor {n + 1} the" if len(found.factors) > 1 else "The"
@@ -220,7 +223,9 @@ def _file(kernels: LagKernels) -> Table:
     sources |= {f"stream, layer {layer}": kernel for layer, kernel in enumerate(kernels.stream)}
     sources |= {"Eq. 3": kernels.theory, "Wiener": kernels.wiener, "Bayes belief": kernels.belief}
     sources |= {"output": kernels.output, "Bayes output": kernels.bayes}
-    rows = [plain([name, n, *by_lag]) for name, kernel in sources.items() for n, by_lag in enumerate(kernel, start=1)]
+    rows = []
+    for name, kernel in sources.items():
+        rows += [plain([name, n, *by_lag]) for n, by_lag in enumerate(kernel, start=1)]
     header = ["source", "factor", *(f"lag {lag}" for lag in range(kernels.theory.shape[1]))]
     return Table("", header, rows, name="kernels", shown=False)
 

@@ -59,7 +59,9 @@ def _take(subject: Subject) -> Loss:
             counts += used.sum(0)
             frequencies += targets.cpu()[used].bincount(minlength=model.vocabulary)
             advance(len(tokens))
-    loss = Loss(*mean.estimate(), (sums / counts).numpy(), int(counts.sum()), _frequency_loss(frequencies.numpy()))
+    estimate = mean.estimate()
+    by_position = (sums / counts).numpy()
+    loss = Loss(*estimate, by_position, int(counts.sum()), _frequency_loss(frequencies.numpy()))
     is_worse = loss.mean > loss.from_frequencies + 3 * np.nan_to_num(loss.error) + _WORSE
     if is_worse and not (subject.rows.oracle or subject.rows.own_samples):
         wording = (

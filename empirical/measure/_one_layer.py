@@ -78,7 +78,8 @@ class OneLayer:
         process, positions = self.oracle.process, tokens.shape[1]
         count = process.token_count
         subtokens = process.split(range(count))
-        chances = np.prod([f.numeric().marginal[z] for f, z in zip(process.factors, subtokens, strict=True)], 0)
+        marginals = [f.numeric().marginal[z] for f, z in zip(process.factors, subtokens, strict=True)]
+        chances = np.prod(marginals, 0)
         table = self.model.values(torch.arange(count)[:, None].expand(-1, positions))
         table = table - torch.tensordot(torch.from_numpy(chances).float(), table, 1)
         table = table.to(maps) @ maps

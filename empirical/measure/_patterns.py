@@ -51,8 +51,10 @@ def raw_attention(model: ModelLike, process: ProcessLike) -> RawAttention:
     pattern = to_numpy(subject.layer.pattern(subject.scoring.tokens).mean(0))
     among_tokens = pattern[:, subject.first :, subject.first :]
     lags = subject.trial.length
-    profiles = np.stack([among_tokens.diagonal(-lag, 1, 2).mean(1) for lag in range(lags)], 1)
-    decays = [np.linalg.norm(factor.numeric().lag_updates(lags), axis=(1, 2)) for factor in subject.oracle.factors]
+    at_each_lag = [among_tokens.diagonal(-lag, 1, 2).mean(1) for lag in range(lags)]
+    profiles = np.stack(at_each_lag, 1)
+    updates = (factor.numeric().lag_updates(lags) for factor in subject.oracle.factors)
+    decays = [np.linalg.norm(by_lag, axis=(1, 2)) for by_lag in updates]
     fits = [[_fits(profile, decay) for decay in decays] for profile in profiles]
     return RawAttention(
         profiles=profiles,
@@ -93,7 +95,8 @@ def _describe(raw: RawAttention, found: Measured) -> Document:
         source="Figure 4 and Eq. 27",
     )
     heads: dict[str, Iterable[object]] = {"head": head_names([len(raw.profiles)])}
-    odd, even = raw.profiles[:, 1::2].sum(1), raw.profiles[:, 2::2].sum(1)
+    odd = raw.profiles[:, 1::2].sum(1)
+    even = raw.profiles[:, 2::2].sum(1)
     fits = heads | {"share on odd lags": odd / np.maximum(odd + even, 1e-30)}
     for n, patterns in enumerate(zip(*raw.best_pattern, strict=True)):
         fits |= {f"R2, factor {n + 1}": raw.r2[:, n], f"best lags, factor {n + 1}": patterns}

@@ -67,7 +67,8 @@ class ModelLoss(Plotted):
 
     def _draw(self, axes: Axes) -> None:
         kl, untrained = np.maximum(self.by_position, KL_FLOOR), self.untrained_positions
-        axes.semilogy(kl, "o-" if len(kl) <= _MARKED_POSITIONS else "-", color="black", ms=4, lw=0.8, label="model")
+        line_style = "o-" if len(kl) <= _MARKED_POSITIONS else "-"
+        axes.semilogy(kl, line_style, color="black", ms=4, lw=0.8, label="model")
         axes.axhline(max(self.context_free_kl, KL_FLOOR), color="C0", linestyle=":", label="ignoring the context")
         if untrained:
             axes.plot(untrained, kl[untrained], "o", color="crimson", label="looks untrained")
@@ -105,7 +106,8 @@ class PredictionTally:
 
     def result(self) -> ModelLoss:
         """Return the means."""
-        kl, context_free = (self._kl / self._sequences).numpy(), (self._context_free / self._sequences).numpy()
+        kl = (self._kl / self._sequences).numpy()
+        context_free = (self._context_free / self._sequences).numpy()
         first = self._trial.first_scored
         untrained = [] if self._trial.vocabulary.in_context else untrained_positions(kl[:, 0], context_free)
         trained = [position for position in range(first, len(kl)) if position not in untrained]

@@ -98,7 +98,10 @@ class Probes(Plotted):
         for colour, (name, r2) in enumerate(self.controls._named().items()):
             axes.axhline(r2, color=f"C{colour}", linestyle=":", label=name)
         # The scale is logarithmic in what is left unexplained, since good probes and controls all lie near 1.
-        stretched = (lambda r2: -np.log(np.maximum(1.001 - r2, 1e-6)), lambda height: 1.001 - np.exp(-height))
+        stretched = (
+            lambda r2: -np.log(np.maximum(1.001 - r2, 1e-6)),
+            lambda height: 1.001 - np.exp(-height),
+        )
         axes.set_yscale("function", functions=stretched)
         axes.set_yticks([0, 0.5, 0.8, 0.9, 0.95, 0.99, 1], ["0", "0.5", "0.8", "0.9", "0.95", "0.99", "1"])
         axes.set(xlim=(-0.5, len(layers) - 0.5), ylim=(-0.3, 1.0003))
@@ -146,7 +149,9 @@ class ProbeTally:
         self._spread.add(torch.cat([targets.bayes, unrelated.bayes], -1))
         if self._samples < _KEPT_POINTS:
             shown = [*(readings[layer] for layer in range(self._layers)), readings["joined"], targets.bayes]
-            self._kept.append(torch.stack(shown).flatten(1, 2)[:, : _KEPT_POINTS - self._samples].clone())
+            room = _KEPT_POINTS - self._samples
+            points = torch.stack(shown).flatten(1, 2)
+            self._kept.append(points[:, :room].clone())
         self._samples += targets.bayes.shape[:2].numel()
 
     def result(self, untrained: float | None = None) -> Probes:
@@ -187,13 +192,17 @@ class ProbeTally:
 
     def _r2(self, errors: Tensor, spread: Tensor) -> float:
         """Return 1 - SSE/SST over some coordinates, or NaN for a belief that never changes."""
-        return float(1 - errors.sum() / spread.sum()) if spread.sum() > 1e-12 * self._samples else np.nan
+        if spread.sum() > 1e-12 * self._samples:
+            return float(1 - errors.sum() / spread.sum())
+        return np.nan
 
 
 def _score_table(scores: dict[str, float]) -> Table:
     title = "How much of the Bayes belief a linear probe reads, on held-out sequences"
     note = "A probe shows something only where it is well above the control that reads the earlier tokens alone."
-    return Table(title, ["", Column("R^2", "z.3f")], plain(list(scores.items())), [note], left=1, name="probes")
+    columns: list[str | Column] = ["", Column("R^2", "z.3f")]
+    rows = plain(list(scores.items()))
+    return Table(title, columns, rows, [note], left=1, name="probes")
 
 
 def untrained_r2(trial: Trial) -> float | None:

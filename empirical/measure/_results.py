@@ -94,7 +94,8 @@ def table_by_lag(
     shown = {name: values[:_TABLE_LAGS] for name, values in rows.items()}
     lags = range(first_lag, first_lag + max(map(len, shown.values())))
     cells = [[name, *plain(values)] for name, values in shown.items() if not np.isnan(values).all()]
-    return Table(title, ["", *(Column(f"lag {lag}", digits) for lag in lags)], cells, notes, left=1)
+    columns = [Column(f"lag {lag}", digits) for lag in lags]
+    return Table(title, ["", *columns], cells, notes, left=1)
 
 
 def factor_columns(matrix: Floats, prefix: str = "") -> dict[str, Floats]:

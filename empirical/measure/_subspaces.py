@@ -85,7 +85,8 @@ def _stream_while_one_varies(subject: OneLayer, factor: int) -> torch.Tensor:
     varied = np.tile(subwords[:, :_FIXED_REALISATIONS], (1, samples, 1))
     varied[factor] = subwords[factor, :count]
     any_bos = tokens[:count, : subject.first]
-    stream = subject.layer.resid_mid(torch.cat([any_bos, torch.from_numpy(subject.oracle.process.join(varied))], 1))
+    joined = torch.from_numpy(subject.oracle.process.join(varied))
+    stream = subject.layer.resid_mid(torch.cat([any_bos, joined], 1))
     return stream.unflatten(0, (samples, _FIXED_REALISATIONS))
 
 
@@ -97,7 +98,8 @@ def _dimension(factor: Process) -> int:
 
 def _overlap(first: Floats, second: Floats) -> float:
     """Return the mean squared cosine of the principal angles between two orthonormal bases."""
-    return ((first.T @ second) ** 2).sum() / max(1, min(first.shape[1], second.shape[1]))
+    angles = min(first.shape[1], second.shape[1])
+    return ((first.T @ second) ** 2).sum() / max(1, angles)
 
 
 def _scatter(stream: torch.Tensor) -> Floats:
@@ -166,7 +168,8 @@ def ov_writes(model: ModelLike, process: ProcessLike, subspaces: FactorSubspaces
         folded = folded - folded.mean(1, keepdim=True)
     circuits = to_numpy(folded @ weights["W_O"])
     tokens, output_map = subject.scoring.tokens, to_numpy(weights["W_O"])
-    mixed = (subject.layer.pattern(tokens) @ subject.model.values(tokens)).transpose(0, 1).flatten(1, 2)
+    mixed = subject.layer.pattern(tokens) @ subject.model.values(tokens)
+    mixed = mixed.transpose(0, 1).flatten(1, 2)
     return OVWrites(
         from_weights=_shares(circuits.mT @ circuits, bases),
         realised=_shares(output_map.mT @ to_numpy(mixed.mT @ mixed) @ output_map, bases),

@@ -105,12 +105,14 @@ class Targets:
         for factor, subwords in zip(self.oracle.factors, self.subwords, strict=True):
             one_hot = F.one_hot(torch.from_numpy(subwords), factor.token_count)
             by_factor.append(one_hot - torch.tensor(factor.numeric().marginal))
-        padded = F.pad(torch.cat(by_factor, -1), (0, 0, lags - 1 + self.has_bos, 0))
+        zeros_before = lags - 1 + self.has_bos
+        padded = F.pad(torch.cat(by_factor, -1), (0, 0, zeros_before, 0))
         windows = padded[:, self.first_scored :].unfold(1, lags, 1)  # (sequences, positions, codes, oldest first)
         return windows.flip(-1).mT.flatten(2)
 
     def _beliefs(self, believe: Callable[[NumericProcess, NDArray[np.int64]], Floats]) -> Tensor:
-        beliefs = [believe(f.numeric(), words) for f, words in zip(self.oracle.factors, self.subwords, strict=True)]
+        by_factor = zip(self.oracle.factors, self.subwords, strict=True)
+        beliefs = [believe(factor.numeric(), words) for factor, words in by_factor]
         return self._lined_up(beliefs)
 
     def _lined_up(self, by_prefix: list[Floats]) -> Tensor:
@@ -120,7 +122,8 @@ class Targets:
 
     def _predictions(self, beliefs: Tensor) -> Tensor:
         by_factor = zip(self.oracle.factors, states_by_factor(self.oracle, beliefs), strict=True)
-        return torch.from_numpy(np.concatenate([next_token(f.numeric(), own.numpy()) for f, own in by_factor], -1))
+        chances = [next_token(factor.numeric(), own.numpy()) for factor, own in by_factor]
+        return torch.from_numpy(np.concatenate(chances, -1))
 
 
 def lag_count(oracle: Oracle, length: int, samples: int) -> int:
