@@ -149,7 +149,8 @@ def _mode_names(mode: Mode, first_lag: int, digits: int) -> list[str]:
 
 def _digits_that_tell_apart(modes: list[Mode]) -> int:
     """Return 6, or 14 if six digits would show two different moduli as one, or one below 1 as 1."""
-    moduli = [(1.0, Fraction(1), Fraction(1)), *((abs(mode.value), mode.low, mode.high) for mode in modes)]
+    moduli = [(1.0, Fraction(1), Fraction(1))]
+    moduli += [(abs(mode.value), mode.low, mode.high) for mode in modes]
     for (size, low, _), (next_size, _, next_high) in itertools.pairwise(moduli):
         if next_high < low and f"{size:.6g}" == f"{next_size:.6g}":
             return 14
@@ -191,7 +192,8 @@ def rays_table(count: Count, heads: Heads) -> Table:
         title = "Rays: how strongly each head writes to each factor"
     else:
         title = "Rays: what each head writes, in units of G_k, the update that a token at lag k makes"
-    rows = [[str(head + 1), *_cells(heads.rays[head, :].to_Matrix())] for head in range(min(count.h_min, _SHOWN))]
+    shown = range(min(count.h_min, _SHOWN))
+    rows = [[str(head + 1), *_cells(heads.rays[head, :].to_Matrix())] for head in shown]
     return Table(title, ["head", *columns[:_SHOWN]], rows, _cut(max(count.h_min, len(columns))))
 
 

@@ -47,8 +47,10 @@ def cover_panels(count: Count, heads: Heads | None) -> list[Panel]:
         return [modes, *[partial(cone, columns={0: "coordinate 1", 1: "coordinate 2"})] * is_plane, attention]
 
     # The plane of the largest positive and the largest negative eigenvalue shows whether the cone is pointed.
-    positive, negative = [m for m in count.modes if m.is_positive], [m for m in count.modes if m.is_negative]
-    shown = [mode.real for mode in dict.fromkeys([*positive[:1], *negative[:1], *count.modes])][:2]
+    positive = [mode for mode in count.modes if mode.is_positive]
+    negative = [mode for mode in count.modes if mode.is_negative]
+    preferred = dict.fromkeys([*positive[:1], *negative[:1], *count.modes])
+    shown = [mode.real for mode in preferred][:2]
     columns = {eigenvalues.index(zeta): f"$({float(zeta):.6g})^k$" for zeta in shown}
     # With no positive mode, the shadow of a pointed cone of more dimensions may cover the whole plane.
     size = len(count.modes)
@@ -65,7 +67,8 @@ def _draw_spectrum(axes: Axes, count: Count) -> None:
             with_conjugates = np.concatenate([values, values.conj()])
             axes.plot(with_conjugates.real, with_conjugates.imag, marker, color=colour, label=label)
     for value in counted if len(counted) <= _NAMED_MODES else ():
-        name = eigenvalue_text(complex(round(value.real, 3), round(value.imag, 3))).replace("±", r"\pm ")
+        rounded = complex(round(value.real, 3), round(value.imag, 3))
+        name = eigenvalue_text(rounded).replace("±", r"\pm ")
         axes.annotate(f"${name}$", (value.real, value.imag), (0, 8), textcoords="offset points", ha="center", size=8)
     axes.margins(0.2)
     radius = np.abs(counted).max(initial=0)
@@ -133,7 +136,9 @@ def _shade(axes: Axes, directions: Floats, inside: Floats, radius: float) -> Non
     empty = (gaps > np.pi - 1e-9) & ~holds_point
     start, gap = (angles[empty][0], gaps[empty][0]) if empty.any() else (angles[0], 0)
     arc = np.linspace(start + gap, start + 2 * np.pi, 90)
-    axes.fill([0, *radius * np.cos(arc)], [0, *radius * np.sin(arc)], color="#dce9f5", linewidth=0, zorder=0)
+    xs = [0, *radius * np.cos(arc)]
+    ys = [0, *radius * np.sin(arc)]
+    axes.fill(xs, ys, color="#dce9f5", linewidth=0, zorder=0)
 
 
 def _draw_attention(axes: Axes, count: Count, heads: Heads) -> None:

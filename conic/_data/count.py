@@ -117,7 +117,8 @@ def count_heads(
         read_as=data.description,
         notes=[*data.notes, *scores.notes(h_data), *notes],
     )
-    return replace(count, notes=list(distinct_notes([*_doubts(count, max_lag), *count.notes]))), halves.whole()
+    all_notes = list(distinct_notes([*_doubts(count, max_lag), *count.notes]))
+    return replace(count, notes=all_notes), halves.whole()
 
 
 def _doubts(count: DataCount, asked_lag: int) -> Iterator[Note]:

@@ -42,7 +42,9 @@ class Scores(NamedTuple):
         """
         head = min(head, len(self.gain) - 1)
         signal = 2 * max(self.gain[head], 0) / tokens  # The part of the variance that the present gain explains.
-        overfit, variance, step = self.overfit[head], max(self.error[head] ** 2 - signal, 0), 4 / tokens
+        overfit = self.overfit[head]
+        variance = max(self.error[head] ** 2 - signal, 0)
+        step = 4 / tokens
         return float(overfit + step + np.sqrt(step**2 + 2 * step * overfit + 4 * variance))
 
 
@@ -82,7 +84,8 @@ def summarise(held_out: Floats, seen: Floats, tokens: int) -> Scores:
     held_out = np.where(unused, 0, held_out)
     residuals = _about_each_half(held_out)
     squares = (residuals**2).sum(axis=0)
-    correlation = (residuals[1:] * residuals[:-1]).sum(axis=0) / np.where(squares > 0, squares, 1)
+    neighbour_products = (residuals[1:] * residuals[:-1]).sum(axis=0)
+    correlation = neighbour_products / np.where(squares > 0, squares, 1)
     correlation = np.where(correlation > 3 / np.sqrt(blocks), correlation.clip(max=0.95), 0)
 
     # The spread over blocks treats the two fits as fixed. Let a useless head have d parameters, and the halves the
@@ -125,8 +128,10 @@ def fit_profiles(counts: PairCounts, heads: int, allowance: float) -> tuple[Floa
     if statistics.left_out > 0.01:
         wording = "To keep the fit small, {share:.0%} of the correlations were left out. Fewer lags leave out less."
         notes.append(info("left_out", wording, share=statistics.left_out))
-    patterns = np.linalg.svd(best.weights[1:].reshape(len(best.attention), -1), full_matrices=False)[0][:, :heads]
-    return best.attention, patterns / patterns[np.abs(patterns).argmax(axis=0), range(len(patterns.T))], notes
+    by_lag = best.weights[1:].reshape(len(best.attention), -1)
+    patterns = np.linalg.svd(by_lag, full_matrices=False)[0][:, :heads]
+    peaks = patterns[np.abs(patterns).argmax(axis=0), range(len(patterns.T))]
+    return best.attention, patterns / peaks, notes
 
 
 def _are_near_copies(attention: Floats) -> bool:

@@ -148,7 +148,9 @@ class DataCount(Displayed):
 
     def _document(self) -> Document:
         heads = counted(self.h_data, "head")
-        names = [*map(repr, self.vocabulary[:_SHOWN_TOKENS]), *["..."] * (len(self.vocabulary) > _SHOWN_TOKENS)]
+        names = [*map(repr, self.vocabulary[:_SHOWN_TOKENS])]
+        if len(self.vocabulary) > _SHOWN_TOKENS:
+            names.append("...")
         reading = (
             f"Read as {self.read_as}. That gave {counted(self.tokens, 'token')} in "
             f"{counted(self.sequences, 'sequence')}, with a vocabulary of {len(self.vocabulary)}: {', '.join(names)}"

@@ -92,7 +92,8 @@ class Construction(Displayed):
     @property
     def error(self) -> float:
         """The largest scaled difference between what is written and a lag point. It is 0 but for rounding."""
-        return float(np.abs((self.kernels.T @ self.readout - self.points) * self.scales).max(initial=0))
+        difference = self.kernels.T @ self.readout - self.points
+        return float(np.abs(difference * self.scales).max(initial=0))
 
     @property
     def cancellation(self) -> float:
@@ -190,7 +191,8 @@ def attention_by_plan(judge: Judge, plan: Plan, shape: Shape, max_lag: int) -> I
         yield delays(shape, max_lag)
     else:
         generator = np.random.default_rng(0)
-        for _ in range(int(np.clip(_WORK / (1 + virtual_heads(shape)) ** 2 / max_lag, 3, _DRAWS))):
+        affordable_draws = _WORK / (1 + virtual_heads(shape)) ** 2 / max_lag
+        for _ in range(int(np.clip(affordable_draws, 3, _DRAWS))):
             # Convolution commutes, so a layer may come at any depth that has as many heads.
             drawn = [_draw(share, max_lag, generator) for share in plan.shares]
             yield arranged(drawn, shape, max_lag)

@@ -119,9 +119,12 @@ class Judge:
         """Return the verdicts on the best shapes of each total, from one that suffices down to one that does not."""
         smallest, (low, high) = self.smallest_shape(layers), self.per_layer_bounds(layers)
         totals = range(sum(smallest) - 1, self.fewest_possible(layers) - 2, -1)
-        shapes = [smallest, *(even_shape(total, layers) for total in totals), *[(low,) * layers] * (low < high)]
+        shapes = [smallest, *(even_shape(total, layers) for total in totals)]
+        if low < high:
+            shapes.append((low,) * layers)
         why = "A head can read what an earlier one wrote, and each path through the layers is a virtual head."
-        return " ".join([why, *map(self.explain, dict.fromkeys(canonical(shape) for shape in shapes if any(shape)))])
+        distinct = dict.fromkeys(canonical(shape) for shape in shapes if any(shape))
+        return " ".join([why, *map(self.explain, distinct)])
 
     def fewest_possible(self, layers: int) -> int:
         """Return the fewest heads in all that are not ruled out.

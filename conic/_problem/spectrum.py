@@ -98,7 +98,8 @@ class Mode:
     @cached_property
     def high(self) -> Fraction:
         """An upper bound on the squared modulus."""
-        return self.real**2 + self.imaginary**2 + self.error * (2 * (abs(self.real) + self.imaginary) + self.error)
+        margin = self.error * (2 * (abs(self.real) + self.imaginary) + self.error)
+        return self.real**2 + self.imaginary**2 + margin
 
     def to_json(self) -> dict[str, float]:
         """Return `real`, `imaginary` and `multiplicity`, as they stand under `modes` in the JSON of a cover."""

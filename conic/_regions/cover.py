@@ -136,10 +136,16 @@ def _heads_in(case: Case, formula: Formula, first_lag: int, lag: sp.Symbol) -> _
         roots_by_factor.append(found)
     if any(mode.multiplicity > 1 for mode in joint_modes(case, roots_by_factor, 0)):
         raise InputError("two modes form a Jordan block here, so they are no plain powers; use conic.solve at a point")
-    modes, roots = joint_modes(case, roots_by_factor, first_lag), list(itertools.chain(*roots_by_factor))
+    modes = joint_modes(case, roots_by_factor, first_lag)
+    roots = list(itertools.chain(*roots_by_factor))
     rays, attention = _for_distinct_modes(case, modes, formula.symbols, lag)
+
+    def is_copy(i: int, j: int) -> int:
+        difference = modes[i].value.plus(roots[j], -1)
+        return int(case.is_zero(difference.top))
+
     # Equal eigenvalues share a mode's column, and a 0 that was dropped gets a column of zeros.
-    copies = sp.Matrix(len(modes), len(roots), lambda i, j: int(case.is_zero(modes[i].value.plus(roots[j], -1).top)))
+    copies = sp.Matrix(len(modes), len(roots), is_copy)
     return [_expression(root, formula.symbols) for root in roots], rays * copies, attention
 
 

@@ -73,7 +73,8 @@ class Diagram:
             events = self._events[variable] or [(fmpq(0), fmpq(0))]
             lows = [low for low, _ in events if self._keeps_side(variable, low, NON_NEGATIVE)]
             highs = [high for _, high in events if self._keeps_side(variable, high, NON_POSITIVE)]
-            low, high = max(lows, default=events[0][0] - 1), min(highs, default=events[-1][1] + 1)
+            low = max(lows, default=events[0][0] - 1)
+            high = min(highs, default=events[-1][1] + 1)
             ranges.append((low, high) if low < high else (low - 1, high + 1))
         return ranges
 
@@ -121,13 +122,15 @@ class Diagram:
             return None
         signs = [_sign_at(curve.polynomial, place) for curve in self._curves]
         count = self._count(tuple(signs))
-        beside = tuple(map(self._count, itertools.product(*([sign] if sign else [-1, 1] for sign in signs))))
+        sides = ([sign] if sign else [-1, 1] for sign in signs)
+        beside = tuple(map(self._count, itertools.product(*sides)))
         if set(beside) == {count}:
             return None
         zeros = [index for index, sign in enumerate(signs) if sign == 0]
         if len(zeros) == 2:  # Often one of the two is a boundary only somewhere else.
             zeros = [one for one, other in (zeros, zeros[::-1]) if self._matters(one, other, signs)]
-        return Mark(tuple(float(low) for low, _ in place), count, beside, tuple(self._curves[n] for n in zeros))
+        point = tuple(float(low) for low, _ in place)
+        return Mark(point, count, beside, tuple(self._curves[n] for n in zeros))
 
     def _matters(self, one: int, other: int, signs: list[int]) -> bool:
         """Return whether the sign of one curve changes the count, for some sign of the other."""
@@ -208,7 +211,8 @@ def _shade_counts(axes: Axes, diagram: Diagram, boundaries: list[Mark], colours:
     image = [[colours[count] for count in row] for row in counts]
     axes.imshow(image, origin="lower", extent=_extent(diagram), aspect="auto", interpolation="nearest")
     places = np.reshape([mark.place for mark in (*boundaries, *diagram.corners())], (-1, 2))
-    on_boundary, *_ = np.histogramdd(places, _CELLS, [(float(low), float(high)) for low, high in diagram.box])
+    limits = [(float(low), float(high)) for low, high in diagram.box]
+    on_boundary, *_ = np.histogramdd(places, _CELLS, limits)
     for count in colours.keys() - {None}:
         parts, number = ndimage.label(np.pad((counts == count) & (on_boundary.T == 0), 1))
         depth = ndimage.distance_transform_edt(parts)
@@ -256,7 +260,8 @@ def _write_count(axes: Axes, place: Sequence[float], count: int | None, colours:
 
 def _draw_steps(axes: Axes, diagram: Diagram, colours: _Colours) -> None:
     """Draw the count over one symbol. A step ends in a full dot if it holds that point, and else in an empty one."""
-    ends = sorted({*diagram.box[0], *(fmpq(*mark.place[0].as_integer_ratio()) for mark in diagram.corners())})
+    corners = (fmpq(*mark.place[0].as_integer_ratio()) for mark in diagram.corners())
+    ends = sorted({*diagram.box[0], *corners})
     for left, right in itertools.pairwise(ends):
         if float(left) < float(right) and (count := diagram.count_at([(left + right) / 2])) is not None:
             axes.plot([float(left), float(right)], [count, count], color="C0", linewidth=2.5)
@@ -264,7 +269,8 @@ def _draw_steps(axes: Axes, diagram: Diagram, colours: _Colours) -> None:
         for count in {each for each in (mark.count, *mark.beside) if each is not None}:
             axes.plot(mark.place[0], count, "o", color="C0", markerfacecolor="C0" if count == mark.count else "white")
     counts = [count for count in colours if count is not None]
-    axes.set(ylabel="heads", yticks=range(min(counts), max(counts) + 1), ylim=(min(counts) - 0.5, max(counts) + 0.5))
+    fewest, most = min(counts), max(counts)
+    axes.set(ylabel="heads", yticks=range(fewest, most + 1), ylim=(fewest - 0.5, most + 0.5))
 
 
 def _draw_cost_curve(axes: Axes, diagram: Diagram, cost: _Cost) -> None:

@@ -32,7 +32,9 @@ def propose_support(rows: Floats, costs: Sequence[float]) -> list[int]:
     if cp is None:
         return []
     y = cp.Variable(len(rows), nonneg=True)
-    _solve(cp.Problem(cp.Minimize(np.array(costs) @ y), [rows.T @ y == 0, cp.sum(y) == 1]))
+    objective = cp.Minimize(np.array(costs) @ y)
+    constraints = [rows.T @ y == 0, cp.sum(y) == 1]
+    _solve(cp.Problem(objective, constraints))
     return [] if y.value is None else np.flatnonzero(y.value > 0).tolist()
 
 

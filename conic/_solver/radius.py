@@ -236,7 +236,8 @@ def _enclosed_roots(factors: Factors) -> list[Mode]:
     modes = set()
     for root in roots:
         factor = tuple(map(fraction, root.factor.coeffs()))
-        real, imaginary = (round(fraction(exact(x, 4 * digits)), digits) for x in (root.ball.real, root.ball.imag))
+        parts = (fraction(exact(x, 4 * digits)) for x in (root.ball.real, root.ball.imag))
+        real, imaginary = (round(part, digits) for part in parts)
         if root.factor.degree() == 1:
             modes.add(Mode.exactly(-factor[0], multiplicity=root.multiplicity))
         elif imaginary >= 0:

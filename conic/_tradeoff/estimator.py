@@ -100,7 +100,8 @@ class LagOnly(Estimator):
         The result is linear in the counts' frequencies, so a small block gives an unbiased score.
         """
         moments = counts.moments(self.statistics[0].code)
-        return np.array([self.predictor(heads).gain(moments) for heads in range(min(most_heads, self.max_lag) + 1)])
+        head_counts = range(min(most_heads, self.max_lag) + 1)
+        return np.array([self.predictor(heads).gain(moments) for heads in head_counts])
 
 
 def excess_by_shape(

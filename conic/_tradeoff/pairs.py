@@ -161,7 +161,9 @@ class Predictor:
     def fit(cls, statistics: PairStatistics, heads: Floats) -> Self:
         """Fit the writes of heads of shape (heads, lags). The skip connection serves lag 0 if they start at lag 1."""
         first_lag = statistics.max_lag + 1 - heads.shape[1]
-        profiles = np.vstack([np.eye(first_lag, statistics.max_lag + 1), np.pad(heads, ((0, 0), (first_lag, 0)))])
+        skip = np.eye(first_lag, statistics.max_lag + 1)
+        from_lag_zero = np.pad(heads, ((0, 0), (first_lag, 0)))
+        profiles = np.vstack([skip, from_lag_zero])
         # The fit is made on an orthonormal basis, since heads can be near copies.
         mixing = orthonormalising(profiles)
         basis = mixing @ profiles

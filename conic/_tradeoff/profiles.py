@@ -31,7 +31,8 @@ def virtual_slopes(layers: Layers, lags: int) -> Floats:
     sizes, parts = [1 + len(layer) for layer in layers], []
     for index, layer in enumerate(layers):
         # A path through this layer's head is that head convolved with a path through the other layers.
-        others = _convolution(path_profiles([*layers[:index], *layers[index + 1 :]], lags))[:, 1:, 1:]
+        other_layers = [*layers[:index], *layers[index + 1 :]]
+        others = _convolution(path_profiles(other_layers, lags))[:, 1:, 1:]
         others = others.reshape(math.prod(sizes[:index]), -1, lags, lags)
         through = np.eye(1 + len(layer))[:, 1:]
         parts.append(np.einsum("bakj,ph->bpajhk", others, through).reshape(math.prod(sizes), lags, -1))
@@ -107,7 +108,9 @@ def separated(heads: Floats) -> Floats:
         head -= (head[attended] / other[attended]).min() * other
         head.clip(0, out=head)
     mean_lags = used @ np.arange(used.shape[1]) / used.sum(axis=1)
-    return np.vstack([_peaked(used)[np.argsort(mean_lags)], heads[~heads.any(axis=1)]])
+    in_order = _peaked(used)[np.argsort(mean_lags)]
+    unused = heads[~heads.any(axis=1)]
+    return np.vstack([in_order, unused])
 
 
 def orthonormal(layer: Floats) -> Floats:

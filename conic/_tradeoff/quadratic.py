@@ -84,7 +84,8 @@ def _common_metric(factors: Sequence[FactorCost], idle_covariance: Floats) -> Fl
         lags, features, _ = best.shape
         over_features = np.einsum("jaka->jk", covariance.reshape(lags, features, lags, features))
         total += (best**2).sum() * (over_features + idle * idle_covariance)
-    return np.linalg.cholesky(total + (1e-9 * np.trace(total) + 1e-30) * np.eye(len(total))).T
+    ridge = 1e-9 * np.trace(total) + 1e-30
+    return np.linalg.cholesky(total + ridge * np.eye(len(total))).T
 
 
 def _largest_scale(covariance: Floats, metric: Floats) -> float:
@@ -167,7 +168,8 @@ class Quadratic:
         """Return the gradient and the Gauss-Newton matrix of the excess in the flattened profiles, with V refitted."""
         factors, lags, features, outputs = self.best.shape
         count = fit.writes.shape[1]
-        gradient = (fit.writes.reshape(factors, count, -1) @ fit.pull.reshape(factors, lags, -1).mT).sum(axis=0)
+        by_factor = fit.writes.reshape(factors, count, -1) @ fit.pull.reshape(factors, lags, -1).mT
+        gradient = by_factor.sum(axis=0)
 
         unexplained = self.covariance - fit.reach.mT @ np.linalg.solve(fit.gram, fit.reach)
         writes = fit.writes.reshape(factors, count * features, outputs)
@@ -191,7 +193,8 @@ def _factor_cost(statistics: PairStatistics, first_lag: int) -> FactorCost:
     features = statistics.code.shape[1]
     free = first_lag * features
     covariance, target = normal_equations(statistics.correlations)
-    best = np.asarray(np.linalg.solve(covariance, target), dtype=float)[free:].reshape(-1, features, features)
+    solution = np.asarray(np.linalg.solve(covariance, target), dtype=float)
+    best = solution[free:].reshape(-1, features, features)
     # What lag 0 can make up for is no loss, which leaves the Schur complement.
     made_up = covariance[free:, :free] @ np.linalg.solve(covariance[:free, :free], covariance[:free, free:])
     return FactorCost(covariance[free:, free:] - made_up, best, idle=max(statistics.all_features - features, 0))

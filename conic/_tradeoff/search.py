@@ -92,7 +92,8 @@ class Search:
             rest.remove(other)
             merged = self.best((one + other, *rest))
             layers = [merged.layers[0][:one], merged.layers[0][one:], *merged.layers[1:]]
-            yield Optimum(arranged(layers, shape, self._cost.lags), min(merged.excess, self._scored(layers).excess))
+            in_order = arranged(layers, shape, self._cost.lags)
+            yield Optimum(in_order, min(merged.excess, self._scored(layers).excess))
 
     def _search(self, shape: Shape, inherited: list[Optimum]) -> Optimum:
         """Take a few steps from every start, and follow the most promising to the end."""
@@ -126,7 +127,8 @@ class Search:
         # The best profiles of either sign, behind a non-negative one.
         basis = np.linalg.qr(leading[:heads].T)[0].T
         mixture = most_positive_mixture(basis)[0]
-        yield _dealt(np.vstack([(mixture @ basis).clip(0) + 1e-9 * envelope, complement(mixture) @ basis]), shape)
+        non_negative = (mixture @ basis).clip(0) + 1e-9 * envelope
+        yield _dealt(np.vstack([non_negative, complement(mixture) @ basis]), shape)
         for first in (envelope, leading[0].clip(0), (-leading[0]).clip(0)):
             yield _dealt(np.vstack([first + 1e-3 * envelope, leading[: heads - 1]]), shape)
 
@@ -181,7 +183,8 @@ def descend(cost: Quadratic, start: Layers, steps: int, precision: float) -> Poi
         if point.fit.excess < SOLVED or not len(point.mixing):
             break
         gradient, curvature = cost.slopes(point.fit)  # The chain rule takes these from the profiles to the layers.
-        chain = np.tensordot(point.mixing, virtual_slopes(point.layers, cost.lags), axes=1).reshape(len(gradient), -1)
+        chain = np.tensordot(point.mixing, virtual_slopes(point.layers, cost.lags), axes=1)
+        chain = chain.reshape(len(gradient), -1)
         gradient, curvature = gradient @ chain, chain.T @ curvature @ chain
         while (trial := _step(cost, point, gradient, curvature, damping)).fit.excess >= point.fit.excess:
             damping *= 8
@@ -226,8 +229,10 @@ def _bounded_minimum(origin: Floats, gradient: Floats, curvature: Floats, bounde
     root = np.linalg.cholesky(curvature[order][:, order]).T
     # The problem is now to minimise |root x - goal|. The free entries come first, so they can meet their rows exactly.
     goal = root @ origin[order] - scipy.linalg.solve_triangular(root, gradient[order], trans="T", check_finite=False)
-    scale = np.abs(root[free:, free:]).max()
-    goal[free:] = root[free:, free:] @ scipy.optimize.nnls(root[free:, free:] / scale, goal[free:] / scale)[0]
+    bounded_root = root[free:, free:]
+    scale = np.abs(bounded_root).max()
+    non_negative = scipy.optimize.nnls(bounded_root / scale, goal[free:] / scale)[0]
+    goal[free:] = bounded_root @ non_negative
     moved = np.empty_like(origin)
     moved[order] = scipy.linalg.solve_triangular(root, goal, check_finite=False)
     return moved

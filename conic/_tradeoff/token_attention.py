@@ -77,7 +77,8 @@ class Sample:
         inputs, targets = [], []
         for factor in factors:
             words, predictions = _draw(factor, context, count, random)
-            inputs.append(np.pad(np.eye(len(factor.matrices))[words], ((0, 0), (1, 0), (0, 0))))
+            encoded = np.eye(len(factor.matrices))[words]
+            inputs.append(np.pad(encoded, ((0, 0), (1, 0), (0, 0))))
             targets.append(predictions)
         one_hot = np.dstack(inputs)
         self.inputs = np.ascontiguousarray(one_hot.transpose(1, 2, 0), dtype=np.float32)
@@ -113,7 +114,8 @@ def loss_and_gradient(weights: Weights, sample: Sample) -> tuple[float, Weights]
     # A score is a sum, so its exponential is a product of two small tables.
     by_position = _bounded_exp(weights.position_scores)
     by_pair = _bounded_exp(codes @ (weights.token_scores * mask) @ codes.T).reshape(heads, -1)
-    values, skip = (weights.values * mask).astype(np.float32), (weights.skip * mask).astype(np.float32)
+    values = (weights.values * mask).astype(np.float32)
+    skip = (weights.skip * mask).astype(np.float32)
     d_by_pair = np.zeros(by_pair.shape)
 
     cross_entropy = 0.0
@@ -123,7 +125,8 @@ def loss_and_gradient(weights: Weights, sample: Sample) -> tuple[float, Weights]
         attention *= by_position[:, position, sources, None]
         attention *= 1 / attention.sum(axis=1, keepdims=True)
         attended = np.einsum("hsn,scn->hcn", attention, inputs[sources])  # Each subtoken's share of the attention.
-        stream = (values.mT @ attended).sum(axis=0) + skip.T @ inputs[position] + weights.offsets[position, :, None]
+        written = (values.mT @ attended).sum(axis=0)
+        stream = written + skip.T @ inputs[position] + weights.offsets[position, :, None]
 
         loss, d_stream = _read_out(stream, sample.targets[position], mask, weights, gradient)
         cross_entropy += loss

@@ -164,7 +164,8 @@ def _projector_terms(distinct: sp.Poly, factor: sp.Poly, semisimple: DomainMatri
 
 
 def _in_powers_of(root: sp.Expr, terms: list[DomainMatrix]) -> sp.ImmutableMatrix:
-    total = sum((to_sympy(term) * root**j for j, term in enumerate(terms[1:], start=1)), to_sympy(terms[0]))
+    higher_terms = (to_sympy(term) * root**j for j, term in enumerate(terms[1:], start=1))
+    total = sum(higher_terms, to_sympy(terms[0]))
     return total.expand() if len(terms) == 2 and root.is_number else total
 
 
@@ -191,7 +192,8 @@ def _roots(factor: sp.Poly) -> list[sp.Expr]:
     if len(rest) == 1:
         return [sp.expand(-rest[0])]
     if len(rest) == 2:
-        radical = sp.sqrt(sp.factor(rest[0] ** 2 - 4 * rest[1])).replace(sp.Abs, sp.Id)  # Both signs are taken.
+        discriminant = sp.factor(rest[0] ** 2 - 4 * rest[1])
+        radical = sp.sqrt(discriminant).replace(sp.Abs, sp.Id)  # Both signs are taken.
         return [(-rest[0] + radical) / 2, (-rest[0] - radical) / 2]
     return [sp.CRootOf(factor.replace(factor.gen, sp.Symbol("x")), index) for index in range(len(rest))]
 
@@ -202,4 +204,5 @@ def _order(factor: sp.Poly) -> tuple[Any, ...]:
     if not all(c.is_number for c in coefficients):
         return (2,)
     roots = np.roots(np.array(coefficients, dtype=float))
-    return (coefficients != [1, -1], -np.abs(roots).max().round(12), -roots.real.max())
+    modulus = np.abs(roots).max().round(12)
+    return (coefficients != [1, -1], -modulus, -roots.real.max())

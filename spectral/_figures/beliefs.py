@@ -98,7 +98,9 @@ def draw_beliefs(axes: Axes, points: Floats, truth: Floats) -> Plane:
     x, y = (points @ plane.axes).T
     size = np.clip(5000 / len(np.unique(points.round(6), axis=0)), 1.5, 40)
     axes.scatter(x, y, c=_colours_of(truth, plane), s=size, linewidths=0, rasterized=True)
-    centre, reach = (truth @ plane.axes).mean(axis=0), np.ptp(truth @ plane.axes, axis=0).max() / 4 or 0.5
+    projected = truth @ plane.axes
+    centre = projected.mean(axis=0)
+    reach = np.ptp(projected, axis=0).max() / 4 or 0.5
     axes.update_datalim([centre - reach, centre + reach])  # Beliefs on a line must not flatten the panel.
     axes.set_aspect("equal")
     axes.autoscale_view()
@@ -144,7 +146,8 @@ def _plane_of(beliefs: Floats) -> Plane:
     varying = np.flatnonzero(np.ptp(beliefs, axis=0) > _ROUNDING * np.abs(beliefs).max())
     if len(varying) == 2 and not in_simplex:
         return Plane(np.eye(states)[:, varying], False, (f"coordinate {varying[0]}", f"coordinate {varying[1]}"))
-    centred = np.pad(beliefs - beliefs.mean(axis=0), ((0, 0), (0, int(states == 1))))  # A plane has two axes.
+    extra_axes = int(states == 1)  # A plane has two axes.
+    centred = np.pad(beliefs - beliefs.mean(axis=0), ((0, 0), (0, extra_axes)))
     variances, directions = np.linalg.eigh(centred.T @ centred)
     directions *= np.sign(directions[np.abs(directions).argmax(axis=0), range(len(directions))])
     shares = variances.clip(0) / (variances.clip(0).sum() or 1)
@@ -158,10 +161,12 @@ def _colours_of(beliefs: Floats, plane: Plane) -> Floats:
 
     if plane.in_simplex:
         states = beliefs.shape[1]
-        return np.asarray(beliefs @ hsv_to_rgb([(state / states, 1, 1) for state in range(states)])).clip(0, 1)
+        state_colours = hsv_to_rgb([(state / states, 1, 1) for state in range(states)])
+        return np.asarray(beliefs @ state_colours).clip(0, 1)
     x, y = ((beliefs - beliefs.mean(axis=0)) @ plane.axes).T
     distance = np.hypot(x, y) / (np.hypot(x, y).max() or 1)
-    return hsv_to_rgb(np.column_stack([np.arctan2(y, x) / (2 * np.pi) % 1, distance, 0.5 + 0.4 * distance]))
+    hue = np.arctan2(y, x) / (2 * np.pi) % 1
+    return hsv_to_rgb(np.column_stack([hue, distance, 0.5 + 0.4 * distance]))
 
 
 def draw_lag_curve(axes: Axes | None, points: Floats, labels: Sequence[str]) -> Axes:

@@ -208,5 +208,6 @@ def _split(text: str) -> list[str]:
     if max(depths) > MAX_DEPTH:
         raise InputError(f"the brackets are nested past the limit of {MAX_DEPTH}")
     commas = [place for place, sign in enumerate(text) if sign in ",;" and not depths[place]]
-    pieces = [text[before + 1 : after].strip() for before, after in itertools.pairwise([-1, *commas, len(text)])]
+    cuts = [-1, *commas, len(text)]
+    pieces = [text[before + 1 : after].strip() for before, after in itertools.pairwise(cuts)]
     return list(filter(None, pieces))

@@ -229,7 +229,8 @@ def _column_labels(header: _Line | None, columns: list[int]) -> list[str]:
 
 def _row_labels(body: list[_Line], columns: list[int], column_labels: list[str]) -> list[str]:
     """Return the column beside the numbers that has most labels in common with the header, or else the nearest."""
-    beside = sorted(set(range(len(body[0].cells))) - set(columns), key=lambda column: abs(column - columns[0]))
+    other_columns = set(range(len(body[0].cells))) - set(columns)
+    beside = sorted(other_columns, key=lambda column: abs(column - columns[0]))
     candidates = [[line.cells[column] for line in body] for column in beside]
     return max(filter(all, candidates), key=lambda labels: len(set(labels) & set(column_labels)), default=[])
 

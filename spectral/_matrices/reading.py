@@ -122,7 +122,8 @@ def _is_by_columns(moves: np.ndarray) -> bool:
         values = np.array(moves.tolist(), dtype=float).clip(0, 2)
     except (TypeError, ValueError, OverflowError):  # Fractions in text and formulas are exact.
         return _sums_to_one(moves.T) and not _sums_to_one(moves)
-    by_rows, by_columns = np.abs(values.sum(1) - 1), np.abs(values.sum(0) - 1).max()
+    by_rows = np.abs(values.sum(1) - 1)
+    by_columns = np.abs(values.sum(0) - 1).max()
     if by_columns >= by_rows.max() or by_rows.max() < 1e-14 or not _sums_to_one(moves.T):
         return False
     leaving = values.sum(1) - values.diagonal()
@@ -365,13 +366,15 @@ def _check_words(matrices: Matrices, start: sp.ImmutableMatrix, normaliser: sp.I
     """
     is_exact = not rounded and all(map(is_rational, [*matrices, start, normaliser]))
     steps, step_scale = _scaled(matrices, is_exact)
-    (first, first_scale), (last, last_scale) = _scaled((start,), is_exact), _scaled((normaliser,), is_exact)
+    first, first_scale = _scaled((start,), is_exact)
+    last, last_scale = _scaled((normaliser,), is_exact)
     tokens, states, _ = steps.shape
     emission = (steps @ last.ravel()).T
     side_by_side = np.hstack(list(steps))
 
     rows, words = first[0], np.zeros((1, 0), dtype=int)
-    terms, emission_terms = np.abs(rows), (np.abs(steps) @ np.abs(last).ravel()).T
+    terms = np.abs(rows)
+    emission_terms = (np.abs(steps) @ np.abs(last).ravel()).T
     for length in range(1, _MAX_LENGTH + 1):
         probabilities = rows @ emission
         margin = 0 if is_exact else np.minimum(NEGLIGIBLE, _ROUNDING * terms @ emission_terms)

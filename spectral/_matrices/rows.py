@@ -250,7 +250,8 @@ def _cancelled_sums(entries: np.ndarray) -> list[sp.Expr]:
 def _advice_on_axes(table: Names, written: np.ndarray) -> str | None:
     """Return what to say if the entries are probabilities along another axis than the rows."""
     values = np.minimum(written, 2).astype(float)
-    axes = [axis for axis in range(3) if np.allclose(np.moveaxis(values, axis, 0).sum((1, 2)), 1, atol=0.01)]
+    totals = [np.moveaxis(values, axis, 0).sum((1, 2)) for axis in range(3)]
+    axes = [axis for axis in range(3) if np.allclose(totals[axis], 1, atol=0.01)]
     return next((advice for axis, advice in table.advice_by_axis.items() if axis in axes and 1 not in axes), None)
 
 

@@ -159,14 +159,16 @@ def _tolerance(values: Floats, eps: float) -> Floats:
 
 def _faithful(fits: Iterator[_Fit], array: Floats, eps: float) -> _Fit | None:
     """Return the first fit that distorts no rare move. Those decide what is possible, and where the chain stays."""
-    return next((fit for fit in fits if np.allclose(fit.entries.astype(float), array, eps ** (1 / 3), atol=0)), None)
+    faithful = (fit for fit in fits if np.allclose(fit.entries.astype(float), array, eps ** (1 / 3), atol=0))
+    return next(faithful, None)
 
 
 def _hmm_members(array: Floats, eps: float) -> Iterator[_Fit]:
     """Yield the members of named families that the array is, with short parameters where there are some."""
 
     def is_close(matrices: definitions.Matrices | np.ndarray) -> bool:
-        return bool((np.abs(np.array(matrices, dtype=float) - array) <= _tolerance(array, 2 * eps)).all())
+        errors = np.abs(np.array(matrices, dtype=float) - array)
+        return bool((errors <= _tolerance(array, 2 * eps)).all())
 
     for family in _hmm_families(array):
         estimates = family.estimates.values()
@@ -205,7 +207,8 @@ def _hmm_families(a: Floats) -> Iterator[_Family]:
     if tokens == states == targets > 1 and transition[:, 0].any():
         q = float(np.einsum("xix->", a) / a.sum())
         if states == 3:
-            yield _Family("mess3", definitions.mess3, {"p": float(transition[~np.eye(3, dtype=bool)].mean()), "q": q})
+            off_diagonal = transition[~np.eye(3, dtype=bool)]
+            yield _Family("mess3", definitions.mess3, {"p": float(off_diagonal.mean()), "q": q})
         cycle = partial(definitions.noisy_cycle, states)
         yield _Family("noisy_cycle", cycle, {"noise": float(transition.trace()), "q": q})
     if a.shape == (2, 2, 2):
@@ -275,7 +278,8 @@ def _row_denominator(rows: Floats, eps: float) -> int | None:
     values = np.unique(rows[rows > 0])[::-1]
     larger = [10**k for k in range(6, _digits(eps))]
     if eps < _SINGLE:
-        larger.append(math.lcm(*(Fraction(value).limit_denominator(10**7).denominator for value in values[:64])))
+        nearest = (Fraction(value).limit_denominator(10**7) for value in values[:64])
+        larger.append(math.lcm(*(fraction.denominator for fraction in nearest)))
     tolerances = _tolerance(values, eps)
     for denominator in _denominators(values, tolerances, [d for d in larger if d < 1 / eps]):
         # The row sum fixes one entry, so the largest is no evidence.
@@ -289,7 +293,9 @@ def _row_denominator(rows: Floats, eps: float) -> int | None:
 def _signed_fractions(array: Floats, tolerance: float) -> np.ndarray | None:
     """Return the entries over the least denominator that fits them all, unless that could well be chance."""
     values = np.unique(np.abs(array))
-    if not (fitting := _denominators(values, np.full(len(values), tolerance), [10**k for k in range(6, 13)])):
+    tolerances = np.full(len(values), tolerance)
+    powers_of_ten = [10**k for k in range(6, 13)]
+    if not (fitting := _denominators(values, tolerances, powers_of_ten)):
         return None
     fractions = _over(array, fitting[:1])
     # Each entry had as many tries as the factor by which it enlarges the denominator of the simpler ones.

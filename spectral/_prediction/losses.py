@@ -147,7 +147,9 @@ def _score(contexts: _Contexts, marginal: Floats, effects: Floats) -> tuple[floa
 def _mean_log_ratio(contexts: _Contexts, top: Floats | float, bottom: Floats) -> float:
     """Return the mean of log(top / bottom) over the words and the tokens that follow them."""
     possible = (contexts.bayes > 0) & (bottom > 0)
-    logarithms = np.log(np.where(possible, top, 1)) - np.log(np.where(possible, bottom, 1))
+    log_top = np.log(np.where(possible, top, 1))
+    log_bottom = np.log(np.where(possible, bottom, 1))
+    logarithms = log_top - log_bottom
     return float(contexts.probabilities @ (contexts.bayes * logarithms).sum(axis=1))
 
 

@@ -61,7 +61,8 @@ def wiener_effects(process: NumericProcess, context: int) -> Floats:
     """
     lags, marginal = context - 1, process.marginal
     # Entry d is the covariance of a token with the one d steps after it.
-    by_distance = [np.diag(marginal) - np.outer(marginal, marginal), *(marginal[:, None] * lag_effects(process, lags))]
+    with_itself = np.diag(marginal) - np.outer(marginal, marginal)
+    by_distance = [with_itself, *(marginal[:, None] * lag_effects(process, lags))]
     share = (lags - np.arange(lags)) / context
 
     def between(j: int, k: int) -> Floats:
@@ -69,7 +70,8 @@ def wiener_effects(process: NumericProcess, context: int) -> Floats:
 
     with_each_other = np.block([[between(j, k) for k in range(lags)] for j in range(lags)])
     with_next_token = np.vstack([share[k] * by_distance[k + 1] for k in range(lags)])
-    effects = np.linalg.lstsq(with_each_other, with_next_token, rcond=1e-12)[0].reshape(lags, len(marginal), -1)
+    solution = np.linalg.lstsq(with_each_other, with_next_token, rcond=1e-12)[0]
+    effects = solution.reshape(lags, len(marginal), -1)
     return effects - (marginal @ effects)[:, None]
 
 

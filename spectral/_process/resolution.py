@@ -84,7 +84,8 @@ def _polynomials(discs: dict[int, list[_Disc]], exact: list[fmpq_poly]) -> dict[
             (float(abs(factor[0] / factor[factor.degree()])) ** (1 / factor.degree()), _EXACT) for factor in small
         ]
     each = [(n, disc) for n, found in discs.items() for disc in found]
-    moduli = _simplest_values([*known, *((abs(disc.centre), disc.radius) for _, disc in each)])[len(known) :]
+    measured = [(abs(disc.centre), disc.radius) for _, disc in each]
+    moduli = _simplest_values([*known, *measured])[len(known) :]
     cosines = _simplest_values([_cosine(disc) for _, disc in each]) if each else []
 
     polynomials = dict.fromkeys(discs, fmpq_poly([1]))
@@ -136,7 +137,8 @@ def _polynomial(curve: LagCurve) -> fmpq_poly:
 
 
 def _curve(polynomial: fmpq_poly) -> LagCurve:
-    return curve_of_recurrence([-sp.Rational(int(entry.p), int(entry.q)) for entry in polynomial.coeffs()[:-1]])
+    coefficients = [sp.Rational(int(entry.p), int(entry.q)) for entry in polynomial.coeffs()[:-1]]
+    return curve_of_recurrence([-coefficient for coefficient in coefficients])
 
 
 def _excited_discs(process: NumericProcess, digits: int, predictive: bool, long_runs: int) -> list[_Disc] | None:
@@ -204,7 +206,8 @@ def _futures(matrices: Floats, tau: Floats, random: np.random.Generator) -> Floa
     """Return for each length a random mixture of the columns T^w tau. What is 0 on all of those affects no word."""
     columns = [tau]
     for _ in range(tau.shape[1]):
-        column = np.tensordot(random.normal(size=matrices.shape[1]), matrices, (0, 1)) @ columns[-1]
+        token_weights = random.normal(size=matrices.shape[1])
+        column = np.tensordot(token_weights, matrices, (0, 1)) @ columns[-1]
         columns.append(column / np.linalg.norm(column[0]))
     return np.concatenate(columns[1:], axis=2)
 
@@ -212,4 +215,5 @@ def _futures(matrices: Floats, tau: Floats, random: np.random.Generator) -> Floa
 def _is_scatter(copies: np.ndarray) -> bool:
     """Return whether the copies of a matrix differ by more than their mean, in each token's row."""
     mean = copies.mean(axis=0)
-    return bool((np.abs(mean).max(axis=1) <= np.abs(copies - mean).max(axis=(0, 2))).all())
+    scatter = np.abs(copies - mean).max(axis=(0, 2))
+    return bool((np.abs(mean).max(axis=1) <= scatter).all())

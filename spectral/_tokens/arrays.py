@@ -50,7 +50,8 @@ def read_mapped(load: Callable[[], np.ndarray], kind: str) -> Reading:
             for start in range(0, length, PIECE):
                 values = load().reshape(rows, length)[row : row + together, start : start + PIECE]
                 ids = vocabulary.of_array(values.ravel()).reshape(values.shape)
-                yield np.pad(ids, ((0, 0), (0, int(start + PIECE >= length))), constant_values=END).ravel()
+                ends_row = start + PIECE >= length
+                yield np.pad(ids, ((0, 0), (0, int(ends_row))), constant_values=END).ravel()
 
     layout = "one sequence" if rows == 1 else "a sequence a row"
     return Reading(f"{kind} of shape {shape}: {layout}", vocabulary.names, pieces())
@@ -63,7 +64,8 @@ def _as_array(tokens: Any) -> np.ndarray:
         if array.dtype == object or (array.dtype.kind == "U" and isinstance(tokens, list | tuple)):
             values = np.array(tokens, dtype=object)
             missing = "" if any(isinstance(value, str) for value in values.flat) else np.nan
-            array = np.array(np.where(np.equal(values, np.array(None)) | (values != values), missing, values).tolist())
+            is_missing = np.equal(values, np.array(None)) | (values != values)
+            array = np.array(np.where(is_missing, missing, values).tolist())
     except (ValueError, TypeError):
         raise InputError(_NOT_TOKENS) from None
     if array.dtype.kind not in "biufUS":

@@ -37,11 +37,13 @@ def without_copies(pieces: Iterable[Ids], size: int) -> Iterator[Ids]:
     length, tries = 0, np.zeros(2)
     for ids in pieces:
         if not length:
-            entropy = _surprises(ids, ids >= 0, size)[0, -1] / max(np.count_nonzero(ids >= 0), 1)
+            total_surprise = _surprises(ids, ids >= 0, size)[0, -1]
+            entropy = total_surprise / max(np.count_nonzero(ids >= 0), 1)
             length = int(np.clip(_SURPRISE / max(entropy, 1e-9), _SHORTEST, _LONGEST))
         stretches = _stretches(ids, length)
         _, first, repeats = np.unique(stretches.hashes, return_index=True, return_counts=True)
-        slot, mark = (stretches.hashes[first] >> 43).astype(np.intp), stretches.hashes[first].astype(np.uint32)
+        slot = (stretches.hashes[first] >> 43).astype(np.intp)
+        mark = stretches.hashes[first].astype(np.uint32)
         earlier = times[slot] * (remembered[slot] == mark)
         remembered[slot], times[slot] = mark, earlier + repeats
 
@@ -84,8 +86,10 @@ def _stretches(ids: Ids, length: int) -> _Stretches:
 
     Their content picks where the stretches start, so two copies are cut alike wherever they lie.
     """
-    powers, inverses = (np.full(len(ids) + 1, pow(_MULTIPLIER, sign, 2**64), np.uint64).cumprod() for sign in (1, -1))
-    sums = np.append(np.uint64(0), ((ids + 3).astype(np.uint64) * powers[:-1]).cumsum())
+    powers = np.full(len(ids) + 1, _MULTIPLIER, np.uint64).cumprod()
+    inverses = np.full(len(ids) + 1, pow(_MULTIPLIER, -1, 2**64), np.uint64).cumprod()
+    terms = (ids + 3).astype(np.uint64) * powers[:-1]
+    sums = np.append(np.uint64(0), terms.cumsum())
 
     def hashes(start: Ids | slice, end: Ids | slice) -> NDArray[np.uint64]:
         plain = (sums[end] - sums[start]) * inverses[start]
@@ -102,14 +106,18 @@ def _stretches(ids: Ids, length: int) -> _Stretches:
     end = np.maximum(start + length, np.append(start[1:], 0)).clip(max=close)
 
     openings = opens[has_opening]
-    start, end = np.concatenate([opens, openings, start]), np.concatenate([closes, openings + length // 2, end])
-    found = _Stretches(hashes(start, end), start, end, np.arange(len(start)) < len(opens) + len(openings))
+    start = np.concatenate([opens, openings, start])
+    end = np.concatenate([closes, openings + length // 2, end])
+    opens_sequence = np.arange(len(start)) < len(opens) + len(openings)
+    found = _Stretches(hashes(start, end), start, end, opens_sequence)
     # One sort, by the hash's upper bits and then by the start, is many times quicker than a sort by two keys.
     order = np.argsort(found.hashes >> 20 << 20 | start.astype(np.uint64))
     found = _Stretches._make(field[order] for field in found)
     sequence = np.searchsorted(closes, found.start)
-    is_echo = (np.diff(found.hashes) == 0) & (np.diff(sequence) == 0) & (np.diff(found.start) <= _NEAR)
-    return _Stretches._make(field[np.append(True, ~is_echo) & (found.end > found.start)] for field in found)
+    repeats_in_sequence = (np.diff(found.hashes) == 0) & (np.diff(sequence) == 0)
+    is_echo = repeats_in_sequence & (np.diff(found.start) <= _NEAR)
+    is_kept = np.append(True, ~is_echo) & (found.end > found.start)
+    return _Stretches._make(field[is_kept] for field in found)
 
 
 def _chances(ids: Ids, stretches: _Stretches, rank: Ids, tries: Ids, size: int, margin: int) -> Floats:
@@ -121,7 +129,8 @@ def _chances(ids: Ids, stretches: _Stretches, rank: Ids, tries: Ids, size: int, 
     left_out = rank > 0
     for _ in range(4):
         surprises = _surprises(ids, (ids >= 0) & ~_covered(ids, stretches, left_out, margin), size)
-        chance = np.exp((surprises[:, stretches.start] - surprises[:, stretches.end]).max(axis=0))
+        log_chances = surprises[:, stretches.start] - surprises[:, stretches.end]
+        chance = np.exp(log_chances.max(axis=0))
         before, left_out = left_out, rank >= _allowed(chance * tries)
         if (before != left_out).mean() < 0.01:
             break
@@ -132,7 +141,8 @@ def _surprises(ids: Ids, is_fitted: NDArray[np.bool_], size: int) -> Floats:
     """Return the running sums of each token's surprise: given the last few tokens, and given its position."""
     symbols, base = np.where(ids >= 0, ids, size), size + 1
     words = np.zeros(len(ids), np.intp)
-    for lag in range(1, max(2, int(math.log(is_fitted.sum() / 100 + 1, max(size, 2))))):
+    word_length = int(math.log(is_fitted.sum() / 100 + 1, max(size, 2)))
+    for lag in range(1, max(2, word_length)):
         words = words * base + np.roll(symbols, lag)
     prior = (np.bincount(symbols, is_fitted, base) + 1) / (is_fitted.sum() + size)
     sums = np.zeros((2, len(ids) + 1))
@@ -172,6 +182,7 @@ def _covered(ids: Ids, stretches: _Stretches, chosen: NDArray[np.bool_], margin:
     ends = np.flatnonzero(np.pad(ids, 1, constant_values=END) == END) - 1
     start, end = stretches.start[chosen], stretches.end[chosen]
     close = np.searchsorted(ends, start)
-    edges = np.maximum(start - margin, ends[close - 1] + 1), np.minimum(end + margin, ends[close])
-    begun, ended = (np.bincount(edge, minlength=len(ids) + 1) for edge in edges)
+    wide_start = np.maximum(start - margin, ends[close - 1] + 1)
+    wide_end = np.minimum(end + margin, ends[close])
+    begun, ended = (np.bincount(edge, minlength=len(ids) + 1) for edge in (wide_start, wide_end))
     return (begun - ended).cumsum()[:-1] > 0

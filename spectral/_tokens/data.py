@@ -39,7 +39,8 @@ def read_ids(given: TokensLike, vocabulary: int = MAX_DISTINCT) -> TokenData:
             f"The data were read as {data.description}"
         )
     ids = np.array(list(map(int, names)), np.intp)
-    return data.changed(data.renumbered(ids), names=list(map(str, range(ids.max(initial=-1) + 1))))
+    id_names = list(map(str, range(ids.max(initial=-1) + 1)))
+    return data.changed(data.renumbered(ids), names=id_names)
 
 
 def distinct_and_pooled(data: TokenData) -> TokenData:
@@ -51,7 +52,8 @@ def distinct_and_pooled(data: TokenData) -> TokenData:
     numbering = np.zeros(len(data.names), np.intp)
     numbering[order] = np.arange(len(order)).clip(max=MAX_VOCABULARY - 1)
     notes = _about_rare_tokens([data.names[token] for token in order], data.counts[order])
-    rest = data.changed(without_copies(data.renumbered(numbering), max(len(names), 1)), names=names, notes=notes)
+    pieces = without_copies(data.renumbered(numbering), max(len(names), 1))
+    rest = data.changed(pieces, names=names, notes=notes)
     if are_shuffled_windows(next(rest.pieces())):
         raise InputError(
             "the rows are overlapping windows, shuffled, so no part of them can be held out. "

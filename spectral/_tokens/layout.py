@@ -62,7 +62,8 @@ def _counts_up(line: str) -> bool:
 
 def _open_with_numbers(rows: list[list[str]]) -> bool:
     """Return whether each row starts with its own number, or with its length."""
-    firsts, lengths = [row[0] for row in rows[:-1]], [str(len(row) - 1) for row in rows[:-1]]
+    firsts = [row[0] for row in rows[:-1]]
+    lengths = [str(len(row) - 1) for row in rows[:-1]]
     numberings = (list(map(str, range(start, start + len(firsts)))) for start in (0, 1))
     return len(firsts) >= 4 and max(map(len, rows)) > 1 and firsts in (lengths, *numberings)
 
@@ -78,11 +79,13 @@ def find_labels(text: str) -> re.Pattern[str] | None:
     """Return the pattern of each line's first cell, if that is its number, its length, or a name found nowhere else."""
     mark = find_delimiter(text)
     rows = split_cells(text, mark)
-    firsts, others = [row[0] for row in rows], {cell for row in rows for cell in row[1:]}
+    firsts = [row[0] for row in rows]
+    others = {cell for row in rows for cell in row[1:]}
     are_distinct = len(set(firsts)) == len(rows) >= 5 and all(row[1:] for row in rows[:-1])
     if not (_open_with_numbers(rows) or (are_distinct and len(others.intersection(firsts)) < len(rows) / 10)):
         return None
-    length, rest = median(map(len, firsts)), median(len("".join(row[1:])) for row in rows)
+    length = median(map(len, firsts))
+    rest = median(len("".join(row[1:])) for row in rows)
     if length > rest and (length > 40 or (length >= 12 and len(set("".join(firsts))) < 10)):
         raise InputError(
             f"its first column, with cells such as {quoted(firsts[0])}, looks like sequences, and others follow it. "
@@ -122,12 +125,14 @@ def find_joiner(rows: list[list[str]]) -> str | None:
 
 def hold_words(text: str, rows: list[list[str]], separator: str | None) -> bool:
     """Return whether rows of several cells are sequences, and not one phrase each. Refuse cells that are no tokens."""
-    if len(rows) >= 20 and {len(row) for row in rows[:-1]} == {3} and differ(zip(*rows[:-1], strict=True)):
+    has_three_columns = len(rows) >= 20 and {len(row) for row in rows[:-1]} == {3}
+    if has_three_columns and differ(zip(*rows[:-1], strict=True)):
         raise InputError(
             "its three columns hold different things. Name them in a first row, such as id, time and state. "
             "If each row is a sequence, give --split words"
         )
-    by_line = ([cell for cell in re.findall('"[^"]*"', line) if cell.split(separator)[1:]] for line in text.split("\n"))
+    quoted_by_line = (re.findall('"[^"]*"', line) for line in text.split("\n"))
+    by_line = ([cell for cell in cells if cell.split(separator)[1:]] for cells in quoted_by_line)
     cut = Counter(cell for cells in by_line if cells[1:] for cell in cells)
     if cut.total() > 10 * len(cut):
         raise InputError(
@@ -148,7 +153,9 @@ def are_sequences(cells: Sequence[str]) -> bool:
     """Return whether cells are strings of characters, and not one token each."""
     if all(NUMBER.fullmatch(cell) and not cell.isdigit() for cell in cells[:-1] or cells):
         return False
-    length, distinct, alphabet = median(map(len, cells)), len(set(cells)), len(set("".join(cells)))
+    length = median(map(len, cells))
+    distinct = len(set(cells))
+    alphabet = len(set("".join(cells)))
     seldom_repeated = length >= 7 and distinct > 0.8 * len(cells)
     spelt_freely = length >= 4 and alphabet < min(10, distinct)
     return length > 40 or seldom_repeated or spelt_freely

@@ -86,7 +86,8 @@ def _negatives(data: TokenData, kept: set[int]) -> set[int]:
 def _padding(data: TokenData, kept: set[int]) -> dict[int, int]:
     """Return each id that pads, and at which edges. One that is also a token closes or opens with far longer runs."""
     runs, mean = _runs(data)
-    padding = dict.fromkeys(np.flatnonzero(_only_at_edges(data, runs) & (mean > 1).any(axis=0)).tolist(), _BOTH)
+    only_pads = _only_at_edges(data, runs) & (mean > 1).any(axis=0)
+    padding = dict.fromkeys(np.flatnonzero(only_pads).tolist(), _BOTH)
     for edge, other in ((_START, _END), (_END, _START)):
         is_usual = runs[edge] > np.maximum(runs[edge].sum() / 2, 1.5 * runs[other]).clip(_FEWEST)
         is_vast = mean[edge] > _VAST * mean[_INSIDE].max(initial=1)
@@ -104,7 +105,8 @@ def _marks(data: TokenData) -> set[int]:
     """Return the ids, such as BOS, that open or close most sequences and occur nowhere else."""
     runs, mean = _runs(data)
     is_usual = (runs > runs.sum(axis=1, keepdims=True) / 2).any(axis=0)
-    return set(np.flatnonzero(_only_at_edges(data, runs) & is_usual & (mean <= 1).all(axis=0)).tolist())
+    is_mark = _only_at_edges(data, runs) & is_usual & (mean <= 1).all(axis=0)
+    return set(np.flatnonzero(is_mark).tolist())
 
 
 def _only_at_edges(data: TokenData, runs: Floats) -> np.ndarray:
@@ -118,9 +120,11 @@ def _is_predicted(data: TokenData, filler: int, fillers: list[int]) -> bool:
     """Return whether a token tells that `filler` will close its sequence next, beyond what the position tells."""
     ids = next(piece for piece in data.pieces() if filler in piece)
     fills = _filling(ids, {filler: _END})[1:]
-    is_open = (ids[:-1] >= 0) & (ids[1:] >= 0) & ~np.isin(ids[:-1], fillers)
-    is_open &= np.isin(ids[:-1], ids[:-1][is_open & ~fills])  # EOS is no evidence: nothing else follows it.
-    token, place, begins = ids[:-1][is_open], places(ids)[:-1][is_open], fills[is_open]
+    earlier, later = ids[:-1], ids[1:]
+    is_open = (earlier >= 0) & (later >= 0) & ~np.isin(earlier, fillers)
+    is_open &= np.isin(earlier, earlier[is_open & ~fills])  # EOS is no evidence: nothing else follows it.
+    token, begins = earlier[is_open], fills[is_open]
+    place = places(ids)[:-1][is_open]
     hazard = np.bincount(place, begins) / np.bincount(place).clip(1)
     seen, expected = np.bincount(token, begins), np.bincount(token, hazard[place])
     seen, expected = seen[expected > 0], expected[expected > 0]
@@ -136,9 +140,11 @@ def _runs(data: TokenData) -> tuple[Floats, Floats]:
     size = len(data.names)
     runs, near_runs, near_lengths = np.zeros((3, 4, size))
     for ids, length, edges in map(_edges, data.pieces()):
-        is_near = np.convolve(np.append(edges, 0), np.ones(2 * _NEAR + 1))[_NEAR : _NEAR + len(ids)] > 0
+        edges_around = np.convolve(np.append(edges, 0), np.ones(2 * _NEAR + 1))
+        is_near = edges_around[_NEAR : _NEAR + len(ids)] > 0
+        cells = (edges * size + ids)[ids >= 0]
         for total, weights in ((runs, np.ones(len(ids))), (near_runs, is_near), (near_lengths, is_near * length)):
-            total += np.bincount((edges * size + ids)[ids >= 0], weights[ids >= 0], 4 * size).reshape(4, size)
+            total += np.bincount(cells, weights[ids >= 0], 4 * size).reshape(4, size)
         if runs[_INSIDE, data.counts >= _FEWEST].all():
             break
     return runs[:_BOTH], (near_lengths / near_runs.clip(1))[:_BOTH]
@@ -149,12 +155,15 @@ def _edges(ids: Ids) -> tuple[Ids, Ids, Ids]:
     ids = ids[ids != GAP]
     starts = np.flatnonzero(np.diff(ids, prepend=GAP))
     around = np.pad(ids[starts], 1, constant_values=END) == END
-    return ids[starts], np.diff(starts, append=len(ids)), _START * around[:-2] + _END * around[2:]
+    lengths = np.diff(starts, append=len(ids))
+    edges = _START * around[:-2] + _END * around[2:]
+    return ids[starts], lengths, edges
 
 
 def _filling(ids: Ids, fillers: dict[int, int]) -> np.ndarray:
     """Return where these ids fill their edges of a sequence."""
     runs, length, edges = _edges(ids)
     fills = np.zeros(len(ids), bool)
-    fills[ids != GAP] = np.repeat(sum((runs == token) * (edges & own) for token, own in fillers.items()), length)
+    filled_edges = sum((runs == token) * (edges & own) for token, own in fillers.items())
+    fills[ids != GAP] = np.repeat(filled_edges, length)
     return fills

@@ -56,7 +56,8 @@ class Positions:
             return 0
         expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
         freedom = (len(counts) - 1) * (counts.shape[1] - 1)
-        return float((((counts - expected) ** 2 / expected).sum() - freedom) / np.sqrt(2 * freedom))
+        statistic = ((counts - expected) ** 2 / expected).sum()
+        return float((statistic - freedom) / np.sqrt(2 * freedom))
 
     def offsets(self) -> Floats:
         """Return what each position adds to a token's log probability.
@@ -64,10 +65,13 @@ class Positions:
         Its frequencies are drawn towards the overall ones as far as chance explains the difference: over all
         positions, or at this one if it stands out by itself.
         """
-        totals, freedom = self.counts.sum(axis=1), max(int(np.count_nonzero(self.overall)) - 1, 1)
+        totals = self.counts.sum(axis=1)
+        freedom = max(int(np.count_nonzero(self.overall)) - 1, 1)
         prior = (self.counts.sum(axis=0) + 1) / (totals.sum() + len(self.overall))
         excess = totals * ((self.frequencies - self.overall) ** 2 / prior).sum(axis=1) - freedom
-        spread = np.maximum(excess.sum() / totals.sum(), (excess - 4 * np.sqrt(2 * freedom)) / totals.clip(1))
+        shared_spread = excess.sum() / totals.sum()
+        own_spread = (excess - 4 * np.sqrt(2 * freedom)) / totals.clip(1)
+        spread = np.maximum(shared_spread, own_spread)
         weight = (freedom / spread.clip(1e-9)).clip(1)[:, None]  # The overall frequencies count as so many tokens.
         return np.log((self.counts / prior + weight) / (totals[:, None] + weight))
 
@@ -79,7 +83,8 @@ class Positions:
         """
         (earlier, later), first = by_place, self.frequencies
         second = first[(np.arange(len(first)) + steps).clip(max=len(first) - 1)]
-        residual = pairs - earlier.T @ second - first.T @ (later - later.sum(axis=1, keepdims=True) * second)
+        later_centred = later - later.sum(axis=1, keepdims=True) * second
+        residual = pairs - earlier.T @ second - first.T @ later_centred
         into, out_of = self._scaling
         residual += out_of @ (into.T @ residual)
         residual += residual @ into @ out_of.T
@@ -91,7 +96,8 @@ class Positions:
         root = np.sqrt(np.where(self.overall > 0, self.overall, 1))
         weights = np.sqrt(self.counts.sum(axis=1, keepdims=True) / self.counts.sum())
         _, sizes, axes = np.linalg.svd(weights * (self.frequencies - self.overall) / root, full_matrices=False)
-        return (axes / root).T, (axes * root).T * ((1 - sizes**2).clip(0.1) ** -0.5 - 1)
+        stretch = (1 - sizes**2).clip(0.1) ** -0.5
+        return (axes / root).T, (axes * root).T * (stretch - 1)
 
 
 def placed(data: TokenData, last: int) -> Iterator[tuple[Ids, Ids]]:
@@ -113,7 +119,8 @@ def find_positions(data: TokenData) -> tuple[TokenData, Positions | None]:
     choices = [data]
     if any(_leading_gaps(ids).any() for ids in data.pieces() if GAP in ids):
         choices.append(data.changed(ids[~_leading_gaps(ids)] for ids in data.pieces()))
-    best, positions = max(((choice, Positions.of(choice)) for choice in choices), key=lambda pair: pair[1].significance)
+    candidates = ((choice, Positions.of(choice)) for choice in choices)
+    best, positions = max(candidates, key=lambda pair: pair[1].significance)
     if positions.significance < _SIGNIFICANT:
         return data, None
     best.notes.append(info("position", "Token frequencies depend on the position. No head is credited for telling it."))
@@ -137,11 +144,14 @@ def count_pairs(
     gap = len(data.names)
     size, rows = gap + 1, len(positions.counts) if positions else 0
     earlier = np.full(steps, gap)
-    tokens, pairs, by_place = np.zeros(size), np.zeros((steps, size, size)), np.zeros((steps, 2, rows, size))
+    tokens = np.zeros(size)
+    pairs = np.zeros((steps, size, size))
+    by_place = np.zeros((steps, 2, rows, size))
     for part, closes_block in _parts(data, blocks, rows):
         # A break becomes `steps` gaps, so any pair that would cross it holds a gap, and is dropped below.
         if (is_gap := part < 0).any():
-            part = np.repeat(np.where(is_gap, gap, part), np.where(is_gap, steps * np.diff(is_gap, prepend=False), 1))
+            repeats = np.where(is_gap, steps * np.diff(is_gap, prepend=False), 1)
+            part = np.repeat(np.where(is_gap, gap, part), repeats)
         cells = np.concatenate([earlier, part])
         earlier, window = cells[-steps:], cells % size if positions else cells
         later, firsts = window[steps:], window * size
@@ -151,7 +161,8 @@ def count_pairs(
             pairs[k - 1] += np.bincount(firsts[before] + later, minlength=size * size).reshape(size, size)
             if positions:
                 is_pair = (window[before] != gap) & (later != gap)
-                for total, cell in zip(by_place[k - 1], (cells[before], (cells - window)[before] + later), strict=True):
+                later_cells = (cells - window)[before] + later
+                for total, cell in zip(by_place[k - 1], (cells[before], later_cells), strict=True):
                     total += np.bincount(cell, is_pair, rows * size).reshape(rows, size)
         if closes_block:
             found = pairs[:, :gap, :gap]
@@ -172,7 +183,8 @@ def _parts(data: TokenData, blocks: int, rows: int) -> Iterator[tuple[Ids, bool]
     ends, seen = np.arange(1, blocks + 1) * data.tokens // blocks, 0
     for piece in pieces:
         found = np.flatnonzero(piece >= 0)
-        cuts = found[ends[(ends > seen) & (ends <= seen + len(found))] - seen - 1] + 1
+        ends_here = ends[(ends > seen) & (ends <= seen + len(found))]
+        cuts = found[ends_here - seen - 1] + 1
         seen += len(found)
         for index, part in enumerate(np.split(piece, cuts)):
             yield part, index < len(cuts)

@@ -85,7 +85,9 @@ class TokenData:
                 self._keep(ids)
                 found = np.bincount(ids - END, minlength=len(counts))
                 counts = found + np.pad(counts, (0, len(found) - len(counts)))
-                self.sequences += int(np.count_nonzero((ids[1:] >= 0) > (ids[:-1] >= 0)) + (ids[0] >= 0 > last))
+                later_starts = np.count_nonzero((ids[1:] >= 0) > (ids[:-1] >= 0))
+                starts_at_once = ids[0] >= 0 > last
+                self.sequences += int(later_starts + starts_at_once)
                 last = ids[-1]
                 advance(len(ids))
         self.description, self.names, self.notes = reading.description, reading.names, list(reading.notes)
@@ -118,7 +120,9 @@ class TokenData:
 def places(ids: Ids, first: int = 0) -> Ids:
     """Return each id's place in its sequence. The piece starts at the place `first`."""
     starts = np.flatnonzero(ids == END) + 1
-    return np.arange(len(ids)) - np.repeat(np.append(-first, starts), np.diff(starts, prepend=0, append=len(ids)))
+    origins = np.append(-first, starts)
+    lengths = np.diff(starts, prepend=0, append=len(ids))
+    return np.arange(len(ids)) - np.repeat(origins, lengths)
 
 
 def _whole_sequences(pieces: Iterable[Ids]) -> Iterator[Ids]:
@@ -126,7 +130,8 @@ def _whole_sequences(pieces: Iterable[Ids]) -> Iterator[Ids]:
     rest = np.zeros(0, np.intp)
     for ids in itertools.chain(pieces, [np.array([END])]):
         is_end = np.append(rest[-1:] == END if len(rest) else True, ids == END)
-        rest = np.concatenate([rest, np.delete(ids, np.flatnonzero(is_end[1:] & is_end[:-1]))])
+        repeated_ends = np.flatnonzero(is_end[1:] & is_end[:-1])
+        rest = np.concatenate([rest, np.delete(ids, repeated_ends)])
         while len(rest) > PIECE:
             cut = PIECE - int((rest[:PIECE] == END)[::-1].argmax())
             yield rest[:cut]

@@ -113,7 +113,9 @@ def _numbered(names: list[str]) -> dict[str, list[int]]:
     stems = defaultdict(list)
     for column, name in enumerate(names):
         if match := _NUMBERED.fullmatch(name):
-            stems[(match[1] + match[3]).strip(" ._-")].append((list(map(int, re.findall(r"\d+", match[2]))), column))
+            stem = (match[1] + match[3]).strip(" ._-")
+            numbers = list(map(int, re.findall(r"\d+", match[2])))
+            stems[stem].append((numbers, column))
     return {stem: [column for _, column in sorted(run)] for stem, run in stems.items() if len(run) > 2}
 
 

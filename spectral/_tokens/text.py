@@ -28,7 +28,9 @@ def read_text(sample: str, chunks: Iterable[str], split: Split | None) -> Readin
     """Read a text, given in `chunks`, in the layout that `sample`, its opening, suggests. `split` overrules that."""
     if is_list := bool(LIST.match(sample)):  # As JSON and Python write them.
         sample, chunks = sample.translate(_LISTS_AS_LINES), (chunk.translate(_LISTS_AS_LINES) for chunk in chunks)
-    text, skipped = "\n".join(["", *sample.split("\n", layout.SAMPLED_LINES)[: layout.SAMPLED_LINES]]), {}
+    lines = sample.split("\n", layout.SAMPLED_LINES)[: layout.SAMPLED_LINES]
+    text = "\n".join(["", *lines])
+    skipped = {}
     may_hold_words = split in (None, "words")
     for find, what in _NO_TOKENS.items():
         if (may_hold_words or find != layout.find_brackets) and (pattern := find(text)):
@@ -38,8 +40,10 @@ def read_text(sample: str, chunks: Iterable[str], split: Split | None) -> Readin
         raise InputError("it holds no tokens")
     if joiner := may_hold_words and layout.find_joiner(rows):
         rows = layout.split_cells(text, joiner)
-    separator, cells = joiner or delimiter, [cell for row in rows for cell in row]
-    spaced = sum(len(" ".join(row)) for row in rows if row[1:]) > len(" ".join(cells)) / 4
+    separator = joiner or delimiter
+    cells = [cell for row in rows for cell in row]
+    spaced_length = sum(len(" ".join(row)) for row in rows if row[1:])
+    spaced = spaced_length > len(" ".join(cells)) / 4
     if split is None and spaced:
         split = "words" if layout.hold_words(text, rows, separator) else "lines"
     split = split or ("characters" if layout.are_sequences(cells) else "lines")

@@ -332,7 +332,9 @@ def _between(roots: list[tuple[fmpq, fmpq]]) -> list[fmpq]:
     if not roots:
         return [fmpq(0)]
     gaps = [_short_number(left[1], right[0]) for left, right in itertools.pairwise(roots)]
-    return [fmpq(roots[0][0].floor() - 1), *gaps, fmpq(roots[-1][1].ceil() + 1)]
+    below = fmpq(roots[0][0].floor() - 1)
+    above = fmpq(roots[-1][1].ceil() + 1)
+    return [below, *gaps, above]
 
 
 @lru_cache(maxsize=2**14)

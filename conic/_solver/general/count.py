@@ -210,7 +210,8 @@ def _decide_exactly(points: list[fmpq_mat]) -> Decision:
     found = separator_or_mixture([point * scale for point, scale in zip(points, scales, strict=True)])
     if isinstance(found, fmpq_mat):
         return Decision(by_lp=False, separator=found)
-    return Decision(by_lp=False, weights=_by_lag({k: weight * scales[k] for k, weight in found.items()}))
+    weights = {k: weight * scales[k] for k, weight in found.items()}
+    return Decision(by_lp=False, weights=_by_lag(weights))
 
 
 def _by_lag(weights: Mapping[int, Rational]) -> Vector:
