@@ -7,6 +7,7 @@ import re
 import tomllib
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 ROOT = Path(__file__).parents[2]
@@ -20,6 +21,8 @@ SCRIPTS = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
 def test_the_examples_print_what_they_did(page, tmp_path, monkeypatch):
     (tmp_path / "tests").symlink_to(ROOT / "tests")  # One example opens a file of the repository.
     monkeypatch.chdir(tmp_path)
+    generator = np.random.default_rng
+    monkeypatch.setattr(np.random, "default_rng", lambda seed=None: generator(seed or 0))  # 0.1 sampled with seed 0.
     examples = doctest.DocTestParser().get_doctest(SHOWN[page], {}, page, None, 0)
     result = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE).run(examples)
     assert result.attempted > 0
