@@ -17,7 +17,7 @@ from empirical._configuration.cores import using_cores
 from empirical._data.opening import read_source
 from empirical._data.source import Source, source_of
 from empirical._model.interface import Model
-from empirical._model.passes import Sample
+from empirical._model.passes import Sample, rough_size
 from empirical._model.vocabulary import BosLike
 from empirical.measure._list import MEASUREMENTS
 from empirical.measure._measurement import Subject, take_all
@@ -28,7 +28,6 @@ from spectral._support import Note, info, note_about, progress, user_path, warni
 
 _WORK = 3e12  # Weights times tokens, in one pass over the usual sample.
 _TOKENS, _EDITED_TOKENS = (2**12, 2**17), (2**9, 2**14)  # The fewest and the most.
-_USUAL_HEAD_WIDTH = 64
 
 
 @dataclass(frozen=True)
@@ -170,8 +169,7 @@ def _samples(model: Model, rows: Rows, asked: int | None, trial: Trial | None) -
     Asking for more than the usual number raises both in proportion.
     """
     sizes = model.architecture
-    width = sizes.width or _USUAL_HEAD_WIDTH * max(sizes.heads_by_layer)
-    weights = width * (sizes.vocabulary + 12 * sizes.layers * width)
+    weights = rough_size(model)
     usual = max(MIN_SEQUENCES, int(np.clip(_WORK / weights, *_TOKENS)) // rows.positions)
     for_edits = int(np.clip(2 * _WORK / weights / sum(sizes.heads_by_layer), *_EDITED_TOKENS)) // rows.positions
     wanted = usual if asked is None else read_integer(asked, "sequences", MIN_SEQUENCES, MAX_SEQUENCES)

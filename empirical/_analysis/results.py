@@ -14,7 +14,7 @@ from empirical.measure._list import MEASUREMENTS
 from empirical.measure._measurement import Measured
 from empirical.measure._results import Plotted, plain
 from spectral import ProcessLike
-from spectral._support import PAPER, Block, Document, Picture, Section, Table, Terms, blocks_text, counted
+from spectral._support import PAPER, Block, Document, Picture, Section, Table, Terms, counted
 
 _MAIN = ("probes", "kernels")  # The short text says why the first of these is missing. The report has all.
 _IN_JSON = ("name", "warnings", "notes", "bos", "eos", "in_context", "sequences", "skipped")
@@ -71,7 +71,7 @@ class Analysis(Measured, Plotted):
         return f"<Analysis of {self.name} on {self.source_name}: {counted(len(self.warnings), 'warning')}>"
 
     def __str__(self) -> str:
-        return blocks_text(self._document().blocks(explain=False))
+        return self._short_text()
 
     @property
     def process(self) -> ProcessLike | None:

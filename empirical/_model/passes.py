@@ -15,6 +15,7 @@ from spectral._support import progress
 
 _BATCH_ENTRIES = 2**25  # Of the logits, or of all the patterns.
 _BATCH_TOKENS = 4096
+_USUAL_HEAD_WIDTH = 64
 _BLOCK_ENTRIES = 2**19  # Of logits that are compared at once, so that they stay in the cache.
 
 
@@ -66,6 +67,13 @@ class TokenMean:
         residual = np.array([1, -total / length, 0])
         squares = max(residual @ self._products @ residual, 0)
         return Estimate(total / length, math.sqrt(squares * rows / (rows - 1)) / length if rows > 1 else math.nan)
+
+
+def rough_size(model: Model) -> int:
+    """Return about how many weights a model has, and so what a token costs in a pass."""
+    sizes = model.architecture
+    width = sizes.width or _USUAL_HEAD_WIDTH * max(sizes.heads_by_layer)
+    return width * (sizes.vocabulary + 12 * sizes.layers * width)
 
 
 def edit_costs(model: Model, sample: Sample, edits: Sequence[PatternEdit], stage: str) -> list[Estimate]:

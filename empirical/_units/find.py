@@ -9,7 +9,7 @@ from empirical._checkpoints.opening import ModelLike, open_model
 from empirical._checkpoints.rows import Rows, RowsLike, model_rows
 from empirical._configuration.settings import read_tolerance
 from empirical._model.interface import Model
-from empirical._model.passes import Sample
+from empirical._model.passes import Sample, rough_size
 from empirical._model.vocabulary import BosLike
 from empirical._units.layers import LayerUnits, find_layer_units, measure
 from empirical._units.modes import MAX_POSITIONS, Modes, find_modes, why_not_tried
@@ -40,8 +40,8 @@ _FEW = (
     "Give at least {least}."
 )
 _FEWER = (
-    "The model has fewer units than H_min. Units are signed and have a tolerance, where H_min is exact; and decays "
-    "that the current token alone reveals, as in a Markov chain, take no attention."
+    "The model has fewer units than H_min. A unit's attention may be negative, which a head's cannot, and units are "
+    "counted within a tolerance, where H_min is exact."
 )
 
 
@@ -156,10 +156,7 @@ def _different(rows: Rows, used: int) -> int:
 
 def _affordable(model: Model, least: int, most: int) -> int:
     """Return `most` for a small model, and fewer as its weights grow, down to `least`."""
-    sizes = model.architecture
-    width = sizes.width or 64 * max(model.heads_by_layer)
-    weights = 12 * width**2 * len(model.heads_by_layer) + width * model.vocabulary
-    return int(np.clip(most * _SMALL_MODEL / weights, least, most))
+    return int(np.clip(most * _SMALL_MODEL / rough_size(model), least, most))
 
 
 def _modes(model: Model, rows: Rows, bos: BosLike, max_lag: int) -> Modes:

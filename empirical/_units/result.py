@@ -26,7 +26,6 @@ from spectral._support import (
     Section,
     Table,
     Terms,
-    blocks_text,
     counted,
     listing,
 )
@@ -82,7 +81,7 @@ class Units(Displayed):
     """The model that runs on the units alone."""
 
     def __str__(self) -> str:
-        return blocks_text(self._document().blocks(explain=False))
+        return self._short_text()
 
     def to_json(self) -> dict[str, Any]:
         """Return what `empirical-units --json` prints.

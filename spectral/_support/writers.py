@@ -186,8 +186,11 @@ class Displayed:
         """Return what the result has to say."""
         raise NotImplementedError
 
+    def _short_text(self) -> str:
+        return blocks_text(self._document().blocks(explain=False))
+
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        printer.text(blocks_text(self._document().blocks(explain=False)))
+        printer.text(self._short_text())
 
     def _repr_html_(self) -> str:
         return PLAIN_HTML.format(_Html().write(self._document().blocks(explain=False)))
